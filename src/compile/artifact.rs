@@ -1,0 +1,103 @@
+//! What compilation yields.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use alloy_json_abi::JsonAbi;
+use alloy_primitives::{Bytes, U256};
+use serde::{Deserialize, Serialize};
+
+/// Every compiled contract of a project.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Project {
+    /// The contracts, sorted by source path and name.
+    pub artifacts: Vec<Artifact>,
+    /// The source files.
+    pub sources: Vec<Source>,
+    /// For each compiler run, the index in `sources` of each of its source ids.
+    pub builds: Vec<Vec<Option<usize>>>,
+}
+
+/// A compiled contract, library or interface.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Artifact {
+    /// Its bare name.
+    pub name: String,
+    /// Its file, as an index in [`Project::sources`].
+    pub source: usize,
+    /// The compiler run that made it, as an index in [`Project::builds`].
+    pub build: usize,
+    /// That compiler's version, such as `0.8.28`.
+    pub compiler: String,
+    /// Whether it is a library.
+    pub is_library: bool,
+    /// Its ABI.
+    pub abi: JsonAbi,
+    /// Its init code; empty for an interface or an abstract contract.
+    pub init: Code,
+    /// Its runtime code.
+    pub runtime: Code,
+    /// The `forge-config:` lines above it and above its own functions.
+    pub inline_config: Vec<InlineConfig>,
+}
+
+/// Bytecode with zeros where library addresses and immutables go.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Code {
+    /// The code.
+    pub bytes: Bytes,
+    /// Where library addresses go.
+    pub links: Vec<Link>,
+    /// Where immutables go.
+    pub immutables: Vec<Range<usize>>,
+    /// solc's compressed source map.
+    pub source_map: String,
+}
+
+/// A place for a library's address.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Link {
+    /// The library's source path; empty if the compiler did not say.
+    pub path: String,
+    /// The library's name.
+    pub name: String,
+    /// The offset of the 20 bytes.
+    pub offset: usize,
+}
+
+/// One `forge-config:` comment.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct InlineConfig {
+    /// The function that it stands above; `None` for the contract.
+    pub function: Option<String>,
+    /// The text after `forge-config:`.
+    pub line: String,
+}
+
+/// A source file.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Source {
+    /// Its path relative to the project, with forward slashes.
+    pub path: String,
+    /// Its text as compiled; source maps count its bytes.
+    pub text: String,
+    /// Its number and address literals and folded constant expressions, in two's complement.
+    pub numbers: BTreeSet<U256>,
+    /// Its string and hex literals, without revert messages.
+    pub strings: BTreeSet<Bytes>,
+    /// Its functions and modifiers that have a body.
+    pub functions: Vec<SourceFunction>,
+    /// Its statements that are not blocks; for `if` and loops, the condition.
+    pub statements: Vec<Range<usize>>,
+    /// Its `if`s, loops, `?:`s, `require`s and `assert`s, each as a whole.
+    pub branches: Vec<Range<usize>>,
+}
+
+/// A function or modifier in a source file.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SourceFunction {
+    /// `Contract.name`, or the bare name of a free function.
+    pub name: String,
+    /// Its bytes in the file.
+    pub span: Range<usize>,
+}

@@ -1,0 +1,5 @@
+//! Sources become artifacts, through solc, forge or crytic-compile subprocesses.
+
+mod artifact;
+
+pub use artifact::*;

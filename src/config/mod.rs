@@ -1,0 +1,5 @@
+//! A file in any dialect, plus flags, becomes one validated [`Settings`].
+
+mod settings;
+
+pub use settings::*;

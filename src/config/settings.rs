@@ -1,0 +1,402 @@
+//! The validated settings of a run. Every dialect is expressed as data here.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use alloy_primitives::{Address, B256, Bytes, U256};
+use regex::Regex;
+
+/// Everything that a run needs. All paths are absolute.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// The tool whose project this is.
+    pub dialect: Dialect,
+    /// The config file that was read, if any.
+    pub config_file: Option<PathBuf>,
+    /// The project's folder.
+    pub root: PathBuf,
+    /// How sources become artifacts.
+    pub compile: CompileSettings,
+    /// The chain that calls run on.
+    pub chain: ChainSettings,
+    /// What is deployed, and by whom.
+    pub deploy: DeploySettings,
+    /// What fuzzed calls look like.
+    pub calls: CallSettings,
+    /// What counts as a test and as its failure.
+    pub tests: TestSettings,
+    /// How long and how wide the campaign runs.
+    pub campaign: CampaignSettings,
+    /// Where results go.
+    pub output: OutputSettings,
+}
+
+/// The tool that a project was written for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dialect {
+    /// `medusa.yaml`, `medusa.json`, or no config.
+    Medusa,
+    /// `echidna.yaml`.
+    Echidna,
+    /// `foundry.toml`.
+    Foundry,
+}
+
+/// How sources become artifacts.
+#[derive(Clone, Debug)]
+pub struct CompileSettings {
+    /// A source file or a project folder.
+    pub target: PathBuf,
+    /// Compile with solc alone, even inside a framework's project.
+    pub solc_only: bool,
+    /// A compiler that the user named.
+    pub solc_path: Option<PathBuf>,
+    /// A compiler version that the user asked for.
+    pub solc_version: Option<semver::Version>,
+    /// Arguments meant for crytic-compile.
+    pub crytic_args: Vec<String>,
+    /// Arguments meant for solc.
+    pub solc_args: Vec<String>,
+}
+
+/// A set of EVM rules.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[allow(missing_docs)]
+pub enum EvmVersion {
+    Homestead,
+    TangerineWhistle,
+    SpuriousDragon,
+    Byzantium,
+    Petersburg,
+    Istanbul,
+    Berlin,
+    London,
+    Paris,
+    Shanghai,
+    Cancun,
+    Prague,
+    Osaka,
+}
+
+/// The values that block opcodes return.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[allow(missing_docs)]
+pub struct Block {
+    pub number: U256,
+    pub timestamp: U256,
+    pub chain_id: u64,
+    pub coinbase: Address,
+    pub base_fee: U256,
+    pub difficulty: U256,
+    pub prevrandao: B256,
+    pub gas_limit: u64,
+}
+
+/// The chain that calls run on.
+#[derive(Clone, Debug)]
+pub struct ChainSettings {
+    /// The rules in force.
+    pub evm_version: EvmVersion,
+    /// The block before the first deployment.
+    pub block: Block,
+    /// The largest runtime code that a creation may return.
+    pub code_size_limit: Option<usize>,
+    /// The most memory, in bytes, that one call may use.
+    pub memory_limit: u64,
+    /// What cheatcodes may do. `None` turns them and `console.log` off.
+    pub cheatcodes: Option<CheatcodeSettings>,
+    /// A remote chain that supplies the state.
+    pub fork: Option<ForkSettings>,
+    /// Where fetched state is kept between runs.
+    pub fork_cache: PathBuf,
+    /// Compile hot contracts to native code.
+    pub jit: bool,
+}
+
+/// What cheatcodes may do.
+#[derive(Clone, Debug, Default)]
+pub struct CheatcodeSettings {
+    /// Relative paths and `ffi` commands start here.
+    pub root: PathBuf,
+    /// Allow `ffi`.
+    pub ffi: bool,
+    /// The paths that file cheatcodes may use.
+    pub fs_permissions: Vec<FsPermission>,
+    /// A failed `vm.assert*` sets the failure slot and goes on, where it would revert.
+    pub assertions_continue: bool,
+    /// `expectRevert` may match a revert of the frame that asked for it.
+    pub allow_internal_expect_revert: bool,
+    /// RPC URLs by alias. Values may hold `${VARIABLE}`.
+    pub rpc_endpoints: BTreeMap<String, String>,
+    /// Names for addresses.
+    pub labels: BTreeMap<Address, String>,
+}
+
+/// Access to a file, or to all below a folder.
+#[derive(Clone, Debug)]
+#[allow(missing_docs)]
+pub struct FsPermission {
+    pub path: PathBuf,
+    pub read: bool,
+    pub write: bool,
+}
+
+/// A remote chain that supplies the state.
+#[derive(Clone, Debug)]
+pub struct ForkSettings {
+    /// The JSON-RPC endpoint.
+    pub url: SecretUrl,
+    /// The pinned block; the newest if `None`.
+    pub block: Option<u64>,
+}
+
+/// A URL that may hold a key or a password. It prints as its scheme, host and port only.
+#[derive(Clone, PartialEq, Eq)]
+pub struct SecretUrl(url::Url);
+
+impl SecretUrl {
+    /// The whole URL, for connecting and nothing else.
+    pub fn expose(&self) -> &str {
+        self.0.as_str()
+    }
+}
+
+impl std::str::FromStr for SecretUrl {
+    type Err = url::ParseError;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        text.parse().map(Self)
+    }
+}
+
+impl std::fmt::Display for SecretUrl {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}://{}", self.0.scheme(), self.0.host_str().unwrap_or_default())?;
+        self.0.port().map_or(Ok(()), |port| write!(f, ":{port}"))
+    }
+}
+
+impl std::fmt::Debug for SecretUrl {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        std::fmt::Display::fmt(self, f)
+    }
+}
+
+/// What is deployed, and by whom.
+#[derive(Clone, Debug, Default)]
+pub struct DeploySettings {
+    /// The sender of every deployment.
+    pub deployer: Address,
+    /// Wei for the deployer and each listed sender.
+    pub account_balance: U256,
+    /// The contracts under test, in order. Empty means: find them.
+    pub targets: Vec<Target>,
+    /// Contracts deployed before the targets, at fixed addresses.
+    pub predeploys: Vec<Predeploy>,
+    /// Libraries (`Name` or `path:Name`) that are linked to a fixed address.
+    pub linked_libraries: Vec<(String, Address)>,
+    /// Constructor arguments by contract and parameter name.
+    pub constructor_args: BTreeMap<String, BTreeMap<String, serde_json::Value>>,
+    /// A state dump that is loaded first.
+    pub genesis_file: Option<PathBuf>,
+    /// The contract whose ABI each address of that dump has.
+    pub genesis_contracts: Vec<(Address, String)>,
+}
+
+/// A contract under test.
+#[derive(Clone, Debug, Default)]
+pub struct Target {
+    /// `Name` or `path:Name`; `None` picks the only candidate.
+    pub name: Option<String>,
+    /// A fixed address in place of the deployer's next one.
+    pub address: Option<Address>,
+    /// Wei sent to the constructor.
+    pub balance: U256,
+}
+
+/// Code deployed at a fixed address.
+#[derive(Clone, Debug)]
+#[allow(missing_docs)]
+pub struct Predeploy {
+    pub address: Address,
+    pub code: PredeployCode,
+}
+
+/// Where a predeploy's code comes from.
+#[derive(Clone, Debug)]
+pub enum PredeployCode {
+    /// A compiled contract, as `Name` or `path:Name`.
+    Contract(String),
+    /// Literal init code.
+    InitCode(Bytes),
+}
+
+/// What fuzzed calls look like.
+#[derive(Clone, Debug)]
+pub struct CallSettings {
+    /// Who sends them. Empty means random accounts without code.
+    pub senders: Vec<Address>,
+    /// The gas of each call.
+    pub gas_limit: u64,
+    /// What `tx.gasprice` returns. No fee is charged.
+    pub gas_price: u64,
+    /// The most wei sent to a payable function.
+    pub max_value: U256,
+    /// The value of a call is created, not taken from its sender.
+    pub mint_value: bool,
+    /// The longest wait before a call, in seconds, inclusive.
+    pub max_time_delay: u64,
+    /// The longest wait before a call, in blocks, inclusive.
+    pub max_block_delay: u64,
+    /// A wait never has more blocks than seconds, unless time stands still.
+    pub blocks_within_seconds: bool,
+    /// The most calls in a sequence.
+    pub sequence_length: usize,
+    /// Call view and pure functions too.
+    pub view_functions: bool,
+    /// Call `receive` and `fallback` too.
+    pub fallback_functions: bool,
+    /// Also call the contracts that constructors created.
+    pub deployed_contracts: bool,
+    /// Also call the contracts that fuzzed calls create.
+    pub created_contracts: bool,
+    /// If not empty, the only functions to call, as `Contract.f(uint256)`.
+    pub allow: Vec<String>,
+    /// Functions never to call.
+    pub deny: Vec<String>,
+    /// How often to pick a function, relative to the default of 1.
+    pub weights: BTreeMap<String, f64>,
+}
+
+/// What counts as a test and as its failure.
+#[derive(Clone, Debug, Default)]
+pub struct TestSettings {
+    /// Check property tests.
+    pub properties: bool,
+    /// Check every call for failed assertions.
+    pub assertions: bool,
+    /// Maximize optimization tests.
+    pub optimizations: bool,
+    /// Names that make a function a property.
+    pub property_prefixes: Vec<String>,
+    /// Names that make a property one that must revert.
+    pub must_revert_prefixes: Vec<String>,
+    /// Names that make a function an optimization test.
+    pub optimization_prefixes: Vec<String>,
+    /// The sender of property and optimization calls.
+    pub sender: Address,
+    /// The gas of those calls.
+    pub gas_limit: u64,
+    /// The `Panic(uint256)` codes that fail an assertion test.
+    pub panic_codes: Vec<u8>,
+    /// An `AssertionFailed` event is a failure, from a reverted frame too.
+    pub assertion_events: bool,
+    /// One test fails when any call ends in an arithmetic panic.
+    pub overflow: bool,
+    /// Tests fail when a contract destroys itself.
+    pub destruction: bool,
+    /// Every called contract has tests, not only the targets.
+    pub all_contracts: bool,
+    /// Functions are classed as in forge: `invariant*`, `test*` and the hooks.
+    pub foundry_names: bool,
+    /// A reverted fuzzed call is a failure.
+    pub fail_on_revert: bool,
+    /// Which of a Foundry project's tests run.
+    pub filter: TestFilter,
+    /// Settings for `test*` functions with parameters.
+    pub stateless: StatelessSettings,
+}
+
+/// forge's `--match-*` and `--no-match-*` filters.
+#[derive(Clone, Debug, Default)]
+#[allow(missing_docs)]
+pub struct TestFilter {
+    pub contract: Option<Regex>,
+    pub not_contract: Option<Regex>,
+    pub test: Option<Regex>,
+    pub not_test: Option<Regex>,
+    pub path: Option<globset::GlobMatcher>,
+    pub not_path: Option<globset::GlobMatcher>,
+}
+
+/// Settings for `test*` functions with parameters, each a campaign of one call.
+#[derive(Clone, Debug, Default)]
+pub struct StatelessSettings {
+    /// Calls per test; 0 is no limit.
+    pub test_limit: u64,
+    /// Time per test.
+    pub timeout: Option<Duration>,
+    /// A revert from another contract fails the test too.
+    pub fail_on_revert: bool,
+}
+
+/// How long and how wide the campaign runs.
+#[derive(Clone, Debug)]
+pub struct CampaignSettings {
+    /// Threads, each with its own chain.
+    pub workers: usize,
+    /// Sequences after which a worker drops what it has cached.
+    pub worker_reset_limit: u64,
+    /// The seed of every random choice.
+    pub seed: u64,
+    /// Time spent fuzzing.
+    pub timeout: Option<Duration>,
+    /// Fuzzed calls in all; 0 is no limit.
+    pub test_limit: u64,
+    /// Candidates tried per failure.
+    pub shrink_limit: u64,
+    /// Stop at the first failure.
+    pub stop_on_failure: bool,
+    /// Stop once no test is open.
+    pub stop_when_all_failed: bool,
+    /// A harness without tests is an error.
+    pub stop_on_no_tests: bool,
+    /// Created code that matches no artifact is an error.
+    pub stop_on_unknown_code: bool,
+    /// Let coverage guide the search.
+    pub coverage: bool,
+    /// Drop redundant corpus entries from memory.
+    pub prune: bool,
+    /// Where sequences are kept between runs.
+    pub corpus_dir: Option<PathBuf>,
+    /// A Redis or Valkey server through which nodes share the campaign.
+    pub cluster: Option<SecretUrl>,
+}
+
+/// A coverage report's format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum CoverageFormat {
+    Html,
+    Lcov,
+}
+
+/// Where results go.
+#[derive(Clone, Debug)]
+pub struct OutputSettings {
+    /// The JSON report's file.
+    pub json_report: Option<PathBuf>,
+    /// The JUnit report's file.
+    pub junit_report: Option<PathBuf>,
+    /// Where Foundry tests for failures go.
+    pub reproducer_dir: Option<PathBuf>,
+    /// Where coverage and revert reports go; none are written if `None`.
+    pub coverage_dir: Option<PathBuf>,
+    /// The coverage reports to write.
+    pub coverage_formats: Vec<CoverageFormat>,
+    /// Sources left out of coverage reports.
+    pub coverage_exclusions: globset::GlobSet,
+    /// Write `revert_report.json`.
+    pub revert_report: bool,
+    /// 0: the top frame of the last call. 1: all its frames. 2: all frames of every call.
+    pub trace_verbosity: u8,
+    /// The least severe message to print.
+    pub log_level: tracing::Level,
+    /// Where a copy of the log goes.
+    pub log_dir: Option<PathBuf>,
+    /// Print no colours.
+    pub no_color: bool,
+    /// Print no progress.
+    pub quiet: bool,
+}

@@ -1,0 +1,7 @@
+//! A smart-contract fuzzer that runs Medusa, Echidna and Foundry invariant suites.
+
+pub mod config;
+
+pub mod compile;
+
+pub mod sequence;

@@ -1,0 +1,149 @@
+//! The functions of every compiled contract, numbered so that a call can name one cheaply.
+
+use std::ops::{Index, Range};
+
+use alloy_dyn_abi::{DynSolType, Specifier};
+use alloy_json_abi::{Param, StateMutability};
+use alloy_primitives::Selector;
+
+use crate::compile::Artifact;
+
+/// A function's place in a [`Catalog`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct FunctionId(u32);
+
+impl FunctionId {
+    /// A dense index, for tables with a row per function.
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// How a call reaches a function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Entry {
+    /// The calldata is this selector, then the encoded arguments.
+    Selector(Selector),
+    /// The calldata is empty.
+    Receive,
+    /// The calldata is any bytes.
+    Fallback,
+}
+
+/// An externally callable function of one contract.
+#[derive(Clone, Debug)]
+pub struct Function {
+    /// The contract, as an index in the project's artifacts.
+    pub artifact: usize,
+    /// The contract's bare name.
+    pub contract: String,
+    /// The bare name.
+    pub name: String,
+    /// The canonical signature, such as `f(uint256)` or `receive()`.
+    pub signature: String,
+    /// How a call reaches it.
+    pub entry: Entry,
+    /// The parameters as declared.
+    pub params: Vec<Param>,
+    /// The parameters' types.
+    pub inputs: Vec<DynSolType>,
+    /// The returned types.
+    pub outputs: Vec<DynSolType>,
+    /// Whether it takes ether, and whether it may write.
+    pub mutability: StateMutability,
+}
+
+impl Function {
+    /// `Contract.signature`, the name used in filters and reports.
+    pub fn full_name(&self) -> String {
+        format!("{}.{}", self.contract, self.signature)
+    }
+
+    /// Whether it is `view` or `pure`.
+    pub fn is_view(&self) -> bool {
+        matches!(self.mutability, StateMutability::View | StateMutability::Pure)
+    }
+
+    /// Whether it takes ether.
+    pub fn is_payable(&self) -> bool {
+        self.mutability == StateMutability::Payable
+    }
+}
+
+/// The functions of every compiled contract.
+#[derive(Clone, Debug, Default)]
+pub struct Catalog {
+    functions: Vec<Function>,
+    by_artifact: Vec<Range<u32>>,
+}
+
+impl Catalog {
+    /// Lists the functions of `artifacts`. Those with types outside the ABI, such as a library's
+    /// storage pointers, cannot be called from outside and are left out.
+    pub fn new(artifacts: &[Artifact]) -> Self {
+        let mut catalog = Self::default();
+        for (index, artifact) in artifacts.iter().enumerate() {
+            let start = catalog.functions.len() as u32;
+            catalog.functions.extend(functions_of(index, artifact));
+            catalog.by_artifact.push(start..catalog.functions.len() as u32);
+        }
+        catalog
+    }
+
+    /// The number of functions, which bounds [`FunctionId::index`].
+    pub fn size(&self) -> usize {
+        self.functions.len()
+    }
+
+    /// Every function.
+    pub fn all(&self) -> impl Iterator<Item = (FunctionId, &Function)> {
+        (0..).map(FunctionId).zip(&self.functions)
+    }
+
+    /// The functions of one artifact.
+    pub fn of_artifact(&self, artifact: usize) -> impl Iterator<Item = (FunctionId, &Function)> {
+        self.by_artifact[artifact].clone().map(FunctionId).map(|id| (id, &self[id]))
+    }
+}
+
+impl Index<FunctionId> for Catalog {
+    type Output = Function;
+
+    fn index(&self, id: FunctionId) -> &Function {
+        &self.functions[id.index()]
+    }
+}
+
+fn functions_of(index: usize, artifact: &Artifact) -> impl Iterator<Item = Function> {
+    let bare = move |name: &str, entry, mutability| Function {
+        artifact: index,
+        contract: artifact.name.clone(),
+        name: name.to_owned(),
+        signature: format!("{name}()"),
+        entry,
+        params: Vec::new(),
+        inputs: Vec::new(),
+        outputs: Vec::new(),
+        mutability,
+    };
+    let types = |params: &[Param]| params.iter().map(|param| param.resolve().ok()).collect();
+    let abi = &artifact.abi;
+    abi.functions()
+        .filter_map(move |function| {
+            let inputs: Option<_> = types(&function.inputs);
+            let outputs: Option<_> = types(&function.outputs);
+            Some(Function {
+                signature: function.signature(),
+                params: function.inputs.clone(),
+                inputs: inputs?,
+                outputs: outputs?,
+                ..bare(
+                    &function.name,
+                    Entry::Selector(function.selector()),
+                    function.state_mutability,
+                )
+            })
+        })
+        .chain(abi.receive.map(|it| bare("receive", Entry::Receive, it.state_mutability)))
+        .chain(abi.fallback.map(|it| bare("fallback", Entry::Fallback, it.state_mutability)))
+}

@@ -1,0 +1,90 @@
+//! The steps of a sequence.
+
+use alloy_primitives::{Address, U256};
+
+use super::FunctionId;
+
+/// A wait. It is applied exactly as stored.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[allow(missing_docs)]
+pub struct Delay {
+    pub seconds: u64,
+    pub blocks: u64,
+}
+
+/// A transaction, sent after its delay.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Call {
+    /// The called account.
+    pub target: Address,
+    /// The function that `data` encodes.
+    pub function: FunctionId,
+    /// The sender, which is also the origin.
+    pub sender: Address,
+    /// The calldata, selector included.
+    pub data: Vec<u8>,
+    /// The wei sent.
+    pub value: U256,
+    /// What `tx.gasprice` returns.
+    pub gas_price: u64,
+    /// The wait before the call.
+    pub delay: Delay,
+}
+
+/// One element of a sequence.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Step {
+    /// A transaction.
+    Call(Call),
+    /// Only a wait.
+    NoCall(Delay),
+}
+
+impl Delay {
+    /// Whether neither time nor the block number moves.
+    pub fn is_zero(self) -> bool {
+        self == Self::default()
+    }
+
+    /// Both waits in a row, unless the sum overflows.
+    pub fn checked_add(self, other: Self) -> Option<Self> {
+        Some(Self {
+            seconds: self.seconds.checked_add(other.seconds)?,
+            blocks: self.blocks.checked_add(other.blocks)?,
+        })
+    }
+}
+
+impl Step {
+    /// The wait before the step.
+    pub fn delay(&self) -> Delay {
+        match self {
+            Self::Call(call) => call.delay,
+            Self::NoCall(delay) => *delay,
+        }
+    }
+
+    /// The wait before the step, to change it.
+    pub fn delay_mut(&mut self) -> &mut Delay {
+        match self {
+            Self::Call(call) => &mut call.delay,
+            Self::NoCall(delay) => delay,
+        }
+    }
+
+    /// The transaction, if the step has one.
+    pub fn call(&self) -> Option<&Call> {
+        match self {
+            Self::Call(call) => Some(call),
+            Self::NoCall(_) => None,
+        }
+    }
+
+    /// The transaction, to change it.
+    pub fn call_mut(&mut self) -> Option<&mut Call> {
+        match self {
+            Self::Call(call) => Some(call),
+            Self::NoCall(_) => None,
+        }
+    }
+}
