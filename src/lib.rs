@@ -4,4 +4,6 @@ pub mod config;
 
 pub mod compile;
 
+pub mod chain;
+
 pub mod sequence;

@@ -1,0 +1,193 @@
+//! Remembers `STATICCALL`s by callee, caller and calldata.
+//!
+//! An entry answers only while every cell that the call read still has its value, and it charges
+//! the cold accesses of the present transaction, so the result and the gas are exact.
+
+use std::hash::{BuildHasher, Hasher};
+
+use alloy_primitives::{Address, U256};
+use revm::interpreter::SharedMemory;
+use revm::interpreter::interpreter_types::MemoryTr;
+use revm::primitives::constants::CALL_STACK_LIMIT;
+
+use super::call::Message;
+use super::frame::Exit;
+use super::machine::Machine;
+use super::store::{AccountId, CellId, CellKind};
+
+const LINES: usize = 1 << 15;
+const MAX_INPUT: usize = 516;
+const MAX_OUTPUT: usize = 2048;
+const MAX_READS: usize = 256;
+/// Each nested call keeps back 1/64 of the gas. Within this many, twice the gas used is enough.
+const MAX_NESTING: usize = 40;
+
+#[derive(Default)]
+struct Entry {
+    callee: AccountId,
+    caller: Address,
+    input: Vec<u8>,
+    reads: Vec<(CellId, U256)>,
+    /// The gas used if every cell is warm, and if every cell is cold.
+    warm_gas: u64,
+    cold_gas: u64,
+    /// The most frames that it had open at once.
+    nesting: usize,
+    exit: Exit,
+}
+
+pub(super) struct CallMemo {
+    lines: Vec<Option<Box<Entry>>>,
+    /// Counts the events that make the open calls unfit to remember.
+    pub spoilers: u64,
+    /// The greatest depth reached since the innermost call to remember began.
+    pub deepest: usize,
+    distinct: Vec<CellId>,
+}
+
+impl CallMemo {
+    pub fn new() -> Self {
+        Self {
+            lines: Vec::from_iter((0..LINES).map(|_| None)),
+            spoilers: 0,
+            deepest: 0,
+            distinct: Vec::new(),
+        }
+    }
+
+    /// Says that the open calls depend on more than their input and the cells that they read.
+    #[inline]
+    pub fn spoil(&mut self) {
+        self.spoilers += 1;
+    }
+
+    pub fn clear(&mut self) {
+        self.lines.fill_with(|| None);
+    }
+}
+
+impl Machine {
+    #[inline]
+    pub fn may_remember_calls(&self) -> bool {
+        self.shortcuts && !self.probes.logs_all() && !self.cheats.watch_inner_frames()
+    }
+
+    pub fn call_remembering(&mut self, message: &Message, memory: &mut SharedMemory) -> Exit {
+        let mut line = None;
+        if message.input.len() <= MAX_INPUT {
+            let input = memory.global_slice_range(message.input.clone());
+            let index = line_of(message, &input);
+            let memory_in_use = memory.len() + memory.local_memory_offset();
+            if let Some(exit) = self.recall(index, message, &input, memory_in_use) {
+                return exit;
+            }
+            line = Some(index);
+        }
+
+        let (checkpoint, first_read) = (self.checkpoint(), self.store.reads.len());
+        let spoilers = self.call_memo.spoilers;
+        let deepest = std::mem::replace(&mut self.call_memo.deepest, self.active.depth);
+        self.store.begin_scope();
+        let exit = self.enter(message, memory);
+        if let Some(line) = line
+            && self.call_memo.spoilers == spoilers
+            && self.call_memo.deepest - self.active.depth <= MAX_NESTING
+            && exit.result.is_ok_or_revert()
+            && exit.output.len() <= MAX_OUTPUT
+        {
+            let cold = self.store.warmed[checkpoint.warmed..].iter().map(|&it| self.cold_cost(it));
+            let warm_gas = message.gas - exit.gas_left - cold.sum::<u64>();
+            let input = memory.global_slice_range(message.input.clone());
+            self.remember(line, message, &input, first_read, warm_gas, &exit);
+        }
+        self.call_memo.deepest = self.call_memo.deepest.max(deepest);
+        if !exit.result.is_ok() {
+            self.revert_to(checkpoint);
+        }
+        exit
+    }
+
+    #[inline]
+    fn cold_cost(&self, cell: CellId) -> u64 {
+        match self.store.cell(cell).kind {
+            CellKind::Storage => self.gas_params.cold_storage_additional_cost(),
+            CellKind::Code => self.gas_params.cold_account_additional_cost(),
+            _ => 0,
+        }
+    }
+
+    #[inline]
+    fn recall(
+        &mut self,
+        line: usize,
+        message: &Message,
+        input: &[u8],
+        memory_in_use: usize,
+    ) -> Option<Exit> {
+        let entry = self.call_memo.lines[line].as_deref()?;
+        // A word of memory costs at least 3 gas.
+        let most_memory = (memory_in_use as u64).saturating_add(entry.warm_gas.saturating_mul(11));
+        let fits = entry.callee == message.callee
+            && entry.caller == message.caller
+            && entry.input == input
+            && entry.cold_gas <= message.gas / 2
+            && self.active.depth + entry.nesting < CALL_STACK_LIMIT as usize
+            && most_memory <= self.settings.memory_limit
+            && entry.reads.iter().all(|(cell, value)| self.store.cell(*cell).value == *value);
+        if !fits {
+            return None;
+        }
+        let (mut gas, warmed) = (entry.warm_gas, self.store.warmed.len());
+        for &(cell, _) in &entry.reads {
+            if self.store.touch(cell) {
+                gas += self.cold_cost(cell);
+            }
+        }
+        let exit = Exit { gas_left: message.gas - gas, ..entry.exit.clone() };
+        if !exit.result.is_ok() {
+            self.store.cool(warmed);
+        }
+        self.call_memo.deepest = self.call_memo.deepest.max(self.active.depth + entry.nesting);
+        Some(exit)
+    }
+
+    fn remember(
+        &mut self,
+        line: usize,
+        message: &Message,
+        input: &[u8],
+        first_read: usize,
+        warm_gas: u64,
+        exit: &Exit,
+    ) {
+        let reads = &self.store.reads[first_read..];
+        if reads.len() > 4 * MAX_READS {
+            return;
+        }
+        let mut distinct = std::mem::take(&mut self.call_memo.distinct);
+        distinct.clear();
+        distinct.extend_from_slice(reads);
+        distinct.sort_unstable();
+        distinct.dedup();
+        let cold_gas = warm_gas + distinct.iter().map(|&it| self.cold_cost(it)).sum::<u64>();
+        if distinct.len() <= MAX_READS && cold_gas <= message.gas / 2 {
+            let nesting = self.call_memo.deepest - self.active.depth;
+            let entry = self.call_memo.lines[line].get_or_insert_default();
+            (entry.callee, entry.caller, entry.nesting) = (message.callee, message.caller, nesting);
+            (entry.warm_gas, entry.cold_gas, entry.exit) = (warm_gas, cold_gas, exit.clone());
+            input.clone_into(&mut entry.input);
+            entry.reads.clear();
+            entry.reads.extend(distinct.iter().map(|&cell| (cell, self.store.peek(cell))));
+        }
+        self.call_memo.distinct = distinct;
+    }
+}
+
+#[inline]
+fn line_of(message: &Message, input: &[u8]) -> usize {
+    let mut hasher = foldhash::fast::FixedState::default().build_hasher();
+    hasher.write(input);
+    hasher.write(&message.caller[12..]);
+    hasher.write_u32(message.callee.0);
+    hasher.finish() as usize % LINES
+}

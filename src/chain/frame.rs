@@ -1,0 +1,137 @@
+//! Runs one frame's code. A call or creation inside it recurses from its opcode.
+
+use alloy_primitives::Bytes;
+use revm::bytecode::Bytecode;
+use revm::interpreter::interpreter::ExtBytecode;
+use revm::interpreter::interpreter_types::LoopControl;
+use revm::interpreter::{
+    InputsImpl, InstructionResult, Interpreter, InterpreterAction, SharedMemory,
+};
+
+use super::codes::CodeId;
+use super::machine::{Active, Machine};
+use super::opcodes::TABLE;
+use super::outcome::{Site, Status};
+use super::store::AccountId;
+
+/// The native stack that one frame may need, and the size of a new segment if less is left.
+const STACK_PER_FRAME: usize = 512 << 10;
+const STACK_SEGMENT: usize = 8 << 20;
+
+/// How a frame ended.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Exit {
+    pub result: InstructionResult,
+    pub output: Bytes,
+    /// The gas that goes back to the caller.
+    pub gas_left: u64,
+    pub refund: i64,
+    /// Where a failure began.
+    pub site: Site,
+}
+
+impl Exit {
+    /// The end of a frame that ran no code of its own.
+    pub fn bare(result: InstructionResult, gas: u64) -> Self {
+        let gas_left = if result.is_ok_or_revert() { gas } else { 0 };
+        Self { result, output: Bytes::new(), gas_left, refund: 0, site: Site::default() }
+    }
+
+    pub fn is_fatal(&self) -> bool {
+        self.result == InstructionResult::FatalExternalError
+    }
+}
+
+/// What a frame starts with.
+pub(super) struct Frame {
+    /// The owner of its storage.
+    pub account: AccountId,
+    /// The default for init code, which has no probes.
+    pub code: CodeId,
+    pub bytecode: Bytecode,
+    pub inputs: InputsImpl,
+    pub is_static: bool,
+    pub gas: u64,
+}
+
+impl Machine {
+    /// Runs a frame above `memory`. The caller undoes its effects if it fails.
+    pub fn run_frame(&mut self, frame: Frame, memory: &mut SharedMemory) -> Exit {
+        let mut interpreter = self.idle_interpreters.pop().unwrap_or_default();
+        interpreter.clear(
+            memory.new_child_context(),
+            ExtBytecode::new(frame.bytecode),
+            frame.inputs,
+            frame.is_static,
+            self.spec,
+            frame.gas,
+            0,
+        );
+        let entered =
+            Active { account: frame.account, code: frame.code, depth: self.active.depth + 1 };
+        let caller = std::mem::replace(&mut self.active, entered);
+        let callers_branch = std::mem::take(&mut self.probes.last_branch);
+        self.child_failure = None;
+        self.call_memo.deepest = self.call_memo.deepest.max(entered.depth);
+
+        let result = stacker::maybe_grow(STACK_PER_FRAME, STACK_SEGMENT, || {
+            self.interpret(&mut interpreter)
+        });
+        let exit = self.leave(&mut interpreter, result);
+
+        self.active = caller;
+        self.probes.last_branch = callers_branch;
+        memory.free_child_context();
+        self.idle_interpreters.push(interpreter);
+        exit
+    }
+
+    fn interpret(&mut self, interpreter: &mut Interpreter) -> InstructionResult {
+        let gas_table = self.gas_table;
+        loop {
+            if let Err(result) = interpreter.step(&TABLE, gas_table, self) {
+                return result;
+            }
+        }
+    }
+
+    fn leave(&mut self, interpreter: &mut Interpreter, result: InstructionResult) -> Exit {
+        let mut exit = Exit::bare(result, interpreter.gas.remaining());
+        if let Some(InterpreterAction::Return(returned)) = interpreter.bytecode.action().take() {
+            exit.output = returned.output;
+        }
+        if result.is_ok() {
+            exit.refund = interpreter.gas.refunded();
+            return exit;
+        }
+        let passed_up = result.is_revert() && exit.output == interpreter.return_data.0;
+        exit.site = self.child_failure.filter(|_| passed_up).unwrap_or_else(|| self.site());
+        if !result.is_revert() {
+            self.gathered.starved |= Status::from(result) == Status::OutOfGas;
+            // revm leaves no meaningful remainder after a plain lack of gas.
+            if result != InstructionResult::OutOfGas {
+                self.gathered.burnt += interpreter.gas.remaining();
+            }
+        }
+        exit
+    }
+
+    /// Gives a finished frame's gas and refund to its caller.
+    pub fn resume(
+        &mut self,
+        caller: &mut Interpreter,
+        exit: &Exit,
+    ) -> Result<(), InstructionResult> {
+        if exit.is_fatal() {
+            return Err(exit.result);
+        }
+        caller.gas.erase_cost(exit.gas_left);
+        caller.gas.record_refund(exit.refund);
+        self.child_failure = (!exit.result.is_ok()).then_some(exit.site);
+        if self.child_failure.is_some() {
+            // Its warmth is undone, and a halt takes all its gas: neither can be replayed.
+            self.call_memo.spoil();
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,198 @@
+//! Answers revm's instructions from the flat store.
+//!
+//! The flags that let a host skip a cold load are ignored: the frame runs out of gas either way.
+
+use alloy_primitives::{Address, B256, Bytes, KECCAK256_EMPTY, Log, U256, keccak256};
+use revm::context_interface::cfg::GasParams;
+use revm::context_interface::context::{SStoreResult, SelfDestructResult, StateLoad};
+use revm::context_interface::host::{Host, LoadError};
+use revm::context_interface::journaled_state::AccountInfoLoad;
+use revm::primitives::hardfork::SpecId;
+
+use super::create::{CREATED, DESTROYED};
+use super::machine::{Emitted, Machine};
+use super::store::{CellKind, Env};
+
+/// Past this much event data in one transaction, events keep only their topics.
+const MAX_LOG_BYTES: usize = 32 << 20;
+
+impl Machine {
+    /// The instruction table has listed the field as read, since these getters cannot.
+    fn env(&self, field: Env) -> U256 {
+        self.store.peek(field.cell())
+    }
+
+    fn env_address(&self, field: Env) -> Address {
+        Address::from_word(self.env(field).into())
+    }
+}
+
+impl Host for Machine {
+    fn basefee(&self) -> U256 {
+        self.env(Env::BaseFee)
+    }
+
+    fn blob_gasprice(&self) -> U256 {
+        U256::ONE
+    }
+
+    fn gas_limit(&self) -> U256 {
+        self.env(Env::GasLimit)
+    }
+
+    fn difficulty(&self) -> U256 {
+        self.env(Env::Difficulty)
+    }
+
+    fn prevrandao(&self) -> Option<U256> {
+        Some(self.env(Env::Prevrandao))
+    }
+
+    fn block_number(&self) -> U256 {
+        self.env(Env::Number)
+    }
+
+    fn timestamp(&self) -> U256 {
+        self.env(Env::Timestamp)
+    }
+
+    fn beneficiary(&self) -> Address {
+        self.env_address(Env::Coinbase)
+    }
+
+    fn slot_num(&self) -> U256 {
+        U256::ZERO
+    }
+
+    fn chain_id(&self) -> U256 {
+        self.env(Env::ChainId)
+    }
+
+    fn effective_gas_price(&self) -> U256 {
+        self.env(Env::GasPrice)
+    }
+
+    fn caller(&self) -> Address {
+        self.env_address(Env::Origin)
+    }
+
+    fn blob_hash(&self, _index: usize) -> Option<U256> {
+        None
+    }
+
+    fn max_initcode_size(&self) -> usize {
+        self.settings.code_size_limit.map_or(usize::MAX, |limit| limit.saturating_mul(2))
+    }
+
+    #[inline]
+    fn gas_params(&self) -> &GasParams {
+        &self.gas_params
+    }
+
+    fn is_amsterdam_eip8037_enabled(&self) -> bool {
+        false
+    }
+
+    /// The made-up hash that forge and Echidna use.
+    fn block_hash(&mut self, number: u64) -> Option<B256> {
+        Some(keccak256(number.to_string()))
+    }
+
+    fn selfdestruct(
+        &mut self,
+        address: Address,
+        heir: Address,
+        _skip_cold_load: bool,
+    ) -> Result<StateLoad<SelfDestructResult>, LoadError> {
+        let (account, heir) = (self.active.account, self.store.account(heir));
+        let is_cold = self.warm(heir);
+        let target_exists = !self.is_empty(heir);
+        let balance = self.read_field(account, CellKind::Balance);
+        let fate = self.read_field(account, CellKind::Fate);
+        let dies = fate.bit(CREATED) || !self.spec.is_enabled_in(SpecId::CANCUN);
+        if heir != account {
+            let sum = self.read_field(heir, CellKind::Balance).wrapping_add(balance);
+            self.write_field(heir, CellKind::Balance, sum);
+        }
+        if heir != account || dies {
+            self.write_field(account, CellKind::Balance, U256::ZERO);
+        }
+        if dies {
+            self.set_fate(account, DESTROYED);
+        }
+        self.gathered.destroyed.push(address);
+        let result = SelfDestructResult {
+            had_value: !balance.is_zero(),
+            target_exists,
+            previously_destroyed: fate.bit(DESTROYED),
+        };
+        Ok(StateLoad::new(result, is_cold))
+    }
+
+    fn log(&mut self, mut log: Log) {
+        self.gathered.log_bytes += log.data.data.len();
+        if self.gathered.log_bytes > MAX_LOG_BYTES {
+            log.data.data = Bytes::new();
+        }
+        self.gathered.logs.push(Emitted { log, reverted: false });
+    }
+
+    #[inline]
+    fn sstore_skip_cold_load(
+        &mut self,
+        _address: Address,
+        key: U256,
+        new_value: U256,
+        _skip_cold_load: bool,
+    ) -> Result<StateLoad<SStoreResult>, LoadError> {
+        let cell = self.store.slot(self.active.account, CellKind::Storage, &key);
+        let is_cold = self.store.touch(cell);
+        let (original_value, present_value) = (self.store.original(cell), self.store.peek(cell));
+        self.store.write(cell, new_value);
+        Ok(StateLoad::new(SStoreResult { original_value, present_value, new_value }, is_cold))
+    }
+
+    #[inline]
+    fn sload_skip_cold_load(
+        &mut self,
+        _address: Address,
+        key: U256,
+        _skip_cold_load: bool,
+    ) -> Result<StateLoad<U256>, LoadError> {
+        let cell = self.store.slot(self.active.account, CellKind::Storage, &key);
+        let is_cold = self.store.touch(cell);
+        Ok(StateLoad::new(self.store.peek(cell), is_cold))
+    }
+
+    fn tstore(&mut self, _address: Address, key: U256, value: U256) {
+        let cell = self.store.slot(self.active.account, CellKind::Transient, &key);
+        self.write_fleeting(cell, value);
+    }
+
+    fn tload(&mut self, _address: Address, key: U256) -> U256 {
+        let cell = self.store.slot(self.active.account, CellKind::Transient, &key);
+        self.store.read(cell)
+    }
+
+    /// Only the code is read if the code is asked for, so that a memo of a caller does not depend
+    /// on the callee's balance.
+    fn load_account_info_skip_cold_load(
+        &mut self,
+        address: Address,
+        load_code: bool,
+        _skip_cold_load: bool,
+    ) -> Result<AccountInfoLoad<'_>, LoadError> {
+        let account = self.store.account(address);
+        let is_cold = self.warm(account);
+        let code = self.code_of(account);
+        if load_code {
+            self.shown_account.code = Some(self.codes[code].bytecode.clone());
+            return Ok(AccountInfoLoad::new(&self.shown_account, is_cold, false));
+        }
+        let hash = self.codes[code].hash;
+        self.shown_account.code_hash = if hash.is_zero() { KECCAK256_EMPTY } else { hash.into() };
+        self.shown_account.balance = self.read_field(account, CellKind::Balance);
+        self.shown_account.nonce = self.read_field(account, CellKind::Nonce).saturating_to();
+        Ok(AccountInfoLoad::new(&self.shown_account, is_cold, self.shown_account.is_empty()))
+    }
+}

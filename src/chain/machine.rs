@@ -1,0 +1,288 @@
+//! Everything that running code can reach, and the account operations that opcodes and
+//! cheatcodes share.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use alloy_primitives::{Address, Bytes, Log, U256};
+use revm::context_interface::cfg::GasParams;
+use revm::interpreter::instructions::gas_table_spec;
+use revm::interpreter::{GasTable, InstructionResult, Interpreter, SharedMemory};
+use revm::precompile::{Precompile, PrecompileSpecId, Precompiles};
+use revm::primitives::hardfork::SpecId;
+use revm::state::AccountInfo;
+
+use super::call_memo::CallMemo;
+use super::cheatcodes::{CHEATCODE_ADDRESS, CONSOLE_ADDRESS, Cheats};
+use super::codes::{CodeId, Codes};
+use super::keccak_memo::KeccakMemo;
+use super::outcome::{FailedAssertion, Interrupted, Site};
+use super::probes::Probes;
+use super::store::{AccountId, CellId, CellKind, Mark, Store};
+use crate::config::{ChainSettings, EvmVersion};
+
+/// An account that is answered by Rust code.
+#[derive(Clone, Copy)]
+pub(super) enum Builtin {
+    Precompile(&'static Precompile),
+    Cheatcodes,
+    Console,
+}
+
+/// The frame that is running.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Active {
+    /// The owner of its storage.
+    pub account: AccountId,
+    pub code: CodeId,
+    /// The number of frames that are open, this one included.
+    pub depth: usize,
+}
+
+/// An event, which is kept when its frame reverts: it may hold the only reason for a failure.
+#[derive(Clone, Debug)]
+pub struct Emitted {
+    /// The event.
+    pub log: Log,
+    /// Its frame or an enclosing one reverted.
+    pub reverted: bool,
+}
+
+/// What a transaction gathers as it runs.
+#[derive(Default)]
+pub(super) struct Gathered {
+    pub logs: Vec<Emitted>,
+    pub log_bytes: usize,
+    pub created: Vec<Address>,
+    pub destroyed: Vec<Address>,
+    /// The `Transient` and `Fate` cells to clear at the end.
+    pub fleeting: Vec<CellId>,
+    /// Cheatcode writes that outlast the revert of an inner frame.
+    pub sticky: Vec<(CellId, U256)>,
+    /// The gas that halts took without using it.
+    pub burnt: u64,
+    pub starved: bool,
+    /// It asked the world outside the chain, so its result cannot be remembered.
+    pub volatile: bool,
+    /// The first assertion to set the failure slot, or the last to revert, with its revert data.
+    pub assertion: Option<(FailedAssertion, Bytes)>,
+    /// An error that ends the run. Every open frame stops.
+    pub fatal: Option<anyhow::Error>,
+}
+
+/// What a frame's revert goes back to.
+#[derive(Clone, Copy)]
+pub(super) struct Checkpoint {
+    pub mark: Mark,
+    pub warmed: usize,
+    logs: usize,
+    created: usize,
+    destroyed: usize,
+    sticky: usize,
+}
+
+pub(super) struct Machine {
+    pub store: Store,
+    pub probes: Probes,
+    pub active: Active,
+    pub codes: Codes,
+    pub gathered: Gathered,
+    pub cheats: Cheats,
+    pub keccak_memo: KeccakMemo,
+    pub call_memo: CallMemo,
+    /// Whether memos and compiled code may be used.
+    pub shortcuts: bool,
+    pub settings: Arc<ChainSettings>,
+    pub spec: SpecId,
+    pub gas_params: GasParams,
+    pub gas_table: &'static GasTable,
+    /// By account, for the first accounts of the store.
+    builtins: Vec<Option<Builtin>>,
+    /// Boxed, since one moves out and back in for each frame.
+    #[allow(clippy::vec_box)]
+    pub idle_interpreters: Vec<Box<Interpreter>>,
+    /// The memory that frames nest in. It begins with the transaction's calldata.
+    pub memory: SharedMemory,
+    /// The site of the running frame's last call, if that failed.
+    pub child_failure: Option<Site>,
+    /// The account that revm's instructions were last shown.
+    pub shown_account: AccountInfo,
+    pub interrupt: Arc<AtomicBool>,
+}
+
+impl Machine {
+    pub fn new(settings: Arc<ChainSettings>, interrupt: Arc<AtomicBool>) -> Self {
+        let (spec, gas_table) = rules(settings.evm_version);
+        let mut machine = Self {
+            store: Store::new(),
+            probes: Probes::new(),
+            active: Active::default(),
+            codes: Codes::new(),
+            gathered: Gathered::default(),
+            cheats: Cheats::default(),
+            keccak_memo: KeccakMemo::new(),
+            call_memo: CallMemo::new(),
+            shortcuts: true,
+            spec,
+            gas_params: GasParams::new_spec(spec),
+            gas_table,
+            builtins: vec![None],
+            idle_interpreters: Vec::new(),
+            memory: SharedMemory::new_with_memory_limit(settings.memory_limit),
+            child_failure: None,
+            shown_account: AccountInfo::default(),
+            interrupt,
+            settings,
+        };
+        let precompiles = Precompiles::new(PrecompileSpecId::from_spec_id(spec));
+        let mut precompiles: Vec<_> = precompiles.inner().iter().collect();
+        precompiles.sort_by_key(|(address, _)| **address);
+        for (&address, precompile) in precompiles {
+            let account = machine.add_builtin(address, Builtin::Precompile(precompile));
+            machine.store.keep_warm(machine.store.field(account, CellKind::Code));
+        }
+        if machine.settings.cheatcodes.is_some() {
+            machine.add_builtin(CONSOLE_ADDRESS, Builtin::Console);
+            let account = machine.add_builtin(CHEATCODE_ADDRESS, Builtin::Cheatcodes);
+            // Solidity refuses to call an account without code.
+            machine.set_code(account, &[0]);
+        }
+        machine
+    }
+
+    fn add_builtin(&mut self, address: Address, builtin: Builtin) -> AccountId {
+        let account = self.store.account(address);
+        debug_assert_eq!(account.0 as usize, self.builtins.len());
+        self.builtins.push(Some(builtin));
+        account
+    }
+
+    #[inline]
+    pub fn builtin(&self, account: AccountId) -> Option<Builtin> {
+        self.builtins.get(account.0 as usize).copied().flatten()
+    }
+
+    /// Reads an account's `Balance`, `Nonce`, `Code` or `Fate`.
+    #[inline]
+    pub fn read_field(&mut self, account: AccountId, kind: CellKind) -> U256 {
+        self.store.read(self.store.field(account, kind))
+    }
+
+    #[inline]
+    pub fn write_field(&mut self, account: AccountId, kind: CellKind, value: U256) {
+        self.store.write(self.store.field(account, kind), value);
+    }
+
+    /// Makes an account warm. Returns whether it was cold.
+    #[inline]
+    pub fn warm(&mut self, account: AccountId) -> bool {
+        self.store.touch(self.store.field(account, CellKind::Code))
+    }
+
+    /// Reads an account's code, which makes it warm.
+    #[inline]
+    pub fn code_of(&mut self, account: AccountId) -> CodeId {
+        let hash = self.read_field(account, CellKind::Code);
+        self.codes.find_for(account.0 as usize, &hash)
+    }
+
+    pub fn set_code(&mut self, account: AccountId, code: &[u8]) {
+        let hash = self.codes.add(code);
+        self.write_field(account, CellKind::Code, hash);
+    }
+
+    pub fn is_empty(&mut self, account: AccountId) -> bool {
+        [CellKind::Code, CellKind::Nonce, CellKind::Balance]
+            .into_iter()
+            .all(|kind| self.read_field(account, kind).is_zero())
+    }
+
+    /// Writes a `Transient` or `Fate` cell.
+    pub fn write_fleeting(&mut self, cell: CellId, value: U256) {
+        if self.store.peek(cell).is_zero() && !value.is_zero() {
+            self.gathered.fleeting.push(cell);
+        }
+        self.store.write(cell, value);
+    }
+
+    pub fn transfer(
+        &mut self,
+        from: AccountId,
+        to: AccountId,
+        value: U256,
+    ) -> Result<(), InstructionResult> {
+        let left = self.read_field(from, CellKind::Balance).checked_sub(value);
+        self.write_field(from, CellKind::Balance, left.ok_or(InstructionResult::OutOfFunds)?);
+        let sum = self.read_field(to, CellKind::Balance).checked_add(value);
+        self.write_field(to, CellKind::Balance, sum.ok_or(InstructionResult::OverflowPayment)?);
+        Ok(())
+    }
+
+    #[inline]
+    pub fn checkpoint(&self) -> Checkpoint {
+        Checkpoint {
+            mark: self.store.mark(),
+            warmed: self.store.warmed.len(),
+            logs: self.gathered.logs.len(),
+            created: self.gathered.created.len(),
+            destroyed: self.gathered.destroyed.len(),
+            sticky: self.gathered.sticky.len(),
+        }
+    }
+
+    pub fn revert_to(&mut self, checkpoint: Checkpoint) {
+        self.store.rewind(checkpoint.mark);
+        self.store.cool(checkpoint.warmed);
+        self.gathered.created.truncate(checkpoint.created);
+        self.gathered.destroyed.truncate(checkpoint.destroyed);
+        for emitted in &mut self.gathered.logs[checkpoint.logs..] {
+            emitted.reverted = true;
+        }
+        for &(cell, value) in &self.gathered.sticky[checkpoint.sticky..] {
+            self.store.write(cell, value);
+        }
+    }
+
+    /// The running frame's last branch.
+    pub fn site(&self) -> Site {
+        Site { code: self.codes[self.active.code].shape.hash, pc: self.probes.last_branch }
+    }
+
+    /// Ends the run with `error`.
+    #[cold]
+    pub fn fail(&mut self, error: anyhow::Error) -> InstructionResult {
+        self.gathered.fatal.get_or_insert(error);
+        InstructionResult::FatalExternalError
+    }
+
+    #[inline]
+    pub fn check_interrupt(&mut self) -> Result<(), InstructionResult> {
+        if self.interrupt.load(Ordering::Relaxed) {
+            return Err(self.fail(Interrupted.into()));
+        }
+        Ok(())
+    }
+}
+
+fn rules(version: EvmVersion) -> (SpecId, &'static GasTable) {
+    macro_rules! rules {
+        ($spec:ident) => {
+            (SpecId::$spec, &const { gas_table_spec(SpecId::$spec) })
+        };
+    }
+    match version {
+        EvmVersion::Homestead => rules!(HOMESTEAD),
+        EvmVersion::TangerineWhistle => rules!(TANGERINE),
+        EvmVersion::SpuriousDragon => rules!(SPURIOUS_DRAGON),
+        EvmVersion::Byzantium => rules!(BYZANTIUM),
+        EvmVersion::Petersburg => rules!(PETERSBURG),
+        EvmVersion::Istanbul => rules!(ISTANBUL),
+        EvmVersion::Berlin => rules!(BERLIN),
+        EvmVersion::London => rules!(LONDON),
+        EvmVersion::Paris => rules!(MERGE),
+        EvmVersion::Shanghai => rules!(SHANGHAI),
+        EvmVersion::Cancun => rules!(CANCUN),
+        EvmVersion::Prague => rules!(PRAGUE),
+        EvmVersion::Osaka => rules!(OSAKA),
+    }
+}

@@ -1,0 +1,32 @@
+//! Runs one call on a state. This is the only module that names revm's types.
+
+mod call;
+mod call_memo;
+mod cheatcodes;
+mod codes;
+mod create;
+mod frame;
+mod handle;
+mod host;
+mod keccak_memo;
+mod machine;
+mod opcodes;
+mod outcome;
+mod probes;
+mod sites;
+mod snapshot;
+mod store;
+mod transaction;
+mod watch;
+
+pub use call::CallKind;
+pub use cheatcodes::{CHEATCODE_ADDRESS, CONSOLE_ADDRESS};
+pub use handle::Chain;
+pub use machine::Emitted;
+pub use outcome::{FailedAssertion, Interrupted, Outcome, Site, Status};
+pub use probes::{Comparison, Probes, Relation};
+pub use sites::{Instruction, instructions};
+pub use snapshot::{Image, Snapshot};
+pub use store::{CellKind, Location, Mark};
+pub use transaction::{MAX_GAS, Transaction};
+pub use watch::WatchId;

@@ -1,0 +1,157 @@
+//! revm's instruction table, with our probes, memos and frames patched in.
+
+use alloy_primitives::U256;
+use revm::bytecode::opcode as op;
+use revm::interpreter::instructions::{arithmetic, bitwise, control, system};
+use revm::interpreter::interpreter::EthInterpreter;
+use revm::interpreter::interpreter_types::Jumps;
+use revm::interpreter::{
+    Instruction, InstructionContext, InstructionExecResult, InstructionResult, InstructionTable,
+    instruction_table,
+};
+
+use super::machine::Machine;
+use super::probes::{Comparison, Relation};
+use super::store::Env;
+use super::{call, create};
+
+pub(super) type Context<'a> = InstructionContext<'a, Machine, EthInterpreter>;
+type Table = InstructionTable<EthInterpreter, Machine>;
+
+const STOCK: Table = instruction_table();
+
+pub(super) static TABLE: Table = {
+    let mut table = STOCK;
+    macro_rules! patch {
+        ($($opcode:ident => $function:expr,)*) => {
+            $(table[op::$opcode as usize] = Instruction::new($function);)*
+        };
+    }
+    patch! {
+        JUMP => jump,
+        JUMPI => jumpi,
+        LT => |context| bitwise::lt(compared(context, op::LT)),
+        GT => |context| bitwise::gt(compared(context, op::GT)),
+        SLT => |context| bitwise::slt(compared(context, op::SLT)),
+        SGT => |context| bitwise::sgt(compared(context, op::SGT)),
+        EQ => |context| bitwise::eq(compared(context, op::EQ)),
+        XOR => |context| bitwise::bitxor(compared(context, op::XOR)),
+        SUB => |context| arithmetic::sub(compared(context, op::SUB)),
+        MOD => |context| arithmetic::rem(compared(context, op::MOD)),
+        KECCAK256 => keccak256,
+        GAS => gas,
+        NUMBER => |context| reading(context, op::NUMBER, &[Env::Number]),
+        BLOCKHASH => |context| reading(context, op::BLOCKHASH, &[Env::Number]),
+        TIMESTAMP => |context| reading(context, op::TIMESTAMP, &[Env::Timestamp]),
+        CHAINID => |context| reading(context, op::CHAINID, &[Env::ChainId]),
+        COINBASE => |context| reading(context, op::COINBASE, &[Env::Coinbase]),
+        BASEFEE => |context| reading(context, op::BASEFEE, &[Env::BaseFee]),
+        GASLIMIT => |context| reading(context, op::GASLIMIT, &[Env::GasLimit]),
+        ORIGIN => |context| reading(context, op::ORIGIN, &[Env::Origin]),
+        GASPRICE => |context| reading(context, op::GASPRICE, &[Env::GasPrice]),
+        DIFFICULTY => |context| reading(context, op::DIFFICULTY, &[Env::Difficulty, Env::Prevrandao]),
+        CALL => call::opcode::<{ op::CALL }>,
+        CALLCODE => call::opcode::<{ op::CALLCODE }>,
+        DELEGATECALL => call::opcode::<{ op::DELEGATECALL }>,
+        STATICCALL => call::opcode::<{ op::STATICCALL }>,
+        CREATE => create::opcode::<false>,
+        CREATE2 => create::opcode::<true>,
+    }
+    table
+};
+
+#[inline(always)]
+fn reading(context: Context<'_>, opcode: u8, fields: &[Env]) -> InstructionExecResult {
+    for field in fields {
+        context.host.store.touch(field.cell());
+    }
+    STOCK[opcode as usize].execute(context)
+}
+
+fn jump(context: Context<'_>) -> InstructionExecResult {
+    context.host.check_interrupt()?;
+    control::jump(context)
+}
+
+fn jumpi(context: Context<'_>) -> InstructionExecResult {
+    let Context { interpreter, host: machine } = context;
+    machine.check_interrupt()?;
+    if let [.., condition, _] = interpreter.stack.data()[..] {
+        let pc = interpreter.bytecode.pc() - 1;
+        let shape = &machine.codes[machine.active.code].shape;
+        machine.probes.last_branch = pc as u32;
+        if let Some(branch) = shape.sites.at(pc) {
+            machine.probes.hit(2 * (shape.first_branch + branch) + u32::from(!condition.is_zero()));
+        }
+    }
+    control::jumpi(Context { interpreter, host: machine })
+}
+
+/// Logs the two operands on the stack if this is a site that the search asked for.
+#[inline(always)]
+fn compared(context: Context<'_>, opcode: u8) -> Context<'_> {
+    let Context { interpreter, host: machine } = context;
+    let shape = &machine.codes[machine.active.code].shape;
+    if let Some(number) = shape.sites.at(interpreter.bytecode.pc() - 1)
+        && machine.probes.wants(shape.first_comparison + number)
+        && let [.., second, top] = interpreter.stack.data()[..]
+    {
+        machine.probes.log(comparison(shape.first_comparison + number, opcode, top, second));
+    }
+    Context { interpreter, host: machine }
+}
+
+#[inline]
+pub(super) fn comparison(site: u32, opcode: u8, top: U256, second: U256) -> Comparison {
+    let (relation, left, right) = match opcode {
+        op::LT => (Relation::Less, top, second),
+        op::GT => (Relation::Less, second, top),
+        op::SLT => (Relation::SignedLess, top, second),
+        op::SGT => (Relation::SignedLess, second, top),
+        op::MOD => (Relation::Modulo, top, second),
+        _ => (Relation::Equal, top, second),
+    };
+    Comparison { site, relation, left, right }
+}
+
+fn keccak256(context: Context<'_>) -> InstructionExecResult {
+    let Context { interpreter, host: machine } = context;
+    let short = |word: &U256| u32::try_from(word).ok().map(|word| word as usize);
+    if machine.shortcuts
+        && let [.., len, offset] = &interpreter.stack.data()[..]
+        && let (Some(len @ (32 | 64)), Some(offset)) = (short(len), short(offset))
+        && offset + len <= interpreter.memory.len()
+    {
+        charge(interpreter, machine.gas_params.keccak256_cost(len))?;
+        let hash = machine.keccak_memo.hash(&interpreter.memory.slice_len(offset, len));
+        let (_, top) =
+            interpreter.stack.popn_top::<1>().ok_or(InstructionResult::StackUnderflow)?;
+        *top = hash;
+        return Ok(());
+    }
+    system::keccak256(Context { interpreter, host: machine })
+}
+
+/// Gas that is only handed on to a call does not make a result depend on it.
+fn gas(context: Context<'_>) -> InstructionExecResult {
+    if !is_call(context.interpreter.bytecode.opcode()) {
+        context.host.call_memo.spoil();
+    }
+    system::gas(context)
+}
+
+pub(super) fn is_call(opcode: u8) -> bool {
+    matches!(opcode, op::CALL | op::CALLCODE | op::DELEGATECALL | op::STATICCALL)
+}
+
+#[inline]
+pub(super) fn charge(
+    interpreter: &mut revm::interpreter::Interpreter,
+    cost: u64,
+) -> InstructionExecResult {
+    if interpreter.gas.record_regular_cost(cost) {
+        Ok(())
+    } else {
+        Err(InstructionResult::OutOfGas)
+    }
+}

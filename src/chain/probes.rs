@@ -1,0 +1,130 @@
+//! What execution tells the search: the edges taken and the operands compared.
+
+use alloy_primitives::{I256, U256};
+
+/// The most branches, and the most comparisons, that one chain tells apart.
+pub(super) const MAX_SITES: usize = 1 << 20;
+/// The most comparisons kept between two calls of [`Probes::clear`].
+const MAX_COMPARISONS: usize = 4096;
+
+/// What a comparison site computes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+pub enum Relation {
+    /// `left == right`, however it was compiled.
+    Equal,
+    /// `left < right`; the operands of `GT` are swapped.
+    Less,
+    /// The same for signed numbers.
+    SignedLess,
+    /// `left % right`, which is no comparison but hides arguments from one.
+    Modulo,
+}
+
+/// One execution of a comparison.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub struct Comparison {
+    /// A dense number that holds for the life of the chain.
+    pub site: u32,
+    pub relation: Relation,
+    pub left: U256,
+    pub right: U256,
+}
+
+impl Comparison {
+    /// Whether the relation holds.
+    pub fn holds(&self) -> bool {
+        match self.relation {
+            Relation::Equal => self.left == self.right,
+            Relation::Less | Relation::Modulo => self.left < self.right,
+            Relation::SignedLess => I256::from_raw(self.left) < I256::from_raw(self.right),
+        }
+    }
+}
+
+/// The feedback of the calls since the last [`Probes::clear`].
+///
+/// The tables have a fixed size, so compiled code can keep pointers into them. Pages that are
+/// never used take no memory.
+pub struct Probes {
+    /// By edge, which is twice a branch's number, plus one if it jumped.
+    pub(super) counts: Box<[u32]>,
+    /// The edges with a count, in the order of their first hit. It has one spare element.
+    pub(super) taken: Box<[u32]>,
+    pub(super) taken_len: usize,
+    /// By comparison site: 1 if it is logged.
+    pub(super) armed: Box<[u8]>,
+    /// A site is logged when its `armed` is at least this.
+    pub(super) arm_level: u8,
+    comparisons: Vec<Comparison>,
+    /// The pc of the running frame's last `JUMPI`.
+    pub(super) last_branch: u32,
+}
+
+impl Probes {
+    pub(super) fn new() -> Self {
+        Self {
+            counts: vec![0; 2 * MAX_SITES].into(),
+            taken: vec![0; 2 * MAX_SITES + 1].into(),
+            taken_len: 0,
+            armed: vec![0; MAX_SITES].into(),
+            arm_level: 1,
+            comparisons: Vec::new(),
+            last_branch: 0,
+        }
+    }
+
+    #[inline]
+    pub(super) fn hit(&mut self, edge: u32) {
+        let count = &mut self.counts[edge as usize];
+        self.taken[self.taken_len] = edge;
+        self.taken_len += usize::from(*count == 0);
+        *count = count.saturating_add(1);
+    }
+
+    #[inline]
+    pub(super) fn wants(&self, site: u32) -> bool {
+        self.armed[site as usize] >= self.arm_level
+    }
+
+    #[inline]
+    pub(super) fn log(&mut self, comparison: Comparison) {
+        if self.comparisons.len() < MAX_COMPARISONS {
+            self.comparisons.push(comparison);
+        }
+    }
+
+    /// Each edge that was taken, with its count. `edge ^ 1` is the other side of its branch.
+    pub fn edges(&self) -> impl Iterator<Item = (u32, u32)> {
+        self.taken[..self.taken_len].iter().map(|&edge| (edge, self.counts[edge as usize]))
+    }
+
+    /// The comparisons made at logged sites, in order.
+    pub fn comparisons(&self) -> &[Comparison] {
+        &self.comparisons
+    }
+
+    /// Starts or stops logging one site.
+    pub fn arm(&mut self, site: u32, armed: bool) {
+        self.armed[site as usize] = armed.into();
+    }
+
+    /// Logs every site, or only the armed ones. No memo answers while every site is logged.
+    pub fn log_all(&mut self, all: bool) {
+        self.arm_level = (!all).into();
+    }
+
+    pub(super) fn logs_all(&self) -> bool {
+        self.arm_level == 0
+    }
+
+    /// Forgets the edges and comparisons.
+    pub fn clear(&mut self) {
+        for &edge in &self.taken[..self.taken_len] {
+            self.counts[edge as usize] = 0;
+        }
+        self.taken_len = 0;
+        self.comparisons.clear();
+    }
+}

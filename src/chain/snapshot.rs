@@ -1,0 +1,128 @@
+//! Copies of a state that any chain can load, in proportion to what changed.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use alloy_primitives::{Bytes, U256};
+
+use super::Chain;
+use super::cheatcodes::CheatState;
+use super::machine::Machine;
+use super::store::{CellId, CellKind, Env, Location, Mark};
+use crate::config::ChainSettings;
+
+/// How a state differs from the one that its chain started with.
+#[derive(Clone, Debug, Default)]
+pub struct Snapshot {
+    cells: Box<[(Location, U256)]>,
+    codes: Vec<(U256, Bytes)>,
+    cheats: Option<Arc<CheatState>>,
+}
+
+impl Snapshot {
+    /// The cells that differ, with their values.
+    pub fn cells(&self) -> &[(Location, U256)] {
+        &self.cells
+    }
+
+    /// Roughly the bytes that it keeps alive.
+    pub fn size(&self) -> usize {
+        size_of_val(&*self.cells) + self.codes.iter().map(|(_, code)| code.len()).sum::<usize>()
+    }
+}
+
+/// A chain at rest, from which each thread starts its own.
+#[derive(Clone, Debug)]
+pub struct Image {
+    settings: Arc<ChainSettings>,
+    state: Snapshot,
+}
+
+impl Image {
+    /// A chain in this state, which is also the state that it resets to. Setting `interrupt`
+    /// makes its calls end at once with [`Interrupted`](super::Interrupted).
+    pub fn start(&self, interrupt: Arc<AtomicBool>) -> Chain {
+        let mut machine = Machine::new(self.settings.clone(), interrupt);
+        machine.apply(&self.state);
+        machine.store.freeze();
+        machine.codes.freeze();
+        machine.cheats.freeze();
+        Chain { machine, watches: Vec::new() }
+    }
+
+    /// The state, as a difference from an empty chain.
+    pub fn state(&self) -> &Snapshot {
+        &self.state
+    }
+}
+
+impl Machine {
+    /// Each cell that differed at `mark` from the starting state, with its value at `mark`.
+    fn difference_at(&self, mark: Mark) -> Vec<(CellId, U256)> {
+        let (log, later) = (self.store.log_since(Mark::default()), self.store.log_since(mark));
+        let earlier = log.len() - later.len();
+        let mut order: Vec<_> = (0..log.len()).map(|index| (log[index].0, index)).collect();
+        order.sort_unstable();
+        let mut cells = Vec::new();
+        for writes in order.chunk_by(|a, b| a.0 == b.0) {
+            let (cell, first) = writes[0];
+            let after_mark = writes.iter().find(|(_, index)| *index >= earlier);
+            let value = after_mark.map_or(self.store.peek(cell), |&(_, index)| log[index].1);
+            if value != log[first].1 {
+                cells.push((cell, value));
+            }
+        }
+        cells
+    }
+
+    pub fn snapshot_at(&self, mark: Mark) -> Snapshot {
+        let mut snapshot = Snapshot::default();
+        let mut cells = Vec::new();
+        for (cell, value) in self.difference_at(mark) {
+            if cell == Env::Cheats.cell() {
+                snapshot.cheats = Some(self.cheats.version(value));
+                continue;
+            }
+            let location = self.store.location(cell);
+            if location.kind == CellKind::Code {
+                let code = &self.codes[self.codes.find(&value)];
+                snapshot.codes.push((value, code.bytecode.original_bytes()));
+            }
+            cells.push((location, value));
+        }
+        Snapshot { cells: cells.into(), ..snapshot }
+    }
+
+    /// Writes a snapshot over the starting state.
+    pub fn apply(&mut self, snapshot: &Snapshot) {
+        for (hash, code) in &snapshot.codes {
+            self.codes.add_hashed(*hash, code);
+        }
+        for (location, value) in &snapshot.cells {
+            let cell = self.store.locate(location);
+            self.store.write(cell, *value);
+        }
+        if let Some(cheats) = &snapshot.cheats {
+            let version = self.cheats.add_version(cheats.clone());
+            self.store.write(Env::Cheats.cell(), version);
+        }
+    }
+}
+
+impl Chain {
+    /// The present state, to start other chains from. This chain must come from [`Chain::new`].
+    pub fn image(&self) -> Image {
+        Image { settings: self.machine.settings.clone(), state: self.snapshot_at(self.mark()) }
+    }
+
+    /// The state as it was at `mark`. The chain stays as it is.
+    pub fn snapshot_at(&self, mark: Mark) -> Snapshot {
+        self.machine.snapshot_at(mark)
+    }
+
+    /// Goes to the state of a snapshot from any chain of the same image. Earlier marks become void.
+    pub fn restore(&mut self, snapshot: &Snapshot) {
+        self.reset();
+        self.machine.apply(snapshot);
+    }
+}

@@ -1,0 +1,169 @@
+//! Runs one transaction, without fees or validation.
+
+use alloy_primitives::{Address, Bytes, U256};
+use anyhow::Result;
+use revm::context_interface::CreateScheme;
+use revm::interpreter::{CreateInputs, InstructionResult, SharedMemory};
+use revm::primitives::hardfork::SpecId;
+
+use super::call::{CallKind, Message};
+use super::frame::Exit;
+use super::machine::{Checkpoint, Machine};
+use super::outcome::Outcome;
+use super::store::{CellKind, Env};
+
+/// No transaction gets more gas than this, so an endless loop ends.
+pub const MAX_GAS: u64 = 1 << 34;
+
+/// A call from outside.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Transaction<'a> {
+    /// The sender and origin.
+    pub from: Address,
+    /// The called account.
+    pub to: Address,
+    /// The calldata.
+    pub data: &'a [u8],
+    /// The wei sent.
+    pub value: U256,
+    /// Create the value instead of taking it from the sender's funds.
+    pub mint: bool,
+    /// The gas, from which the intrinsic cost is taken.
+    pub gas_limit: u64,
+    /// What `tx.gasprice` returns.
+    pub gas_price: u64,
+}
+
+/// What becomes of a successful transaction's effects.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Effects {
+    Keep,
+    Drop,
+}
+
+impl Machine {
+    pub fn transact(&mut self, transaction: &Transaction<'_>, effects: Effects) -> Result<Outcome> {
+        self.run_transaction(transaction, false, effects, |machine, gas, memory| {
+            let callee = machine.store.account(transaction.to);
+            machine.warm(callee);
+            let message = Message {
+                kind: CallKind::Call,
+                caller: transaction.from,
+                target: callee,
+                callee,
+                value: transaction.value,
+                input: 0..transaction.data.len(),
+                gas,
+                is_static: false,
+            };
+            machine.call(message, memory)
+        })
+    }
+
+    /// Runs `transaction.data` as init code, at `address` or at the sender's next address.
+    pub fn deploy(
+        &mut self,
+        transaction: &Transaction<'_>,
+        address: Option<Address>,
+    ) -> Result<(Outcome, Option<Address>)> {
+        let scheme =
+            address.map_or(CreateScheme::Create, |address| CreateScheme::Custom { address });
+        let code = Bytes::copy_from_slice(transaction.data);
+        let mut created = None;
+        let outcome =
+            self.run_transaction(transaction, true, Effects::Keep, |machine, gas, memory| {
+                let inputs =
+                    CreateInputs::new(transaction.from, scheme, transaction.value, code, gas, 0);
+                let exit;
+                (exit, created) = machine.create(inputs, memory);
+                exit
+            })?;
+        Ok((outcome, created))
+    }
+
+    fn run_transaction(
+        &mut self,
+        transaction: &Transaction<'_>,
+        creates: bool,
+        effects: Effects,
+        run: impl FnOnce(&mut Self, u64, &mut SharedMemory) -> Exit,
+    ) -> Result<Outcome> {
+        let checkpoint = self.begin(transaction);
+        let limit = transaction.gas_limit.min(MAX_GAS);
+        let intrinsic = self.gas_params.initial_tx_gas(transaction.data, creates, 0, 0, 0, None);
+        let mut memory = std::mem::replace(&mut self.memory, SharedMemory::invalid());
+        memory.resize(transaction.data.len());
+        memory.set(0, transaction.data);
+        let exit = match limit.checked_sub(intrinsic.initial_regular_gas) {
+            Some(gas) => run(self, gas, &mut memory),
+            None => {
+                self.gathered.starved = true;
+                Exit::bare(InstructionResult::OutOfGas, 0)
+            }
+        };
+        self.memory = memory;
+
+        let assertion = self.failed_assertion(&exit);
+        let fatal = self.gathered.fatal.take();
+        self.end(checkpoint, exit.result.is_ok() && fatal.is_none() && effects == Effects::Keep);
+        if let Some(error) = fatal {
+            return Err(error);
+        }
+        let spent = limit - exit.gas_left;
+        let quotient = if self.spec.is_enabled_in(SpecId::LONDON) { 5 } else { 2 };
+        let refund = (exit.refund.max(0) as u64).min(spent / quotient);
+        Ok(Outcome {
+            status: exit.result.into(),
+            output: exit.output,
+            gas_used: (spent - refund).max(intrinsic.floor_gas),
+            work: spent.saturating_sub(self.gathered.burnt),
+            site: exit.site,
+            starved: self.gathered.starved,
+            assertion,
+        })
+    }
+
+    fn begin(&mut self, transaction: &Transaction<'_>) -> Checkpoint {
+        let gathered = &mut self.gathered;
+        gathered.logs.clear();
+        gathered.created.clear();
+        gathered.destroyed.clear();
+        gathered.fleeting.clear();
+        (gathered.log_bytes, gathered.burnt) = (0, 0);
+        (gathered.starved, gathered.volatile, gathered.assertion) = (false, false, None);
+
+        self.store.begin_transaction();
+        self.store.set_transaction_field(Env::Origin, transaction.from.into_word().into());
+        self.store.set_transaction_field(Env::GasPrice, U256::from(transaction.gas_price));
+        self.load_cheats();
+        let checkpoint = self.checkpoint();
+        let sender = self.store.account(transaction.from);
+        self.warm(sender);
+        if self.spec.is_enabled_in(SpecId::SHANGHAI) {
+            let coinbase = Address::from_word(self.store.read(Env::Coinbase.cell()).into());
+            let coinbase = self.store.account(coinbase);
+            self.warm(coinbase);
+        }
+        if transaction.mint && !transaction.value.is_zero() {
+            let funds =
+                self.read_field(sender, CellKind::Balance).saturating_add(transaction.value);
+            self.write_field(sender, CellKind::Balance, funds);
+        }
+        checkpoint
+    }
+
+    fn end(&mut self, checkpoint: Checkpoint, keep: bool) {
+        self.gathered.sticky.clear();
+        if keep {
+            self.bury();
+            for &cell in &self.gathered.fleeting {
+                self.store.write(cell, U256::ZERO);
+            }
+        } else {
+            self.store.rewind(checkpoint.mark);
+            self.gathered.created.clear();
+            self.gathered.destroyed.clear();
+        }
+        self.save_cheats(keep);
+    }
+}
