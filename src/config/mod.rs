@@ -1,5 +1,27 @@
 //! A file in any dialect, plus flags, becomes one validated [`Settings`].
 
+mod apply;
+mod crytic;
+mod discover;
+mod document;
+mod echidna;
+mod error;
+mod flags;
+pub mod forge;
+mod foundry;
+mod keys;
+mod load;
+mod medusa;
+mod scalar;
 mod settings;
+mod validate;
+mod values;
 
+pub use error::ConfigError;
+use error::unreadable;
+pub use flags::*;
+pub use foundry::{FoundrySource, expand_variables};
+use load::warn_inert;
+pub use load::{load, load_in};
+pub use scalar::{parse_address, parse_bool, parse_int, parse_u64, parse_uint};
 pub use settings::*;

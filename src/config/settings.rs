@@ -2,10 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use alloy_primitives::{Address, B256, Bytes, U256};
 use regex::Regex;
+
+use super::FoundrySource;
 
 /// Everything that a run needs. All paths are absolute.
 #[derive(Clone, Debug)]
@@ -30,6 +33,8 @@ pub struct Settings {
     pub campaign: CampaignSettings,
     /// Where results go.
     pub output: OutputSettings,
+    /// What [`Settings::with_inline`] starts from, in the Foundry dialect.
+    pub foundry: Option<Arc<FoundrySource>>,
 }
 
 /// The tool that a project was written for.

@@ -1,0 +1,192 @@
+//! Lays the flags over the settings that a dialect made of its file.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use globset::Glob;
+use itertools::Itertools;
+use regex::Regex;
+
+use super::values::{self, resolve};
+use super::*;
+
+impl Overrides {
+    /// Applies the flags that mean the same in every dialect. Their paths start at `cwd`.
+    pub(super) fn apply(&self, cwd: &Path, settings: &mut Settings) -> Result<()> {
+        self.project.apply(settings)?;
+        self.apply_limits(settings);
+
+        let Settings { chain, calls, tests, campaign, output, .. } = settings;
+        let flags = &self.campaign;
+        campaign.workers = flags.workers.map_or(campaign.workers, values::size);
+        campaign.stop_on_failure = flags.fail_fast.unwrap_or(campaign.stop_on_failure);
+        let schemes = ["redis://", "rediss://", "valkey://", "valkeys://"];
+        let cluster = flags.cluster.as_ref().map(|url| values::url(url, &schemes)).transpose();
+        campaign.cluster = cluster.context("--cluster").map_err(unreadable)?;
+        calls.weights.extend(flags.weights.iter().cloned());
+        chain.jit = !flags.no_jit;
+        if flags.explore {
+            (tests.properties, tests.assertions, tests.optimizations) = (false, false, false);
+            (tests.assertion_events, tests.overflow, tests.destruction) = (false, false, false);
+            (tests.fail_on_revert, campaign.stop_on_failure) = (false, false);
+        }
+
+        let reports = &self.reports;
+        for (setting, flag) in [
+            (&mut output.json_report, &reports.json_report),
+            (&mut output.junit_report, &reports.junit_report),
+            (&mut output.reproducer_dir, &reports.reproducer_dir),
+            (&mut output.coverage_dir, &reports.coverage_dir),
+        ] {
+            *setting = flag.as_ref().map(|path| resolve(cwd, path)).or(setting.take());
+        }
+        let display = &self.display;
+        let verbosity = display.verbosity.checked_sub(1);
+        output.trace_verbosity = verbosity.map_or(output.trace_verbosity, |level| level.min(2));
+        output.log_level = display.log_level.map_or(output.log_level, Into::into);
+        output.no_color |= display.no_color;
+        output.quiet |= display.quiet;
+        Ok(())
+    }
+
+    /// Applies the flags that inline Foundry config must not undo.
+    pub(super) fn apply_limits(&self, settings: &mut Settings) {
+        let Settings { deploy, calls, tests, campaign, .. } = settings;
+        let flags = &self.campaign;
+        if let Some(seconds) = flags.timeout {
+            campaign.timeout = values::timeout(seconds);
+            tests.stateless.timeout = campaign.timeout;
+            // As in forge, a timeout replaces the count of invariant runs.
+            if settings.dialect == Dialect::Foundry && campaign.timeout.is_some() {
+                campaign.test_limit = 0;
+            }
+        }
+        if let Some(limit) = flags.test_limit {
+            (campaign.test_limit, tests.stateless.test_limit) = (limit, limit);
+        }
+        calls.sequence_length = flags.seq_len.map_or(calls.sequence_length, values::size);
+        campaign.shrink_limit = flags.shrink_limit.unwrap_or(campaign.shrink_limit);
+        campaign.seed = flags.seed.unwrap_or(campaign.seed);
+        deploy.deployer = self.project.deployer.unwrap_or(deploy.deployer);
+    }
+}
+
+impl ProjectFlags {
+    fn apply(&self, settings: &mut Settings) -> Result<()> {
+        let Settings { dialect, compile, deploy, calls, tests, .. } = settings;
+        if let Some(arguments) = &self.crytic_args {
+            compile.crytic_args = values::words(arguments);
+        }
+        if let Some(arguments) = &self.solc_args {
+            compile.solc_args = values::words(arguments);
+        }
+        if let Some(&first) = self.senders.first() {
+            calls.senders = self.senders.clone();
+            if *dialect == Dialect::Medusa {
+                tests.sender = first;
+            }
+        }
+        if self.contract_addr.is_some() {
+            ensure!(
+                *dialect != Dialect::Foundry,
+                unreadable(
+                    "--contract-addr does not apply to Foundry suites, which keep forge's address"
+                )
+            );
+            deploy.targets.resize_with(deploy.targets.len().max(1), Target::default);
+            deploy.targets[0].address = self.contract_addr;
+        }
+        if self.all_contracts {
+            calls.deployed_contracts = true;
+            calls.created_contracts |= *dialect == Dialect::Medusa;
+            tests.all_contracts |= *dialect == Dialect::Medusa;
+        }
+        match (self.test_mode, *dialect) {
+            (None, _) | (Some(TestMode::Foundry), Dialect::Foundry) => {}
+            (Some(mode), Dialect::Foundry) => {
+                mode.select(tests);
+                (tests.foundry_names, tests.assertion_events) = (true, false);
+            }
+            (Some(mode), _) => mode.select(tests),
+        }
+        tests.assertions |= self.assertion_mode;
+        tests.assertion_events |= self.assertion_mode && *dialect == Dialect::Echidna;
+        tests.optimizations |= self.optimization_mode;
+        if tests.optimizations && tests.optimization_prefixes.is_empty() && self.optimization_mode {
+            tests
+                .optimization_prefixes
+                .extend((*dialect == Dialect::Echidna).then(|| "optimize_".into()));
+        }
+
+        if *dialect == Dialect::Foundry {
+            return self.apply_filters(settings);
+        }
+        ensure!(
+            !self.filter.any(),
+            unreadable(
+                "--match-* and --no-match-* select Foundry tests; add --config foundry.toml"
+            )
+        );
+        ensure!(
+            self.rpc_block.is_none() || settings.chain.fork.is_some(),
+            unreadable("--rpc-block needs an endpoint; add --rpc-url")
+        );
+        Ok(())
+    }
+
+    /// In a Foundry project, a target below the root and `--contract` are filters too.
+    fn apply_filters(&self, settings: &mut Settings) -> Result<()> {
+        let Settings { root, compile, tests: TestSettings { filter, .. }, .. } = settings;
+        let below_root = compile.target.strip_prefix(&root).unwrap_or(Path::new(""));
+        let mut path =
+            below_root.iter().map(|part| globset::escape(&part.to_string_lossy())).join("/");
+        if !path.is_empty() && compile.target.is_dir() {
+            path += "/**";
+        }
+        if let [contract] = &self.contracts[..]
+            && let Some((file, _)) = contract.rsplit_once(':')
+        {
+            path = globset::escape(file);
+        }
+        let path = (!path.is_empty()).then(|| Glob::new(&path)).transpose()?;
+        let names = self.contracts.iter().filter_map(|contract| contract.rsplit(':').next());
+        let names = format!("^({})$", names.map(regex::escape).join("|"));
+        let contract = (!self.contracts.is_empty()).then(|| Regex::new(&names)).transpose()?;
+
+        let flags = self.filter.clone();
+        ensure!(
+            contract.is_none() || flags.match_contract.is_none(),
+            unreadable("--contract and --match-contract both select suites; give one of them")
+        );
+        for (setting, flag) in [
+            (&mut filter.contract, flags.match_contract.or(contract)),
+            (&mut filter.not_contract, flags.no_match_contract),
+            (&mut filter.test, flags.match_test),
+            (&mut filter.not_test, flags.no_match_test),
+        ] {
+            *setting = flag.or(setting.take());
+        }
+        for (setting, flag) in [
+            (&mut filter.path, flags.match_path.or(path)),
+            (&mut filter.not_path, flags.no_match_path),
+        ] {
+            *setting =
+                flag.map(|glob| values::path_filter(&glob, root)).transpose()?.or(setting.take());
+        }
+        // forge builds projects, not folders.
+        if compile.target.is_dir() {
+            compile.target.clone_from(root);
+        }
+        Ok(())
+    }
+}
+
+impl FilterFlags {
+    pub(super) fn any(&self) -> bool {
+        let names =
+            [&self.match_contract, &self.no_match_contract, &self.match_test, &self.no_match_test];
+        names.iter().any(|name| name.is_some())
+            || self.match_path.is_some()
+            || self.no_match_path.is_some()
+    }
+}

@@ -1,0 +1,35 @@
+//! Why no settings could be made.
+
+/// The error of [`load`](super::load), to downcast from [`anyhow::Error`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ConfigError {
+    /// A flag is bad, or the config is missing or cannot be parsed. The command line exits with 1.
+    Unreadable(String),
+    /// A setting was understood but cannot be used. The command line exits with 6.
+    Invalid(String),
+}
+
+impl ConfigError {
+    /// Flattens `error` and its causes, keeping the kind that one of them has.
+    pub(super) fn classify(error: anyhow::Error) -> anyhow::Error {
+        let message = format!("{error:#}");
+        match error.downcast_ref() {
+            Some(Self::Unreadable(_)) => Self::Unreadable(message).into(),
+            _ => Self::Invalid(message).into(),
+        }
+    }
+}
+
+impl std::fmt::Display for ConfigError {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let (Self::Unreadable(message) | Self::Invalid(message)) = self;
+        f.write_str(message)
+    }
+}
+
+impl std::error::Error for ConfigError {}
+
+/// A [`ConfigError::Unreadable`] that says `cause` and its causes.
+pub(super) fn unreadable(cause: impl std::fmt::Display) -> anyhow::Error {
+    ConfigError::Unreadable(format!("{cause:#}")).into()
+}

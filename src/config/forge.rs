@@ -1,0 +1,50 @@
+//! The one place that finds and runs `forge`.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+use regex::Regex;
+use serde_json::Value;
+
+/// The name of a Foundry project's config file.
+pub const CONFIG_FILE: &str = "foundry.toml";
+
+/// The nearest folder at or above `path` that holds a `foundry.toml`.
+pub fn project_root(path: &Path) -> Option<PathBuf> {
+    path.ancestors().find(|folder| folder.join(CONFIG_FILE).is_file()).map(Path::to_path_buf)
+}
+
+/// A `forge` command that runs in the project at `root`, with no input and no colours.
+pub fn command(root: &Path) -> Result<Command> {
+    let program = which::which("forge").ok().with_context(|| {
+        format!(
+            "{} is a Foundry project, but `forge` is not on PATH; install it from https://getfoundry.sh",
+            root.display()
+        )
+    })?;
+    let mut command = Command::new(program);
+    command.current_dir(root).stdin(Stdio::null()).env("NO_COLOR", "1");
+    command.env("FOUNDRY_DISABLE_NIGHTLY_WARNING", "1");
+    Ok(command)
+}
+
+/// As [`command`], for a project whose config is `file`, whatever its name.
+pub fn command_for(root: &Path, file: &Path) -> Result<Command> {
+    let mut command = command(root)?;
+    command.env("FOUNDRY_CONFIG", file);
+    Ok(command)
+}
+
+/// What `forge config --json` prints for `command`'s project: its profiles and variables, merged.
+pub fn config(mut command: Command) -> Result<Value> {
+    let output = command.args(["config", "--json"]).output().context("cannot start forge")?;
+    // forge quotes the line at fault, which may hold an RPC key.
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    let stderr = Regex::new(r#"\w+://[^\s"']+"#)?.replace_all(stderr.trim(), "<URL>");
+    ensure!(
+        output.status.success(),
+        super::unreadable(format!("`forge config` failed:\n{stderr}"))
+    );
+    serde_json::from_slice(&output.stdout).context("`forge config --json` printed no JSON")
+}

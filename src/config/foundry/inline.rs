@@ -1,0 +1,128 @@
+//! `forge-config:` comments, which change the settings of one suite or one test.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+use serde_json::{Map, Value};
+
+use super::tree::Tree;
+use crate::config::keys::near_miss;
+use crate::config::{ConfigError, Overrides, Settings, validate, warn_inert};
+
+const DEFAULT_PROFILE: &str = "default";
+
+/// What a Foundry project's settings were made from.
+#[derive(Clone)]
+pub struct FoundrySource {
+    pub(super) config: Value,
+    pub(super) flags: Overrides,
+    profile: String,
+    profiles: Vec<String>,
+}
+
+/// Shows no keys or flags, since they may hold RPC URLs.
+impl std::fmt::Debug for FoundrySource {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("FoundrySource").field("profile", &self.profile).finish_non_exhaustive()
+    }
+}
+
+impl FoundrySource {
+    /// `config` is what forge made of the file that holds `text`.
+    pub(super) fn new(config: Value, text: &str, flags: &Overrides) -> Self {
+        let file = text.parse::<toml::Table>().unwrap_or_default();
+        let listed = file.get("profile").and_then(toml::Value::as_table).into_iter().flatten();
+        let listed = listed.map(|(name, _)| name.as_str()).chain([DEFAULT_PROFILE]);
+        let profile = std::env::var("FOUNDRY_PROFILE").unwrap_or(DEFAULT_PROFILE.into());
+        let profiles = listed.chain([&*profile]).map(normal).collect();
+        Self { config, flags: flags.clone(), profile: normal(&profile), profiles }
+    }
+
+    /// The keys that `lines` set for the active profile, which inherits the default one's.
+    fn changes(&self, lines: &[&str]) -> Result<Value> {
+        let mut profiles = Value::Null;
+        for line in lines {
+            let table: Value = toml::from_str(line.trim()).ok().with_context(|| {
+                format!("{:?} is not TOML such as `default.invariant.runs = 100`", line.trim())
+            })?;
+            merge(&mut profiles, &table);
+        }
+        for (name, keys) in profiles.as_object().into_iter().flatten() {
+            if self.profiles.contains(name) {
+                continue;
+            }
+            if let Some(real) = near_miss(name, self.profiles.iter().map(String::as_str)) {
+                bail!("unknown profile {name:?}; did you mean `{real}`?");
+            }
+            // Any other name may be a profile of the user's own `~/.foundry/foundry.toml`.
+            if !keys.is_object() || self.config.get(name).is_some() {
+                bail!("the key must start with a profile, as in `default.{}`", name.escape_debug());
+            }
+        }
+        let mut changes = Value::Object(Map::new());
+        for name in [DEFAULT_PROFILE, &self.profile] {
+            profiles.get(name).into_iter().for_each(|keys| merge(&mut changes, keys));
+        }
+        Ok(changes)
+    }
+
+    fn apply(&self, lines: &[&str], settings: &Settings) -> Result<Settings> {
+        let changes = self.changes(lines)?;
+        let mut inert = Vec::new();
+        check_keys(&changes, &self.config, "", &mut inert)?;
+        let mut source = self.clone();
+        merge(&mut source.config, &changes);
+
+        let mut settings = settings.clone();
+        super::apply(Tree(&changes), Tree(&source.config), &mut settings, &mut inert)?;
+        source.flags.apply_limits(&mut settings);
+        validate::check(&settings)?;
+        warn_inert(&inert);
+        settings.foundry = Some(Arc::new(source));
+        Ok(settings)
+    }
+}
+
+impl Settings {
+    /// These settings as changed by inline Foundry config. Each line is the text after
+    /// `forge-config:`. Later lines win, and flags win over all. Other dialects have no such lines.
+    pub fn with_inline(&self, lines: &[&str]) -> Result<Self> {
+        match &self.foundry {
+            Some(source) if !lines.is_empty() => {
+                source.apply(lines, self).context("forge-config").map_err(ConfigError::classify)
+            }
+            _ => Ok(self.clone()),
+        }
+    }
+}
+
+fn normal(key: &str) -> String {
+    key.to_ascii_lowercase().replace('-', "_")
+}
+
+fn merge(into: &mut Value, changes: &Value) {
+    let Value::Object(keys) = changes else { return changes.clone_into(into) };
+    if !into.is_object() {
+        *into = Map::new().into();
+    }
+    for (key, value) in keys {
+        merge(&mut into[normal(key)], value);
+    }
+}
+
+/// A near miss of one of forge's keys is an error; any other unknown key has no effect.
+fn check_keys(changes: &Value, known: &Value, path: &str, inert: &mut Vec<String>) -> Result<()> {
+    let (Value::Object(changes), Value::Object(known)) = (changes, known) else { return Ok(()) };
+    for (key, value) in changes {
+        let written = format!("{path}{}", key.escape_debug());
+        if !known.contains_key(key) {
+            if let Some(real) = near_miss(key, known.keys().map(String::as_str)) {
+                bail!("unknown key `{written}`; did you mean `{path}{real}`?");
+            }
+            inert.push(written);
+        } else if matches!(&**key, "invariant" | "fuzz") {
+            check_keys(value, &known[key], &format!("{key}."), inert)?;
+        }
+    }
+    Ok(())
+}

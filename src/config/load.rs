@@ -1,0 +1,188 @@
+//! From flags to settings: find the file, tell its dialect, read it, apply the flags, validate.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use itertools::Itertools;
+use serde_json::{Map, Value};
+
+use super::echidna::EchidnaFile;
+use super::keys::{ConfigFile, near_miss, properties};
+use super::medusa::file::MedusaFile;
+use super::values::resolve;
+use super::*;
+
+/// The settings that `flags` and the project's config give. Every error is a [`ConfigError`].
+pub fn load(flags: &Overrides) -> Result<Settings> {
+    let cwd =
+        std::env::current_dir().context("cannot read the current folder").map_err(unreadable)?;
+    load_in(&cwd, flags)
+}
+
+/// As [`load`], with the absolute folder `cwd` in place of the current one.
+pub fn load_in(cwd: &Path, flags: &Overrides) -> Result<Settings> {
+    build(cwd, flags).map_err(ConfigError::classify)
+}
+
+impl Settings {
+    /// The settings of a config file in any dialect.
+    pub fn from_file(path: impl Into<PathBuf>) -> Result<Self> {
+        load(&ProjectFlags { config: Some(path.into()), ..ProjectFlags::default() }.into())
+    }
+
+    /// The settings that `medusa fuzz TARGET` would use for a source file or a project folder.
+    pub fn from_target(target: impl Into<PathBuf>) -> Result<Self> {
+        load(&Overrides { target: Some(target.into()), ..Overrides::default() })
+    }
+}
+
+impl From<ProjectFlags> for Overrides {
+    fn from(project: ProjectFlags) -> Self {
+        Self { project, ..Self::default() }
+    }
+}
+
+/// A config file, read in its own dialect.
+pub(super) enum Source {
+    Medusa(Box<MedusaFile>),
+    Echidna(Box<EchidnaFile>),
+    /// The file and its text. forge reads it.
+    Foundry(PathBuf, String),
+}
+
+impl Source {
+    /// Reads `file`, and adds the keys that have no effect to `inert`.
+    pub fn read(file: &Path, flags: &ProjectFlags, inert: &mut Vec<String>) -> Result<Self> {
+        let text = document::read(file).map_err(unreadable)?;
+        let name = file.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+        if name.ends_with(".toml") || text.parse::<toml::Table>().is_ok_and(|keys| !keys.is_empty())
+        {
+            return Ok(Self::Foundry(file.to_owned(), text));
+        }
+        let named_yaml = name.ends_with(".yaml") || name.ends_with(".yml");
+        let keys = document::parse(&text, named_yaml).map_err(unreadable)?;
+        Ok(if is_echidna(&keys, &name, flags)? {
+            Self::Echidna(EchidnaFile::from_keys(keys, inert)?.into())
+        } else {
+            Self::Medusa(MedusaFile::from_keys(keys, inert)?.into())
+        })
+    }
+}
+
+/// The keys decide. Where there are none, the file's name and the flags do.
+fn is_echidna(keys: &Map<String, Value>, name: &str, flags: &ProjectFlags) -> Result<bool> {
+    let has_keys_of = |schema: Value| {
+        keys.keys().any(|key| near_miss(key, properties(&schema).map(|(name, _)| name)).is_some())
+    };
+    if has_keys_of(MedusaFile::schema()) {
+        return Ok(false);
+    }
+    if has_keys_of(EchidnaFile::schema()) {
+        return Ok(true);
+    }
+    let named = name.contains("medusa") || name.contains("echidna");
+    ensure!(
+        named || keys.keys().all(|key| key.starts_with(['_', '$'])),
+        unreadable("it holds none of Medusa's or Echidna's keys; `medusa init` writes a config")
+    );
+    Ok(if named {
+        name.contains("echidna")
+    } else {
+        flags.test_mode.is_some() || !flags.contracts.is_empty()
+    })
+}
+
+fn build(cwd: &Path, flags: &Overrides) -> Result<Settings> {
+    let project = &flags.project;
+    let typed_target = flags.target.as_ref().or(project.compilation_target.as_ref());
+    let target = typed_target.map_or(cwd.to_owned(), |target| resolve(cwd, target));
+    let file = match &project.config {
+        Some(file) => Some(resolve(cwd, file)),
+        None => discover::config_file(&target, cwd, project),
+    };
+    let in_file = |error: anyhow::Error| match &file {
+        Some(file) => error.context(format!("cannot use {}", shown(file, cwd))),
+        None => error,
+    };
+
+    let mut inert: Vec<_> = flags.inert.given().collect();
+    let source = match &file {
+        Some(file) => Source::read(file, project, &mut inert).map_err(in_file)?,
+        None if project.test_mode.is_some() => Source::Echidna(Box::default()),
+        None => Source::Medusa(Box::default()),
+    };
+    let folder = file.as_deref().and_then(Path::parent);
+    let found = folder.filter(|_| project.config.is_none());
+    let root = found.map_or_else(|| discover::project_folder(&target, cwd), Path::to_owned);
+    // Medusa's paths start at its file, and Echidna's at the folder in which it would have run.
+    let base = if let Source::Echidna(_) = source { found } else { folder }.unwrap_or(cwd);
+    let mut settings = match &source {
+        Source::Medusa(keys) => medusa::settings(keys, folder.unwrap_or(&root), project),
+        Source::Echidna(keys) => echidna::settings(keys, &root, base, project, &mut inert),
+        Source::Foundry(file, text) => foundry::settings(file, text, flags, &mut inert),
+    }
+    .map_err(in_file)?;
+    settings.config_file.clone_from(&file);
+    match &file {
+        Some(file) => tracing::info!("Using {} ({:?} config)", shown(file, cwd), settings.dialect),
+        None => tracing::info!("Using no config file ({:?} defaults)", settings.dialect),
+    }
+    warn_inert(&inert);
+
+    // Medusa moves to the folder of `--config` before it reads its own flags' paths.
+    let moved = settings.dialect == Dialect::Medusa && project.config.is_some();
+    let flag_base = if moved { base } else { cwd };
+    match (&flags.target, &project.compilation_target) {
+        // A folder that was named to find its config leaves the choice to that config.
+        _ if found == Some(&target) && project.compilation_target.is_none() => {}
+        (Some(_), _) => settings.compile.target = target,
+        (None, Some(target)) => settings.compile.target = resolve(flag_base, target),
+        (None, None) => {}
+    }
+    if let Some(dir) = &project.corpus_dir {
+        settings.campaign.corpus_dir = Some(resolve(flag_base, dir));
+    }
+    flags.apply(cwd, &mut settings)?;
+    crytic::apply(base, &mut settings)?;
+    complete(cwd, &mut settings);
+    validate::check(&settings)?;
+    Ok(settings)
+}
+
+/// Fills in what follows from the other settings.
+fn complete(cwd: &Path, settings: &mut Settings) {
+    let Settings { dialect, root, compile, calls, tests, campaign, output, .. } = settings;
+    if let Some(solc) = std::env::var("MEDUSA_SOLC").ok().as_deref().and_then(values::non_empty) {
+        compile.solc_path = Some(values::program(cwd, solc));
+    }
+    // People write `f(uint256, address)`, and a signature has no spaces.
+    let compact = |signature: &String| signature.split_whitespace().collect::<String>();
+    calls.allow = calls.allow.iter().map(compact).collect();
+    calls.deny = calls.deny.iter().map(compact).collect();
+    calls.weights = calls.weights.iter().map(|(name, weight)| (compact(name), *weight)).collect();
+
+    let kinds = [
+        tests.properties,
+        tests.assertions,
+        tests.optimizations,
+        tests.overflow,
+        tests.destruction,
+    ];
+    if !kinds.contains(&true) {
+        (campaign.stop_on_no_tests, campaign.stop_when_all_failed) = (false, false);
+    }
+    let without_corpus = (*dialect == Dialect::Medusa).then(|| root.join("crytic-export"));
+    let parent = campaign.corpus_dir.clone().or(without_corpus);
+    output.coverage_dir = output.coverage_dir.take().or(parent.map(|dir| dir.join("coverage")));
+}
+
+fn shown<'a>(file: &'a Path, cwd: &Path) -> impl std::fmt::Display + 'a {
+    file.strip_prefix(cwd).unwrap_or(file).display()
+}
+
+/// The one warning that names the keys and flags which change nothing.
+pub(super) fn warn_inert(names: &[String]) {
+    if !names.is_empty() {
+        tracing::warn!("these settings have no effect: {}", names.iter().unique().join(", "));
+    }
+}

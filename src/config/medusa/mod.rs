@@ -1,0 +1,196 @@
+//! What Medusa's keys mean. The other dialects start from its defaults.
+
+pub(super) mod file;
+
+use std::num::NonZero;
+use std::path::Path;
+
+use alloy_primitives::U256;
+use anyhow::{Context, Result, ensure};
+
+use self::file::{Format, Fuzzing, MedusaFile, PanicCodes, Platform};
+use super::values::{self, non_empty, resolve};
+use super::*;
+
+/// The largest contract that Ethereum's main chain accepts.
+pub(super) const CODE_SIZE_LIMIT: usize = 24576;
+
+/// The settings of `file`, whose paths start at `root`.
+pub(super) fn settings(file: &MedusaFile, root: &Path, flags: &ProjectFlags) -> Result<Settings> {
+    let MedusaFile { compilation, fuzzing, logging } = file;
+    let platform = &compilation.platform_config;
+    let path = |text: &str| non_empty(text).map(|text| resolve(root, text));
+    let solc_version = non_empty(&platform.solc_version).map(values::solc_version).transpose();
+    let formats = fuzzing.coverage_formats.iter().map(|format| match format {
+        Format::Html => CoverageFormat::Html,
+        Format::Lcov => CoverageFormat::Lcov,
+    });
+    Ok(Settings {
+        dialect: Dialect::Medusa,
+        config_file: None,
+        root: root.to_owned(),
+        compile: CompileSettings {
+            target: resolve(root, &platform.target),
+            solc_only: compilation.platform == Platform::Solc,
+            solc_path: non_empty(&platform.solc_path).map(|name| values::program(root, name)),
+            solc_version: solc_version.context("solcVersion")?,
+            crytic_args: platform.args.clone(),
+            solc_args: Vec::new(),
+        },
+        chain: chain(fuzzing, root, flags)?,
+        deploy: deploy(fuzzing, root, flags)?,
+        calls: calls(fuzzing),
+        tests: tests(fuzzing)?,
+        campaign: campaign(fuzzing, root),
+        output: OutputSettings {
+            json_report: None,
+            junit_report: None,
+            reproducer_dir: None,
+            coverage_dir: None,
+            coverage_formats: formats.filter(|_| fuzzing.coverage_enabled).collect(),
+            coverage_exclusions: values::globs(&fuzzing.coverage_exclusions)
+                .context("coverageExclusions")?,
+            revert_report: fuzzing.revert_reporter_enabled,
+            trace_verbosity: fuzzing.testing.verbosity,
+            log_level: logging.level.into(),
+            log_dir: path(&logging.log_directory),
+            no_color: logging.no_color,
+            quiet: false,
+        },
+        foundry: None,
+    })
+}
+
+/// The settings of a project without a config.
+pub(super) fn defaults(root: &Path) -> Result<Settings> {
+    settings(&MedusaFile::default(), root, &ProjectFlags::default())
+}
+
+fn chain(fuzzing: &Fuzzing, root: &Path, flags: &ProjectFlags) -> Result<ChainSettings> {
+    let config = &fuzzing.chain_config;
+    let fork = &config.fork_config;
+    let url = flags.rpc_url.as_deref().or(fork.fork_mode_enabled.then_some(&fork.rpc_url));
+    Ok(ChainSettings {
+        evm_version: EvmVersion::Prague,
+        block: Block { chain_id: 1, gas_limit: (1 << 60) - 1, ..Block::default() },
+        code_size_limit: (!config.code_size_check_disabled).then_some(CODE_SIZE_LIMIT),
+        memory_limit: 128 << 20,
+        cheatcodes: config.cheat_codes.cheat_codes_enabled.then(|| CheatcodeSettings {
+            root: root.to_owned(),
+            ffi: config.cheat_codes.enable_ffi,
+            ..CheatcodeSettings::default()
+        }),
+        fork: values::fork(url, flags.rpc_block.or(fork.rpc_block))?,
+        fork_cache: root.join(".medusacache"),
+        jit: true,
+    })
+}
+
+fn deploy(fuzzing: &Fuzzing, root: &Path, flags: &ProjectFlags) -> Result<DeploySettings> {
+    let listed = match &fuzzing.target_contracts {
+        names if names.is_empty() => &fuzzing.deployment_order,
+        names => names,
+    };
+    let names = if flags.contracts.is_empty() { listed } else { &flags.contracts };
+    let balances = &fuzzing.target_contracts_balances;
+    // A balance stays with its contract when the flag picks or reorders the listed ones.
+    let balance = |index: usize| balances.get(index).map_or(U256::ZERO, |wei| wei.0);
+    let mut predeploys = fuzzing.predeployed_contracts.clone();
+    let mut targets: Vec<_> = (names.iter().enumerate())
+        .map(|(index, name)| Target {
+            name: Some(name.clone()),
+            address: predeploys.remove(name).map(|account| account.0),
+            balance: balance(listed.iter().position(|other| other == name).unwrap_or(index)),
+        })
+        .collect();
+    // A target that is also a predeploy is deployed once, as early as the predeploys.
+    targets.sort_by_key(|target| target.address.is_none());
+    if targets.is_empty() && !balance(0).is_zero() {
+        targets.push(Target { balance: balance(0), ..Target::default() });
+    }
+    ensure!(
+        listed.is_empty() || (listed.len()..balances.len()).all(|index| balance(index).is_zero()),
+        "targetContractsBalances has more entries than targetContracts; give one per contract"
+    );
+
+    let chain = &fuzzing.chain_config;
+    let mappings = chain.genesis_contract_mappings.iter();
+    Ok(DeploySettings {
+        deployer: fuzzing.deployer_address.0,
+        account_balance: U256::from(u128::MAX),
+        targets,
+        predeploys: (predeploys.into_iter())
+            .map(|(name, at)| Predeploy { address: at.0, code: PredeployCode::Contract(name) })
+            .collect(),
+        linked_libraries: Vec::new(),
+        constructor_args: fuzzing.constructor_args.clone(),
+        genesis_file: non_empty(&chain.genesis_state_file).map(|file| resolve(root, file)),
+        genesis_contracts: mappings.map(|(at, name)| (at.0, name.clone())).collect(),
+    })
+}
+
+fn calls(fuzzing: &Fuzzing) -> CallSettings {
+    let testing = &fuzzing.testing;
+    CallSettings {
+        senders: fuzzing.sender_addresses.iter().map(|account| account.0).collect(),
+        gas_limit: fuzzing.transaction_gas_limit,
+        gas_price: 1,
+        max_value: fuzzing.max_call_value.0,
+        mint_value: false,
+        max_time_delay: fuzzing.block_timestamp_delay_max,
+        max_block_delay: fuzzing.block_number_delay_max,
+        blocks_within_seconds: true,
+        sequence_length: values::size(fuzzing.call_sequence_length),
+        view_functions: testing.test_view_methods,
+        fallback_functions: true,
+        deployed_contracts: testing.test_all_contracts,
+        created_contracts: testing.test_all_contracts,
+        allow: testing.target_function_signatures.clone(),
+        deny: testing.exclude_function_signatures.clone(),
+        weights: fuzzing.function_weights.clone(),
+    }
+}
+
+fn tests(fuzzing: &Fuzzing) -> Result<TestSettings> {
+    let testing = &fuzzing.testing;
+    let (assertions, properties) = (&testing.assertion_testing, &testing.property_testing);
+    let current = &assertions.panic_code_config;
+    let old = assertions.assertion_modes.as_ref().filter(|_| *current == PanicCodes::default());
+    let echidna = properties.test_prefixes.iter().filter(|prefix| *prefix == "echidna_");
+    let sender = fuzzing.sender_addresses.first();
+    Ok(TestSettings {
+        properties: properties.enabled,
+        assertions: assertions.enabled,
+        optimizations: testing.optimization_testing.enabled,
+        property_prefixes: properties.test_prefixes.clone(),
+        must_revert_prefixes: echidna.map(|prefix| format!("{prefix}revert_")).collect(),
+        optimization_prefixes: testing.optimization_testing.test_prefixes.clone(),
+        sender: sender.context("senderAddresses is empty; list at least one address")?.0,
+        gas_limit: fuzzing.transaction_gas_limit,
+        panic_codes: old.unwrap_or(current).selected(),
+        assertion_events: assertions.fail_on_assertion_event,
+        all_contracts: testing.test_all_contracts,
+        ..TestSettings::default()
+    })
+}
+
+fn campaign(fuzzing: &Fuzzing, root: &Path) -> CampaignSettings {
+    let cores = || std::thread::available_parallelism().map_or(1, NonZero::get);
+    CampaignSettings {
+        workers: fuzzing.workers.map_or_else(cores, values::size),
+        worker_reset_limit: fuzzing.worker_reset_limit,
+        // Short enough to type, and to survive tools that read JSON numbers as floats.
+        seed: fuzzing.seed.map_or_else(|| rand::random::<u32>().into(), |seed| seed.0),
+        timeout: values::timeout(fuzzing.timeout),
+        test_limit: fuzzing.test_limit,
+        shrink_limit: fuzzing.shrink_limit,
+        stop_on_failure: fuzzing.testing.stop_on_failed_test,
+        stop_when_all_failed: false,
+        stop_on_no_tests: fuzzing.testing.stop_on_no_tests,
+        stop_on_unknown_code: fuzzing.testing.stop_on_failed_contract_matching,
+        coverage: fuzzing.coverage_enabled,
+        prune: fuzzing.prune_frequency > 0,
+        corpus_dir: non_empty(&fuzzing.corpus_directory).map(|dir| resolve(root, dir)),
+        cluster: None,
+    }
+}

@@ -1,0 +1,80 @@
+//! Conversions that several dialects need.
+
+use std::path::{Component, Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use globset::{Glob, GlobMatcher, GlobSet};
+
+use super::{ForkSettings, SecretUrl};
+
+/// Config files write "" for "not set".
+pub(super) fn non_empty(text: &str) -> Option<&str> {
+    Some(text.trim()).filter(|text| !text.is_empty())
+}
+
+/// `path` as seen from the folder `base`, without `.` and `..`.
+pub(super) fn resolve(base: &Path, path: impl AsRef<Path>) -> PathBuf {
+    let mut resolved = PathBuf::new();
+    for part in base.join(path).components() {
+        if part == Component::ParentDir {
+            // The parent of a link is that of the folder which it names.
+            if resolved.is_symlink() {
+                resolved = dunce::canonicalize(&resolved).unwrap_or(resolved);
+            }
+            resolved.pop();
+        } else {
+            resolved.push(part);
+        }
+    }
+    resolved
+}
+
+/// The program that a shell in `base` would run for `name`.
+pub(super) fn program(base: &Path, name: &str) -> PathBuf {
+    which::which_in(name, std::env::var_os("PATH"), base).unwrap_or_else(|_| resolve(base, name))
+}
+
+pub(super) fn solc_version(text: &str) -> Result<semver::Version> {
+    let version = text.trim_start_matches(['v', '=']).parse().ok();
+    version.with_context(|| format!("{text:?} is not a compiler version such as 0.8.28"))
+}
+
+/// A count that validation bounds later.
+pub(super) fn size(count: u64) -> usize {
+    count.try_into().unwrap_or(usize::MAX)
+}
+
+/// 0 seconds is no limit, and so is a time that would overflow the clock.
+pub(super) fn timeout(seconds: u64) -> Option<Duration> {
+    (1..=u32::MAX.into()).contains(&seconds).then(|| Duration::from_secs(seconds))
+}
+
+pub(super) fn words(arguments: &str) -> Vec<String> {
+    arguments.split_whitespace().map(String::from).collect()
+}
+
+pub(super) fn globs(patterns: &[String]) -> Result<GlobSet> {
+    let globs = patterns.iter().map(|pattern| Glob::new(pattern.trim_start_matches("./")));
+    Ok(GlobSet::new(globs.collect::<Result<Vec<_>, _>>()?)?)
+}
+
+/// Reads a URL with one of `schemes`. Errors never quote it.
+pub(super) fn url(text: &str, schemes: &[&str]) -> Result<SecretUrl> {
+    let url = text.trim().parse::<SecretUrl>().ok();
+    url.filter(|url| schemes.iter().any(|scheme| url.expose().starts_with(scheme)))
+        .with_context(|| format!("it must be a URL that starts with {}", schemes.join(" or ")))
+}
+
+pub(super) fn fork(endpoint: Option<&str>, block: Option<u64>) -> Result<Option<ForkSettings>> {
+    let Some(endpoint) = endpoint else { return Ok(None) };
+    ensure!(!endpoint.is_empty(), "fork mode is on, but has no endpoint; set rpcUrl or --rpc-url");
+    let url = url(endpoint, &["http://", "https://"]).context("bad RPC endpoint")?;
+    Ok(Some(ForkSettings { url, block }))
+}
+
+/// A filter for paths that start at `root`, however the user spelled the start.
+pub(super) fn path_filter(glob: &Glob, root: &Path) -> Result<GlobMatcher, globset::Error> {
+    let pattern = Path::new(glob.glob()).strip_prefix(root).ok().and_then(Path::to_str);
+    Ok(Glob::new(pattern.unwrap_or(glob.glob()).trim_start_matches("./"))?.compile_matcher())
+}
