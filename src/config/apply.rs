@@ -110,12 +110,13 @@ impl ProjectFlags {
             (Some(mode), _) => mode.select(tests),
         }
         tests.assertions |= self.assertion_mode;
-        tests.assertion_events |= self.assertion_mode && *dialect == Dialect::Echidna;
         tests.optimizations |= self.optimization_mode;
-        if tests.optimizations && tests.optimization_prefixes.is_empty() && self.optimization_mode {
-            tests
-                .optimization_prefixes
-                .extend((*dialect == Dialect::Echidna).then(|| "optimize_".into()));
+        if *dialect == Dialect::Echidna {
+            tests.assertion_events |= self.assertion_mode;
+            // Echidna's one prefix is taken by the properties, so Medusa's stands in.
+            if self.optimization_mode && tests.optimization_prefixes.is_empty() {
+                tests.optimization_prefixes.push("optimize_".into());
+            }
         }
 
         if *dialect == Dialect::Foundry {

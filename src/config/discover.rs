@@ -23,34 +23,50 @@ pub(super) fn project_folder(target: &Path, cwd: &Path) -> PathBuf {
 }
 
 /// The config for `target`: in its folder, or the nearest one on the way up to `cwd`.
+///
+/// A Foundry project may hold harnesses for Medusa or Echidna beside forge's suites, so there the
+/// flags and the named source have a say.
 pub(super) fn config_file(target: &Path, cwd: &Path, flags: &ProjectFlags) -> Option<PathBuf> {
     let start = if target.is_dir() { target } else { target.parent()? };
-    for folder in start.ancestors().take_while(|dir| *dir == start || dir.starts_with(cwd)) {
-        if let Some(file) = NAMES.iter().map(|name| folder.join(name)).find(|file| file.is_file()) {
-            return Some(file);
+    let forge_root = forge::project_root(start);
+    let nearest = (start.ancestors())
+        .take_while(|dir| *dir == start || dir.starts_with(cwd))
+        .take_while(|dir| forge_root.as_ref().is_none_or(|root| dir.starts_with(root)))
+        .flat_map(|dir| NAMES.map(|name| dir.join(name)))
+        .find(|file| file.is_file());
+    match forge_root {
+        Some(root) if means_forge(&root, target, flags, nearest.as_deref()) => {
+            Some(root.join(forge::CONFIG_FILE))
         }
-        if folder.join(forge::CONFIG_FILE).is_file() {
-            break;
-        }
+        _ => nearest,
     }
-    let root = forge::project_root(start)?;
-    means_forge_tests(&root, target, flags).then(|| root.join(forge::CONFIG_FILE))
 }
 
-/// A Foundry project may also hold harnesses written for Medusa or Echidna, which forge cannot run.
-fn means_forge_tests(root: &Path, target: &Path, flags: &ProjectFlags) -> bool {
-    if let Some(mode) = flags.test_mode {
-        return mode == TestMode::Foundry;
-    }
+/// Whether the command is for forge's suites, and not for the `other` config or the defaults.
+fn means_forge(root: &Path, target: &Path, flags: &ProjectFlags, other: Option<&Path>) -> bool {
     if flags.filter.any() {
         return true;
+    }
+    if let Some(mode) = flags.test_mode {
+        return mode == TestMode::Foundry && other.is_none();
     }
     let file = match flags.contracts.first() {
         _ if !target.is_dir() => Some(target.to_owned()),
         Some(contract) => file_of(contract, root),
         None => None,
     };
-    file.is_none_or(|file| is_forge_suite(&file))
+    let Some(file) = file else { return other.is_none() };
+    let text = source(&file);
+    let has = |pattern| Regex::new(pattern).is_ok_and(|pattern| pattern.is_match(&text));
+    let sets_up = has(r"function\s+setUp\s*\(");
+    if let Some(other) = other {
+        let name = file.file_prefix().unwrap_or_default().to_string_lossy();
+        return sets_up && !source(other).contains(&*name);
+    }
+    let for_others = has(r"function\s+(echidna|property|fuzz|optimize)_");
+    let for_forge = file.to_string_lossy().ends_with(".t.sol")
+        || has(r"function\s+(invariant|statefulFuzz)|forge-std/(src/)?(Test|StdInvariant)\.sol");
+    sets_up || for_forge && !for_others
 }
 
 fn source(file: &Path) -> String {
@@ -71,13 +87,4 @@ fn file_of(contract: &str, root: &Path) -> Option<PathBuf> {
     (entries.filter_map(Result::ok).map(walkdir::DirEntry::into_path))
         .filter(|path| path.extension().is_some_and(|extension| extension == "sol"))
         .find(|path| declaration.is_match(&source(path)))
-}
-
-fn is_forge_suite(file: &Path) -> bool {
-    let text = source(file);
-    let has = |pattern| Regex::new(pattern).is_ok_and(|pattern| pattern.is_match(&text));
-    let for_others = has(r"function\s+(echidna|property|fuzz|optimize)_");
-    let for_forge = file.to_string_lossy().ends_with(".t.sol")
-        || has(r"function\s+(invariant|statefulFuzz)|forge-std/(src/)?(Test|StdInvariant)\.sol");
-    has(r"function\s+setUp\s*\(") || for_forge && !for_others
 }

@@ -21,7 +21,7 @@ const FIRST_LIBRARY: u64 = 0xff;
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct EchidnaFile {
-    pub test_mode: Option<TestMode>,
+    test_mode: Option<TestMode>,
     prefix: Option<String>,
     test_limit: Option<u64>,
     seq_len: Option<u64>,
@@ -63,7 +63,7 @@ pub(super) struct EchidnaFile {
     corpus_dir: String,
     coverage_dir: String,
     coverage_formats: Option<Vec<Format>>,
-    pub coverage_excludes: Vec<String>,
+    coverage_excludes: Vec<String>,
     quiet: bool,
     rpc_url: String,
     rpc_block: Option<u64>,
@@ -110,7 +110,7 @@ pub(super) fn settings(
     flags: &ProjectFlags,
     inert: &mut Vec<String>,
 ) -> Result<Settings> {
-    let mut settings = medusa::defaults(root)?;
+    let mut settings = Settings::defaults(root);
     settings.dialect = Dialect::Echidna;
     settings.compile.crytic_args = file.crytic_args.clone();
     settings.compile.solc_args = values::words(&file.solc_args);
@@ -264,6 +264,7 @@ fn output(
     }
     output.coverage_exclusions =
         values::globs(&file.coverage_excludes).context("coverageExcludes")?;
+    output.coverage_exclusion_globs = file.coverage_excludes.clone();
     output.trace_verbosity = if file.all_events { 2 } else { 1 };
     output.quiet = file.quiet;
     Ok(())

@@ -43,7 +43,7 @@ impl From<ProjectFlags> for Overrides {
 }
 
 /// A config file, read in its own dialect.
-pub(super) enum Source {
+enum Source {
     Medusa(Box<MedusaFile>),
     Echidna(Box<EchidnaFile>),
     /// The file and its text. forge reads it.
@@ -52,7 +52,7 @@ pub(super) enum Source {
 
 impl Source {
     /// Reads `file`, and adds the keys that have no effect to `inert`.
-    pub fn read(file: &Path, flags: &ProjectFlags, inert: &mut Vec<String>) -> Result<Self> {
+    fn read(file: &Path, flags: &ProjectFlags, inert: &mut Vec<String>) -> Result<Self> {
         let text = document::read(file).map_err(unreadable)?;
         let name = file.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
         if name.ends_with(".toml") || text.parse::<toml::Table>().is_ok_and(|keys| !keys.is_empty())

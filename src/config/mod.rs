@@ -14,6 +14,8 @@ mod load;
 mod medusa;
 mod scalar;
 mod settings;
+#[cfg(test)]
+mod tests;
 mod validate;
 mod values;
 
@@ -23,5 +25,6 @@ pub use flags::*;
 pub use foundry::{FoundrySource, expand_variables};
 use load::warn_inert;
 pub use load::{load, load_in};
+pub use medusa::render::{json_schema, render_yaml};
 pub use scalar::{parse_address, parse_bool, parse_int, parse_u64, parse_uint};
 pub use settings::*;

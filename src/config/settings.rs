@@ -392,6 +392,8 @@ pub struct OutputSettings {
     pub coverage_formats: Vec<CoverageFormat>,
     /// Sources left out of coverage reports.
     pub coverage_exclusions: globset::GlobSet,
+    /// The patterns that `coverage_exclusions` was built from.
+    pub coverage_exclusion_globs: Vec<String>,
     /// Write `revert_report.json`.
     pub revert_report: bool,
     /// 0: the top frame of the last call. 1: all its frames. 2: all frames of every call.

@@ -7,7 +7,7 @@ use super::{Dialect, Settings};
 
 const MAX_WORKERS: usize = 1024;
 const MAX_SEQUENCE_LENGTH: usize = 1_000_000;
-/// Addresses of the precompiles that all supported forks but the oldest have, and of Prague's.
+/// The last byte of each precompile's address.
 const PRECOMPILES: std::ops::RangeInclusive<u8> = 1..=0x11;
 
 pub(super) fn check(settings: &Settings) -> Result<()> {

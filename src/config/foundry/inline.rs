@@ -16,7 +16,7 @@ const DEFAULT_PROFILE: &str = "default";
 pub struct FoundrySource {
     pub(super) config: Value,
     pub(super) flags: Overrides,
-    profile: String,
+    pub(super) profile: String,
     profiles: Vec<String>,
 }
 

@@ -1,6 +1,8 @@
 //! What the keys of `foundry.toml` mean, as `forge config --json` prints them.
 
 mod inline;
+#[cfg(test)]
+mod tests;
 mod tree;
 
 use std::collections::BTreeMap;
@@ -35,7 +37,7 @@ pub(super) fn settings(
 }
 
 fn from_config(source: FoundrySource, root: &Path, inert: &mut Vec<String>) -> Result<Settings> {
-    let mut settings = medusa::defaults(root)?;
+    let mut settings = Settings::defaults(root);
     settings.dialect = Dialect::Foundry;
     settings.calls = CallSettings {
         senders: Vec::new(),
@@ -56,6 +58,7 @@ fn from_config(source: FoundrySource, root: &Path, inert: &mut Vec<String>) -> R
         assertions: true,
         optimizations: true,
         sender: DEFAULT_CALLER,
+        gas_limit: settings.calls.gas_limit,
         panic_codes: vec![0x01],
         all_contracts: true,
         foundry_names: true,

@@ -270,20 +270,24 @@ pub(in crate::config) enum Format {
 }
 
 impl PanicCodes {
+    /// Each code with its key.
+    pub fn by_code(&mut self) -> [(u8, &mut bool); 10] {
+        [
+            (0x00, &mut self.fail_on_compiler_inserted_panic),
+            (0x01, &mut self.fail_on_assertion),
+            (0x11, &mut self.fail_on_arithmetic_underflow),
+            (0x12, &mut self.fail_on_divide_by_zero),
+            (0x21, &mut self.fail_on_enum_type_conversion_out_of_bounds),
+            (0x22, &mut self.fail_on_incorrect_storage_access),
+            (0x31, &mut self.fail_on_pop_empty_array),
+            (0x32, &mut self.fail_on_out_of_bounds_array_access),
+            (0x41, &mut self.fail_on_allocate_too_much_memory),
+            (0x51, &mut self.fail_on_call_uninitialized_variable),
+        ]
+    }
+
     /// The codes whose key is set.
-    pub fn selected(&self) -> Vec<u8> {
-        let codes = [
-            (0x00, self.fail_on_compiler_inserted_panic),
-            (0x01, self.fail_on_assertion),
-            (0x11, self.fail_on_arithmetic_underflow),
-            (0x12, self.fail_on_divide_by_zero),
-            (0x21, self.fail_on_enum_type_conversion_out_of_bounds),
-            (0x22, self.fail_on_incorrect_storage_access),
-            (0x31, self.fail_on_pop_empty_array),
-            (0x32, self.fail_on_out_of_bounds_array_access),
-            (0x41, self.fail_on_allocate_too_much_memory),
-            (0x51, self.fail_on_call_uninitialized_variable),
-        ];
-        codes.into_iter().filter_map(|(code, selected)| selected.then_some(code)).collect()
+    pub fn selected(mut self) -> Vec<u8> {
+        self.by_code().into_iter().filter_map(|(code, selected)| selected.then_some(code)).collect()
     }
 }

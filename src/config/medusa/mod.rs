@@ -1,6 +1,8 @@
 //! What Medusa's keys mean. The other dialects start from its defaults.
 
+mod convert;
 pub(super) mod file;
+pub(super) mod render;
 
 use std::num::NonZero;
 use std::path::Path;
@@ -13,7 +15,7 @@ use super::values::{self, non_empty, resolve};
 use super::*;
 
 /// The largest contract that Ethereum's main chain accepts.
-pub(super) const CODE_SIZE_LIMIT: usize = 24576;
+const CODE_SIZE_LIMIT: usize = 24576;
 
 /// The settings of `file`, whose paths start at `root`.
 pub(super) fn settings(file: &MedusaFile, root: &Path, flags: &ProjectFlags) -> Result<Settings> {
@@ -50,6 +52,7 @@ pub(super) fn settings(file: &MedusaFile, root: &Path, flags: &ProjectFlags) -> 
             coverage_formats: formats.filter(|_| fuzzing.coverage_enabled).collect(),
             coverage_exclusions: values::globs(&fuzzing.coverage_exclusions)
                 .context("coverageExclusions")?,
+            coverage_exclusion_globs: fuzzing.coverage_exclusions.clone(),
             revert_report: fuzzing.revert_reporter_enabled,
             trace_verbosity: fuzzing.testing.verbosity,
             log_level: logging.level.into(),
@@ -61,9 +64,12 @@ pub(super) fn settings(file: &MedusaFile, root: &Path, flags: &ProjectFlags) -> 
     })
 }
 
-/// The settings of a project without a config.
-pub(super) fn defaults(root: &Path) -> Result<Settings> {
-    settings(&MedusaFile::default(), root, &ProjectFlags::default())
+impl Settings {
+    /// Medusa's defaults for the project in the absolute folder `root`, whatever config it holds.
+    pub fn defaults(root: &Path) -> Self {
+        settings(&MedusaFile::default(), root, &ProjectFlags::default())
+            .expect("the defaults are valid")
+    }
 }
 
 fn chain(fuzzing: &Fuzzing, root: &Path, flags: &ProjectFlags) -> Result<ChainSettings> {
@@ -167,7 +173,7 @@ fn tests(fuzzing: &Fuzzing) -> Result<TestSettings> {
         optimization_prefixes: testing.optimization_testing.test_prefixes.clone(),
         sender: sender.context("senderAddresses is empty; list at least one address")?.0,
         gas_limit: fuzzing.transaction_gas_limit,
-        panic_codes: old.unwrap_or(current).selected(),
+        panic_codes: old.unwrap_or(current).clone().selected(),
         assertion_events: assertions.fail_on_assertion_event,
         all_contracts: testing.test_all_contracts,
         ..TestSettings::default()
