@@ -67,7 +67,8 @@ pub(super) fn insert_last(keys: &mut Map<String, Value>, key: String, value: Val
 
 fn from_json(text: &str) -> Result<Value> {
     let options = jsonc_parser::ParseOptions { allow_missing_commas: false, ..Default::default() };
-    let parsed = jsonc_parser::parse_to_ast(text, &Default::default(), &options)?;
+    let parsed =
+        jsonc_parser::parse_to_ast(text, &Default::default(), &options).context("bad JSON")?;
     parsed.value.map_or(Ok(Value::Null), |value| json_tree(value, 0))
 }
 
@@ -97,7 +98,11 @@ fn json_tree(value: ast::Value, depth: usize) -> Result<Value> {
 /// a string. So one pass learns where the scalars are, and a second asks for their text.
 fn from_yaml(text: &str) -> Result<Value> {
     let survey = Survey { depth: 0, budget: &Cell::new(2 * MAX_BYTES) };
-    let shape = survey.deserialize(yaml_serde::Deserializer::from_str(text))?;
+    let shape =
+        survey.deserialize(yaml_serde::Deserializer::from_str(text)).with_context(|| {
+            let tabs = text.lines().any(|line| line.trim_start_matches(' ').starts_with('\t'));
+            if tabs { "bad YAML (indent with spaces, not tabs)" } else { "bad YAML" }
+        })?;
     Ok(shape.deserialize(yaml_serde::Deserializer::from_str(text))?)
 }
 
@@ -283,7 +288,7 @@ mod tests {
             (format!("a:\n{}1", "- ".repeat(1000)), "64 levels"),
             (aliases, "4 MiB"),
         ] {
-            assert!(parse(&text, false).unwrap_err().to_string().contains(limit));
+            assert!(format!("{:#}", parse(&text, false).unwrap_err()).contains(limit));
         }
     }
 }

@@ -171,7 +171,7 @@ fn fit_text(text: String, kind: &str, schema: &Value) -> Result<Value> {
         "number" => (text.trim().parse().ok().and_then(serde_json::Number::from_f64))
             .ok_or_else(|| unreadable(format!("{text:?} is not a number")))?
             .into(),
-        _ => text.into(),
+        _ => text.trim().into(),
     })
 }
 

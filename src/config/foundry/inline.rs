@@ -7,9 +7,11 @@ use serde_json::{Map, Value};
 
 use super::tree::Tree;
 use crate::config::keys::near_miss;
-use crate::config::{ConfigError, Overrides, Settings, validate, warn_inert};
+use crate::config::{ConfigError, Overrides, Settings, unreadable, validate, warn_inert};
 
 const DEFAULT_PROFILE: &str = "default";
+/// The sections that configure fuzzing.
+const SECTIONS: [&str; 2] = ["invariant", "fuzz"];
 
 /// What a Foundry project's settings were made from.
 #[derive(Clone)]
@@ -28,14 +30,26 @@ impl std::fmt::Debug for FoundrySource {
 }
 
 impl FoundrySource {
-    /// `config` is what forge made of the file that holds `text`.
-    pub(super) fn new(config: Value, text: &str, flags: &Overrides) -> Self {
-        let file = text.parse::<toml::Table>().unwrap_or_default();
-        let listed = file.get("profile").and_then(toml::Value::as_table).into_iter().flatten();
-        let listed = listed.map(|(name, _)| name.as_str()).chain([DEFAULT_PROFILE]);
-        let profile = std::env::var("FOUNDRY_PROFILE").unwrap_or(DEFAULT_PROFILE.into());
-        let profiles = listed.chain([&*profile]).map(normal).collect();
-        Self { config, flags: flags.clone(), profile: normal(&profile), profiles }
+    /// `config` is what forge made of the file that holds `text`. Keys that it dropped go to `inert`.
+    pub(super) fn new(
+        config: Value,
+        text: &str,
+        flags: &Overrides,
+        inert: &mut Vec<String>,
+    ) -> Result<Self> {
+        let mut file = Value::Null;
+        merge(&mut file, &toml::from_str(text).unwrap_or_default());
+        let profile = normal(&std::env::var("FOUNDRY_PROFILE").unwrap_or(DEFAULT_PROFILE.into()));
+        // Other sections have aliases that forge does not print, so only these can be checked.
+        for keys in [&file, &file["profile"][DEFAULT_PROFILE], &file["profile"][&profile]] {
+            for section in SECTIONS {
+                check_keys(&keys[section], &config[section], &format!("{section}."), inert)
+                    .map_err(unreadable)?;
+            }
+        }
+        let listed = file["profile"].as_object().into_iter().flat_map(Map::keys).cloned();
+        let profiles = listed.chain([DEFAULT_PROFILE.into(), profile.clone()]).collect();
+        Ok(Self { config, flags: flags.clone(), profile, profiles })
     }
 
     /// The keys that `lines` set for the active profile, which inherits the default one's.
@@ -120,7 +134,7 @@ fn check_keys(changes: &Value, known: &Value, path: &str, inert: &mut Vec<String
                 bail!("unknown key `{written}`; did you mean `{path}{real}`?");
             }
             inert.push(written);
-        } else if matches!(&**key, "invariant" | "fuzz") {
+        } else if SECTIONS.contains(&&**key) {
             check_keys(value, &known[key], &format!("{key}."), inert)?;
         }
     }

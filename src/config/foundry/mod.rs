@@ -33,7 +33,7 @@ pub(super) fn settings(
 ) -> Result<Settings> {
     let root = file.parent().context("the config is not in a folder")?;
     let config = forge::config(forge::command_for(root, file)?)?;
-    from_config(FoundrySource::new(config, text, flags), root, inert)
+    from_config(FoundrySource::new(config, text, flags, inert)?, root, inert)
 }
 
 fn from_config(source: FoundrySource, root: &Path, inert: &mut Vec<String>) -> Result<Settings> {
@@ -141,19 +141,35 @@ fn apply(changed: Tree, config: Tree, to: &mut Settings, inert: &mut Vec<String>
     environment(changed, to)?;
     cheatcodes(changed, &to.root, to.chain.cheatcodes.as_mut())?;
     limits(changed, config, to)?;
-    let harmless = [
+    inert.extend(inert_keys(changed));
+    Ok(())
+}
+
+/// The keys without effect here that are not at forge's default.
+fn inert_keys(keys: Tree) -> impl Iterator<Item = String> {
+    let defaults = [
         ("invariant.call_override", json!(false)),
         ("invariant.check_interval", json!(1)),
+        ("invariant.dictionary_weight", json!(80)),
+        ("invariant.include_storage", json!(true)),
+        ("invariant.include_push_bytes", json!(true)),
+        ("invariant.max_assume_rejects", json!(65536)),
+        ("invariant.failure_persist_dir", json!("cache/invariant")),
+        ("invariant.corpus_gzip", json!(true)),
+        ("invariant.corpus_min_mutations", json!(5)),
+        ("invariant.corpus_min_size", json!(0)),
+        ("invariant.show_solidity", json!(false)),
+        ("fuzz.dictionary_weight", json!(40)),
+        ("fuzz.max_test_rejects", json!(65536)),
         ("isolate", json!(false)),
         ("always_use_create_2_factory", json!(false)),
         ("legacy_assertions", json!(false)),
         ("enable_tx_gas_limit", json!(false)),
         ("tx_origin", json!(DEFAULT_CALLER)),
     ];
-    let differs = |key, default: &Value| changed.find(key).is_some_and(|value| value != default);
-    let set_keys = harmless.into_iter().filter(|(key, default)| differs(key, default));
-    inert.extend(set_keys.map(|(key, _)| key.to_owned()));
-    Ok(())
+    (defaults.into_iter())
+        .filter(move |(key, default)| keys.find(key).is_some_and(|value| value != default))
+        .map(|(key, _)| key.to_owned())
 }
 
 fn environment(keys: Tree, settings: &mut Settings) -> Result<()> {

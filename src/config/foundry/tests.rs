@@ -10,7 +10,7 @@ fn settings(mut config: Value, arguments: &str) -> Settings {
         config["invariant"][key] = if value.is_null() { default.into() } else { value };
     }
     let (root, flags) = (std::env::temp_dir(), flags(arguments));
-    let source = FoundrySource::new(config, "[profile.ci]", &flags);
+    let source = FoundrySource::new(config, "[profile.ci]", &flags, &mut Vec::new()).unwrap();
     let mut settings = from_config(source, &root, &mut Vec::new()).unwrap();
     settings.compile.target = resolve(&root, flags.target.clone().unwrap_or_default());
     flags.apply(&root, &mut settings).unwrap();
@@ -111,4 +111,16 @@ fn a_target_and_a_contract_are_filters() {
     assert!(
         settings(json!({}), "--mp ./test/*").tests.filter.path.unwrap().is_match("test/a/B.sol")
     );
+}
+
+#[test]
+fn keys_that_forge_drops_are_not_dropped_silently() {
+    let config = json!({"invariant": {"runs": 1, "fail_on_revert": false, "call_override": true}});
+    let mut inert = Vec::new();
+    let mut source = |text| FoundrySource::new(config.clone(), text, &flags(""), &mut inert);
+    let error = source("[profile.default.invariant]\nfail_on_reverts = true").unwrap_err();
+    assert!(error.to_string().contains("did you mean `invariant.fail_on_revert`"));
+    let source = source("[invariant]\nfail-on-revert = false\ndepth_mode = 1").unwrap();
+    from_config(source, &std::env::temp_dir(), &mut inert).unwrap();
+    assert_eq!(inert, ["invariant.depth_mode", "invariant.call_override"]);
 }

@@ -24,7 +24,7 @@ fn spellings_do_not_change_the_settings() {
         "testing": {"stopOnFailedTest": false, "excludeFunctionSignatures": ["A.f(bool,bool)"],
             "assertionTesting": {"panicCodeConfig": {"failOnDivideByZero": true}}}},
         "logging": {"level": "warn"}}"#;
-    let sloppy = "\u{feff}Fuzzing:\r\n  _COMMENT_1: x\r\n  TESTLIMIT: 2e4\r\n  deploymentOrder: A\r\n  \
+    let sloppy = "\u{feff}Fuzzing:\r\n  _COMMENT_1: x\r\n  TESTLIMIT: 2e4\r\n  deploymentOrder: ' A '\r\n  \
         targetContractsBalances: [2.5e18]\r\n  senderAddresses: [0x40000]\r\n  blockGasLimit: 1\r\n  \
         timeout:\r\n  testing:\r\n    stopOnFailedTest: no\r\n    \
         excludeFunctionSignatures: ['A.f(bool, bool)']\r\n    \
@@ -104,6 +104,7 @@ fn errors_name_the_cause() {
     assert_refused(&[
         ("fuzzing: [", "", 1, "line 2"),
         ("{\"fuzzing\": {\"a\" 1}}", "--workers 1", 1, "config.yaml"),
+        ("fuzzing:\n\tworkers: 1", "", 1, "not tabs"),
         ("name: my-package", "", 1, "none of Medusa's or Echidna's keys"),
         ("fuzing: {}", "", 1, "did you mean `fuzzing`"),
         ("fuzzing: {test_limit: 1}", "", 1, "did you mean `fuzzing.testLimit`"),
