@@ -20,7 +20,7 @@ impl FunctionId {
 }
 
 /// How a call reaches a function.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Entry {
     /// The calldata is this selector, then the encoded arguments.
     Selector(Selector),
@@ -75,6 +75,7 @@ impl Function {
 pub struct Catalog {
     functions: Vec<Function>,
     by_artifact: Vec<Range<u32>>,
+    contracts: Vec<String>,
 }
 
 impl Catalog {
@@ -86,6 +87,7 @@ impl Catalog {
             let start = catalog.functions.len() as u32;
             catalog.functions.extend(functions_of(index, artifact));
             catalog.by_artifact.push(start..catalog.functions.len() as u32);
+            catalog.contracts.push(artifact.name.clone());
         }
         catalog
     }
@@ -93,6 +95,11 @@ impl Catalog {
     /// The number of functions, which bounds [`FunctionId::index`].
     pub fn size(&self) -> usize {
         self.functions.len()
+    }
+
+    /// The bare name of each artifact.
+    pub fn contracts(&self) -> &[String] {
+        &self.contracts
     }
 
     /// Every function.

@@ -1,0 +1,49 @@
+//! Steps as the JSON report shows them.
+
+use alloy_dyn_abi::DynSolValue;
+use alloy_primitives::hex;
+use serde_json::{Value, json};
+
+use super::{Arguments, Catalog, Step, children};
+
+/// One entry of a report's `sequence`. Raw calldata is a single hex argument, and a gas price
+/// appears only when it is not zero.
+pub fn step_json(catalog: &Catalog, step: &Step) -> Value {
+    let mut entry = json!({});
+    if let Step::Call(call) = step {
+        let function = &catalog[call.function];
+        let arguments = match call.arguments(catalog) {
+            Arguments::Values(values) => values.iter().map(value_json).collect(),
+            Arguments::Raw(bytes) => json!([hex::encode_prefixed(bytes)]),
+        };
+        entry = json!({
+            "contract": function.contract,
+            "target": call.target,
+            "function": function.signature,
+            "args": arguments,
+            "sender": call.sender,
+            "value": call.value.to_string(),
+        });
+        if call.gas_price != 0 {
+            entry["gasPrice"] = call.gas_price.to_string().into();
+        }
+    }
+    entry["timeDelay"] = step.delay().seconds.into();
+    entry["blockDelay"] = step.delay().blocks.into();
+    entry
+}
+
+/// Integers become decimal strings, bytes and addresses hex, and arrays and tuples lists.
+pub fn value_json(value: &DynSolValue) -> Value {
+    match value {
+        DynSolValue::Bool(flag) => (*flag).into(),
+        DynSolValue::Int(number, _) => number.to_string().into(),
+        DynSolValue::Uint(number, _) => number.to_string().into(),
+        DynSolValue::FixedBytes(word, size) => hex::encode_prefixed(&word[..*size]).into(),
+        DynSolValue::Address(address) => hex::encode_prefixed(address).into(),
+        DynSolValue::Function(pointer) => hex::encode_prefixed(pointer).into(),
+        DynSolValue::Bytes(bytes) => hex::encode_prefixed(bytes).into(),
+        DynSolValue::String(text) => text.as_str().into(),
+        _ => children(value).iter().map(value_json).collect(),
+    }
+}

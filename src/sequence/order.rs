@@ -1,0 +1,70 @@
+//! The total, well-founded order in which a smaller sequence is a plainer reproducer.
+
+use std::cmp::Ordering;
+
+use alloy_dyn_abi::DynSolValue;
+use itertools::Itertools;
+
+use super::{Arguments, Call, Catalog, Step, children};
+
+/// Orders sequences by their calls, steps and distinct senders in number, then step by step.
+pub fn compare(catalog: &Catalog, left: &[Step], right: &[Step]) -> Ordering {
+    let calls = |steps: &[Step]| steps.iter().filter_map(Step::call).count();
+    let senders = |steps: &[Step]| {
+        steps.iter().filter_map(Step::call).map(|call| call.sender).dedup().unique().count()
+    };
+    (calls(left), left.len())
+        .cmp(&(calls(right), right.len()))
+        .then_with(|| senders(left).cmp(&senders(right)))
+        .then_with(|| shortlex(left, right, |a, b| compare_steps(catalog, a, b)))
+}
+
+/// Orders steps: waits first, then by target, selector, sender, arguments, value, seconds, blocks
+/// and gas price.
+pub fn compare_steps(catalog: &Catalog, left: &Step, right: &Step) -> Ordering {
+    match (left, right) {
+        (Step::NoCall(left), Step::NoCall(right)) => left.cmp(right),
+        (Step::NoCall(_), Step::Call(_)) => Ordering::Less,
+        (Step::Call(_), Step::NoCall(_)) => Ordering::Greater,
+        (Step::Call(left), Step::Call(right)) => {
+            let head = |c: &Call| (c.target, catalog[c.function].entry, c.function, c.sender);
+            let tail = |c: &Call| (c.value, c.delay, c.gas_price);
+            head(left)
+                .cmp(&head(right))
+                .then_with(|| compare_arguments(catalog, left, right))
+                .then_with(|| tail(left).cmp(&tail(right)))
+        }
+    }
+}
+
+fn compare_arguments(catalog: &Catalog, left: &Call, right: &Call) -> Ordering {
+    if left.data == right.data {
+        return Ordering::Equal;
+    }
+    match (left.arguments(catalog), right.arguments(catalog)) {
+        (Arguments::Values(a), Arguments::Values(b)) => shortlex(&a, &b, compare_values),
+        (Arguments::Values(_), Arguments::Raw(_)) => Ordering::Less,
+        (Arguments::Raw(_), Arguments::Values(_)) => Ordering::Greater,
+        (Arguments::Raw(_), Arguments::Raw(_)) => shortlex(&left.data, &right.data, u8::cmp),
+    }
+}
+
+/// Orders two values of one type.
+fn compare_values(left: &DynSolValue, right: &DynSolValue) -> Ordering {
+    if let (Some((a, _)), Some((b, _))) = (left.as_int(), right.as_int()) {
+        (a.unsigned_abs(), a.is_negative()).cmp(&(b.unsigned_abs(), b.is_negative()))
+    } else if let (Some(a), Some(b)) = (left.as_word(), right.as_word()) {
+        a.cmp(&b)
+    } else if let (Some(a), Some(b)) = (left.as_packed_seq(), right.as_packed_seq()) {
+        shortlex(a, b, u8::cmp)
+    } else {
+        shortlex(children(left), children(right), compare_values)
+    }
+}
+
+fn shortlex<T>(left: &[T], right: &[T], compare: impl Fn(&T, &T) -> Ordering) -> Ordering {
+    left.len().cmp(&right.len()).then_with(|| {
+        let mut orders = left.iter().zip(right).map(|(a, b)| compare(a, b));
+        orders.find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
+    })
+}

@@ -1,0 +1,208 @@
+//! Converts between steps and their saved form, for one deployment.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use alloy_primitives::Address;
+use alloy_primitives::map::{AddressMap, HashMap};
+
+use super::saved::{SavedCall, SavedContract, SavedStep};
+use super::{
+    Arguments, Call, Catalog, Delay, Entry, FORMAT_VERSION, Function, FunctionId, SavedSequence,
+    Step, replace_addresses,
+};
+
+/// Why a stored sequence does not fit today's contracts.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Unresolved {
+    /// No compiled contract has this name.
+    Contract(String),
+    /// The set-up no longer deploys this instance, counted from 0, of this contract.
+    Instance(String, usize),
+    /// The set-up deploys no known contract at this address.
+    Address(Address),
+    /// This contract lacks this function.
+    Function(String, String),
+    /// The calldata is not a call of this function.
+    Calldata(String),
+}
+
+/// Today's contracts and where the set-up deployed them.
+#[derive(Debug)]
+pub struct Resolver<'a> {
+    catalog: &'a Catalog,
+    /// The artifact at each address, and its place in `instances`.
+    deployed: AddressMap<(usize, usize)>,
+    instances: HashMap<&'a str, Vec<Address>>,
+    namesakes: HashMap<&'a str, Vec<usize>>,
+    signatures: HashMap<(usize, &'a str), FunctionId>,
+}
+
+impl<'a> Resolver<'a> {
+    /// `deployed` has the address and artifact of each contract of the set-up, in an order that is
+    /// the same on every run, such as that of creation.
+    pub fn new(catalog: &'a Catalog, deployed: &[(Address, usize)]) -> Self {
+        let signatures = catalog.all().map(|(id, it)| ((it.artifact, it.signature.as_str()), id));
+        let mut resolver = Self {
+            catalog,
+            deployed: AddressMap::default(),
+            instances: HashMap::default(),
+            namesakes: HashMap::default(),
+            signatures: signatures.collect(),
+        };
+        for (artifact, name) in catalog.contracts().iter().enumerate() {
+            resolver.namesakes.entry(name).or_default().push(artifact);
+        }
+        for &(address, artifact) in deployed {
+            let instances = resolver.instances.entry(&catalog.contracts()[artifact]).or_default();
+            resolver.deployed.insert(address, (artifact, instances.len()));
+            instances.push(address);
+        }
+        resolver
+    }
+
+    /// The functions that resolved calls name.
+    pub fn catalog(&self) -> &'a Catalog {
+        self.catalog
+    }
+
+    /// The artifact that the set-up deployed at `address`.
+    pub fn artifact_at(&self, address: Address) -> Result<usize, Unresolved> {
+        self.deployed.get(&address).map(|found| found.0).ok_or(Unresolved::Address(address))
+    }
+
+    /// The saved form of `steps`, naming no test or harness.
+    pub fn save(&self, steps: &[Step]) -> SavedSequence {
+        let mut mentioned = BTreeSet::new();
+        for call in steps.iter().filter_map(Step::call) {
+            let words = call.data.rchunks_exact(32).map(|word| Address::from_slice(&word[12..]));
+            let addresses = words.chain([call.target, call.sender]);
+            mentioned.extend(addresses.filter(|address| self.deployed.contains_key(address)));
+        }
+        let deployed = mentioned.into_iter().map(|address| {
+            let (artifact, instance) = self.deployed[&address];
+            let contract = self.catalog.contracts()[artifact].clone();
+            SavedContract { address, contract, instance }
+        });
+        let steps = steps.iter().map(|step| SavedStep {
+            time_delay: step.delay().seconds,
+            block_delay: step.delay().blocks,
+            call: step.call().map(|call| self.save_call(call)),
+        });
+        SavedSequence {
+            version: FORMAT_VERSION,
+            harness: None,
+            test: None,
+            deployed: deployed.collect(),
+            steps: steps.collect(),
+        }
+    }
+
+    /// The steps that `saved` stands for today.
+    ///
+    /// An address stays if its contract is still there. Otherwise it becomes that of the
+    /// same-numbered instance of the contract, as a target, a sender and an argument.
+    pub fn resolve(&self, saved: &SavedSequence) -> Result<Vec<Step>, Unresolved> {
+        let mut moved = AddressMap::default();
+        let mut gone = AddressMap::default();
+        for old in &saved.deployed {
+            let instances = self.instances.get(old.contract.as_str()).map_or(&[][..], |it| it);
+            if instances.contains(&old.address) {
+                continue;
+            }
+            if let Some(&address) = instances.get(old.instance) {
+                moved.insert(old.address, address);
+            } else {
+                gone.insert(old.address, old);
+            }
+        }
+        let resolve = |step: &SavedStep| {
+            let delay = Delay { seconds: step.time_delay, blocks: step.block_delay };
+            let Some(call) = &step.call else { return Ok(Step::NoCall(delay)) };
+            let resolved = self.resolve_call(call, delay, &moved)?;
+            match gone.get(&call.target) {
+                Some(old) => Err(Unresolved::Instance(old.contract.clone(), old.instance)),
+                None => Ok(Step::Call(resolved)),
+            }
+        };
+        saved.steps.iter().map(resolve).collect()
+    }
+
+    fn save_call(&self, call: &Call) -> SavedCall {
+        let function = &self.catalog[call.function];
+        let namesakes = &self.namesakes[function.contract.as_str()];
+        SavedCall {
+            contract: function.contract.clone(),
+            namesake: namesakes.partition_point(|&artifact| artifact < function.artifact),
+            function: function.signature.clone(),
+            target: call.target,
+            sender: call.sender,
+            calldata: call.data.clone().into(),
+            value: call.value,
+            gas_price: call.gas_price,
+        }
+    }
+
+    fn resolve_call(
+        &self,
+        saved: &SavedCall,
+        delay: Delay,
+        moved: &AddressMap<Address>,
+    ) -> Result<Call, Unresolved> {
+        let follow = |address| moved.get(&address).copied().unwrap_or(address);
+        let target = follow(saved.target);
+        let mut call = Call {
+            target,
+            function: self.function_of(saved, target)?,
+            sender: follow(saved.sender),
+            data: saved.calldata.to_vec(),
+            value: saved.value,
+            gas_price: saved.gas_price,
+            delay,
+        };
+        let function = &self.catalog[call.function];
+        if !reaches(&call.data, function) {
+            return Err(Unresolved::Calldata(function.full_name()));
+        }
+        if !moved.is_empty()
+            && let Arguments::Values(mut values) = call.arguments(self.catalog)
+        {
+            values.iter_mut().for_each(|value| replace_addresses(value, &follow));
+            call.data = function.calldata(Arguments::Values(values));
+        }
+        Ok(call)
+    }
+
+    fn function_of(&self, saved: &SavedCall, target: Address) -> Result<FunctionId, Unresolved> {
+        let namesakes = self.namesakes.get(saved.contract.as_str());
+        let namesakes = namesakes.ok_or_else(|| Unresolved::Contract(saved.contract.clone()))?;
+        let deployed = self.artifact_at(target).ok().filter(|it| namesakes.contains(it));
+        let artifact = deployed.or(namesakes.get(saved.namesake).copied()).unwrap_or(namesakes[0]);
+        let found = self.signatures.get(&(artifact, saved.function.as_str())).copied();
+        found.ok_or_else(|| Unresolved::Function(saved.contract.clone(), saved.function.clone()))
+    }
+}
+
+fn reaches(calldata: &[u8], function: &Function) -> bool {
+    match function.entry {
+        Entry::Selector(selector) => calldata.starts_with(selector.as_slice()),
+        Entry::Receive => calldata.is_empty(),
+        Entry::Fallback => true,
+    }
+}
+
+impl fmt::Display for Unresolved {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // The names come from files.
+        f.write_str(&super::escape_controls(&match self {
+            Self::Contract(name) => format!("no compiled contract is named {name}"),
+            Self::Instance(name, 0) => format!("the set-up does not deploy {name}"),
+            Self::Instance(name, last) => format!("the set-up deploys no more than {last} {name}"),
+            Self::Address(address) => format!("the set-up deploys no contract at {address}"),
+            Self::Function(contract, function) => format!("{contract} has no function {function}"),
+            Self::Calldata(function) => format!("the calldata is not a call of {function}"),
+        }))
+    }
+}
+
+impl std::error::Error for Unresolved {}

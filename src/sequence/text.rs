@@ -1,0 +1,66 @@
+//! Steps as Solidity-like text that is safe to print on a terminal.
+
+use alloy_dyn_abi::DynSolValue;
+use alloy_primitives::hex;
+use itertools::Itertools;
+
+use super::{Arguments, Call, Catalog, Step, children};
+
+/// A step on one line, such as `Vault.deposit(7) from 0x…, value 1, after 60 seconds and 1 block`.
+pub fn step_text(catalog: &Catalog, step: &Step) -> String {
+    let delay = step.delay();
+    let count = |number, unit| format!("{number} {unit}{}", if number == 1 { "" } else { "s" });
+    let wait = format!("{} and {}", count(delay.seconds, "second"), count(delay.blocks, "block"));
+    let Step::Call(call) = step else { return format!("wait {wait}") };
+    [
+        Some(format!("{} from {}", call_text(catalog, call), call.sender)),
+        (!call.value.is_zero()).then(|| format!("value {}", call.value)),
+        (call.gas_price != 0).then(|| format!("gas price {}", call.gas_price)),
+        (!delay.is_zero()).then(|| format!("after {wait}")),
+    ]
+    .into_iter()
+    .flatten()
+    .join(", ")
+}
+
+/// The contract, function and arguments, such as `Vault.deposit(7, true)`.
+pub fn call_text(catalog: &Catalog, call: &Call) -> String {
+    let function = &catalog[call.function];
+    let arguments = match call.arguments(catalog) {
+        Arguments::Values(values) => list(&values),
+        Arguments::Raw(bytes) => format!("raw {}", hex::encode_prefixed(bytes)),
+    };
+    format!("{}.{}({arguments})", function.contract, function.name)
+}
+
+/// A value, with strings quoted and escaped.
+pub fn value_text(value: &DynSolValue) -> String {
+    match value {
+        DynSolValue::Bool(flag) => flag.to_string(),
+        DynSolValue::Int(number, _) => number.to_string(),
+        DynSolValue::Uint(number, _) => number.to_string(),
+        DynSolValue::FixedBytes(word, size) => hex::encode_prefixed(&word[..*size]),
+        DynSolValue::Address(address) => address.to_string(),
+        DynSolValue::Function(pointer) => pointer.to_string(),
+        DynSolValue::Bytes(bytes) => format!("hex\"{}\"", hex::encode(bytes)),
+        DynSolValue::String(text) => format!("{text:?}"),
+        DynSolValue::Tuple(items) => format!("({})", list(items)),
+        _ => format!("[{}]", list(children(value))),
+    }
+}
+
+/// Users' text with its control and invisible characters escaped, and nothing else changed.
+pub fn escape_controls(text: &str) -> String {
+    let mut escaped = String::with_capacity(text.len());
+    for character in text.chars() {
+        match character {
+            '"' | '\'' | '\\' => escaped.push(character),
+            _ => escaped.extend(character.escape_debug()),
+        }
+    }
+    escaped
+}
+
+fn list(values: &[DynSolValue]) -> String {
+    values.iter().map(value_text).join(", ")
+}
