@@ -7,3 +7,5 @@ pub mod compile;
 pub mod chain;
 
 pub mod sequence;
+
+pub mod shrink;

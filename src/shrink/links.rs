@@ -1,0 +1,106 @@
+//! Keeps ids valid: when an edit changes the hash or address that one call yields, the later calls
+//! that used it get the new one.
+
+use alloy_primitives::map::HashMap;
+use alloy_primitives::{Address, U256};
+
+use super::Footprint;
+use super::runner::{Runner, Stop};
+use crate::sequence::{Catalog, Step};
+
+/// Narrower words are equal by chance too often. Counters are handled by lowering them.
+const MIN_ID_BITS: usize = 100;
+
+/// An output of one step that a later step uses.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Link {
+    producer: usize,
+    output: usize,
+    consumer: usize,
+    /// Where the id is in the consumer's calldata; `None` for its target.
+    offset: Option<usize>,
+}
+
+/// The links of `steps`, by consumer.
+pub(super) fn find(catalog: &Catalog, steps: &[Step], footprints: &[Footprint]) -> Vec<Link> {
+    // The first step to mention a word, and which output it was unless it was an input.
+    let mut sources: HashMap<U256, Option<(usize, usize)>> = HashMap::default();
+    let mut links = Vec::new();
+    for (index, (step, footprint)) in steps.iter().zip(footprints).enumerate() {
+        let Some(call) = step.call() else { continue };
+        let offsets = (catalog[call.function].arguments_offset()..).step_by(32);
+        let words = offsets.map_while(|at| Some((Some(at), call.data.get(at..at + 32)?)));
+        for (offset, word) in words.chain([(None, call.target.as_slice())]) {
+            if let Some((producer, output)) = *sources.entry(U256::from_be_slice(word)).or_default()
+            {
+                links.push(Link { producer, output, consumer: index, offset });
+            }
+        }
+        sources.entry(U256::from_be_slice(call.sender.as_slice())).or_default();
+        for (output, word) in footprint.outputs.iter().enumerate() {
+            if word.bit_len() >= MIN_ID_BITS {
+                sources.entry(*word).or_insert(Some((index, output)));
+            }
+        }
+    }
+    links
+}
+
+/// `candidate`, an edit of `best`, with the ids that its own calls yield, if those differ.
+pub(super) fn repair(
+    runner: &mut Runner,
+    links: &[Link],
+    best: &[Step],
+    candidate: &[Step],
+) -> Result<Option<Vec<Step>>, Stop> {
+    let untouched = best.iter().zip(candidate).take_while(|(old, new)| old == new).count();
+    let places = align(best, candidate);
+    let relocate = |link: &Link| {
+        let (producer, consumer) = (places[link.producer]?, places[link.consumer]?);
+        (producer >= untouched).then_some(Link { producer, consumer, ..*link })
+    };
+    let links: Vec<_> = links.iter().filter_map(relocate).collect();
+    let Some(first) = links.iter().map(|link| link.producer).min() else { return Ok(None) };
+
+    let mut repaired = candidate.to_vec();
+    let mut outputs = vec![Vec::new(); first];
+    runner.run(&repaired[..first])?;
+    for link in links {
+        while outputs.len() <= link.producer {
+            outputs.push(runner.trace_next(&repaired[outputs.len()])?.outputs);
+        }
+        let id = outputs[link.producer].get(link.output);
+        let (Some(id), Some(call)) = (id, repaired[link.consumer].call_mut()) else { continue };
+        match link.offset {
+            None => call.target = Address::from_word((*id).into()),
+            Some(at) => {
+                if let Some(word) = call.data.get_mut(at..at + 32) {
+                    word.copy_from_slice(&id.to_be_bytes::<32>());
+                }
+            }
+        }
+    }
+    Ok((repaired != candidate).then_some(repaired))
+}
+
+/// Where each step of `best` is in `candidate`, taking the edit for a change in place or, if the
+/// lengths differ, for deletions.
+fn align(best: &[Step], candidate: &[Step]) -> Vec<Option<usize>> {
+    let in_place = best.len() == candidate.len();
+    let same = |old: &Step, new: &Step| match (old.call(), new.call()) {
+        (Some(old), Some(new)) if in_place => {
+            old.function == new.function && old.data.len() == new.data.len()
+        }
+        (Some(old), Some(new)) => old.target == new.target && old.data == new.data,
+        _ => false,
+    };
+    if in_place {
+        return (0..best.len()).map(|at| same(&best[at], &candidate[at]).then_some(at)).collect();
+    }
+    let mut calls =
+        candidate.iter().enumerate().filter(|it| it.1.call().is_some()).rev().peekable();
+    let place = |old| calls.next_if(|(_, new)| same(old, new)).map(|(at, _)| at);
+    let mut places: Vec<_> = best.iter().rev().map(place).collect();
+    places.reverse();
+    places
+}

@@ -1,0 +1,119 @@
+//! Whole runs, from failures as a fuzzer finds them.
+
+use alloy_primitives::I256;
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::contracts::*;
+use super::model::Model;
+use crate::sequence::compare;
+use crate::shrink::{Options, Stage, Verdict};
+
+const MODELS: [fn() -> Model; 6] = [counter, timelock, motion, thresholds, vault, lists];
+
+/// Checks that the default limit takes failures found with several seeds to `expected`.
+#[track_caller]
+fn always_reaches(mut model: Model, seeds: u64, expected: &str) {
+    for seed in 0..seeds {
+        let steps = model.fuzz(seed);
+        let shrinker = model.shrink(steps, Options { seed, ..Options::default() });
+        assert_eq!(model.show(shrinker.best()), expected, "seed {seed}");
+    }
+}
+
+#[test]
+fn the_counter_ends_with_three_fives() {
+    always_reaches(counter(), 20, "addFive(); addFive(); addFive(); check()");
+}
+
+#[test]
+fn a_wait_ends_at_the_exact_second() {
+    always_reaches(timelock(), 20, "start(); claim()+50000s0b");
+}
+
+#[test]
+fn a_second_sender_stays_only_where_needed() {
+    always_reaches(motion(), 20, "propose(); second()@2; enact()");
+}
+
+#[test]
+fn nine_wide_numbers_end_exact() {
+    let [a, b, c] = [0, 2, 4].map(|extra| n(10).pow(n(70)) + n(extra));
+    let calls = ["a", "b", "c"].map(|name| format!("{name}({a}, 0, {b}, false, {c})"));
+    always_reaches(thresholds(), 5, &calls.join("; "));
+}
+
+#[test]
+fn wrapped_amounts_end_exact() {
+    always_reaches(vault(), 20, "deposit(302); deposit(699); withdraw(500500)");
+}
+
+#[test]
+fn lists_end_with_one_item() {
+    always_reaches(lists(), 20, r#"batch([101], [-6], "\0\0")"#);
+}
+
+#[test]
+fn sixty_needed_calls_end_exact() {
+    always_reaches(ticks(), 3, &["tick(1000)"; 60].join("; "));
+    let rungs: Vec<_> = (0..60).map(|rung| format!("climb({})", 1000 + 37 * rung)).collect();
+    always_reaches(ladder(), 3, &rungs.join("; "));
+}
+
+#[test]
+fn ten_times_the_input_takes_less_than_twenty_times_the_calls() {
+    let cost = |length| {
+        let mut model = vault();
+        let noise = model
+            .random_steps(1)
+            .filter(|it| !model.show(std::slice::from_ref(it)).starts_with('w'));
+        let mut steps: Vec<_> = noise.take(length).collect();
+        steps.extend(model.steps("withdraw(999999)"));
+        assert_eq!(model.shrink(steps, Options::default()).best().len(), 3);
+        model.calls
+    };
+    assert!(cost(1000) < 20 * cost(100));
+}
+
+#[test]
+fn an_optimum_is_kept_or_raised() {
+    let mut model = Model::new(&["set(uint256)", "memo(uint256)"], |m, name| {
+        m.set((name == "memo").into(), m.word(0));
+        let level = m.get(0);
+        m.verdict =
+            Verdict::Value(I256::from_raw(if level > 5000 { n(7) } else { level.min(n(90)) }));
+        Some(())
+    });
+    let steps = model.steps("memo(3); set(70000); memo(4); set(1)");
+    let shrinker = model.shrink(steps, Options::default());
+    assert_eq!(model.show(shrinker.best()), "set(90)");
+    assert_eq!(shrinker.value(), Some(I256::from_raw(n(90))));
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 60, rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+    #[test]
+    fn the_result_fails_and_is_no_larger(
+        model in 0..MODELS.len(),
+        seed: u64,
+        limit in 0..400u64,
+        last_stage in prop::sample::select(&[Stage::Random, Stage::Deterministic, Stage::Automaton]),
+    ) {
+        let mut model = MODELS[model]();
+        let steps = model.fuzz(seed);
+        let shrinker = model.shrink(steps.clone(), Options { seed, limit, last_stage, reuse: true });
+        prop_assert!(model.fails(shrinker.best()));
+        prop_assert!(compare(&model.catalog, shrinker.best(), &steps).is_le());
+        prop_assert!(shrinker.executed() <= limit);
+    }
+
+    #[test]
+    fn shrinking_again_changes_nothing(model in 0..MODELS.len(), seed: u64) {
+        let mut model = MODELS[model]();
+        let (steps, options) = (model.fuzz(seed), Options { seed, ..Options::default() });
+        let once = model.shrink(steps, options);
+        let twice = model.shrink(once.best().to_vec(), options);
+        prop_assert_eq!(once.best(), twice.best());
+    }
+}

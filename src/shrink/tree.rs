@@ -1,0 +1,91 @@
+//! A call's arguments as one editable tree.
+
+use alloy_dyn_abi::DynSolValue;
+use alloy_primitives::{Address, B256, I256, U256};
+
+use crate::sequence::{Arguments, Call, Catalog, Step, children, children_mut};
+
+/// The child to take at each level, from the root.
+pub(super) type Path = Vec<usize>;
+
+/// A tuple of the arguments, or bytes if the calldata is raw.
+pub(super) fn root(catalog: &Catalog, call: &Call) -> DynSolValue {
+    match call.arguments(catalog) {
+        Arguments::Values(values) => DynSolValue::Tuple(values),
+        Arguments::Raw(bytes) => DynSolValue::Bytes(bytes),
+    }
+}
+
+/// Every subtree of a step's arguments, parents first.
+pub(super) fn nodes(catalog: &Catalog, step: &Step) -> Vec<(Path, DynSolValue)> {
+    let mut found = Vec::new();
+    let mut pending = Vec::from_iter(step.call().map(|call| (Path::new(), root(catalog, call))));
+    while let Some((path, value)) = pending.pop() {
+        let items = children(&value).iter().enumerate().rev();
+        pending.extend(items.map(|(at, item)| ([&path[..], &[at]].concat(), item.clone())));
+        found.push((path, value));
+    }
+    found
+}
+
+/// Changes the subtree at `path`, if the step has one.
+pub(super) fn edit(
+    catalog: &Catalog,
+    step: &mut Step,
+    path: &[usize],
+    change: impl FnOnce(&mut DynSolValue),
+) {
+    let Some(call) = step.call_mut() else { return };
+    let mut tree = root(catalog, call);
+    let node = path.iter().try_fold(&mut tree, |node, &at| children_mut(node).get_mut(at));
+    let Some(node) = node else { return };
+    change(node);
+    call.data = catalog[call.function].calldata(match tree {
+        DynSolValue::Bytes(bytes) => Arguments::Raw(bytes),
+        tuple => Arguments::Raw(tuple.abi_encode_params()),
+    });
+}
+
+/// Makes `value` the smallest of its type.
+pub(super) fn zero(value: &mut DynSolValue) {
+    match value {
+        DynSolValue::Bool(flag) => *flag = false,
+        DynSolValue::Int(number, _) => *number = I256::ZERO,
+        DynSolValue::Uint(number, _) => *number = U256::ZERO,
+        DynSolValue::FixedBytes(word, _) => *word = B256::ZERO,
+        DynSolValue::Address(address) => *address = Address::ZERO,
+        DynSolValue::Function(pointer) => *pointer = Default::default(),
+        DynSolValue::Bytes(bytes) => bytes.clear(),
+        DynSolValue::String(text) => text.clear(),
+        DynSolValue::Array(items) => items.clear(),
+        _ => children_mut(value).iter_mut().for_each(zero),
+    }
+}
+
+pub(super) fn is_zero(value: &DynSolValue) -> bool {
+    let mut zeroed = value.clone();
+    zero(&mut zeroed);
+    zeroed == *value
+}
+
+/// The number of items, bytes or characters of a value whose length can change.
+pub(super) fn length(value: &DynSolValue) -> Option<usize> {
+    match value {
+        DynSolValue::Bytes(bytes) => Some(bytes.len()),
+        DynSolValue::String(text) => Some(text.chars().count()),
+        DynSolValue::Array(items) => Some(items.len()),
+        _ => None,
+    }
+}
+
+/// Removes the items, bytes or characters whose index `doomed` picks.
+pub(super) fn remove(value: &mut DynSolValue, doomed: impl Fn(usize) -> bool) {
+    let mut indices = 0..;
+    let mut keep = || !indices.next().is_some_and(&doomed);
+    match value {
+        DynSolValue::Bytes(bytes) => bytes.retain(|_| keep()),
+        DynSolValue::String(text) => text.retain(|_| keep()),
+        DynSolValue::Array(items) => items.retain(|_| keep()),
+        _ => {}
+    }
+}
