@@ -2,20 +2,27 @@
 
 use std::collections::BTreeSet;
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use alloy_json_abi::JsonAbi;
 use alloy_primitives::{Bytes, U256};
 use serde::{Deserialize, Serialize};
 
+use super::identify::CodeIndex;
+use super::source_map::Instructions;
+
 /// Every compiled contract of a project.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Project {
-    /// The contracts, sorted by source path and name.
+    /// The contracts, sorted by source path and name. One that several compiler versions or
+    /// profiles built has an entry for each.
     pub artifacts: Vec<Artifact>,
     /// The source files.
     pub sources: Vec<Source>,
     /// For each compiler run, the index in `sources` of each of its source ids.
     pub builds: Vec<Vec<Option<usize>>>,
+    #[serde(skip)]
+    pub(crate) code_index: OnceLock<CodeIndex>,
 }
 
 /// A compiled contract, library or interface.
@@ -27,7 +34,7 @@ pub struct Artifact {
     pub source: usize,
     /// The compiler run that made it, as an index in [`Project::builds`].
     pub build: usize,
-    /// That compiler's version, such as `0.8.28`.
+    /// That compiler's version, such as `0.8.28` for solc or `vyper 0.4.3`.
     pub compiler: String,
     /// Whether it is a library.
     pub is_library: bool,
@@ -52,6 +59,8 @@ pub struct Code {
     pub immutables: Vec<Range<usize>>,
     /// solc's compressed source map.
     pub source_map: String,
+    #[serde(skip)]
+    pub(crate) instructions: OnceLock<Instructions>,
 }
 
 /// A place for a library's address.
@@ -91,6 +100,8 @@ pub struct Source {
     pub statements: Vec<Range<usize>>,
     /// Its `if`s, loops, `?:`s, `require`s and `assert`s, each as a whole.
     pub branches: Vec<Range<usize>>,
+    #[serde(skip)]
+    pub(crate) line_starts: OnceLock<Vec<usize>>,
 }
 
 /// A function or modifier in a source file.

@@ -1,5 +1,77 @@
 //! Sources become artifacts, through solc, forge or crytic-compile subprocesses.
 
 mod artifact;
+mod assemble;
+mod ast;
+mod cache;
+mod crytic;
+mod find;
+mod forge;
+mod forge_output;
+mod identify;
+mod imports;
+mod literals;
+mod options;
+mod outline;
+mod pragma;
+mod selection;
+mod solc;
+mod source_map;
+mod tool;
+mod toolchain;
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
 
 pub use artifact::*;
+pub use cache::cache_dir;
+pub use source_map::{CodeKind, Jump, Location};
+pub use toolchain::solc_executable;
+
+use crate::config::{self, Settings};
+use options::Options;
+
+/// Files that mark a project of a framework that only crytic-compile knows.
+const OTHER_FRAMEWORKS: [&str; 12] = [
+    "hardhat.config.js",
+    "hardhat.config.cjs",
+    "hardhat.config.mjs",
+    "hardhat.config.ts",
+    "truffle.js",
+    "truffle-config.js",
+    "brownie-config.yaml",
+    "brownie-config.yml",
+    "buidler.config.js",
+    "embark.json",
+    "etherlime.js",
+    "waffle.json",
+];
+
+/// Compiles the target of `settings`, or loads the result of an earlier run on the same input.
+pub fn compile(settings: &Settings) -> Result<Project> {
+    let target = dunce::canonicalize(&settings.compile.target).with_context(|| {
+        format!("cannot open the compilation target {}", settings.compile.target.display())
+    })?;
+    let options = Options::parse(&settings.compile.crytic_args, &settings.compile.solc_args)?;
+    let framework =
+        if settings.compile.solc_only { Some("solc") } else { options.framework.as_deref() };
+    let foundry_root = config::forge::project_root(&target);
+    let is_other = needs_crytic_compile(&target);
+    match (framework, foundry_root) {
+        (Some("solc"), _) => solc::compile(settings, &options, &target),
+        (None | Some("foundry"), Some(root)) if !is_other || root == target => {
+            forge::compile(settings, &root, &target)
+        }
+        (None, _) if !is_other => solc::compile(settings, &options, &target),
+        _ => crytic::compile(settings, &target),
+    }
+}
+
+fn needs_crytic_compile(target: &Path) -> bool {
+    if target.is_dir() {
+        OTHER_FRAMEWORKS.iter().any(|marker| target.join(marker).is_file())
+    } else {
+        !selection::is_solidity(target)
+    }
+}

@@ -1,0 +1,144 @@
+//! Reads a file's functions, statements, branches and contracts from solc's syntax tree.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use anyhow::{Result, anyhow};
+use serde::Deserialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::{InlineConfig, Source, SourceFunction, literals};
+
+/// Long `else if` chains and sums nest deeper than a default stack allows.
+const STACK_SIZE: usize = 256 << 20;
+
+/// A file's contracts by name.
+pub(super) type Declarations = BTreeMap<String, Declaration>;
+
+/// What the syntax tree says about a contract.
+#[derive(Clone, Default)]
+pub(super) struct Declaration {
+    pub is_library: bool,
+    pub inline_config: Vec<InlineConfig>,
+}
+
+/// Fills in `source` from its syntax tree.
+pub(super) fn read(ast: &RawValue, source: &mut Source) -> Result<Declarations> {
+    let read = || {
+        let mut parser = serde_json::Deserializer::from_str(ast.get());
+        parser.disable_recursion_limit();
+        let unit = Value::deserialize(&mut parser)?;
+        literals::collect(&unit, source);
+        visit(&unit, None, source);
+        source.functions.sort_by_key(|function| function.span.start);
+        for spans in [&mut source.statements, &mut source.branches] {
+            spans.sort_by_key(|span| (span.start, span.end));
+            spans.dedup();
+        }
+        let contracts =
+            list(&unit["nodes"]).iter().filter(|node| kind(node) == "ContractDefinition");
+        Ok(contracts.map(|node| (text(&node["name"]).to_owned(), declaration(node))).collect())
+    };
+    std::thread::scope(|scope| {
+        let reader =
+            std::thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, read)?;
+        reader.join().map_err(|_| anyhow!("the reader panicked"))?
+    })
+}
+
+pub(super) fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+pub(super) fn kind(node: &Value) -> &str {
+    text(&node["nodeType"])
+}
+
+pub(super) fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// The elements of a list, or the fields of a node.
+pub(super) fn children(value: &Value) -> impl Iterator<Item = &Value> {
+    list(value).iter().chain(value.as_object().into_iter().flat_map(|fields| fields.values()))
+}
+
+/// The name of the plain function that `node` calls.
+pub(super) fn callee(node: &Value) -> &str {
+    text(&node["expression"]["name"])
+}
+
+fn span(node: &Value) -> Option<Range<usize>> {
+    let mut fields = text(&node["src"]).split(':').map(str::parse::<usize>);
+    let (start, length) = (fields.next()?.ok()?, fields.next()?.ok()?);
+    Some(start..start + length)
+}
+
+fn visit<'a>(node: &'a Value, mut contract: Option<&'a str>, source: &mut Source) {
+    match kind(node) {
+        "ContractDefinition" => contract = node["name"].as_str(),
+        "FunctionDefinition" | "ModifierDefinition" if node["body"].is_object() => {
+            let name = function_name(node);
+            let name = contract.map_or(name.to_owned(), |contract| format!("{contract}.{name}"));
+            source.functions.extend(span(node).map(|span| SourceFunction { name, span }));
+        }
+        "IfStatement" | "ForStatement" | "WhileStatement" | "DoWhileStatement" | "YulIf"
+        | "YulForLoop" => {
+            source.statements.extend(span(&node["condition"]));
+            source.branches.extend(span(node));
+        }
+        "Conditional" => source.branches.extend(span(node)),
+        "FunctionCall" if matches!(callee(node), "require" | "assert") => {
+            source.branches.extend(span(node));
+        }
+        "TryStatement" => source.statements.extend(span(&node["externalCall"])),
+        "YulSwitch" => source.statements.extend(span(&node["expression"])),
+        // Before solc 0.6 an assembly block has no tree of its own.
+        "InlineAssembly" if node["AST"].is_null() => source.statements.extend(span(node)),
+        "ExpressionStatement"
+        | "VariableDeclarationStatement"
+        | "Return"
+        | "EmitStatement"
+        | "RevertStatement"
+        | "Break"
+        | "Continue"
+        | "Throw"
+        | "YulAssignment"
+        | "YulVariableDeclaration"
+        | "YulExpressionStatement"
+        | "YulBreak"
+        | "YulContinue"
+        | "YulLeave" => source.statements.extend(span(node)),
+        _ => {}
+    }
+    children(node).for_each(|child| visit(child, contract, source));
+}
+
+fn function_name(node: &Value) -> &str {
+    match (text(&node["name"]), node["kind"].as_str()) {
+        ("", Some(kind)) => kind,
+        ("", None) if node["isConstructor"] == true => "constructor",
+        ("", None) => "fallback",
+        (name, _) => name,
+    }
+}
+
+fn declaration(contract: &Value) -> Declaration {
+    let functions =
+        list(&contract["nodes"]).iter().filter(|node| kind(node) == "FunctionDefinition");
+    let above_functions = functions.flat_map(|node| inline_config(node, Some(function_name(node))));
+    Declaration {
+        is_library: contract["contractKind"] == "library",
+        inline_config: inline_config(contract, None).chain(above_functions).collect(),
+    }
+}
+
+fn inline_config(node: &Value, function: Option<&str>) -> impl Iterator<Item = InlineConfig> {
+    let documentation = &node["documentation"];
+    let lines = text(documentation.get("text").unwrap_or(documentation)).lines();
+    lines.filter_map(move |line| {
+        let line = line.trim_start_matches([' ', '\t', '*']).strip_prefix("forge-config:")?;
+        Some(InlineConfig { function: function.map(String::from), line: line.trim().to_owned() })
+    })
+}

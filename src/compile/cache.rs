@@ -1,0 +1,126 @@
+//! The folder that keeps compilers and builds between runs, shared by concurrent processes.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use alloy_primitives::hex;
+use anyhow::{Context, Result};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use sha2::{Digest, Sha256};
+use tracing::warn;
+
+/// Raise this whenever the same compiler output would give another `Project`.
+const FORMAT: u32 = 1;
+const MAX_AGE: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+
+/// Where compilers and builds are kept: `MEDUSA_CACHE_DIR`, or `medusa` in the user's cache folder.
+pub fn cache_dir() -> Result<PathBuf> {
+    match std::env::var_os("MEDUSA_CACHE_DIR").filter(|folder| !folder.is_empty()) {
+        Some(folder) => Ok(std::path::absolute(folder)?),
+        None => dirs::cache_dir()
+            .map(|folder| folder.join("medusa"))
+            .context("this user has no cache folder; set MEDUSA_CACHE_DIR"),
+    }
+}
+
+/// A file name that stands for `value`.
+pub(super) fn key(value: &impl Serialize) -> Result<String> {
+    let mut hasher = Sha256::new();
+    serde_json::to_writer(&mut hasher, value)?;
+    Ok(hex::encode(&hasher.finalize()[..12]))
+}
+
+/// The place of one cached result.
+pub(super) struct Entry(PathBuf);
+
+impl Entry {
+    /// The entry for the result that `input` determines.
+    pub(super) fn new(input: &impl Serialize) -> Result<Self> {
+        let name = key(&(FORMAT, env!("CARGO_PKG_VERSION"), input))?;
+        Ok(Self(cache_dir()?.join("builds").join(name + ".json")))
+    }
+
+    /// The stored result. A damaged one counts as absent.
+    pub(super) fn load<T: DeserializeOwned>(&self) -> Option<T> {
+        serde_json::from_slice(&fs::read(&self.0).ok()?).ok()
+    }
+
+    /// Stores a result. The run can go on without it, so a failure is only a warning.
+    pub(super) fn store(&self, value: &impl Serialize) {
+        self.0.parent().into_iter().for_each(remove_old);
+        let stored = serde_json::to_vec(value)
+            .map_err(anyhow::Error::from)
+            .and_then(|json| write(&self.0, &json, false));
+        if let Err(error) = stored {
+            warn!("the build was not cached: {error:#}");
+        }
+    }
+}
+
+/// Writes a file so that other processes see all of it or none.
+pub(super) fn write(path: &Path, bytes: &[u8], executable: bool) -> Result<()> {
+    let attempt = || -> Result<()> {
+        let folder = path.parent().context("no parent folder")?;
+        fs::create_dir_all(folder)?;
+        let mut file = tempfile::NamedTempFile::new_in(folder)?;
+        file.write_all(bytes)?;
+        if executable {
+            #[cfg(unix)]
+            fs::set_permissions(&file, std::os::unix::fs::PermissionsExt::from_mode(0o755))?;
+        }
+        // Closed first: Linux refuses to run a file that is open for writing.
+        Ok(file.into_temp_path().persist(path)?)
+    };
+    attempt().with_context(|| unwritable(path))
+}
+
+/// Creates `folder` and keeps other processes out of it until the result is dropped.
+pub(super) fn lock(folder: &Path) -> Result<File> {
+    let attempt = || -> std::io::Result<File> {
+        fs::create_dir_all(folder)?;
+        let file = File::create(folder.join("lock"))?;
+        file.lock()?;
+        Ok(file)
+    };
+    attempt().with_context(|| unwritable(folder))
+}
+
+fn unwritable(path: &Path) -> String {
+    format!("cannot write {}; set MEDUSA_CACHE_DIR to a writable folder", path.display())
+}
+
+/// Removes the entries of `folder`, known by their hashed names, that were written long ago.
+pub(super) fn remove_old(folder: &Path) {
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let path = entry.path();
+        let is_ours = path
+            .file_stem()
+            .is_some_and(|stem| hex::decode_to_array::<_, 12>(stem.as_encoded_bytes()).is_ok());
+        let modified = entry.metadata().and_then(|metadata| metadata.modified());
+        if is_ours && modified.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > MAX_AGE)) {
+            // Another process may be removing it too.
+            let _ = if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) };
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_our_old_entries_are_removed() {
+        let folder = tempfile::tempdir().unwrap();
+        let (old, fresh) = (key(&1).unwrap() + ".json", key(&2).unwrap() + ".json");
+        for (name, age) in [(&*old, MAX_AGE * 2), (&fresh, MAX_AGE / 2), ("notes", MAX_AGE * 2)] {
+            let file = File::create(folder.path().join(name)).unwrap();
+            file.set_modified(std::time::SystemTime::now() - age).unwrap();
+        }
+        remove_old(folder.path());
+        let exists = [&*old, &fresh, "notes"].map(|name| folder.path().join(name).exists());
+        assert_eq!(exists, [false, true, true]);
+    }
+}

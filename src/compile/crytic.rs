@@ -1,0 +1,188 @@
+//! Compiles any other kind of project through crytic-compile.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use alloy_primitives::{hex, keccak256};
+use anyhow::{Context, Result};
+use serde::Deserialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
+use tracing::info;
+
+use super::assemble::{Assembler, RawCode, RawContract, Slot};
+use super::imports::unit_name;
+use super::source_map::{PUSH32, instruction_offsets};
+use super::{Project, tool};
+use crate::config::Settings;
+
+/// crytic-compile's `standard` export.
+#[derive(Deserialize)]
+struct Export {
+    compilation_units: BTreeMap<String, Compilation>,
+}
+
+#[derive(Deserialize)]
+struct Compilation {
+    compiler: Compiler,
+    /// By the `relative` form of their names.
+    source_units: BTreeMap<String, SourceUnit>,
+    filenames: Vec<FileName>,
+}
+
+#[derive(Deserialize)]
+struct Compiler {
+    compiler: String,
+    version: String,
+}
+
+#[derive(Deserialize)]
+struct FileName {
+    absolute: PathBuf,
+    relative: String,
+    /// As the compiler knew it.
+    used: String,
+}
+
+#[derive(Deserialize)]
+struct SourceUnit {
+    ast: Box<RawValue>,
+    contracts: BTreeMap<String, Contract>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
+struct Contract {
+    abi: Vec<Value>,
+    bin: String,
+    bin_runtime: String,
+    srcmap: String,
+    srcmap_runtime: String,
+}
+
+/// The path and name of each contract, by the placeholders that could stand for it.
+type Placeholders = BTreeMap<String, (String, String)>;
+
+pub(super) fn compile(settings: &Settings, target: &Path) -> Result<Project> {
+    let program = which::which("crytic-compile").ok().with_context(|| {
+        format!(
+            "{} needs crytic-compile, which is not on PATH; install it with `pip install crytic-compile`",
+            target.display()
+        )
+    })?;
+    let root = dunce::canonicalize(&settings.root)?;
+    let export_dir = tempfile::tempdir()?;
+    let mut command = Command::new(program);
+    command.current_dir(&root).arg(target).args(forwarded(&settings.compile.crytic_args));
+    command.args(["--export-format", "standard", "--export-dir"]).arg(export_dir.path());
+    if !settings.compile.solc_args.is_empty() {
+        command.arg(format!("--solc-args={}", settings.compile.solc_args.join(" ")));
+    }
+    if let Some(solc) = &settings.compile.solc_path {
+        command.arg("--solc").arg(solc);
+    }
+    command.envs(settings.compile.solc_version.iter().map(|v| ("SOLC_VERSION", v.to_string())));
+    info!("Compiling with crytic-compile");
+    tool::run(&mut command, b"")?;
+
+    let mut assembler = Assembler::default();
+    let exported = fs::read_dir(&export_dir)?.next().context("crytic-compile exported nothing")?;
+    let export: Export = serde_json::from_slice(&fs::read(exported?.path())?).context(
+        "cannot read crytic-compile's output; try `pip install --upgrade crytic-compile`",
+    )?;
+    for compilation in export.compilation_units.into_values() {
+        add(&mut assembler, &root, compilation)?;
+    }
+    Ok(assembler.finish())
+}
+
+/// The user's arguments without those that link libraries, which is the deployer's job.
+fn forwarded(args: &[String]) -> impl Iterator<Item = &String> {
+    const LINK: &str = "--compile-libraries";
+    let previous = [None].into_iter().chain(args.iter().map(|arg| Some(arg.as_str())));
+    args.iter()
+        .zip(previous)
+        .filter(|(arg, previous)| !arg.starts_with(LINK) && *previous != Some(LINK))
+        .map(|(arg, _)| arg)
+        .filter(|arg| *arg != "--compile-autolink")
+}
+
+fn add(assembler: &mut Assembler, root: &Path, mut compilation: Compilation) -> Result<()> {
+    #[derive(Deserialize)]
+    struct Node {
+        src: String,
+    }
+
+    let is_solc = compilation.compiler.compiler.starts_with("solc");
+    let Compiler { compiler, version } = compilation.compiler;
+    let compiler = if is_solc { version } else { format!("{compiler} {version}") };
+
+    let (mut ids, mut placeholders, mut contracts) =
+        (BTreeMap::new(), Placeholders::new(), Vec::new());
+    for file in &compilation.filenames {
+        let Some(unit) = compilation.source_units.remove(&file.relative) else { continue };
+        let path = unit_name(root, &file.absolute);
+        let text =
+            fs::read_to_string(&file.absolute).with_context(|| format!("cannot read {path}"))?;
+        assembler.add_source(&path, text, is_solc.then_some(&unit.ast))?;
+        let top = serde_json::from_str::<Node>(unit.ast.get()).ok();
+        let id = top.and_then(|node| node.src.rsplit(':').next()?.parse().ok());
+        ids.extend(id.map(|id| (id, path.clone())));
+        for (name, contract) in unit.contracts {
+            let qualified = format!("{}:{name}", file.used);
+            let hashed = format!("__${}$__", &hex::encode(keccak256(&qualified))[..34]);
+            for placeholder in
+                [hashed, format!("__{qualified:_<36.36}__"), format!("__{name:_<36.36}__")]
+            {
+                placeholders.insert(placeholder, (path.clone(), name.clone()));
+            }
+            contracts.push((path.clone(), name, contract));
+        }
+    }
+
+    let build = assembler.add_build(ids);
+    for (path, name, contract) in contracts {
+        let init = linkable(contract.bin, contract.srcmap, &placeholders)?;
+        let mut runtime = linkable(contract.bin_runtime, contract.srcmap_runtime, &placeholders)?;
+        if is_solc {
+            runtime
+                .immutable_references
+                .insert(String::new(), immutables(&runtime.decode()?.bytes));
+        }
+        let contract = RawContract {
+            abi: contract.abi,
+            bytecode: Some(init),
+            deployed_bytecode: Some(runtime),
+        };
+        assembler.add_contract(&path, &name, build, &compiler, contract)?;
+    }
+    Ok(())
+}
+
+/// The export has no link references, so they are worked out from the placeholders.
+fn linkable(object: String, source_map: String, known: &Placeholders) -> Result<RawCode> {
+    let code = RawCode { object, source_map: Some(source_map), ..RawCode::default() };
+    let mut references = BTreeMap::<_, BTreeMap<_, Vec<_>>>::new();
+    for (start, placeholder) in code.placeholders() {
+        let (path, name) = known.get(placeholder).cloned().with_context(|| {
+            format!("crytic-compile exported no library for the placeholder {placeholder}")
+        })?;
+        references
+            .entry(path)
+            .or_default()
+            .entry(name)
+            .or_default()
+            .push(Slot { start, length: 20 });
+    }
+    Ok(RawCode { link_references: references, ..code })
+}
+
+/// Nor does it list immutables, but solc spends a `PUSH32` on zero for nothing else.
+fn immutables(code: &[u8]) -> Vec<Slot> {
+    instruction_offsets(code)
+        .filter(|&pc| code[pc] == PUSH32 && code[pc + 1..].starts_with(&[0; 32]))
+        .map(|pc| Slot { start: pc + 1, length: 32 })
+        .collect()
+}

@@ -1,0 +1,151 @@
+//! Finds an artifact by the name that a user gave.
+
+use std::path::Path;
+
+use anyhow::{Result, bail};
+use itertools::Itertools;
+
+use super::Project;
+
+/// How alike, from 0 to 1, a name must be to count as a near miss.
+const NEAR: f64 = 0.8;
+const MOST_LISTED: usize = 8;
+
+impl Project {
+    /// The index of the artifact called `Name`, `File.sol:Name`, `path/File.sol:Name` or
+    /// `File.sol`. Where several fit, one with code beats an interface, and a file's namesake
+    /// beats the rest of the file.
+    pub fn find(&self, name: &str) -> Result<usize> {
+        let mut found = self.matching(name);
+        let (path, contract) = split(name);
+        let stem = Path::new(&path).file_stem().unwrap_or_default();
+        narrow(&mut found, |index| self.sources[self.artifacts[index].source].path == path);
+        narrow(&mut found, |index| !self.artifacts[index].init.bytes.is_empty());
+        narrow(&mut found, |index| *self.artifacts[index].name == *stem);
+        match found[..] {
+            [index] => Ok(index),
+            [] => {
+                bail!("there is no contract `{name}`{}", self.suggestions(contract.unwrap_or(name)))
+            }
+            _ => bail!(
+                "`{name}` is ambiguous; write one of {}",
+                found.iter().map(|&index| self.qualified_name(index)).join(", ")
+            ),
+        }
+    }
+
+    /// An artifact's name as `path:Name`.
+    pub fn qualified_name(&self, artifact: usize) -> String {
+        let artifact = &self.artifacts[artifact];
+        format!("{}:{}", self.sources[artifact.source].path, artifact.name)
+    }
+
+    /// The contracts that `name` could mean, each once.
+    pub(super) fn matching(&self, name: &str) -> Vec<usize> {
+        let (path, contract) = split(name);
+        let found = self.artifacts.iter().positions(|artifact| {
+            let source = Path::new(&self.sources[artifact.source].path);
+            let is_in_file = source.ends_with(&path) || is_absolute_form(Path::new(&path), source);
+            contract.is_none_or(|name| name == artifact.name) && is_in_file
+        });
+        found
+            .unique_by(|&index| (self.artifacts[index].source, &self.artifacts[index].name))
+            .collect()
+    }
+
+    fn suggestions(&self, name: &str) -> String {
+        let deployable =
+            self.artifacts.iter().enumerate().filter(|(_, a)| !a.init.bytes.is_empty());
+        let ranked = deployable
+            .map(|(index, a)| {
+                (strsim::jaro_winkler(&a.name.to_lowercase(), &name.to_lowercase()), index)
+            })
+            .sorted_by(|a, b| b.0.total_cmp(&a.0))
+            .take(MOST_LISTED)
+            .collect_vec();
+        let names = |least: f64| {
+            let close = ranked.iter().filter(|(likeness, _)| *likeness >= least);
+            close.map(|&(_, index)| self.qualified_name(index)).unique().join(", ")
+        };
+        match ranked.first() {
+            None => "; the target has no contract with code".to_owned(),
+            Some(&(likeness, _)) if likeness >= NEAR => format!("; did you mean {}?", names(NEAR)),
+            Some(_) => format!("; the compiled contracts include {}", names(0.0)),
+        }
+    }
+}
+
+fn is_absolute_form(path: &Path, source: &Path) -> bool {
+    path.is_absolute() && path.ends_with(source)
+}
+
+/// The file, which may be empty, and the contract that a name gives.
+fn split(name: &str) -> (String, Option<&str>) {
+    let (path, contract) = match name.rsplit_once(':') {
+        Some((path, contract)) if !contract.contains('.') => (path, Some(contract)),
+        _ if name.contains('.') => (name, None),
+        _ => ("", Some(name)),
+    };
+    (path.replace('\\', "/").trim_start_matches("./").to_owned(), contract)
+}
+
+/// Keeps the preferred candidates, if there are any.
+fn narrow(candidates: &mut Vec<usize>, is_preferred: impl Fn(usize) -> bool) {
+    if candidates.iter().any(|&index| is_preferred(index)) {
+        candidates.retain(|&index| is_preferred(index));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::compile::{Artifact, Code, Source};
+
+    fn project() -> Project {
+        let paths = ["src/Vault.sol", "test/src/Vault.sol", "src/MyToken.sol"];
+        let contracts = [
+            (0, "Vault", 1),
+            (0, "Token", 0),
+            (0, "Fee", 1),
+            (1, "Vault", 1),
+            (2, "Token", 1),
+            (2, "Token", 1),
+        ];
+        let artifacts = contracts.map(|(source, name, size)| Artifact {
+            name: name.into(),
+            source,
+            init: Code { bytes: vec![0; size].into(), ..Code::default() },
+            ..Artifact::default()
+        });
+        let sources = paths.map(|path| Source { path: path.into(), ..Source::default() });
+        Project { artifacts: artifacts.into(), sources: sources.into(), ..Project::default() }
+    }
+
+    #[test]
+    fn finds_each_form_of_name() {
+        for (name, index) in [
+            ("Fee", 2),
+            ("Token", 4),
+            ("Vault.sol:Token", 1),
+            ("src/Vault.sol:Vault", 0),
+            (".\\test\\src\\Vault.sol:Vault", 3),
+            ("src/Vault.sol", 0),
+            ("MyToken.sol", 4),
+        ] {
+            assert_eq!(project().find(name).unwrap(), index, "{name}");
+        }
+    }
+
+    #[test]
+    fn errors_list_the_candidates() {
+        for (name, message) in [
+            ("Vault", "one of src/Vault.sol:Vault, test/src/Vault.sol:Vault"),
+            ("fees", "did you mean src/Vault.sol:Fee?"),
+            ("Token.sol:Token", "did you mean src/MyToken.sol:Token?"),
+            ("Zzz", "include src/Vault.sol:Vault"),
+        ] {
+            let error = project().find(name).unwrap_err().to_string();
+            assert!(error.contains(message), "{error}");
+        }
+    }
+}

@@ -1,0 +1,185 @@
+//! Compiles a Foundry project through `forge build`, into our own cache folder.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use semver::Version;
+use serde::Deserialize;
+use serde_json::Value;
+use tracing::info;
+
+use super::cache::{self, Entry};
+use super::imports::{Graph, Resolver};
+use super::outline::read_source;
+use super::pragma::Requirement;
+use super::toolchain::Solc;
+use super::{Project, forge_output, selection, solc, tool};
+use crate::config::{Settings, forge};
+
+/// Project settings that would rewrite the sources, clean the user's folders, fail a good build
+/// or only cost time.
+const OVERRIDES: [(&str, &str); 8] = [
+    ("FOUNDRY_DYNAMIC_TEST_LINKING", "false"),
+    ("FOUNDRY_FORCE", "false"),
+    ("FOUNDRY_CACHE", "true"),
+    ("FOUNDRY_DENY", "never"),
+    ("FOUNDRY_DENY_WARNINGS", "false"),
+    ("FOUNDRY_SIZES", "false"),
+    ("FOUNDRY_BUILD_INFO", "false"),
+    ("FOUNDRY_LINT_LINT_ON_BUILD", "false"),
+];
+
+/// What we need of `forge config`.
+#[derive(Deserialize)]
+struct Config {
+    src: PathBuf,
+    test: PathBuf,
+    script: PathBuf,
+    libs: Vec<PathBuf>,
+    remappings: Vec<String>,
+    include_paths: Vec<PathBuf>,
+    /// A version or a path.
+    solc: Option<String>,
+}
+
+struct Builder<'a> {
+    root: &'a Path,
+    config: Config,
+    /// A hash of every setting that can change the artifacts.
+    config_key: String,
+    /// The one compiler to use, unless forge is to choose by the pragmas.
+    solc: Option<Solc>,
+    /// All the project's own sources.
+    files: Vec<String>,
+}
+
+pub(super) fn compile(settings: &Settings, root: &Path, target: &Path) -> Result<Project> {
+    let mut json = forge::config(forge::command(root)?)?;
+    let config =
+        Config::deserialize(&json).context("cannot read `forge config`; update Foundry")?;
+    if let Value::Object(keys) = &mut json {
+        keys.retain(|key, _| key != "fuzz" && key != "invariant");
+    }
+    let solc = pinned_solc(settings, root, &config)?;
+    let config_key = cache::key(&(json, solc.as_ref().map(Solc::identity).transpose()?))?;
+
+    let own = [&config.src, &config.test, &config.script].map(|folder| root.join(folder));
+    let own = own.into_iter().chain((target != root && target.is_dir()).then(|| target.into()));
+    let libs: Vec<_> = config.libs.iter().map(|folder| root.join(folder)).collect();
+    let files = selection::solidity_files(root, &own.collect::<Vec<_>>(), &libs);
+
+    match &solc {
+        Some(solc) => info!("Using forge with {solc}"),
+        None => info!("Using forge"),
+    }
+    let builder = Builder { root, config, config_key, solc, files };
+    selection::build_needed(settings, root, target, &builder.files, |roots| builder.build(roots))
+}
+
+fn pinned_solc(settings: &Settings, root: &Path, config: &Config) -> Result<Option<Solc>> {
+    let mut named = settings.compile.solc_path.clone();
+    let mut requirement = Requirement::default();
+    match (&config.solc, &settings.compile.solc_version) {
+        (Some(solc), _) => match solc.parse::<Version>() {
+            Ok(version) => requirement = Requirement::exactly(&version, forge::CONFIG_FILE),
+            Err(_) if root.join(solc).is_file() => named = named.or(Some(root.join(solc))),
+            Err(_) => named = named.or(Some(solc.into())),
+        },
+        (None, Some(version)) => requirement = Requirement::exactly(version, "the config"),
+        (None, None) if named.is_none() => return Ok(None),
+        (None, None) => {}
+    }
+    Solc::find(named.as_deref(), &requirement).map(Some)
+}
+
+impl Builder<'_> {
+    fn build(&self, roots: &[String]) -> Result<Project> {
+        // The same settings and texts give the same artifacts, so forge need not even start.
+        let root = self.root.to_string_lossy();
+        let entry = Entry::new(&(&root, &self.config_key, roots))?;
+        if let Some(project) = entry.load().filter(|project| self.is_current(project)) {
+            return Ok(project);
+        }
+
+        // forge keeps the artifacts of other versions and profiles, so each gets its own folder.
+        let variant =
+            (self.solc.as_ref().map(|solc| &solc.version), std::env::var("FOUNDRY_PROFILE").ok());
+        let folders = cache::cache_dir()?.join("forge");
+        cache::remove_old(&folders);
+        let folder = folders.join(cache::key(&(root, variant))?);
+        let _lock = cache::lock(&folder)?;
+        info!("Compiling");
+        self.run_forge(&folder, roots).map_err(explain)?;
+        let project = forge_output::read(self.root, &folder, roots)?;
+        entry.store(&project);
+        Ok(project)
+    }
+
+    fn is_current(&self, project: &Project) -> bool {
+        let mut sources = project.sources.iter();
+        sources.all(|source| {
+            read_source(&self.root.join(&source.path)).is_ok_and(|t| t == source.text)
+        })
+    }
+
+    fn run_forge(&self, folder: &Path, roots: &[String]) -> Result<()> {
+        let run = |solc: Option<&Solc>| {
+            let mut command = self.command(folder, roots)?;
+            if let Some(solc) = solc {
+                command.arg("--use").arg(&solc.path);
+            }
+            tool::run(command.arg("--offline"), b"").map(drop)
+        };
+        let error = match run(self.solc.as_ref()) {
+            Err(error) if self.solc.is_none() && lacks_compiler(&error) => error,
+            result => return result,
+        };
+        let resolver =
+            Resolver::new(self.root, &self.config.remappings, &self.config.include_paths)?;
+        let graph = Graph::load(&resolver, roots).with_context(|| error.to_string())?;
+        let requirement = graph.requirement(graph.units.keys().map(String::as_str));
+        if !requirement.is_satisfiable() {
+            // Only forge can use several versions in one build, and it has to fetch them itself.
+            return tool::run(&mut self.command(folder, roots)?, b"").map(drop);
+        }
+        let solc = Solc::find(None, &requirement)?;
+        info!("forge has no compiler that fits; using {solc}");
+        run(Some(&solc))
+    }
+
+    fn command(&self, folder: &Path, roots: &[String]) -> Result<Command> {
+        let mut command = forge::command(self.root)?;
+        command.envs(OVERRIDES).args(["build", "--ast", "--root"]).arg(self.root);
+        command.arg("--out").arg(folder.join(forge_output::OUT));
+        command.arg("--cache-path").arg(folder.join(forge_output::CACHE));
+        command.env("FOUNDRY_BUILD_INFO_PATH", folder.join(forge_output::BUILD_INFO));
+        // A whole project's paths could overflow the command line.
+        let is_own = |file: &String| {
+            let folders = [&self.config.src, &self.config.test, &self.config.script];
+            folders.iter().any(|folder| Path::new(file).starts_with(folder))
+        };
+        if roots != self.files || !roots.iter().all(is_own) {
+            command.args(roots.iter().map(|file| self.root.join(file)));
+        }
+        Ok(command)
+    }
+}
+
+fn lacks_compiler(error: &anyhow::Error) -> bool {
+    let printed = error.to_string();
+    !printed.contains("Compiler run failed") && printed.to_lowercase().contains("version")
+}
+
+/// Adds the fix to the errors that have a known one.
+fn explain(error: anyhow::Error) -> anyhow::Error {
+    let printed = format!("{error:#}");
+    let fix = if solc::is_stack_too_deep(&printed) {
+        "To compile through the IR, set `via_ir = true` and `optimizer = true` in foundry.toml."
+    } else if printed.contains('\u{feff}') {
+        "forge does not accept a byte order mark; save that file as plain UTF-8."
+    } else {
+        return error;
+    };
+    anyhow::anyhow!("{printed}\n\n{fix}")
+}

@@ -1,0 +1,197 @@
+//! Follows imports from some files to all the sources that they need.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Component, Path, PathBuf};
+
+use anyhow::{Context, Result};
+use foundry_compilers_artifacts_solc::remappings::Remapping;
+use itertools::Itertools;
+
+use super::outline::{Outline, read_source};
+use super::pragma::Requirement;
+
+/// A source file and where its imports lead.
+pub(super) struct Unit {
+    pub text: String,
+    pragmas: Vec<String>,
+    /// The name that solc derives from each import, and the unit that it stands for.
+    imports: Vec<(String, String)>,
+}
+
+/// Source files, each named by its path from the project's root.
+pub(super) struct Graph {
+    pub units: BTreeMap<String, Unit>,
+}
+
+/// Finds the file that an import means.
+pub(super) struct Resolver<'a> {
+    root: &'a Path,
+    remappings: Vec<Remapping>,
+    include_paths: &'a [PathBuf],
+}
+
+impl Graph {
+    pub(super) fn load(resolver: &Resolver, roots: &[String]) -> Result<Self> {
+        let mut units = BTreeMap::new();
+        let mut pending = roots.to_vec();
+        while let Some(name) = pending.pop() {
+            if units.contains_key(&name) {
+                continue;
+            }
+            let text = read_source(&resolver.root.join(&name))?;
+            let outline = Outline::of(&text);
+            let imports: Vec<_> = (outline.imports.iter())
+                .map(|import| Ok((solc_name(&name, import), resolver.resolve(&name, import)?)))
+                .collect::<Result<_>>()?;
+            pending.extend(imports.iter().map(|(_, unit)| unit.clone()));
+            units.insert(name, Unit { text, pragmas: outline.pragmas, imports });
+        }
+        Ok(Self { units })
+    }
+
+    /// `root` and everything that it imports.
+    pub(super) fn closure<'a>(&'a self, root: &'a str) -> BTreeSet<&'a str> {
+        reachable(root, |name| self.units[name].imports.iter().map(|(_, unit)| unit.as_str()))
+    }
+
+    /// What the pragmas of these units ask for.
+    pub(super) fn requirement<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Requirement {
+        let mut requirement = Requirement::default();
+        for name in names {
+            self.units[name].pragmas.iter().for_each(|range| requirement.add(range, name));
+        }
+        requirement
+    }
+
+    /// Remappings that lead solc to the files that we found. A file thus has one name, however
+    /// it is imported.
+    pub(super) fn remappings(&self, names: &BTreeSet<&str>) -> Vec<String> {
+        let imports = names.iter().flat_map(|name| {
+            self.units[*name].imports.iter().map(move |(import, unit)| (name, import, unit))
+        });
+        imports
+            .filter(|(_, import, unit)| import != unit)
+            .map(|(name, import, unit)| format!("{name}:{import}={unit}"))
+            .collect()
+    }
+}
+
+/// `root` and all that `next` leads to from it.
+pub(super) fn reachable<'a, I: Iterator<Item = &'a str>>(
+    root: &'a str,
+    next: impl Fn(&str) -> I,
+) -> BTreeSet<&'a str> {
+    let mut seen = BTreeSet::from([root]);
+    let mut pending = vec![root];
+    while let Some(name) = pending.pop() {
+        pending.extend(next(name).filter(|name| seen.insert(name)));
+    }
+    seen
+}
+
+impl<'a> Resolver<'a> {
+    /// Of two remappings with the same prefix, the later wins.
+    pub(super) fn new(
+        root: &'a Path,
+        remappings: &[String],
+        include_paths: &'a [PathBuf],
+    ) -> Result<Self> {
+        let parse = |text: &String| text.parse().with_context(|| format!("bad remapping `{text}`"));
+        Ok(Self { root, remappings: remappings.iter().map(parse).try_collect()?, include_paths })
+    }
+
+    fn resolve(&self, importer: &str, import: &str) -> Result<String> {
+        let file = normalize(&self.root.join(importer));
+        let folder = file.parent().unwrap_or(self.root);
+        let name = solc_name(importer, import);
+        let remapped = self.remap(importer, &name);
+        let found = if is_relative(import) && remapped.is_none() {
+            Some(normalize(&folder.join(import))).filter(|path| path.is_file())
+        } else {
+            self.search(folder, remapped.as_ref().unwrap_or(&name))
+        };
+        found.map(|path| unit_name(self.root, &path)).with_context(|| {
+            let remapped =
+                remapped.map(|to| format!(" (remapped to \"{to}\")")).unwrap_or_default();
+            format!(
+                "{importer} imports \"{import}\"{remapped}, which was not found; correct the path, \
+                 install the dependency in lib/ or node_modules/, or add a line to remappings.txt"
+            )
+        })
+    }
+
+    /// As in solc, the longest context wins, and then the longest prefix.
+    fn remap(&self, importer: &str, name: &str) -> Option<String> {
+        let matching = self.remappings.iter().filter_map(|remapping| {
+            let context = remapping.context.as_deref().unwrap_or_default();
+            let rest =
+                name.strip_prefix(&remapping.name).filter(|_| importer.starts_with(context))?;
+            Some(((context.len(), remapping.name.len()), format!("{}{rest}", remapping.path)))
+        });
+        matching.max_by_key(|(rank, _)| *rank).map(|(_, name)| name)
+    }
+
+    /// Looks in the root and the include paths, then from the importer's folder upwards.
+    fn search(&self, folder: &Path, name: &str) -> Option<PathBuf> {
+        let (package, rest) = name.split_once('/').unwrap_or((name, ""));
+        let included = self.include_paths.iter().map(|path| self.root.join(path).join(name));
+        let installed = folder.ancestors().chain(self.root.ancestors()).flat_map(|folder| {
+            let library = folder.join("lib").join(package);
+            [
+                folder.join("node_modules").join(name),
+                library.join("src").join(rest),
+                library.join("contracts").join(rest),
+                library.join(rest),
+                folder.join(name),
+            ]
+        });
+        let candidates = [self.root.join(name)].into_iter().chain(included).chain(installed);
+        candidates.map(|path| normalize(&path)).find(|path| path.is_file())
+    }
+}
+
+fn is_relative(import: &str) -> bool {
+    import.starts_with("./") || import.starts_with("../")
+}
+
+/// The name that solc gives an import before remapping. `..` stops at the top.
+fn solc_name(importer: &str, import: &str) -> String {
+    if !is_relative(import) {
+        return import.to_owned();
+    }
+    let mut parts = importer.split('/').collect_vec();
+    parts.pop();
+    for part in import.split('/') {
+        match part {
+            "" | "." => {}
+            ".." => drop(parts.pop()),
+            _ => parts.push(part),
+        }
+    }
+    parts.join("/")
+}
+
+/// Resolves `..` in an absolute path without following links, as solc does.
+fn normalize(path: &Path) -> PathBuf {
+    let mut normal = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::ParentDir => drop(normal.pop()),
+            _ => normal.push(component),
+        }
+    }
+    normal
+}
+
+/// The path from `root` to `path`, with forward slashes.
+pub(super) fn unit_name(root: &Path, path: &Path) -> String {
+    let path = normalize(&root.join(path));
+    let shared = root.components().zip(path.components()).take_while(|(a, b)| a == b).count();
+    if shared == 0 {
+        return path.to_string_lossy().replace('\\', "/");
+    }
+    let up = root.components().skip(shared).map(|_| Component::ParentDir);
+    up.chain(path.components().skip(shared))
+        .map(|part| part.as_os_str().to_string_lossy())
+        .join("/")
+}

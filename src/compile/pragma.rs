@@ -1,0 +1,112 @@
+//! Which compiler versions a set of sources accepts.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::LazyLock;
+
+use itertools::Itertools;
+use regex::Regex;
+use semver::{Version, VersionReq};
+
+/// The version taken when the pragmas allow it, so that a new release does not change a campaign.
+const PREFERRED: Version = Version::new(0, 8, 28);
+
+static COMPARISON: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"([<>]=?|[=^~])?[[:space:]]*([0-9xX*][0-9xX*.]*)").expect("a valid pattern")
+});
+
+/// Version ranges that must all hold, each with its alternatives and the first file to ask for it.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Requirement(BTreeMap<String, (Vec<VersionReq>, String)>);
+
+impl Requirement {
+    pub(super) fn exactly(version: &Version, origin: &str) -> Self {
+        let mut requirement = Self::default();
+        requirement.add(&format!("{}.{}.{}", version.major, version.minor, version.patch), origin);
+        requirement
+    }
+
+    /// Adds the range of a `pragma solidity`. A malformed one is left for solc to report.
+    pub(super) fn add(&mut self, range: &str, origin: &str) {
+        if !self.0.contains_key(range)
+            && let Some(alternatives) = range.split("||").map(parse_range).collect()
+        {
+            self.0.insert(range.to_owned(), (alternatives, origin.to_owned()));
+        }
+    }
+
+    pub(super) fn allows(&self, version: &Version) -> bool {
+        let release = Version::new(version.major, version.minor, version.patch);
+        self.0.values().all(|(ranges, _)| ranges.iter().any(|range| range.matches(&release)))
+    }
+
+    /// Whether any version, released or not, would do.
+    pub(super) fn is_satisfiable(&self) -> bool {
+        let mut versions = itertools::iproduct!(0..2, 0..16, 0..100);
+        versions.any(|(major, minor, patch)| self.allows(&Version::new(major, minor, patch)))
+    }
+
+    /// The best of `candidates`: the preferred version, or else the newest that fits.
+    pub(super) fn pick<T>(
+        &self,
+        candidates: impl IntoIterator<Item = (Version, T)>,
+    ) -> Option<(Version, T)> {
+        let fitting = candidates.into_iter().filter(|(version, _)| self.allows(version));
+        fitting.max_by_key(|(version, _)| (*version == PREFERRED, version.clone()))
+    }
+}
+
+impl fmt::Display for Requirement {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.0.is_empty() {
+            return f.write_str("any version");
+        }
+        let ranges = self.0.iter().map(|(range, (_, origin))| format!("{range} ({origin})"));
+        write!(f, "{}", ranges.format(", "))
+    }
+}
+
+/// Solidity writes ranges as npm does: spaces join comparisons, and a bare version is exact.
+fn parse_range(range: &str) -> Option<VersionReq> {
+    if let Some((low, high)) = range.split_once('-') {
+        return format!(">={}, <={}", low.trim(), high.trim()).parse().ok();
+    }
+    let mut comparisons = COMPARISON.captures_iter(range).map(|comparison| {
+        format!("{}{}", comparison.get(1).map_or("=", |op| op.as_str()), &comparison[2])
+    });
+    comparisons.join(", ").parse().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn requirement(ranges: &[&str]) -> Requirement {
+        let mut requirement = Requirement::default();
+        ranges.iter().for_each(|range| requirement.add(range, "A.sol"));
+        requirement
+    }
+
+    #[test]
+    fn picks_the_preferred_or_newest_version_that_fits() {
+        let versions = ["0.4.26", "0.7.6", "0.8.19", "0.8.20", "0.8.28", "0.8.30"];
+        for (ranges, expected) in [
+            (&[][..], Some("0.8.28")),
+            (&["*"], Some("0.8.28")),
+            (&["0.8.19"], Some("0.8.19")),
+            (&["^0.4.0"], Some("0.4.26")),
+            (&["0.7.x"], Some("0.7.6")),
+            (&["0.7"], Some("0.7.6")),
+            (&[">0.8.28"], Some("0.8.30")),
+            (&[">= 0.6.0<0.8.20"], Some("0.8.19")),
+            (&["0.5.0 - 0.8.20"], Some("0.8.20")),
+            (&["^0.4.1 || ^0.7.0", "<0.7"], Some("0.4.26")),
+            (&["^0.7.0", "^0.8.0"], None),
+        ] {
+            let requirement = requirement(ranges);
+            let picked = requirement.pick(versions.map(|text| (text.parse().unwrap(), text)));
+            assert_eq!(picked.map(|(_, text)| text), expected, "{ranges:?}");
+            assert_eq!(requirement.is_satisfiable(), expected.is_some(), "{ranges:?}");
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! Chooses the files to compile: the harness and its imports, where the harness is known.
+
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use anyhow::{Result, ensure};
+use itertools::Itertools;
+use regex::Regex;
+use walkdir::WalkDir;
+
+use super::Project;
+use super::imports::unit_name;
+use super::outline::{Outline, read_source, without_comments};
+use crate::config::{Dialect, PredeployCode, Settings};
+
+/// A call that names an artifact, which the caller need not import; or a declaration of one.
+static ARTIFACT_USE: LazyLock<Regex> = LazyLock::new(|| {
+    let names = r"\.get(?:Deployed)?Code|deployCode(?:To)?|(?:target|exclude)Artifact";
+    Regex::new(&format!(r#"(function +)?(?:{names})\([[:space:]]*(?:["']([^"']*)["'])?"#))
+        .expect("a valid pattern")
+});
+
+pub(super) fn is_solidity(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("sol"))
+}
+
+/// The Solidity files below `folders`, named from `root`. Hidden folders, `node_modules` and
+/// `dependencies` are left out.
+pub(super) fn solidity_files(
+    root: &Path,
+    folders: &[PathBuf],
+    dependencies: &[PathBuf],
+) -> Vec<String> {
+    let entries = folders.iter().flat_map(|folder| {
+        WalkDir::new(folder).follow_links(true).into_iter().filter_entry(|entry| {
+            let name = entry.file_name().to_string_lossy();
+            let is_foreign = name.starts_with('.')
+                || name == "node_modules"
+                || dependencies.iter().any(|folder| folder == entry.path());
+            entry.depth() == 0 || !is_foreign
+        })
+    });
+    let files =
+        entries.flatten().filter(|entry| is_solidity(entry.path()) && entry.path().is_file());
+    files.map(|entry| unit_name(root, entry.path())).sorted().dedup().collect()
+}
+
+/// Builds as few of a project's `files` as the run needs, through `build`.
+pub(super) fn build_needed(
+    settings: &Settings,
+    root: &Path,
+    target: &Path,
+    files: &[String],
+    build: impl Fn(&[String]) -> Result<Project>,
+) -> Result<Project> {
+    let mut roots = if target.is_file() {
+        vec![unit_name(root, target)]
+    } else {
+        harness_files(settings, root, target, files)?
+    };
+    let project = build(&roots)?;
+
+    let known = roots.len();
+    if names_unbuilt_artifact(&project) {
+        roots.extend_from_slice(files);
+    } else {
+        let missing = named_contracts(settings).filter(|name| project.matching(name).is_empty());
+        let missing = missing.collect_vec();
+        if !missing.is_empty() {
+            roots.extend(declaring(root, files, |name| missing.iter().any(|m| bare(m) == name)));
+        }
+    }
+    let roots = roots.into_iter().sorted().dedup().collect_vec();
+    if roots.len() == known { Ok(project) } else { build(&roots) }
+}
+
+fn harness_files(
+    settings: &Settings,
+    root: &Path,
+    folder: &Path,
+    files: &[String],
+) -> Result<Vec<String>> {
+    let mut files = files.to_vec();
+    if folder != root && !root.starts_with(folder) {
+        files.retain(|file| root.join(file).starts_with(folder));
+    }
+    ensure!(
+        !files.is_empty(),
+        "there are no Solidity files in {}; name a source file or a project's folder as the target",
+        folder.display()
+    );
+
+    let targets = &settings.deploy.targets;
+    if !targets.is_empty() {
+        let declared = targets.iter().map(|target| {
+            let wanted = bare(target.name.as_ref()?);
+            Some(declaring(root, &files, |name| name == wanted)).filter(|found| !found.is_empty())
+        });
+        let declared: Option<Vec<_>> = declared.collect();
+        return Ok(
+            declared.map_or(files, |found| found.concat().into_iter().sorted().dedup().collect())
+        );
+    }
+    if settings.dialect != Dialect::Foundry {
+        return Ok(files);
+    }
+
+    let filter = &settings.tests.filter;
+    files.retain(|file| {
+        let matches = |glob: &globset::GlobMatcher| {
+            glob.is_match(file)
+                || glob.is_match(format!("./{file}"))
+                || glob.is_match(root.join(file))
+        };
+        filter.path.as_ref().is_none_or(matches) && !filter.not_path.as_ref().is_some_and(matches)
+    });
+    ensure!(!files.is_empty(), "no source file passes --match-path and --no-match-path");
+    if filter.contract.is_some() || filter.not_contract.is_some() {
+        files = declaring(root, &files, |name| {
+            filter.contract.as_ref().is_none_or(|regex| regex.is_match(name))
+                && !filter.not_contract.as_ref().is_some_and(|regex| regex.is_match(name))
+        });
+        ensure!(!files.is_empty(), "no contract passes --match-contract and --no-match-contract");
+    }
+    Ok(files)
+}
+
+/// Every contract that the settings deploy by name.
+fn named_contracts(settings: &Settings) -> impl Iterator<Item = &String> {
+    let deploy = &settings.deploy;
+    let predeploys = deploy.predeploys.iter().filter_map(|predeploy| match &predeploy.code {
+        PredeployCode::Contract(name) => Some(name),
+        PredeployCode::InitCode(_) => None,
+    });
+    let targets = deploy.targets.iter().filter_map(|target| target.name.as_ref());
+    targets.chain(predeploys).chain(deploy.genesis_contracts.iter().map(|(_, name)| name))
+}
+
+fn bare(name: &str) -> &str {
+    name.rsplit_once(':').map_or(name, |(_, bare)| bare)
+}
+
+/// The files that declare a wanted contract. One that cannot be read may, so it is kept for the
+/// compiler to report.
+fn declaring(root: &Path, files: &[String], wanted: impl Fn(&str) -> bool) -> Vec<String> {
+    let declares = |text: String| Outline::of(&text).contracts.iter().any(|name| wanted(name));
+    files
+        .iter()
+        .filter(|file| read_source(&root.join(file)).map_or(true, declares))
+        .cloned()
+        .collect()
+}
+
+/// Whether a source may ask a cheatcode for an artifact that is not in `project`.
+fn names_unbuilt_artifact(project: &Project) -> bool {
+    // forge-std only passes on the names that its callers give.
+    let sources = project.sources.iter().filter(|source| !source.path.contains("forge-std"));
+    sources.filter(|source| ARTIFACT_USE.is_match(&source.text)).any(|source| {
+        let code = without_comments(&source.text);
+        let mut calls = ARTIFACT_USE.captures_iter(&code).filter(|call| call.get(1).is_none());
+        calls.any(|call| call.get(2).is_none_or(|name| project.matching(name.as_str()).is_empty()))
+    })
+}

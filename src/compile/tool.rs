@@ -1,0 +1,25 @@
+//! Runs a compiler or package manager.
+
+use std::io::{Seek, Write};
+use std::process::Command;
+
+use anyhow::{Context, Result, bail};
+
+/// Runs `command` on `input` and returns its standard output. A failure carries all that it printed.
+pub(super) fn run(command: &mut Command, input: &[u8]) -> Result<Vec<u8>> {
+    let program = command.get_program().display().to_string();
+    // A file, unlike a pipe, cannot block on a child that writes before it has read everything.
+    let mut stdin = tempfile::tempfile().context("cannot create a temporary file")?;
+    stdin.write_all(input)?;
+    stdin.rewind()?;
+    let output = command.stdin(stdin).output().with_context(|| format!("cannot run {program}"))?;
+    if !output.status.success() {
+        let printed = [output.stdout, output.stderr].concat();
+        bail!(
+            "{program} failed ({}):\n{}",
+            output.status,
+            String::from_utf8_lossy(&printed).trim()
+        );
+    }
+    Ok(output.stdout)
+}

@@ -1,0 +1,5 @@
+//! The integration tests: one module per topic.
+
+pub mod support;
+
+mod compile;
