@@ -141,6 +141,14 @@ impl Machine {
     /// Makes a call from the running frame, or from outside if there is none.
     #[inline]
     pub fn call(&mut self, message: Message, memory: &mut SharedMemory) -> Exit {
+        if self.tracer.is_some() {
+            return self.call_traced(message, memory);
+        }
+        self.route_call(message, memory)
+    }
+
+    #[inline]
+    pub fn route_call(&mut self, message: Message, memory: &mut SharedMemory) -> Exit {
         match self.builtin(message.callee) {
             Some(Builtin::Cheatcodes) => self.run_cheatcode(&message, memory),
             Some(Builtin::Console) => self.run_console(&message, memory),

@@ -47,6 +47,13 @@ pub(super) fn opcode<const SALTED: bool>(context: Context<'_>) -> InstructionExe
 impl Machine {
     /// Creates a contract from the running frame, or from outside if there is none.
     pub fn create(&mut self, inputs: CreateInputs, memory: &mut SharedMemory) -> Creation {
+        if self.tracer.is_some() {
+            return self.create_traced(inputs, memory);
+        }
+        self.route_creation(inputs, memory)
+    }
+
+    pub fn route_creation(&mut self, inputs: CreateInputs, memory: &mut SharedMemory) -> Creation {
         if self.cheats.intercept_calls() {
             return self.intercept_create(inputs, memory);
         }

@@ -87,6 +87,9 @@ impl Machine {
     }
 
     fn interpret(&mut self, interpreter: &mut Interpreter) -> InstructionResult {
+        if self.tracer.is_some() {
+            return self.interpret_traced(interpreter);
+        }
         let gas_table = self.gas_table;
         loop {
             if let Err(result) = interpreter.step(&TABLE, gas_table, self) {

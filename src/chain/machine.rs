@@ -19,6 +19,7 @@ use super::keccak_memo::KeccakMemo;
 use super::outcome::{FailedAssertion, Interrupted, Site};
 use super::probes::Probes;
 use super::store::{AccountId, CellId, CellKind, Mark, Store};
+use super::trace::Tracer;
 use crate::config::{ChainSettings, EvmVersion};
 
 /// An account that is answered by Rust code.
@@ -92,6 +93,7 @@ pub(super) struct Machine {
     pub call_memo: CallMemo,
     /// Whether memos and compiled code may be used.
     pub shortcuts: bool,
+    pub tracer: Option<Box<Tracer>>,
     pub settings: Arc<ChainSettings>,
     pub spec: SpecId,
     pub gas_params: GasParams,
@@ -123,6 +125,7 @@ impl Machine {
             keccak_memo: KeccakMemo::new(),
             call_memo: CallMemo::new(),
             shortcuts: true,
+            tracer: None,
             spec,
             gas_params: GasParams::new_spec(spec),
             gas_table,

@@ -16,6 +16,7 @@ mod probes;
 mod sites;
 mod snapshot;
 mod store;
+mod trace;
 mod transaction;
 mod watch;
 
@@ -28,5 +29,9 @@ pub use probes::{Comparison, Probes, Relation};
 pub use sites::{Instruction, instructions};
 pub use snapshot::{Image, Snapshot};
 pub use store::{CellKind, Location, Mark};
+pub use trace::{
+    Atlas, CallTrace, Chart, Hits, Landmark, Recording, Run, RunCounts, Traced, TracedCall,
+    TracedEvent, Trail,
+};
 pub use transaction::{MAX_GAS, Transaction};
 pub use watch::WatchId;
