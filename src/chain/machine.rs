@@ -267,7 +267,7 @@ impl Machine {
     }
 }
 
-fn rules(version: EvmVersion) -> (SpecId, &'static GasTable) {
+pub(super) fn rules(version: EvmVersion) -> (SpecId, &'static GasTable) {
     macro_rules! rules {
         ($spec:ident) => {
             (SpecId::$spec, &const { gas_table_spec(SpecId::$spec) })

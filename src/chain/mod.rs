@@ -5,6 +5,8 @@ mod call_memo;
 mod cheatcodes;
 mod codes;
 mod create;
+#[cfg(test)]
+mod differential;
 mod frame;
 mod handle;
 mod host;

@@ -1,0 +1,204 @@
+//! Holds the chain to stock revm. `MEDUSA_WORLDS` raises the number of random worlds, and
+//! `MEDUSA_FIRST_WORLD` picks the first seed.
+
+mod lockstep;
+mod programs;
+mod stock;
+
+use std::ops::Range;
+
+use alloy_primitives::{Address, B256, U256};
+use rand::rngs::SmallRng;
+use rand::seq::IndexedRandom;
+use rand::{RngExt, SeedableRng};
+use revm::bytecode::opcode::{self as op, OpCode};
+
+use self::lockstep::{Action, Lockstep};
+use self::programs::{CONTRACTS, FUNCTIONS, Writer, contract, edge_word};
+use self::stock::Account;
+use super::{Status, Transaction};
+use crate::config::{Block, ChainSettings, EvmVersion};
+
+const SENDERS: [Address; 2] = [Address::repeat_byte(0x51), Address::repeat_byte(0x52)];
+
+fn seeds(count: u64) -> Range<u64> {
+    let number = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().unwrap());
+    let first = number("MEDUSA_FIRST_WORLD").unwrap_or(0);
+    first..first + number("MEDUSA_WORLDS").unwrap_or(count)
+}
+
+fn settings(evm_version: EvmVersion) -> ChainSettings {
+    let block = Block {
+        number: U256::from(200),
+        timestamp: U256::from(1000),
+        chain_id: 7,
+        coinbase: Address::repeat_byte(0xcb),
+        base_fee: U256::from(9),
+        difficulty: U256::from(11),
+        prevrandao: B256::repeat_byte(13),
+        gas_limit: 30_000_000,
+    };
+    ChainSettings {
+        evm_version,
+        block,
+        code_size_limit: Some(0x6000),
+        memory_limit: 1 << 27,
+        cheatcodes: None,
+        fork: None,
+        fork_cache: Default::default(),
+        jit: false,
+    }
+}
+
+fn world(version: EvmVersion, codes: impl IntoIterator<Item = Vec<u8>>) -> Lockstep {
+    let funded = Account { balance: U256::from(1000), nonce: 1, ..Account::default() };
+    let contracts = codes.into_iter().zip(0..).map(|(code, index)| Account {
+        address: contract(index),
+        code: code.into(),
+        storage: vec![(U256::ONE, U256::from(index))],
+        ..funded.clone()
+    });
+    let senders = SENDERS.map(|address| Account { address, ..funded.clone() });
+    Lockstep::new(&settings(version), &Vec::from_iter(contracts.chain(senders)))
+}
+
+fn random_world(seed: u64) -> (Lockstep, SmallRng) {
+    use EvmVersion::*;
+    println!("world {seed}");
+    let mut rng = SmallRng::seed_from_u64(seed);
+    let old = [SpuriousDragon, Byzantium, Petersburg, Istanbul, Berlin, London, Paris, Shanghai];
+    let versions = if rng.random_ratio(1, 3) { &old[..] } else { &[Cancun, Prague, Osaka] };
+    let version = *versions.choose(&mut rng).unwrap();
+    let write = |index| Writer::new(&mut rng, index, version < Cancun).contract();
+    (world(version, Vec::from_iter((0..CONTRACTS).map(write))), rng)
+}
+
+fn calldata(rng: &mut SmallRng) -> Vec<u8> {
+    let mut data = vec![rng.random_range(0..FUNCTIONS)];
+    for _ in 0..rng.random_range(1..4) {
+        data.extend(edge_word(rng).to_be_bytes::<32>());
+    }
+    data
+}
+
+fn call_to(index: u8, data: &[u8]) -> Transaction<'_> {
+    let (from, to) = (SENDERS[0], contract(index));
+    Transaction { from, to, data, gas_limit: 1_000_000, ..Transaction::default() }
+}
+
+#[test]
+fn random_sequences_agree() {
+    let (mut compared, mut successes, mut skips) = (0, 0, 0);
+    for seed in seeds(60) {
+        let (mut world, mut rng) = random_world(seed);
+        let mut watches = [0, 1].map(|index| (index, calldata(&mut rng), world.watch()));
+        let mut positions = Vec::new();
+        for _ in 0..150 {
+            let data = calldata(&mut rng);
+            let call = Transaction {
+                from: *SENDERS.choose(&mut rng).unwrap(),
+                value: U256::from(rng.random_range(0..3) / 2),
+                ..call_to(rng.random_range(0..CONTRACTS), &data)
+            };
+            match rng.random_range(0..50) {
+                0..3 => positions.push(world.position()),
+                3 | 4 if !positions.is_empty() => world.rewind(positions.pop().unwrap()),
+                5 if !positions.is_empty() => {
+                    world.restore(positions.pop().unwrap());
+                    positions.clear();
+                }
+                6..9 => world.advance(rng.random_range(0..3), rng.random_range(0..2)),
+                9 => {
+                    let code = Writer::new(&mut rng, 0, true).init_code();
+                    world.run(&Transaction { data: &code, ..call }, Action::Deploy);
+                }
+                10 | 11 => {
+                    let (all, step) = (rng.random_ratio(1, 3), rng.random_range(1..4));
+                    for probes in world.chains.iter_mut().map(|chain| chain.probes()) {
+                        probes.log_all(all);
+                        (0..500).for_each(|site| probes.arm(site, site % step == 1));
+                    }
+                }
+                _ => {
+                    let outcome = world.run(&call, Action::Call);
+                    successes += u64::from(outcome.is_some_and(|it| it.succeeded()));
+                }
+            }
+            let (index, data, watched) = &mut watches[rng.random_range(0..2)];
+            skips += world.check(watched, &call_to(*index, data));
+        }
+        compared += world.compared;
+    }
+    println!("{compared} transactions, {successes} calls that succeeded, {skips} skips");
+    assert!(successes > compared / 10 && skips > compared / 10);
+}
+
+#[test]
+fn running_out_of_gas_agrees() {
+    let mut starved = 0;
+    for seed in seeds(20) {
+        let (mut world, mut rng) = random_world(seed);
+        let data = calldata(&mut rng);
+        let call = call_to(rng.random_range(0..CONTRACTS), &data);
+        let enough = world.run(&call, Action::Query).unwrap().work * 65 / 64 + 2;
+        // Each limit near the start and the end of the run, and a sample of those between.
+        let mut gas_limit = 21_000;
+        while gas_limit < enough {
+            let outcome = world.run(&Transaction { gas_limit, ..call }, Action::Query);
+            starved += u64::from(outcome.is_some_and(|it| it.status == Status::OutOfGas));
+            let dense = gas_limit < 23_000 || (enough < 100_000 && enough - gas_limit < 2000);
+            gas_limit += if dense { 1 } else { rng.random_range(1..enough / 200) };
+        }
+    }
+    println!("{starved} transactions ran out of gas");
+    assert!(starved > 100);
+}
+
+/// Each operand is a constant, a word of calldata, or one of those cut to a known width.
+#[test]
+fn edge_operands_agree_for_every_opcode() {
+    for opcode in 0..=u8::MAX {
+        let mut rng = SmallRng::seed_from_u64(seeds(1).start << 8 | u64::from(opcode));
+        let inputs = OpCode::new(opcode).map_or(0, |it| it.inputs());
+        let pure = programs::pure_opcodes().any(|it| it == opcode);
+        let push = |word: U256| [&[op::PUSH32][..], &word.to_be_bytes::<32>()].concat();
+        let mut code = Vec::new();
+        for round in 0..if pure { 100 } else { 1 } {
+            for operand in 0..inputs {
+                let load = [op::PUSH1, operand % 8 * 32, op::CALLDATALOAD];
+                let mask =
+                    push(U256::MAX >> *[255, 248, 193, 192, 128, 96].choose(&mut rng).unwrap());
+                code.extend(match rng.random_range(0..4) {
+                    0 | 1 if pure && rng.random_ratio(2, 3) => push(edge_word(&mut rng)),
+                    2 if pure => [&load[..], &mask, &[op::AND]].concat(),
+                    _ => load.into(),
+                });
+            }
+            code.extend(
+                [opcode].into_iter().chain(push(U256::from(32 * round))).chain([op::MSTORE]),
+            );
+        }
+        code.extend([op::MSIZE, op::PUSH1, 0, op::RETURN]);
+        for version in [EvmVersion::SpuriousDragon, EvmVersion::Osaka] {
+            let mut world = world(version, [code.clone()]);
+            for _ in 0..if inputs == 0 { 2 } else { 100 } {
+                let words = [(); 8].map(|()| edge_word(&mut rng).to_be_bytes::<32>());
+                world.run(&call_to(0, words.as_flattened()), Action::Query).unwrap();
+            }
+        }
+    }
+}
+
+#[test]
+fn recursion_agrees_at_the_depth_limit() {
+    for call in [op::DELEGATECALL, op::STATICCALL] {
+        // Calls itself, and returns one more than the inner call returned.
+        let mut code = vec![op::PUSH1, 32, op::PUSH0, op::PUSH0, op::PUSH0, op::ADDRESS, op::GAS];
+        code.extend([call, op::PUSH0, op::MLOAD, op::ADD, op::PUSH0, op::MSTORE]);
+        code.extend([op::PUSH1, 32, op::PUSH0, op::RETURN]);
+        let mut world = world(EvmVersion::Cancun, [code]);
+        let outcome =
+            world.run(&Transaction { gas_limit: super::MAX_GAS, ..call_to(0, &[]) }, Action::Call);
+        assert!(U256::from_be_slice(&outcome.unwrap().output) > U256::from(900));
+    }
+}
