@@ -52,6 +52,7 @@ const TIERS: &[&[Task]] = &[
         Task::Pass(pairs::delete_near),
         Task::Pass(pairs::delete_and_renumber),
         Task::Pass(amounts::merge_near),
+        Task::Pass(together::cap),
         Task::Pass(together::equal),
         Task::Pass(together::scale),
         Task::Pass(numbers::coarse),
@@ -84,6 +85,7 @@ pub(super) struct Schedule {
 impl Schedule {
     /// Does one small piece of work, and tells whether any is left.
     pub fn step(&mut self, search: &mut Search) -> Result<bool, Stop> {
+        search.charge(search.best().len());
         if self.cleaned_gains != search.record.gains {
             let gains = search.record.gains;
             cleanup::run(search)?;

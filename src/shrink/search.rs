@@ -119,7 +119,7 @@ impl<'a> Search<'a> {
     /// Whether a prefix of `steps` reaches the bar. If it also beats the best, it takes its place.
     pub fn query(&mut self, steps: &[Step]) -> Result<bool, Stop> {
         self.runner.check_interrupt()?;
-        self.runner.gas = self.runner.gas.saturating_add(GAS_PER_STEP * steps.len() as u64);
+        self.charge(steps.len());
         let known = self.record.cache.known(steps);
         if known.len() == steps.len() || shows_failure(&known) {
             return Ok(self.judge(steps, known));
@@ -136,6 +136,11 @@ impl<'a> Search<'a> {
         self.record.executed += 1;
         self.remember(steps, &outcomes);
         Ok(self.judge(steps, outcomes))
+    }
+
+    /// Meters the work of going over that many steps without executing them.
+    pub fn charge(&mut self, steps: usize) {
+        self.runner.gas = self.runner.gas.saturating_add(GAS_PER_STEP * steps as u64);
     }
 
     pub fn is_smaller(&self, candidate: &[Step]) -> bool {

@@ -52,7 +52,9 @@ fn clear(search: &Search, step: &mut Step, part: Part) {
         (Part::Blocks, step) => step.delay_mut().blocks = 0,
         (Part::GasPrice, Step::Call(call)) => call.gas_price = 0,
         (Part::Value, Step::Call(call)) => call.value = U256::ZERO,
-        (Part::Sender, Step::Call(call)) => call.sender = search.senders[0],
+        (Part::Sender, Step::Call(call)) => {
+            call.sender = search.senders.first().copied().unwrap_or(call.sender)
+        }
         (Part::Arguments, step) => tree::edit(search.catalog, step, &[], tree::zero),
         (_, Step::NoCall(_)) => {}
     }

@@ -1,5 +1,6 @@
 //! Simplifies the shape of arguments: zeros, shorter collections and lower addresses.
 
+use std::collections::VecDeque;
 use std::ops::Range;
 
 use alloy_dyn_abi::DynSolValue;
@@ -17,6 +18,7 @@ use crate::shrink::tree::{self, Path};
 const MAX_ADDRESSES: usize = 16;
 /// The most bytes to lower one by one. More than that are probably a hash or a signature.
 const MAX_LOWERED_BYTES: usize = 8;
+const MAX_BYTE_MISSES: usize = 16;
 
 /// Simplifies each subtree of each call's arguments, parents first.
 pub(in crate::shrink) fn simplify(search: &mut Search, cursor: &mut Cursor) -> Result<bool, Stop> {
@@ -104,16 +106,30 @@ impl Node<'_, '_> {
         Ok(())
     }
 
+    /// How many misses in a row to put up with. Bytes may be a hash or a signature, which no edit
+    /// survives; an array's items are worth a try each.
+    fn patience(&self) -> usize {
+        if self.value.as_array().is_some() { usize::MAX } else { MAX_BYTE_MISSES }
+    }
+
+    fn length(&self) -> usize {
+        tree::length(&self.value).unwrap_or(0)
+    }
+
+    fn remove(&mut self, run: Range<usize>) -> Result<bool, Stop> {
+        self.attempt(|value| tree::remove(value, |at| run.contains(&at)))
+    }
+
     /// Deletes ever shorter runs of items, from the end.
     fn shorten(&mut self) -> Result<(), Stop> {
-        let mut size = tree::length(&self.value).unwrap_or(0);
+        let mut size = self.length();
         while size > 1 {
             size = size.div_ceil(2);
-            let mut end = tree::length(&self.value).unwrap_or(0);
+            let (mut end, mut misses) = (self.length(), 0);
             while end > 0 {
-                let run = end.saturating_sub(size)..end;
-                end = run.start;
-                self.attempt(|value| tree::remove(value, |at| run.contains(&at)))?;
+                let start = end.saturating_sub(size);
+                misses = if self.remove(start..end)? { 0 } else { misses + 1 };
+                end = if misses == self.patience() { start.min(size) } else { start };
             }
             // Once the items are alike, deleting any run of a size is the same candidate.
             self.attempt(|value| zero_run(value, 0..usize::MAX))?;
@@ -123,12 +139,21 @@ impl Node<'_, '_> {
 
     /// Zeroes all items, or else each half, and so on.
     fn zero_items(&mut self) -> Result<(), Stop> {
-        let fixed = self.value.as_fixed_bytes().map(|(_, size)| size);
-        let mut runs = Vec::from_iter(tree::length(&self.value).or(fixed).map(|end| 0..end));
-        while let Some(run) = runs.pop() {
-            if !self.attempt(|value| zero_run(value, run.clone()))? && run.len() > 1 {
-                let middle = run.start.midpoint(run.end);
-                runs.extend([middle..run.end, run.start..middle]);
+        let length = self.value.as_fixed_bytes().map_or(self.length(), |(_, size)| size);
+        let (mut runs, mut misses) = (VecDeque::from([(0, length)]), 0);
+        while let Some((start, end)) = runs.pop_front().filter(|_| misses < self.patience()) {
+            let mut zeroed = self.value.clone();
+            zero_run(&mut zeroed, start..end);
+            if zeroed == self.value {
+                continue;
+            }
+            if self.attempt(|value| value.clone_from(&zeroed))? {
+                misses = 0;
+                continue;
+            }
+            misses += 1;
+            if end - start > 1 {
+                runs.extend([(start, start.midpoint(end)), (start.midpoint(end), end)]);
             }
         }
         Ok(())

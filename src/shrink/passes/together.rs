@@ -27,6 +27,23 @@ pub(in crate::shrink) fn equal(search: &mut Search, cursor: &mut Cursor) -> Resu
     Ok(true)
 }
 
+/// Caps one field in all calls of a function, which saves a search per call in a long sequence.
+pub(in crate::shrink) fn cap(search: &mut Search, cursor: &mut Cursor) -> Result<bool, Stop> {
+    let Some(first) = cursor.next_number(search) else { return Ok(false) };
+    let function = |step: usize| search.best()[step].call().map(|call| call.function);
+    let group: Vec<_> = Number::nonzero(search.catalog, search.best(), 0)
+        .filter(|it| it.field == first.field && function(it.step) == function(first.step))
+        .collect();
+    if group.len() > 2 && group[0].step == first.step {
+        let highest = group.iter().map(|it| it.magnitude).fold(U256::ZERO, U256::max);
+        let mut descent = Descent::new(highest, writer(search, &group, U256::min));
+        if !descent.smallest()? {
+            descent.narrow()?;
+        }
+    }
+    Ok(true)
+}
+
 /// Halves all amounts as often as it can, which keeps their ratios.
 pub(in crate::shrink) fn scale(search: &mut Search, _: &mut Cursor) -> Result<bool, Stop> {
     let all = Number::nonzero(search.catalog, search.best(), 0);

@@ -106,14 +106,17 @@ pub fn order_id(count: u64, amount: U256) -> U256 {
 
 /// Fails when an order of at least 77 is paid.
 pub fn orders() -> Model {
+    fn slot(id: U256) -> u64 {
+        order_id(0, id).wrapping_to()
+    }
     Model::new(&["open(uint256)", "pay(uint256)"], |m, name| {
         if name == "open" {
             let id = order_id(m.get(0).to(), m.word(0));
-            m.set(id.wrapping_to(), m.word(0));
+            m.set(slot(id), m.word(0));
             m.output(id);
             return m.add(0, n(1));
         }
-        let amount = m.get(m.word(0).wrapping_to());
+        let amount = m.get(slot(m.word(0)));
         m.fail_if(amount >= 77);
         Some(())
     })

@@ -270,6 +270,12 @@ fn numbers_that_hold_each_other_up_go_down_together() {
 }
 
 #[test]
+fn a_field_is_capped_in_all_calls_at_once() {
+    let shown = sweep(ticks(), together::cap, &"tick(1010); tick(987654321);".repeat(30));
+    assert_eq!(shown, ["tick(1010); tick(1023)"; 30].join("; "));
+}
+
+#[test]
 fn a_delay_moves_to_the_later_step() {
     let mut model = Model::new(&["f()"], |m, _| {
         let due = m.get(0) == 1 && m.get(CLOCK) >= 30;

@@ -76,6 +76,29 @@ fn ten_times_the_input_takes_less_than_twenty_times_the_calls() {
 }
 
 #[test]
+fn a_long_hash_leaves_budget_for_the_numbers() {
+    let mut model = Model::new(&["f(bytes,uint256)"], |m, _| {
+        m.fail_if(m.arguments[0].as_bytes()? == blob() && m.word(1) >= 12_345);
+        Some(())
+    });
+    fn blob() -> Vec<u8> {
+        (0..4000).map(|at| (at % 251) as u8).collect()
+    }
+    let call = |number| format!("f({}, {number})", alloy_primitives::hex::encode_prefixed(blob()));
+    let shrinker = model.shrink(model.steps(&call(999_999_999)), Options::default());
+    assert_eq!(shrinker.best(), model.steps(&call(12_345)));
+}
+
+#[test]
+fn a_chain_of_ids_ends_exact() {
+    let mut model = orders();
+    let huge = n(1) << 200;
+    let text = format!("open(1); open(2); open({huge}); open(3); pay({})", order_id(2, huge));
+    let shrinker = model.shrink(model.steps(&text), Options::default());
+    assert_eq!(model.show(shrinker.best()), format!("open(77); pay({})", order_id(0, n(77))));
+}
+
+#[test]
 fn an_optimum_is_kept_or_raised() {
     let mut model = Model::new(&["set(uint256)", "memo(uint256)"], |m, name| {
         m.set((name == "memo").into(), m.word(0));
