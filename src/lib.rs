@@ -9,3 +9,5 @@ pub mod chain;
 pub mod sequence;
 
 pub mod shrink;
+
+pub mod corpus;

@@ -71,6 +71,15 @@ impl<'a> Resolver<'a> {
         self.deployed.get(&address).map(|found| found.0).ok_or(Unresolved::Address(address))
     }
 
+    /// The function that `calldata` reaches in the contract that the set-up deployed at `target`.
+    pub fn dispatch(&self, target: Address, calldata: &[u8]) -> Result<FunctionId, Unresolved> {
+        let artifact = self.artifact_at(target)?;
+        let reached = self.catalog.of_artifact(artifact).filter(|it| reaches(calldata, it.1));
+        reached.min_by_key(|(_, function)| function.entry).map(|(id, _)| id).ok_or_else(|| {
+            Unresolved::Function(self.catalog.contracts()[artifact].clone(), "fallback()".into())
+        })
+    }
+
     /// The saved form of `steps`, naming no test or harness.
     pub fn save(&self, steps: &[Step]) -> SavedSequence {
         let mut mentioned = BTreeSet::new();

@@ -1,0 +1,149 @@
+//! Reads one sequence file, in our format, Medusa's or Echidna's.
+
+use std::fmt;
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use serde::Deserialize;
+
+use super::{echidna, medusa};
+use crate::sequence::{FORMAT_VERSION, Resolver, SavedSequence, Step, Unresolved, escape_controls};
+
+/// The largest file that is read or written.
+pub(super) const MAX_FILE_BYTES: u64 = 32 << 20;
+
+/// A parsed file, not yet matched with today's contracts.
+#[derive(Debug)]
+pub struct SequenceFile(Format);
+
+#[derive(Debug)]
+enum Format {
+    Own(SavedSequence),
+    Medusa(Vec<medusa::Element>),
+    Echidna(Vec<echidna::Transaction>),
+}
+
+/// Why a file gives no sequence.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Skip {
+    /// The system refused to read it.
+    Unreadable(String),
+    /// It is over the size limit.
+    TooLarge,
+    /// It is not a sequence in any known format.
+    Malformed(String),
+    /// A later release wrote it, in this version of the format.
+    Newer(u32),
+    /// One of its transactions deploys a contract, which a step cannot do.
+    Deploys,
+    /// It does not fit today's contracts.
+    Unresolved(Unresolved),
+}
+
+impl SequenceFile {
+    /// Reads the file at `path`, telling its format by its content.
+    pub fn read(path: &Path) -> Result<Self, Skip> {
+        let unreadable = |error: std::io::Error| Skip::Unreadable(error.to_string());
+        let file = File::open(path).map_err(unreadable)?;
+        let size = file.metadata().map_err(unreadable)?.len();
+        if size > MAX_FILE_BYTES {
+            return Err(Skip::TooLarge);
+        }
+        let mut bytes = Vec::with_capacity(size as usize + 1);
+        // A pipe has no size.
+        file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).map_err(unreadable)?;
+        Self::parse(&bytes)
+    }
+
+    /// Parses a file's content. The JSON parser refuses nesting of 128 levels or more.
+    pub fn parse(bytes: &[u8]) -> Result<Self, Skip> {
+        if bytes.len() as u64 > MAX_FILE_BYTES {
+            return Err(Skip::TooLarge);
+        }
+        let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+        if bytes.trim_ascii_start().starts_with(b"[") {
+            Ok(Self(parse_imported(bytes)?))
+        } else {
+            Ok(Self(Format::Own(parse_own(bytes)?)))
+        }
+    }
+
+    /// The content, if the format is ours. It may name a harness and a test.
+    pub fn saved(&self) -> Option<&SavedSequence> {
+        match &self.0 {
+            Format::Own(saved) => Some(saved),
+            Format::Medusa(_) | Format::Echidna(_) => None,
+        }
+    }
+
+    /// The steps that the file stands for today.
+    pub fn resolve(&self, resolver: &Resolver) -> Result<Vec<Step>, Skip> {
+        match &self.0 {
+            Format::Own(saved) => Ok(resolver.resolve(saved)?),
+            Format::Medusa(elements) => medusa::resolve(elements, resolver),
+            Format::Echidna(list) => list.iter().map(|it| it.resolve(resolver)).collect(),
+        }
+    }
+}
+
+/// The wrong parser gives up within the first call, so the one that gets further has the real error.
+fn parse_imported(bytes: &[u8]) -> serde_json::Result<Format> {
+    serde_json::from_slice(bytes).map(Format::Medusa).or_else(|first| {
+        let place = |error: &serde_json::Error| (error.line(), error.column());
+        let further = |second| std::cmp::max_by_key(first, second, place);
+        serde_json::from_slice(bytes).map(Format::Echidna).map_err(further)
+    })
+}
+
+fn parse_own(bytes: &[u8]) -> Result<SavedSequence, Skip> {
+    #[derive(Deserialize)]
+    struct Header {
+        version: u32,
+    }
+    let saved = serde_json::from_slice::<SavedSequence>(bytes);
+    let version = match &saved {
+        Ok(saved) => saved.version,
+        // A later version may have another layout.
+        Err(_) => serde_json::from_slice::<Header>(bytes)?.version,
+    };
+    if version > FORMAT_VERSION { Err(Skip::Newer(version)) } else { Ok(saved?) }
+}
+
+impl Skip {
+    /// The message without what is particular to one file, for counting files by cause.
+    pub fn cause(&self) -> String {
+        match self {
+            Self::Unreadable(error) => format!("cannot be read: {error}"),
+            Self::TooLarge => format!("larger than the limit of {} MiB", MAX_FILE_BYTES >> 20),
+            Self::Malformed(_) => "not a valid sequence file".to_owned(),
+            Self::Newer(version) => format!("format version {version} needs a newer medusa"),
+            Self::Deploys => "a transaction deploys a contract, which is not supported".to_owned(),
+            Self::Unresolved(cause) => cause.to_string(),
+        }
+    }
+}
+
+impl fmt::Display for Skip {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.cause())?;
+        match self {
+            Self::Malformed(detail) => write!(f, ": {}", escape_controls(detail)),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl std::error::Error for Skip {}
+
+impl From<Unresolved> for Skip {
+    fn from(cause: Unresolved) -> Self {
+        Self::Unresolved(cause)
+    }
+}
+
+impl From<serde_json::Error> for Skip {
+    fn from(error: serde_json::Error) -> Self {
+        Self::Malformed(error.to_string())
+    }
+}

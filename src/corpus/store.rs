@@ -1,0 +1,190 @@
+//! The corpus directory.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use alloy_primitives::{hex, keccak256};
+use anyhow::{Context, Result, ensure};
+use rayon::prelude::*;
+
+use super::file::{MAX_FILE_BYTES, SequenceFile, Skip};
+use crate::sequence::{Resolver, SavedSequence, Step};
+
+/// How much of the content's hash names a file.
+const NAME_BYTES: usize = 12;
+
+/// Medusa's and Echidna's folders, with the extension that tells sequences from reports.
+const IMPORTED: [(Kind, &str, &str); 8] = [
+    (Kind::Failure, "test_results", "json"),
+    (Kind::Failure, "reproducers", "txt"),
+    (Kind::Failure, "reproducers-unshrunk", "txt"),
+    (Kind::Failure, "reproducers-optimizations", "txt"),
+    (Kind::Sequence, "call_sequences", "json"),
+    (Kind::Sequence, "call_sequences/immutable", "json"),
+    (Kind::Sequence, "call_sequences/mutable", "json"),
+    (Kind::Sequence, "coverage", "txt"),
+];
+
+/// Why a sequence was kept.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// It made a test fail, or reached an optimum.
+    Failure,
+    /// It reached new code.
+    Sequence,
+}
+
+/// A corpus directory, which any number of processes may use at once.
+#[derive(Clone, Debug)]
+pub struct Store {
+    directory: PathBuf,
+}
+
+/// A sequence from the directory.
+#[derive(Clone, Debug)]
+pub struct Stored {
+    /// Its file.
+    pub path: PathBuf,
+    /// Why it was kept.
+    pub kind: Kind,
+    /// Whether it is in Medusa's or Echidna's folders, which must never be changed.
+    pub imported: bool,
+    /// The test that it made fail, if the file says.
+    pub test: Option<String>,
+    /// Its steps.
+    pub steps: Vec<Step>,
+}
+
+/// What a directory holds.
+#[derive(Debug, Default)]
+pub struct Loaded {
+    /// Failures first; within a kind ours first, then by folder and file name.
+    pub entries: Vec<Stored>,
+    /// The files that gave no sequence, and the folders that could not be listed.
+    pub skipped: Vec<(PathBuf, Skip)>,
+}
+
+impl Kind {
+    fn folder(self) -> &'static str {
+        match self {
+            Self::Failure => "failures",
+            Self::Sequence => "sequences",
+        }
+    }
+}
+
+impl Store {
+    /// Uses `directory`, which is created by the first save.
+    pub fn new(directory: impl Into<PathBuf>) -> Self {
+        Self { directory: directory.into() }
+    }
+
+    /// Writes a sequence under the hash of its content, all at once or not at all.
+    pub fn save(&self, kind: Kind, sequence: &SavedSequence) -> Result<PathBuf> {
+        let mut content = match kind {
+            Kind::Failure => serde_json::to_vec_pretty(sequence)?,
+            Kind::Sequence => serde_json::to_vec(sequence)?,
+        };
+        content.push(b'\n');
+        ensure!(content.len() as u64 <= MAX_FILE_BYTES, "the sequence is {}", Skip::TooLarge);
+        let folder = self.directory.join(kind.folder());
+        let path = folder.join(hex::encode(&keccak256(&content)[..NAME_BYTES]) + ".json");
+        // Comparing content repairs a damaged file, and forgives losing a race for the name.
+        let is_saved = || fs::read(&path).is_ok_and(|old| old == content);
+        if !is_saved() {
+            write_atomically(&folder, &path, &content, kind)
+                .or_else(|error| if is_saved() { Ok(()) } else { Err(error) })
+                .with_context(|| format!("cannot write {}", path.display()))?;
+        }
+        Ok(path)
+    }
+
+    /// Reads every sequence, and changes nothing on disk. With a `harness`, files that name another
+    /// are passed over, and do not count as skipped.
+    pub fn load(&self, resolver: &Resolver, harness: Option<&str>) -> Loaded {
+        let mut loaded = Loaded::default();
+        for kind in [Kind::Failure, Kind::Sequence] {
+            let imported = IMPORTED.into_iter().filter(|folder| folder.0 == kind);
+            for (_, name, extension) in [(kind, kind.folder(), "json")].into_iter().chain(imported)
+            {
+                let folder = self.directory.join(name);
+                let paths = list(&folder, extension).unwrap_or_else(|error| {
+                    loaded.skipped.push((folder, Skip::Unreadable(error.to_string())));
+                    Vec::new()
+                });
+                let read = |path: &PathBuf| read(path, resolver, harness);
+                let results: Vec<_> = paths.par_iter().map(read).collect();
+                for (path, result) in paths.into_iter().zip(results) {
+                    match result {
+                        Ok(Some((test, steps))) => {
+                            let imported = name != kind.folder();
+                            loaded.entries.push(Stored { path, kind, imported, test, steps });
+                        }
+                        Ok(None) => {}
+                        Err(skip) => loaded.skipped.push((path, skip)),
+                    }
+                }
+            }
+        }
+        loaded
+    }
+
+    /// Whether `path` is in one of our own folders, and so may be removed.
+    pub fn owns(&self, path: &Path) -> bool {
+        let folders = [Kind::Failure, Kind::Sequence].map(|it| self.directory.join(it.folder()));
+        folders.iter().any(|folder| path.parent() == Some(folder))
+    }
+}
+
+impl Loaded {
+    /// How many files were skipped for each cause.
+    pub fn skipped_by_cause(&self) -> BTreeMap<String, usize> {
+        let mut counts = BTreeMap::new();
+        self.skipped.iter().for_each(|(_, skip)| *counts.entry(skip.cause()).or_default() += 1);
+        counts
+    }
+}
+
+type TestAndSteps = (Option<String>, Vec<Step>);
+
+fn read(
+    path: &Path,
+    resolver: &Resolver,
+    harness: Option<&str>,
+) -> Result<Option<TestAndSteps>, Skip> {
+    let file = SequenceFile::read(path)?;
+    let named = file.saved().and_then(|saved| saved.harness.as_deref());
+    if named.zip(harness).is_some_and(|(named, wanted)| named != wanted) {
+        return Ok(None);
+    }
+    Ok(Some((file.saved().and_then(|saved| saved.test.clone()), file.resolve(resolver)?)))
+}
+
+/// The regular files of a folder that have `extension`, sorted.
+fn list(folder: &Path, extension: &str) -> io::Result<Vec<PathBuf>> {
+    let entries = match fs::read_dir(folder) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+        entries => entries?,
+    };
+    let mut paths = entries.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+    paths.retain(|path| {
+        path.extension().is_some_and(|it| it.eq_ignore_ascii_case(extension)) && path.is_file()
+    });
+    paths.sort_unstable();
+    Ok(paths)
+}
+
+/// The temporary file has no extension, so one that a kill leaves behind is never loaded.
+fn write_atomically(folder: &Path, path: &Path, content: &[u8], kind: Kind) -> io::Result<()> {
+    fs::create_dir_all(folder)?;
+    // Unlike the default, this honours the umask, so that other users can share the corpus.
+    let mut file = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
+    file.write_all(content)?;
+    if kind == Kind::Failure {
+        file.as_file().sync_all()?;
+    }
+    file.persist(path)?;
+    Ok(())
+}
