@@ -110,11 +110,6 @@ fn forwarded(args: &[String]) -> impl Iterator<Item = &String> {
 }
 
 fn add(assembler: &mut Assembler, root: &Path, mut compilation: Compilation) -> Result<()> {
-    #[derive(Deserialize)]
-    struct Node {
-        src: String,
-    }
-
     let is_solc = compilation.compiler.compiler.starts_with("solc");
     let Compiler { compiler, version } = compilation.compiler;
     let compiler = if is_solc { version } else { format!("{compiler} {version}") };
@@ -127,9 +122,7 @@ fn add(assembler: &mut Assembler, root: &Path, mut compilation: Compilation) -> 
         let text =
             fs::read_to_string(&file.absolute).with_context(|| format!("cannot read {path}"))?;
         assembler.add_source(&path, text, is_solc.then_some(&unit.ast))?;
-        let top = serde_json::from_str::<Node>(unit.ast.get()).ok();
-        let id = top.and_then(|node| node.src.rsplit(':').next()?.parse().ok());
-        ids.extend(id.map(|id| (id, path.clone())));
+        ids.extend(source_id(&unit.ast).map(|id| (id, path.clone())));
         for (name, contract) in unit.contracts {
             let qualified = format!("{}:{name}", file.used);
             let hashed = format!("__${}$__", &hex::encode(keccak256(&qualified))[..34]);
@@ -159,6 +152,18 @@ fn add(assembler: &mut Assembler, root: &Path, mut compilation: Compilation) -> 
         assembler.add_contract(&path, &name, build, &compiler, contract)?;
     }
     Ok(())
+}
+
+/// The number by which source maps name a file. Vyper wraps its tree in an object that has it.
+fn source_id(ast: &RawValue) -> Option<usize> {
+    #[derive(Deserialize)]
+    struct Top {
+        src: Option<String>,
+        id: usize,
+    }
+
+    let top: Top = serde_json::from_str(ast.get()).ok()?;
+    top.src.map_or(Some(top.id), |src| src.rsplit(':').next()?.parse().ok())
 }
 
 /// The export has no link references, so they are worked out from the placeholders.

@@ -1,7 +1,9 @@
 //! Compiles a Foundry project through `forge build`, into our own cache folder.
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 use semver::Version;
@@ -110,10 +112,22 @@ impl Builder<'_> {
         let folder = folders.join(cache::key(&(root, variant))?);
         let _lock = cache::lock(&folder)?;
         info!("Compiling");
-        self.run_forge(&folder, roots).map_err(explain)?;
-        let project = forge_output::read(self.root, &folder, roots)?;
-        entry.store(&project);
-        Ok(project)
+        loop {
+            let start = SystemTime::now();
+            self.run_forge(&folder, roots).map_err(explain)?;
+            let project = forge_output::read(self.root, &folder, roots)?;
+            // The text of a file that was saved meanwhile would not match its artifacts.
+            if !self.was_edited(&project, start..SystemTime::now()) {
+                entry.store(&project);
+                return Ok(project);
+            }
+        }
+    }
+
+    fn was_edited(&self, project: &Project, period: Range<SystemTime>) -> bool {
+        let mut files =
+            project.sources.iter().flat_map(|source| self.root.join(&source.path).metadata());
+        files.any(|file| file.modified().is_ok_and(|time| period.contains(&time)))
     }
 
     fn is_current(&self, project: &Project) -> bool {

@@ -38,7 +38,7 @@ pub fn foundry_tool(name: &str) -> PathBuf {
         let mut paths = packages.map(|package| package.unwrap().path().join(&file));
         let path = paths.find(|path| path.is_file()).expect("npm has Foundry for this platform");
         #[cfg(unix)]
-        fs::set_permissions(&path, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+        make_executable(&path);
         path
     })
 }
@@ -88,6 +88,12 @@ pub fn copy_of(name: &str) -> TempDir {
 pub fn write(path: &Path, content: impl AsRef<[u8]>) {
     fs::create_dir_all(path.parent().unwrap()).unwrap();
     fs::write(path, content).unwrap();
+}
+
+/// Lets a file run as a program.
+#[cfg(unix)]
+pub fn make_executable(path: &Path) {
+    fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
 }
 
 /// Runs the calling test's `body` in a process of its own, whose environment `prepare` sets.

@@ -1,5 +1,6 @@
 //! The compilers that are already on this machine.
 
+use std::env::consts::EXE_SUFFIX;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -10,8 +11,7 @@ use crate::compile::pragma::Requirement;
 
 /// The first fit from PATH, svm, solc-select and our own `store`.
 pub(super) fn find(store: &Path, requirement: &Requirement) -> Result<Option<Solc>> {
-    let on_path = which::which("solc").ok().and_then(|path| Solc::at(path).ok());
-    if let Some(solc) = on_path.filter(|solc| requirement.allows(&solc.version)) {
+    if let Some(solc) = on_path().filter(|solc| requirement.allows(&solc.version)) {
         return Ok(Some(solc));
     }
     let best = |folder: PathBuf, executable: &dyn Fn(&Path, &Version) -> PathBuf| {
@@ -40,14 +40,26 @@ pub(super) fn find(store: &Path, requirement: &Requirement) -> Result<Option<Sol
     npm::launcher(store, solc.version).map(Some)
 }
 
+/// The `solc` on PATH. solc-select's stand-in, which comes with crytic-compile, is never run: even
+/// for `--version` it may try a download, and it waits long where there is no network.
+fn on_path() -> Option<Solc> {
+    let path = which::which("solc").ok()?;
+    if !path.with_file_name(format!("solc-select{EXE_SUFFIX}")).is_file() {
+        return Solc::at(path).ok();
+    }
+    let version: Version = solc_select_choice()?.trim().parse().ok()?;
+    let file = format!("artifacts/solc-{version}/solc-{version}");
+    let path = solc_select_homes().map(|home| home.join(&file)).find(|path| path.is_file())?;
+    Some(Solc { version, path })
+}
+
 fn solc_select_homes() -> impl Iterator<Item = PathBuf> {
     let homes = [std::env::var_os("VIRTUAL_ENV").map(PathBuf::from), dirs::home_dir()];
     homes.into_iter().flatten().map(|home| home.join(".solc-select"))
 }
 
-/// What decides the version that solc-select's `solc` runs.
-pub(super) fn solc_select_choice() -> Vec<String> {
-    let global =
-        solc_select_homes().flat_map(|home| std::fs::read_to_string(home.join("global-version")));
-    global.chain(std::env::var("SOLC_VERSION")).collect()
+/// The version that solc-select's `solc` runs.
+pub(super) fn solc_select_choice() -> Option<String> {
+    let global = |home: PathBuf| std::fs::read_to_string(home.join("global-version")).ok();
+    std::env::var("SOLC_VERSION").ok().or_else(|| solc_select_homes().find_map(global))
 }

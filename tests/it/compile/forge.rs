@@ -93,3 +93,23 @@ fn forge_is_handed_a_compiler_that_it_lacks() {
         assert_eq!(build(folder.path(), ".").unwrap().artifacts[0].compiler, "0.4.25");
     });
 }
+
+#[cfg(unix)]
+#[test]
+fn a_file_saved_during_the_build_is_built_again() {
+    with_forge(|| {
+        let script = format!(
+            "#!/bin/sh\ncase \"$*\" in *--standard-json*) cd \"$(dirname \"$0\")\"\n\
+             grep -q Before src/A.sol && echo 'contract After {{}}' > src/A.sol;; esac\n\
+             exec '{}' \"$@\"\n",
+            crate::support::solc().display()
+        );
+        let folder = folder_with(&[
+            ("foundry.toml", "[profile.default]\nsolc = './editor'\n"),
+            ("src/A.sol", "contract Before {}"),
+            ("editor", &script),
+        ]);
+        crate::support::make_executable(&folder.path().join("editor"));
+        assert_eq!(names(&build(folder.path(), ".").unwrap()), ["src/A.sol:After"]);
+    });
+}

@@ -125,7 +125,7 @@ fn the_compiler_runs_only_for_new_input() {
         ("spy", &script),
     ]);
     let spy = folder.path().join("spy");
-    std::fs::set_permissions(&spy, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    support::make_executable(&spy);
     let mut settings = settings(folder.path(), "A.sol");
     settings.compile.solc_path = Some(spy);
     let calls = || std::fs::read_to_string(folder.path().join("spy.log")).unwrap();
@@ -135,4 +135,27 @@ fn the_compiler_runs_only_for_new_input() {
     assert_eq!(calls(), "--version\n--standard-json\n");
     write(&folder.path().join("B.sol"), "contract C {}");
     assert_eq!(names(&compile(&settings).unwrap()), ["B.sol:C"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn solc_selects_choice_is_used_without_running_its_stand_in() {
+    let chosen = ".solc-select/artifacts/solc-0.8.1/solc-0.8.1";
+    let home = folder_with(&[
+        ("bin/solc", "#!/bin/sh\necho 'Version: 0.8.1'\n"),
+        ("bin/solc-select", ""),
+        (".solc-select/global-version", "0.8.1\n"),
+        (chosen, ""),
+    ]);
+    support::make_executable(&home.path().join("bin/solc"));
+    support::in_own_process(
+        |child| {
+            child.env("PATH", home.path().join("bin")).env("HOME", home.path());
+            child.env_remove("SOLC_VERSION").env_remove("VIRTUAL_ENV");
+        },
+        || {
+            let path = medusa::compile::solc_executable(&semver::Version::new(0, 8, 1)).unwrap();
+            assert!(path.ends_with(chosen), "{}", path.display());
+        },
+    );
 }
