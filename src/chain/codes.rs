@@ -6,6 +6,7 @@ use alloy_primitives::map::{HashMap, U256Map};
 use alloy_primitives::{Bytes, U256, keccak256};
 use revm::bytecode::Bytecode;
 
+use super::jit::Tier;
 use super::probes::MAX_SITES;
 use super::sites::{Sites, shape_of};
 
@@ -30,6 +31,7 @@ pub(super) struct Code {
     pub hash: U256,
     pub bytecode: Bytecode,
     pub shape: Rc<Shape>,
+    pub tier: Tier,
 }
 
 pub(super) struct Codes {
@@ -45,7 +47,12 @@ pub(super) struct Codes {
 
 impl Codes {
     pub fn new() -> Self {
-        let none = Code { hash: U256::ZERO, bytecode: Bytecode::new(), shape: Rc::default() };
+        let none = Code {
+            hash: U256::ZERO,
+            bytecode: Bytecode::new(),
+            shape: Rc::default(),
+            tier: Tier::default(),
+        };
         Self {
             codes: vec![none],
             ids: U256Map::from_iter([(U256::ZERO, CodeId(0))]),
@@ -74,7 +81,7 @@ impl Codes {
         let bytecode = Bytecode::new_raw_checked(bytes.clone())
             .unwrap_or_else(|_| Bytecode::new_legacy(bytes));
         self.ids.insert(hash, CodeId(self.codes.len() as u32));
-        self.codes.push(Code { hash, bytecode, shape });
+        self.codes.push(Code { hash, bytecode, shape, tier: Tier::default() });
     }
 
     fn shape(&mut self, bytes: &[u8]) -> Rc<Shape> {

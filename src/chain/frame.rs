@@ -81,6 +81,7 @@ impl Machine {
 
         self.active = caller;
         self.probes.last_branch = callers_branch;
+        interpreter.memory.context_memory_mut().fill(0);
         memory.free_child_context();
         self.idle_interpreters.push(interpreter);
         exit
@@ -89,6 +90,10 @@ impl Machine {
     fn interpret(&mut self, interpreter: &mut Interpreter) -> InstructionResult {
         if self.tracer.is_some() {
             return self.interpret_traced(interpreter);
+        }
+        if let Some(compiled) = self.compiled_form() {
+            let Err(result) = self.run_tiered(interpreter, &compiled);
+            return result;
         }
         let gas_table = self.gas_table;
         loop {

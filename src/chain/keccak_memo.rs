@@ -5,49 +5,59 @@ use alloy_primitives::{U256, keccak256};
 const BITS: u32 = 14;
 
 #[derive(Clone, Copy)]
+#[repr(align(32))]
 struct Line {
-    input: [u8; 64],
+    input: [[u64; 4]; 2],
     hash: U256,
 }
 
 /// Direct-mapped tables for inputs of one and of two words.
 pub(super) struct KeccakMemo {
-    one_word: Box<[Line]>,
-    two_words: Box<[Line]>,
+    tables: [Box<[Line]>; 2],
 }
 
 impl KeccakMemo {
     pub fn new() -> Self {
         // Every line starts as a true entry, so none needs a flag for "empty".
         let table = |len, bits: u32| {
-            let zeros = Line { input: [0; 64], hash: keccak256(&[0; 64][..len]).into() };
+            let zeros = Line { input: [[0; 4]; 2], hash: keccak256(&[0; 64][..len]).into() };
             vec![zeros; 1 << bits].into()
         };
-        Self { one_word: table(32, BITS - 4), two_words: table(64, BITS) }
+        Self { tables: [table(32, BITS - 4), table(64, BITS)] }
     }
 
     #[inline]
     pub fn hash(&mut self, input: &[u8]) -> U256 {
+        let limbs = input.as_chunks().0;
+        let word =
+            |word: usize| [0, 1, 2, 3].map(|limb| u64::from_ne_bytes(limbs[4 * word + limb]));
         match input.len() {
-            32 => look_up::<32>(&mut self.one_word, input),
-            64 => look_up::<64>(&mut self.two_words, input),
+            32 => self.hash_words([word(0)]),
+            64 => self.hash_words([word(0), word(1)]),
             _ => keccak256(input).into(),
         }
     }
+
+    /// Hashes one or two words, whose bytes are in the order of memory.
+    #[inline]
+    pub fn hash_words<const WORDS: usize>(&mut self, input: [[u64; 4]; WORDS]) -> U256 {
+        let (table, limbs) = (&mut self.tables[WORDS - 1], input.as_flattened());
+        let sum = limbs.iter().fold(0u64, |sum, limb| sum.rotate_left(11) ^ limb);
+        let mixed = u128::from(sum) * 0x9E37_79B9_7F4A_7C15;
+        let mixed = ((mixed >> 64) as u64 ^ mixed as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+        let line = &mut table[(mixed >> (64 - BITS)) as usize & (table.len() - 1)];
+        if line.input.as_flattened().iter().zip(limbs).any(|(kept, limb)| kept != limb) {
+            line.input[..WORDS].copy_from_slice(&input);
+            line.refresh(WORDS);
+        }
+        line.hash
+    }
 }
 
-#[inline]
-fn look_up<const LEN: usize>(table: &mut [Line], input: &[u8]) -> U256 {
-    let input = &input[..LEN];
-    let mut sum = 0u64;
-    for (index, limb) in input.as_chunks().0.iter().enumerate() {
-        sum ^= u64::from_be_bytes(*limb).rotate_left(index as u32 * 11);
+impl Line {
+    #[inline(never)]
+    fn refresh(&mut self, words: usize) {
+        let bytes = self.input.map(|word| word.map(u64::to_ne_bytes));
+        self.hash = keccak256(bytes[..words].as_flattened().as_flattened()).into();
     }
-    let mixed = (sum ^ (sum >> 29)).wrapping_mul(0x9E37_79B9_7F4A_7C15);
-    let line = &mut table[(mixed >> (64 - BITS)) as usize & (table.len() - 1)];
-    if line.input[..LEN] != *input {
-        line.input[..LEN].copy_from_slice(input);
-        line.hash = keccak256(input).into();
-    }
-    line.hash
 }

@@ -15,6 +15,7 @@ use revm::state::AccountInfo;
 use super::call_memo::CallMemo;
 use super::cheatcodes::{CHEATCODE_ADDRESS, CONSOLE_ADDRESS, Cheats};
 use super::codes::{CodeId, Codes};
+use super::jit::{Buffer, Cache};
 use super::keccak_memo::KeccakMemo;
 use super::outcome::{FailedAssertion, Interrupted, Site};
 use super::probes::Probes;
@@ -93,6 +94,8 @@ pub(super) struct Machine {
     pub call_memo: CallMemo,
     /// Whether memos and compiled code may be used.
     pub shortcuts: bool,
+    /// Native code, which only chains that start from an image use.
+    pub jit: Option<Arc<Cache>>,
     pub tracer: Option<Box<Tracer>>,
     pub settings: Arc<ChainSettings>,
     pub spec: SpecId,
@@ -105,6 +108,7 @@ pub(super) struct Machine {
     pub idle_interpreters: Vec<Box<Interpreter>>,
     /// The memory that frames nest in. It begins with the transaction's calldata.
     pub memory: SharedMemory,
+    pub buffer: Buffer,
     /// The site of the running frame's last call, if that failed.
     pub child_failure: Option<Site>,
     /// The account that revm's instructions were last shown.
@@ -115,6 +119,7 @@ pub(super) struct Machine {
 impl Machine {
     pub fn new(settings: Arc<ChainSettings>, interrupt: Arc<AtomicBool>) -> Self {
         let (spec, gas_table) = rules(settings.evm_version);
+        let buffer = Buffer::default();
         let mut machine = Self {
             store: Store::new(),
             probes: Probes::new(),
@@ -125,13 +130,15 @@ impl Machine {
             keccak_memo: KeccakMemo::new(),
             call_memo: CallMemo::new(),
             shortcuts: true,
+            jit: None,
             tracer: None,
             spec,
             gas_params: GasParams::new_spec(spec),
             gas_table,
             builtins: vec![None],
             idle_interpreters: Vec::new(),
-            memory: SharedMemory::new_with_memory_limit(settings.memory_limit),
+            memory: buffer.memory(settings.memory_limit),
+            buffer,
             child_failure: None,
             shown_account: AccountInfo::default(),
             interrupt,

@@ -10,6 +10,7 @@ mod differential;
 mod frame;
 mod handle;
 mod host;
+mod jit;
 mod keccak_memo;
 mod machine;
 mod opcodes;

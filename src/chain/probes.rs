@@ -45,8 +45,7 @@ impl Comparison {
 
 /// The feedback of the calls since the last [`Probes::clear`].
 ///
-/// The tables have a fixed size, so compiled code can keep pointers into them. Pages that are
-/// never used take no memory.
+/// The tables have a fixed size. Pages that are never used take no memory.
 pub struct Probes {
     /// By edge, which is twice a branch's number, plus one if it jumped.
     pub(super) counts: Box<[u32]>,
@@ -55,6 +54,7 @@ pub struct Probes {
     pub(super) taken_len: usize,
     /// By comparison site: 1 if it is logged.
     pub(super) armed: Box<[u8]>,
+    armed_count: usize,
     /// A site is logged when its `armed` is at least this.
     pub(super) arm_level: u8,
     comparisons: Vec<Comparison>,
@@ -69,6 +69,7 @@ impl Probes {
             taken: vec![0; 2 * MAX_SITES + 1].into(),
             taken_len: 0,
             armed: vec![0; MAX_SITES].into(),
+            armed_count: 0,
             arm_level: 1,
             comparisons: Vec::new(),
             last_branch: 0,
@@ -77,10 +78,25 @@ impl Probes {
 
     #[inline]
     pub(super) fn hit(&mut self, edge: u32) {
-        let count = &mut self.counts[edge as usize];
-        self.taken[self.taken_len] = edge;
-        self.taken_len += usize::from(*count == 0);
-        *count = count.saturating_add(1);
+        self.hit_all(edge, &[0]);
+    }
+
+    /// Counts edges whose numbers are given from `first`.
+    #[inline]
+    pub(super) fn hit_all(&mut self, first: u32, edges: &[u32]) {
+        let (counts, taken, mut len) = (&mut *self.counts, &mut *self.taken, self.taken_len);
+        for edge in edges.iter().map(|edge| first + edge) {
+            let count = counts[edge as usize];
+            taken[len] = edge;
+            len += usize::from(count == 0);
+            counts[edge as usize] = count.saturating_add(1);
+        }
+        self.taken_len = len;
+    }
+
+    #[inline]
+    pub(super) fn wants_any(&self) -> bool {
+        self.armed_count > 0 || self.logs_all()
     }
 
     #[inline]
@@ -107,7 +123,8 @@ impl Probes {
 
     /// Starts or stops logging one site.
     pub fn arm(&mut self, site: u32, armed: bool) {
-        self.armed[site as usize] = armed.into();
+        let was_armed = std::mem::replace(&mut self.armed[site as usize], armed.into());
+        self.armed_count = self.armed_count + usize::from(armed) - usize::from(was_armed);
     }
 
     /// Logs every site, or only the armed ones. No memo answers while every site is logged.

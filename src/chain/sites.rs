@@ -40,7 +40,7 @@ pub(super) fn shape_of(code: &[u8]) -> u64 {
 }
 
 /// The numbers that probes give to the sites of one shape of code.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Sites {
     /// By pc: one more than the site's number among the branches, or among the comparisons.
     numbers: Vec<u32>,
@@ -63,6 +63,11 @@ impl Sites {
             sites.numbers[pc] = *count;
         }
         sites
+    }
+
+    /// Whether these belong to some code, and are not the default.
+    pub fn are_probed(&self) -> bool {
+        !self.numbers.is_empty()
     }
 
     /// The number of the branch or comparison at `pc`.

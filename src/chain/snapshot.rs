@@ -7,6 +7,7 @@ use alloy_primitives::{Bytes, U256};
 
 use super::Chain;
 use super::cheatcodes::CheatState;
+use super::jit::Cache;
 use super::machine::Machine;
 use super::store::{CellId, CellKind, Env, Location, Mark};
 use crate::config::ChainSettings;
@@ -36,6 +37,7 @@ impl Snapshot {
 pub struct Image {
     settings: Arc<ChainSettings>,
     state: Snapshot,
+    jit: Option<Arc<Cache>>,
 }
 
 impl Image {
@@ -43,6 +45,7 @@ impl Image {
     /// makes its calls end at once with [`Interrupted`](super::Interrupted).
     pub fn start(&self, interrupt: Arc<AtomicBool>) -> Chain {
         let mut machine = Machine::new(self.settings.clone(), interrupt);
+        machine.jit = self.jit.clone();
         machine.apply(&self.state);
         machine.store.freeze();
         machine.codes.freeze();
@@ -112,7 +115,9 @@ impl Machine {
 impl Chain {
     /// The present state, to start other chains from. This chain must come from [`Chain::new`].
     pub fn image(&self) -> Image {
-        Image { settings: self.machine.settings.clone(), state: self.snapshot_at(self.mark()) }
+        let Machine { settings, spec, gas_table, .. } = &self.machine;
+        let jit = settings.jit.then(|| Arc::new(Cache::new(*spec, gas_table)));
+        Image { settings: settings.clone(), state: self.snapshot_at(self.mark()), jit }
     }
 
     /// The state as it was at `mark`. The chain stays as it is.

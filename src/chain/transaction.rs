@@ -101,6 +101,7 @@ impl Machine {
                 Exit::bare(InstructionResult::OutOfGas, 0)
             }
         };
+        memory.context_memory_mut().fill(0);
         self.memory = memory;
 
         let assertion = self.failed_assertion(&exit);

@@ -47,6 +47,7 @@ impl Lockstep {
             }
             let mut chain = chain.image().start(Arc::default());
             chain.set_shortcuts(shortcuts);
+            chain.machine.jit = chain.machine.jit.take().map(|cache| Arc::new(cache.eager()));
             chain
         });
         let stock = Stock::new(settings, accounts);
@@ -74,6 +75,7 @@ impl Lockstep {
         }
         assert_eq!(outcomes[0], outcomes[1], "memos: {transaction:?}");
         assert_eq!(outcomes[1], outcomes[2], "compiled: {transaction:?}");
+        assert!(self.chains[2].machine.jit.as_ref().is_some_and(|cache| !cache.is_closed()));
         self.compare_feedback();
         if action != Action::Query {
             self.compare_states();

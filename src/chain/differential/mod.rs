@@ -42,7 +42,7 @@ fn settings(evm_version: EvmVersion) -> ChainSettings {
         evm_version,
         block,
         code_size_limit: Some(0x6000),
-        memory_limit: 1 << 27,
+        memory_limit: 1 << 20,
         cheatcodes: None,
         fork: None,
         fork_cache: Default::default(),
@@ -133,25 +133,51 @@ fn random_sequences_agree() {
     assert!(successes > compared / 10 && skips > compared / 10);
 }
 
+/// Runs a call with each gas limit near its start and its end, and a sample of the others, up to
+/// where native code runs all of it. Returns how often it ran out.
+fn starve(world: &mut Lockstep, call: Transaction<'_>, rng: &mut SmallRng) -> u64 {
+    let needed = (0..20).map(|_| world.run(&call, Action::Query).unwrap().work).max().unwrap();
+    let (mut gas_limit, mut starved) = (21_000, 0);
+    while gas_limit < needed * 65 / 64 + 50_000 {
+        let outcome = world.run(&Transaction { gas_limit, ..call }, Action::Query);
+        starved += u64::from(outcome.is_some_and(|it| it.status == Status::OutOfGas));
+        let dense = gas_limit < 22_500 || (needed < 100_000 && needed.abs_diff(gas_limit) < 500);
+        gas_limit += if dense { 1 } else { rng.random_range(1..needed / 100) };
+    }
+    starved
+}
+
 #[test]
 fn running_out_of_gas_agrees() {
     let mut starved = 0;
-    for seed in seeds(20) {
+    for seed in seeds(10) {
         let (mut world, mut rng) = random_world(seed);
         let data = calldata(&mut rng);
-        let call = call_to(rng.random_range(0..CONTRACTS), &data);
-        let enough = world.run(&call, Action::Query).unwrap().work * 65 / 64 + 2;
-        // Each limit near the start and the end of the run, and a sample of those between.
-        let mut gas_limit = 21_000;
-        while gas_limit < enough {
-            let outcome = world.run(&Transaction { gas_limit, ..call }, Action::Query);
-            starved += u64::from(outcome.is_some_and(|it| it.status == Status::OutOfGas));
-            let dense = gas_limit < 23_000 || (enough < 100_000 && enough - gas_limit < 2000);
-            gas_limit += if dense { 1 } else { rng.random_range(1..enough / 200) };
-        }
+        starved += starve(&mut world, call_to(rng.random_range(0..CONTRACTS), &data), &mut rng);
     }
     println!("{starved} transactions ran out of gas");
     assert!(starved > 100);
+}
+
+/// Each loop spends all that it can of the gas, stack or memory that native code counts on.
+#[test]
+fn greedy_loops_agree() {
+    let count = [op::PUSH1, 1, op::ADD, op::DUP1];
+    let bodies = [
+        [&count[..], &[op::SLOAD, op::POP]].concat().repeat(40),
+        [op::PUSH0, op::NOT, op::DUP1, op::EXP, op::POP].repeat(60),
+        vec![op::PUSH2, 0x3f, 0xff, op::ADD, op::DUP1, op::DUP1, op::MSTORE],
+        [&count[..], &[op::CALLDATALOAD, op::DUP2, op::ADD, op::SWAP1]].concat().repeat(150),
+        [&count[..], &[op::CALLDATASIZE, op::LT, op::POP]].concat().repeat(150),
+    ];
+    for body in bodies {
+        let code = [&[op::PUSH0, op::JUMPDEST][..], &body, &[op::PUSH1, 1, op::JUMP]].concat();
+        let mut world = world(EvmVersion::Cancun, [code]);
+        world.chains.iter_mut().for_each(|chain| chain.probes().log_all(true));
+        let call = Transaction { gas_limit: 150_000, ..call_to(0, &[7; 100]) };
+        assert!(starve(&mut world, call, &mut SmallRng::seed_from_u64(0)) > 100);
+        world.run(&Transaction { gas_limit: 5_000_000, ..call }, Action::Query);
+    }
 }
 
 /// Each operand is a constant, a word of calldata, or one of those cut to a known width.

@@ -1,0 +1,117 @@
+//! The Rust functions that traces call.
+
+#![allow(unsafe_code)]
+
+use std::mem::MaybeUninit;
+
+use alloy_primitives::{Address, U256};
+use revm::context_interface::Host;
+use revm::interpreter::InstructionResult;
+
+use super::native::{Native, TEMPORARIES};
+use super::point::Point;
+use crate::chain::store::CellId;
+
+/// A word that native code has just written. One wide load of its limbs would stall the processor.
+#[repr(transparent)]
+#[derive(Clone, Copy)]
+pub(super) struct Operand(*const u64);
+
+impl Operand {
+    #[inline]
+    fn get(self) -> U256 {
+        // SAFETY: Only traces make operands, from the address of a whole word.
+        U256::from_limbs([0, 1, 2, 3].map(|limb| unsafe { self.0.add(limb).read_volatile() }))
+    }
+}
+
+/// A temporary that no operand shares.
+type Out<'a> = &'a mut MaybeUninit<U256>;
+
+pub(super) type Binary = extern "C" fn(Out<'_>, Operand, Operand);
+
+pub(super) extern "C" fn multiply(out: Out<'_>, a: Operand, b: Operand) {
+    out.write(a.get().wrapping_mul(b.get()));
+}
+
+pub(super) extern "C" fn divide(out: Out<'_>, a: Operand, b: Operand) {
+    out.write(div_rem(a.get(), b.get()).0);
+}
+
+pub(super) extern "C" fn modulo(out: Out<'_>, a: Operand, b: Operand) {
+    out.write(div_rem(a.get(), b.get()).1);
+}
+
+#[inline(always)]
+fn div_rem(a: U256, b: U256) -> (U256, U256) {
+    match (*a.as_limbs(), *b.as_limbs()) {
+        (_, [0, 0, 0, 0]) => (U256::ZERO, U256::ZERO),
+        ([a, 0, 0, 0], [b, 0, 0, 0]) => (U256::from(a / b), U256::from(a % b)),
+        ([_, _, 0, 0], [_, _, 0, 0]) => {
+            let (a, b) = (a.wrapping_to::<u128>(), b.wrapping_to::<u128>());
+            (U256::from(a / b), U256::from(a % b))
+        }
+        _ => a.div_rem(b),
+    }
+}
+
+pub(super) extern "C" fn multiply_modulo(out: Out<'_>, a: Operand, b: Operand, modulus: Operand) {
+    out.write(a.get().mul_mod(b.get(), modulus.get()));
+}
+
+pub(super) extern "C" fn shift_left(out: Out<'_>, by: Operand, word: Operand) {
+    out.write(word.get().wrapping_shl(by.get().saturating_to::<usize>().min(256)));
+}
+
+pub(super) extern "C" fn shift_right(out: Out<'_>, by: Operand, word: Operand) {
+    out.write(word.get().wrapping_shr(by.get().saturating_to::<usize>().min(256)));
+}
+
+impl Native<'_> {
+    #[inline]
+    fn set(&mut self, temporary: usize, value: U256) {
+        assert!(temporary < TEMPORARIES);
+        // SAFETY: It is in bounds.
+        unsafe { self.temporaries.as_mut_ptr().cast::<U256>().add(temporary).write(value) };
+    }
+}
+
+/// The frame is borrowed only once the key has been read, since that may lie in it.
+pub(super) extern "C" fn load_storage(native: *mut Native<'_>, out: usize, key: Operand) {
+    let key = key.get();
+    // SAFETY: A trace passes on the frame that it was given.
+    let native = unsafe { &mut *native };
+    let loaded = native.machine.sload_skip_cold_load(Address::ZERO, key, false);
+    native.set(out, loaded.as_ref().map_or(U256::ZERO, |loaded| loaded.data));
+    match loaded {
+        Ok(loaded) if loaded.is_cold => {
+            native.charge(native.machine.gas_params.cold_storage_additional_cost());
+        }
+        Ok(_) => {}
+        Err(_) => native.ended = Some(InstructionResult::FatalExternalError),
+    }
+}
+
+pub(super) extern "C" fn load_cell(native: &mut Native<'_>, out: usize, cell: usize) {
+    let value = native.machine.store.read(CellId(cell as u32));
+    native.set(out, value);
+}
+
+/// Hashes `WORDS` words of memory, whose bounds the trace has checked.
+pub(super) extern "C" fn hash<const WORDS: usize>(native: &mut Native<'_>, out: usize, at: usize) {
+    let start = native.memory.wrapping_add(at).cast::<u64>();
+    let input: [[u64; 4]; WORDS] = std::array::from_fn(|word| {
+        // SAFETY: The words lie within the window.
+        [0, 1, 2, 3].map(|limb| unsafe { start.add(4 * word + limb).read_unaligned() })
+    });
+    let hash = native.machine.keccak_memo.hash_words(input);
+    native.set(out, hash);
+}
+
+pub(super) extern "C" fn report(native: &mut Native<'_>, point: &Point) {
+    native.report(point);
+}
+
+pub(super) extern "C" fn step(native: &mut Native<'_>, point: &Point) -> u64 {
+    native.step(point).into()
+}

@@ -1,0 +1,431 @@
+//! Follows a recorded path, decides where its trace ends, and translates each instruction.
+
+use std::hash::{BuildHasher, Hash, Hasher};
+use std::mem::offset_of;
+use std::sync::atomic::Ordering;
+
+use alloy_primitives::U256;
+use alloy_primitives::map::HashMap;
+use cranelift_codegen::ir::{Function, InstBuilder, Value};
+use revm::bytecode::opcode::{self as op, OpCode};
+use revm::context_interface::{DummyHost, Host};
+use revm::interpreter::interpreter::EthInterpreter;
+use revm::interpreter::{
+    Gas, GasTable, InstructionContext, InstructionTable, Interpreter, instruction_table,
+};
+use revm::primitives::hardfork::SpecId;
+
+use super::cache::{Recording, Unit};
+use super::emitter::{Emitter, FLAGS};
+use super::helpers::{self, Binary};
+use super::memory::OFFSET_BITS;
+use super::native::{GAS_RESERVE, Native, STACK_RESERVE};
+use super::point::{Next, Point};
+use super::word::{Facts, Limb, Word};
+use crate::chain::opcodes::is_call;
+use crate::chain::store::Env;
+
+/// The most instructions in a trace, and the number after which it joins any other that it meets.
+pub(super) const MAX_LENGTH: usize = 1000;
+const LONG: usize = 300;
+/// The most traces that run through one place with the same callers.
+const MAX_COPIES: u8 = 2;
+/// More than any one instruction costs in native code.
+const DEAREST: u64 = 4000;
+
+static STOCK: InstructionTable<EthInterpreter, DummyHost> = instruction_table();
+
+pub(super) struct Translator {
+    spec: SpecId,
+    gas_table: &'static GasTable,
+    host: DummyHost,
+    /// By a hash of a place and its callers.
+    copies: HashMap<u64, u8>,
+    /// The most gas that the trace has used since it last stepped.
+    worst_gas: u64,
+}
+
+impl Translator {
+    pub fn new(spec: SpecId, gas_table: &'static GasTable) -> Self {
+        Self {
+            spec,
+            gas_table,
+            host: DummyHost::new(spec),
+            copies: HashMap::default(),
+            worst_gas: 0,
+        }
+    }
+
+    /// Returns the trace's points, unless it would do nothing.
+    pub fn translate(
+        &mut self,
+        recording: &Recording<'_>,
+        function: &mut Function,
+    ) -> Option<Box<[Point]>> {
+        let Recording { unit, side, path, .. } = *recording;
+        let mut out = Emitter::new(function, side.map(|it| it.top.clone()).unwrap_or_default());
+        let mut folder = Interpreter::default();
+        let mut visited = Vec::new();
+        self.worst_gas = 0;
+        for (index, &pc) in path.iter().enumerate() {
+            out.pc = pc;
+            let opcode = unit.bytes.get(pc as usize).copied().unwrap_or(op::STOP);
+            let ends_frame = matches!(opcode, op::STOP | op::RETURN | op::REVERT);
+            let next = path.get(index + 1).copied();
+            let joins = opcode == op::JUMPDEST && self.joins(unit, &out, &mut visited, index);
+            let (inputs, outputs) = OpCode::new(opcode).map_or((0, 0), |it| it.input_output());
+            let goes_on = next.map_or(ends_frame, |next| {
+                out.top.deepen(inputs.into());
+                can_reach(&out, unit, opcode, next)
+            });
+            if joins || !goes_on || !self.has_room(&out) {
+                if index == 0 {
+                    return None;
+                }
+                out.end(Next::Root);
+                break;
+            }
+            let slow = index == 0 && side.is_some_and(|side| side.next == Next::Slow);
+            let Some(next) = next else {
+                out.top.deepen(inputs.into());
+                step(&mut out, inputs);
+                out.end_frame();
+                break;
+            };
+            let cost = self.gas_table[opcode as usize];
+            if opcode == op::JUMP && out.top.peek(0).constant().is_none() {
+                jump_anywhere(&mut out, cost);
+                break;
+            }
+            if !slow && self.instruction(&mut out, unit, &mut folder, opcode, next) {
+                self.charge(&mut out, cost.into());
+            } else {
+                let stops = step(&mut out, inputs);
+                resume(&mut out, outputs, next, stops, opcode);
+                self.worst_gas = 0;
+            }
+        }
+        Some(out.finish())
+    }
+
+    fn has_room(&self, out: &Emitter<'_>) -> bool {
+        self.worst_gas + DEAREST < GAS_RESERVE
+            && out.top.growth() + 1 < STACK_RESERVE as isize
+            && out.has_room()
+    }
+
+    /// Whether the trace should end at this `JUMPDEST`, rather than copy what follows once more.
+    fn joins(
+        &mut self,
+        unit: &Unit,
+        out: &Emitter<'_>,
+        visited: &mut Vec<u64>,
+        length: usize,
+    ) -> bool {
+        let is_destination = |pc: &usize| unit.roots.get(*pc).is_some_and(|it| it.is_destination);
+        let constants = out.top.words.iter().filter_map(|word| word.small_constant());
+        let callers = Vec::from_iter(constants.filter(is_destination));
+        let mut hasher = foldhash::quality::FixedState::default().build_hasher();
+        (unit.hash, out.pc, &callers).hash(&mut hasher);
+        let (place, root) = (hasher.finish(), &unit.roots[out.pc as usize]);
+        let copies = self.copies.entry(place).or_default();
+        let has_trace = root.is_claimed() && (callers.is_empty() || length > LONG);
+        if length > 0 {
+            if has_trace || *copies >= MAX_COPIES || visited.contains(&place) || length > 2 * LONG {
+                return true;
+            }
+            if !root.is_claimed() {
+                root.heat.store(0, Ordering::Relaxed);
+            }
+        }
+        *copies = copies.saturating_add(1);
+        visited.push(place);
+        false
+    }
+
+    fn charge(&mut self, out: &mut Emitter<'_>, cost: u64) {
+        out.progress.gas += cost as u32;
+        self.worst_gas += cost;
+    }
+
+    /// Translates an instruction, unless the interpreter must run it.
+    fn instruction(
+        &mut self,
+        out: &mut Emitter<'_>,
+        unit: &Unit,
+        folder: &mut Interpreter,
+        opcode: u8,
+        next: u32,
+    ) -> bool {
+        let pc = out.pc as usize;
+        let number = |number: usize| Facts::known(U256::from(number));
+        let field = |offset: usize, bits| Facts::stored(Limb::Frame, offset as i32, bits);
+        let result = match opcode {
+            op::JUMPDEST | op::POP | op::JUMP => None,
+            op::JUMPI => {
+                branch(out, unit, next);
+                None
+            }
+            op::PUSH0..=op::PUSH32 => {
+                let bytes =
+                    (pc + 1..next as usize).map(|at| unit.bytes.get(at).map_or(0, |it| *it));
+                Some(Facts::known(U256::from_be_slice(&Vec::from_iter(bytes))))
+            }
+            op::DUP1..=op::DUP16 => {
+                out.top.words.push(out.top.peek((opcode - op::DUP1).into()));
+                return true;
+            }
+            op::SWAP1..=op::SWAP16 => {
+                let last = out.top.words.len() - 1;
+                out.top.words.swap(last, last - 1 - usize::from(opcode - op::SWAP1));
+                return true;
+            }
+            op::ADD..=op::SIGNEXTEND | op::LT..=op::SAR => {
+                let Some(word) = self.compute(out, unit, folder, opcode) else { return false };
+                Some(word)
+            }
+            op::MLOAD => Some(out.load_memory()),
+            op::MSTORE => {
+                out.store_memory();
+                None
+            }
+            op::MSTORE8 => {
+                out.store_byte();
+                None
+            }
+            op::CALLDATALOAD => Some(out.load_calldata()),
+            op::KECCAK256 => {
+                let (len, helper) = match out.top.peek(1).small_constant() {
+                    Some(32) => (32, helpers::hash::<1> as _),
+                    Some(64) => (64, helpers::hash::<2> as _),
+                    _ => return false,
+                };
+                let offset = out.use_memory(len as u64);
+                self.charge(out, self.host.gas_params().keccak256_cost(len));
+                Some(read(out, helper, |_| offset))
+            }
+            op::SLOAD => {
+                self.worst_gas += self.host.gas_params().cold_storage_additional_cost();
+                Some(read(out, helpers::load_storage as _, |out| out.operand(0)))
+            }
+            op::TIMESTAMP | op::NUMBER => {
+                let cell = if opcode == op::NUMBER { Env::Number } else { Env::Timestamp }.cell();
+                Some(read(out, helpers::load_cell as _, |out| out.number(cell.0.into())))
+            }
+            op::PC => Some(number(pc)),
+            op::CODESIZE => Some(number(unit.bytes.len())),
+            op::ADDRESS => Some(field(offset_of!(Native, address), 160)),
+            op::CALLVALUE => Some(field(offset_of!(Native, value), 256)),
+            op::CALLDATASIZE => Some(field(offset_of!(Native, calldata_len), OFFSET_BITS)),
+            // A call may change these two.
+            op::CALLER => Some(copy(out, &field(offset_of!(Native, caller), 160))),
+            op::RETURNDATASIZE => Some(copy(out, &field(offset_of!(Native, returned_len), 48))),
+            // A call gets the same from any offer above what is left.
+            op::GAS
+                if self.spec.is_enabled_in(SpecId::TANGERINE)
+                    && unit.bytes.get(pc + 1).is_some_and(|&next| is_call(next)) =>
+            {
+                Some(Facts::known(U256::from(u64::MAX)))
+            }
+            _ => return false,
+        };
+        out.top.pop(inputs_of(opcode));
+        out.top.words.extend(result);
+        true
+    }
+
+    /// The result of an instruction that depends on its operands alone.
+    fn compute(
+        &mut self,
+        out: &mut Emitter<'_>,
+        unit: &Unit,
+        folder: &mut Interpreter,
+        opcode: u8,
+    ) -> Option<Word> {
+        let operands = Vec::from_iter((0..inputs_of(opcode)).map(|depth| out.top.peek(depth)));
+        let (a, b) = (&operands[0], &operands[1.min(operands.len() - 1)]);
+        let site = unit.sites.at(out.pc as usize);
+        let result = match operands.iter().rev().map(|word| word.constant()).collect() {
+            Some(constants) => self.fold(out, folder, opcode, constants)?,
+            None => arithmetic(out, opcode, a, b)?,
+        };
+        if let Some(number) = site {
+            // The result must keep its temporaries while the operands get theirs.
+            out.top.words.insert(0, result.clone());
+            out.pass_comparison(number, opcode);
+            return Some(out.top.words.remove(0));
+        }
+        Some(result)
+    }
+
+    /// Has revm work out an instruction on constants.
+    fn fold(
+        &mut self,
+        out: &mut Emitter<'_>,
+        folder: &mut Interpreter,
+        opcode: u8,
+        constants: Vec<U256>,
+    ) -> Option<Word> {
+        folder.gas = Gas::new(DEAREST);
+        folder.stack.data_mut().clear();
+        folder.stack.data_mut().extend(constants);
+        let context = InstructionContext { interpreter: folder, host: &mut self.host };
+        STOCK[opcode as usize].execute(context).ok()?;
+        self.charge(out, folder.gas.total_gas_spent());
+        folder.stack.pop().ok().map(Facts::known)
+    }
+}
+
+/// Whether the trace can go where the recording went. It cannot, if the recording was one for
+/// which a guess was wrong, and the guess has decided this jump.
+fn can_reach(out: &Emitter<'_>, unit: &Unit, opcode: u8, next: u32) -> bool {
+    let may_jump = || {
+        unit.roots.get(next as usize).is_some_and(|link| link.is_destination)
+            && out.top.peek(0).constant().is_none_or(|target| target == U256::from(next))
+    };
+    match opcode {
+        op::JUMP => may_jump(),
+        op::JUMPI => match out.top.peek(1).constant() {
+            Some(condition) if condition.is_zero() => next == out.pc + 1,
+            Some(_) => may_jump(),
+            None => next == out.pc + 1 || may_jump(),
+        },
+        _ => true,
+    }
+}
+
+fn inputs_of(opcode: u8) -> usize {
+    OpCode::new(opcode).map_or(0, |opcode| opcode.inputs().into())
+}
+
+fn arithmetic(out: &mut Emitter<'_>, opcode: u8, a: &Word, b: &Word) -> Option<Word> {
+    let count = a.constant().map(|count| count.saturating_to::<usize>().min(256));
+    let power = b.constant().filter(|it| it.is_power_of_two()).map(|it| it.trailing_zeros());
+    let call = |out: &mut Emitter<'_>, helper: Binary, bits| compute_by(out, helper as _, 2, bits);
+    Some(match (opcode, count, power) {
+        (op::ADD, ..) => out.add(a, b),
+        (op::SUB, ..) if a.bits > 1 && a.bits.max(b.bits) < 64 => out.subtract_small(a, b),
+        (op::SUB, ..) => out.subtract(a, b),
+        (op::MUL, ..) => {
+            out.multiply(a, b).unwrap_or_else(|| call(out, helpers::multiply, a.bits + b.bits))
+        }
+        (op::DIV, _, Some(power)) => out.shift(a, -(power as i64)),
+        (op::DIV, ..) => call(out, helpers::divide, a.bits),
+        (op::MOD, _, Some(power)) => out.bitwise(op::AND, a, &Facts::known(!(U256::MAX << power))),
+        (op::MOD, ..) => call(out, helpers::modulo, a.bits.min(b.bits)),
+        (op::MULMOD, ..) => compute_by(out, helpers::multiply_modulo as _, 3, 256),
+        (op::SIGNEXTEND, Some(index), _) => out.extend_sign(b, index + 1),
+        (op::LT, ..) => out.less(a, b),
+        (op::GT, ..) => out.less(b, a),
+        (op::SLT, ..) => out.signed_less(a, b),
+        (op::SGT, ..) => out.signed_less(b, a),
+        (op::EQ, ..) => out.equal(a, b),
+        (op::ISZERO, ..) => out.is_zero(a),
+        (op::AND | op::OR | op::XOR, ..) => out.bitwise(opcode, a, b),
+        (op::NOT, ..) => out.bitwise(op::XOR, a, &Facts::known(U256::MAX)),
+        (op::BYTE, Some(index @ ..32), _) => {
+            let shifted = out.shift(b, 8 * index as i64 - 248);
+            out.bitwise(op::AND, &shifted, &Facts::known(U256::from(u8::MAX)))
+        }
+        (op::SHL, Some(count), _) => out.shift(b, count as i64),
+        (op::SHL, ..) => call(out, helpers::shift_left, 256),
+        (op::SHR, Some(count), _) => out.shift(b, -(count as i64)),
+        (op::SHR, ..) => call(out, helpers::shift_right, b.bits),
+        _ => return None,
+    })
+}
+
+/// Has a helper compute a word of at most `bits` from the top `inputs` words.
+fn compute_by(out: &mut Emitter<'_>, helper: *const (), inputs: usize, bits: usize) -> Word {
+    out.settle();
+    let (_, offset) = out.temporary();
+    let mut arguments = vec![out.cursor.ins().iadd_imm_s(out.frame, i64::from(offset))];
+    arguments.extend((0..inputs).map(|depth| out.operand(depth)));
+    out.call(helper, &arguments);
+    Facts::stored(Limb::Frame, offset, bits)
+}
+
+/// Has a helper fetch a word from the machine.
+fn read(
+    out: &mut Emitter<'_>,
+    helper: *const (),
+    argument: impl FnOnce(&mut Emitter<'_>) -> Value,
+) -> Word {
+    out.settle();
+    let (index, offset) = out.temporary();
+    let arguments = [out.frame, out.number(index), argument(out)];
+    out.call(helper, &arguments);
+    Facts::stored(Limb::Frame, offset, 256)
+}
+
+/// A copy of a word whose place will not last.
+fn copy(out: &mut Emitter<'_>, word: &Word) -> Word {
+    let mut limbs = word.limbs;
+    limbs[..word.width()].iter_mut().for_each(|limb| *limb = Limb::Live(out.load(*limb)));
+    Facts::new(limbs, word.bits)
+}
+
+/// Has the interpreter run the instruction. Returns whether the trace must stop.
+fn step(out: &mut Emitter<'_>, inputs: u8) -> Value {
+    for (slot, depth) in (0..usize::from(inputs)).rev().enumerate() {
+        out.store(out.stack, 32 * slot as i32, out.top.peek(depth).limbs.map(Some));
+    }
+    out.top.pop(inputs.into());
+    out.report(helpers::step as _, Next::Step { inputs })
+}
+
+fn resume(out: &mut Emitter<'_>, outputs: u8, next: u32, stops: Value, opcode: u8) {
+    if outputs > 0 {
+        let bits = match opcode {
+            _ if is_call(opcode) => 1,
+            op::GAS | op::MSIZE | op::EXTCODESIZE => 48,
+            _ => 256,
+        };
+        let result = copy(out, &Facts::stored(Limb::Stack, 0, bits));
+        out.top.words.push(result);
+    }
+    out.pc = next;
+    let exit = out.exit(Next::Side);
+    out.leave_if(stops, exit);
+}
+
+/// Follows a `JUMPI` as it was recorded. The way out is before it, with its condition decided.
+fn branch(out: &mut Emitter<'_>, unit: &Unit, next: u32) {
+    let (target, condition, pc) = (out.top.peek(0), out.top.peek(1), out.pc);
+    let mut jumps = next != pc + 1;
+    if let Some(condition) = condition.constant() {
+        jumps = !condition.is_zero();
+    } else {
+        let zero = out.is_zero(&condition);
+        let strays = if jumps { zero } else { out.is_zero(&zero) };
+        let slot = out.top.words.len() - 2;
+        out.top.words[slot] = Facts::known(U256::from(!jumps));
+        let (exit, strays) = (out.exit(Next::Side), out.load(strays.limbs[0]));
+        out.leave_if(strays, exit);
+        out.top.words[slot] = Facts::known(U256::from(jumps));
+    }
+    if jumps && target.constant().is_none() {
+        let exit = out.exit(Next::Side);
+        let difference = out.bitwise(op::XOR, &out.top.peek(0), &Facts::known(U256::from(next)));
+        let difference = out.any(&difference.limbs);
+        let difference = out.load(difference);
+        out.leave_if(difference, exit);
+    }
+    out.progress.last_branch = Some(pc);
+    if let Some(number) = unit.sites.at(pc as usize) {
+        out.pass_edge(2 * number + u32::from(jumps));
+    }
+}
+
+/// Ends the trace with a `JUMP` whose target is not known.
+fn jump_anywhere(out: &mut Emitter<'_>, cost: u16) {
+    if out.top.peek(0).bits > 64 {
+        let exit = out.exit(Next::Side);
+        out.narrow(0, exit);
+    }
+    let target = out.load(out.top.peek(0).limbs[0]);
+    out.cursor.ins().store(FLAGS, target, out.frame, offset_of!(Native, target) as i32);
+    out.top.pop(1);
+    out.progress.gas += u32::from(cost);
+    out.end(Next::Jump);
+}
