@@ -6,6 +6,7 @@ use super::*;
 use crate::support::{copy_of, in_own_process};
 
 /// Says so, past the test runner's capture, if one of `programs` is not on PATH.
+#[expect(clippy::explicit_write)]
 fn lacks(programs: &[&str]) -> bool {
     let missing = programs.iter().find(|program| which::which(program).is_err());
     if let Some(program) = missing {
