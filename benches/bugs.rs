@@ -1,0 +1,203 @@
+//! Bugs found within a budget, and the time to each. docs/performance.md has the method.
+
+pub mod support;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+use clap::Parser;
+use itertools::Itertools;
+
+use support::forge::Forge;
+use support::project::{Field, Project, Selection, Target};
+use support::table::{Table, count_spread, figure, spread};
+use support::{Find, Tools, medusa};
+
+/// Fuzzes projects with several seeds, on one worker, and counts the distinct failures.
+#[derive(Parser)]
+struct Flags {
+    #[command(flatten)]
+    projects: Selection,
+    #[command(flatten)]
+    tools: Tools,
+    /// The budget of each campaign, in CPU seconds
+    #[arg(long, default_value_t = 20, value_parser = clap::value_parser!(u64).range(1..))]
+    seconds: u64,
+    /// How many seeds to run, counting from 1
+    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u64).range(1..))]
+    seeds: u64,
+    /// Also run medusa without each of these techniques, one at a time
+    #[arg(long, value_name = "TECHNIQUES", value_delimiter = ',')]
+    without: Vec<String>,
+    /// Also print the time to each bug
+    #[arg(long)]
+    each_bug: bool,
+}
+
+/// What one campaign found.
+struct Trial {
+    /// The CPU seconds to each distinct failure.
+    bugs: BTreeMap<String, f64>,
+    failing_tests: usize,
+    branches: Option<usize>,
+    cpu: f64,
+    peak_megabytes: f64,
+}
+
+/// One tool's campaigns on one project, in the order of their seeds.
+struct Series {
+    project: String,
+    tool: String,
+    trials: Vec<Trial>,
+}
+
+fn main() -> Result<()> {
+    let Some(flags) = support::flags::<Flags>() else { return Ok(()) };
+    let projects = flags.projects.load()?;
+    let mut all = Vec::new();
+    let outcome = support::measure_each(
+        &projects,
+        |project| project.name.clone(),
+        |project| flags.measure(project).map(|series| all.extend(series)),
+    );
+    print!("{}", summary(&all));
+    if projects.len() > 1 {
+        print!("{}", totals(&all));
+    }
+    if flags.each_bug {
+        print!("{}", each_bug(&all));
+    }
+    outcome
+}
+
+impl Flags {
+    fn measure(&self, project: &Project) -> Result<Vec<Series>> {
+        let mut all = Vec::new();
+        let mut add = |tool: String, trial: &dyn Fn(u64) -> Result<Trial>| {
+            let trials = (1..=self.seeds).map(trial).try_collect()?;
+            all.push(Series { project: project.name.clone(), tool, trials });
+            anyhow::Ok(())
+        };
+        if let Some(target) = &project.medusa {
+            medusa::start(&self.tools, target)?;
+            add("medusa".into(), &|seed| self.medusa(project, target, seed, None))?;
+            for technique in &self.without {
+                let trial = |seed| self.medusa(project, target, seed, Some(technique));
+                add(format!("medusa without {technique}"), &trial)?;
+            }
+        }
+        if let (Some(program), Some(suite)) = (&self.tools.forge, &project.forge) {
+            let forge = Forge::new(&self.tools, program, suite)?;
+            add("forge".into(), &|seed| {
+                let (finds, cost) = forge.finds(self.seconds, seed)?;
+                Ok(self.trial(project, finds, None, cost))
+            })?;
+        }
+        Ok(all)
+    }
+
+    fn medusa(
+        &self,
+        project: &Project,
+        target: &Target,
+        seed: u64,
+        without: Option<&str>,
+    ) -> Result<Trial> {
+        let run = medusa::fuzz(&self.tools, target, self.seconds, seed, 1, without)?;
+        let trial = self.trial(project, run.finds(), project.distinct_by, run.cost);
+        Ok(Trial { branches: Some(run.report.stats.branches as usize), ..trial })
+    }
+
+    fn trial(
+        &self,
+        project: &Project,
+        mut finds: Vec<Find>,
+        distinct_by: Option<Field>,
+        cost: support::process::Cost,
+    ) -> Trial {
+        let is_ignored = |find: &Find| {
+            project.ignore.iter().any(|it| find.test.contains(it) || find.reason.contains(it))
+        };
+        finds.retain(|find| find.seconds <= self.seconds as f64 && !is_ignored(find));
+        let failing_tests = finds.iter().map(|find| &find.test).unique().count();
+        let named = finds.into_iter().map(|find| {
+            let name = match distinct_by {
+                Some(Field::Test) => find.test,
+                Some(Field::Reason) => find.reason,
+                Some(Field::Location) => find.location,
+                None => format!("{} {} {}", find.test, find.reason, find.location),
+            };
+            (name, find.seconds)
+        });
+        let bugs = named.into_grouping_map().min_by(|_, a, b| a.total_cmp(b)).into_iter().collect();
+        Trial {
+            bugs,
+            failing_tests,
+            branches: None,
+            cpu: cost.cpu,
+            peak_megabytes: cost.peak_megabytes,
+        }
+    }
+}
+
+impl Trial {
+    fn first_bug(&self) -> f64 {
+        self.bugs.values().copied().fold(f64::INFINITY, f64::min)
+    }
+}
+
+fn summary(all: &[Series]) -> Table {
+    let mut table = Table::new(
+        "Project | Tool | Bugs | Failing tests | CPU-s to the first | Branches | CPU-s used | Peak MB",
+    );
+    for Series { project, tool, trials } in all {
+        table.row([
+            project.clone(),
+            tool.clone(),
+            count_spread(trials.iter().map(|it| it.bugs.len())),
+            count_spread(trials.iter().map(|it| it.failing_tests)),
+            spread(trials.iter().map(Trial::first_bug), figure),
+            count_spread(trials.iter().filter_map(|it| it.branches)),
+            spread(trials.iter().map(|it| it.cpu), figure),
+            figure(trials.iter().map(|it| it.peak_megabytes).fold(0.0, f64::max)),
+        ]);
+    }
+    table
+}
+
+/// Sums over the projects, seed by seed.
+fn totals(all: &[Series]) -> Table {
+    let mut table = Table::new("Tool | Projects | Bugs | Projects with a bug | Branches");
+    for tool in all.iter().map(|series| &series.tool).unique() {
+        let own: Vec<_> = all.iter().filter(|series| series.tool == *tool).collect();
+        let total = |count: fn(&Trial) -> Option<usize>| {
+            let sum = |seed: usize| own.iter().map(|it| count(&it.trials[seed])).sum::<Option<_>>();
+            count_spread((0..own[0].trials.len()).filter_map(sum))
+        };
+        table.row([
+            tool.clone(),
+            own.len().to_string(),
+            total(|trial| Some(trial.bugs.len())),
+            total(|trial| Some(usize::from(!trial.bugs.is_empty()))),
+            total(|trial| trial.branches),
+        ]);
+    }
+    table
+}
+
+fn each_bug(all: &[Series]) -> Table {
+    let mut table = Table::new("Project | Tool | Bug | Seeds that found it | CPU-s");
+    for Series { project, tool, trials } in all {
+        for bug in trials.iter().flat_map(|trial| trial.bugs.keys()).collect::<BTreeSet<_>>() {
+            let times = trials.iter().map(|trial| trial.bugs.get(bug).copied());
+            table.row([
+                project.clone(),
+                tool.clone(),
+                bug.split_whitespace().join(" "),
+                format!("{} of {}", times.clone().flatten().count(), trials.len()),
+                spread(times.map(|time| time.unwrap_or(f64::INFINITY)), figure),
+            ]);
+        }
+    }
+    table
+}

@@ -1,0 +1,3 @@
+testMode: property
+prefix: property_
+seqLen: 100

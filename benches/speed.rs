@@ -1,0 +1,191 @@
+//! Calls and gas per CPU-second under medusa and its peers. docs/performance.md has the method.
+
+pub mod support;
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use clap::{Parser, ValueEnum};
+
+use support::forge::Forge;
+use support::project::{Project, Selection, Target};
+use support::table::{Table, figure};
+use support::{Tools, Work, medusa, recon};
+
+/// Runs projects under medusa and each given peer in turn.
+#[derive(Parser)]
+struct Flags {
+    #[command(flatten)]
+    projects: Selection,
+    #[command(flatten)]
+    tools: Tools,
+    /// Compare with this recon-fuzzer
+    #[arg(long, value_name = "PATH", value_parser = support::program)]
+    recon: Option<PathBuf>,
+    /// How long each campaign fuzzes
+    #[arg(long, default_value_t = 60, value_parser = clap::value_parser!(u64).range(1..))]
+    seconds: u64,
+    /// The seed of every campaign
+    #[arg(long, default_value_t = 1)]
+    seed: u32,
+    /// What to measure
+    #[arg(long, value_delimiter = ',', default_value = "peers,workers,start")]
+    parts: Vec<Part>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Part {
+    /// One worker against each peer
+    Peers,
+    /// Two workers against one
+    Workers,
+    /// A start with the build cached
+    Start,
+}
+
+/// The runs against one peer.
+struct Comparison {
+    peer: &'static str,
+    table: Table,
+    ratios: Vec<f64>,
+}
+
+struct Results {
+    forge: Comparison,
+    recon: Comparison,
+    workers: Table,
+    start: Table,
+}
+
+fn main() -> Result<()> {
+    let Some(flags) = support::flags::<Flags>() else { return Ok(()) };
+    let projects = flags.projects.load()?;
+    let mut results = Results {
+        forge: Comparison::new("forge"),
+        recon: Comparison::new("recon-fuzzer"),
+        workers: Table::new(
+            "Project | One worker, calls/s | Two workers, calls/s | Ratio | Peak MB, one | Peak MB, two",
+        ),
+        start: Table::new("Project | Warm start, s | CPU-s | `forge config` alone, s"),
+    };
+    let outcome = support::measure_each(
+        &projects,
+        |project| project.name.clone(),
+        |project| flags.measure(project, &mut results),
+    );
+    let (forge, recon) = (results.forge.finish(), results.recon.finish());
+    print!("{forge}{recon}{}{}", results.workers, results.start);
+    outcome
+}
+
+impl Flags {
+    fn measure(&self, project: &Project, results: &mut Results) -> Result<()> {
+        if self.parts.contains(&Part::Peers) {
+            self.against_forge(project, &mut results.forge)?;
+            self.against_recon(project, &mut results.recon)?;
+        }
+        let Some(target) = &project.medusa else { return Ok(()) };
+        if self.parts.contains(&Part::Workers) {
+            results.workers.row(self.two_workers(&project.name, target)?);
+        }
+        if self.parts.contains(&Part::Start) {
+            results.start.row(self.warm_start(&project.name, target)?);
+        }
+        Ok(())
+    }
+
+    fn against_forge(&self, project: &Project, comparison: &mut Comparison) -> Result<()> {
+        let (Some(program), Some(suite)) = (&self.tools.forge, &project.forge) else {
+            return Ok(());
+        };
+        let forge = Forge::new(&self.tools, program, suite)?;
+        ensure!(
+            forge.tests.len() == 1,
+            "{} Foundry tests match, but forge checks one in a campaign; narrow `test`",
+            forge.tests.len()
+        );
+        let ours = self.fuzz(&suite.target(), 1)?;
+        let (theirs, restarts) = forge.work(&forge.tests[0], self.seconds, self.seed.into())?;
+        // A failure makes the checks unequal, so the table must show it.
+        let note =
+            |what, count| if count > 0 { format!(", {what}: {count}") } else { String::new() };
+        let notes =
+            [note("failed tests", ours.failed().count() as u64), note("restarts", restarts)];
+        comparison.add(&project.name, &ours.work(), &theirs, notes);
+        Ok(())
+    }
+
+    fn against_recon(&self, project: &Project, comparison: &mut Comparison) -> Result<()> {
+        let (Some(program), Some(harness)) = (&self.recon, &project.recon) else { return Ok(()) };
+        let run = |seconds| recon::work(&self.tools, program, harness, seconds, self.seed.into());
+        // The first run compiles.
+        run(1)?;
+        let ours = self.fuzz(&harness.target(), 1)?.work();
+        comparison.add(&project.name, &ours, &run(self.seconds)?, Default::default());
+        Ok(())
+    }
+
+    fn two_workers(&self, name: &str, target: &Target) -> Result<Vec<String>> {
+        let runs = [self.fuzz(target, 1)?, self.fuzz(target, 2)?];
+        let [one, two] =
+            runs.each_ref().map(|it| it.report.stats.calls as f64 / it.report.stats.seconds);
+        let peaks = runs.map(|run| run.cost.peak_megabytes);
+        let figures = [one, two, two / one].into_iter().chain(peaks).map(figure);
+        Ok([name.to_owned()].into_iter().chain(figures).collect())
+    }
+
+    fn warm_start(&self, name: &str, target: &Target) -> Result<Vec<String>> {
+        medusa::start(&self.tools, target)?;
+        let cost = medusa::start(&self.tools, target)?;
+        let mut row = vec![name.to_owned(), figure(cost.wall), figure(cost.cpu)];
+        if let Some(program) = &self.tools.forge {
+            row.push(figure(Forge::config_cost(&self.tools, program, &target.root)?.wall));
+        }
+        Ok(row)
+    }
+
+    /// A timed campaign, after a start that compiles.
+    fn fuzz(&self, target: &Target, workers: u64) -> Result<medusa::Run> {
+        medusa::start(&self.tools, target)?;
+        medusa::fuzz(&self.tools, target, self.seconds, self.seed.into(), workers, None)
+    }
+}
+
+impl Comparison {
+    fn new(peer: &'static str) -> Self {
+        let header = "Project | Tool | Calls/CPU-s | Ratio | Mgas/CPU-s | Reverts | Peak MB";
+        Self { peer, table: Table::new(header), ratios: Vec::new() }
+    }
+
+    fn add(&mut self, project: &str, ours: &Work, theirs: &Work, notes: [String; 2]) {
+        let ratio = ours.calls_per_cpu_second() / theirs.calls_per_cpu_second();
+        self.ratios.push(ratio);
+        self.row(project, &format!("medusa{}", notes[0]), ours, format!("**{}**", figure(ratio)));
+        self.row("", &format!("{}{}", self.peer, notes[1]), theirs, String::new());
+    }
+
+    fn row(&mut self, project: &str, tool: &str, work: &Work, ratio: String) {
+        let rate = work.calls_per_cpu_second();
+        let gas = work.gas_per_call.map(|gas| figure(gas * rate / 1e6));
+        let reverts =
+            work.reverts.map(|it| format!("{:.0}%", 100.0 * it as f64 / work.calls as f64));
+        self.table.row([
+            project.to_owned(),
+            tool.to_owned(),
+            figure(rate),
+            ratio,
+            gas.unwrap_or_default(),
+            reverts.unwrap_or_default(),
+            figure(work.cost.peak_megabytes),
+        ]);
+    }
+
+    fn finish(mut self) -> Table {
+        if self.ratios.len() > 1 {
+            let logarithms: f64 = self.ratios.iter().map(|ratio| ratio.ln()).sum();
+            let mean = figure((logarithms / self.ratios.len() as f64).exp());
+            self.table.row(["Geometric mean", "", "", &format!("**{mean}**")].map(str::to_owned));
+        }
+        self.table
+    }
+}

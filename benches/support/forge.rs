@@ -1,0 +1,171 @@
+//! Runs Foundry tests under forge.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::process::Command;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use anyhow::{Context, Result, ensure};
+use itertools::Itertools;
+use regex::Regex;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::process::{self, Cost, Finished};
+use super::project::Suite;
+use super::{Find, Tools, Work};
+
+/// forge prints its first gas count after five seconds.
+const GAS_SAMPLE_SECONDS: std::ops::RangeInclusive<u64> = 6..=20;
+
+/// forge, ready to run a suite's tests.
+pub struct Forge<'a> {
+    tools: &'a Tools,
+    program: &'a Path,
+    root: &'a Path,
+    /// Whether the project asks for coverage guidance, by naming a corpus.
+    guided: bool,
+    /// Each test of the suite, alone.
+    pub tests: Vec<Suite>,
+}
+
+/// The progress line that forge prints while it gathers coverage.
+#[derive(Deserialize)]
+struct Pulse {
+    total_txs: u64,
+    total_gas: u64,
+}
+
+impl<'a> Forge<'a> {
+    /// Lists the suite's tests and compiles them.
+    pub fn new(tools: &'a Tools, program: &'a Path, suite: &'a Suite) -> Result<Self> {
+        let mut forge = Self { tools, program, root: &suite.root, guided: false, tests: vec![] };
+        let config: Value = forge.ask(&["config".to_owned()])?;
+        forge.guided = !config["invariant"]["corpus_dir"].is_null();
+
+        let list = [vec!["test".to_owned(), "--list".to_owned()], suite.filters()].concat();
+        let files: BTreeMap<String, BTreeMap<String, Vec<String>>> = forge.ask(&list)?;
+        for (file, contracts) in files {
+            for (contract, tests) in contracts {
+                forge.tests.extend(tests.iter().map(|test| Suite {
+                    root: suite.root.clone(),
+                    path: Some(globset::escape(&file)),
+                    contract: Some(format!("^{}$", regex::escape(&contract))),
+                    test: Some(format!(r"^{}\b", regex::escape(test))),
+                }));
+            }
+        }
+        ensure!(!forge.tests.is_empty(), "no Foundry test matches {}", suite.filters().join(" "));
+        for test in forge.tests.iter().unique_by(|test| &test.path) {
+            forge.fuzz(test, 1, 0, |_| ())?;
+        }
+        Ok(forge)
+    }
+
+    /// The cost of `forge config`, which medusa runs at each start in a Foundry project.
+    pub fn config_cost(tools: &Tools, program: &Path, root: &Path) -> Result<Cost> {
+        let scratch = tempfile::tempdir()?;
+        let mut command = tools.command(program, root, scratch.path())?;
+        Ok(process::run(command.args(["config", "--json"]))?.cost)
+    }
+
+    /// Fuzzes `test` for `seconds` in all, starting again whenever a failure stops forge.
+    /// Also returns the number of such restarts.
+    pub fn work(&self, test: &Suite, seconds: u64, seed: u64) -> Result<(Work, u64)> {
+        // Unlike forge's summary, its table of handlers counts a sequence that the timeout cut.
+        let row = Regex::new(r"(?m)^\|[^|]+\|[^|]+\| (\d+) +\| (\d+) +\| \d+ +\|")?;
+        let (mut calls, mut reverts, mut cost, mut restarts) = (0, 0, Cost::default(), 0);
+        loop {
+            let ended = self.fuzz(test, seconds - cost.wall as u64, seed + restarts, |_| ())?;
+            for counts in row.captures_iter(&ended.output) {
+                calls += counts[1].parse::<u64>()?;
+                reverts += counts[2].parse::<u64>()?;
+            }
+            ensure!(calls > 0, "forge made no call:\n{}", ended.tail());
+            cost = cost.then(ended.cost);
+            if ended.status.success() || cost.wall >= seconds as f64 {
+                let gas_per_call = self.gas_per_call(test, seconds, seed)?;
+                return Ok((Work { calls, reverts: Some(reverts), gas_per_call, cost }, restarts));
+            }
+            restarts += 1;
+        }
+    }
+
+    /// forge counts gas only while it gathers coverage, which slows it, so this run is not timed.
+    fn gas_per_call(&self, test: &Suite, seconds: u64, seed: u64) -> Result<Option<f64>> {
+        let seconds = seconds.clamp(*GAS_SAMPLE_SECONDS.start(), *GAS_SAMPLE_SECONDS.end());
+        let ended = self.fuzz(test, seconds, seed, |command| {
+            command.env("FOUNDRY_INVARIANT_SHOW_EDGE_COVERAGE", "true");
+        })?;
+        let last = ended.output.lines().rev().find_map(|it| serde_json::from_str::<Pulse>(it).ok());
+        Ok(last.map(|pulse| pulse.total_gas as f64 / pulse.total_txs as f64))
+    }
+
+    /// Gives each test an equal share of `seconds`, and times its failures from its own start.
+    pub fn finds(&self, seconds: u64, seed: u64) -> Result<(Vec<Find>, Cost)> {
+        let (mut finds, mut cost) = (Vec::new(), Cost::default());
+        for test in &self.tests {
+            let notes = tempfile::NamedTempFile::new()?;
+            let started = SystemTime::now().duration_since(UNIX_EPOCH)?.as_secs_f64();
+            let ended = self.fuzz(test, seconds.div_ceil(self.tests.len() as u64), seed, |it| {
+                it.env("BENCH_FINDINGS", notes.path());
+            })?;
+            let find = |test: &str, reason: &str, wall| Find {
+                test: test.to_owned(),
+                reason: reason.to_owned(),
+                location: String::new(),
+                seconds: ended.cost.cpu_at(wall),
+            };
+            for line in std::fs::read_to_string(&notes)?.lines() {
+                let fields = line.splitn(3, '\t').collect_tuple();
+                let (time, test, reason) =
+                    fields.with_context(|| format!("bad finding: {line}"))?;
+                finds.push(find(test, reason, time.parse::<f64>()? / 1e3 - started));
+            }
+            if let Some(reason) = ended.output.lines().find(|line| line.starts_with("[FAIL")) {
+                finds.push(find(&test.filters().join(" "), reason, ended.cost.wall));
+            }
+            cost = cost.then(ended.cost);
+        }
+        Ok((finds, cost))
+    }
+
+    /// One campaign on one thread, from an empty corpus and with no shrinking.
+    fn fuzz(
+        &self,
+        test: &Suite,
+        seconds: u64,
+        seed: u64,
+        adjust: impl FnOnce(&mut Command),
+    ) -> Result<Finished> {
+        let scratch = tempfile::tempdir()?;
+        let mut command = self.tools.command(self.program, self.root, scratch.path())?;
+        command
+            .args(["test", "--threads=1", &format!("--fuzz-seed={seed}")])
+            .args(test.filters())
+            .env("FOUNDRY_INVARIANT_TIMEOUT", seconds.to_string())
+            .env("FOUNDRY_FUZZ_TIMEOUT", seconds.to_string())
+            .env("FOUNDRY_FUZZ_RUNS", u32::MAX.to_string())
+            .env("FOUNDRY_INVARIANT_SHRINK_RUN_LIMIT", "0")
+            .env("FOUNDRY_INVARIANT_SHOW_METRICS", "true")
+            .env("FOUNDRY_SHOW_PROGRESS", "false");
+        if self.guided {
+            command.env("FOUNDRY_INVARIANT_CORPUS_DIR", scratch.path().join("corpus"));
+        }
+        adjust(&mut command);
+        let ended = process::run(&mut command)?;
+        let ran = ended.output.contains("Suite result:") && !ended.output.contains("] setUp()");
+        ensure!(ran, "forge did not run the test:\n{}", ended.tail());
+        Ok(ended)
+    }
+
+    fn ask<T: DeserializeOwned>(&self, args: &[String]) -> Result<T> {
+        let scratch = tempfile::tempdir()?;
+        let mut command = self.tools.command(self.program, self.root, scratch.path())?;
+        let output = command.args(args).arg("--json").output()?;
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        serde_json::from_slice(&output.stdout)
+            .with_context(|| format!("`forge {}` printed no JSON:\n{stderr}", args.join(" ")))
+    }
+}

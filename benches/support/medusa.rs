@@ -1,0 +1,131 @@
+//! Runs medusa and reads its JSON report.
+
+use std::ffi::OsStr;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::process::{self, Cost};
+use super::project::Target;
+use super::{Find, Tools, Work};
+
+/// A finished run.
+pub struct Run {
+    pub report: Report,
+    pub cost: Cost,
+}
+
+#[derive(Deserialize)]
+pub struct Report {
+    pub stats: Stats,
+    pub tests: Vec<Test>,
+}
+
+#[derive(Deserialize)]
+pub struct Stats {
+    pub calls: u64,
+    pub reverts: u64,
+    pub gas: u64,
+    pub seconds: f64,
+    pub branches: u64,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Test {
+    pub name: String,
+    pub status: String,
+    #[serde(flatten)]
+    pub first: Failure,
+    #[serde(default)]
+    pub other_failures: Vec<Failure>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Failure {
+    pub reason: Option<String>,
+    pub location: Option<String>,
+    pub found_at_seconds: f64,
+    pub sequence: Vec<Value>,
+}
+
+/// Fuzzes from an empty corpus for `seconds`, with no shrinking and no stop at a failure.
+pub fn fuzz(
+    tools: &Tools,
+    target: &Target,
+    seconds: u64,
+    seed: u64,
+    workers: u64,
+    without: Option<&str>,
+) -> Result<Run> {
+    let mut flags = vec![
+        "--test-limit=0".to_owned(),
+        format!("--timeout={seconds}"),
+        format!("--seed={seed}"),
+        format!("--workers={workers}"),
+    ];
+    flags.extend(without.map(|technique| format!("--without={technique}")));
+    campaign(tools, target, &flags)
+}
+
+/// Starts, makes one call and ends. The first such run also fills the build cache.
+pub fn start(tools: &Tools, target: &Target) -> Result<Cost> {
+    Ok(campaign(tools, target, &["--test-limit=1".into(), "--workers=1".into()])?.cost)
+}
+
+fn campaign(tools: &Tools, target: &Target, flags: &[String]) -> Result<Run> {
+    let always = ["--shrink-limit=0", "--fail-fast=false"];
+    let chosen = target.args.iter().chain(flags).map(String::as_str);
+    let run = run(tools, &target.root, ["fuzz"].into_iter().chain(always).chain(chosen))?;
+    ensure!(run.report.stats.calls > 0, "medusa made no call in {}", target.root.display());
+    Ok(run)
+}
+
+/// Runs any command that writes a JSON report, with a corpus of its own.
+pub fn run(
+    tools: &Tools,
+    root: &Path,
+    args: impl IntoIterator<Item = impl AsRef<OsStr>>,
+) -> Result<Run> {
+    let scratch = tempfile::tempdir()?;
+    let file = scratch.path().join("report.json");
+    let mut command = tools.command(&tools.medusa, root, scratch.path())?;
+    command.args(args).arg("--json-report").arg(&file);
+    let ended = process::run(command.arg("--corpus-dir").arg(scratch.path().join("corpus")))?;
+    let finished = matches!(ended.status.code(), Some(0 | 7));
+    ensure!(finished, "medusa ended with {}:\n{}", ended.status, ended.tail());
+    let report = serde_json::from_slice(&std::fs::read(file)?).context("bad JSON report")?;
+    Ok(Run { report, cost: ended.cost })
+}
+
+impl Run {
+    pub fn work(&self) -> Work {
+        let Stats { calls, reverts, gas, .. } = self.report.stats;
+        let gas_per_call = Some(gas as f64 / calls as f64);
+        Work { calls, reverts: Some(reverts), gas_per_call, cost: self.cost }
+    }
+
+    /// The CPU seconds used by `seconds` into the fuzzing. All other work counts as coming before.
+    pub fn cpu_at(&self, seconds: f64) -> f64 {
+        self.cost.cpu_at(self.cost.wall - self.report.stats.seconds + seconds)
+    }
+
+    pub fn failed(&self) -> impl Iterator<Item = &Test> {
+        self.report.tests.iter().filter(|test| test.status == "failed")
+    }
+
+    pub fn finds(&self) -> Vec<Find> {
+        let finds = self.failed().flat_map(|test| {
+            [&test.first].into_iter().chain(&test.other_failures).map(|failure| Find {
+                test: test.name.clone(),
+                reason: failure.reason.clone().unwrap_or_default(),
+                location: failure.location.clone().unwrap_or_default(),
+                seconds: self.cpu_at(failure.found_at_seconds),
+            })
+        });
+        finds.collect()
+    }
+}
