@@ -8,6 +8,10 @@ pub mod chain;
 
 pub mod sequence;
 
+pub mod harness;
+
+pub mod providers;
+
 pub mod shrink;
 
 pub mod corpus;

@@ -81,9 +81,9 @@ impl Machine {
         self.write_field(creator, CellKind::Nonce, U256::from(next_nonce));
         let address = inputs.created_address(nonce);
         let account = self.store.account(address);
-        if [CellKind::Code, CellKind::Nonce]
-            .iter()
-            .any(|&it| !self.read_field(account, it).is_zero())
+        // A config may put a contract at its own deployer's address, whose nonce was just raised.
+        if !self.read_field(account, CellKind::Code).is_zero()
+            || account != creator && !self.read_field(account, CellKind::Nonce).is_zero()
         {
             self.gathered.burnt += inputs.gas_limit();
             return refused(InstructionResult::CreateCollision);

@@ -134,7 +134,7 @@ impl Host for Machine {
         if self.gathered.log_bytes > MAX_LOG_BYTES {
             log.data.data = Bytes::new();
         }
-        self.gathered.logs.push(Emitted { log, reverted: false });
+        self.gathered.logs.push(Emitted { log, reverted: false, site: self.site() });
     }
 
     #[inline]

@@ -48,6 +48,8 @@ pub struct Emitted {
     pub log: Log,
     /// Its frame or an enclosing one reverted.
     pub reverted: bool,
+    /// The last branch before it.
+    pub site: Site,
 }
 
 /// What a transaction gathers as it runs.

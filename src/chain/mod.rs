@@ -29,7 +29,7 @@ pub use handle::Chain;
 pub use machine::Emitted;
 pub use outcome::{FailedAssertion, Interrupted, Outcome, Site, Status};
 pub use probes::{Comparison, Probes, Relation};
-pub use sites::{Instruction, instructions};
+pub use sites::{Instruction, instructions, shape_of};
 pub use snapshot::{Image, Snapshot};
 pub use store::{CellKind, Location, Mark};
 pub use trace::{

@@ -28,7 +28,7 @@ pub fn instructions(code: &[u8]) -> impl Iterator<Item = Instruction<'_>> + Clon
 
 /// A hash of the code without its immutables and linked addresses, so that all instances of a
 /// contract share their coverage.
-pub(super) fn shape_of(code: &[u8]) -> u64 {
+pub fn shape_of(code: &[u8]) -> u64 {
     let mut hasher = foldhash::quality::FixedState::default().build_hasher();
     for instruction in instructions(code) {
         hasher.write_u8(instruction.opcode);

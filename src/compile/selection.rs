@@ -106,20 +106,10 @@ fn harness_files(
     }
 
     let filter = &settings.tests.filter;
-    files.retain(|file| {
-        let matches = |glob: &globset::GlobMatcher| {
-            glob.is_match(file)
-                || glob.is_match(format!("./{file}"))
-                || glob.is_match(root.join(file))
-        };
-        filter.path.as_ref().is_none_or(matches) && !filter.not_path.as_ref().is_some_and(matches)
-    });
+    files.retain(|file| filter.admits_path(root, file));
     ensure!(!files.is_empty(), "no source file passes --match-path and --no-match-path");
     if filter.contract.is_some() || filter.not_contract.is_some() {
-        files = declaring(root, &files, |name| {
-            filter.contract.as_ref().is_none_or(|regex| regex.is_match(name))
-                && !filter.not_contract.as_ref().is_some_and(|regex| regex.is_match(name))
-        });
+        files = declaring(root, &files, |name| filter.admits_contract(name));
         ensure!(!files.is_empty(), "no contract passes --match-contract and --no-match-contract");
     }
     Ok(files)

@@ -1,7 +1,7 @@
 //! The validated settings of a run. Every dialect is expressed as data here.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -46,6 +46,17 @@ pub enum Dialect {
     Echidna,
     /// `foundry.toml`.
     Foundry,
+}
+
+impl Dialect {
+    /// This dialect's own of three things, such as the names of a setting.
+    pub fn choose<T>(self, medusa: T, echidna: T, foundry: T) -> T {
+        match self {
+            Self::Medusa => medusa,
+            Self::Echidna => echidna,
+            Self::Foundry => foundry,
+        }
+    }
 }
 
 /// How sources become artifacts.
@@ -323,6 +334,24 @@ pub struct TestFilter {
     pub not_test: Option<Regex>,
     pub path: Option<globset::GlobMatcher>,
     pub not_path: Option<globset::GlobMatcher>,
+}
+
+impl TestFilter {
+    /// Whether a source file, named from `root`, passes the path filters.
+    pub fn admits_path(&self, root: &Path, file: &str) -> bool {
+        let matches = |glob: &globset::GlobMatcher| {
+            glob.is_match(file)
+                || glob.is_match(format!("./{file}"))
+                || glob.is_match(root.join(file))
+        };
+        self.path.as_ref().is_none_or(matches) && !self.not_path.as_ref().is_some_and(matches)
+    }
+
+    /// Whether a contract's name passes the contract filters.
+    pub fn admits_contract(&self, name: &str) -> bool {
+        self.contract.as_ref().is_none_or(|regex| regex.is_match(name))
+            && !self.not_contract.as_ref().is_some_and(|regex| regex.is_match(name))
+    }
 }
 
 /// Settings for `test*` functions with parameters, each a campaign of one call.

@@ -3,7 +3,7 @@
 use anyhow::{Result, bail, ensure};
 use itertools::Itertools;
 
-use super::{Dialect, Settings};
+use super::Settings;
 
 const MAX_WORKERS: usize = 1024;
 const MAX_SEQUENCE_LENGTH: usize = 1_000_000;
@@ -12,11 +12,7 @@ const PRECOMPILES: std::ops::RangeInclusive<u8> = 1..=0x11;
 
 pub(super) fn check(settings: &Settings) -> Result<()> {
     let Settings { calls, tests, campaign, output, .. } = settings;
-    let key = |medusa, echidna, foundry| match settings.dialect {
-        Dialect::Medusa => medusa,
-        Dialect::Echidna => echidna,
-        Dialect::Foundry => foundry,
-    };
+    let key = |medusa, echidna, foundry| settings.dialect.choose(medusa, echidna, foundry);
     ensure!(
         (1..=MAX_WORKERS).contains(&campaign.workers),
         "workers (--workers) must be from 1 to {MAX_WORKERS}"

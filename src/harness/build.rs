@@ -1,0 +1,85 @@
+//! A compiled project with its lookup tables.
+
+use std::sync::OnceLock;
+
+use alloy_primitives::Address;
+use anyhow::{Result, ensure};
+
+use super::decode::Signatures;
+use super::literals::Literals;
+use crate::compile::Project;
+use crate::config::Settings;
+use crate::sequence::{Catalog, FunctionId};
+
+/// A compiled project with its lookup tables. It also decodes revert data and events.
+#[derive(Debug)]
+pub struct Build {
+    /// The artifacts and sources.
+    pub project: Project,
+    /// Their functions.
+    pub catalog: Catalog,
+    signatures: OnceLock<Signatures>,
+    literals: OnceLock<Literals>,
+}
+
+impl Build {
+    /// Indexes `project`.
+    pub fn new(project: Project) -> Self {
+        let catalog = Catalog::new(&project.artifacts);
+        Self { project, catalog, signatures: OnceLock::new(), literals: OnceLock::new() }
+    }
+
+    /// A hash of the parts of `message` that the sources spell out. Whatever was put in at run
+    /// time does not change it.
+    pub fn message_key(&self, message: &[u8]) -> u64 {
+        if message.is_empty() {
+            return 0;
+        }
+        self.literals.get_or_init(|| Literals::new(&self.project.sources)).key(message)
+    }
+
+    /// The artifact of the runtime `code` that was created at `address`. Unknown code is an error
+    /// if the settings say so.
+    pub(crate) fn identify(
+        &self,
+        code: &[u8],
+        address: Address,
+        settings: &Settings,
+    ) -> Result<Option<usize>> {
+        let artifact = self.project.identify(code);
+        ensure!(
+            artifact.is_some() || code.is_empty() || !settings.campaign.stop_on_unknown_code,
+            "the code created at {address} matches no compiled contract; compile its source, or turn stopOnFailedContractMatching off"
+        );
+        Ok(artifact)
+    }
+
+    pub(super) fn signatures(&self) -> &Signatures {
+        self.signatures.get_or_init(|| Signatures::new(&self.project.artifacts))
+    }
+
+    /// An artifact's function with this signature.
+    pub(super) fn function(&self, artifact: usize, signature: &str) -> Option<FunctionId> {
+        self.catalog.of_artifact(artifact).find(|(_, it)| it.signature == signature).map(|it| it.0)
+    }
+
+    /// Whether an artifact is a contract that can be created.
+    pub(super) fn is_deployable(&self, artifact: usize) -> bool {
+        let artifact = &self.project.artifacts[artifact];
+        !artifact.is_library && !artifact.init.bytes.is_empty()
+    }
+
+    /// The contracts that can be created, each once however many compilers built it.
+    pub(super) fn contracts(&self) -> Vec<usize> {
+        let artifacts = &self.project.artifacts;
+        let mut found: Vec<_> = (0..artifacts.len()).filter(|&it| self.is_deployable(it)).collect();
+        found.dedup_by_key(|&mut it| (artifacts[it].source, &artifacts[it].name));
+        found
+    }
+
+    /// Whether two artifacts come from one declaration.
+    pub(super) fn is_same_contract(&self, a: usize, b: usize) -> bool {
+        let (a, b) = (&self.project.artifacts[a], &self.project.artifacts[b]);
+        a.source == b.source && a.name == b.name
+    }
+}

@@ -1,0 +1,310 @@
+//! Runs and records the steps of a deployment.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use alloy_json_abi::StateMutability;
+use alloy_primitives::{Address, Bytes, U256, address};
+use anyhow::{Result, ensure};
+use itertools::Itertools;
+
+use super::link::{self, Libraries};
+use super::{Build, Creation, DeployError, SetupStep};
+use crate::chain::{Chain, Emitted, Image, Outcome, Status};
+use crate::config::{Dialect, Settings};
+use crate::sequence::Delay;
+
+/// Deploys libraries in forge, which keeps them from moving other addresses.
+pub(super) const LIBRARY_DEPLOYER: Address = address!("0x1F95D37F27EA0dEA9C252FC09D5A6eaA97647353");
+/// The start of the revert data of `vm.skip(true)`.
+const SKIP: &[u8] = b"FOUNDRY::SKIP";
+
+/// A library user's additions to a deployment. A closure serves as [`ChainSetup::after`].
+pub trait ChainSetup: Send + Sync {
+    /// Runs before the project's first contract is deployed.
+    fn before(&self, _deployer: &mut Deployer) -> Result<()> {
+        Ok(())
+    }
+
+    /// Runs once the project is deployed, before its functions and tests are listed.
+    fn after(&self, _deployer: &mut Deployer) -> Result<()> {
+        Ok(())
+    }
+}
+
+impl<F: Fn(&mut Deployer) -> Result<()> + Send + Sync> ChainSetup for F {
+    fn after(&self, deployer: &mut Deployer) -> Result<()> {
+        self(deployer)
+    }
+}
+
+/// A chain that is being set up. Every change is recorded, so that reports can repeat it.
+pub struct Deployer {
+    pub(super) chain: Chain,
+    pub(super) settings: Settings,
+    pub(super) build: Arc<Build>,
+    pub(super) libraries: Libraries,
+    /// The contracts that steps created by name.
+    pub(super) direct: Vec<(Address, usize)>,
+    pub(super) targets: Vec<(Address, usize)>,
+    created: Vec<Address>,
+    steps: Vec<SetupStep>,
+}
+
+/// A finished deployment.
+#[derive(Debug)]
+pub(super) struct Deployment {
+    pub image: Image,
+    pub steps: Arc<[SetupStep]>,
+    pub logs: Vec<Emitted>,
+    /// Every known contract: `direct`, then those that code created.
+    pub contracts: Vec<(Address, usize)>,
+    pub direct: Vec<(Address, usize)>,
+    pub targets: Vec<(Address, usize)>,
+}
+
+/// Whether `vm.skip(true)` ended a transaction.
+pub(crate) fn is_skip(outcome: &Outcome) -> bool {
+    outcome.status == Status::Revert && outcome.output.starts_with(SKIP)
+}
+
+impl Deployer {
+    pub(super) fn new(
+        settings: &Settings,
+        build: &Arc<Build>,
+        interrupt: Arc<AtomicBool>,
+    ) -> Result<Self> {
+        Ok(Self {
+            chain: Chain::new(&settings.chain, interrupt)?,
+            settings: settings.clone(),
+            build: build.clone(),
+            libraries: Libraries::new(),
+            direct: Vec::new(),
+            targets: Vec::new(),
+            created: Vec::new(),
+            steps: Vec::new(),
+        })
+    }
+
+    /// The settings of the run.
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// The contracts under test so far, with their artifacts.
+    pub fn targets(&self) -> &[(Address, usize)] {
+        &self.targets
+    }
+
+    /// The address of the contract called `name` that was last deployed.
+    pub fn address_of(&self, name: &str) -> Result<Address> {
+        let artifact = self.build.project.find(name)?;
+        let found = self.direct.iter().rfind(|(_, it)| self.build.is_same_contract(*it, artifact));
+        let missing = || anyhow::anyhow!("{name} is not deployed yet; list it earlier");
+        found.map(|&(address, _)| address).ok_or_else(missing)
+    }
+
+    /// Runs a step and returns its output. A creation or call that fails is an error.
+    pub fn run(&mut self, step: SetupStep) -> Result<Bytes> {
+        match self.attempt(step)? {
+            Some(outcome) if !outcome.succeeded() => Err(self.failure(&outcome)),
+            outcome => Ok(outcome.map(|outcome| outcome.output).unwrap_or_default()),
+        }
+    }
+
+    /// Deploys the contract called `name` and its libraries, given its encoded arguments.
+    pub fn deploy(&mut self, name: &str, arguments: Bytes) -> Result<Address> {
+        self.create(self.build.project.find(name)?, None, arguments, U256::ZERO)
+    }
+
+    /// Makes `address` a contract under test, with the ABI of the contract called `name`.
+    pub fn add_target(&mut self, address: Address, name: &str) -> Result<()> {
+        let contract = (address, self.build.project.find(name)?);
+        self.adopt(contract)?;
+        self.targets.push(contract);
+        Ok(())
+    }
+
+    /// Lists a contract that is already on the chain.
+    pub(super) fn adopt(&mut self, contract @ (address, artifact): (Address, usize)) -> Result<()> {
+        ensure!(
+            self.chain.is_contract(address),
+            "there is no code at {address}, which is said to be {}; check the address",
+            self.build.project.artifacts[artifact].name
+        );
+        if !self.direct.contains(&contract) {
+            self.direct.push(contract);
+        }
+        Ok(())
+    }
+
+    /// Runs a step, whatever comes of it.
+    pub(super) fn attempt(&mut self, step: SetupStep) -> Result<Option<Outcome>> {
+        let outcome = step.apply(&mut self.chain, &self.settings)?;
+        if outcome.is_some() {
+            self.created.extend(self.chain.created());
+        }
+        match step {
+            SetupStep::Link { library, address } => drop(self.libraries.insert(library, address)),
+            SetupStep::Create(Creation { address, artifact: Some(artifact), .. }) => {
+                self.direct.push((address, artifact));
+            }
+            _ => {}
+        }
+        self.steps.push(step);
+        Ok(outcome)
+    }
+
+    /// Deploys an artifact from the deployer, after the libraries that it still lacks.
+    pub(super) fn create(
+        &mut self,
+        artifact: usize,
+        address: Option<Address>,
+        arguments: Bytes,
+        value: U256,
+    ) -> Result<Address> {
+        self.create_libraries(&link::needed(&self.build.project, [artifact])?)?;
+        let creation = self.creation(artifact, self.settings.deploy.deployer, address)?;
+        self.send(Creation { arguments, value, ..creation })
+    }
+
+    /// Links the libraries that the settings pin, and returns them. A config may list more
+    /// libraries than the harness imports.
+    pub(super) fn pin_libraries(&mut self) -> Result<Libraries> {
+        let pinned = self.settings.deploy.linked_libraries.iter();
+        let pinned: Libraries = pinned
+            .filter_map(|(name, address)| Some((self.build.project.find(name).ok()?, *address)))
+            .collect();
+        for (&library, &address) in &pinned {
+            self.run(SetupStep::Link { library, address })?;
+        }
+        Ok(pinned)
+    }
+
+    /// Deploys those of `libraries` that have no address. All addresses are fixed first, since
+    /// libraries may call each other.
+    pub(super) fn create_libraries(&mut self, libraries: &[usize]) -> Result<()> {
+        let from = match self.settings.dialect {
+            Dialect::Medusa => self.settings.deploy.deployer,
+            _ => LIBRARY_DEPLOYER,
+        };
+        let missing = libraries.iter().filter(|it| !self.libraries.contains_key(it)).collect_vec();
+        for (&&library, nonce) in missing.iter().zip(self.chain.nonce(from)..) {
+            self.run(SetupStep::Link { library, address: from.create(nonce) })?;
+        }
+        for &library in missing {
+            let creation = self.creation(library, from, None)?;
+            self.send(creation)?;
+        }
+        Ok(())
+    }
+
+    /// The creation of an artifact without arguments or value.
+    pub(super) fn creation(
+        &mut self,
+        artifact: usize,
+        from: Address,
+        address: Option<Address>,
+    ) -> Result<Creation> {
+        let project = &self.build.project;
+        let compiled = &project.artifacts[artifact];
+        ensure!(
+            !compiled.init.bytes.is_empty(),
+            "{} is abstract or an interface, so it cannot be deployed; name a concrete contract",
+            compiled.name
+        );
+        Ok(Creation {
+            artifact: Some(artifact),
+            from,
+            address: address.unwrap_or(from.create(self.chain.nonce(from))),
+            fixed: address.is_some(),
+            code: link::link(project, &compiled.init, &self.libraries)?,
+            arguments: Bytes::new(),
+            value: U256::ZERO,
+            mint: false,
+        })
+    }
+
+    pub(super) fn send(&mut self, mut creation: Creation) -> Result<Address> {
+        if self.settings.dialect == Dialect::Medusa {
+            self.run(SetupStep::Wait(Delay { seconds: 1, blocks: 1 }))?;
+        }
+        creation.mint =
+            self.settings.calls.mint_value || self.chain.balance(creation.from) < creation.value;
+        let address = creation.address;
+        self.run(SetupStep::Create(creation)).map(|_| address)
+    }
+
+    /// The error for the last step, which ended in `outcome`.
+    pub(super) fn failure(&self, outcome: &Outcome) -> anyhow::Error {
+        let subject = match self.steps.last() {
+            Some(SetupStep::Create(Creation { artifact: Some(artifact), .. })) => {
+                format!("the constructor of {}", self.build.project.artifacts[*artifact].name)
+            }
+            Some(SetupStep::Create(creation)) => format!("the init code for {}", creation.address),
+            Some(SetupStep::Call { to, data, .. }) => self.function_name(*to, data),
+            _ => "the deployment".to_owned(),
+        };
+        let cause = self.build.outcome_text(outcome);
+        let message = format!("{subject} failed: {cause}{}", self.advice(outcome));
+        let (settings, build) = (self.settings.clone(), self.build.clone());
+        DeployError { message, settings, build, steps: self.steps.clone() }.into()
+    }
+
+    fn function_name(&self, to: Address, data: &[u8]) -> String {
+        let artifacts = self.direct.iter().filter(|(address, _)| *address == to);
+        let mut functions = artifacts.flat_map(|&(_, it)| self.build.catalog.of_artifact(it));
+        let found = functions.find(|(_, function)| {
+            matches!(function.entry, crate::sequence::Entry::Selector(it) if data.starts_with(&it[..]))
+        });
+        found.map_or_else(|| format!("the set-up call to {to}"), |(_, it)| it.full_name())
+    }
+
+    fn advice(&self, outcome: &Outcome) -> String {
+        let key = |medusa, echidna, foundry| self.settings.dialect.choose(medusa, echidna, foundry);
+        if let Some(SetupStep::Create(Creation { artifact: Some(artifact), value, .. })) =
+            self.steps.last()
+        {
+            let constructor = self.build.project.artifacts[*artifact].abi.constructor();
+            let payable =
+                constructor.is_some_and(|it| it.state_mutability == StateMutability::Payable);
+            if !value.is_zero() && !payable {
+                let key = key("targetContractsBalances", "balanceContract", "initial_balance");
+                return format!("; it is sent {value} wei by {key}, so make it payable");
+            }
+        }
+        match outcome.status {
+            Status::Halt("code over the size limit") => format!(
+                "; {}",
+                key("set codeSizeCheckDisabled", "raise codeSize", "raise code_size_limit")
+            ),
+            Status::UnknownOpcode => "; it may be compiled for a newer EVM version".to_owned(),
+            _ if outcome.starved => {
+                key("; look for an endless loop", "; look for an endless loop", "; raise gas_limit")
+                    .to_owned()
+            }
+            _ if self.settings.chain.cheatcodes.is_none() && outcome.output.is_empty() => {
+                "; if it uses cheatcodes, set cheatCodesEnabled".to_owned()
+            }
+            _ => String::new(),
+        }
+    }
+
+    pub(super) fn finish(mut self) -> Result<Deployment> {
+        let mut contracts = self.direct.clone();
+        let direct: alloy_primitives::map::AddressSet = contracts.iter().map(|it| it.0).collect();
+        for &address in self.created.iter().unique().filter(|it| !direct.contains(*it)) {
+            let artifact =
+                self.build.identify(&self.chain.code(address), address, &self.settings)?;
+            contracts.extend(artifact.map(|artifact| (address, artifact)));
+        }
+        Ok(Deployment {
+            image: self.chain.image(),
+            steps: self.steps.into(),
+            logs: self.chain.logs().to_vec(),
+            contracts,
+            direct: self.direct,
+            targets: self.targets,
+        })
+    }
+}

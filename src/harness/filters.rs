@@ -1,0 +1,70 @@
+//! The user's lists of functions to call, to leave out, and to weigh.
+
+use anyhow::{Result, bail};
+use itertools::Itertools;
+use tracing::warn;
+
+use super::Build;
+use crate::config::Settings;
+use crate::sequence::{Entry, Function};
+
+/// Whether `entry`, which may hold spaces, names `function`.
+fn names(entry: &str, function: &Function) -> bool {
+    let name = function.contract.chars().chain(['.']).chain(function.signature.chars());
+    entry.chars().filter(|character| !character.is_whitespace()).eq(name)
+}
+
+/// Whether the list of the only functions to call has `function`.
+pub(super) fn is_listed(settings: &Settings, function: &Function) -> bool {
+    settings.calls.allow.iter().any(|entry| names(entry, function))
+}
+
+/// How often to call `function`; `None` if never.
+pub(super) fn weight(settings: &Settings, function: &Function) -> Option<f64> {
+    let calls = &settings.calls;
+    let has_selector = matches!(function.entry, Entry::Selector(_));
+    let allowed = calls.allow.is_empty() || !has_selector || is_listed(settings, function);
+    let denied = calls.deny.iter().any(|entry| names(entry, function));
+    let weight = calls.weights.iter().find(|(entry, _)| names(entry, function));
+    (allowed && !denied).then(|| weight.map_or(1.0, |(_, weight)| *weight))
+}
+
+/// Refuses a weight for a function that does not exist.
+pub(super) fn check_weights(settings: &Settings, build: &Build) -> Result<()> {
+    let functions = build.catalog.all().map(|(_, function)| function).collect_vec();
+    require_all("functionWeights", settings.calls.weights.keys(), &functions)
+}
+
+/// Refuses allowed functions, and lists excluded ones, that are not among `present`.
+pub(super) fn check_lists(settings: &Settings, present: &[&Function]) -> Result<()> {
+    let key = |medusa| settings.dialect.choose(medusa, "filterFunctions", medusa);
+    require_all(key("targetFunctionSignatures"), settings.calls.allow.iter(), present)?;
+    let mut unmatched = settings.calls.deny.iter().filter(|entry| !is_among(entry, present));
+    let unmatched = unmatched.join(", ");
+    if !unmatched.is_empty() {
+        warn!(
+            "{} has entries that match no fuzzed function: {unmatched}",
+            key("excludeFunctionSignatures")
+        );
+    }
+    Ok(())
+}
+
+fn is_among(entry: &str, functions: &[&Function]) -> bool {
+    functions.iter().any(|function| names(entry, function))
+}
+
+fn require_all<'a>(
+    key: &str,
+    mut entries: impl Iterator<Item = &'a String>,
+    functions: &[&Function],
+) -> Result<()> {
+    let Some(entry) = entries.find(|entry| !is_among(entry, functions)) else { return Ok(()) };
+    let known = functions.iter().map(|function| function.full_name());
+    match known.min_by_key(|name| strsim::levenshtein(name, entry)) {
+        Some(nearest) => {
+            bail!("{key}: {entry:?} is no function of a fuzzed contract; did you mean {nearest}?")
+        }
+        None => bail!("{key}: {entry:?} is no function of a fuzzed contract"),
+    }
+}

@@ -1,0 +1,28 @@
+//! Finds, deploys and reads Foundry suites as forge does.
+
+mod deploy;
+mod discover;
+mod fixtures;
+mod suite;
+mod targets;
+
+pub(super) use deploy::deploy;
+pub(super) use discover::discover;
+pub use fixtures::fixture_key;
+pub(super) use suite::Suite;
+
+use crate::sequence::Function;
+
+const SET_UP: &str = "setUp()";
+const AFTER_INVARIANT: &str = "afterInvariant()";
+
+fn is_invariant(function: &Function) -> bool {
+    ["invariant", "statefulFuzz"].iter().any(|prefix| function.name.starts_with(prefix))
+}
+
+/// Whether a suite's function is a test, a hook or a fixture, and so no handler.
+fn is_reserved(function: &Function) -> bool {
+    is_invariant(function)
+        || ["test", "table", "fixture"].iter().any(|prefix| function.name.starts_with(prefix))
+        || ["setUp", "afterInvariant", "beforeTestSetup"].contains(&&*function.name)
+}

@@ -1,0 +1,178 @@
+//! Asks a deployed suite for its tests and senders.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use alloy_dyn_abi::{DynSolType, DynSolValue};
+use alloy_primitives::Address;
+use alloy_sol_types::{SolType, SolValue};
+use anyhow::{Context, Result};
+use itertools::Itertools;
+use tracing::{info, warn};
+
+use super::AFTER_INVARIANT;
+use super::deploy::CREATE2_DEPLOYER;
+use crate::chain::{CHEATCODE_ADDRESS, CONSOLE_ADDRESS, Chain, Outcome, Transaction};
+use crate::config::Settings;
+use crate::harness::deployer::Deployment;
+use crate::harness::listing::Listing;
+use crate::harness::{Build, Harness, Plan, Reverts, Rule, is_skip};
+use crate::sequence::{Entry, FunctionId};
+
+/// How many plain accounts stand for "anyone" in reproducers.
+const PLAIN_SENDERS: usize = 3;
+/// Zeros decode as arguments of any type.
+const ZERO_ARGUMENTS: &[u8] = &[0; 4096];
+
+/// A deployed suite.
+pub(in crate::harness) struct Suite<'a> {
+    pub(super) artifact: usize,
+    pub(super) address: Address,
+    pub(super) build: &'a Build,
+    pub(super) settings: &'a Settings,
+    pub(super) deployment: &'a Deployment,
+    chain: Chain,
+}
+
+impl<'a> Suite<'a> {
+    pub fn new(
+        artifact: usize,
+        deployment: &'a Deployment,
+        plan: &'a Plan,
+        interrupt: Arc<AtomicBool>,
+    ) -> Self {
+        let (address, chain) = (deployment.targets[0].0, deployment.image.start(interrupt));
+        Self { artifact, address, build: &plan.build, settings: &plan.settings, deployment, chain }
+    }
+
+    /// Lists `invariants` and their handlers. Returns false if they all skip.
+    pub fn list_invariants(
+        &mut self,
+        invariants: &[FunctionId],
+        listing: &mut Listing,
+        harness: &mut Harness,
+    ) -> Result<bool> {
+        let tests = &self.settings.tests;
+        let mut runs = false;
+        for &id in invariants {
+            if self.skips(id, &[])? {
+                continue;
+            }
+            runs = true;
+            let maximizes = self.build.catalog[id].outputs == [DynSolType::Int(256)];
+            match (maximizes, tests.optimizations, tests.properties) {
+                (true, true, _) => listing.add_test(Some(self.address), id, Rule::Maximize),
+                (false, _, true) => listing.add_test(Some(self.address), id, Rule::Holds),
+                _ => {}
+            }
+        }
+        if !runs {
+            return Ok(false);
+        }
+        if let Some(id) =
+            self.build.function(self.artifact, AFTER_INVARIANT).filter(|_| tests.properties)
+        {
+            listing.add_test(Some(self.address), id, Rule::HoldsAtEnd);
+        }
+        self.list_targets(listing).with_context(|| harness.name.clone())?;
+        listing.add_general_tests((self.address, self.artifact));
+        let called = listing
+            .callables
+            .iter()
+            .map(|it| (it.address, self.build.catalog[it.function].artifact));
+        harness.deployed = harness.deployed.iter().copied().chain(called).unique().collect();
+        self.list_senders(harness)?;
+        harness.fixtures = self.fixtures()?;
+        Ok(true)
+    }
+
+    /// Lists a `test*` function with parameters. Returns false if it skips.
+    pub fn list_stateless(
+        &mut self,
+        test: FunctionId,
+        listing: &mut Listing,
+        harness: &mut Harness,
+    ) -> Result<bool> {
+        let tests = &self.settings.tests;
+        let reverts = if tests.stateless.fail_on_revert { Reverts::All } else { Reverts::Own };
+        listing.add_call(Some(self.address), test, 1.0, tests.assertions.then_some(reverts));
+        harness.fixtures = self.fixtures()?;
+        Ok(!listing.callables.is_empty() && !self.skips(test, ZERO_ARGUMENTS)?)
+    }
+
+    fn skips(&mut self, test: FunctionId, arguments: &[u8]) -> Result<bool> {
+        let skips = is_skip(&self.query(test, arguments)?);
+        if skips {
+            info!("Skipping {}, which calls vm.skip", self.build.catalog[test].full_name());
+        }
+        Ok(skips)
+    }
+
+    fn list_senders(&mut self, harness: &mut Harness) -> Result<()> {
+        let mut excluded: Vec<Address> = self.getter("excludeSenders()")?;
+        if harness.senders.is_empty() {
+            let listed: Vec<Address> = self.getter("targetSenders()")?;
+            harness.senders =
+                listed.iter().filter(|it| !excluded.contains(it)).unique().copied().collect();
+            if harness.senders.is_empty() && !listed.is_empty() {
+                warn!("{} excludes all of its targetSenders, so anyone sends", harness.name);
+            }
+        }
+        excluded.extend([Address::ZERO, CHEATCODE_ADDRESS, CONSOLE_ADDRESS, CREATE2_DEPLOYER]);
+        excluded.retain(|address| !harness.senders.contains(address));
+        harness.any_sender = harness.senders.is_empty();
+        if harness.any_sender {
+            let plain =
+                (1u64..).map(|number| Address::left_padding_from(&(number << 16).to_be_bytes()));
+            let plain = plain.filter(|&it| !excluded.contains(&it) && !self.chain.is_contract(it));
+            harness.senders = plain.take(PLAIN_SENDERS).collect();
+        }
+        harness.excluded_senders = excluded;
+        Ok(())
+    }
+
+    fn query(&mut self, function: FunctionId, arguments: &[u8]) -> Result<Outcome> {
+        let selector = match &self.build.catalog[function].entry {
+            Entry::Selector(selector) => &selector[..],
+            _ => &[],
+        };
+        self.chain.query(&Transaction {
+            from: self.settings.tests.sender,
+            to: self.address,
+            data: &[selector, arguments].concat(),
+            gas_limit: self.settings.tests.gas_limit,
+            ..Transaction::default()
+        })
+    }
+
+    /// What a function returns, as a tuple if that is several values; `None` if it reverts.
+    pub(super) fn read(
+        &mut self,
+        function: FunctionId,
+        arguments: &[u8],
+    ) -> Result<Option<DynSolValue>> {
+        let outcome = self.query(function, arguments)?;
+        let types = DynSolType::Tuple(self.build.catalog[function].outputs.clone());
+        Ok(match types.abi_decode_params(&outcome.output).ok().filter(|_| outcome.succeeded()) {
+            Some(DynSolValue::Tuple(mut values)) if values.len() <= 1 => values.pop(),
+            several => several,
+        })
+    }
+
+    /// The list that a getter returns; empty if it is missing or reverts.
+    pub(super) fn getter<T>(&mut self, signature: &str) -> Result<Vec<T>>
+    where
+        Vec<T>: SolValue + From<<<Vec<T> as SolValue>::SolType as SolType>::RustType>,
+    {
+        let Some(id) = self.build.function(self.artifact, signature) else { return Ok(Vec::new()) };
+        let outcome = self.query(id, &[])?;
+        let list = Vec::<T>::abi_decode(&outcome.output).ok().filter(|_| outcome.succeeded());
+        if list.is_none() {
+            warn!(
+                "{} gives no usable list, so it counts as empty",
+                self.build.catalog[id].full_name()
+            );
+        }
+        Ok(list.unwrap_or_default())
+    }
+}

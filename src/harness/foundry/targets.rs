@@ -1,0 +1,222 @@
+//! Chooses a suite's handlers from its `target*` and `exclude*` getters.
+
+use std::collections::BTreeMap;
+
+use alloy_primitives::{Address, Selector};
+use anyhow::{Context, Result, ensure};
+use itertools::Itertools;
+use tracing::warn;
+
+use super::{Suite, is_reserved};
+use crate::harness::listing::Listing;
+use crate::harness::{Build, Reverts};
+use crate::sequence::{Entry, FunctionId};
+
+/// What the `*Artifact*` getters say.
+#[derive(Default)]
+struct ArtifactFilter {
+    /// With their selectors, if only some are targeted.
+    targeted: Vec<(usize, Vec<Selector>)>,
+    excluded: Vec<usize>,
+}
+
+/// A contract to call.
+#[derive(Default)]
+struct Target {
+    /// The ABIs that it is called through.
+    artifacts: Vec<usize>,
+    /// If not empty, all that is called. A repeat adds weight.
+    selected: Vec<Selector>,
+    excluded: Vec<Selector>,
+}
+
+impl ArtifactFilter {
+    /// How an instance of `artifact` is called, if it is.
+    fn target(&self, build: &Build, artifact: usize) -> Option<Target> {
+        let is_it = |other: &usize| build.is_same_contract(*other, artifact);
+        let entries = self.targeted.iter().filter(|(other, _)| is_it(other)).collect_vec();
+        let admitted =
+            !entries.is_empty() || self.targeted.is_empty() && !self.excluded.iter().any(is_it);
+        let selected = entries.iter().flat_map(|(_, selectors)| selectors.clone()).collect();
+        admitted.then(|| Target { artifacts: vec![artifact], selected, excluded: Vec::new() })
+    }
+}
+
+impl Target {
+    /// Every function of its ABIs, each selector once.
+    fn functions(&self, build: &Build) -> Vec<(Selector, FunctionId)> {
+        let all = self.artifacts.iter().flat_map(|&artifact| build.catalog.of_artifact(artifact));
+        let all = all.filter_map(|(id, function)| match function.entry {
+            Entry::Selector(selector) => Some((selector, id)),
+            _ => None,
+        });
+        all.unique_by(|(selector, _)| *selector).collect()
+    }
+
+    fn unknown(&self, build: &Build, selectors: &[Selector]) -> Option<Selector> {
+        let functions = self.functions(build);
+        selectors.iter().find(|&selector| functions.iter().all(|it| it.0 != *selector)).copied()
+    }
+}
+
+impl Suite<'_> {
+    pub(super) fn list_targets(&mut self, listing: &mut Listing) -> Result<()> {
+        let filter = self.artifact_filter()?;
+        let listed: Vec<Address> = self.getter("targetContracts()")?;
+        let mut targets = self.contracts(&filter, &listed)?;
+        self.apply_interfaces(&mut targets)?;
+        self.apply_selectors(&mut targets)?;
+        for (&address, target) in &targets {
+            self.list(listing, Some(address), target);
+        }
+        for address in listed
+            .iter()
+            .filter(|it| self.artifact_at(**it).is_none() && !targets.contains_key(*it))
+        {
+            warn!(
+                "targetContracts: {address} is no compiled contract and is not called; give it an ABI with targetInterface"
+            );
+        }
+        ensure!(
+            !listing.callables.is_empty(),
+            "there are no contracts to fuzz; create one in setUp, and check the target* and exclude* calls"
+        );
+        if listed.is_empty() && self.settings.calls.created_contracts {
+            let artifacts =
+                (0..self.build.project.artifacts.len()).filter(|&it| self.build.is_deployable(it));
+            for target in artifacts
+                .filter(|&it| it != self.artifact)
+                .filter_map(|it| filter.target(self.build, it))
+            {
+                self.list(listing, None, &target);
+            }
+        }
+        Ok(())
+    }
+
+    fn list(&self, listing: &mut Listing, address: Option<Address>, target: &Target) {
+        let reverts = if self.settings.tests.fail_on_revert { Reverts::All } else { Reverts::None };
+        for (selector, id) in target.functions(self.build) {
+            let function = &self.build.catalog[id];
+            // DSTest's `failed()` is not marked `view`, but changes nothing.
+            let is_idle = function.is_view()
+                || function.signature == "failed()"
+                    && self.build.function(function.artifact, "IS_TEST()").is_some();
+            let is_left_out = is_idle
+                || target.excluded.contains(&selector)
+                || address == Some(self.address) && is_reserved(function);
+            let share = match &target.selected[..] {
+                [] => usize::from(!is_left_out),
+                selected => selected.iter().filter(|it| **it == selector).count(),
+            };
+            if share > 0 {
+                listing.add_call(address, id, share as f64, Some(reverts));
+            }
+        }
+    }
+
+    fn artifact_at(&self, address: Address) -> Option<usize> {
+        self.deployment.contracts.iter().find(|it| it.0 == address).map(|it| it.1)
+    }
+
+    fn artifact_filter(&mut self) -> Result<ArtifactFilter> {
+        let (build, mut filter) = (self.build, ArtifactFilter::default());
+        for (name, selectors) in
+            self.getter::<(String, Vec<Selector>)>("targetArtifactSelectors()")?
+        {
+            let artifact = build.project.find(&name).context("targetArtifactSelectors")?;
+            let target = Target { artifacts: vec![artifact], ..Target::default() };
+            if let Some(selector) = target.unknown(build, &selectors) {
+                anyhow::bail!(
+                    "targetArtifactSelectors: {name} has no function with the selector {selector}"
+                );
+            }
+            filter.targeted.push((artifact, selectors));
+        }
+        for name in self.getter::<String>("excludeArtifacts()")? {
+            match build.project.find(&name) {
+                Ok(artifact) => filter.excluded.push(artifact),
+                Err(error) => warn!("excludeArtifacts: {error}"),
+            }
+        }
+        for name in self.getter::<String>("targetArtifacts()")? {
+            let artifact = build.project.find(&name).context("targetArtifacts")?;
+            if !filter.excluded.contains(&artifact) {
+                filter.targeted.push((artifact, Vec::new()));
+            }
+        }
+        Ok(filter)
+    }
+
+    fn contracts(
+        &mut self,
+        filter: &ArtifactFilter,
+        listed: &[Address],
+    ) -> Result<BTreeMap<Address, Target>> {
+        let excluded: Vec<Address> = self.getter("excludeContracts()")?;
+        let mut targets = BTreeMap::new();
+        for contract @ &(address, artifact) in &self.deployment.contracts {
+            let whole = || Target { artifacts: vec![artifact], ..Target::default() };
+            let is_listed = listed.contains(&address);
+            let is_default =
+                listed.is_empty() && !self.build.project.artifacts[artifact].is_library;
+            let target = if address == self.address {
+                is_listed.then(|| filter.target(self.build, artifact).unwrap_or_else(whole))
+            } else if self.deployment.targets.contains(contract) {
+                Some(whole())
+            } else if (is_listed || is_default) && !excluded.contains(&address) {
+                filter.target(self.build, artifact)
+            } else {
+                None
+            };
+            targets.extend(target.map(|target| (address, target)));
+        }
+        Ok(targets)
+    }
+
+    fn apply_interfaces(&mut self, targets: &mut BTreeMap<Address, Target>) -> Result<()> {
+        let mut interfaces: BTreeMap<Address, Target> = BTreeMap::new();
+        for (address, names) in self.getter::<(Address, Vec<String>)>("targetInterfaces()")? {
+            for name in names {
+                match self.build.project.find(&name) {
+                    Ok(artifact) => interfaces.entry(address).or_default().artifacts.push(artifact),
+                    Err(error) => warn!("targetInterfaces: {error}"),
+                }
+            }
+        }
+        targets.extend(interfaces);
+        Ok(())
+    }
+
+    fn apply_selectors(&mut self, targets: &mut BTreeMap<Address, Target>) -> Result<()> {
+        for (key, selects) in [("targetSelectors", true), ("excludeSelectors", false)] {
+            for (address, selectors) in
+                self.getter::<(Address, Vec<Selector>)>(&format!("{key}()"))?
+            {
+                if selectors.is_empty() {
+                    continue;
+                }
+                // As in forge, either getter makes the address a target.
+                let target = targets.entry(address).or_insert_with(|| Target {
+                    artifacts: Vec::from_iter(self.artifact_at(address)),
+                    ..Target::default()
+                });
+                let problem = match (target.artifacts.first(), target.unknown(self.build, &selectors)) {
+                    (None, _) => Some(format!(
+                        "{key}: {address} is no contract that the set-up created; give it an ABI with targetInterface"
+                    )),
+                    (Some(&artifact), selector) => selector.map(|selector| {
+                        let name = &self.build.project.artifacts[artifact].name;
+                        format!("{key}: {name} at {address} has no function with the selector {selector}")
+                    }),
+                };
+                if let Some(problem) = problem {
+                    ensure!(!selects, problem);
+                    warn!("{problem}");
+                }
+                if selects { &mut target.selected } else { &mut target.excluded }.extend(selectors);
+            }
+        }
+        Ok(())
+    }
+}

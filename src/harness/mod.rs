@@ -1,0 +1,94 @@
+//! Links and deploys a project, and lists its callable functions and its tests.
+//!
+//! [`plan`] finds the campaigns that a project asks for, and [`Plan::deploy`] turns each into a
+//! [`Harness`], which all workers share.
+
+mod arguments;
+mod build;
+mod configured;
+mod decode;
+mod deployer;
+mod filters;
+mod foundry;
+mod genesis;
+mod link;
+mod listing;
+mod literals;
+mod plan;
+mod roles;
+mod setup;
+mod test;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use alloy_dyn_abi::DynSolValue;
+use alloy_primitives::Address;
+
+pub use build::Build;
+pub use decode::{DecodedEvent, error_message, panic_code, string_argument};
+pub(crate) use deployer::is_skip;
+pub use deployer::{ChainSetup, Deployer};
+pub use foundry::fixture_key;
+pub use plan::{Extensions, Plan, plan};
+pub use setup::{Creation, DeployError, SetupStep};
+pub use test::{Reverts, Rule, Test, TestId, TestKind};
+
+use crate::chain::{Emitted, Image};
+use crate::config::Settings;
+use crate::sequence::FunctionId;
+
+/// A deployed project, with what to call and what to check.
+#[derive(Clone, Debug)]
+pub struct Harness {
+    /// The name of its [`Plan`].
+    pub name: String,
+    /// Its settings, with inline config applied.
+    pub settings: Settings,
+    /// The compiled project.
+    pub build: Arc<Build>,
+    /// The state that every sequence starts from.
+    pub image: Image,
+    /// Each known contract of that state, with its artifact. An address that is called through
+    /// several ABIs has an entry for each.
+    pub deployed: Vec<(Address, usize)>,
+    /// The contracts under test, or the Foundry suite.
+    pub targets: Vec<(Address, usize)>,
+    /// What can be called from the start. Never empty.
+    pub callables: Vec<Callable>,
+    /// By artifact: the functions and weights of an instance that a fuzzed call creates. Empty if
+    /// such contracts are not called.
+    pub when_created: Vec<Vec<(FunctionId, f64)>>,
+    /// Who sends calls. Never empty.
+    pub senders: Vec<Address>,
+    /// Any other account without code may send too, unless it is excluded.
+    pub any_sender: bool,
+    /// Who never sends.
+    pub excluded_senders: Vec<Address>,
+    /// The tests, indexed by [`TestId`].
+    pub tests: Vec<Test>,
+    /// Values to try for parameters, by the [`fixture_key`] of their name.
+    pub fixtures: BTreeMap<String, Vec<DynSolValue>>,
+    /// The steps that lead from an empty chain to `image`.
+    pub setup: Arc<[SetupStep]>,
+    /// The events of the last transaction among those steps.
+    pub setup_logs: Vec<Emitted>,
+}
+
+/// A function of one deployed contract.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Callable {
+    /// The contract.
+    pub address: Address,
+    /// The function.
+    pub function: FunctionId,
+    /// How often to pick it, relative to the default of 1.
+    pub weight: f64,
+}
+
+impl Harness {
+    /// Each test with its id.
+    pub fn tests(&self) -> impl Iterator<Item = (TestId, &Test)> {
+        (0..).map(TestId).zip(&self.tests)
+    }
+}

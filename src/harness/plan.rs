@@ -1,0 +1,164 @@
+//! The campaigns that a project asks for, and how each becomes a harness.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use anyhow::{Context, Result, ensure};
+use itertools::Itertools;
+use parking_lot::Mutex;
+
+use super::deployer::Deployment;
+use super::listing::{self, Listing};
+use super::{
+    Build, ChainSetup, Deployer, Harness, Rule, Test, TestKind, configured, filters, foundry,
+};
+use crate::config::{Dialect, Settings, Target};
+use crate::sequence::FunctionId;
+
+/// What a library user adds to every harness.
+#[derive(Clone, Default)]
+pub struct Extensions {
+    /// Additions to the deployment, in order.
+    pub setup: Vec<Arc<dyn ChainSetup>>,
+    /// The names and kinds of custom tests.
+    pub tests: Vec<(String, TestKind)>,
+}
+
+/// A campaign whose contracts are not deployed yet.
+#[derive(Clone, Debug)]
+pub struct Plan {
+    pub(super) name: String,
+    pub(super) settings: Settings,
+    pub(super) build: Arc<Build>,
+    pub(super) scope: Scope,
+    pub(super) deployment: SharedDeployment,
+}
+
+/// A deployment that is made once for all the plans that hold it.
+pub(super) type SharedDeployment = Arc<Mutex<Option<Arc<Deployment>>>>;
+
+/// What a plan tests.
+#[derive(Clone, Debug)]
+pub(super) enum Scope {
+    /// The contracts that a config names, with their artifacts.
+    Configured(Vec<(usize, Target)>),
+    /// Some invariants of a Foundry suite.
+    Invariants { suite: usize, invariants: Vec<FunctionId> },
+    /// One `test*` function with parameters.
+    Stateless { suite: usize, test: FunctionId },
+}
+
+/// The campaigns to run: one for a Medusa or Echidna project; for a Foundry project one for each
+/// suite's invariants and one for each `test*` function with parameters.
+pub fn plan(settings: &Settings, build: &Arc<Build>) -> Result<Vec<Plan>> {
+    filters::check_weights(settings, build)?;
+    if settings.dialect == Dialect::Foundry {
+        return foundry::discover(settings, build);
+    }
+    let targets = configured::targets(settings, build)?;
+    Ok(vec![Plan {
+        name: targets.iter().map(|(it, _)| &build.project.artifacts[*it].name).join(", "),
+        settings: settings.clone(),
+        build: build.clone(),
+        scope: Scope::Configured(targets),
+        deployment: SharedDeployment::default(),
+    }])
+}
+
+impl Plan {
+    /// The contracts under test, the suite, or the stateless test.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Whether it is a campaign of single calls to one `test*` function.
+    pub fn is_stateless(&self) -> bool {
+        matches!(self.scope, Scope::Stateless { .. })
+    }
+
+    /// Deploys the contracts. Gives `None` if the suite or all its tests call `vm.skip(true)`.
+    /// A constructor or `setUp` that fails gives a [`DeployError`](super::DeployError).
+    pub fn deploy(
+        &self,
+        interrupt: Arc<AtomicBool>,
+        extensions: &Extensions,
+    ) -> Result<Option<Harness>> {
+        let Some(deployment) = self.deployment(&interrupt, extensions)? else { return Ok(None) };
+        let mut harness = Harness {
+            name: self.name.clone(),
+            settings: self.settings.clone(),
+            build: self.build.clone(),
+            image: deployment.image.clone(),
+            deployed: deployment.contracts.clone(),
+            targets: deployment.targets.clone(),
+            callables: Vec::new(),
+            when_created: Vec::new(),
+            senders: self.settings.calls.senders.clone(),
+            any_sender: false,
+            excluded_senders: Vec::new(),
+            tests: Vec::new(),
+            fixtures: Default::default(),
+            setup: deployment.steps.clone(),
+            setup_logs: deployment.logs.clone(),
+        };
+        let mut listing = Listing::new(&self.settings, &self.build);
+        let suite = |suite| foundry::Suite::new(suite, &deployment, self, interrupt);
+        let runs = match self.scope {
+            Scope::Configured(_) => listing.add_configured(&deployment).map(|()| true)?,
+            Scope::Invariants { suite: artifact, ref invariants } => {
+                suite(artifact).list_invariants(invariants, &mut listing, &mut harness)?
+            }
+            Scope::Stateless { suite: artifact, test } => {
+                suite(artifact).list_stateless(test, &mut listing, &mut harness)?
+            }
+        };
+        if !runs {
+            return Ok(None);
+        }
+        Listing {
+            callables: harness.callables,
+            when_created: harness.when_created,
+            tests: harness.tests,
+            ..
+        } = listing;
+        for (name, kind) in &extensions.tests {
+            ensure!(
+                harness.tests.iter().all(|test| test.name != *name),
+                "two tests are named {name:?}; rename the custom one"
+            );
+            harness.tests.push(Test { kind: *kind, ..Test::named(name.clone(), Rule::Custom) });
+        }
+        ensure!(!harness.senders.is_empty(), "there is no sender; list at least one address");
+        listing::require_tests(&harness.tests, &self.settings)?;
+        Ok(Some(harness))
+    }
+
+    fn deployment(
+        &self,
+        interrupt: &Arc<AtomicBool>,
+        extensions: &Extensions,
+    ) -> Result<Option<Arc<Deployment>>> {
+        let mut shared = self.deployment.lock();
+        if shared.is_some() {
+            return Ok(shared.clone());
+        }
+        let mut deployer = Deployer::new(&self.settings, &self.build, interrupt.clone())?;
+        configured::prepare(&mut deployer)?;
+        for hook in &extensions.setup {
+            hook.before(&mut deployer).context("a chain set-up hook failed")?;
+        }
+        match self.scope {
+            Scope::Configured(ref targets) => configured::deploy(&mut deployer, targets)?,
+            Scope::Invariants { suite, .. } | Scope::Stateless { suite, .. } => {
+                if !foundry::deploy(&mut deployer, suite)? {
+                    return Ok(None);
+                }
+            }
+        }
+        for hook in &extensions.setup {
+            hook.after(&mut deployer).context("a chain set-up hook failed")?;
+        }
+        *shared = Some(Arc::new(deployer.finish()?));
+        Ok(shared.clone())
+    }
+}

@@ -1,0 +1,124 @@
+//! The steps of a deployment, as data that can be run again, traced or written as a test.
+
+use std::sync::Arc;
+
+use alloy_primitives::{Address, Bytes, U256};
+use anyhow::Result;
+
+use super::Build;
+use crate::chain::{Chain, Outcome, Transaction};
+use crate::config::Settings;
+use crate::sequence::Delay;
+
+/// One step of a deployment.
+#[derive(Clone, Debug)]
+#[allow(missing_docs)]
+pub enum SetupStep {
+    Balance {
+        address: Address,
+        wei: U256,
+    },
+    Nonce {
+        address: Address,
+        nonce: u64,
+    },
+    Code {
+        address: Address,
+        code: Bytes,
+    },
+    Storage {
+        address: Address,
+        key: U256,
+        value: U256,
+    },
+    Wait(Delay),
+    /// From here on, a library is linked to this address.
+    Link {
+        library: usize,
+        address: Address,
+    },
+    Create(Creation),
+    Call {
+        from: Address,
+        to: Address,
+        data: Bytes,
+    },
+}
+
+/// The creation of one contract.
+#[derive(Clone, Debug)]
+pub struct Creation {
+    /// What is created; `None` for literal init code.
+    pub artifact: Option<usize>,
+    /// The sender.
+    pub from: Address,
+    /// Where the contract goes.
+    pub address: Address,
+    /// The address was configured, and does not follow from the sender's nonce.
+    pub fixed: bool,
+    /// The linked init code.
+    pub code: Bytes,
+    /// The encoded arguments of the constructor.
+    pub arguments: Bytes,
+    /// The wei sent.
+    pub value: U256,
+    /// The value is created, not taken from the sender.
+    pub mint: bool,
+}
+
+impl SetupStep {
+    /// Runs the step. A creation or a call has an outcome.
+    pub fn apply(&self, chain: &mut Chain, settings: &Settings) -> Result<Option<Outcome>> {
+        let transaction = Transaction {
+            gas_limit: settings.chain.block.gas_limit,
+            gas_price: settings.calls.gas_price,
+            ..Transaction::default()
+        };
+        match *self {
+            Self::Balance { address, wei } => chain.set_balance(address, wei),
+            Self::Nonce { address, nonce } => chain.set_nonce(address, nonce),
+            Self::Code { address, ref code } => chain.set_code(address, code),
+            Self::Storage { address, key, value } => chain.set_storage(address, key, value),
+            Self::Wait(delay) => chain.advance(delay.seconds, delay.blocks),
+            Self::Link { .. } => {}
+            Self::Create(Creation {
+                from, address, value, mint, ref code, ref arguments, ..
+            }) => {
+                let data = &[&code[..], arguments].concat();
+                let transaction = Transaction { from, data, value, mint, ..transaction };
+                return Ok(Some(chain.deploy(&transaction, Some(address))?.0));
+            }
+            Self::Call { from, to, ref data } => {
+                return chain.call(&Transaction { from, to, data, ..transaction }).map(Some);
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// A constructor or a set-up call failed. Running `steps` on a new chain shows how.
+#[derive(Clone)]
+pub struct DeployError {
+    /// The cause, and the fix if one is known.
+    pub message: String,
+    /// The settings of the chain.
+    pub settings: Settings,
+    /// The compiled project.
+    pub build: Arc<Build>,
+    /// The steps so far, of which the last one failed.
+    pub steps: Vec<SetupStep>,
+}
+
+impl std::fmt::Display for DeployError {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::fmt::Debug for DeployError {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("DeployError").field("message", &self.message).finish_non_exhaustive()
+    }
+}
+
+impl std::error::Error for DeployError {}

@@ -1,0 +1,172 @@
+//! Judges each fuzzed call.
+
+use anyhow::Result;
+
+use super::{Cause, Context, Provider, Way, symptom};
+use crate::chain::{Outcome, Status, shape_of};
+use crate::config::Dialect;
+use crate::harness::{Harness, Reverts, Rule, TestId, error_message, is_skip, panic_code};
+use crate::sequence::Call;
+
+const ASSERTION_PANIC: u8 = 0x01;
+const ARITHMETIC_PANIC: u8 = 0x11;
+const ASSERTION_TEXT: &[u8] = b"assertion failed";
+
+pub(super) struct Assertions {
+    /// By function.
+    tests: Vec<Option<(TestId, Reverts)>>,
+    any_event: Option<TestId>,
+    overflow: Option<TestId>,
+    destruction: Vec<TestId>,
+    counts_events: bool,
+    /// The events of the deployment have been judged.
+    started: bool,
+}
+
+impl Assertions {
+    pub fn new(harness: &Harness) -> Self {
+        let with = |rule| harness.tests().filter(move |(_, test)| test.rule == rule).map(|it| it.0);
+        let mut tests = vec![None; harness.build.catalog.size()];
+        for (id, test) in harness.tests() {
+            if let (Rule::Call(reverts), Some(function)) = (test.rule, test.function) {
+                tests[function.index()] = Some((id, reverts));
+            }
+        }
+        Self {
+            tests,
+            any_event: with(Rule::AssertionEvent).next(),
+            overflow: with(Rule::Overflow).next(),
+            destruction: with(Rule::Destruction).collect(),
+            counts_events: harness.settings.tests.assertion_events,
+            started: false,
+        }
+    }
+
+    /// Reports each `AssertionFailed` event. Returns whether the last event was one.
+    fn judge_events(&self, context: &mut Context, call: &Call, own: Option<TestId>) -> bool {
+        let mut last = None;
+        for index in 0..context.chain.logs().len() {
+            last = symptom::event_way(&context.harness.build, &context.chain.logs()[index]);
+            let Some(way) = last else { continue };
+            let text = |context: &mut Context| {
+                context.harness.build.event_text(&context.chain.logs()[index].log.data)
+            };
+            if let Some(test) = own {
+                context
+                    .report(test, way, |context| is_to_blame(context, call).then(|| text(context)));
+            }
+            if let Some(test) = self.any_event {
+                // What the function's own test tells apart need not be shrunk twice.
+                let way = if own.is_some() { Cause::Event.into() } else { way };
+                context.report(test, way, |context| Some(text(context)));
+            }
+        }
+        last.is_some()
+    }
+
+    fn judge_destruction(&self, context: &mut Context) {
+        for &test in &self.destruction {
+            let watched = &context.harness.tests[test.0].addresses;
+            let mut destroyed = context.chain.destroyed().iter();
+            if let Some(&address) = destroyed.find(|it| watched.is_empty() || watched.contains(it))
+            {
+                let reason = |_: &mut Context| Some(format!("{address} destroyed itself"));
+                context.report(test, Cause::Destruction.into(), reason);
+            }
+        }
+    }
+}
+
+impl Provider for Assertions {
+    #[inline]
+    fn after_call(&mut self, context: &mut Context, call: &Call, outcome: &Outcome) -> Result<()> {
+        let own = self.tests[call.function.index()];
+        if let Some((test, _)) = own {
+            context.ledger.ran[test.0] = true;
+        }
+        if outcome.discarded() {
+            return Ok(());
+        }
+        let announced = self.counts_events && self.judge_events(context, call, own.map(|it| it.0));
+        self.judge_destruction(context);
+        if outcome.succeeded() && outcome.assertion.is_none() {
+            return Ok(());
+        }
+
+        let panic = panic_code(&outcome.output);
+        // An event and the `assert(false)` after it are one failure.
+        let is_repeat =
+            announced && (panic == Some(ASSERTION_PANIC) || outcome.status == Status::Invalid);
+        if let Some((test, reverts)) = own
+            && !is_repeat
+            && fails(context, call, outcome, reverts)
+        {
+            context.report(test, symptom::way(context, outcome), |context| {
+                is_to_blame(context, call).then(|| symptom::reason(context, outcome))
+            });
+        }
+        if let Some(test) = self.overflow.filter(|_| panic == Some(ARITHMETIC_PANIC)) {
+            // Checked arithmetic shares its routines, so the called function tells more than the site.
+            let way =
+                Way { message: call.function.index() as u64, ..symptom::way(context, outcome) };
+            context.report(test, way, |context| Some(symptom::reason(context, outcome)));
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn check(&mut self, context: &mut Context) -> Result<()> {
+        let Some(test) = self.any_event.filter(|&test| context.wants(test)) else { return Ok(()) };
+        if !std::mem::replace(&mut self.started, true) || context.repeat {
+            let harness = context.harness.clone();
+            for emitted in &harness.setup_logs {
+                if let Some(way) = symptom::event_way(&harness.build, emitted) {
+                    context
+                        .report(test, way, |_| Some(harness.build.event_text(&emitted.log.data)));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn is_to_blame(context: &mut Context, call: &Call) -> bool {
+    context.has_code_of(call.target, context.harness.build.catalog[call.function].artifact)
+}
+
+/// Whether a call that reverted, or failed a cheatcode's assertion, fails its function's test.
+fn fails(context: &mut Context, call: &Call, outcome: &Outcome, reverts: Reverts) -> bool {
+    if reverts == Reverts::None {
+        return is_assertion(&context.harness, outcome);
+    }
+    let refused_ether =
+        !call.value.is_zero() && !context.harness.build.catalog[call.function].is_payable();
+    if refused_ether || is_skip(outcome) {
+        return false;
+    }
+    reverts == Reverts::All
+        || outcome.assertion.is_some()
+        || outcome.site.code == shape_of(&context.chain.code(call.target))
+}
+
+/// Whether the project's own tool takes this ending for a failed assertion.
+#[inline]
+fn is_assertion(harness: &Harness, outcome: &Outcome) -> bool {
+    let (dialect, codes) = (harness.settings.dialect, &harness.settings.tests.panic_codes);
+    let says_so = |message: &[u8]| match dialect {
+        Dialect::Medusa => false,
+        Dialect::Echidna => message.starts_with(ASSERTION_TEXT),
+        Dialect::Foundry => message.windows(ASSERTION_TEXT.len()).any(|it| it == ASSERTION_TEXT),
+    };
+    let code = match outcome.status {
+        _ if outcome.assertion.is_some() => Some(ASSERTION_PANIC),
+        Status::Invalid => Some(ASSERTION_PANIC),
+        Status::UnknownOpcode if dialect == Dialect::Medusa => Some(ASSERTION_PANIC),
+        Status::Revert if error_message(&outcome.output).is_some_and(says_so) => {
+            Some(ASSERTION_PANIC)
+        }
+        Status::Revert => panic_code(&outcome.output),
+        _ => None,
+    };
+    code.is_some_and(|code| codes.contains(&code))
+}

@@ -1,0 +1,151 @@
+//! The trait behind every kind of test.
+
+use std::sync::Arc;
+
+use alloy_primitives::{Address, I256};
+use anyhow::Result;
+
+use super::contracts::Contracts;
+use super::finding::Ledger;
+use super::{Cause, Failure, Finding, Way};
+use crate::chain::{Chain, Outcome, Transaction};
+use crate::harness::{Harness, TestId, TestKind};
+use crate::sequence::{Call, escape_controls};
+
+/// Judges calls and states for some tests. Each worker has its own.
+///
+/// A verdict must follow from the call and the chain alone, since the chain is rewound and
+/// restored without notice. A provider must leave the chain's state as it is.
+pub trait Provider {
+    /// Judges a call that was just made. The chain's logs and reads describe that call until
+    /// another one runs, so queries belong in [`Provider::check`].
+    fn after_call(
+        &mut self,
+        _context: &mut Context,
+        _call: &Call,
+        _outcome: &Outcome,
+    ) -> Result<()> {
+        Ok(())
+    }
+
+    /// Judges the present state: the initial one, and the one after each step.
+    fn check(&mut self, _context: &mut Context) -> Result<()> {
+        Ok(())
+    }
+
+    /// Judges the state at the end of a sequence.
+    fn finish(&mut self, _context: &mut Context) -> Result<()> {
+        Ok(())
+    }
+}
+
+type Factory = dyn Fn(TestId, &mut Context) -> Result<Box<dyn Provider>> + Send + Sync;
+
+/// A library user's test. Its failures are shrunk and reported like any other.
+#[derive(Clone)]
+pub struct CustomTest {
+    /// Its name in reports.
+    pub name: String,
+    /// Its kind in reports.
+    pub kind: TestKind,
+    pub(super) factory: Arc<Factory>,
+}
+
+impl CustomTest {
+    /// `factory` makes a provider for each chain, given the test's id and the initial state.
+    pub fn new<P: Provider + 'static>(
+        name: impl Into<String>,
+        kind: TestKind,
+        factory: impl Fn(TestId, &mut Context) -> Result<P> + Send + Sync + 'static,
+    ) -> Self {
+        let factory: Arc<Factory> =
+            Arc::new(move |test, context| Ok(Box::new(factory(test, context)?)));
+        Self { name: name.into(), kind, factory }
+    }
+}
+
+/// What a provider looks at and reports to.
+pub struct Context {
+    /// The chain.
+    pub chain: Chain,
+    /// What is deployed on it.
+    pub harness: Arc<Harness>,
+    pub(super) contracts: Contracts,
+    pub(super) ledger: Ledger,
+    /// The gas of queries.
+    pub(super) gas_limit: u64,
+    /// The work of queries since it was last taken.
+    pub(super) work: u64,
+    /// A frame ran out of gas in a call of this sequence that took effect.
+    pub(super) starved: bool,
+    /// The same in the call that is being judged, or in a custom test's query.
+    pub(super) starved_now: bool,
+    /// Verdicts are reported even if they have not changed.
+    pub(super) repeat: bool,
+}
+
+impl Context {
+    /// Calls a contract as properties are called, and drops the effects.
+    pub fn query(&mut self, to: Address, data: &[u8]) -> Result<Outcome> {
+        let outcome = self.chain.query(&self.test_call(to, data))?;
+        self.work += outcome.work;
+        self.starved_now |= outcome.starved;
+        Ok(outcome)
+    }
+
+    /// Reports that a test failed. Failures with different `label`s are shrunk and reported apart;
+    /// `details` may vary within one.
+    pub fn fail(&mut self, test: TestId, label: &'static str, details: impl std::fmt::Display) {
+        use std::hash::BuildHasher;
+        let message = foldhash::quality::FixedState::default().hash_one(label);
+        self.report(test, Way { message, ..Cause::Custom.into() }, |_| {
+            let details = escape_controls(&details.to_string());
+            Some(if details.is_empty() { label.to_owned() } else { format!("{label}: {details}") })
+        });
+    }
+
+    /// Reports the value of an optimization test.
+    pub fn value(&mut self, test: TestId, value: I256) {
+        self.ledger.findings.push(Finding::Value { test, value });
+    }
+
+    /// Reports a failure unless it is known. Only then is `reason` asked, which can still deny it.
+    pub(super) fn report(
+        &mut self,
+        test: TestId,
+        way: Way,
+        reason: impl FnOnce(&mut Self) -> Option<String>,
+    ) {
+        let starved = self.starved || self.starved_now;
+        if self.ledger.is_news(test, way, starved)
+            && let Some(reason) = reason(self)
+        {
+            self.ledger.findings.push(Finding::Failure(Failure { test, way, reason, starved }));
+        }
+    }
+
+    /// Whether a test of states is to be evaluated.
+    #[inline]
+    pub(super) fn wants(&self, test: TestId) -> bool {
+        self.ledger.focus.is_none_or(|focus| focus == test)
+    }
+
+    #[inline]
+    pub(super) fn test_call<'a>(&self, to: Address, data: &'a [u8]) -> Transaction<'a> {
+        let settings = &self.harness.settings;
+        let (from, gas_price) = (settings.tests.sender, settings.calls.gas_price);
+        Transaction {
+            from,
+            to,
+            data,
+            gas_limit: self.gas_limit,
+            gas_price,
+            ..Transaction::default()
+        }
+    }
+
+    /// Whether the code at `address` is still that of `artifact`, so that it can take the blame.
+    pub(super) fn has_code_of(&mut self, address: Address, artifact: usize) -> bool {
+        self.contracts.has_code_of(&mut self.chain, &self.harness, address, artifact)
+    }
+}
