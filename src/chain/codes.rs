@@ -107,13 +107,22 @@ impl Codes {
         self.ids[hash]
     }
 
-    /// [`Self::find`], without hashing when an account's code has not changed.
+    /// [`Self::find`], without hashing when an account's code has not changed. Code from a fork
+    /// is added when it is first needed, from `remote`.
     #[inline]
-    pub fn find_for(&mut self, account: usize, hash: &U256) -> CodeId {
+    pub fn find_for(
+        &mut self,
+        account: usize,
+        hash: &U256,
+        remote: impl FnOnce() -> Bytes,
+    ) -> CodeId {
         if account >= self.last_seen.len() {
             self.last_seen.resize(account + 1, CodeId(0));
         }
         if self[self.last_seen[account]].hash != *hash {
+            if !self.ids.contains_key(hash) {
+                self.add_hashed(*hash, &remote());
+            }
             self.last_seen[account] = self.find(hash);
         }
         self.last_seen[account]

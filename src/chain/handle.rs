@@ -6,6 +6,7 @@ use std::sync::atomic::AtomicBool;
 use alloy_primitives::{Address, Bytes, U256};
 use anyhow::Result;
 
+use super::fork::Remote;
 use super::machine::{Emitted, Machine};
 use super::outcome::Outcome;
 use super::probes::Probes;
@@ -28,20 +29,17 @@ pub struct Chain {
 }
 
 impl Chain {
-    /// An empty chain at the configured block. Setting `interrupt` makes its calls end at once.
+    /// An empty chain at the configured block, or the configured fork. Setting `interrupt` makes
+    /// its calls end at once.
     pub fn new(settings: &ChainSettings, interrupt: Arc<AtomicBool>) -> Result<Self> {
         let mut machine = Machine::new(Arc::new(settings.clone()), interrupt);
-        let block = settings.block;
-        for (field, value) in [
-            (Env::Number, block.number),
-            (Env::Timestamp, block.timestamp),
-            (Env::ChainId, U256::from(block.chain_id)),
-            (Env::Coinbase, block.coinbase.into_word().into()),
-            (Env::BaseFee, block.base_fee),
-            (Env::Difficulty, block.difficulty),
-            (Env::Prevrandao, block.prevrandao.into()),
-            (Env::GasLimit, U256::from(block.gas_limit)),
-        ] {
+        let mut block = settings.block;
+        if let Some(fork) = &settings.fork {
+            let remote = Remote::open(fork, &settings.fork_cache, &machine.interrupt)?;
+            machine.meet_forks(Some(remote));
+            block = remote.block();
+        }
+        for (field, value) in Env::fields_of(&block) {
             machine.store.write(field.cell(), value);
         }
         Ok(Self { machine, watches: Vec::new() })
@@ -93,14 +91,14 @@ impl Chain {
         self.machine.store.peek(Env::Number.cell())
     }
 
-    /// The value of a cell.
+    /// The value of a cell. If it cannot be fetched, the next call fails.
     pub fn get(&mut self, location: &Location) -> U256 {
-        let cell = self.machine.store.locate(location);
+        let cell = self.machine.store.locate(location, None);
         self.machine.store.peek(cell)
     }
 
     fn set(&mut self, address: Address, kind: CellKind, key: U256, value: U256) {
-        let cell = self.machine.store.locate(&Location { address, kind, key });
+        let cell = self.machine.store.locate(&Location { address, kind, key }, None);
         self.machine.store.write(cell, value);
     }
 
@@ -127,7 +125,10 @@ impl Chain {
     /// An account's code.
     pub fn code(&mut self, address: Address) -> Bytes {
         let hash = self.code_hash(address);
-        self.machine.codes[self.machine.codes.find(&hash)].bytecode.original_bytes()
+        let Machine { store, codes, .. } = &mut self.machine;
+        let account = store.account(address);
+        let code = codes.find_for(account.0 as usize, &hash, || store.remote_code(account));
+        codes[code].bytecode.original_bytes()
     }
 
     /// Whether an address has code, or is a precompile or the console.

@@ -93,9 +93,10 @@ impl Host for Machine {
         false
     }
 
-    /// The made-up hash that forge and Echidna use.
+    /// A fork's real hash, or the made-up one that forge and Echidna use.
     fn block_hash(&mut self, number: u64) -> Option<B256> {
-        Some(keccak256(number.to_string()))
+        let real = self.store.remote_block_hash(number);
+        Some(real.map_or_else(|| keccak256(number.to_string()), B256::from))
     }
 
     fn selfdestruct(
@@ -161,6 +162,9 @@ impl Host for Machine {
     ) -> Result<StateLoad<U256>, LoadError> {
         let cell = self.store.slot(self.active.account, CellKind::Storage, &key);
         let is_cold = self.store.touch(cell);
+        if is_cold && self.store.fetch_failed() {
+            return Err(LoadError::DBError);
+        }
         Ok(StateLoad::new(self.store.peek(cell), is_cold))
     }
 

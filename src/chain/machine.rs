@@ -195,7 +195,7 @@ impl Machine {
     #[inline]
     pub fn code_of(&mut self, account: AccountId) -> CodeId {
         let hash = self.read_field(account, CellKind::Code);
-        self.codes.find_for(account.0 as usize, &hash)
+        self.codes.find_for(account.0 as usize, &hash, || self.store.remote_code(account))
     }
 
     pub fn set_code(&mut self, account: AccountId, code: &[u8]) {

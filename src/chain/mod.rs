@@ -7,6 +7,7 @@ mod codes;
 mod create;
 #[cfg(test)]
 mod differential;
+mod fork;
 mod frame;
 mod handle;
 mod host;

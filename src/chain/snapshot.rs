@@ -7,6 +7,7 @@ use alloy_primitives::{Bytes, U256};
 
 use super::Chain;
 use super::cheatcodes::CheatState;
+use super::fork::{Failure, Realm, Remote};
 use super::jit::Cache;
 use super::machine::Machine;
 use super::store::{CellId, CellKind, Env, Location, Mark};
@@ -16,6 +17,8 @@ use crate::config::ChainSettings;
 #[derive(Clone, Debug, Default)]
 pub struct Snapshot {
     cells: Box<[(Location, U256)]>,
+    /// The places in `cells` of those on forks that cheatcodes made, in order.
+    realms: Vec<(usize, Realm)>,
     codes: Vec<(U256, Bytes)>,
     cheats: Option<Arc<CheatState>>,
 }
@@ -28,7 +31,9 @@ impl Snapshot {
 
     /// Roughly the bytes that it keeps alive.
     pub fn size(&self) -> usize {
-        size_of_val(&*self.cells) + self.codes.iter().map(|(_, code)| code.len()).sum::<usize>()
+        size_of_val(&*self.cells)
+            + size_of_val(&*self.realms)
+            + self.codes.iter().map(|(_, code)| code.len()).sum::<usize>()
     }
 }
 
@@ -37,6 +42,9 @@ impl Snapshot {
 pub struct Image {
     settings: Arc<ChainSettings>,
     state: Snapshot,
+    remote: Option<&'static Remote>,
+    /// A failed fetch that no call has reported, and that may have spoilt the state.
+    failure: Option<Failure>,
     jit: Option<Arc<Cache>>,
 }
 
@@ -46,6 +54,9 @@ impl Image {
     pub fn start(&self, interrupt: Arc<AtomicBool>) -> Chain {
         let mut machine = Machine::new(self.settings.clone(), interrupt);
         machine.jit = self.jit.clone();
+        if self.remote.is_some() || self.failure.is_some() {
+            machine.meet_forks(self.remote).failure.clone_from(&self.failure);
+        }
         machine.apply(&self.state);
         machine.store.freeze();
         machine.codes.freeze();
@@ -91,6 +102,10 @@ impl Machine {
                 let code = &self.codes[self.codes.find(&value)];
                 snapshot.codes.push((value, code.bytecode.original_bytes()));
             }
+            let realm = self.store.realm_of(cell);
+            if realm != Realm::default() {
+                snapshot.realms.push((cells.len(), realm));
+            }
             cells.push((location, value));
         }
         Snapshot { cells: cells.into(), ..snapshot }
@@ -101,8 +116,13 @@ impl Machine {
         for (hash, code) in &snapshot.codes {
             self.codes.add_hashed(*hash, code);
         }
-        for (location, value) in &snapshot.cells {
-            let cell = self.store.locate(location);
+        if !snapshot.realms.is_empty() && self.store.realms.is_none() {
+            self.meet_forks(None);
+        }
+        let mut realms = snapshot.realms.iter().peekable();
+        for (index, (location, value)) in snapshot.cells.iter().enumerate() {
+            let realm = realms.next_if(|it| it.0 == index).map(|it| it.1).unwrap_or_default();
+            let cell = self.store.locate(location, Some(realm));
             self.store.write(cell, *value);
         }
         if let Some(cheats) = &snapshot.cheats {
@@ -117,7 +137,13 @@ impl Chain {
     pub fn image(&self) -> Image {
         let Machine { settings, spec, gas_table, .. } = &self.machine;
         let jit = settings.jit.then(|| Arc::new(Cache::new(*spec, gas_table)));
-        Image { settings: settings.clone(), state: self.snapshot_at(self.mark()), jit }
+        Image {
+            settings: settings.clone(),
+            state: self.snapshot_at(self.mark()),
+            remote: self.machine.store.start_remote(),
+            failure: self.machine.store.realms.as_ref().and_then(|it| it.failure.clone()),
+            jit,
+        }
     }
 
     /// The state as it was at `mark`. The chain stays as it is.

@@ -8,6 +8,9 @@ use std::hash::BuildHasher;
 use alloy_primitives::map::{AddressMap, HashMap};
 use alloy_primitives::{Address, U256};
 
+use super::fork::{Realm, Realms};
+use crate::config::Block;
+
 /// A cell's place in the table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct CellId(pub u32);
@@ -58,6 +61,20 @@ impl Env {
 
     pub const fn cell(self) -> CellId {
         CellId(self as u32)
+    }
+
+    /// Each field of a block, with its value.
+    pub fn fields_of(block: &Block) -> [(Self, U256); 8] {
+        [
+            (Self::Number, block.number),
+            (Self::Timestamp, block.timestamp),
+            (Self::ChainId, U256::from(block.chain_id)),
+            (Self::Coinbase, block.coinbase.into_word().into()),
+            (Self::BaseFee, block.base_fee),
+            (Self::Difficulty, block.difficulty),
+            (Self::Prevrandao, block.prevrandao.into()),
+            (Self::GasLimit, U256::from(block.gas_limit)),
+        ]
     }
 }
 
@@ -115,7 +132,7 @@ const RECENT_BITS: u32 = 13;
 pub(super) struct Store {
     pub cells: Vec<Cell>,
     accounts: Vec<Account>,
-    account_ids: AddressMap<AccountId>,
+    pub account_ids: AddressMap<AccountId>,
     slot_ids: HashMap<(AccountId, CellKind, U256), CellId>,
     /// A direct-mapped cache in front of `slot_ids`.
     pub recent: Box<[CellId; 1 << RECENT_BITS]>,
@@ -131,6 +148,8 @@ pub(super) struct Store {
     pub warmed: Vec<CellId>,
     /// The watcher bits of the cells that changed since this was last taken.
     pub disturbed: u64,
+    /// The source of first values other than zero, once there has been a fork.
+    pub realms: Option<Box<Realms>>,
 }
 
 impl Store {
@@ -149,6 +168,7 @@ impl Store {
             reads: Vec::new(),
             warmed: Vec::new(),
             disturbed: 0,
+            realms: None,
         };
         for field in 0..Env::COUNT {
             store.push_cell(AccountId(0), CellKind::Env, U256::from(field));
@@ -181,13 +201,22 @@ impl Store {
 
     #[cold]
     fn add_account(&mut self, address: Address) -> AccountId {
+        if self.realms.is_some() {
+            return self.account_in_view(address);
+        }
+        let id = self.push_account(address);
+        self.account_ids.insert(address, id);
+        id
+    }
+
+    /// Adds an empty account, to which no address leads yet.
+    pub fn push_account(&mut self, address: Address) -> AccountId {
         let id = AccountId(self.accounts.len() as u32);
         let fields = self.push_cell(id, CellKind::Balance, U256::ZERO);
         for kind in [CellKind::Nonce, CellKind::Code, CellKind::Fate] {
             self.push_cell(id, kind, U256::ZERO);
         }
         self.accounts.push(Account { address, fields, last_slot: None });
-        self.account_ids.insert(address, id);
         id
     }
 
@@ -223,7 +252,12 @@ impl Store {
         if let Some(&id) = self.slot_ids.get(&(owner, kind, key)) {
             return id;
         }
+        let first =
+            if kind == CellKind::Storage { self.first_value(owner, key) } else { Some(U256::ZERO) };
+        // The stand-in for a slot that could not be fetched is of a kind that no lookup matches.
+        let Some(first) = first else { return self.push_cell(owner, CellKind::Fate, key) };
         let id = self.push_cell(owner, kind, key);
+        self.cells[id.0 as usize].value = first;
         self.cells[id.0 as usize].previous = self.accounts[owner.0 as usize].last_slot.replace(id);
         self.slot_ids.insert((owner, kind, key), id);
         id
@@ -235,11 +269,15 @@ impl Store {
         std::iter::successors(last, |&id| self.cell(id).previous)
     }
 
-    pub fn locate(&mut self, location: &Location) -> CellId {
+    /// The cell at a location in `realm`, or else wherever its address leads now.
+    pub fn locate(&mut self, location: &Location, realm: Option<Realm>) -> CellId {
         if location.kind == CellKind::Env {
             return CellId(location.key.to());
         }
-        let account = self.account(location.address);
+        let account = match realm {
+            Some(realm) => self.account_in(realm, location.address),
+            None => self.account(location.address),
+        };
         match location.kind {
             CellKind::Storage | CellKind::Transient => {
                 self.slot(account, location.kind, &location.key)
@@ -388,6 +426,9 @@ impl Store {
         }
         for account in self.accounts.drain(self.base.1..) {
             self.account_ids.remove(&account.address);
+        }
+        if let Some(realms) = &mut self.realms {
+            realms.compact(self.base.1);
         }
         self.recent.fill(CellId(0));
         self.reads.clear();

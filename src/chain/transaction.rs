@@ -106,6 +106,7 @@ impl Machine {
 
         let assertion = self.failed_assertion(&exit);
         let fatal = self.gathered.fatal.take();
+        let fatal = self.take_fetch_failure().or(fatal);
         self.end(checkpoint, exit.result.is_ok() && fatal.is_none() && effects == Effects::Keep);
         if let Some(error) = fatal {
             return Err(error);

@@ -1,0 +1,109 @@
+//! Fetched state on disk.
+//!
+//! A block's file only grows, by whole lines, so processes need no lock and a line that a crash
+//! cut short is merely fetched again.
+
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Once;
+
+use alloy_primitives::{Address, B256, Bytes, U64, U256, hex, keccak256};
+use serde::{Deserialize, Serialize};
+use tracing::warn;
+
+use crate::config::SecretUrl;
+
+/// The fields of a block that we use, by their names in JSON-RPC.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Header {
+    pub number: U64,
+    pub hash: B256,
+    pub timestamp: U256,
+    pub gas_limit: U256,
+    pub miner: Option<Address>,
+    pub base_fee_per_gas: Option<U256>,
+    pub difficulty: Option<U256>,
+    pub mix_hash: Option<B256>,
+    pub state_root: Option<B256>,
+}
+
+/// The block that an endpoint gave for a number.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Pin {
+    pub chain_id: u64,
+    pub header: Header,
+}
+
+/// Something to ask of a block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) enum Question {
+    Balance(Address),
+    Nonce(Address),
+    /// Answered by the code's hash, or zero.
+    Code(Address),
+    Slot(Address, U256),
+    StorageRoot(Address),
+    BlockHash(u64),
+}
+
+/// One line of a block's file.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) enum Record {
+    Answer(Question, U256),
+    /// Code or a trie node, which others name by its hash.
+    Preimage(Bytes),
+}
+
+/// Where the pin of an endpoint's block is kept. The name is a short hash, which cannot be turned
+/// back into a key; a password might be guessed from it, and is left out.
+pub(super) fn pin_path(folder: &Path, url: &SecretUrl, number: u64) -> PathBuf {
+    let parsed = url::Url::parse(url.expose()).expect("it was parsed before");
+    let hash = keccak256(format!("{} {number}", &parsed[url::Position::BeforeHost..]));
+    folder.join("pins").join(hex::encode(&hash[..8])).with_extension("json")
+}
+
+pub(super) fn read_pin(path: &Path) -> Option<Pin> {
+    serde_json::from_slice(&fs::read(path).ok()?).ok()
+}
+
+pub(super) fn write_pin(path: &Path, pin: &Pin) {
+    write_in_folder(path, |folder| {
+        let file = tempfile::NamedTempFile::new_in(folder)?;
+        serde_json::to_writer(&file, pin)?;
+        file.persist(path)?;
+        Ok(())
+    });
+}
+
+/// The block's hash is in the name, since a number may name another block after a reorganization,
+/// or on a development chain that was started anew.
+pub(super) fn state_path(folder: &Path, pin: &Pin) -> PathBuf {
+    let name = format!("{}-{}.jsonl", pin.header.number, hex::encode(&pin.header.hash[..6]));
+    folder.join(pin.chain_id.to_string()).join(name)
+}
+
+pub(super) fn read_records(path: &Path) -> impl Iterator<Item = Record> {
+    let lines = File::open(path).into_iter().flat_map(|file| BufReader::new(file).split(b'\n'));
+    lines.map_while(Result::ok).filter_map(|line| serde_json::from_slice(&line).ok())
+}
+
+pub(super) fn append(path: &Path, record: &Record) {
+    write_in_folder(path, |_| {
+        // The line break comes first, to end whatever a crash left.
+        let line = format!("\n{}", serde_json::to_string(record)?);
+        File::options().create(true).append(true).open(path)?.write_all(line.as_bytes())
+    });
+}
+
+/// A cache that cannot be written costs only time.
+fn write_in_folder(path: &Path, write: impl FnOnce(&Path) -> io::Result<()>) {
+    static WARNING: Once = Once::new();
+    let folder = path.parent().expect("cache files are in a folder");
+    if let Err(error) = fs::create_dir_all(folder).and_then(|()| write(folder)) {
+        WARNING.call_once(|| warn!("Cannot keep fetched state in {}: {error}", folder.display()));
+    }
+}

@@ -1,0 +1,149 @@
+//! A blocking JSON-RPC client that retries, and that an interrupt stops.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, anyhow};
+use parking_lot::Mutex;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use tracing::debug;
+
+use super::reply::{self, Fault};
+use crate::chain::Interrupted;
+use crate::config::SecretUrl;
+
+const TIMEOUT_VARIABLE: &str = "MEDUSA_RPC_TIMEOUT";
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(20);
+const ATTEMPTS: u32 = 8;
+/// An endpoint that has never been reached is more likely mistyped than busy.
+const ATTEMPTS_TO_REACH: u32 = 3;
+/// The first wait is this part of the time-out, and each further one is twice as long.
+const FIRST_WAIT_DIVISOR: u32 = 80;
+/// How often a waiting thread looks at the interrupt.
+pub(super) const POLL: Duration = Duration::from_millis(50);
+
+/// Why a fetch gave no value. Its text is free of the URL's secrets.
+#[derive(Clone, Debug)]
+pub(in crate::chain) enum Failure {
+    Interrupted,
+    Error(String),
+}
+
+impl From<Failure> for anyhow::Error {
+    fn from(failure: Failure) -> Self {
+        match failure {
+            Failure::Interrupted => Interrupted.into(),
+            Failure::Error(text) => anyhow!(text),
+        }
+    }
+}
+
+pub(super) fn heed(interrupt: &AtomicBool) -> Result<(), Failure> {
+    if interrupt.load(Ordering::Relaxed) { Err(Failure::Interrupted) } else { Ok(()) }
+}
+
+pub(super) struct Client {
+    pub url: SecretUrl,
+    agent: ureq::Agent,
+    timeout: Duration,
+    reached: AtomicBool,
+    /// When a request last ran out of attempts. For a while, others fail at once in the same way.
+    gave_up: Mutex<Option<(Instant, Failure)>>,
+}
+
+impl Client {
+    pub fn new(url: SecretUrl) -> anyhow::Result<Self> {
+        let timeout = match std::env::var(TIMEOUT_VARIABLE) {
+            Ok(text) => (text.trim().parse().ok())
+                .filter(|seconds| (0.01..=3600.0).contains(seconds))
+                .map(Duration::from_secs_f64)
+                .with_context(|| format!("set {TIMEOUT_VARIABLE} to 0.01 to 3600 seconds"))?,
+            Err(_) => DEFAULT_TIMEOUT,
+        };
+        let config = ureq::Agent::config_builder()
+            .timeout_global(Some(timeout))
+            .http_status_as_error(false)
+            .max_redirects(0)
+            .max_idle_connections(64)
+            .max_idle_connections_per_host(64);
+        let agent = config.build().new_agent();
+        Ok(Self { url, agent, timeout, reached: false.into(), gave_up: Mutex::default() })
+    }
+
+    /// Asks until there is an answer, or no hope of one.
+    pub fn request<T: DeserializeOwned>(
+        &self,
+        method: &str,
+        params: &Value,
+        interrupt: &AtomicBool,
+    ) -> Result<T, Failure> {
+        let (mut attempts, mut wait) = (0, self.timeout / FIRST_WAIT_DIVISOR);
+        loop {
+            if let Some((when, failure)) = &*self.gave_up.lock()
+                && when.elapsed() < self.timeout
+            {
+                return Err(failure.clone());
+            }
+            attempts += 1;
+            let (cause, most, asked_wait) = match self.attempt(method, params, interrupt)? {
+                Ok(result) => return Ok(result),
+                Err(Fault::Lasting(cause)) => return Err(self.failure(method, params, &cause)),
+                Err(Fault::Unreachable(cause)) if !self.reached.load(Ordering::Relaxed) => {
+                    (cause + "; check the URL", ATTEMPTS_TO_REACH, None)
+                }
+                Err(Fault::Unreachable(cause)) => (cause, ATTEMPTS, None),
+                Err(Fault::Passing(cause, asked_wait)) => (cause, ATTEMPTS, asked_wait),
+            };
+            if attempts >= most {
+                let cause = format!(
+                    "{cause}. It was tried {attempts} times; run again or use another endpoint \
+                     (what was fetched is cached)"
+                );
+                let failure = self.failure(method, params, &cause);
+                *self.gave_up.lock() = Some((Instant::now(), failure.clone()));
+                return Err(failure);
+            }
+            debug!("Asking {} for {method} again: {cause}", self.url);
+            let until = Instant::now() + asked_wait.unwrap_or_default().min(self.timeout).max(wait);
+            while let Some(left) = until.checked_duration_since(Instant::now()) {
+                heed(interrupt)?;
+                std::thread::sleep(left.min(POLL));
+            }
+            wait *= 2;
+        }
+    }
+
+    /// Asks once. The exchange has a thread of its own, which an interrupt leaves to time out.
+    pub fn attempt<T: DeserializeOwned>(
+        &self,
+        method: &str,
+        params: &Value,
+        interrupt: &AtomicBool,
+    ) -> Result<Result<T, Fault>, Failure> {
+        heed(interrupt)?;
+        let body = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
+        let request = self.agent.post(self.url.expose()).content_type("application/json");
+        let (sender, receiver) = mpsc::channel();
+        let url = self.url.clone();
+        std::thread::Builder::new()
+            .spawn(move || sender.send(reply::read(request.send(body.to_string()), &url)))
+            .map_err(|error| self.failure(method, params, &error.to_string()))?;
+        let reply = loop {
+            match receiver.recv_timeout(POLL) {
+                Ok(reply) => break reply,
+                Err(RecvTimeoutError::Timeout) => heed(interrupt)?,
+                Err(RecvTimeoutError::Disconnected) => {
+                    return Err(self.failure(method, params, "the HTTP client crashed"));
+                }
+            }
+        };
+        self.reached.fetch_or(!matches!(reply, Err(Fault::Unreachable(_))), Ordering::Relaxed);
+        Ok(reply.and_then(reply::decode))
+    }
+
+    fn failure(&self, method: &str, params: &Value, cause: &str) -> Failure {
+        Failure::Error(format!("the RPC request {method}{params} to {} failed: {cause}", self.url))
+    }
+}

@@ -1,0 +1,59 @@
+//! Finds the block that a fork is pinned to.
+
+use std::path::Path;
+use std::sync::atomic::AtomicBool;
+
+use alloy_primitives::U64;
+use serde_json::json;
+
+use super::cache::{self, Header, Pin};
+use super::client::{Client, Failure};
+
+/// The ids of anvil, Hardhat, Ganache and `geth --dev`, whose history changes with each start.
+const DEVELOPMENT_CHAINS: [u64; 2] = [1337, 31337];
+const GET_BLOCK: &str = "eth_getBlockByNumber";
+
+/// The pin from an earlier run. A development chain is asked once whether it still has that block,
+/// but need not answer.
+pub(super) fn saved_pin(
+    client: &Client,
+    cache: &Path,
+    number: u64,
+    interrupt: &AtomicBool,
+) -> Result<Option<Pin>, Failure> {
+    let saved = cache::read_pin(&cache::pin_path(cache, &client.url, number));
+    if let Some(pin) = &saved
+        && DEVELOPMENT_CHAINS.contains(&pin.chain_id)
+        && let Ok(header) = client.attempt::<Option<Header>>(
+            GET_BLOCK,
+            &json!([U64::from(number), false]),
+            interrupt,
+        )?
+        && header.is_none_or(|header| header.hash != pin.header.hash)
+    {
+        return Ok(None);
+    }
+    Ok(saved)
+}
+
+pub(super) fn fetch_pin(
+    client: &Client,
+    number: Option<u64>,
+    interrupt: &AtomicBool,
+) -> Result<Pin, Failure> {
+    let chain_id: U64 = client.request("eth_chainId", &json!([]), interrupt)?;
+    Ok(Pin { chain_id: chain_id.to(), header: fetch_header(client, number, interrupt)? })
+}
+
+pub(super) fn fetch_header(
+    client: &Client,
+    number: Option<u64>,
+    interrupt: &AtomicBool,
+) -> Result<Header, Failure> {
+    let tag = number.map_or("latest".to_owned(), |number| format!("{number:#x}"));
+    let header: Option<Header> = client.request(GET_BLOCK, &json!([tag, false]), interrupt)?;
+    header.filter(|header| number.is_none_or(|number| header.number == number)).ok_or_else(|| {
+        let (url, name) = (&client.url, number.map_or(tag, |number| number.to_string()));
+        Failure::Error(format!("{url} has no block {name}; choose one that its chain has"))
+    })
+}

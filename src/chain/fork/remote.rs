@@ -1,0 +1,279 @@
+//! One block of a remote chain, and what is known of it so far. All threads share it.
+
+use std::hash::{BuildHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+
+use alloy_primitives::map::AddressSet;
+use alloy_primitives::{Address, B256, Bytes, U256, keccak256};
+use anyhow::Result;
+use parking_lot::{Mutex, MutexGuard, RwLock};
+use serde::Deserialize;
+use serde_json::json;
+use tracing::info;
+
+use super::cache::{self, Pin, Question, Record};
+use super::client::{Client, Failure, POLL, heed};
+use super::knowledge::Knowledge;
+use super::pin::{fetch_header, fetch_pin, saved_pin};
+use super::trie;
+use crate::config::{Block, ForkSettings, SecretUrl};
+
+const LANES: usize = 64;
+/// After this many useless proofs in a row, the endpoint is taken to have none for this block.
+const MAX_FAILED_PROOFS: u32 = 3;
+/// Longer proofs mean tens of thousands of slots, too many for proofs ever to cover.
+const MAX_PROOF_NODES: usize = 5;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct AccountProof {
+    account_proof: Vec<Bytes>,
+    storage_proof: [SlotProof; 1],
+}
+
+#[derive(Deserialize)]
+struct SlotProof {
+    proof: Vec<Bytes>,
+}
+
+/// An endpoint, the block that was asked for, and the cache's folder.
+type Wish = (SecretUrl, Option<u64>, PathBuf);
+
+/// Remotes last as long as the process, so that "the newest block" is the same one for every
+/// worker, suite and replay.
+static OPENED: Mutex<Vec<(Wish, &'static Remote)>> = Mutex::new(Vec::new());
+
+pub(in crate::chain) struct Remote {
+    client: Client,
+    pin: Pin,
+    pin_path: PathBuf,
+    state_path: PathBuf,
+    /// The endpoint has shown in this run that it has the pinned block.
+    confirmed: AtomicBool,
+    knowledge: RwLock<Knowledge>,
+    failed_proofs: AtomicU32,
+    too_large_for_proofs: Mutex<AddressSet>,
+    /// Workers with the same question queue in one lane, and only the first asks.
+    lanes: [Mutex<()>; LANES],
+}
+
+impl Remote {
+    pub fn open(
+        fork: &ForkSettings,
+        cache: &Path,
+        interrupt: &AtomicBool,
+    ) -> Result<&'static Self> {
+        let wish = (fork.url.clone(), fork.block, cache.to_owned());
+        let mut opened = lock(&OPENED, interrupt)?;
+        if let Some(&(_, remote)) = opened.iter().find(|(other, _)| *other == wish) {
+            return Ok(remote);
+        }
+        let client = Client::new(fork.url.clone())?;
+        let saved = match fork.block {
+            Some(number) => saved_pin(&client, cache, number, interrupt)?,
+            None => None,
+        };
+        let confirmed = saved.is_none();
+        let pin = saved.map_or_else(|| fetch_pin(&client, fork.block, interrupt), Ok)?;
+        let pin_path = cache::pin_path(cache, &fork.url, pin.header.number.to());
+        if confirmed {
+            cache::write_pin(&pin_path, &pin);
+        }
+        info!("Forking chain {} at block {} from {}", pin.chain_id, pin.header.number, fork.url);
+        let remote = Box::leak(Box::new(Self {
+            client,
+            state_path: cache::state_path(cache, &pin),
+            pin,
+            pin_path,
+            confirmed: confirmed.into(),
+            knowledge: RwLock::default(),
+            failed_proofs: AtomicU32::new(0),
+            too_large_for_proofs: Mutex::default(),
+            lanes: [const { Mutex::new(()) }; LANES],
+        }));
+        cache::read_records(&remote.state_path)
+            .for_each(|record| remote.knowledge.get_mut().learn(record));
+        opened.push((wish, remote));
+        Ok(remote)
+    }
+
+    pub fn block(&self) -> Block {
+        let header = &self.pin.header;
+        Block {
+            number: header.number.to(),
+            timestamp: header.timestamp,
+            chain_id: self.pin.chain_id,
+            coinbase: header.miner.unwrap_or_default(),
+            base_fee: header.base_fee_per_gas.unwrap_or_default(),
+            difficulty: header.difficulty.unwrap_or_default(),
+            prevrandao: header.mix_hash.unwrap_or_default(),
+            gas_limit: header.gas_limit.saturating_to(),
+        }
+    }
+
+    /// The code whose hash was an answer.
+    pub fn code(&self, hash: &U256) -> Bytes {
+        self.knowledge.read().preimages[hash].clone()
+    }
+
+    /// An account's balance, nonce and code hash.
+    pub fn account(&self, address: Address, interrupt: &AtomicBool) -> Result<[U256; 3], Failure> {
+        let questions = [Question::Balance, Question::Nonce, Question::Code].map(|of| of(address));
+        let known = {
+            let knowledge = self.knowledge.read();
+            questions.map(|question| knowledge.answer(question))
+        };
+        if let [Some(balance), Some(nonce), Some(code)] = known {
+            return Ok([balance, nonce, code]);
+        }
+        self.confirm(interrupt)?;
+        // Not every endpoint takes batches.
+        let [balance, nonce, code] = std::thread::scope(|scope| {
+            let asking = questions.map(|it| scope.spawn(move || self.answer(it, interrupt)));
+            asking.map(|thread| thread.join().expect("asking does not panic"))
+        });
+        Ok([balance?, nonce?, code?])
+    }
+
+    pub(super) fn answer(
+        &self,
+        question: Question,
+        interrupt: &AtomicBool,
+    ) -> Result<U256, Failure> {
+        let known = || self.knowledge.read().answer(question);
+        if let Some(answer) = known() {
+            return Ok(answer);
+        }
+        let lane = foldhash::fast::FixedState::default().hash_one(question) as usize % LANES;
+        let _turn = lock(&self.lanes[lane], interrupt)?;
+        if let Some(answer) = known() {
+            return Ok(answer);
+        }
+        self.confirm(interrupt)?;
+        if let Question::Slot(address, key) = question
+            && self.proofs_may_pay(address)
+        {
+            self.fetch_proof(address, key, interrupt)?;
+            if let Some(answer) = known() {
+                self.failed_proofs.store(0, Ordering::Relaxed);
+                return Ok(answer);
+            }
+            self.failed_proofs.fetch_add(1, Ordering::Relaxed);
+        }
+        let answer = self.fetch(question, interrupt)?;
+        self.keep(Record::Answer(question, answer));
+        Ok(answer)
+    }
+
+    fn fetch(&self, question: Question, interrupt: &AtomicBool) -> Result<U256, Failure> {
+        let block = self.pin.header.number;
+        let word = |method, params| self.client.request(method, &params, interrupt);
+        match question {
+            Question::Balance(address) => word("eth_getBalance", json!([address, block])),
+            Question::Nonce(address) => word("eth_getTransactionCount", json!([address, block])),
+            Question::Slot(address, key) => word("eth_getStorageAt", json!([address, key, block])),
+            Question::BlockHash(number) => {
+                Ok(fetch_header(&self.client, Some(number), interrupt)?.hash.into())
+            }
+            Question::Code(address) => {
+                let code: Bytes =
+                    self.client.request("eth_getCode", &json!([address, block]), interrupt)?;
+                Ok(if code.is_empty() { U256::ZERO } else { self.keep_preimage(code) })
+            }
+            Question::StorageRoot(_) => unreachable!("roots come with proofs"),
+        }
+    }
+
+    fn proofs_may_pay(&self, address: Address) -> bool {
+        self.failed_proofs.load(Ordering::Relaxed) < MAX_FAILED_PROOFS
+            && self.knowledge.read().has_many_empty_slots(address)
+            && !self.too_large_for_proofs.lock().contains(&address)
+    }
+
+    /// Learns the trie nodes on the way to a slot, if the endpoint gives them at the first try.
+    fn fetch_proof(&self, address: Address, key: U256, stop: &AtomicBool) -> Result<(), Failure> {
+        let params = json!([address, [B256::from(key)], self.pin.header.number]);
+        let Ok(AccountProof { account_proof, storage_proof: [SlotProof { proof }] }) =
+            self.client.attempt("eth_getProof", &params, stop)?
+        else {
+            return Ok(());
+        };
+        if proof.len() > MAX_PROOF_NODES {
+            self.too_large_for_proofs.lock().insert(address);
+        }
+        for node in account_proof.into_iter().chain(proof) {
+            self.keep_preimage(node);
+        }
+        let (question, knowledge) = (Question::StorageRoot(address), self.knowledge.read());
+        let state = self.pin.header.state_root.filter(|_| knowledge.answer(question).is_none());
+        let root = state.and_then(|state| trie::storage_root(&knowledge.preimages, state, address));
+        drop(knowledge);
+        if let Some(root) = root {
+            self.keep(Record::Answer(question, root));
+        }
+        Ok(())
+    }
+
+    fn keep_preimage(&self, bytes: Bytes) -> U256 {
+        let hash = keccak256(&bytes).into();
+        if !self.knowledge.read().preimages.contains_key(&hash) {
+            self.keep(Record::Preimage(bytes));
+        }
+        hash
+    }
+
+    fn keep(&self, record: Record) {
+        cache::append(&self.state_path, &record);
+        self.knowledge.write().learn(record);
+    }
+
+    /// Keeps the state of another chain out of the cache, should the endpoint have changed.
+    fn confirm(&self, interrupt: &AtomicBool) -> Result<(), Failure> {
+        if self.confirmed.load(Ordering::Relaxed) {
+            return Ok(());
+        }
+        let number = self.pin.header.number;
+        let pin = fetch_pin(&self.client, Some(number.to()), interrupt)?;
+        if (pin.chain_id, pin.header.hash) != (self.pin.chain_id, self.pin.header.hash) {
+            cache::write_pin(&self.pin_path, &pin);
+            return Err(Failure::Error(format!(
+                "block {number} of {} is no longer the one that was cached; run again to use the \
+                 new one",
+                self.client.url
+            )));
+        }
+        self.confirmed.store(true, Ordering::Relaxed);
+        Ok(())
+    }
+}
+
+/// Waits for a lock whose holder may be waiting for the network.
+fn lock<'a, T>(mutex: &'a Mutex<T>, interrupt: &AtomicBool) -> Result<MutexGuard<'a, T>, Failure> {
+    loop {
+        if let Some(guard) = mutex.try_lock_for(POLL) {
+            return Ok(guard);
+        }
+        heed(interrupt)?;
+    }
+}
+
+impl PartialEq for Remote {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
+    }
+}
+
+impl Eq for Remote {}
+
+impl Hash for Remote {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        std::ptr::hash(self, state);
+    }
+}
+
+impl std::fmt::Debug for Remote {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "block {} of chain {}", self.pin.header.number, self.pin.chain_id)
+    }
+}

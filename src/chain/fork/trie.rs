@@ -1,0 +1,78 @@
+//! Looks keys up in the known part of a Merkle Patricia trie.
+//!
+//! A proof for one slot also shows the empty branches beside its path, so a few proofs answer for
+//! every random key of a small contract. Nodes are found by their hashes, starting from the
+//! block's state root, so a node that the endpoint made up is never reached.
+
+use alloy_primitives::map::U256Map;
+use alloy_primitives::{Address, B256, Bytes, U256, b256, keccak256};
+use alloy_rlp::Header;
+use smallvec::SmallVec;
+
+const EMPTY_ROOT: B256 = b256!("56e81f171bcc55a6ff8345e692c0f86e5b48e01b996cadc001622fb5e363b421");
+
+/// The root of an existing account's storage, if `nodes` show it.
+pub(super) fn storage_root(nodes: &U256Map<Bytes>, state: B256, address: Address) -> Option<U256> {
+    let account = items(find(nodes, state, keccak256(address))?)?;
+    U256::try_from_be_slice(string(account.get(2)?)?)
+}
+
+/// A slot's value, if `nodes` show it.
+pub(super) fn slot(nodes: &U256Map<Bytes>, root: U256, key: U256) -> Option<U256> {
+    match find(nodes, root.into(), keccak256(B256::from(key)))? {
+        [] => Some(U256::ZERO),
+        value => U256::try_from_be_slice(string(value)?),
+    }
+}
+
+/// The value at `path`, which is empty if there is none; `None` if a node on the way is unknown.
+fn find(nodes: &U256Map<Bytes>, root: B256, path: B256) -> Option<&[u8]> {
+    if root == EMPTY_ROOT {
+        return Some(&[]);
+    }
+    let by_hash = |hash: &[u8]| Some(&nodes.get(&U256::try_from_be_slice(hash)?)?[..]);
+    let (mut node, mut path) = (by_hash(&root[..])?, nibbles(&path[..]));
+    loop {
+        let child = match items(node)?[..] {
+            [steps, next] => {
+                let mut steps = nibbles(string(steps)?);
+                let flags = steps.next()?;
+                let (is_leaf, is_odd) = (flags & 2 != 0, flags & 1 != 0);
+                if !steps.skip(usize::from(!is_odd)).all(|step| path.next() == Some(step)) {
+                    return Some(&[]);
+                }
+                if is_leaf {
+                    return string(next);
+                }
+                next
+            }
+            ref children if children.len() == 17 => children[usize::from(path.next()?)],
+            _ => return None,
+        };
+        node = match string(child) {
+            Some([]) => return Some(&[]),
+            Some(hash) => by_hash(hash)?,
+            // A node shorter than a hash stands in its parent.
+            None => child,
+        };
+    }
+}
+
+fn nibbles(bytes: &[u8]) -> impl Iterator<Item = u8> {
+    bytes.iter().flat_map(|byte| [byte >> 4, byte & 15])
+}
+
+fn string(mut item: &[u8]) -> Option<&[u8]> {
+    Header::decode_bytes(&mut item, false).ok()
+}
+
+fn items(mut list: &[u8]) -> Option<SmallVec<[&[u8]; 17]>> {
+    let (mut rest, mut items) = (Header::decode_bytes(&mut list, true).ok()?, SmallVec::new());
+    while !rest.is_empty() {
+        let item = rest;
+        let length = Header::decode(&mut rest).ok()?.payload_length;
+        rest = rest.get(length..)?;
+        items.push(&item[..item.len() - rest.len()]);
+    }
+    Some(items)
+}

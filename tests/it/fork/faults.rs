@@ -1,0 +1,147 @@
+//! A fetch that fails is never taken for a value.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use alloy_primitives::{Address, U256, hex};
+use medusa::chain::{Chain, Interrupted};
+
+use super::node::{CHAIN_ID, Node};
+use super::proxy::{Fault, KEY, Proxy};
+use super::{STORE, USER, call, fork, reopened, settings};
+use crate::support::in_own_process;
+
+const PASSING: [Fault; 8] = [
+    Fault::HangUp,
+    Fault::Status(429),
+    Fault::Status(500),
+    Fault::Error(-32005),
+    Fault::Body("<html>"),
+    Fault::Body(r#"{"id":1,"result":null}"#),
+    Fault::Body(r#"{"id":1,"result":""}"#),
+    Fault::Silence,
+];
+
+fn with_short_timeout(body: impl FnOnce()) {
+    in_own_process(|command| _ = command.env("MEDUSA_RPC_TIMEOUT", "1"), body);
+}
+
+#[test]
+fn passing_faults_are_retried() {
+    with_short_timeout(|| {
+        let node = Node::start(CHAIN_ID, 70);
+        let proxy = Proxy::before(&node);
+        for fault in PASSING {
+            let cache = tempfile::tempdir().unwrap();
+            proxy.script().next.push_back(fault);
+            let mut chain = fork(&proxy.url, Some(3), cache.path()).unwrap();
+            assert_eq!(call(&mut chain, STORE, &[0]).unwrap(), 0);
+            proxy.script().next.extend([fault; 2]);
+            assert_eq!(call(&mut chain, STORE, &[1]).unwrap(), 70, "{fault:?}");
+        }
+    });
+}
+
+#[test]
+fn endless_faults_end_the_call() {
+    with_short_timeout(|| {
+        let node = Node::start(CHAIN_ID, 70);
+        std::thread::scope(|scope| {
+            for fault in PASSING {
+                let proxy = Proxy::before(&node);
+                scope.spawn(move || {
+                    let cache = tempfile::tempdir().unwrap();
+                    let mut chain = fork(&proxy.url, Some(3), cache.path()).unwrap();
+                    call(&mut chain, STORE, &[0]).unwrap();
+                    proxy.take_requests();
+                    proxy.script().always = Some(fault);
+                    let error = format!("{:?}", call(&mut chain, STORE, &[1]).unwrap_err());
+                    assert!(error.contains("tried 8 times") && !error.contains(KEY), "{error}");
+                    assert_eq!(proxy.take_requests().len(), 8);
+                });
+            }
+        });
+    });
+}
+
+#[test]
+fn a_failed_fetch_leaves_nothing_behind() {
+    let (node, cache) = (Node::start(CHAIN_ID, 70), tempfile::tempdir().unwrap());
+    let proxy = Proxy::before(&node);
+    // Returns what a static call to `STORE` returns, which the call memo would like to remember.
+    let relay = Address::repeat_byte(9);
+    let relay_code = hex!("5f355f52 60205f60205f 620a11ce 5afa 50 60205ff3");
+    for (fault, cause) in [
+        (Fault::Oversized, "limit of 8 MiB"),
+        (Fault::ZipBomb, "limit of 8 MiB"),
+        (Fault::Status(401), "401"),
+        (Fault::Status(302), "302"),
+        (Fault::Error(-32000), "refused /v2/***"),
+    ] {
+        let cache = cache.path().join(format!("{fault:?}"));
+        let mut chain = fork(&proxy.url, Some(3), &cache).unwrap();
+        chain.set_code(relay, &relay_code);
+        call(&mut chain, USER, &[]).unwrap();
+        // The first round fails to fetch the account, and the second the slot.
+        for (slot, value) in [(0, 0), (1, 70)] {
+            proxy.script().always = Some(fault);
+            let error = format!("{:?}", call(&mut chain, relay, &[slot]).unwrap_err());
+            assert!(error.contains(cause) && !error.contains(KEY), "{error}");
+            proxy.script().always = None;
+            assert_eq!(call(&mut chain, relay, &[slot]).unwrap(), value);
+        }
+        let mut later = fork(&proxy.url, Some(3), &reopened(&cache, 1)).unwrap();
+        assert_eq!(call(&mut later, STORE, &[1]).unwrap(), 70);
+    }
+}
+
+#[test]
+fn a_failure_outside_a_call_is_not_lost() {
+    let (node, cache) = (Node::start(CHAIN_ID, 70), tempfile::tempdir().unwrap());
+    let proxy = Proxy::before(&node);
+    let mut chain = fork(&proxy.url, Some(3), cache.path()).unwrap();
+    call(&mut chain, USER, &[]).unwrap();
+    let reads: [fn(&mut Chain) -> bool; 4] = [
+        |chain| chain.balance(Address::with_last_byte(1)) == 7,
+        |chain| !chain.code(STORE).is_empty(),
+        |chain| chain.storage(STORE, U256::ONE) == 70,
+        |chain| chain.nonce(Address::repeat_byte(3)) == 0,
+    ];
+    for read in reads {
+        proxy.script().always = Some(Fault::Status(403));
+        read(&mut chain);
+        proxy.script().always = None;
+        assert!(call(&mut chain.image().start(Default::default()), USER, &[]).is_err());
+        assert!(call(&mut chain, USER, &[]).is_err());
+        assert!(read(&mut chain));
+        chain.check_fetches().unwrap();
+    }
+    proxy.script().always = Some(Fault::Status(403));
+    chain.balance(Address::repeat_byte(4));
+    assert!(chain.check_fetches().is_err());
+}
+
+#[test]
+fn an_interrupt_ends_a_fetch() {
+    let (node, cache) = (Node::start(CHAIN_ID, 70), tempfile::tempdir().unwrap());
+    let (proxy, interrupt) = (Proxy::before(&node), Arc::new(AtomicBool::new(false)));
+    let settings = settings(&proxy.url, Some(3), cache.path());
+    let mut chain = Chain::new(&settings, interrupt.clone()).unwrap();
+    call(&mut chain, STORE, &[0]).unwrap();
+    for fault in [Fault::Silence, Fault::Status(429)] {
+        proxy.take_requests();
+        proxy.script().always = Some(fault);
+        std::thread::scope(|scope| {
+            scope.spawn(|| {
+                while proxy.script().requests.is_empty() {
+                    std::thread::yield_now();
+                }
+                interrupt.store(true, Ordering::Relaxed);
+            });
+            assert!(call(&mut chain, STORE, &[1]).unwrap_err().is::<Interrupted>());
+        });
+        interrupt.store(false, Ordering::Relaxed);
+    }
+    proxy.script().always = None;
+    assert_eq!(call(&mut chain, STORE, &[1]).unwrap(), 70);
+}

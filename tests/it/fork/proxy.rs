@@ -1,0 +1,104 @@
+//! A loopback proxy that counts requests and spoils replies on demand.
+
+use std::collections::VecDeque;
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::sync::Arc;
+
+use flate2::{Compression, write::GzEncoder};
+use parking_lot::{Mutex, MutexGuard};
+use serde_json::json;
+
+use super::node::{Node, post};
+
+/// The key in the proxy's URL, which is also its password.
+pub const KEY: &str = "s3cretKey0123456789";
+
+#[derive(Clone, Copy, Debug)]
+pub enum Fault {
+    Silence,
+    HangUp,
+    Status(u16),
+    Body(&'static str),
+    /// A JSON-RPC error with this code, whose message quotes the key.
+    Error(i64),
+    Oversized,
+    ZipBomb,
+}
+
+#[derive(Default)]
+pub struct Script {
+    pub upstream: String,
+    /// The fate of the next requests.
+    pub next: VecDeque<Fault>,
+    /// The fate of all that follow.
+    pub always: Option<Fault>,
+    pub requests: Vec<String>,
+}
+
+pub struct Proxy {
+    pub url: String,
+    script: Arc<Mutex<Script>>,
+}
+
+impl Proxy {
+    pub fn before(node: &Node) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("http://user:{KEY}@{}/v2/{KEY}", listener.local_addr().unwrap());
+        let script =
+            Arc::new(Mutex::new(Script { upstream: node.url.clone(), ..Script::default() }));
+        let shared = script.clone();
+        std::thread::spawn(move || {
+            for stream in listener.incoming().map(Result::unwrap) {
+                let script = shared.clone();
+                std::thread::spawn(move || serve(stream, &script));
+            }
+        });
+        Self { url, script }
+    }
+
+    pub fn script(&self) -> MutexGuard<'_, Script> {
+        self.script.lock()
+    }
+
+    /// The requests since the last time.
+    pub fn take_requests(&self) -> Vec<String> {
+        std::mem::take(&mut self.script().requests)
+    }
+}
+
+fn serve(mut stream: TcpStream, script: &Mutex<Script>) -> io::Result<()> {
+    let mut reader = BufReader::new(&stream);
+    let headers = (&mut reader).lines().map_while(Result::ok).take_while(|line| !line.is_empty());
+    let length = |line: String| line.to_lowercase().strip_prefix("content-length: ")?.parse().ok();
+    let length = headers.filter_map(length).max().unwrap_or(0);
+    let request = io::read_to_string((&mut reader).take(length))?;
+    let (fault, upstream) = {
+        let mut script = script.lock();
+        script.requests.push(request.clone());
+        (script.next.pop_front().or(script.always), script.upstream.clone())
+    };
+    let huge = || json!({"id": 1, "result": format!("0x{}", "0".repeat(9 << 20))}).to_string();
+    let (status, header, body) = match fault {
+        None => (200, "", post(&upstream, &request).into_bytes()),
+        Some(Fault::Silence) => return reader.read_to_end(&mut Vec::new()).map(drop),
+        Some(Fault::HangUp) => return Ok(()),
+        Some(Fault::Status(status)) => (status, "Retry-After: 0\r\n", KEY.into()),
+        Some(Fault::Body(body)) => (200, "", body.into()),
+        Some(Fault::Error(code)) => {
+            let error = json!({"code": code, "message": format!("refused /v2/{KEY}")});
+            (200, "", json!({"id": 1, "error": error}).to_string().into())
+        }
+        Some(Fault::Oversized) => (200, "", huge().into()),
+        Some(Fault::ZipBomb) => {
+            let mut packer = GzEncoder::new(Vec::new(), Compression::fast());
+            packer.write_all(huge().as_bytes())?;
+            (200, "Content-Encoding: gzip\r\n", packer.finish()?)
+        }
+    };
+    let length = body.len();
+    let head = format!(
+        "HTTP/1.1 {status} -\r\n{header}Connection: close\r\nContent-Length: {length}\r\n\r\n"
+    );
+    stream.write_all(&[head.as_bytes(), &body].concat())
+}
