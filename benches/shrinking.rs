@@ -93,7 +93,7 @@ impl Flags {
         let args = ["shrink".as_ref(), copy.as_os_str(), flag.as_ref(), seed.as_ref()];
         let run = medusa::run(&self.tools, root, args)?;
         let test = run.failed().find(|it| saved.test.as_ref().is_none_or(|name| *name == it.name));
-        let steps = &test.context("the recording no longer fails")?.first.sequence;
+        let steps = &test.context("the recording no longer fails")?.sequence;
         let calls: Vec<_> = steps.iter().filter_map(|step| step.get("args")).collect();
         let argument_bits = calls.iter().map(|args| bits(args)).sum();
         Ok(Shrunk { calls: calls.len(), argument_bits, cpu: run.cost.cpu })

@@ -32,24 +32,17 @@ pub struct Stats {
     pub branches: u64,
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
+/// A test with its first failure. A further failure has the same shape, without name and status.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Test {
     pub name: String,
     pub status: String,
-    #[serde(flatten)]
-    pub first: Failure,
-    #[serde(default)]
-    pub other_failures: Vec<Failure>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Failure {
-    pub reason: Option<String>,
-    pub location: Option<String>,
+    pub reason: String,
+    pub location: String,
     pub found_at_seconds: f64,
     pub sequence: Vec<Value>,
+    pub other_failures: Vec<Test>,
 }
 
 /// Fuzzes from an empty corpus for `seconds`, with no shrinking and no stop at a failure.
@@ -119,10 +112,10 @@ impl Run {
 
     pub fn finds(&self) -> Vec<Find> {
         let finds = self.failed().flat_map(|test| {
-            [&test.first].into_iter().chain(&test.other_failures).map(|failure| Find {
+            [test].into_iter().chain(&test.other_failures).map(|failure| Find {
                 test: test.name.clone(),
-                reason: failure.reason.clone().unwrap_or_default(),
-                location: failure.location.clone().unwrap_or_default(),
+                reason: failure.reason.clone(),
+                location: failure.location.clone(),
                 seconds: self.cpu_at(failure.found_at_seconds),
             })
         });
