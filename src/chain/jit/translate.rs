@@ -20,7 +20,7 @@ use super::emitter::{Emitter, FLAGS};
 use super::helpers::{self, Binary};
 use super::memory::OFFSET_BITS;
 use super::native::{GAS_RESERVE, Native, STACK_RESERVE};
-use super::point::{Next, Point};
+use super::point::{Link, Next, Point};
 use super::word::{Facts, Limb, Word};
 use crate::chain::opcodes::is_call;
 use crate::chain::store::Env;
@@ -72,7 +72,10 @@ impl Translator {
             let opcode = unit.bytes.get(pc as usize).copied().unwrap_or(op::STOP);
             let ends_frame = matches!(opcode, op::STOP | op::RETURN | op::REVERT);
             let next = path.get(index + 1).copied();
-            let joins = opcode == op::JUMPDEST && self.joins(unit, &out, &mut visited, index);
+            let joins = match unit.roots.get(pc as usize) {
+                Some(root) if root.is_destination => self.joins(unit, &out, &mut visited, index),
+                root => index > 0 && root.is_some_and(Link::is_claimed),
+            };
             let (inputs, outputs) = OpCode::new(opcode).map_or((0, 0), |it| it.input_output());
             let goes_on = next.map_or(ends_frame, |next| {
                 out.top.deepen(inputs.into());
