@@ -3,6 +3,7 @@
 
 mod lockstep;
 mod programs;
+mod solidity;
 mod stock;
 
 use std::ops::Range;

@@ -1,0 +1,38 @@
+//! The same comparison on what solc emits.
+
+use super::*;
+use crate::compile::compile;
+use crate::config::Settings;
+
+#[test]
+fn compiled_contracts_agree() {
+    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/testdata/chain/Market.sol");
+    for flags in [&[][..], &["--optimize"], &["--optimize", "--via-ir"]] {
+        let mut settings = Settings::from_target(source).unwrap();
+        settings.compile.solc_args = flags.iter().map(|&flag| flag.into()).collect();
+        let project = compile(&settings).unwrap();
+        let market = project.artifacts.iter().find(|it| it.name == "Market").unwrap();
+        let selectors = Vec::from_iter(market.abi.functions().map(|it| it.selector()));
+
+        let mut world = world(EvmVersion::Cancun, []);
+        let call =
+            Transaction { to: SENDERS[0].create(1), gas_limit: 9_000_000, ..call_to(0, &[]) };
+        world.run(&Transaction { data: &market.init.bytes, ..call }, Action::Deploy).unwrap();
+        let mut rng = SmallRng::seed_from_u64(seeds(1).start);
+        let mut succeeded = std::collections::BTreeSet::new();
+        for sequence in seeds(10) {
+            let start = world.position();
+            world.chains.iter_mut().for_each(|chain| chain.probes().log_all(sequence % 3 == 2));
+            for _ in 0..50 {
+                let selector = selectors.choose(&mut rng).unwrap();
+                let data = [&selector[..], &calldata(&mut rng)[1..]].concat();
+                let from = *SENDERS.choose(&mut rng).unwrap();
+                let outcome = world.run(&Transaction { from, data: &data, ..call }, Action::Call);
+                succeeded.extend(outcome.unwrap().succeeded().then_some(selector));
+                world.advance(rng.random_range(0..2), 0);
+            }
+            world.rewind(start);
+        }
+        assert_eq!(succeeded.len(), selectors.len());
+    }
+}
