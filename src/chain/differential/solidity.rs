@@ -28,7 +28,9 @@ fn compiled_contracts_agree() {
                 let data = [&selector[..], &calldata(&mut rng)[1..]].concat();
                 let from = *SENDERS.choose(&mut rng).unwrap();
                 let outcome = world.run(&Transaction { from, data: &data, ..call }, Action::Call);
-                succeeded.extend(outcome.unwrap().succeeded().then_some(selector));
+                if outcome.unwrap().succeeded() {
+                    succeeded.insert(selector);
+                }
                 world.advance(rng.random_range(0..2), 0);
             }
             world.rewind(start);

@@ -17,7 +17,7 @@ use super::word::{Facts, Limb, Word};
 /// No frame that runs native code has more memory or calldata than this many bits address.
 pub(super) const OFFSET_BITS: usize = 32;
 /// Where Solidity keeps its free memory pointer.
-const FREE_POINTER: usize = 0x40;
+pub(super) const FREE_POINTER: usize = 0x40;
 
 impl Emitter<'_> {
     /// Leaves unless a word of the stack has at most `OFFSET_BITS`, and goes on knowing so.
@@ -30,6 +30,17 @@ impl Emitter<'_> {
             let excess = self.load(excess);
             self.leave_if(excess, exit);
             self.top.refine(&word, &Facts::small(word.limbs[0], OFFSET_BITS));
+        }
+    }
+
+    /// Narrows those of the two top words that are marked, unless they fit a limb or are known.
+    pub fn narrow_marked(&mut self, marks: [bool; 2]) {
+        for depth in (0..2).filter(|&depth| marks[depth]) {
+            let word = self.top.peek(depth);
+            if word.bits >= 64 && word.constant().is_none() {
+                let exit = self.exit(Next::Slow);
+                self.narrow(depth, exit);
+            }
         }
     }
 

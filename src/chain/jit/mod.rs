@@ -13,6 +13,7 @@ mod emitter;
 mod helpers;
 mod memory;
 mod native;
+mod offsets;
 mod point;
 mod run;
 mod translate;

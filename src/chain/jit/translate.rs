@@ -20,6 +20,7 @@ use super::emitter::{Emitter, FLAGS};
 use super::helpers::{self, Binary};
 use super::memory::OFFSET_BITS;
 use super::native::{GAS_RESERVE, Native, STACK_RESERVE};
+use super::offsets::find_offsets;
 use super::point::{Link, Next, Point};
 use super::word::{Facts, Limb, Word};
 use crate::chain::opcodes::is_call;
@@ -66,6 +67,7 @@ impl Translator {
         let mut out = Emitter::new(function, side.map(|it| it.top.clone()).unwrap_or_default());
         let mut folder = Interpreter::default();
         let mut visited = Vec::new();
+        let offsets = find_offsets(&unit.bytes, path);
         self.worst_gas = 0;
         for (index, &pc) in path.iter().enumerate() {
             out.pc = pc;
@@ -99,6 +101,9 @@ impl Translator {
             if opcode == op::JUMP && out.top.peek(0).constant().is_none() {
                 jump_anywhere(&mut out, cost);
                 break;
+            }
+            if !slow && (op::ADD..=op::SAR).contains(&opcode) {
+                out.narrow_marked(offsets[index]);
             }
             if !slow && self.instruction(&mut out, unit, &mut folder, opcode, next) {
                 self.charge(&mut out, cost.into());
