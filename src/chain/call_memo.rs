@@ -69,7 +69,9 @@ impl CallMemo {
 impl Machine {
     #[inline]
     pub fn may_remember_calls(&self) -> bool {
-        self.shortcuts && !self.probes.logs_all() && !self.cheats.watch_inner_frames()
+        self.shortcuts
+            && !self.probes.logs_all()
+            && !self.cheats.watch_inner_frames(self.active.depth)
     }
 
     pub fn call_remembering(&mut self, message: &Message, memory: &mut SharedMemory) -> Exit {

@@ -133,6 +133,9 @@ impl Machine {
         if exit.is_fatal() {
             return Err(exit.result);
         }
+        if let Some(sender) = self.cheats.new_sender.take() {
+            caller.input.caller_address = sender;
+        }
         caller.gas.erase_cost(exit.gas_left);
         caller.gas.record_refund(exit.refund);
         self.child_failure = (!exit.result.is_ok()).then_some(exit.site);

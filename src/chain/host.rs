@@ -147,6 +147,9 @@ impl Host for Machine {
         _skip_cold_load: bool,
     ) -> Result<StateLoad<SStoreResult>, LoadError> {
         let cell = self.store.slot(self.active.account, CellKind::Storage, &key);
+        if self.cheats.recording {
+            self.record_access(cell, true);
+        }
         let is_cold = self.store.touch(cell);
         let (original_value, present_value) = (self.store.original(cell), self.store.peek(cell));
         self.store.write(cell, new_value);
@@ -161,6 +164,9 @@ impl Host for Machine {
         _skip_cold_load: bool,
     ) -> Result<StateLoad<U256>, LoadError> {
         let cell = self.store.slot(self.active.account, CellKind::Storage, &key);
+        if self.cheats.recording {
+            self.record_access(cell, false);
+        }
         let is_cold = self.store.touch(cell);
         if is_cold && self.store.fetch_failed() {
             return Err(LoadError::DBError);

@@ -68,7 +68,7 @@ pub(super) struct Gathered {
     pub starved: bool,
     /// It asked the world outside the chain, so its result cannot be remembered.
     pub volatile: bool,
-    /// The first assertion to set the failure slot, or the last to revert, with its revert data.
+    /// The last assertion to revert, with its revert data.
     pub assertion: Option<(FailedAssertion, Bytes)>,
     /// An error that ends the run. Every open frame stops.
     pub fatal: Option<anyhow::Error>,
@@ -158,6 +158,7 @@ impl Machine {
             let account = machine.add_builtin(CHEATCODE_ADDRESS, Builtin::Cheatcodes);
             // Solidity refuses to call an account without code.
             machine.set_code(account, &[0]);
+            machine.add_failure_slot(account);
         }
         machine
     }

@@ -25,7 +25,10 @@ mod transaction;
 mod watch;
 
 pub use call::CallKind;
-pub use cheatcodes::{CHEATCODE_ADDRESS, CONSOLE_ADDRESS};
+pub use cheatcodes::{
+    CHEATCODE_ADDRESS, CONSOLE_ADDRESS, CheatcodeCall, cheatcode_signatures, console_line,
+    describe_cheatcode, event_line,
+};
 pub use handle::Chain;
 pub use machine::Emitted;
 pub use outcome::{FailedAssertion, Interrupted, Outcome, Site, Status};

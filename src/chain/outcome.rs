@@ -101,10 +101,18 @@ impl Outcome {
     pub fn discarded(&self) -> bool {
         self.status == Status::Revert && *self.output == ASSUME_REVERT
     }
+
+    /// The reason, which may be empty, if `vm.skip(true)` ended it.
+    pub fn skipped(&self) -> Option<String> {
+        let reason = self.output.strip_prefix(SKIP_REVERT).filter(|_| !self.succeeded())?;
+        Some(String::from_utf8_lossy(reason).into_owned())
+    }
 }
 
 /// The revert data of `vm.assume(false)`.
 pub(super) const ASSUME_REVERT: &[u8] = b"FOUNDRY::ASSUME";
+/// The revert data of `vm.skip(true)`, before its reason.
+pub(super) const SKIP_REVERT: &[u8] = b"FOUNDRY::SKIP";
 
 /// The error of a call that was stopped from outside. It left nothing behind.
 #[derive(Clone, Copy, Debug)]

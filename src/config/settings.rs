@@ -143,6 +143,9 @@ pub struct CheatcodeSettings {
     pub assertions_continue: bool,
     /// `expectRevert` may match a revert of the frame that asked for it.
     pub allow_internal_expect_revert: bool,
+    /// A prank ends with the frame that made it, and a new one may replace any other, as in Medusa
+    /// and Echidna.
+    pub pranks_end_with_frame: bool,
     /// RPC URLs by alias. Values may hold `${VARIABLE}`.
     pub rpc_endpoints: BTreeMap<String, String>,
     /// Names for addresses.

@@ -5,14 +5,42 @@
 
 use std::sync::Arc;
 
-use alloy_primitives::U256;
+use alloy_primitives::map::{AddressMap, U256Map};
+use alloy_primitives::{Address, U256};
+use smallvec::SmallVec;
 
+use super::pranks::Prank;
+use super::recording::Accesses;
+use crate::chain::FailedAssertion;
 use crate::chain::machine::Machine;
-use crate::chain::store::Env;
+use crate::chain::store::{CellId, Env};
 
-/// What cheatcodes leave for later calls.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(in crate::chain) struct CheatState {}
+const VERSION_WEIGHT: usize = 4;
+
+/// What cheatcodes leave for later calls. Shared members compare by pointer first.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(in crate::chain) struct CheatState {
+    /// At most one for each depth, the deepest last.
+    pub(super) pranks: SmallVec<[Prank; 2]>,
+    pub(super) labels: Arc<AddressMap<String>>,
+    /// What `rememberKey` was given.
+    pub(super) keys: Arc<Vec<(Address, U256)>>,
+    pub(super) gas_price: Option<U256>,
+    /// Some transaction called `record`.
+    pub(super) has_recorded: bool,
+}
+
+/// What cheatcodes keep until the end of the transaction.
+#[derive(Default)]
+pub(super) struct Passing {
+    pub accesses: Option<Accesses>,
+    /// The assertion that set the failure slot.
+    pub flagged: Option<FailedAssertion>,
+    /// The first console line that told of a failed assertion.
+    pub logged: Option<FailedAssertion>,
+    /// Roughly the memory that the working copy took, in cells.
+    pub weight: usize,
+}
 
 pub(in crate::chain) struct Cheats {
     working: CheatState,
@@ -22,26 +50,62 @@ pub(in crate::chain) struct Cheats {
     touched: bool,
     versions: Vec<Arc<CheatState>>,
     base: usize,
+    /// Roughly the memory of the versions added since `freeze`, in cells.
+    weight: usize,
+    pub(super) passing: Passing,
+    /// The `msg.sender` that `prankHere` gives to the frame that called it.
+    pub new_sender: Option<Address>,
+    /// Every storage access must be reported to [`Machine::record_access`].
+    pub recording: bool,
+    /// The failure slot, if cheatcodes are on.
+    pub(super) failure_slot: Option<CellId>,
+    /// A buffer for the calldata of the running cheatcode.
+    pub(super) calldata: Vec<u8>,
+    pub(super) addresses_of_keys: U256Map<Address>,
 }
 
 impl Default for Cheats {
     fn default() -> Self {
-        let versions = vec![Arc::default()];
-        Self { working: CheatState::default(), loaded: 0, touched: false, versions, base: 1 }
+        let working = CheatState::default();
+        Self {
+            versions: vec![Arc::new(working.clone())],
+            working,
+            loaded: 0,
+            touched: false,
+            base: 1,
+            weight: 0,
+            passing: Passing::default(),
+            new_sender: None,
+            recording: false,
+            failure_slot: None,
+            calldata: Vec::new(),
+            addresses_of_keys: U256Map::default(),
+        }
     }
 }
 
 impl Cheats {
+    #[inline]
+    pub(super) fn state(&self) -> &CheatState {
+        &self.working
+    }
+
+    #[inline]
+    pub(super) fn edit(&mut self) -> &mut CheatState {
+        self.touched = true;
+        &mut self.working
+    }
+
     /// Whether the next call or creation may be altered or checked.
     #[inline]
     pub fn intercept_calls(&self) -> bool {
-        false
+        !self.working.pranks.is_empty()
     }
 
-    /// Whether what happens inside the next call may be altered or recorded.
+    /// Whether what happens inside the next call from `depth` may be altered or recorded.
     #[inline]
-    pub fn watch_inner_frames(&self) -> bool {
-        false
+    pub fn watch_inner_frames(&self, depth: usize) -> bool {
+        self.recording || self.working.pranks.last().is_some_and(|prank| prank.depth > depth)
     }
 
     pub fn version(&self, number: U256) -> Arc<CheatState> {
@@ -49,22 +113,23 @@ impl Cheats {
     }
 
     pub fn add_version(&mut self, state: Arc<CheatState>) -> U256 {
+        self.weight += VERSION_WEIGHT;
         self.versions.push(state);
         U256::from(self.versions.len() - 1)
     }
 
     pub fn freeze(&mut self) {
-        self.base = self.versions.len();
+        (self.base, self.weight) = (self.versions.len(), 0);
     }
 
-    /// The number of versions added since `freeze`.
+    /// Roughly the memory of the versions added since `freeze`, in cells.
     pub fn growth(&self) -> usize {
-        self.versions.len() - self.base
+        self.weight
     }
 
     pub fn compact(&mut self) {
         self.versions.truncate(self.base);
-        self.touched = true;
+        (self.touched, self.weight) = (true, 0);
     }
 }
 
@@ -74,21 +139,30 @@ impl Machine {
         let version: usize = self.store.read(Env::Cheats.cell()).to();
         let cheats = &mut self.cheats;
         if cheats.touched || cheats.loaded != version {
-            cheats.working.clone_from(cheats.versions[version].as_ref());
+            // Comparing first keeps workers off the reference counts that they share.
+            if cheats.working != *cheats.versions[version] {
+                cheats.working = CheatState::clone(&cheats.versions[version]);
+            }
             (cheats.loaded, cheats.touched) = (version, false);
+        }
+        (cheats.passing, cheats.recording) = (Passing::default(), false);
+        if let Some(price) = cheats.working.gas_price {
+            self.store.set_transaction_field(Env::GasPrice, price);
         }
     }
 
     #[inline]
     pub(in crate::chain) fn save_cheats(&mut self, keep: bool) {
-        let cheats = &mut self.cheats;
-        if !cheats.touched || !keep {
+        if !self.cheats.touched || !keep {
             return;
         }
+        self.drop_ended_pranks();
+        let cheats = &mut self.cheats;
         cheats.touched = false;
         if cheats.working != *cheats.versions[cheats.loaded] {
             let version = cheats.add_version(Arc::new(cheats.working.clone()));
             cheats.loaded = version.to();
+            cheats.weight += cheats.passing.weight;
             self.store.write(Env::Cheats.cell(), version);
         }
     }

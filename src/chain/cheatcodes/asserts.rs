@@ -1,0 +1,220 @@
+//! The `assert*` overloads. They read the calldata in place, so a passing one allocates nothing.
+
+use std::cmp::Ordering;
+
+use alloy_primitives::{Address, B256, Bytes, I256, U256, U512, hex};
+use itertools::{Itertools, iproduct};
+
+use super::table::{Answer, Reach, Table};
+use super::text::with_decimals;
+use super::verdicts::ASSERTION_FAILED;
+
+/// ABI-encoded values, read without copying.
+#[derive(Clone, Copy)]
+pub(super) struct Encoded<'a>(pub &'a [u8]);
+
+impl<'a> Encoded<'a> {
+    fn word(self, index: usize) -> Option<U256> {
+        Some(U256::from_be_bytes(*self.0.get(index.checked_mul(32)?..)?.first_chunk::<32>()?))
+    }
+
+    /// The length of a dynamic value, and what follows it.
+    fn sequence(self, index: usize) -> Option<(usize, Self)> {
+        let tail = Self(self.0.get(self.word(index)?.try_into().ok()?..)?);
+        Some((tail.word(0)?.try_into().ok()?, Self(&tail.0[32..])))
+    }
+
+    pub fn bytes(self, index: usize) -> Option<&'a [u8]> {
+        let (length, content) = self.sequence(index)?;
+        content.0.get(..length)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Scalar {
+    Bool,
+    Uint,
+    Int,
+    Address,
+    Word,
+    String,
+    Bytes,
+}
+
+const SCALARS: [(Scalar, &str); 7] = [
+    (Scalar::Uint, "uint256"),
+    (Scalar::Int, "int256"),
+    (Scalar::Bool, "bool"),
+    (Scalar::Address, "address"),
+    (Scalar::Word, "bytes32"),
+    (Scalar::String, "string"),
+    (Scalar::Bytes, "bytes"),
+];
+
+#[derive(Clone, Copy)]
+enum Claim {
+    Is(bool),
+    /// Whether an order fulfils it, and the operator that is true when it fails.
+    Compares(fn(Ordering) -> bool, &'static str),
+    WithinAmount,
+    WithinShare,
+}
+
+/// One overload. Its parameters are the operands, a limit, decimals and a message, where present.
+#[derive(Clone, Copy)]
+struct Assertion {
+    claim: Claim,
+    scalar: Scalar,
+    arrays: bool,
+    /// The position of the number of decimals.
+    decimals: Option<usize>,
+}
+
+pub(super) fn declare(table: &mut Table) {
+    table.reach = Reach::Pure;
+    let plain = |claim, scalar| Assertion { claim, scalar, arrays: false, decimals: None };
+    add(table, "assertTrue", &["bool"], plain(Claim::Is(true), Scalar::Bool));
+    add(table, "assertFalse", &["bool"], plain(Claim::Is(false), Scalar::Bool));
+    let claims = [
+        ("assertEq", Claim::Compares(Ordering::is_eq, "!=")),
+        ("assertNotEq", Claim::Compares(Ordering::is_ne, "==")),
+        ("assertLt", Claim::Compares(Ordering::is_lt, ">=")),
+        ("assertLe", Claim::Compares(Ordering::is_le, ">")),
+        ("assertGt", Claim::Compares(Ordering::is_gt, "<=")),
+        ("assertGe", Claim::Compares(Ordering::is_ge, "<")),
+        ("assertApproxEqAbs", Claim::WithinAmount),
+        ("assertApproxEqRel", Claim::WithinShare),
+    ];
+    for (&(name, claim), &(scalar, operand)) in iproduct!(&claims, &SCALARS[..2]) {
+        let mut parameters = vec![operand; 2];
+        parameters.extend((!matches!(claim, Claim::Compares(..))).then_some("uint256"));
+        add(table, name, &parameters, plain(claim, scalar));
+        let assertion = Assertion { decimals: Some(parameters.len()), ..plain(claim, scalar) };
+        parameters.push("uint256");
+        add(table, &format!("{name}Decimal"), &parameters, assertion);
+    }
+    for (&(name, claim), (scalar, operand)) in iproduct!(&claims[..2], SCALARS) {
+        if !matches!(scalar, Scalar::Uint | Scalar::Int) {
+            add(table, name, &[operand; 2], plain(claim, scalar));
+        }
+        let assertion = Assertion { arrays: true, ..plain(claim, scalar) };
+        add(table, name, &[&*format!("{operand}[]"); 2], assertion);
+    }
+}
+
+/// Adds an overload, without and with a message.
+fn add(table: &mut Table, name: &str, parameters: &[&str], assertion: Assertion) {
+    for (suffix, message) in [("", None), (",string", Some(parameters.len()))] {
+        let signature = format!("{name}({}{suffix})", parameters.join(","));
+        table.add_raw(signature, "()", move |cx, arguments| {
+            let arguments = Encoded(arguments);
+            if !well_formed(assertion.holds(arguments))? {
+                cx.fail_assertion(well_formed(assertion.explain(arguments, message))?)?;
+            }
+            Ok(Bytes::new())
+        });
+    }
+}
+
+fn well_formed<T>(decoded: Option<T>) -> Answer<T> {
+    decoded.ok_or_else(|| "the assertion's arguments are malformed".into())
+}
+
+impl Scalar {
+    fn compare(self, left: (Encoded<'_>, usize), right: (Encoded<'_>, usize)) -> Option<Ordering> {
+        if matches!(self, Self::String | Self::Bytes) {
+            return Some(left.0.bytes(left.1)?.cmp(right.0.bytes(right.1)?));
+        }
+        Some(self.rank(left.0.word(left.1)?).cmp(&self.rank(right.0.word(right.1)?)))
+    }
+
+    /// Maps words to unsigned numbers with the same order and distances.
+    fn rank(self, word: U256) -> U256 {
+        if self == Self::Int { word ^ I256::MIN.into_raw() } else { word }
+    }
+
+    fn show(self, values: Encoded<'_>, index: usize, decimals: Option<U256>) -> Option<String> {
+        let word = values.word(index)?;
+        Some(match self {
+            Self::Uint | Self::Int => with_decimals(word, self == Self::Int, decimals),
+            Self::Bool => (!word.is_zero()).to_string(),
+            Self::Address => Address::from_word(word.into()).to_string(),
+            Self::Word => B256::from(word).to_string(),
+            Self::String => String::from_utf8_lossy(values.bytes(index)?).into_owned(),
+            Self::Bytes => hex::encode_prefixed(values.bytes(index)?),
+        })
+    }
+}
+
+impl Assertion {
+    fn holds(self, arguments: Encoded<'_>) -> Option<bool> {
+        Some(match self.claim {
+            Claim::Is(wanted) => arguments.word(0)?.is_zero() != wanted,
+            Claim::Compares(fulfils, _) => fulfils(self.order(arguments)?),
+            Claim::WithinAmount | Claim::WithinShare => {
+                let limit = arguments.word(2)?;
+                self.delta(arguments)?.is_some_and(|delta| delta <= limit)
+            }
+        })
+    }
+
+    fn order(self, arguments: Encoded<'_>) -> Option<Ordering> {
+        if !self.arrays {
+            return self.scalar.compare((arguments, 0), (arguments, 1));
+        }
+        let (left, right) = (arguments.sequence(0)?, arguments.sequence(1)?);
+        let mut order = left.0.cmp(&right.0);
+        for index in 0..left.0.min(right.0) {
+            order = order.then(self.scalar.compare((left.1, index), (right.1, index))?);
+        }
+        Some(order)
+    }
+
+    /// The distance between the operands, or its share of the right one, where 1e18 is all of it.
+    /// The inner `None` is a share without bound.
+    fn delta(self, arguments: Encoded<'_>) -> Option<Option<U256>> {
+        let rank = |word| self.scalar.rank(word);
+        let right = rank(arguments.word(1)?);
+        let distance = rank(arguments.word(0)?).abs_diff(right);
+        if matches!(self.claim, Claim::WithinAmount) || distance.is_zero() {
+            return Some(Some(distance));
+        }
+        let scaled = U512::from(distance) * U512::from(10_u64.pow(18));
+        let share = scaled.checked_div(U512::from(right.abs_diff(rank(U256::ZERO))));
+        Some(share.and_then(|share| U256::checked_from_limbs_slice(share.as_limbs())))
+    }
+
+    /// The message in forge's form, which users' tools may look for.
+    fn explain(self, arguments: Encoded<'_>, message: Option<usize>) -> Option<String> {
+        let message = match message {
+            Some(index) => String::from_utf8_lossy(arguments.bytes(index)?),
+            None => ASSERTION_FAILED.into(),
+        };
+        let decimals = self.decimals.and_then(|index| arguments.word(index));
+        let operand = |index| {
+            if !self.arrays {
+                return self.scalar.show(arguments, index, decimals);
+            }
+            let (length, items) = arguments.sequence(index)?;
+            let items = (0..length).map(|index| self.scalar.show(items, index, None));
+            Some(format!("[{}]", items.collect::<Option<Vec<_>>>()?.iter().format(", ")))
+        };
+        let show_delta = |delta| match self.claim {
+            Claim::WithinShare => with_decimals(delta, false, Some(U256::from(16))) + "%",
+            _ => with_decimals(delta, false, decimals),
+        };
+        Some(match self.claim {
+            Claim::Is(_) => message.into_owned(),
+            Claim::Compares(_, operator) => {
+                format!("{message}: {} {operator} {}", operand(0)?, operand(1)?)
+            }
+            Claim::WithinAmount | Claim::WithinShare => format!(
+                "{message}: {} !~= {} (max delta: {}, real delta: {})",
+                operand(0)?,
+                operand(1)?,
+                show_delta(arguments.word(2)?),
+                self.delta(arguments)?.map_or("undefined".into(), show_delta),
+            ),
+        })
+    }
+}

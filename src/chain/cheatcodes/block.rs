@@ -1,0 +1,81 @@
+//! The fields of the block and transaction.
+
+use alloy_primitives::{Address, B256, U256};
+use alloy_sol_types::sol;
+use revm::primitives::hardfork::SpecId;
+
+use super::table::{Answer, Reach, Table, overloads, require};
+use crate::chain::machine::Machine;
+use crate::chain::store::{CellId, Env};
+
+sol! {
+    function warp(uint256 timestamp);
+    function roll(uint256 number);
+    function fee(uint256 baseFee);
+    function chainId(uint256 id);
+    function coinbase(address account);
+    function difficulty(uint256 value);
+    function txGasPrice(uint256 price);
+}
+
+pub(super) fn declare(table: &mut Table) {
+    table.add(|cx, call: warpCall| set(cx, Env::Timestamp, call.timestamp));
+    table.add(|cx, call: rollCall| set(cx, Env::Number, call.number));
+    table.add(|cx, call: feeCall| set(cx, Env::BaseFee, within_64_bits(call.baseFee)?));
+    table.add(|cx, call: chainIdCall| set(cx, Env::ChainId, within_64_bits(call.id)?));
+    table.add(|cx, call: coinbaseCall| set(cx, Env::Coinbase, word(call.account)));
+    table.add(|cx, call: difficultyCall| {
+        // Medusa accepts it on any chain, where it has no effect.
+        let allowed = !merged(cx) || cx.cheat_settings().pranks_end_with_frame;
+        require(allowed, "since Paris, use `prevrandao` instead of `difficulty`")?;
+        set(cx, Env::Difficulty, call.value)
+    });
+    overloads!(table, "prevrandao", |cx| {
+        (value: B256) => set_prevrandao(cx, value.into()),
+        (value: U256) => set_prevrandao(cx, value),
+    });
+    table.add(|cx, call: txGasPriceCall| {
+        cx.cheats.edit().gas_price = Some(within_64_bits(call.price)?);
+        cx.store.set_transaction_field(Env::GasPrice, call.price);
+        Ok(())
+    });
+
+    table.reach = Reach::Pure;
+    for (name, field) in [
+        ("getBlockTimestamp", Env::Timestamp),
+        ("getBlockNumber", Env::Number),
+        ("getChainId", Env::ChainId),
+    ] {
+        table.overload(name, move |cx, ()| Ok(cx.store.read(field.cell())));
+    }
+}
+
+fn word(address: Address) -> U256 {
+    address.into_word().into()
+}
+
+fn merged(machine: &Machine) -> bool {
+    machine.spec.is_enabled_in(SpecId::MERGE)
+}
+
+fn within_64_bits(value: U256) -> Answer<U256> {
+    require(value.bit_len() <= 64, "the value must be less than 2^64").map(|()| value)
+}
+
+fn set_prevrandao(machine: &mut Machine, value: U256) -> Answer {
+    require(merged(machine), "before Paris, use `difficulty` instead of `prevrandao`")?;
+    set(machine, Env::Prevrandao, value)
+}
+
+fn set(machine: &mut Machine, field: Env, value: U256) -> Answer {
+    machine.write_sticky(field.cell(), value);
+    Ok(())
+}
+
+impl Machine {
+    /// Writes a cell so that only the revert of the whole transaction undoes it.
+    pub(super) fn write_sticky(&mut self, cell: CellId, value: U256) {
+        self.store.write(cell, value);
+        self.gathered.sticky.push((cell, value));
+    }
+}

@@ -1,0 +1,134 @@
+//! The lines of `console.log` and of DSTest's log events.
+
+use std::iter::Peekable;
+use std::sync::LazyLock;
+
+use alloy_dyn_abi::{DynSolType, DynSolValue};
+use alloy_primitives::map::{B256Map, SelectorMap};
+use alloy_primitives::{LogData, Selector, U256, hex, keccak256};
+use itertools::Itertools;
+
+use super::asserts::Encoded;
+use super::table::selector_of;
+use super::text::with_decimals;
+
+static FUNCTIONS: LazyLock<SelectorMap<DynSolType>> = LazyLock::new(|| {
+    let mut lists = ["", "int256", "bytes", "string,int256"].map(String::from).to_vec();
+    lists.extend((1..=32).map(|size| format!("bytes{size}")));
+    for count in 1..=4 {
+        let choices = vec![["uint256", "string", "bool", "address"]; count];
+        lists.extend(choices.into_iter().multi_cartesian_product().map(|list| list.join(",")));
+    }
+    // Old copies of forge-std and Hardhat hash `uint` and `int` as they are written.
+    let lists = lists.into_iter().flat_map(|list| [list.replace("int256", "int"), list]);
+    lists.map(|list| (selector_of(&format!("log({list})")), tuple(&list))).collect()
+});
+
+static EVENTS: LazyLock<B256Map<DynSolType>> = LazyLock::new(|| {
+    let mut events = vec![("log".to_owned(), "string".to_owned()), ("logs".into(), "bytes".into())];
+    let scalars = ["address", "bytes32", "int256", "uint256", "bytes", "string"];
+    let scalars = scalars.map(|kind| (kind.trim_end_matches("256"), kind));
+    let arrays = ["uint256[]", "int256[]", "address[]"].map(|kind| ("array", kind));
+    for (title, kind) in scalars.into_iter().chain(arrays) {
+        events.push((format!("log_{title}"), kind.into()));
+        events.push((format!("log_named_{title}"), format!("string,{kind}")));
+    }
+    for title in ["int", "uint"] {
+        events.push((format!("log_named_decimal_{title}"), format!("string,{title}256,uint256")));
+    }
+    let entry =
+        |(name, list): (String, String)| (keccak256(format!("{name}({list})")), tuple(&list));
+    events.into_iter().map(entry).collect()
+});
+
+fn tuple(list: &str) -> DynSolType {
+    let kinds = list.split_terminator(',').map(|kind| kind.parse().expect("a Solidity type"));
+    DynSolType::Tuple(kinds.collect())
+}
+
+/// What would be the first argument of a console call if that is a string. It decodes nothing else.
+pub(super) fn leading_text(calldata: &[u8]) -> Option<&[u8]> {
+    Encoded(calldata.get(4..)?).bytes(0)
+}
+
+/// The line that a call to the console prints. It is the user's text, control characters included.
+pub fn console_line(calldata: &[u8]) -> Option<String> {
+    let (selector, arguments) = calldata.split_first_chunk()?;
+    let values = FUNCTIONS.get(&Selector::new(*selector))?.abi_decode_params(arguments).ok()?;
+    let mut values = values.as_tuple()?.iter().peekable();
+    let format = values.next_if(|first| first.as_str().is_some()).and_then(DynSolValue::as_str);
+    let filled = format.map(|format| fill(format, &mut values));
+    Some(filled.into_iter().chain(values.map(plain)).join(" "))
+}
+
+/// The line that one of DSTest's `log*` events prints.
+pub fn event_line(event: &LogData) -> Option<String> {
+    let [topic] = event.topics() else { return None };
+    let kinds = EVENTS.get(topic)?;
+    Some(match kinds.abi_decode_params(&event.data).ok()?.as_tuple()? {
+        [key, value, decimals] => {
+            let (word, signed) = integer(value)?;
+            let value = with_decimals(word, signed, Some(decimals.as_uint()?.0));
+            format!("{}: {value}", plain(key))
+        }
+        values => values.iter().map(plain).join(": "),
+    })
+}
+
+/// Replaces the specifiers for which there are values.
+fn fill<'a>(format: &str, values: &mut Peekable<impl Iterator<Item = &'a DynSolValue>>) -> String {
+    let (mut line, mut rest) = (String::new(), format);
+    while let Some((before, after)) = rest.split_once('%') {
+        line.push_str(before);
+        let (digits, tail) = after.split_at(after.bytes().take_while(u8::is_ascii_digit).count());
+        let letter = tail.chars().next();
+        let letter = letter.filter(|&it| it == 'e' || digits.is_empty() && "sdiox".contains(it));
+        if let Some(letter) = letter
+            && let Some(value) = values.next()
+        {
+            line.push_str(&specified(value, letter, digits.parse().ok()));
+            rest = &tail[1..];
+        } else {
+            line.push('%');
+            rest = after.strip_prefix('%').unwrap_or(after);
+        }
+    }
+    line + rest
+}
+
+/// An integer's word, and whether it is signed.
+fn integer(value: &DynSolValue) -> Option<(U256, bool)> {
+    let signed = value.as_int().map(|(value, _)| (value.into_raw(), true));
+    signed.or(value.as_uint().map(|(value, _)| (value, false)))
+}
+
+fn specified(value: &DynSolValue, letter: char, decimals: Option<u64>) -> String {
+    match (letter, integer(value), value) {
+        ('x', Some((word, _)), _) => format!("{word:#x}"),
+        ('e', Some((word, signed)), _) => {
+            let exponent = plain(value).trim_start_matches('-').len() as u64 - 1;
+            let shift = U256::from(decimals.unwrap_or(exponent));
+            let mut text = with_decimals(word, signed, Some(shift));
+            if text.contains('.') {
+                text.truncate(text.trim_end_matches('0').trim_end_matches('.').len());
+            }
+            if decimals.is_some() { text } else { format!("{text}e{exponent}") }
+        }
+        ('s', ..) | (_, Some(_), _) | ('x', _, DynSolValue::Address(_)) => plain(value),
+        ('o', ..) => format!("'{}'", plain(value)),
+        ('d', _, DynSolValue::Bool(flag)) => u8::from(*flag).to_string(),
+        _ => "NaN".into(),
+    }
+}
+
+fn plain(value: &DynSolValue) -> String {
+    match value {
+        DynSolValue::String(text) => text.clone(),
+        DynSolValue::Bool(flag) => flag.to_string(),
+        DynSolValue::Uint(number, _) => number.to_string(),
+        DynSolValue::Int(number, _) => number.to_string(),
+        DynSolValue::Address(address) => address.to_string(),
+        DynSolValue::Array(items) => format!("[{}]", items.iter().map(plain).join(", ")),
+        bytes => hex::encode_prefixed(bytes.abi_encode_packed()),
+    }
+}

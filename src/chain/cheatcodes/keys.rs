@@ -1,0 +1,123 @@
+//! secp256k1 keys, their addresses and signatures.
+
+use std::sync::Arc;
+
+use alloy_primitives::{Address, B256, U256, keccak256};
+use alloy_sol_types::sol;
+use coins_bip32::prelude::SigningKey;
+use coins_bip39::{English, Mnemonic};
+use secp256k1::{Message, SECP256K1, SecretKey};
+
+use super::table::{Answer, Reach, Table, Value, overloads};
+use crate::chain::machine::Machine;
+
+const MAX_CACHED_KEYS: usize = 1 << 14;
+const DEFAULT_PATH: &str = "m/44'/60'/0'/0/";
+
+/// forge-std's `Wallet`: the address, the public key's x and y, and the private key.
+pub(super) type Wallet = (Address, U256, U256, U256);
+
+sol! {
+    function addr(uint256 key) returns (address);
+    function rememberKey(uint256 key) returns (address);
+}
+
+pub(super) fn declare(table: &mut Table) {
+    table.overload("createWallet", |_, (key,): (U256,)| wallet(key));
+    overloads!(table, "createWallet", |cx| {
+        (key: U256, name: String) => named_wallet(cx, key, name),
+        (name: String) => named_wallet(cx, keccak256(&name).into(), name),
+    });
+    table.add(|cx, call: rememberKeyCall| {
+        let address = address_of(cx, call.key)?;
+        if !cx.cheats.state().keys.contains(&(address, call.key)) {
+            cx.cheats.passing.weight += cx.cheats.state().keys.len();
+            Arc::make_mut(&mut cx.cheats.edit().keys).push((address, call.key));
+        }
+        Ok(address)
+    });
+    declare_signer(table, "sign", sign);
+    declare_signer(table, "signCompact", sign_compact);
+
+    table.reach = Reach::Pure;
+    table.add(|cx, call: addrCall| address_of(cx, call.key));
+    overloads!(table, "deriveKey", |_| {
+        (phrase: String, index: u32) => derive(&phrase, DEFAULT_PATH, index),
+        (phrase: String, path: String, index: u32) => derive(&phrase, &path, index),
+    });
+}
+
+fn declare_signer<R: Value>(table: &mut Table, name: &str, sign: fn(U256, B256) -> Answer<R>) {
+    table.reach = Reach::Pure;
+    overloads!(table, name, |_| {
+        (key: U256, digest: B256) => sign(key, digest),
+        (wallet: Wallet, digest: B256) => sign(wallet.3, digest),
+    });
+    table.reach = Reach::Chain;
+    overloads!(table, name, |cx| {
+        (signer: Address, digest: B256) => sign(remembered(cx, Some(signer))?, digest),
+        (digest: B256) => sign(remembered(cx, None)?, digest),
+    });
+}
+
+/// The key of `signer`, or the only key.
+fn remembered(machine: &Machine, signer: Option<Address>) -> Answer<U256> {
+    let keys = machine.cheats.state().keys.iter();
+    let mut keys = keys.filter(|(address, _)| signer.is_none_or(|signer| signer == *address));
+    match (keys.next(), keys.next()) {
+        (Some(&(_, key)), None) => Ok(key),
+        _ => Err("the signer must be one whose key was given to `rememberKey`".into()),
+    }
+}
+
+fn secret(key: U256) -> Answer<SecretKey> {
+    SecretKey::from_byte_array(key.to_be_bytes())
+        .map_err(|_| "a private key must be above 0 and below the order of secp256k1".into())
+}
+
+fn wallet(key: U256) -> Answer<Wallet> {
+    let point = secret(key)?.public_key(SECP256K1).serialize_uncompressed();
+    let (x, y) = (U256::from_be_slice(&point[1..33]), U256::from_be_slice(&point[33..]));
+    Ok((Address::from_raw_public_key(&point[1..]), x, y, key))
+}
+
+fn named_wallet(machine: &mut Machine, key: U256, name: String) -> Answer<Wallet> {
+    let wallet = wallet(key)?;
+    machine.set_label(wallet.0, name);
+    Ok(wallet)
+}
+
+fn address_of(machine: &mut Machine, key: U256) -> Answer<Address> {
+    let cache = &mut machine.cheats.addresses_of_keys;
+    if let Some(&address) = cache.get(&key) {
+        return Ok(address);
+    }
+    if cache.len() == MAX_CACHED_KEYS {
+        cache.clear();
+    }
+    Ok(*cache.entry(key).or_insert(wallet(key)?.0))
+}
+
+/// Returns `v`, `r` and `s`.
+fn sign(key: U256, digest: B256) -> Answer<(u16, B256, B256)> {
+    let signature = SECP256K1.sign_ecdsa_recoverable(Message::from_digest(digest.0), &secret(key)?);
+    let (parity, bytes) = signature.serialize_compact();
+    let v = 27 + i32::from(parity) as u16;
+    Ok((v, B256::from_slice(&bytes[..32]), B256::from_slice(&bytes[32..])))
+}
+
+/// EIP-2098 keeps the parity in the top bit of `s`.
+fn sign_compact(key: U256, digest: B256) -> Answer<(B256, B256)> {
+    let (v, r, mut s) = sign(key, digest)?;
+    s[0] |= u8::from(v == 28) << 7;
+    Ok((r, s))
+}
+
+fn derive(phrase: &str, path: &str, index: u32) -> Answer<U256> {
+    // The library's error would repeat the phrase.
+    let mnemonic = Mnemonic::<English>::new_from_phrase(phrase)
+        .map_err(|_| "the phrase is not an English BIP-39 mnemonic")?;
+    let derived = mnemonic.derive_key(&*format!("{}/{index}", path.trim_end_matches('/')), None)?;
+    let key: &SigningKey = derived.as_ref();
+    Ok(U256::from_be_slice(&key.to_bytes()))
+}

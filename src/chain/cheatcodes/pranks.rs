@@ -1,0 +1,157 @@
+//! Calls and creations in another account's name.
+
+use alloy_primitives::{Address, U256};
+use alloy_sol_types::sol;
+use revm::interpreter::CreateInputs;
+
+use super::dispatch::Context;
+use super::table::{Answer, Table, overloads, require};
+use crate::chain::call::{CallKind, Message};
+use crate::chain::machine::Machine;
+use crate::chain::store::{CellKind, Env};
+
+sol! {
+    function stopPrank();
+    function prankHere(address sender);
+    function readCallers() returns (uint8 mode, address sender, address origin);
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Prank {
+    /// The depth of the frame whose calls it alters.
+    pub depth: usize,
+    /// The contract that asked for it.
+    owner: Address,
+    sender: Address,
+    origin: Option<Address>,
+    /// It lasts until `stopPrank`.
+    ongoing: bool,
+    delegate: bool,
+    used: bool,
+}
+
+pub(super) fn declare(table: &mut Table) {
+    for (name, ongoing) in [("prank", false), ("startPrank", true)] {
+        overloads!(table, name, |cx| {
+            (sender: Address) => start(cx, sender, None, ongoing, false),
+            (sender: Address, origin: Address) => start(cx, sender, Some(origin), ongoing, false),
+            (sender: Address, delegate: bool) => start(cx, sender, None, ongoing, delegate),
+            (sender: Address, origin: Address, delegate: bool) =>
+                start(cx, sender, Some(origin), ongoing, delegate),
+        });
+    }
+    table.add(|cx, _: stopPrankCall| {
+        if let Some(index) = cx.prank_of_frame() {
+            cx.cheats.edit().pranks.remove(index);
+        }
+        Ok(())
+    });
+    table.add(|cx, call: prankHereCall| {
+        require(cx.active.depth > 0, "only a contract can call `prankHere`")?;
+        cx.cheats.new_sender = Some(call.sender);
+        Ok(())
+    });
+    table.add(|cx, _: readCallersCall| {
+        let origin = Address::from_word(cx.store.read(Env::Origin.cell()).into());
+        // The modes are forge-std's `None`, `Prank` and `RecurrentPrank`.
+        Ok(nearest(cx).map_or((0, origin, origin), |prank| {
+            (3 + u8::from(prank.ongoing), prank.sender, prank.origin.unwrap_or(origin))
+        }))
+    });
+}
+
+/// The prank of this frame, or else of the closest one around it.
+fn nearest(machine: &Machine) -> Option<Prank> {
+    machine.cheats.state().pranks.iter().rfind(|it| it.depth <= machine.active.depth).copied()
+}
+
+fn start(
+    cx: &mut Context<'_>,
+    sender: Address,
+    origin: Option<Address>,
+    ongoing: bool,
+    delegate: bool,
+) -> Answer {
+    if delegate {
+        let account = cx.store.account(sender);
+        let has_code = !cx.read_field(account, CellKind::Code).is_zero();
+        require(has_code, "a prank of delegate calls needs a sender that has code")?;
+    }
+    if !cx.cheat_settings().pranks_end_with_frame
+        && let Some(earlier) = nearest(cx)
+    {
+        require(earlier.used, "the previous prank has not been used yet")?;
+        require(earlier.ongoing == ongoing, "`prank` and `startPrank` cannot overlap")?;
+    }
+    let depth = cx.active.depth;
+    let prank = Prank { depth, owner: cx.caller, sender, origin, ongoing, delegate, used: false };
+    let pranks = &mut cx.cheats.edit().pranks;
+    match pranks.binary_search_by_key(&depth, |it| it.depth) {
+        Ok(index) => pranks[index] = prank,
+        Err(index) => pranks.insert(index, prank),
+    }
+    Ok(())
+}
+
+impl Machine {
+    fn prank_of_frame(&self) -> Option<usize> {
+        self.cheats.state().pranks.iter().rposition(|it| it.depth == self.active.depth)
+    }
+
+    /// Where pranks end with their frame, this runs before another can open at the same depth.
+    pub(super) fn drop_ended_pranks(&mut self) {
+        let depth = self.active.depth;
+        if self.cheats.state().pranks.last().is_some_and(|prank| prank.depth > depth)
+            && self.cheat_settings().pranks_end_with_frame
+        {
+            self.cheats.edit().pranks.retain(|prank| prank.depth <= depth);
+        }
+    }
+
+    /// Returns the origin to hand to [`Self::end_prank`].
+    pub(super) fn prank_call(&mut self, message: &mut Message) -> U256 {
+        let origin = self.store.peek(Env::Origin.cell());
+        if let Some(prank) = self.use_prank(message.caller, message.kind) {
+            message.caller = prank.sender;
+            if prank.delegate && message.kind == CallKind::DelegateCall {
+                message.target = self.store.account(prank.sender);
+            }
+        }
+        origin
+    }
+
+    /// Returns the origin to hand to [`Self::end_prank`].
+    pub(super) fn prank_create(&mut self, inputs: &mut CreateInputs) -> U256 {
+        let origin = self.store.peek(Env::Origin.cell());
+        if let Some(prank) = self.use_prank(inputs.caller(), CallKind::Call) {
+            inputs.set_call(prank.sender);
+        }
+        origin
+    }
+
+    fn use_prank(&mut self, caller: Address, kind: CallKind) -> Option<Prank> {
+        self.drop_ended_pranks();
+        let index = self.prank_of_frame()?;
+        let prank = self.cheats.state().pranks[index];
+        if caller != prank.owner && !(prank.delegate && kind == CallKind::DelegateCall) {
+            return None;
+        }
+        if !prank.used {
+            self.cheats.edit().pranks[index].used = true;
+        }
+        if let Some(origin) = prank.origin {
+            self.store.set_transaction_field(Env::Origin, origin.into_word().into());
+        }
+        Some(prank)
+    }
+
+    /// Any call uses up a single prank, also one that it did not alter.
+    pub(super) fn end_prank(&mut self, origin: U256) {
+        self.store.set_transaction_field(Env::Origin, origin);
+        if let Some(index) = self.prank_of_frame()
+            && !self.cheats.state().pranks[index].ongoing
+        {
+            self.cheats.edit().pranks.remove(index);
+        }
+    }
+}

@@ -1,0 +1,217 @@
+//! Every cheatcode by its selector.
+//!
+//! A cheatcode with one signature is declared with `sol!`. Overloads take their signatures from
+//! the Rust types of their arguments, which lets a family be generic and is quicker to compile.
+
+use std::fmt::Display;
+use std::sync::LazyLock;
+
+use alloy_dyn_abi::{DynSolType, DynSolValue};
+use alloy_primitives::map::SelectorMap;
+use alloy_primitives::{Bytes, Selector, keccak256};
+use alloy_sol_types::abi::TokenSeq;
+use alloy_sol_types::{SolCall, SolError, SolType, SolValue, sol};
+
+use super::FAMILIES;
+use super::dispatch::Context;
+
+sol! {
+    error CheatcodeError(string message);
+}
+
+/// The data that a cheatcode reverts with. Any error or text becomes a `CheatcodeError`.
+pub(super) struct Refusal(pub Bytes);
+
+impl<E: Display> From<E> for Refusal {
+    fn from(error: E) -> Self {
+        Self(CheatcodeError { message: error.to_string() }.abi_encode().into())
+    }
+}
+
+pub(super) type Answer<T = ()> = Result<T, Refusal>;
+
+pub(super) fn require(condition: bool, otherwise: &str) -> Answer {
+    if condition { Ok(()) } else { Err(otherwise.into()) }
+}
+
+/// A Rust type that stands for a Solidity type.
+pub(super) trait Value:
+    SolValue<SolType: SolType<RustType = Self>> + Sized + 'static
+{
+    const NAME: &str = <Self::SolType as SolType>::SOL_NAME;
+}
+
+impl<T: SolValue<SolType: SolType<RustType = T>> + 'static> Value for T {}
+
+/// What a cheatcode's result depends on, which decides what may be remembered around it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Reach {
+    /// Its input, and block fields that it reads through the store.
+    Pure,
+    /// Anything on the chain, which it may also change.
+    Chain,
+    /// The world outside.
+    World,
+}
+
+type Handler = Box<dyn Fn(&mut Context<'_>, &[u8]) -> Answer<Bytes> + Send + Sync>;
+
+pub(super) struct Entry {
+    pub signature: String,
+    /// The returned type, or a tuple of them.
+    returns: &'static str,
+    family: &'static str,
+    pub reach: Reach,
+    /// `None` for a Foundry cheatcode that we lack.
+    pub handler: Option<Handler>,
+}
+
+pub(super) struct Table {
+    entries: SelectorMap<Entry>,
+    family: &'static str,
+    /// The reach of the cheatcodes that are added next.
+    pub reach: Reach,
+}
+
+static TABLE: LazyLock<Table> = LazyLock::new(|| {
+    let mut table = Table { entries: SelectorMap::default(), family: "", reach: Reach::Chain };
+    for signature in include_str!("missing.txt").split_whitespace() {
+        table.insert(signature.into(), "()", None);
+    }
+    for (family, declare) in FAMILIES {
+        (table.family, table.reach) = (family, Reach::Chain);
+        declare(&mut table);
+    }
+    table
+});
+
+pub(super) fn selector_of(signature: &str) -> Selector {
+    Selector::from_slice(&keccak256(signature)[..4])
+}
+
+/// The cheatcode that `calldata` calls, and its encoded arguments.
+#[inline]
+pub(super) fn find(calldata: &[u8]) -> Option<(&'static Entry, &[u8])> {
+    let (selector, arguments) = calldata.split_first_chunk()?;
+    Some((TABLE.entries.get(&Selector::new(*selector))?, arguments))
+}
+
+impl Table {
+    /// Adds a cheatcode that was declared with `sol!`.
+    pub fn add<C: SolCall + 'static, R: Into<C::Return> + 'static>(
+        &mut self,
+        run: fn(&mut Context<'_>, C) -> Answer<R>,
+    ) {
+        self.add_raw(C::SIGNATURE.into(), <C::ReturnTuple<'_>>::SOL_NAME, move |cx, arguments| {
+            let result = run(cx, C::abi_decode_raw(arguments)?)?;
+            Ok(encode(result, |result| C::abi_encode_returns(&result.into())))
+        });
+    }
+
+    /// Adds the overload of `name` that takes the tuple `A`. Several results must all be static.
+    pub fn overload<A: Value, R: Value>(
+        &mut self,
+        name: &str,
+        run: impl Fn(&mut Context<'_>, A) -> Answer<R> + Send + Sync + 'static,
+    ) where
+        for<'a> <A::SolType as SolType>::Token<'a>: TokenSeq<'a>,
+    {
+        // alloy names a tuple of one `(T,)`.
+        let signature = format!("{name}{}", A::NAME.replace(",)", ")"));
+        self.add_raw(signature, R::NAME, move |cx, arguments| {
+            let result = run(cx, <A::SolType>::abi_decode_params(arguments)?)?;
+            Ok(encode(result, |result| result.abi_encode()))
+        });
+    }
+
+    /// Adds a cheatcode that decodes and encodes for itself.
+    pub fn add_raw(
+        &mut self,
+        signature: String,
+        returns: &'static str,
+        run: impl Fn(&mut Context<'_>, &[u8]) -> Answer<Bytes> + Send + Sync + 'static,
+    ) {
+        self.insert(signature, returns, Some(Box::new(run)));
+    }
+
+    fn insert(&mut self, signature: String, returns: &'static str, handler: Option<Handler>) {
+        let entry = Entry { signature, returns, family: self.family, reach: self.reach, handler };
+        if let Some(twin) = self.entries.insert(selector_of(&entry.signature), entry) {
+            unreachable!("{} is declared twice, or is also in missing.txt", twin.signature);
+        }
+    }
+}
+
+/// The encoder allocates even when there is nothing to encode.
+fn encode<R>(result: R, encoder: impl FnOnce(R) -> Vec<u8>) -> Bytes {
+    if size_of::<R>() == 0 { Bytes::new() } else { encoder(result).into() }
+}
+
+/// Adds overloads of one name: `(argument: Type, ..) => answer`.
+macro_rules! overloads {
+    ($table:ident, $name:expr, |$cx:pat_param| {
+        $(($($argument:tt: $type:ty),*) => $answer:expr,)+
+    }) => {
+        $($table.overload($name, move |$cx, ($($argument,)*): ($($type,)*)| $answer);)+
+    };
+}
+pub(super) use overloads;
+
+/// Each supported cheatcode's family and signature, in the order of the manual.
+pub fn cheatcode_signatures() -> Vec<(&'static str, &'static str)> {
+    let supported = TABLE.entries.values().filter(|entry| entry.handler.is_some());
+    let mut rows: Vec<_> = supported.map(|entry| (entry.family, &*entry.signature)).collect();
+    rows.sort_by_key(|&(family, signature)| {
+        (FAMILIES.iter().position(|(name, _)| *name == family), signature)
+    });
+    rows
+}
+
+/// A call of a cheatcode, as a trace shows it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct CheatcodeCall {
+    /// Its name, such as `prank`.
+    pub name: &'static str,
+    /// Its arguments; `None` if they are malformed or may hold a secret.
+    pub arguments: Option<Vec<DynSolValue>>,
+    /// What it returned; `None` if that is malformed or may hold a secret.
+    pub results: Option<Vec<DynSolValue>>,
+}
+
+/// Names and decodes a call to the cheatcode address. `output` is what it returned, if it did.
+pub fn describe_cheatcode(calldata: &[u8], output: &[u8]) -> Option<CheatcodeCall> {
+    let (entry, arguments) = find(calldata)?;
+    let (name, parameters) = entry.signature.split_at(entry.signature.find('(')?);
+    let decode = |types: &str, data| match DynSolType::parse(types).ok()?.abi_decode_params(data) {
+        Ok(DynSolValue::Tuple(values)) => Some(values),
+        other => other.ok().map(|value| vec![value]),
+    };
+    let takes_url = name.starts_with("rpc") || name.ends_with("Fork");
+    let secret_input = takes_url || ["setEnv", "deriveKey", "ffi", "tryFfi"].contains(&name);
+    let secret_output = takes_url || entry.reach == Reach::World;
+    Some(CheatcodeCall {
+        name,
+        arguments: decode(parameters, arguments).filter(|_| !secret_input),
+        results: decode(entry.returns, output).filter(|_| !secret_output),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use alloy_primitives::Address;
+
+    use super::*;
+
+    #[test]
+    fn every_assertion_overload_is_declared() {
+        let rows = cheatcode_signatures();
+        assert_eq!(rows.iter().filter(|(family, _)| *family == "Assertions").count(), 116);
+    }
+
+    #[test]
+    fn calls_are_named_and_decoded() {
+        let calldata = [&selector_of("prank(address)")[..], &Address::ZERO.abi_encode()].concat();
+        let call = describe_cheatcode(&calldata, &[]).unwrap();
+        assert_eq!((call.name, call.arguments), ("prank", Some(vec![Address::ZERO.into()])));
+    }
+}
