@@ -33,11 +33,12 @@ pub struct Comparison {
 }
 
 impl Comparison {
-    /// Whether the relation holds.
+    /// Whether the relation holds; for a remainder, whether it is zero.
     pub fn holds(&self) -> bool {
         match self.relation {
             Relation::Equal => self.left == self.right,
-            Relation::Less | Relation::Modulo => self.left < self.right,
+            Relation::Less => self.left < self.right,
+            Relation::Modulo => self.left.checked_rem(self.right).is_none_or(|it| it.is_zero()),
             Relation::SignedLess => I256::from_raw(self.left) < I256::from_raw(self.right),
         }
     }
@@ -130,6 +131,11 @@ impl Probes {
     /// Logs every site, or only the armed ones. No memo answers while every site is logged.
     pub fn log_all(&mut self, all: bool) {
         self.arm_level = (!all).into();
+    }
+
+    /// Logs no site, until [`Self::log_all`] is called.
+    pub fn log_none(&mut self) {
+        self.arm_level = 2;
     }
 
     pub(super) fn logs_all(&self) -> bool {

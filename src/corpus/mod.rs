@@ -1,13 +1,25 @@
-//! Keeps, saves and imports sequences.
+//! Keeps, schedules, prunes, saves and imports sequences.
 
 mod echidna;
+mod edges;
+mod feature;
 mod file;
 mod haskell;
+mod magnitudes;
 mod medusa;
+mod path;
+mod pool;
 mod store;
+mod waypoints;
 
 #[cfg(test)]
 mod disk_tests;
 
+pub use edges::{Edges, Novelty};
+pub use feature::Feature;
 pub use file::{SequenceFile, Skip};
+pub use magnitudes::Magnitudes;
+pub use path::{Path, Seed, Start};
+pub use pool::Pool;
 pub use store::{Kind, Loaded, Store, Stored};
+pub use waypoints::Waypoints;

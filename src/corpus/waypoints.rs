@@ -1,0 +1,124 @@
+//! Turns comparisons that have only gone one way into slopes to climb.
+
+use alloy_primitives::U256;
+
+use super::Feature;
+use crate::chain::{Comparison, Relation};
+
+/// Executions without progress after which a site is no longer worth logging.
+const PATIENCE: u32 = 30_000;
+/// Above this distance only a shorter bit length counts as progress, or noise would fill the pool.
+const NEAR: u64 = 256;
+
+#[derive(Clone, Copy)]
+struct Site {
+    /// Whether it has been seen false, and true.
+    seen: [bool; 2],
+    distance: u64,
+    length: usize,
+    idle: u32,
+}
+
+impl Default for Site {
+    fn default() -> Self {
+        Self { seen: [false; 2], distance: u64::MAX, length: 0, idle: 0 }
+    }
+}
+
+/// What is known about each comparison site.
+#[derive(Default)]
+pub struct Waypoints {
+    sites: Vec<Site>,
+}
+
+impl Waypoints {
+    #[inline]
+    fn site(&mut self, site: u32) -> &mut Site {
+        if site as usize >= self.sites.len() {
+            self.sites.resize(site as usize + 1, Site::default());
+        }
+        &mut self.sites[site as usize]
+    }
+
+    /// Whether a site has gone both ways.
+    pub fn is_flipped(&self, site: u32) -> bool {
+        self.sites.get(site as usize).is_some_and(|site| site.seen == [true; 2])
+    }
+
+    /// Notes an outcome. The first call to flip a site keeps its waypoint for good, since the
+    /// result may only be branched on together with others.
+    #[inline]
+    pub fn note(&mut self, comparison: &Comparison, features: &mut Vec<Feature>) {
+        let site = self.site(comparison.site);
+        if site.seen == [true; 2] {
+            return;
+        }
+        site.seen[usize::from(comparison.holds())] = true;
+        if site.seen == [true; 2] {
+            features.push(Feature::Waypoint { site: comparison.site });
+        }
+    }
+
+    /// Notes an outcome and its distance. Returns whether to go on logging the site.
+    #[inline]
+    pub fn approach(
+        &mut self,
+        comparison: &Comparison,
+        length: usize,
+        features: &mut Vec<Feature>,
+    ) -> bool {
+        self.note(comparison, features);
+        let site = self.site(comparison.site);
+        if site.seen == [true; 2] || comparison.relation == Relation::Modulo {
+            return false;
+        }
+        let distance = distance(comparison);
+        let first = site.distance == u64::MAX;
+        let shorter = distance == site.distance && length < site.length * 3 / 4;
+        if distance < site.distance || (shorter && distance < NEAR) {
+            (site.distance, site.length, site.idle) = (distance, length, 0);
+            if !first {
+                features.push(Feature::Waypoint { site: comparison.site });
+            }
+        }
+        site.idle += 1;
+        site.idle < PATIENCE
+    }
+
+    /// Gives a site that was given up on another turn. Returns whether it is worth logging.
+    pub fn revive(&mut self, site: u32) -> bool {
+        let site = self.site(site);
+        site.idle = site.idle.min(PATIENCE * 9 / 10);
+        site.seen != [true; 2]
+    }
+}
+
+/// The gap between the operands: exact when near, else by its bit length.
+fn distance(comparison: &Comparison) -> u64 {
+    let (left, right) = (comparison.left, comparison.right);
+    let gap: U256 = match comparison.relation {
+        Relation::Less => left.abs_diff(right),
+        _ => left.wrapping_sub(right).min(right.wrapping_sub(left)),
+    };
+    u64::try_from(gap).ok().filter(|&gap| gap < NEAR).unwrap_or(NEAR + gap.bit_len() as u64 / 2)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_progress_earns_a_waypoint_and_a_flip_retires_the_site() {
+        let mut waypoints = Waypoints::default();
+        let mut approach = |left: u64| {
+            let (left, right) = (U256::from(left), U256::from(15));
+            let comparison = Comparison { site: 3, relation: Relation::Equal, left, right };
+            let mut features = Vec::new();
+            (waypoints.approach(&comparison, 5, &mut features), features.len())
+        };
+        let answers = [0, 2, 1, 16, 14, 15, 14].map(&mut approach);
+        let expected =
+            [(true, 0), (true, 1), (true, 0), (true, 1), (true, 0), (false, 1), (false, 0)];
+        assert_eq!(answers, expected);
+    }
+}
