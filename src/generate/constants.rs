@@ -1,0 +1,133 @@
+//! What the code itself says is worth trying: literals, `PUSH` operands and the starting state.
+
+use std::collections::BTreeSet;
+
+use alloy_primitives::{Address, Bytes, U256};
+
+use crate::chain::{CHEATCODE_ADDRESS, CONSOLE_ADDRESS, CellKind, Instruction, instructions};
+use crate::harness::Harness;
+
+const JUMP: u8 = 0x56;
+const JUMPI: u8 = 0x57;
+const JUMPDEST: u8 = 0x5b;
+
+/// Words in ascending order, so that those of a given width are a prefix.
+#[derive(Debug, Default)]
+pub struct Sorted(Vec<U256>);
+
+impl Sorted {
+    /// The words of at most `bits` bits.
+    pub fn fitting(&self, bits: usize) -> &[U256] {
+        if bits == 256 {
+            return &self.0;
+        }
+        &self.0[..self.0.partition_point(|word| word.bit_len() <= bits)]
+    }
+}
+
+impl FromIterator<U256> for Sorted {
+    fn from_iter<I: IntoIterator<Item = U256>>(words: I) -> Self {
+        Self(BTreeSet::from_iter(words).into_iter().collect())
+    }
+}
+
+/// The part of the dictionary that never changes. Workers share it.
+#[derive(Debug, Default)]
+pub struct Constants {
+    /// Literals of the sources; negative ones by their magnitude.
+    pub literals: Sorted,
+    /// Operands in the deployed code, immutables among them.
+    pub operands: Sorted,
+    /// Values in storage after set-up.
+    pub stored: Sorted,
+    /// String and hex literals.
+    pub strings: Vec<Bytes>,
+    /// The contracts of the set-up.
+    pub contracts: Vec<Address>,
+    /// Other accounts that the set-up or the code mentions.
+    pub accounts: Vec<Address>,
+}
+
+impl Constants {
+    /// Gathers the constants of a harness.
+    pub fn gather(harness: &Harness) -> Self {
+        let mut chain = harness.image.start(Default::default());
+        let (mut operands, mut stored) = (Vec::new(), Vec::new());
+        let (mut contracts, mut accounts) = (BTreeSet::new(), BTreeSet::new());
+        for (location, value) in harness.image.state().cells() {
+            match location.kind {
+                CellKind::Code => {
+                    operands.extend(operands_of(&chain.code(location.address)));
+                    contracts.insert(location.address);
+                }
+                CellKind::Balance => drop(accounts.insert(location.address)),
+                _ => stored.push(*value),
+            }
+        }
+        let project = &harness.build.project;
+        // A library is no actor, and calling one directly seldom means anything.
+        for &(address, artifact) in &harness.deployed {
+            if project.artifacts[artifact].is_library {
+                contracts.remove(&address);
+            }
+        }
+        let literals = project.sources.iter().flat_map(|source| &source.numbers);
+        let literals = literals.map(|&number| number.min(number.wrapping_neg()));
+        accounts.extend(operands.iter().chain(&stored).filter_map(as_address));
+        contracts.retain(|address| is_usable(*address));
+        accounts.retain(|address| is_usable(*address) && !contracts.contains(address));
+        let strings = project.sources.iter().flat_map(|source| source.strings.iter().cloned());
+        Self {
+            literals: literals.collect(),
+            operands: operands.into_iter().collect(),
+            stored: stored.into_iter().collect(),
+            strings: BTreeSet::from_iter(strings).into_iter().collect(),
+            contracts: contracts.into_iter().collect(),
+            accounts: accounts.into_iter().collect(),
+        }
+    }
+}
+
+/// The address in a word too long to be a likely amount.
+pub fn as_address(word: &U256) -> Option<Address> {
+    (145..=160).contains(&word.bit_len()).then(|| Address::from_word((*word).into()))
+}
+
+/// Handing a contract the cheatcodes' address would let it do what no real caller can.
+pub fn is_usable(address: Address) -> bool {
+    address != CHEATCODE_ADDRESS && address != CONSOLE_ADDRESS
+}
+
+/// What `code` pushes, without its jump targets and its metadata.
+fn operands_of(code: &[u8]) -> Vec<U256> {
+    let metadata = code.last_chunk().map_or(0, |len| usize::from(u16::from_be_bytes(*len)) + 2);
+    // solc's metadata is a short CBOR map.
+    let body = match code.len().checked_sub(metadata) {
+        Some(end) if metadata < 128 && code.get(end).is_some_and(|byte| byte >> 4 == 0xa) => end,
+        _ => code.len(),
+    };
+    let is_target = |Instruction { pc, immediate, .. }: &Instruction<'_>, value: U256| {
+        let lands = usize::try_from(value).is_ok_and(|target| code.get(target) == Some(&JUMPDEST));
+        let jumps = matches!(code.get(pc + 1 + immediate.len()), Some(&(JUMP | JUMPI)));
+        lands && (jumps || immediate.len() > 1)
+    };
+    instructions(&code[..body])
+        .filter(|instruction| !instruction.immediate.is_empty())
+        .map(|instruction| (instruction, U256::from_be_slice(instruction.immediate)))
+        .filter_map(|(instruction, value)| (!is_target(&instruction, value)).then_some(value))
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use alloy_primitives::hex;
+
+    use super::*;
+
+    #[test]
+    fn jump_targets_and_metadata_are_no_constants() {
+        // PUSH2 0x1234, PUSH1 6, JUMP, JUMPDEST, PUSH1 7, then a map that holds a PUSH1 9.
+        let code = hex!("611234 6006 56 5b 6007 a16009 0003");
+        assert_eq!(operands_of(&code), [U256::from(0x1234), U256::from(7)]);
+    }
+}

@@ -1,0 +1,172 @@
+//! Where a function's values lie in its calldata, so that no value tree is needed.
+
+use alloy_dyn_abi::DynSolType;
+use alloy_primitives::U256;
+
+/// A type that fills one word.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Word {
+    /// An unsigned integer of this many bits.
+    Uint(usize),
+    /// A signed integer of this many bits.
+    Int(usize),
+    /// An address.
+    Address,
+    /// A boolean.
+    Bool,
+    /// This many bytes, aligned left.
+    Bytes(usize),
+}
+
+impl Word {
+    /// The bits that carry its value.
+    pub fn bits(self) -> usize {
+        match self {
+            Self::Uint(bits) | Self::Int(bits) => bits,
+            Self::Address => 160,
+            Self::Bool => 1,
+            Self::Bytes(len) => 8 * len,
+        }
+    }
+
+    /// The valid word that holds the low bits of `number`.
+    pub fn encode(self, number: U256) -> U256 {
+        let spare = 256 - self.bits();
+        match self {
+            Self::Bytes(_) => number << spare,
+            Self::Int(_) => (number << spare).arithmetic_shr(spare),
+            _ => number & (U256::MAX >> spare),
+        }
+    }
+
+    /// The number in a valid word, in two's complement.
+    pub fn decode(self, word: U256) -> U256 {
+        match self {
+            Self::Bytes(_) => word >> (256 - self.bits()),
+            _ => word,
+        }
+    }
+
+    /// The valid word nearest to one that was seen, whichever way that was aligned.
+    pub fn adopt(self, word: U256) -> U256 {
+        match self {
+            Self::Bytes(_) if word.bit_len() > self.bits() => self.encode(self.decode(word)),
+            _ => self.encode(word),
+        }
+    }
+}
+
+/// An ABI type, with what encoding needs worked out.
+#[derive(Clone, Debug)]
+pub enum Shape {
+    /// One word.
+    Word(Word),
+    /// `bytes`, or `string` if `text`.
+    Blob { text: bool },
+    /// An array of any length.
+    List(Box<Shape>),
+    /// A fixed array, or a tuple, whose members take `head` bytes in place.
+    Group { members: Vec<Shape>, repeat: usize, head: usize, dynamic: bool },
+}
+
+impl Shape {
+    /// The shape of a tuple of `types`.
+    pub fn tuple(types: &[DynSolType]) -> Self {
+        Self::group(types.iter().map(Self::of).collect(), 1)
+    }
+
+    fn group(members: Vec<Self>, repeat: usize) -> Self {
+        let head = members.iter().map(Self::head).sum::<usize>().saturating_mul(repeat);
+        Self::Group { dynamic: members.iter().any(Self::is_dynamic), members, repeat, head }
+    }
+
+    fn of(ty: &DynSolType) -> Self {
+        match ty {
+            DynSolType::Bool => Self::Word(Word::Bool),
+            DynSolType::Int(bits) => Self::Word(Word::Int(*bits)),
+            DynSolType::Uint(bits) => Self::Word(Word::Uint(*bits)),
+            DynSolType::FixedBytes(len) => Self::Word(Word::Bytes(*len)),
+            DynSolType::Address => Self::Word(Word::Address),
+            DynSolType::Function => Self::Word(Word::Bytes(24)),
+            DynSolType::Bytes => Self::Blob { text: false },
+            DynSolType::String => Self::Blob { text: true },
+            DynSolType::Array(item) => Self::List(Box::new(Self::of(item))),
+            DynSolType::FixedArray(item, len) => Self::group(vec![Self::of(item)], *len),
+            DynSolType::Tuple(members) => Self::tuple(members),
+        }
+    }
+
+    /// Whether it is encoded behind an offset.
+    pub fn is_dynamic(&self) -> bool {
+        match self {
+            Self::Word(_) => false,
+            Self::Blob { .. } | Self::List(_) => true,
+            Self::Group { dynamic, .. } => *dynamic,
+        }
+    }
+
+    /// The bytes that it takes among its siblings.
+    pub fn head(&self) -> usize {
+        match self {
+            Self::Group { head, dynamic: false, .. } => *head,
+            _ => 32,
+        }
+    }
+
+    /// The encoding of this member of the tuple `outer`, whose head is at `offset`.
+    pub fn within<'a>(&self, outer: &'a [u8], offset: usize) -> Option<&'a [u8]> {
+        outer.get(if self.is_dynamic() { length_at(outer, offset)? } else { offset }..)
+    }
+
+    /// Lists the words of `data` that can be changed in place. `encoding` is a tail of `data`.
+    pub fn leaves(&self, data: &[u8], encoding: &[u8], leaves: &mut Vec<Leaf>) -> Option<()> {
+        let offset = data.len() - encoding.len();
+        let mut visit = |members: &[Self], repeat: usize, tuple: &[u8]| {
+            let mut head = 0;
+            for member in std::iter::repeat_n(members, repeat).flatten() {
+                member.leaves(data, member.within(tuple, head)?, leaves)?;
+                head += member.head();
+            }
+            Some(())
+        };
+        match self {
+            Self::Group { members, repeat, .. } => visit(members, *repeat, encoding)?,
+            Self::List(item) => {
+                visit(std::slice::from_ref(item), length_at(encoding, 0)?, &encoding[32..])?;
+            }
+            Self::Word(word) => {
+                encoding.get(..32)?;
+                leaves.push(Leaf { offset, word: *word });
+            }
+            // Text has to stay UTF-8.
+            Self::Blob { text: true } => {}
+            Self::Blob { text: false } => {
+                let len = length_at(encoding, 0)?;
+                encoding.get(..32 + len.next_multiple_of(32))?;
+                leaves.extend((0..len).step_by(32).map(|start| Leaf {
+                    offset: offset + 32 + start,
+                    word: Word::Bytes((len - start).min(32)),
+                }));
+            }
+        }
+        Some(())
+    }
+}
+
+/// A word of calldata that holds a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub struct Leaf {
+    pub offset: usize,
+    pub word: Word,
+}
+
+/// The word at `offset`.
+pub fn word_at(data: &[u8], offset: usize) -> Option<U256> {
+    Some(U256::from_be_bytes(*data.get(offset..)?.first_chunk::<32>()?))
+}
+
+/// The word at `offset`, if it can be a length or an offset within `data`.
+pub fn length_at(data: &[u8], offset: usize) -> Option<usize> {
+    usize::try_from(word_at(data, offset)?).ok().filter(|&length| length <= data.len())
+}

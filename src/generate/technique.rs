@@ -1,0 +1,49 @@
+//! Switches for measuring what each search technique is worth.
+
+/// A part of the search that can be left out. All are on by default.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Technique {
+    /// Constants, and words learned from returns, events and storage.
+    Dictionary,
+    /// Restoring an entry's state instead of replaying its prefix.
+    Snapshots,
+    /// Solving comparisons that have only gone one way.
+    Solving,
+    /// Moving an argument to a limit of the present state.
+    Sharpening,
+    /// Keeping calls that come closer to flipping a comparison.
+    Waypoints,
+    /// Function weights that learn, and reuse of arguments that worked.
+    Weights,
+    /// A subset of functions, senders and waits for each sequence.
+    Swarm,
+    /// Runs of calls to one function.
+    Repetition,
+    /// Keeping calls that take an edge a new number of times.
+    Counts,
+    /// Keeping calls that store a value of a new magnitude.
+    Magnitudes,
+    /// Picking entries by rarity, cost and wear instead of evenly.
+    Schedule,
+    /// Hill climbing for optimization tests.
+    Climbing,
+}
+
+/// The techniques in use.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Techniques {
+    left_out: u32,
+}
+
+impl Techniques {
+    /// These techniques but one.
+    pub fn without(self, technique: Technique) -> Self {
+        Self { left_out: self.left_out | 1 << technique as u32 }
+    }
+
+    /// Whether one is in use.
+    #[inline]
+    pub fn has(self, technique: Technique) -> bool {
+        self.left_out & (1 << technique as u32) == 0
+    }
+}

@@ -1,0 +1,229 @@
+//! Draws and mutates single values.
+
+use std::sync::Arc;
+
+use alloy_primitives::{Address, U256};
+use rand::RngExt;
+use rand::seq::IndexedRandom;
+
+use super::constants::{Constants, as_address, is_usable};
+use super::dictionary::Dictionary;
+use super::layout::Word;
+use super::{Random, percent};
+
+/// The source of one worker's values.
+pub struct Values {
+    /// The worker's randomness.
+    pub rng: Random,
+    /// What it has learned.
+    pub dictionary: Dictionary,
+    pub(super) constants: Arc<Constants>,
+    pub(super) senders: Vec<Address>,
+    /// The bit length that this sequence's amounts cluster around, so that they fit each other.
+    pub(super) scale: usize,
+}
+
+impl Values {
+    pub(super) fn new(rng: Random, constants: Arc<Constants>, senders: Vec<Address>) -> Self {
+        Self { rng, dictionary: Dictionary::default(), constants, senders, scale: 64 }
+    }
+
+    pub(super) fn rescale(&mut self) {
+        self.scale = self.rng.random_range(8..=112);
+    }
+
+    /// A valid word of a type.
+    pub fn word(&mut self, word: Word) -> U256 {
+        match word {
+            Word::Bool => U256::from(self.rng.random::<bool>()),
+            Word::Address => self.address().into_word().into(),
+            Word::Uint(bits) => word.encode(self.number(bits)),
+            Word::Int(bits) => {
+                let number = self.number(bits);
+                word.encode(if percent(&mut self.rng, 40) { number.wrapping_neg() } else { number })
+            }
+            Word::Bytes(_) => word.adopt(self.fixed_bytes(word.bits())),
+        }
+    }
+
+    /// A number that mostly fits `bits`.
+    pub fn number(&mut self, bits: usize) -> U256 {
+        let known = match self.rng.random_range(0..100u8) {
+            0..12 => return U256::from(self.rng.random_range(0..=4u8)),
+            12..19 => return self.of_length(self.scale.min(7)),
+            19..31 => return self.uniform(bits),
+            31..43 => return self.any_length(bits),
+            43..57 => {
+                let length = self.scale - self.rng.random_range(0..8);
+                return if length < bits { self.of_length(length) } else { self.any_length(bits) };
+            }
+            57..64 => return self.landmark(bits),
+            64..80 => self.constant(bits),
+            80..94 => self.dictionary.pick_live(&mut self.rng),
+            _ => self.dictionary.pick_lasting(&mut self.rng),
+        };
+        match known {
+            Some(word) if percent(&mut self.rng, 35) => self.nudge(word, bits),
+            Some(word) => word,
+            None => self.any_length(bits),
+        }
+    }
+
+    /// A number from 0 to `max`.
+    pub fn number_up_to(&mut self, max: U256) -> U256 {
+        if max.is_zero() || percent(&mut self.rng, 5) {
+            return max;
+        }
+        let number = self.number(max.bit_len());
+        if number <= max { number } else { number % (max + U256::ONE) }
+    }
+
+    fn uniform(&mut self, bits: usize) -> U256 {
+        U256::from_limbs(self.rng.random()) >> (256 - bits)
+    }
+
+    fn of_length(&mut self, bits: usize) -> U256 {
+        let length = self.rng.random_range(bits.saturating_sub(4).max(1)..=bits.max(1));
+        self.uniform(length)
+    }
+
+    /// Every order of magnitude is as likely, but those above real amounts come less often.
+    fn any_length(&mut self, bits: usize) -> U256 {
+        let most = if percent(&mut self.rng, 70) { bits.min(128) } else { bits };
+        let length = self.rng.random_range(1..=most);
+        self.uniform(length) | (U256::ONE << (length - 1))
+    }
+
+    /// A bound of the type or of a narrower one, or a round decimal number.
+    fn landmark(&mut self, bits: usize) -> U256 {
+        let near = U256::from(self.rng.random_range(0..3u8));
+        match self.rng.random_range(0..8u8) {
+            0 | 1 => U256::MAX >> (256 - bits),
+            2 => (U256::MAX >> (256 - bits)) - near,
+            3 | 4 => {
+                let width = 8 * self.rng.random_range(1..=bits.div_ceil(8));
+                let power = U256::ONE << (width - usize::from(self.rng.random::<bool>()));
+                power.wrapping_sub(near)
+            }
+            _ => {
+                let zeros = U256::from(self.rng.random_range(0..=bits.min(110) * 3 / 10));
+                U256::from(10).pow(zeros)
+                    * U256::from(*[1u8, 1, 2, 5].choose(&mut self.rng).unwrap_or(&1))
+            }
+        }
+    }
+
+    fn constant(&mut self, bits: usize) -> Option<U256> {
+        let pool = match self.rng.random_range(0..10u8) {
+            0..4 => &self.constants.literals,
+            4..8 => &self.constants.operands,
+            _ => &self.constants.stored,
+        };
+        pool.fitting(bits).choose(&mut self.rng).copied()
+    }
+
+    /// A number close to `number`, by difference or by ratio.
+    fn nudge(&mut self, number: U256, bits: usize) -> U256 {
+        let step = U256::from(self.rng.random_range(1..=3u8));
+        match self.rng.random_range(0..16u8) {
+            0..3 => number.wrapping_add(U256::ONE),
+            3..6 => number.wrapping_sub(U256::ONE),
+            6 => number.wrapping_add(step),
+            7 => number.wrapping_sub(step),
+            8 => number >> step,
+            9 => number << step,
+            10 => number / U256::from(10),
+            11 => (number >> 8usize) * U256::from(self.rng.random::<u8>()),
+            12 => number ^ (U256::ONE << self.rng.random_range(0..bits)),
+            13 => number.wrapping_add(self.any_length(number.bit_len().max(1))),
+            14 => number.wrapping_sub(self.any_length(number.bit_len().max(1))),
+            _ => number.wrapping_neg(),
+        }
+    }
+
+    /// Another valid word in place of `old`.
+    pub fn mutate(&mut self, word: Word, old: U256) -> U256 {
+        match word {
+            Word::Bool => old ^ U256::ONE,
+            Word::Uint(_) | Word::Int(_) | Word::Bytes(_) if percent(&mut self.rng, 40) => {
+                word.encode(self.nudge(word.decode(old), word.bits()))
+            }
+            _ => self.word(word),
+        }
+    }
+
+    fn fixed_bytes(&mut self, bits: usize) -> U256 {
+        let known = match self.rng.random_range(0..10u8) {
+            0..3 => self.dictionary.pick_live(&mut self.rng),
+            3 => self.dictionary.pick_lasting(&mut self.rng),
+            4 => self.constant(256),
+            5 => self.constants.strings.choose(&mut self.rng).map(|string| {
+                let string = &string[..string.len().min(32)];
+                U256::from_be_slice(string) << (256 - 8 * string.len())
+            }),
+            6 | 7 => Some(self.number(bits)),
+            _ => None,
+        };
+        known.unwrap_or_else(|| self.uniform(256))
+    }
+
+    /// An address, mostly of an account that plays a part.
+    pub fn address(&mut self) -> Address {
+        let rng = &mut self.rng;
+        let known = match rng.random_range(0..100u8) {
+            0..34 => self.senders.choose(rng).copied(),
+            34..60 => self.constants.contracts.choose(rng).copied(),
+            60..72 => self.constants.accounts.choose(rng).copied(),
+            72..86 => (0..4).find_map(|_| as_address(&self.dictionary.pick_live(rng)?)),
+            86..92 => self.constant(160).map(|word| Address::from_word(word.into())),
+            92..97 => Some(Address::ZERO),
+            _ => Some(Address::from_word(self.uniform(160).into())),
+        };
+        let known = known.filter(|address| is_usable(*address));
+        known.or_else(|| self.senders.choose(&mut self.rng).copied()).unwrap_or_default()
+    }
+
+    /// The length of an array. Most are short, since long ones cost time and seldom add anything.
+    pub fn list_length(&mut self) -> usize {
+        match self.rng.random_range(0..200u8) {
+            0..20 => 0,
+            20..90 => 1,
+            90..180 => self.rng.random_range(2..=4),
+            180..196 => self.rng.random_range(5..=10),
+            196..199 => self.rng.random_range(11..=32),
+            _ => self
+                .constant(8)
+                .map_or(0, |length| length.to::<usize>() + self.rng.random_range(0..2)),
+        }
+    }
+
+    /// Appends the content of a `string`, or of `bytes`.
+    pub fn blob(&mut self, text: bool, out: &mut Vec<u8>) {
+        let length = match self.rng.random_range(0..100u8) {
+            0..10 => 0,
+            10..40 => {
+                let literal = self.constants.strings.choose(&mut self.rng);
+                if let Some(literal) = literal.filter(|it| !text || str::from_utf8(it).is_ok()) {
+                    return out.extend_from_slice(literal);
+                }
+                1
+            }
+            40..55 if !text => {
+                for _ in 0..self.list_length().clamp(1, 8) {
+                    let word =
+                        if percent(&mut self.rng, 30) { Word::Address } else { Word::Uint(256) };
+                    out.extend(self.word(word).to_be_bytes::<32>());
+                }
+                return;
+            }
+            40..75 => self.rng.random_range(1..=32),
+            75..85 => *[4, 20, 31, 32, 33, 64, 65].choose(&mut self.rng).unwrap_or(&0),
+            85..96 => self.rng.random_range(33..=100),
+            _ => self
+                .constant(10)
+                .map_or(0, |length| length.to::<usize>() + self.rng.random_range(0..2)),
+        };
+        let bytes = if text { b' '..=b'~' } else { 0..=u8::MAX };
+        out.extend((0..length).map(|_| self.rng.random_range(bytes.clone())));
+    }
+}
