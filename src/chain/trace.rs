@@ -83,6 +83,12 @@ impl Chain {
         }));
     }
 
+    /// Stops recording, and turns shortcuts back on.
+    pub fn stop_tracing(&mut self) {
+        self.machine.tracer = None;
+        self.set_shortcuts(true);
+    }
+
     /// The calls and events since the last take.
     pub fn take_trace(&mut self) -> CallTrace {
         self.machine.recorder().map(Recorder::take).unwrap_or_default()

@@ -1,0 +1,237 @@
+//! Shows a campaign on stderr: live on a terminal, as Medusa's periodic lines elsewhere.
+
+use std::io::{IsTerminal, Write};
+use std::time::Duration;
+
+use indicatif::{HumanCount, ProgressBar, ProgressDrawTarget, ProgressStyle};
+use itertools::Itertools;
+use parking_lot::Mutex;
+
+use crate::campaign::{Event, Progress};
+use crate::config::{OutputSettings, Settings};
+use crate::harness::Harness;
+use crate::providers::{TestState, Verdict};
+use crate::report;
+use crate::sequence::escape_controls;
+
+const LINE_PERIOD: Duration = Duration::from_secs(3);
+/// The live rate is taken over at least this long.
+const RATE_PERIOD: Duration = Duration::from_secs(1);
+const BAR_LENGTH: u64 = 1000;
+
+/// The bar that is on the screen.
+static BAR: Mutex<Option<ProgressBar>> = Mutex::new(None);
+
+/// Runs `print` with the bar out of its way.
+pub(super) fn suspend(print: impl FnOnce()) {
+    let bar = BAR.lock().clone();
+    match bar {
+        Some(bar) => bar.suspend(print),
+        None => print(),
+    }
+}
+
+pub(super) fn print(text: &str) {
+    // A reader that has gone away must not end the campaign.
+    suspend(|| drop(anstream::stderr().write_all(text.as_bytes())));
+}
+
+fn clear_bar() {
+    if let Some(bar) = BAR.lock().take() {
+        bar.finish_and_clear();
+    }
+}
+
+/// Turns a run's events into what the user sees. Dropping it clears the bar.
+pub(super) struct Display {
+    mode: Mode,
+    /// The progress that rates are measured from.
+    earlier: Progress,
+    /// The calls per second over the last full period.
+    rate: Option<u64>,
+    failures: u64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Mode {
+    Quiet,
+    Plain,
+    Live,
+}
+
+impl Display {
+    pub fn new(settings: &Settings) -> Self {
+        let OutputSettings { quiet, log_level, .. } = settings.output;
+        let can_draw = std::io::stderr().is_terminal() && !ProgressDrawTarget::stderr().is_hidden();
+        let mode = match can_draw {
+            _ if quiet || log_level < tracing::Level::INFO => Mode::Quiet,
+            true => Mode::Live,
+            false => Mode::Plain,
+        };
+        Self { mode, earlier: Progress::default(), rate: None, failures: 0 }
+    }
+
+    pub fn show(&mut self, event: Event<'_>) {
+        match event {
+            _ if self.mode == Mode::Quiet => {}
+            Event::SuiteStarted(harness) => self.start(harness),
+            Event::Progress(progress) if self.mode == Mode::Live => self.draw(progress),
+            Event::Progress(progress) if progress.elapsed >= self.earlier.elapsed + LINE_PERIOD => {
+                tracing::info!("{}", self.status_line(progress));
+                self.earlier = progress.clone();
+            }
+            Event::TestChanged {
+                harness,
+                test,
+                state: TestState::Solved { .. },
+                reproducer: Some(found),
+            } => {
+                self.failures += 1;
+                // If the run stops here, the results follow at once.
+                if !harness.settings.campaign.stop_on_failure {
+                    print(&(report::found_text(harness, test, found) + "\n"));
+                }
+            }
+            Event::SuiteStopped(suite) => {
+                clear_bar();
+                let limit = suite.harness.settings.campaign.test_limit;
+                if limit > 0 && suite.stats.calls >= limit {
+                    tracing::info!("Transaction test limit reached, halting now...");
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn start(&mut self, harness: &Harness) {
+        (self.earlier, self.rate, self.failures) = (Progress::default(), None, 0);
+        if self.mode == Mode::Plain {
+            let tests = harness.tests.iter().filter(|test| !test.latent);
+            return print(&tests.map(|test| report::test_heading(test, Verdict::NotRun)).join(""));
+        }
+        let campaign = &harness.settings.campaign;
+        let is_bounded = campaign.test_limit > 0 || campaign.timeout.is_some();
+        let goal = if is_bounded { "{wide_bar} {percent:>3}%" } else { "until Ctrl-C" };
+        let style =
+            ProgressStyle::with_template(&format!("{{spinner}} {{prefix}} {goal}\n{{msg}}"));
+        let bar = ProgressBar::new(BAR_LENGTH).with_style(style.expect("a valid template"));
+        *BAR.lock() = Some(bar);
+    }
+
+    fn per_second(&self, now: &Progress, count: impl Fn(&Progress) -> u64) -> u64 {
+        let seconds = now.elapsed.saturating_sub(self.earlier.elapsed).as_secs_f64();
+        (count(now).saturating_sub(count(&self.earlier)) as f64 / seconds.max(1e-3)) as u64
+    }
+
+    fn status_line(&self, now: &Progress) -> String {
+        format!(
+            "fuzz: elapsed: {}, calls: {} ({}/sec), seq/s: {}, branches: {}, corpus: {}, failures: {}/{}, gas/s: {}",
+            clock(now.elapsed),
+            now.stats.calls,
+            self.per_second(now, |it| it.stats.calls),
+            self.per_second(now, |it| it.sequences),
+            now.stats.branches,
+            now.stats.corpus,
+            self.failures,
+            now.sequences,
+            self.per_second(now, |it| it.stats.gas),
+        )
+    }
+
+    fn draw(&mut self, now: &Progress) {
+        let recent = self.per_second(now, |it| it.stats.calls);
+        if now.elapsed >= self.earlier.elapsed + RATE_PERIOD {
+            (self.earlier, self.rate) = (now.clone(), Some(recent));
+        }
+        let Some(bar) = BAR.lock().clone() else { return };
+        let name: String = escape_controls(&now.suite).chars().take(40).collect();
+        bar.set_prefix(format!("{name} {}", clock(now.elapsed)));
+        bar.set_position((share_done(now) * BAR_LENGTH as f64) as u64);
+        bar.set_message(format!(
+            "  calls     {} ({}/s), {}% reverted\n  branches  {} (last new {} ago), corpus {}\n  tests     {}",
+            HumanCount(now.stats.calls),
+            HumanCount(self.rate.unwrap_or(recent)),
+            100 * now.stats.reverts / now.stats.calls.max(1),
+            HumanCount(now.stats.branches),
+            clock(now.since_new_branch),
+            HumanCount(now.stats.corpus),
+            states(&now.states),
+        ));
+    }
+}
+
+impl Drop for Display {
+    fn drop(&mut self) {
+        clear_bar();
+    }
+}
+
+/// How close the nearer of the two limits is, from 0 to 1.
+fn share_done(now: &Progress) -> f64 {
+    let calls = (now.test_limit > 0).then(|| now.stats.calls as f64 / now.test_limit as f64);
+    let time = now.timeout.map(|timeout| now.elapsed.div_duration_f64(timeout));
+    calls.into_iter().chain(time).fold(0.0, f64::max).min(1.0)
+}
+
+fn clock(time: Duration) -> String {
+    let seconds = time.as_secs();
+    match (seconds / 3600, seconds / 60 % 60, seconds % 60) {
+        (0, 0, seconds) => format!("{seconds}s"),
+        (0, minutes, seconds) => format!("{minutes}m{seconds:02}s"),
+        (hours, minutes, seconds) => format!("{hours}h{minutes:02}m{seconds:02}s"),
+    }
+}
+
+fn states(states: &[TestState]) -> String {
+    let (mut holding, mut failed, mut shrinking, mut tries, mut errors) = (0, 0, 0, 0, 0);
+    for state in states {
+        match state {
+            TestState::Open | TestState::Passed => holding += 1,
+            TestState::Large(attempts) => (shrinking, tries) = (shrinking + 1, tries + attempts),
+            TestState::Solved { .. } => failed += 1,
+            TestState::Failed(_) => errors += 1,
+        }
+    }
+    let shrinking =
+        (shrinking > 0).then(|| format!(", {shrinking} shrinking ({} tries)", HumanCount(tries)));
+    let errors = (errors > 0).then(|| format!(", {errors} in error"));
+    format!(
+        "{holding} holding, {failed} failed{}{}",
+        shrinking.unwrap_or_default(),
+        errors.unwrap_or_default()
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::campaign::Stats;
+
+    fn progress(seconds: u64, calls: u64) -> Progress {
+        let stats = Stats { calls, gas: 10 * calls, branches: 7, corpus: 2, ..Stats::default() };
+        Progress {
+            elapsed: Duration::from_secs(seconds),
+            stats,
+            sequences: calls / 100,
+            ..Progress::default()
+        }
+    }
+
+    #[test]
+    fn the_status_line_is_medusas_with_the_rates_of_its_period() {
+        let display =
+            Display { mode: Mode::Plain, earlier: progress(60, 1000), rate: None, failures: 1 };
+        assert_eq!(
+            display.status_line(&progress(63, 4000)),
+            "fuzz: elapsed: 1m03s, calls: 4000 (1000/sec), seq/s: 10, branches: 7, corpus: 2, failures: 1/40, gas/s: 10000"
+        );
+    }
+
+    #[test]
+    fn the_bar_follows_the_nearer_limit() {
+        let timeout = Some(Duration::from_secs(100));
+        assert_eq!(share_done(&Progress { test_limit: 1000, timeout, ..progress(50, 250) }), 0.5);
+        assert_eq!(share_done(&Progress { test_limit: 1000, timeout, ..progress(50, 750) }), 0.75);
+        assert_eq!(share_done(&progress(50, 750)), 0.0);
+    }
+}

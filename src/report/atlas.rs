@@ -1,0 +1,216 @@
+//! Ties running code to its source, and finds the line to blame for a failure.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::{Arc, LazyLock, OnceLock};
+
+use alloy_primitives::U256;
+use regex::Regex;
+
+use crate::chain::{self, Chart, Landmark, Trail, instructions};
+use crate::compile::{CodeKind, Jump, Location, Project, Source, SourceFunction};
+use crate::harness::Build;
+
+pub(super) const JUMP: u8 = 0x56;
+pub(super) const JUMPI: u8 = 0x57;
+pub(super) const JUMPDEST: u8 = 0x5b;
+
+/// Folders of test libraries, whose lines say nothing about the user's bug.
+const TEST_LIBRARIES: [&str; 4] = ["forge-std/", "ds-test/", "chimera/", "fuzzlib/"];
+
+/// The header of an assertion helper, which projects often keep a copy of.
+static ASSERTION_HELPER: LazyLock<Regex> = LazyLock::new(|| {
+    let names = "_?assert(?:Eq|NotEq|Neq|[GL]te?|[GL]e|True|False|WithMsg|Approx)\\w*";
+    let header =
+        format!(r"^function\s+(?:{names}|t|n?eq|[gl]te?)\s*\([^{{]*\b(?:internal|private)\b");
+    Regex::new(&header).expect("a valid pattern")
+});
+
+/// A line of a source file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Place {
+    /// The file, relative to the project.
+    pub path: String,
+    /// The line, counted from 1.
+    pub line: usize,
+    /// What it says, without its indentation.
+    pub text: String,
+}
+
+impl Place {
+    pub(super) fn new(source: &Source, offset: usize) -> Self {
+        let line = source.line(offset);
+        let text = source.text.lines().nth(line - 1).unwrap_or_default().trim();
+        Self { path: source.path.clone(), line, text: text.to_owned() }
+    }
+}
+
+impl std::fmt::Display for Place {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}:{}", self.path, self.line)
+    }
+}
+
+/// The charts of a project's code, each made when it is first needed.
+pub(super) struct Atlas {
+    pub build: Arc<Build>,
+    landmarks: Vec<OnceLock<Arc<[Landmark]>>>,
+    entries: Vec<OnceLock<HashMap<usize, usize>>>,
+}
+
+/// The artifact and program that a chart's id stands for.
+pub(super) fn program(chart: usize) -> (usize, CodeKind) {
+    (chart / 2, if chart % 2 == 1 { CodeKind::Init } else { CodeKind::Runtime })
+}
+
+pub(super) fn is_test_library(source: &Source) -> bool {
+    let folder = |name| source.path.starts_with(name) || source.path.contains(&format!("/{name}"));
+    TEST_LIBRARIES.into_iter().any(folder)
+}
+
+pub(super) fn covers(outer: &Range<usize>, inner: &Range<usize>) -> bool {
+    outer.start <= inner.start && inner.end <= outer.end
+}
+
+pub(super) fn function_at<'a>(
+    source: &'a Source,
+    span: &Range<usize>,
+) -> Option<&'a SourceFunction> {
+    source.functions.iter().find(|function| covers(&function.span, span))
+}
+
+/// The number that an instruction pushes, if it is small enough to be a pc.
+pub(super) fn pushed_pc(immediate: &[u8]) -> Option<usize> {
+    (1..=3).contains(&immediate.len()).then(|| U256::from_be_slice(immediate).to())
+}
+
+impl chain::Atlas for Atlas {
+    fn chart(&self, code: &[u8], is_init: bool) -> Option<Chart> {
+        let project = self.project();
+        let artifact = if is_init { project.identify_init(code) } else { project.identify(code) }?;
+        let id = 2 * artifact + usize::from(is_init);
+        Some(Chart { id, landmarks: self.landmarks[id].get_or_init(|| self.survey(id)).clone() })
+    }
+}
+
+impl Atlas {
+    pub fn new(build: &Arc<Build>) -> Arc<Self> {
+        let charts = 2 * build.project.artifacts.len();
+        Arc::new(Self {
+            build: build.clone(),
+            landmarks: vec![OnceLock::new(); charts],
+            entries: vec![OnceLock::new(); charts],
+        })
+    }
+
+    pub fn project(&self) -> &Project {
+        &self.build.project
+    }
+
+    fn survey(&self, chart: usize) -> Arc<[Landmark]> {
+        let (project, (artifact, kind)) = (self.project(), program(chart));
+        let code = project.artifacts[artifact].code(kind);
+        let mut landmarks = vec![Landmark::default(); code.bytes.len()];
+        for jump in instructions(&code.bytes).filter(|it| it.opcode == JUMP) {
+            let (landmark, mark) = (&mut landmarks[jump.pc], code.jump(jump.pc));
+            (landmark.enters, landmark.leaves) = (mark == Jump::In, mark == Jump::Out);
+        }
+        let mut verdicts = HashMap::new();
+        for (pc, Location { source, span, .. }) in project.locations(artifact, kind) {
+            let verdict = verdicts.entry((source, span));
+            landmarks[pc].own =
+                *verdict.or_insert_with_key(|(_, span)| is_own(&project.sources[source], span));
+        }
+        landmarks.into()
+    }
+
+    /// Whether several paths lead to the `JUMPDEST` at `pc`.
+    pub fn is_junction(&self, chart: usize, pc: usize) -> bool {
+        self.entries(chart).get(&pc).is_some_and(|&ways| ways > 1)
+    }
+
+    /// For each `JUMPDEST`, the number of instructions that name it or run into it.
+    pub fn entries(&self, chart: usize) -> &HashMap<usize, usize> {
+        self.entries[chart].get_or_init(|| {
+            let (artifact, kind) = program(chart);
+            let code = instructions(&self.project().artifacts[artifact].code(kind).bytes);
+            let pairs = code.clone().zip(code.clone().skip(1));
+            let targets = pairs.filter(|(_, next)| next.opcode == JUMPDEST);
+            let mut entries: HashMap<_, _> =
+                targets.map(|(it, next)| (next.pc, usize::from(!ends_block(it.opcode)))).collect();
+            for pc in code.filter_map(|it| pushed_pc(it.immediate)) {
+                entries.entry(pc).and_modify(|ways| *ways += 1);
+            }
+            entries
+        })
+    }
+
+    pub fn locate(&self, chart: usize, pc: u32) -> Option<Location> {
+        let (artifact, kind) = program(chart);
+        self.project().locate(artifact, kind, pc as usize)
+    }
+
+    pub fn place(&self, location: &Location) -> Place {
+        Place::new(&self.project().sources[location.source], location.span.start)
+    }
+
+    /// The line that a trail ends on.
+    ///
+    /// The optimizer merges equal endings, such as those of two `require`s, and keeps the source of
+    /// one. So a run that several paths lead to counts only if it continues the run before it.
+    pub fn blame(&self, chart: usize, trail: &Trail) -> Option<Place> {
+        let locate = |&(start, own): &(u32, u32)| Some((start, self.locate(chart, own)?));
+        let mut runs = trail.iter().flatten().filter_map(locate);
+        let mut latest = runs.next()?;
+        for earlier in runs {
+            if !self.is_junction(chart, latest.0 as usize) || self.continues(&earlier.1, &latest.1)
+            {
+                break;
+            }
+            latest = earlier;
+        }
+        Some(self.place(&latest.1))
+    }
+
+    fn continues(&self, earlier: &Location, later: &Location) -> bool {
+        let source = &self.project().sources[earlier.source];
+        let function = |span| function_at(source, span).map(|function| function.span.start);
+        let text = &source.text[earlier.span.clone()];
+        let is_final = ["require", "assert", "revert"].iter().any(|word| text.starts_with(word));
+        let may_follow = covers(&earlier.span, &later.span)
+            || (!is_final && earlier.span.start <= later.span.start);
+        earlier.source == later.source
+            && function(&earlier.span) == function(&later.span)
+            && may_follow
+    }
+
+    /// Where a function of a contract, or one that it inherits, is declared.
+    pub fn declaration(&self, artifact: usize, name: &str) -> Option<Place> {
+        let project = self.project();
+        let mut whole_functions = project.locations(artifact, CodeKind::Runtime).map(|it| it.1);
+        let declared = whole_functions.find(|location| {
+            let text = &project.sources[location.source].text[location.span.clone()];
+            let rest = text.strip_prefix("function").unwrap_or(text).trim_start();
+            rest.strip_prefix(name).is_some_and(|rest| rest.trim_start().starts_with('('))
+                && text.ends_with('}')
+        });
+        Some(self.place(&declared?))
+    }
+}
+
+/// Whether the next instruction cannot be reached by running on.
+pub(super) fn ends_block(opcode: u8) -> bool {
+    matches!(opcode, 0x00 | JUMP | 0xf3 | 0xfd..=0xff)
+}
+
+/// solc maps the code that it makes up to a whole function or contract, which names no line.
+fn is_own(source: &Source, span: &Range<usize>) -> bool {
+    let is_specific = match function_at(source, span) {
+        Some(function) => {
+            function.span != *span
+                && !ASSERTION_HELPER.is_match(&source.text[function.span.clone()])
+        }
+        None => !source.text[span.clone()].contains('\n'),
+    };
+    is_specific && !is_test_library(source)
+}

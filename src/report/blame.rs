@@ -1,0 +1,52 @@
+//! Finds in a trace the call or event that a failure began with.
+
+use alloy_primitives::Log;
+
+use super::atlas::{Atlas, Place};
+use crate::chain::{CallTrace, TracedEvent};
+
+/// Where the revert of the call at `index` began, through the frames that only passed it up.
+pub(super) fn revert(atlas: &Atlas, trace: &CallTrace, mut index: usize) -> Option<Place> {
+    while let Some(child) = passed_up(trace, index) {
+        index = child;
+    }
+    let call = trace.entries[index].call()?;
+    call.chart
+        .and_then(|chart| atlas.blame(chart, &call.exit))
+        .or_else(|| entry(atlas, trace, index))
+}
+
+/// The last call made by the call at `index`, if it failed with the same data.
+fn passed_up(trace: &CallTrace, index: usize) -> Option<usize> {
+    let mut inside = trace.entries.iter().enumerate().rev();
+    let (last, child) = inside.find(|(_, entry)| entry.parent == Some(index))?;
+    let child = child.call()?;
+    (child.failure.is_some() && child.output == trace.entries[index].call()?.output).then_some(last)
+}
+
+/// The innermost line of the user's that led to the entry at `index`.
+pub(super) fn entry(atlas: &Atlas, trace: &CallTrace, index: usize) -> Option<Place> {
+    let outward = std::iter::successors(Some(index), |&index| trace.entries[index].parent);
+    outward
+        .map(|index| &trace.entries[index])
+        .find_map(|entry| atlas.blame(trace.entries[entry.parent?].call()?.chart?, &entry.trail))
+}
+
+/// The first assertion that failed without reverting its caller.
+pub(super) fn assertion(trace: &CallTrace) -> Option<usize> {
+    trace.entries.iter().position(|entry| entry.call().is_some_and(|call| call.asserted))
+}
+
+/// The events with their indices.
+pub(super) fn events(trace: &CallTrace) -> impl Iterator<Item = (usize, &Log)> {
+    trace.entries.iter().enumerate().filter_map(|(index, entry)| match &entry.event {
+        TracedEvent::Log(log) => Some((index, log)),
+        TracedEvent::Call(_) => None,
+    })
+}
+
+/// The last line that the call at `index` ran, which is the `return` of a property.
+pub(super) fn last_line(atlas: &Atlas, trace: &CallTrace, index: usize) -> Option<Place> {
+    let call = trace.entries.get(index)?.call()?;
+    Some(atlas.place(&atlas.locate(call.chart?, call.last_own?)?))
+}

@@ -1,0 +1,76 @@
+//! Replays deployments and corpora with the tracer, so that fuzzing pays nothing for reports.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use itertools::Itertools;
+use rayon::prelude::*;
+
+use crate::campaign::SuiteResults;
+use crate::chain::{Recording, RunCounts};
+use crate::harness::Harness;
+use crate::providers::Position;
+use crate::report::atlas::Atlas;
+use crate::report::replay::{redeploy, runner};
+use crate::sequence::{Step, compare_steps};
+
+/// A constant, since counts must not depend on the number of threads.
+const SEQUENCES_PER_TASK: usize = 64;
+
+fn merge(mut all: RunCounts, more: RunCounts) -> RunCounts {
+    more.into_iter().for_each(|(run, hits)| *all.entry(run).or_default() += hits);
+    all
+}
+
+pub(super) fn runs(atlas: &Arc<Atlas>, suites: &[SuiteResults]) -> Result<RunCounts> {
+    let deployments =
+        suites.iter().unique_by(|suite| Arc::as_ptr(&suite.harness.setup)).collect_vec();
+    let deployed = deployments.par_iter().map(|suite| {
+        let mut all = RunCounts::default();
+        redeploy(atlas, &suite.harness, Recording::Runs, |_, chain| {
+            all = merge(std::mem::take(&mut all), chain.take_runs());
+        })?;
+        Ok(all)
+    });
+    let sequences = suites.iter().map(sequences).collect_vec();
+    let fuzzed = suites.par_iter().zip(&sequences).flat_map(|(suite, sequences)| {
+        sequences.par_chunks(SEQUENCES_PER_TASK).map(|part| replay(atlas, &suite.harness, part))
+    });
+    deployed.chain(fuzzed).try_reduce(RunCounts::default, |all, more| Ok(merge(all, more)))
+}
+
+/// All that a campaign kept, sorted so that neighbours share their beginnings.
+fn sequences(suite: &SuiteResults) -> Vec<&[Step]> {
+    let failures = suite.tests.iter().flat_map(|test| &test.failures).map(|it| &it.sequence);
+    let optima = suite.tests.iter().flat_map(|test| &test.best).map(|(_, sequence)| sequence);
+    let reverts = suite.functions.iter().flat_map(|it| &it.reasons).map(|it| &it.example);
+    let all = suite.corpus.iter().chain(failures).chain(optima).chain(reverts);
+    let mut all = all.map(Vec::as_slice).chain([&[][..]]).collect_vec();
+    let catalog = &suite.harness.build.catalog;
+    all.sort_by(|a, b| match a.iter().zip(*b).find(|(a, b)| a != b) {
+        Some((a, b)) => compare_steps(catalog, a, b),
+        None => a.len().cmp(&b.len()),
+    });
+    all.dedup();
+    all
+}
+
+fn replay(atlas: &Arc<Atlas>, harness: &Arc<Harness>, sequences: &[&[Step]]) -> Result<RunCounts> {
+    let mut runner = runner(harness)?;
+    runner.chain().start_tracing(atlas.clone(), Recording::Runs);
+    let (mut previous, mut positions) = (&[][..], vec![Position::default()]);
+    for &sequence in sequences {
+        let shared = previous.iter().zip(sequence).take_while(|(a, b)| a == b).count();
+        positions.truncate(shared + 1);
+        runner.rewind(positions[shared]);
+        for step in &sequence[shared..] {
+            runner.execute(step)?;
+            positions.push(runner.position());
+        }
+        runner.check()?;
+        runner.finish()?;
+        runner.findings();
+        previous = sequence;
+    }
+    Ok(runner.chain().take_runs())
+}

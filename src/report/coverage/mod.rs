@@ -1,0 +1,155 @@
+//! Which lines, functions and branches a campaign reached.
+
+mod collect;
+mod outline;
+mod witness;
+
+use std::collections::{BTreeMap, HashMap};
+
+use globset::GlobSet;
+use itertools::Itertools;
+use rayon::prelude::*;
+
+use self::outline::Outline;
+use self::witness::{Witness, witnesses};
+use super::atlas::{Atlas, is_test_library};
+use crate::campaign::SuiteResults;
+use crate::chain::Hits;
+use crate::compile::Source;
+
+/// The coverage of one source file.
+pub(super) struct FileCoverage<'a> {
+    pub source: &'a Source,
+    /// The lines on which a statement or a function begins.
+    pub lines: BTreeMap<usize, Hits>,
+    /// Each function's line, name and hits.
+    pub functions: Vec<(usize, &'a str, u64)>,
+    /// Each branch's line, and the hits of its two sides.
+    pub branches: Vec<(usize, [u64; 2])>,
+}
+
+/// What the code that ran says about one file's items, by index. An item without instructions in
+/// that code is absent.
+#[derive(Default)]
+struct Evidence {
+    statements: HashMap<usize, Hits>,
+    functions: HashMap<usize, Hits>,
+    branches: HashMap<usize, [u64; 2]>,
+}
+
+/// Replays the suites, and maps what ran to the sources that `exclusions` leave, sorted by path.
+pub(super) fn measure<'a>(
+    atlas: &'a std::sync::Arc<Atlas>,
+    suites: &[SuiteResults],
+    exclusions: &GlobSet,
+) -> anyhow::Result<Vec<FileCoverage<'a>>> {
+    let sources = &atlas.project().sources;
+    let outlines: Vec<_> = sources.iter().map(Outline::new).collect();
+    let counts = collect::runs(atlas, suites)?.into_iter();
+    let runs = counts.map(|((chart, run), hits)| (chart, (run, hits))).into_group_map();
+    let charts = runs.par_iter().map(|(&chart, runs)| witnesses(atlas, &outlines, chart, runs));
+    let mut evidence: Vec<_> = sources.iter().map(|_| Evidence::default()).collect();
+    for witnesses in charts.collect::<Vec<_>>() {
+        for (source, witnesses) in witnesses.into_iter().into_group_map_by(|it| it.location.source)
+        {
+            evidence[source].add(&outlines[source], &witnesses);
+        }
+    }
+    let shown = outlines.iter().zip(evidence).filter(|(Outline { source, .. }, _)| {
+        !is_test_library(source) && !exclusions.is_match(&source.path)
+    });
+    let files = shown.map(|(outline, evidence)| evidence.into_file(outline));
+    Ok(files
+        .filter(|file| !file.lines.is_empty())
+        .sorted_by_key(|file| &file.source.path)
+        .collect())
+}
+
+fn most(a: Hits, b: Hits) -> Hits {
+    Hits { succeeded: a.succeeded.max(b.succeeded), reverted: a.reverted.max(b.reverted) }
+}
+
+impl Evidence {
+    /// Adds what one piece of code says.
+    fn add(&mut self, outline: &Outline<'_>, witnesses: &[Witness]) {
+        // By statement: the hits of its other instructions, then of its substantial ones.
+        let mut statements = HashMap::<usize, [Option<Hits>; 2]>::new();
+        let mut functions = HashMap::<usize, Hits>::new();
+        for Witness { location, substantial, hits, sides } in witnesses {
+            let mut statement = outline.statement(&location.span);
+            if let (Some(sides), Some(branch)) = (sides, outline.branch(&location.span)) {
+                let sum = self.branches.entry(branch).or_default();
+                *sum = [sum[0] + sides[0], sum[1] + sides[1]];
+                statement = statement.or_else(|| outline.condition(&location.span));
+            }
+            if let Some(statement) = statement {
+                let best = &mut statements.entry(statement).or_default()[usize::from(*substantial)];
+                *best = Some(most(best.unwrap_or_default(), *hits));
+            } else if let Some(function) = outline.function(&location.span) {
+                // An empty function has nothing else to show for itself.
+                let span = &outline.source.functions[function].span;
+                let is_empty = || !span.clone().any(|at| outline.statement(&(at..at)).is_some());
+                let best = functions.entry(function).or_default();
+                if most(*best, *hits) != *best && is_empty() {
+                    *best = most(*best, *hits);
+                }
+            }
+        }
+        for (statement, [other, substantial]) in statements {
+            let hits = substantial.or(other).unwrap_or_default();
+            *self.statements.entry(statement).or_default() += hits;
+            if let Some(function) = outline.function(&outline.source.statements[statement]) {
+                let best = functions.entry(function).or_default();
+                *best = most(*best, hits);
+            }
+        }
+        for (function, hits) in functions {
+            *self.functions.entry(function).or_default() += hits;
+        }
+    }
+
+    /// An item without instructions was not reached if its function was not. Otherwise it was
+    /// optimized away, and nothing is said of it.
+    fn into_file<'a>(self, outline: &Outline<'a>) -> FileCoverage<'a> {
+        let source = outline.source;
+        let function_hits = |index| self.functions.get(&index).copied().unwrap_or_default();
+        let is_unreached =
+            |span| outline.function(span).is_some_and(|it| function_hits(it).total() == 0);
+        let mut file = FileCoverage {
+            source,
+            lines: BTreeMap::new(),
+            functions: Vec::new(),
+            branches: Vec::new(),
+        };
+        let mut mark = |offset, hits| {
+            let line = file.lines.entry(source.line(offset)).or_default();
+            *line = most(*line, hits);
+        };
+        for (index, function) in source.functions.iter().enumerate() {
+            let (start, hits) = (function.span.start, function_hits(index));
+            mark(start, hits);
+            file.functions.push((source.line(start), &function.name, hits.total()));
+        }
+        for (index, span) in source.statements.iter().enumerate() {
+            let hits = self.statements.get(&index).copied();
+            if let Some(hits) = hits.or_else(|| is_unreached(span).then(Hits::default)) {
+                mark(span.start, hits);
+            }
+        }
+        for (index, span) in source.branches.iter().enumerate() {
+            let sides = self.branches.get(&index).copied();
+            let sides = sides.or_else(|| is_unreached(span).then_some([0, 0]));
+            file.branches.extend(sides.map(|sides| (source.line(span.start), sides)));
+        }
+        file.functions.sort_unstable();
+        file.branches.sort_by_key(|(line, _)| *line);
+        file
+    }
+}
+
+impl FileCoverage<'_> {
+    /// The lines that ran, if only in reverted calls.
+    pub fn lines_hit(&self) -> usize {
+        self.lines.values().filter(|hits| hits.total() > 0).count()
+    }
+}

@@ -1,0 +1,112 @@
+//! Look-ups in the functions, statements and branches of one source file.
+
+use std::cmp::Reverse;
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use crate::compile::Source;
+use crate::report::atlas::covers;
+
+pub(super) struct Outline<'a> {
+    pub source: &'a Source,
+    tables: OnceLock<[Innermost; 3]>,
+}
+
+/// For each byte, one more than the index of the innermost span around it.
+struct Innermost(Vec<u32>);
+
+impl Innermost {
+    fn new<'a>(length: usize, spans: impl Iterator<Item = &'a Range<usize>>) -> Self {
+        let mut spans: Vec<_> = (1..).zip(spans).collect();
+        spans.sort_by_key(|(_, span)| Reverse(span.len()));
+        let mut table = vec![0; length];
+        for (number, span) in spans {
+            table.get_mut(span.clone()).unwrap_or_default().fill(number);
+        }
+        Self(table)
+    }
+
+    fn at(&self, offset: usize) -> Option<usize> {
+        Some(self.0.get(offset)?.checked_sub(1)? as usize)
+    }
+}
+
+impl<'a> Outline<'a> {
+    pub fn new(source: &'a Source) -> Self {
+        Self { source, tables: OnceLock::new() }
+    }
+
+    fn tables(&self) -> &[Innermost; 3] {
+        let Source { text, functions, statements, branches, .. } = self.source;
+        self.tables.get_or_init(|| {
+            [
+                Innermost::new(text.len(), functions.iter().map(|function| &function.span)),
+                Innermost::new(text.len(), statements.iter()),
+                Innermost::new(text.len(), branches.iter()),
+            ]
+        })
+    }
+
+    /// The function around `span`.
+    pub fn function(&self, span: &Range<usize>) -> Option<usize> {
+        self.tables()[0].at(span.start).filter(|&it| covers(&self.source.functions[it].span, span))
+    }
+
+    /// The statement around `span`. An `if` or a loop counts as its condition.
+    pub fn statement(&self, span: &Range<usize>) -> Option<usize> {
+        self.tables()[1].at(span.start).filter(|&it| covers(&self.source.statements[it], span))
+    }
+
+    /// The branch that is exactly `span`.
+    pub fn branch(&self, span: &Range<usize>) -> Option<usize> {
+        self.tables()[2].at(span.start).filter(|&it| self.source.branches[it] == *span)
+    }
+
+    /// The condition of the `if` or loop that is exactly `span`.
+    pub fn condition(&self, span: &Range<usize>) -> Option<usize> {
+        self.branch(span)?;
+        span.clone().find_map(|offset| self.tables()[1].at(offset))
+    }
+
+    pub fn bare_name(&self, function: usize) -> &str {
+        self.source.functions[function].name.rsplit('.').next().unwrap_or_default()
+    }
+
+    /// Whether a function's code is entered and left without a call that names it.
+    pub fn is_spliced(&self, function: usize) -> bool {
+        !self.source.text[self.source.functions[function].span.clone()].starts_with("function")
+    }
+
+    /// The innermost `if`, `for` or `while` that decides whether `span` runs.
+    fn guard(&self, span: &Range<usize>) -> Option<&Range<usize>> {
+        let statement = self.statement(span);
+        let guards = self.source.branches.iter().filter(|branch| {
+            covers(branch, span)
+                && self.statement(branch).is_none()
+                && self.condition(branch) != statement
+                && !self.source.text[(*branch).clone()].starts_with("do")
+        });
+        guards.min_by_key(|branch| branch.len())
+    }
+
+    /// The guard around `span`, or else its whole function.
+    pub fn scope(&self, function: usize, span: &Range<usize>) -> Range<usize> {
+        self.guard(span).unwrap_or(&self.source.functions[function].span).clone()
+    }
+
+    /// Whether control may pass from one place to another in the same function without a test of
+    /// the guard around the second.
+    pub fn may_lead(&self, from: &Range<usize>, to: &Range<usize>) -> bool {
+        let Some(guard) = self.guard(to) else { return true };
+        if !covers(guard, from) {
+            return false;
+        }
+        let is_test = from == guard || self.statement(from) == self.condition(guard);
+        let [_, statements, branches] = self.tables();
+        let words = self.source.text[guard.clone()].rmatch_indices("else");
+        let mut elses = words.map(|(at, _)| guard.start + at).filter(|&at| {
+            statements.at(at).is_none() && branches.at(at) == branches.at(guard.start)
+        });
+        is_test || elses.next().is_none_or(|at| (from.start < at) == (to.start < at))
+    }
+}

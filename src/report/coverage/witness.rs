@@ -1,0 +1,188 @@
+//! Picks the instructions whose running proves that their source ran.
+//!
+//! The optimizer merges equal blocks and keeps the source of only one, so a block that several
+//! paths lead to may run on behalf of another line. This walks the code that ran, and at each such
+//! junction doubts the source map until it agrees with where control came from.
+
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
+
+use super::outline::Outline;
+use crate::chain::{Hits, Instruction, Run, instructions};
+use crate::compile::{Jump, Location};
+use crate::report::atlas::{Atlas, JUMP, JUMPDEST, JUMPI, ends_block, program, pushed_pc};
+
+/// One instruction that has a source.
+pub(super) struct Witness {
+    pub location: Location,
+    /// It does more than move values on the stack or jump, which compilers place freely.
+    pub substantial: bool,
+    /// How often it ran for its own source.
+    pub hits: Hits,
+    /// For a `JUMPI`: how often it went on, and how often it jumped.
+    pub sides: Option<[u64; 2]>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+struct Visit {
+    /// The last trusted instruction that has a source, as an index.
+    origin: Option<usize>,
+    doubted: bool,
+    /// The last junction was in the function of `origin`, so control may since have left that by
+    /// the end of an inlined call.
+    at_home: bool,
+}
+
+struct Walker<'a> {
+    atlas: &'a Atlas,
+    chart: usize,
+    outlines: &'a [Outline<'a>],
+    code: Vec<Instruction<'a>>,
+    /// By instruction.
+    locations: Vec<Option<Location>>,
+    /// By pc.
+    hits: Vec<Hits>,
+    sides: HashMap<usize, [u64; 2]>,
+}
+
+pub(super) fn witnesses(
+    atlas: &Atlas,
+    outlines: &[Outline<'_>],
+    chart: usize,
+    runs: &[(Run, Hits)],
+) -> Vec<Witness> {
+    let (artifact, kind) = program(chart);
+    let bytes = &atlas.project().artifacts[artifact].code(kind).bytes;
+    let code: Vec<_> = instructions(bytes).collect();
+    let mut located = atlas.project().locations(artifact, kind).peekable();
+    let locations =
+        code.iter().map(|it| Some(located.next_if(|(pc, _)| *pc == it.pc)?.1)).collect();
+    let (mut hits, mut sides) = (vec![Hits::default(); bytes.len()], HashMap::<_, [u64; 2]>::new());
+    for &(Run { start, end, jumped }, count) in runs {
+        let ran = hits.iter_mut().take(end as usize + 1).skip(start as usize);
+        ran.for_each(|hits| *hits += count);
+        if let Some(jumped) = jumped {
+            sides.entry(end as usize).or_default()[usize::from(jumped)] += count.total();
+        }
+    }
+    let walker = Walker { atlas, chart, outlines, code, locations, hits, sides };
+    let trusted = walker.walk();
+    let all = walker.code.iter().zip(&walker.locations).zip(trusted);
+    Vec::from_iter(all.filter_map(|((instruction, location), trusted)| {
+        let Instruction { pc, opcode, .. } = *instruction;
+        let location = location.clone().filter(|_| opcode != JUMPDEST)?;
+        let sides = walker.sides.get(&pc).copied().filter(|_| trusted).unwrap_or_default();
+        Some(Witness {
+            substantial: is_substantial(opcode, &location),
+            hits: if trusted { walker.hits[pc] } else { Hits::default() },
+            sides: (opcode == JUMPI).then_some(sides),
+            location,
+        })
+    }))
+}
+
+fn is_substantial(opcode: u8, location: &Location) -> bool {
+    const POP: u8 = 0x50;
+    const PUSH0: u8 = 0x5f;
+    const SWAP16: u8 = 0x9f;
+    match opcode {
+        JUMP => location.jump == Jump::In,
+        POP | JUMPDEST | PUSH0..=SWAP16 => false,
+        _ => true,
+    }
+}
+
+impl Walker<'_> {
+    /// For each instruction, whether it ran for its own source.
+    fn walk(&self) -> Vec<bool> {
+        let entries = self.atlas.entries(self.chart);
+        // Nothing names a function whose pointer the constructor stored.
+        let unnamed = entries.iter().filter(|(_, ways)| **ways == 0).map(|(pc, _)| *pc);
+        let mut queue: Vec<_> = unnamed.chain([0]).map(|pc| (pc, Visit::default())).collect();
+        let (mut seen, mut trusted) = (HashSet::new(), vec![false; self.code.len()]);
+        let mut cleared = HashSet::new();
+        while let Some((start, mut visit)) = queue.pop() {
+            let Ok(first) = self.code.binary_search_by_key(&start, |it| it.pc) else { continue };
+            for (index, &Instruction { pc, opcode, immediate }) in
+                self.code.iter().enumerate().skip(first)
+            {
+                if self.hits[pc].total() == 0 {
+                    break;
+                }
+                if opcode == JUMPDEST {
+                    if self.atlas.is_junction(self.chart, pc) && visit.origin.is_some() {
+                        (visit.doubted, visit.at_home) = (true, self.same_function(visit, index));
+                    }
+                    if !seen.insert((pc, visit)) {
+                        break;
+                    }
+                } else if let Some(location) = &self.locations[index] {
+                    visit.doubted = visit.doubted && !self.agrees(visit, location);
+                    if !visit.doubted {
+                        // From here on, the way by which control came no longer matters.
+                        if !cleared.insert(index) {
+                            break;
+                        }
+                        trusted[index] = true;
+                        visit.at_home = false;
+                        if self.outlines[location.source].function(&location.span).is_some() {
+                            visit.origin = Some(index);
+                        }
+                    }
+                }
+                let next = self.code.get(index + 1).filter(|next| next.opcode == JUMPI);
+                if let Some(target) = pushed_pc(immediate).filter(|pc| entries.contains_key(pc))
+                    && next.is_none_or(|jump| self.sides.get(&jump.pc).is_some_and(|it| it[1] > 0))
+                {
+                    queue.push((target, visit));
+                }
+                let never_went_on = || self.sides.get(&pc).is_none_or(|sides| sides[0] == 0);
+                if ends_block(opcode) || (opcode == JUMPI && never_went_on()) {
+                    break;
+                }
+            }
+        }
+        trusted
+    }
+
+    fn origin(&self, visit: Visit) -> Option<&Location> {
+        self.locations[visit.origin?].as_ref()
+    }
+
+    fn function(&self, location: &Location) -> Option<(usize, usize)> {
+        Some((location.source, self.outlines[location.source].function(&location.span)?))
+    }
+
+    fn same_function(&self, visit: Visit, index: usize) -> bool {
+        let here = self.locations[index].as_ref().and_then(|it| self.function(it));
+        here.is_some() && here == self.origin(visit).and_then(|it| self.function(it))
+    }
+
+    /// Whether the source could have gone from the visit's origin to `location`.
+    fn agrees(&self, visit: Visit, location: &Location) -> bool {
+        let Some(origin) = self.origin(visit) else { return true };
+        let (Some(from), Some(to)) = (self.function(origin), self.function(location)) else {
+            return false;
+        };
+        let (left, entered) = (&self.outlines[from.0], &self.outlines[to.0]);
+        if from == to {
+            return entered.statement(&location.span).is_some()
+                && entered.may_lead(&origin.span, &location.span);
+        }
+        let text = |outline: &Outline<'_>, span: &Range<usize>| {
+            let statement = outline.statement(span).map(|index| &outline.source.statements[index]);
+            outline.source.text[statement.unwrap_or(span).clone()].to_owned()
+        };
+        let site = text(left, &origin.span);
+        let is_operator = self.code.get(visit.origin.unwrap_or_default() + 1).is_some_and(|next| {
+            let jump = self.atlas.locate(self.chart, next.pc as u32);
+            jump.is_some_and(|it| {
+                it.jump == Jump::In && !left.source.text[origin.span.clone()].contains('(')
+            })
+        });
+        let calls = site.contains(entered.bare_name(to.1)) || is_operator;
+        let returns =
+            || text(entered, &entered.scope(to.1, &location.span)).contains(left.bare_name(from.1));
+        visit.at_home || calls || left.is_spliced(from.1) || entered.is_spliced(to.1) || returns()
+    }
+}

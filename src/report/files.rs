@@ -1,0 +1,159 @@
+//! Writes the reports to disk.
+
+use std::fs::{self, OpenOptions};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use itertools::Itertools;
+use tempfile::NamedTempFile;
+use tracing::info;
+
+use super::{Report, coverage, foundry, github, html, json, junit, lcov, reverts};
+use crate::config::{CoverageFormat, OutputSettings, Settings};
+
+const LCOV: &str = "lcov.info";
+const HTML: &str = "coverage_report.html";
+const REVERTS: &str = "revert_report.json";
+
+/// A path as messages show it: relative to the working folder if it is inside.
+pub(super) fn shown(path: &Path) -> String {
+    let here = std::env::current_dir().unwrap_or_default();
+    path.strip_prefix(here).unwrap_or(path).display().to_string()
+}
+
+/// Refuses report paths that cannot be written, so that no campaign runs in vain. It leaves
+/// nothing behind.
+pub fn check_paths(settings: &Settings) -> Result<()> {
+    let output = &settings.output;
+    let wanted = [
+        (LCOV, output.coverage_formats.contains(&CoverageFormat::Lcov)),
+        (HTML, output.coverage_formats.contains(&CoverageFormat::Html)),
+        (REVERTS, output.revert_report),
+    ];
+    let names = wanted.into_iter().filter(|(_, wanted)| *wanted).map(|(name, _)| name);
+    let coverage =
+        output.coverage_dir.iter().cartesian_product(names).map(|(dir, name)| dir.join(name));
+    let files = output
+        .json_report
+        .iter()
+        .chain(&output.junit_report)
+        .cloned()
+        .chain(coverage)
+        .collect_vec();
+    if let Some(twice) = files.iter().duplicates().next() {
+        anyhow::bail!("two reports would go to {}; give each its own path", twice.display());
+    }
+    let advice =
+        |path: &Path| format!("cannot write reports to {}; choose another path", path.display());
+    for file in &files {
+        check_file(file).with_context(|| advice(file))?;
+    }
+    output.reproducer_dir.iter().try_for_each(|dir| check_folder(dir).with_context(|| advice(dir)))
+}
+
+fn check_file(file: &Path) -> Result<()> {
+    ensure!(!file.is_dir(), "it is a folder");
+    if is_stream(file) { Ok(()) } else { check_folder(file.parent().unwrap_or(file)) }
+}
+
+fn check_folder(folder: &Path) -> Result<()> {
+    let existing = folder.ancestors().find(|path| path.exists()).unwrap_or(folder);
+    ensure!(existing.is_dir(), "{} is not a folder", existing.display());
+    NamedTempFile::new_in(existing)?;
+    Ok(())
+}
+
+/// A pipe or a device, such as `/dev/stdout`, must be written to and not replaced.
+fn is_stream(path: &Path) -> bool {
+    path.metadata().is_ok_and(|it| !it.is_file() && !it.is_dir())
+}
+
+/// A temporary file beside `path` that holds `content`, with the permissions of a new file.
+pub(super) fn staged(path: &Path, content: &str) -> Result<NamedTempFile> {
+    let folder = path.parent().context("it has no folder")?;
+    fs::create_dir_all(folder)?;
+    let create = |path: &Path| OpenOptions::new().write(true).create_new(true).open(path);
+    let mut file = tempfile::Builder::new().make_in(folder, create)?;
+    file.write_all(content.as_bytes())?;
+    Ok(file)
+}
+
+fn replace(path: &Path, content: &str) -> Result<()> {
+    if is_stream(path) {
+        return Ok(fs::write(path, content)?);
+    }
+    // A link stays a link.
+    let target = dunce::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+    staged(&target, content)?.persist(&target)?;
+    Ok(())
+}
+
+fn save(what: &str, path: &Path, content: Result<String>) -> Result<()> {
+    let written = content.and_then(|content| replace(path, &content));
+    written.with_context(|| format!("cannot write the {what} to {}", path.display()))?;
+    info!("Wrote the {what} to {}", shown(path));
+    Ok(())
+}
+
+impl Report<'_> {
+    /// Writes every report that `output` asks for, and the step summary under GitHub Actions.
+    /// Returns the errors; one report's failure does not stop the others.
+    #[must_use]
+    pub fn write_all(&self, output: &OutputSettings) -> Vec<anyhow::Error> {
+        let mut outcomes = Vec::new();
+        outcomes.extend(
+            output.json_report.iter().map(|it| save("JSON report", it, json::render(self))),
+        );
+        outcomes.extend(
+            output.junit_report.iter().map(|it| save("JUnit report", it, junit::render(self))),
+        );
+        outcomes
+            .extend(github::runner_path("GITHUB_STEP_SUMMARY").map(|it| self.append_summary(it)));
+        if let Some(folder) = &output.reproducer_dir {
+            outcomes.extend(foundry::write(self, folder));
+        }
+        if let Some(folder) = &output.coverage_dir {
+            outcomes.extend(self.write_coverage(output, folder));
+        }
+        outcomes.into_iter().filter_map(Result::err).collect()
+    }
+
+    fn append_summary(&self, path: PathBuf) -> Result<()> {
+        let file = OpenOptions::new().append(true).create(true).open(&path);
+        file.and_then(|mut file| file.write_all(self.step_summary().as_bytes()))
+            .with_context(|| format!("cannot write the step summary to {}", path.display()))
+    }
+
+    /// A run that deployed nothing leaves the last run's files.
+    fn write_coverage(&self, output: &OutputSettings, folder: &Path) -> Vec<Result<()>> {
+        let Some(atlas) = &self.atlas else { return Vec::new() };
+        let mut outcomes = Vec::new();
+        if output.revert_report {
+            let path = folder.join(REVERTS);
+            let previous = fs::read(&path).unwrap_or_default();
+            outcomes.push(save(
+                "revert report",
+                &path,
+                reverts::render(&self.functions, &previous),
+            ));
+        }
+        if output.coverage_formats.is_empty() {
+            return outcomes;
+        }
+        match coverage::measure(atlas, &self.results.suites, &output.coverage_exclusions) {
+            Ok(files) => {
+                outcomes.extend(output.coverage_formats.iter().map(|format| match format {
+                    CoverageFormat::Lcov => {
+                        save("LCOV report", &folder.join(LCOV), lcov::render(&files))
+                    }
+                    CoverageFormat::Html => {
+                        save("HTML report", &folder.join(HTML), html::render(self, &files))
+                    }
+                }))
+            }
+            Err(error) => outcomes.push(Err(error.context("cannot measure the coverage"))),
+        }
+        outcomes
+    }
+}

@@ -1,0 +1,107 @@
+//! ABI values as Solidity expressions.
+
+use alloy_dyn_abi::{DynSolType, DynSolValue};
+use alloy_primitives::{Address, U256, hex};
+use itertools::Itertools;
+
+use crate::sequence::children;
+
+/// The declarations that expressions need: Solidity has no literal for a tuple or a dynamic array.
+#[derive(Default)]
+pub(super) struct Literals {
+    /// Each tuple type with its struct's declaration.
+    structs: Vec<(DynSolType, String)>,
+    builders: Vec<String>,
+}
+
+/// A string literal. Every byte outside printable ASCII is escaped.
+pub(super) fn string(text: &str) -> String {
+    let escape = |byte| match byte {
+        b'"' | b'\\' => format!("\\{}", char::from(byte)),
+        b' '..=b'~' => char::from(byte).to_string(),
+        _ => format!("\\x{byte:02x}"),
+    };
+    format!("\"{}\"", text.bytes().map(escape).join(""))
+}
+
+pub(super) fn bytes(bytes: &[u8]) -> String {
+    format!("hex\"{}\"", hex::encode(bytes))
+}
+
+pub(super) fn address(address: Address) -> String {
+    match u64::try_from(U256::from_be_slice(&address[..])) {
+        Ok(number) => format!("address({number:#x})"),
+        Err(_) => format!("address({address})"),
+    }
+}
+
+impl Literals {
+    pub fn declarations(&self) -> impl Iterator<Item = &String> {
+        self.structs.iter().map(|(_, declaration)| declaration).chain(&self.builders)
+    }
+
+    fn type_name(&mut self, of: &DynSolType) -> String {
+        match of {
+            // A function pointer is encoded as its 24 bytes.
+            DynSolType::Function => "bytes24".to_owned(),
+            DynSolType::Array(item) => format!("{}[]", self.type_name(item)),
+            DynSolType::FixedArray(item, length) => format!("{}[{length}]", self.type_name(item)),
+            DynSolType::Tuple(fields) => {
+                let known = self.structs.iter().position(|(known, _)| known == of);
+                let index = known.unwrap_or_else(|| {
+                    let fields = fields.iter().enumerate();
+                    let fields = fields
+                        .map(|(at, it)| format!("        {} f{at};\n", self.type_name(it)))
+                        .join("");
+                    let index = self.structs.len();
+                    self.structs.push((
+                        of.clone(),
+                        format!("    struct Tuple{index} {{\n{fields}    }}\n"),
+                    ));
+                    index
+                });
+                format!("Tuple{index}")
+            }
+            _ => of.sol_type_name().into_owned(),
+        }
+    }
+
+    /// An expression of exactly the type `of`.
+    pub fn expression(&mut self, of: &DynSolType, value: &DynSolValue) -> String {
+        let name = self.type_name(of);
+        match value {
+            DynSolValue::Bool(flag) => flag.to_string(),
+            DynSolValue::Int(number, _) => format!("{name}({number})"),
+            DynSolValue::Uint(number, _) => format!("{name}({number})"),
+            DynSolValue::Address(account) => address(*account),
+            DynSolValue::FixedBytes(word, size) => format!("{name}({})", bytes(&word[..*size])),
+            DynSolValue::Function(pointer) => format!("{name}({})", bytes(&pointer[..])),
+            DynSolValue::Bytes(data) => format!("bytes({})", bytes(data)),
+            DynSolValue::String(text) => format!("string({})", string(text)),
+            _ => self.compound(of, &name, children(value)),
+        }
+    }
+
+    /// A call of a function that builds the value item by item, which never needs a deep stack.
+    fn compound(&mut self, of: &DynSolType, name: &str, items: &[DynSolValue]) -> String {
+        let mut body = String::new();
+        if matches!(of, DynSolType::Array(_)) {
+            if items.is_empty() {
+                return format!("new {name}(0)");
+            }
+            body += &format!("        v = new {name}({});\n", items.len());
+        }
+        for (at, item) in items.iter().enumerate() {
+            let (place, of) = match of {
+                DynSolType::Array(of) | DynSolType::FixedArray(of, _) => (format!("[{at}]"), &**of),
+                _ => (format!(".f{at}"), &of.as_tuple().unwrap_or_default()[at]),
+            };
+            body += &format!("        v{place} = {};\n", self.expression(of, item));
+        }
+        let function = format!("_value{}()", self.builders.len());
+        self.builders.push(format!(
+            "    function {function} private pure returns ({name} memory v) {{\n{body}    }}\n"
+        ));
+        function
+    }
+}

@@ -1,0 +1,70 @@
+//! Foundry tests that reproduce failures, for any dialect and without forge-std.
+//!
+//! A test repeats the deployment step by step, so every contract has the address that the sequence
+//! knows it by, and makes low-level calls, so it needs none of the project's types.
+
+mod literals;
+mod script;
+
+use std::collections::HashMap;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use alloy_primitives::{hex, keccak256};
+use anyhow::{Context, Result};
+use tracing::{info, warn};
+
+use self::script::Script;
+use super::files::{shown, staged};
+use super::{Report, replay};
+use crate::chain::Recording;
+use crate::providers::{Cause, Verdict};
+
+/// Stands for the contract's name until the rest, which that name is a hash of, is known.
+const NAME: &str = "\0";
+const MAX_STEM: usize = 80;
+
+/// Writes a test for each failure.
+pub(super) fn write(report: &Report<'_>, folder: &Path) -> Vec<Result<()>> {
+    let Some(atlas) = &report.atlas else { return Vec::new() };
+    let (mut outcomes, mut pranking_setups) = (Vec::new(), HashMap::new());
+    for test in report.tests.iter().filter(|test| test.result.status == Verdict::Failed) {
+        let (harness, name) = (test.harness, &test.result.name);
+        let setup_pranks =
+            *pranking_setups.entry(Arc::as_ptr(&harness.setup)).or_insert_with(|| {
+                let mut pranks = false;
+                let ran = replay::redeploy(atlas, harness, Recording::Calls, |_, chain| {
+                    pranks |= replay::starts_prank(&chain.take_trace());
+                });
+                pranks || ran.is_err()
+            });
+        for (found, replay) in &test.failures {
+            if matches!(found.way.cause, Cause::Destruction | Cause::Custom) {
+                warn!("{name} gets no Foundry test, since forge cannot check it");
+                continue;
+            }
+            let source = Script::new(test, found, replay, setup_pranks).source();
+            let saved = source.and_then(|source| save(folder, name, &source));
+            let saved = saved.map(|path| info!("Wrote a Foundry test to {}", shown(&path)));
+            outcomes.push(saved.with_context(|| {
+                format!("cannot write a Foundry test for {name} in {}", folder.display())
+            }));
+        }
+    }
+    outcomes
+}
+
+/// Names the file after its content. One that is already there may have been edited, and stays.
+fn save(folder: &Path, test: &str, source: &str) -> Result<PathBuf> {
+    let stem = test.split('(').next().unwrap_or_default().chars().take(MAX_STEM);
+    let stem: String = stem.map(|it| if it.is_ascii_alphanumeric() { it } else { '_' }).collect();
+    let name = format!("Repro_{stem}_{}", hex::encode(&keccak256(source)[..4]));
+    let path = folder.join(format!("{name}.t.sol"));
+    match staged(&path, &source.replace(NAME, &name))?.persist_noclobber(&path) {
+        Err(refused) if refused.error.kind() != ErrorKind::AlreadyExists => {
+            Err(refused.error.into())
+        }
+        _ => Ok(path),
+    }
+}

@@ -1,0 +1,323 @@
+//! Turns a deployment and a failing sequence into Solidity statements.
+
+use std::collections::BTreeSet;
+
+use alloy_primitives::{Address, B256, U256};
+use anyhow::{Context, Result};
+use askama::Template;
+use itertools::Itertools;
+
+use super::NAME;
+use super::literals::{self, Literals, bytes, string};
+use crate::chain::{CHEATCODE_ADDRESS, Status};
+use crate::config::Dialect;
+use crate::harness::{Creation, Harness, Reverts, Rule, SetupStep, TestKind, error_message};
+use crate::providers::{Cause, Reproducer};
+use crate::report::TestReport;
+use crate::report::replay::{Ending, Replay};
+use crate::sequence::{Arguments, Call, Delay, Entry, Step};
+
+/// Longer argument lists are written as hex, or solc could run out of stack.
+const MAX_ARGUMENTS: usize = 6;
+
+#[derive(Template)]
+#[template(path = "test.sol.txt", config = "src/report/foundry/askama.toml", escape = "none")]
+pub(super) struct Script<'a> {
+    test: &'a TestReport<'a>,
+    found: &'a Reproducer,
+    replay: &'a Replay,
+    harness: &'a Harness,
+    /// forge refuses `startPrank` below a `prank` and the reverse, so a harness that uses it is
+    /// called through a relay.
+    relayed: bool,
+    imports: BTreeSet<String>,
+    /// The contracts that have a name in the test.
+    constants: Vec<(Address, String)>,
+    literals: Literals,
+    setup: Vec<String>,
+    body: Vec<String>,
+}
+
+impl<'a> Script<'a> {
+    pub fn new(
+        test: &'a TestReport<'a>,
+        found: &'a Reproducer,
+        replay: &'a Replay,
+        setup_pranks: bool,
+    ) -> Self {
+        Self {
+            test,
+            found,
+            replay,
+            harness: test.harness,
+            relayed: setup_pranks || replay.starts_prank,
+            imports: BTreeSet::new(),
+            constants: Vec::new(),
+            literals: Literals::default(),
+            setup: Vec::new(),
+            body: Vec::new(),
+        }
+    }
+
+    pub fn source(mut self) -> Result<String> {
+        self.start_chain();
+        for step in self.harness.setup.iter() {
+            let statements = self.setup_step(step);
+            self.setup.extend(statements);
+        }
+        let is_judged = self.test.result.kind == TestKind::Assertion;
+        let steps = &self.found.sequence;
+        for (number, step) in (1..).zip(steps) {
+            self.body.extend(wait(step.delay()));
+            let Step::Call(call) = step else { continue };
+            let send = self.call(call);
+            if is_judged && number == steps.len() {
+                self.judge_call(send)?;
+            } else {
+                self.body.push(format!("{send};"));
+            }
+        }
+        if !is_judged {
+            self.judge_state()?;
+        } else if steps.is_empty() {
+            // Only an event of the deployment fails an assertion test without a call.
+            let logs = self.harness.setup_logs.iter().map(|emitted| &emitted.log.data);
+            let declared = logs.flat_map(|log| self.harness.build.event_declarations(log));
+            let event = declared.into_iter().find(|event| event.name == "AssertionFailed");
+            self.setup
+                .push(format!("_forbidEvent({});", event.context("it has no call")?.selector()));
+            self.setup.insert(0, "vm.recordLogs();".to_owned());
+        }
+        Ok(self.render()? + "\n")
+    }
+
+    fn comment(&self, text: &str) -> String {
+        string(text)
+    }
+
+    fn uses(&self, helper: &str) -> bool {
+        self.setup.iter().chain(&self.body).any(|statement| statement.contains(helper))
+    }
+
+    fn address(&mut self, address: Address) -> String {
+        if let Some((_, name)) = self.constants.iter().find(|(known, _)| *known == address) {
+            return name.clone();
+        }
+        let deployed = self.harness.deployed.iter().find(|(known, _)| *known == address);
+        let Some(&(_, artifact)) = deployed else { return literals::address(address) };
+        let contract = &self.harness.build.project.artifacts[artifact].name;
+        let contract = contract.replace(|it: char| !it.is_ascii_alphanumeric(), "_");
+        let mut names = (1..).map(|number| format!("{contract}_{number}"));
+        let name =
+            names.find(|name| self.constants.iter().all(|it| it.1 != *name)).unwrap_or_default();
+        self.constants.push((address, name.clone()));
+        name
+    }
+
+    /// In a Foundry project forge starts with the same block.
+    fn start_chain(&mut self) {
+        let settings = &self.harness.settings;
+        let block = &settings.chain.block;
+        if let Some(fork) = &settings.chain.fork {
+            // The URL may hold a secret.
+            let number = fork.block.map(|number| format!(", {number}")).unwrap_or_default();
+            self.setup.push(format!("vm.createSelectFork(vm.envString(\"ETH_RPC_URL\"){number});"));
+        }
+        if settings.dialect != Dialect::Foundry {
+            self.setup.extend([
+                format!("vm.chainId({});", block.chain_id),
+                format!("vm.roll({});", block.number),
+                format!("vm.warp({});", block.timestamp),
+                format!("vm.fee({});", block.base_fee),
+                format!("vm.coinbase({});", literals::address(block.coinbase)),
+                format!("vm.txGasPrice({});", settings.calls.gas_price),
+            ]);
+            if !block.prevrandao.is_zero() {
+                self.setup.push(format!("vm.prevrandao({});", block.prevrandao));
+            }
+        }
+    }
+
+    fn setup_step(&mut self, step: &SetupStep) -> Vec<String> {
+        let statement = match step {
+            SetupStep::Balance { address, wei } => {
+                format!("vm.deal({}, {wei});", self.address(*address))
+            }
+            SetupStep::Nonce { address, nonce } => {
+                format!("vm.setNonceUnsafe({}, {nonce});", self.address(*address))
+            }
+            SetupStep::Code { address, code } => {
+                format!("vm.etch({}, {});", self.address(*address), bytes(code))
+            }
+            SetupStep::Storage { address, key, value } => {
+                format!(
+                    "vm.store({}, {}, {});",
+                    self.address(*address),
+                    B256::from(*key),
+                    B256::from(*value)
+                )
+            }
+            SetupStep::Wait(delay) => return Vec::from_iter(wait(*delay)),
+            SetupStep::Link { .. } => return Vec::new(),
+            SetupStep::Create(creation) => return self.creation(creation),
+            SetupStep::Call { from, to, data } => {
+                format!(
+                    "_prepare({}, {}, 0, {});",
+                    self.address(*from),
+                    self.address(*to),
+                    bytes(data)
+                )
+            }
+        };
+        vec![statement]
+    }
+
+    fn creation(&mut self, creation: &Creation) -> Vec<String> {
+        let project = &self.harness.build.project;
+        let artifact = creation.artifact.map(|artifact| &project.artifacts[artifact]);
+        // forge deploys and links the libraries itself.
+        if artifact.is_some_and(|artifact| artifact.is_library) && !self.is_used(creation.address) {
+            return Vec::new();
+        }
+        let mut code = artifact.map_or(bytes(&creation.code), |artifact| {
+            let path = &project.sources[artifact.source].path;
+            self.imports.insert(string(path));
+            format!("vm.getCode({})", string(&format!("{path}:{}", artifact.name)))
+        });
+        if !creation.arguments.is_empty() {
+            code = format!("abi.encodePacked({code}, {})", bytes(&creation.arguments));
+        }
+        let (from, at, value) =
+            (self.address(creation.from), self.address(creation.address), creation.value);
+        let mut statements = Vec::from_iter(mint(&from, value).filter(|_| creation.mint));
+        // In a Foundry project the suite's address is that of the test itself.
+        let is_placed = creation.fixed || self.harness.settings.dialect == Dialect::Foundry;
+        let nonces = 0..self.harness.setup.len() as u64;
+        let nonce =
+            nonces.into_iter().find(|&nonce| creation.from.create(nonce) == creation.address);
+        statements.push(match nonce.filter(|_| !is_placed) {
+            Some(nonce) => format!("_create({from}, {nonce}, {value}, {code}); // {at}"),
+            None => format!("_createAt({from}, {at}, {value}, {code});"),
+        });
+        statements
+    }
+
+    /// Whether the sequence calls an address, or the settings fix it for a library.
+    fn is_used(&self, address: Address) -> bool {
+        let mut calls = self.found.sequence.iter().filter_map(Step::call);
+        let mut pinned = self.harness.settings.deploy.linked_libraries.iter();
+        let is_tested = self.replay.ending.as_ref().is_some_and(|ending| ending.address == address);
+        let is_pinned =
+            self.harness.settings.dialect == Dialect::Foundry && pinned.any(|it| it.1 == address);
+        is_tested || is_pinned || calls.any(|call| call.target == address)
+    }
+
+    /// Adds what must come before a call, and returns the expression that makes it.
+    fn call(&mut self, call: &Call) -> String {
+        let (settings, catalog) = (&self.harness.settings, &self.harness.build.catalog);
+        let function = &catalog[call.function];
+        let data = match (function.entry, call.arguments(catalog)) {
+            (Entry::Selector(_), Arguments::Values(values)) => {
+                let signature = string(&function.signature);
+                let types = function.inputs.iter();
+                let arguments =
+                    types.zip(&values).map(|(of, value)| self.literals.expression(of, value));
+                if values.len() > MAX_ARGUMENTS {
+                    bytes(&call.data)
+                } else {
+                    format!(
+                        "abi.encodeWithSignature({})",
+                        [signature].into_iter().chain(arguments).join(", ")
+                    )
+                }
+            }
+            _ => bytes(&call.data),
+        };
+        let (sender, target) = (self.address(call.sender), self.address(call.target));
+        self.body.extend(mint(&sender, call.value).filter(|_| settings.calls.mint_value));
+        let mut calls = self.found.sequence.iter().filter_map(Step::call);
+        if calls.any(|call| call.gas_price != settings.calls.gas_price) {
+            self.body.push(format!("vm.txGasPrice({});", call.gas_price));
+        }
+        format!("_call({sender}, {target}, {}, {data})", call.value)
+    }
+
+    fn ending(&self) -> Result<&'a Ending> {
+        self.replay.ending.as_ref().context("its sequence could not be replayed")
+    }
+
+    /// A fix may make the call revert, so only the same kind of ending counts as the failure.
+    fn judge_call(&mut self, send: String) -> Result<()> {
+        let ending = self.ending()?;
+        if let Some(topic) = ending.event {
+            self.body.extend([
+                "vm.recordLogs();".to_owned(),
+                format!("{send};"),
+                format!("_forbidEvent({topic});"),
+            ]);
+            return Ok(());
+        }
+        let output = &ending.output;
+        let prefix = match (self.test.test().rule, ending.failure) {
+            (Rule::Call(Reverts::All), _) => &[],
+            (_, None) => {
+                // forge looks at the slot that a non-reverting assertion sets.
+                self.body.push(format!("{send};"));
+                return Ok(());
+            }
+            (_, Some(Status::Revert)) if self.found.way.cause == Cause::Assertion => {
+                &output[..4.min(output.len())]
+            }
+            (_, Some(Status::Revert)) if output.len() == 36 || error_message(output).is_some() => {
+                &output[..]
+            }
+            (_, Some(Status::Revert)) => &output[..4.min(output.len())],
+            (_, Some(_)) => {
+                self.body.extend([
+                    "uint256 gasBefore = gasleft();".to_owned(),
+                    format!("(bool ok,) = {send};"),
+                    "require(ok || gasleft() > gasBefore / 32 && gasBefore - gasleft() < GAS, \"the call halted\");".to_owned(),
+                ]);
+                return Ok(());
+            }
+        };
+        self.body.push(format!("(bool ok, bytes memory output) = {send};"));
+        self.body.push(format!("if (!ok) _forbidRevert(output, {});", bytes(prefix)));
+        Ok(())
+    }
+
+    fn judge_state(&mut self) -> Result<()> {
+        let test = self.test.test();
+        let function = &self.harness.build.catalog[test.function.context("it has no function")?];
+        let sender = self.address(self.harness.settings.tests.sender);
+        let target = self.address(self.ending()?.address);
+        let data = format!("abi.encodeWithSignature({})", string(&function.signature));
+        let send = format!(
+            "_send({sender}, {target}, 0, {}, {data})",
+            self.harness.settings.tests.gas_limit
+        );
+        let says = |words| string(&format!("{} {words}", function.signature));
+        if test.rule == Rule::MustRevert {
+            self.body.extend([
+                format!("(bool ok,) = {send};"),
+                format!("require(!ok, {});", says("did not revert")),
+            ]);
+            return Ok(());
+        }
+        self.body.push(format!("(bool ok, bytes memory output) = {send};"));
+        self.body.push("if (!ok) _revert(output);".to_owned());
+        if function.outputs == [alloy_dyn_abi::DynSolType::Bool] {
+            self.body
+                .push(format!("require(abi.decode(output, (bool)), {});", says("returned false")));
+        }
+        Ok(())
+    }
+}
+
+fn wait(delay: Delay) -> Option<String> {
+    (!delay.is_zero()).then(|| format!("_wait({} seconds, {});", delay.seconds, delay.blocks))
+}
+
+fn mint(account: &str, value: U256) -> Option<String> {
+    (!value.is_zero()).then(|| format!("vm.deal({account}, {account}.balance + {value});"))
+}

@@ -1,0 +1,114 @@
+//! Annotations and the step summary of GitHub Actions.
+
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+
+use itertools::Itertools;
+
+use super::Report;
+use crate::providers::Verdict;
+use crate::sequence::escape_controls;
+
+/// GitHub drops a summary over 1 MiB, so failures that begin past this are only counted.
+const MAX_SUMMARY: usize = 512 << 10;
+const MAX_LINE: usize = 2000;
+
+/// The path in one of the runner's variables; `None` outside GitHub Actions.
+pub(super) fn runner_path(variable: &str) -> Option<PathBuf> {
+    std::env::var_os("GITHUB_ACTIONS").filter(|value| value == "true")?;
+    std::env::var_os(variable).map(PathBuf::from)
+}
+
+fn data(text: &str) -> String {
+    text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A")
+}
+
+fn property(text: &str) -> String {
+    data(&escape_controls(text)).replace(':', "%3A").replace(',', "%2C")
+}
+
+/// A code block that no line of `text` can end, since each is indented.
+fn code_block(text: &str) -> String {
+    text.lines()
+        .map(|line| format!("    {}\n", &line[..line.floor_char_boundary(MAX_LINE)]))
+        .join("")
+}
+
+impl Report<'_> {
+    /// The workflow commands that mark each failing line, for printing. Empty outside GitHub
+    /// Actions.
+    pub fn annotations(&self) -> String {
+        runner_path("GITHUB_WORKSPACE").map(|root| self.annotations_in(&root)).unwrap_or_default()
+    }
+
+    fn annotations_in(&self, workspace: &Path) -> String {
+        let mut out = String::new();
+        for test in &self.tests {
+            let title = property(&test.result.name);
+            if let Some(error) = &test.result.error {
+                let _ = writeln!(out, "::error title={title}::{}", data(&escape_controls(error)));
+                continue;
+            }
+            for (found, replay) in &test.failures {
+                let place = replay.place.as_ref().map(|place| {
+                    let path = test.harness.settings.root.join(&place.path);
+                    let path = path.strip_prefix(workspace).unwrap_or(&path).iter();
+                    let path = path.map(|part| part.to_string_lossy()).join("/");
+                    format!("file={},line={},", property(&path), place.line)
+                });
+                let message =
+                    format!("{}\n{}", escape_controls(&found.reason), replay.sequence.plain());
+                let _ = writeln!(
+                    out,
+                    "::error {}title={title}::{}",
+                    place.unwrap_or_default(),
+                    data(&message)
+                );
+            }
+        }
+        out
+    }
+
+    /// Markdown, in which users' text appears only inside code blocks.
+    pub(super) fn step_summary(&self) -> String {
+        let (stats, seed) = (self.results.stats(), self.results.seed);
+        let mut out = format!(
+            "## medusa: {}\n\n{} calls in {:.1} s, {} branches, seed {seed}.\n\n",
+            self.summary(),
+            stats.calls,
+            stats.seconds,
+            stats.branches
+        );
+        let errors =
+            self.results.errors.iter().map(|error| {
+                ("Error", format!("{error:#}").lines().map(escape_controls).join("\n"))
+            });
+        let failed = self
+            .tests
+            .iter()
+            .filter(|it| matches!(it.result.status, Verdict::Failed | Verdict::Error));
+        let failures = failed.map(|test| {
+            let mut text = escape_controls(&test.result.name) + "\n";
+            text.extend(test.result.error.iter().map(|error| escape_controls(error) + "\n"));
+            for (found, replay) in &test.failures {
+                let (reason, place) =
+                    (escape_controls(&found.reason), replay.place_lines().plain());
+                let _ = write!(text, "\nReason: {reason}\n{place}{}", replay.sequence.plain());
+            }
+            ("Failed", text)
+        });
+        let stuck = self.functions.iter().filter(|it| it.never_succeeded());
+        let stuck = stuck.map(|it| escape_controls(&it.function.full_name())).join("\n");
+        let mut sections =
+            errors.chain(failures).chain((!stuck.is_empty()).then_some(("Never succeeded", stuck)));
+        while out.len() < MAX_SUMMARY
+            && let Some((heading, text)) = sections.next()
+        {
+            let _ = write!(out, "### {heading}\n\n{}\n", code_block(&text));
+        }
+        match sections.count() {
+            0 => out,
+            more => format!("{out}The log has {more} more.\n"),
+        }
+    }
+}

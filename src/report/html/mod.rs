@@ -1,0 +1,172 @@
+//! The HTML report: one file, without scripts, that works offline.
+
+mod highlight;
+
+use std::cmp::Reverse;
+
+use anyhow::Result;
+use askama::Template;
+use itertools::Itertools;
+
+use self::highlight::Piece;
+use super::coverage::FileCoverage;
+use super::lines::Tone;
+use super::reverts::{FunctionReport, TOP_REASONS};
+use super::text::{badge, kind_name, replay_command, status_name};
+use super::{Place, Report, TestReport};
+use crate::campaign::{Results, Stats};
+use crate::chain::Hits;
+use crate::providers::Verdict;
+
+#[derive(Template)]
+#[template(path = "page.html", config = "src/report/html/askama.toml")]
+struct Page<'a> {
+    report: &'a Report<'a>,
+    stats: Stats,
+    /// The tests that have something to show, failures first.
+    notable: Vec<&'a TestReport<'a>>,
+    others: Vec<&'a TestReport<'a>>,
+    /// The least successful first.
+    functions: Vec<&'a FunctionReport<'a>>,
+    files: &'a [FileCoverage<'a>],
+    tree: Vec<Node<'a>>,
+    plot: String,
+    total: Share,
+}
+
+/// The file tree, flattened.
+enum Node<'a> {
+    Folder(&'a str, Share),
+    /// With its index among the files.
+    File(usize, &'a str, Share),
+    EndOfFolder,
+}
+
+/// A part of a whole.
+#[derive(Clone, Copy)]
+struct Share(u64, u64);
+
+struct SourceLine<'a> {
+    number: usize,
+    class: &'static str,
+    hits: Hits,
+    pieces: Vec<Piece<'a>>,
+}
+
+pub(super) fn render(report: &Report<'_>, files: &[FileCoverage<'_>]) -> Result<String> {
+    let tests = report
+        .tests
+        .iter()
+        .sorted_by_key(|it| (Reverse(badge(it.result.status).0), &it.result.name));
+    let (notable, others) = tests.partition(|it| {
+        it.best.is_some() || matches!(it.result.status, Verdict::Failed | Verdict::Error)
+    });
+    let mut tree = Vec::new();
+    grow(&mut tree, files, 0, 0);
+    let page = Page {
+        report,
+        stats: report.results.stats(),
+        notable,
+        others,
+        functions: report
+            .functions
+            .iter()
+            .sorted_by_key(|it| (!it.never_succeeded(), Share::of_calls(it).percent()))
+            .collect(),
+        files,
+        tree,
+        plot: plot(report.results),
+        total: Share::of_lines(files),
+    };
+    Ok(page.render()?)
+}
+
+/// Adds `files`, which begin at index `first` and share their first `prefix` bytes of path.
+fn grow<'a>(
+    tree: &mut Vec<Node<'a>>,
+    files: &'a [FileCoverage<'a>],
+    mut first: usize,
+    prefix: usize,
+) {
+    let folder =
+        |file: &'a FileCoverage<'a>| file.source.path[prefix..].split_once('/').map(|it| it.0);
+    let mut rest = files;
+    while let Some(head) = rest.first() {
+        let name = folder(head);
+        let count = name.map_or(1, |_| rest.iter().take_while(|file| folder(file) == name).count());
+        let (group, share) = (&rest[..count], Share::of_lines(&rest[..count]));
+        if let Some(name) = name {
+            tree.push(Node::Folder(name, share));
+            grow(tree, group, first, prefix + name.len() + 1);
+            tree.push(Node::EndOfFolder);
+        } else {
+            tree.push(Node::File(first, &head.source.path[prefix..], share));
+        }
+        (rest, first) = (&rest[count..], first + count);
+    }
+}
+
+/// The points of a staircase in a box of 1000 by 1000. Campaigns follow one another.
+fn plot(results: &Results) -> String {
+    let total = results.stats();
+    let x = |seconds: f64| (1000.0 * seconds / total.seconds.max(1e-9)).min(1000.0) as u64;
+    let y = |branches: u64| 1000 - (1000 * branches / total.branches.max(1)).min(1000);
+    let (mut points, mut seconds, mut branches) = (vec![(0, 1000)], 0.0, 0);
+    for suite in &results.suites {
+        let end = (suite.stats.seconds, suite.stats.branches);
+        for &(at, count) in suite.growth.iter().chain([&end]) {
+            let level = points[points.len() - 1].1;
+            points.extend([(x(seconds + at), level), (x(seconds + at), y(branches + count))]);
+        }
+        (seconds, branches) = (seconds + end.0, branches + end.1);
+    }
+    points.iter().dedup().map(|(x, y)| format!("{x},{y}")).join(" ")
+}
+
+impl Share {
+    fn of_lines(files: &[FileCoverage<'_>]) -> Self {
+        let sum =
+            |count: fn(&FileCoverage<'_>) -> usize| files.iter().map(count).sum::<usize>() as u64;
+        Self(sum(|file| file.lines_hit()), sum(|file| file.lines.len()))
+    }
+
+    fn of_calls(function: &FunctionReport<'_>) -> Self {
+        Self(function.stats.calls - function.stats.reverts, function.stats.calls)
+    }
+
+    /// Neither 0 nor 100 unless it is exactly so.
+    fn percent(&self) -> u64 {
+        (100 * self.0 / self.1.max(1)).max(u64::from(self.0 > 0))
+    }
+}
+
+impl Page<'_> {
+    fn grouped(&self, number: &u64) -> String {
+        let digits = number.to_string();
+        digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).join(",")
+    }
+
+    fn tone(&self, tone: &Tone) -> String {
+        format!("{tone:?}").to_lowercase()
+    }
+
+    /// The id of a place's line, if its file is on the page.
+    fn anchor(&self, place: &Place) -> Option<String> {
+        let file = self.files.iter().position(|file| file.source.path == place.path)?;
+        Some(format!("f{file}-{}", place.line))
+    }
+
+    fn source(&self, file: &usize) -> Vec<SourceLine<'_>> {
+        let file = &self.files[*file];
+        Vec::from_iter((1..).zip(highlight::lines(&file.source.text)).map(|(number, pieces)| {
+            let hits = file.lines.get(&number).copied();
+            let class = match hits {
+                None => "",
+                Some(Hits { succeeded: 0, reverted: 0 }) => "miss",
+                Some(Hits { succeeded: 0, .. }) => "reverted",
+                Some(_) => "hit",
+            };
+            SourceLine { number, class, hits: hits.unwrap_or_default(), pieces }
+        }))
+    }
+}

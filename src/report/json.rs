@@ -1,0 +1,96 @@
+//! The JSON report. Scripts rely on its names, so they only ever grow.
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::replay::Replay;
+use super::text::{kind_name, status_name};
+use super::{Report, TestReport};
+use crate::providers::Reproducer;
+use crate::sequence::{Step, step_json};
+
+const VERSION: u32 = 1;
+
+pub(super) fn render(report: &Report<'_>) -> Result<String> {
+    let (results, stats) = (report.results, report.results.stats());
+    let functions = report.functions.iter().map(|it| {
+        let reasons = it.reasons.iter().map(|reason| {
+            let location = reason.place.as_ref().map(ToString::to_string);
+            without_nulls(
+                json!({"reason": reason.text, "count": reason.count, "location": location}),
+            )
+        });
+        json!({
+            "name": it.function.full_name(),
+            "harness": it.harness.name,
+            "calls": it.stats.calls,
+            "reverts": it.stats.reverts,
+            "reasons": Value::from_iter(reasons),
+        })
+    });
+    let report = json!({
+        "version": VERSION,
+        "seed": results.seed,
+        "stats": {
+            "calls": stats.calls,
+            "reverts": stats.reverts,
+            "gas": stats.gas,
+            "seconds": stats.seconds,
+            "branches": stats.branches,
+            "corpus": stats.corpus,
+        },
+        "interrupted": results.interrupted,
+        "errors": Value::from_iter(results.errors.iter().map(|error| format!("{error:#}"))),
+        "tests": Value::from_iter(report.tests.iter().map(test)),
+        "functions": Value::from_iter(functions),
+    });
+    Ok(serde_json::to_string_pretty(&report)? + "\n")
+}
+
+fn without_nulls(mut object: Value) -> Value {
+    if let Some(fields) = object.as_object_mut() {
+        fields.retain(|_, value| !value.is_null());
+    }
+    object
+}
+
+fn test(test: &TestReport<'_>) -> Value {
+    let result = test.result;
+    let mut entry = json!({
+        "name": result.name,
+        "harness": test.harness.name,
+        "kind": kind_name(result.kind).to_lowercase(),
+        "status": status_name(result.status),
+    });
+    if let Some((value, steps, _)) = &test.best {
+        entry["value"] = value.to_string().into();
+        entry["sequence"] = sequence(test, steps);
+    }
+    let mut failures = test.failures.iter().map(|(found, replay)| failure(test, found, replay));
+    if let (Some(entry), Some(Value::Object(first))) = (entry.as_object_mut(), failures.next()) {
+        entry.extend(first);
+    }
+    if failures.len() > 0 {
+        entry["otherFailures"] = failures.collect();
+    }
+    if let Some(error) = &result.error {
+        entry["reason"] = json!(error);
+    }
+    entry
+}
+
+fn failure(test: &TestReport<'_>, found: &Reproducer, replay: &Replay) -> Value {
+    without_nulls(json!({
+        "reason": found.reason,
+        "location": replay.place.as_ref().map(ToString::to_string),
+        "foundAtCall": found.found_at_call,
+        "foundAtSeconds": found.found_at_seconds,
+        "file": found.file.as_deref().map(super::files::shown),
+        "minimal": found.minimal,
+        "sequence": sequence(test, &found.sequence),
+    }))
+}
+
+fn sequence(test: &TestReport<'_>, steps: &[Step]) -> Value {
+    steps.iter().map(|step| step_json(&test.harness.build.catalog, step)).collect()
+}

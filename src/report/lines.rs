@@ -1,0 +1,63 @@
+//! Lines of text with a meaning, which each format shows in its own way.
+
+use std::fmt::Write;
+
+use anstyle::{AnsiColor, Style};
+
+use crate::sequence::escape_controls;
+
+/// What a line is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Tone {
+    Plain,
+    Heading,
+    Good,
+    Bad,
+    Warning,
+    Note,
+    Faint,
+}
+
+impl Tone {
+    pub fn style(self) -> Style {
+        match self {
+            Self::Plain => Style::new(),
+            Self::Heading => Style::new().bold(),
+            Self::Good => AnsiColor::Green.on_default(),
+            Self::Bad => AnsiColor::Red.on_default(),
+            Self::Warning => AnsiColor::Yellow.on_default(),
+            Self::Note => AnsiColor::Cyan.on_default(),
+            Self::Faint => Style::new().dimmed(),
+        }
+    }
+}
+
+/// Lines without control characters: users' text can neither start a line nor steer a terminal.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Lines(Vec<(Tone, String)>);
+
+impl Lines {
+    pub fn push(&mut self, tone: Tone, text: impl AsRef<str>) {
+        self.0.push((tone, escape_controls(text.as_ref())));
+    }
+
+    pub fn append(&mut self, other: &Self) {
+        self.0.extend_from_slice(&other.0);
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &(Tone, String)> {
+        self.0.iter()
+    }
+
+    pub fn plain(&self) -> String {
+        self.iter().flat_map(|(_, text)| [text, "\n"]).collect()
+    }
+
+    pub fn styled(&self) -> String {
+        self.iter().fold(String::new(), |mut all, (tone, text)| {
+            let style = tone.style();
+            let _ = writeln!(all, "{style}{text}{style:#}");
+            all
+        })
+    }
+}

@@ -1,0 +1,83 @@
+//! Results become text, JSON, JUnit, Foundry tests, traces, LCOV and HTML.
+//!
+//! [`Report::new`] replays each failure once with the tracer. Every format reads from that.
+
+mod atlas;
+mod blame;
+mod coverage;
+mod files;
+mod foundry;
+mod github;
+mod html;
+mod json;
+mod junit;
+mod lcov;
+mod lines;
+mod replay;
+mod reverts;
+mod text;
+mod trace;
+
+use std::sync::Arc;
+
+use alloy_primitives::I256;
+use rayon::prelude::*;
+
+use self::atlas::Atlas;
+pub use self::atlas::Place;
+pub use self::files::check_paths;
+use self::replay::Replay;
+pub use self::replay::{deployment_trace, sequence_trace};
+use self::reverts::FunctionReport;
+pub use self::text::{found_text, test_heading};
+use crate::campaign::Results;
+use crate::harness::{Harness, Test};
+use crate::providers::{Reproducer, TestResult};
+use crate::sequence::Step;
+
+/// A run's results, with the locations and traces that replays add to them.
+pub struct Report<'a> {
+    results: &'a Results,
+    /// `None` if no harness was deployed. The suites of a run share their build.
+    atlas: Option<Arc<Atlas>>,
+    tests: Vec<TestReport<'a>>,
+    functions: Vec<FunctionReport<'a>>,
+}
+
+struct TestReport<'a> {
+    harness: &'a Arc<Harness>,
+    result: &'a TestResult,
+    failures: Vec<(&'a Reproducer, Replay)>,
+    best: Option<(I256, &'a [Step], Replay)>,
+}
+
+impl<'a> Report<'a> {
+    /// Replays the failures, the optima and the commonest reverts. One that cannot be replayed
+    /// only lacks its location and trace.
+    pub fn new(results: &'a Results) -> Self {
+        let Some(first) = results.suites.first() else {
+            return Self { results, atlas: None, tests: Vec::new(), functions: Vec::new() };
+        };
+        let atlas = Atlas::new(&first.harness.build);
+        let tests = results.suites.par_iter().flat_map(|suite| {
+            suite.tests.par_iter().map(|result| TestReport::new(&atlas, &suite.harness, result))
+        });
+        let (tests, functions) =
+            rayon::join(|| tests.collect(), || reverts::explain(&atlas, results));
+        Self { results, atlas: Some(atlas), tests, functions }
+    }
+}
+
+impl<'a> TestReport<'a> {
+    fn new(atlas: &Arc<Atlas>, harness: &'a Arc<Harness>, result: &'a TestResult) -> Self {
+        let replay = |steps, way| Replay::new(atlas, harness, steps, Some(result.test), way);
+        let failures = result.failures.iter().map(|it| (it, replay(&it.sequence, Some(it.way))));
+        let best =
+            result.best.as_ref().map(|(value, steps)| (*value, &steps[..], replay(steps, None)));
+        Self { harness, result, failures: failures.collect(), best }
+    }
+
+    fn test(&self) -> &'a Test {
+        &self.harness.tests[self.result.test.0]
+    }
+}

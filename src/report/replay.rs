@@ -1,0 +1,286 @@
+//! Runs a sequence or a deployment again, with the tracer.
+
+use std::sync::Arc;
+
+use alloy_primitives::{Address, B256, Bytes};
+use anyhow::Result;
+use itertools::Itertools;
+
+use super::atlas::{Atlas, Place, program};
+use super::blame;
+use super::lines::{Lines, Tone};
+use super::text::kind_name;
+use super::trace::Printer;
+use crate::chain::{
+    CHEATCODE_ADDRESS, CallTrace, Chain, Recording, Status, TracedCall, describe_cheatcode,
+    instructions,
+};
+use crate::harness::{DeployError, Harness, Rule, SetupStep, TestId, TestKind};
+use crate::providers::{Cause, Runner, Way};
+use crate::sequence::{Arguments, Step, step_text, value_text};
+
+const TSTORE: u8 = 0x5d;
+
+/// What a sequence shows when it runs again.
+#[derive(Default)]
+pub(super) struct Replay {
+    /// The numbered steps.
+    pub sequence: Lines,
+    /// The traces, as verbose as the settings ask.
+    pub traces: Lines,
+    /// The line that failed.
+    pub place: Option<Place>,
+    /// The last call, or the evaluation of the test if it has one.
+    pub ending: Option<Ending>,
+    /// Some call keeps transient storage, which must not outlast it.
+    pub is_transient: bool,
+    /// Some call uses `startPrank`.
+    pub starts_prank: bool,
+}
+
+/// How the call that shows a failure ended.
+pub(super) struct Ending {
+    pub address: Address,
+    pub failure: Option<Status>,
+    pub output: Bytes,
+    /// The topic of its `AssertionFailed` event.
+    pub event: Option<B256>,
+}
+
+/// A runner for replays. Custom tests are left out, since their providers are not at hand.
+pub(super) fn runner(harness: &Arc<Harness>) -> Result<Runner> {
+    let mut harness = harness.clone();
+    if harness.tests.iter().any(|test| test.rule == Rule::Custom) {
+        let tests = Arc::make_mut(&mut harness).tests.iter_mut();
+        for test in tests.filter(|test| test.rule == Rule::Custom) {
+            (test.rule, test.function) = (Rule::Holds, None);
+        }
+    }
+    Runner::new(harness, Arc::default(), &[])
+}
+
+/// The steps of `sequence` with their traces, then the trace of `test` in the final state, as
+/// styled text. The settings' verbosity decides how much is shown.
+pub fn sequence_trace(
+    harness: &Arc<Harness>,
+    sequence: &[Step],
+    test: Option<(TestId, Option<Way>)>,
+) -> String {
+    let (test, way) = test.unzip();
+    let replay = Replay::new(&Atlas::new(&harness.build), harness, sequence, test, way.flatten());
+    let mut lines = replay.place_lines();
+    lines.append(&replay.sequence);
+    lines.append(&replay.traces);
+    lines.styled()
+}
+
+/// The location and trace of a failed deployment, as styled text; `None` for any other error.
+pub fn deployment_trace(error: &anyhow::Error) -> Option<String> {
+    let DeployError { settings, build, steps, .. } = error.downcast_ref()?;
+    let atlas = Atlas::new(build);
+    let mut chain = Chain::new(&settings.chain, Arc::default()).ok()?;
+    chain.start_tracing(atlas.clone(), Recording::Calls);
+    let mut trace = CallTrace::default();
+    for step in steps {
+        step.apply(&mut chain, settings).ok()?;
+        trace = chain.take_trace();
+    }
+    let place = match trace.entries.first()?.call()?.failure {
+        Some(_) => blame::revert(&atlas, &trace, 0),
+        None => blame::assertion(&trace).and_then(|index| blame::entry(&atlas, &trace, index)),
+    };
+    let mut lines = Replay { place, ..Replay::default() }.place_lines();
+    lines.push(Tone::Heading, "[Execution Trace]");
+    lines.append(&Printer::new(&atlas, &chain, settings).lines(&trace));
+    Some(lines.styled())
+}
+
+/// Runs the deployment again, and hands `visit` the chain after each step.
+pub(super) fn redeploy(
+    atlas: &Arc<Atlas>,
+    harness: &Harness,
+    recording: Recording,
+    mut visit: impl FnMut(&SetupStep, &mut Chain),
+) -> Result<()> {
+    let mut chain = Chain::new(&harness.settings.chain, Arc::default())?;
+    chain.start_tracing(atlas.clone(), recording);
+    for step in harness.setup.iter() {
+        step.apply(&mut chain, &harness.settings)?;
+        visit(step, &mut chain);
+    }
+    Ok(())
+}
+
+pub(super) fn starts_prank(trace: &CallTrace) -> bool {
+    calls(trace).filter(|call| call.address == CHEATCODE_ADDRESS).any(|call| {
+        describe_cheatcode(&call.input, &[]).is_some_and(|call| call.name == "startPrank")
+    })
+}
+
+fn calls(trace: &CallTrace) -> impl Iterator<Item = &TracedCall> {
+    trace.entries.iter().filter_map(|entry| entry.call())
+}
+
+impl Replay {
+    pub fn new(
+        atlas: &Arc<Atlas>,
+        harness: &Arc<Harness>,
+        steps: &[Step],
+        test: Option<TestId>,
+        way: Option<Way>,
+    ) -> Self {
+        Self::run(atlas, harness, steps, test, way).unwrap_or_else(|error| {
+            let mut replay = Self::default();
+            replay.sequence.push(Tone::Heading, "[Call Sequence]");
+            for (number, step) in (1..).zip(steps) {
+                let step = step_text(&harness.build.catalog, step);
+                replay.sequence.push(Tone::Plain, format!("{number}) {step}"));
+            }
+            replay.traces.push(Tone::Warning, format!("No trace: {error:#}"));
+            replay
+        })
+    }
+
+    fn run(
+        atlas: &Arc<Atlas>,
+        harness: &Arc<Harness>,
+        steps: &[Step],
+        test: Option<TestId>,
+        way: Option<Way>,
+    ) -> Result<Self> {
+        let (mut replay, mut runner) = (Self::default(), runner(harness)?);
+        let traces_all = harness.settings.output.trace_verbosity >= 2;
+        runner.chain().start_tracing(atlas.clone(), Recording::Calls);
+        replay.sequence.push(Tone::Heading, "[Call Sequence]");
+        if steps.is_empty() {
+            replay.sequence.push(Tone::Faint, "(no calls: the state after deployment)");
+        }
+        let mut trace = CallTrace::default();
+        for (number, step) in (1..).zip(steps) {
+            runner.execute(step)?;
+            let chain = runner.chain();
+            trace = chain.take_trace();
+            replay
+                .sequence
+                .push(Tone::Plain, format!("{number}) {}", step_line(harness, chain, step)));
+            let heading = match traces_all {
+                true => Some(format!("[Execution Trace] of step {number}")),
+                false => (number == steps.len()).then(|| "[Execution Trace]".to_owned()),
+            };
+            replay.note(atlas, harness, chain, &trace, heading);
+        }
+        let evaluated = test.filter(|test| {
+            let test = &harness.tests[test.0];
+            test.kind != TestKind::Assertion && test.function.is_some()
+        });
+        if let Some(test) = evaluated {
+            runner.focus(Some(test), None);
+            runner.check()?;
+            runner.finish()?;
+            trace = runner.chain().take_trace();
+            let heading =
+                format!("[{} Test Execution Trace]", kind_name(harness.tests[test.0].kind));
+            replay.note(atlas, harness, runner.chain(), &trace, Some(heading));
+        }
+        if let Some(way) = way {
+            replay.find_failure(atlas, harness, &trace, way.cause);
+            let function = test.and_then(|test| harness.tests[test.0].function);
+            let function = function.map(|function| &harness.build.catalog[function]);
+            replay.place =
+                replay.place.or_else(|| atlas.declaration(function?.artifact, &function?.name));
+        }
+        Ok(replay)
+    }
+
+    /// Takes note of one transaction, and shows it if it has a heading.
+    fn note(
+        &mut self,
+        atlas: &Atlas,
+        harness: &Harness,
+        chain: &Chain,
+        trace: &CallTrace,
+        heading: Option<String>,
+    ) {
+        self.starts_prank |= starts_prank(trace);
+        self.is_transient |= calls(trace).filter_map(|call| call.chart).unique().any(|chart| {
+            let (artifact, kind) = program(chart);
+            let code = instructions(&atlas.project().artifacts[artifact].code(kind).bytes);
+            // Bytes of data have no source.
+            code.filter(|it| it.opcode == TSTORE)
+                .any(|it| atlas.locate(chart, it.pc as u32).is_some())
+        });
+        if let Some(heading) = heading.filter(|_| !trace.entries.is_empty()) {
+            self.traces.push(Tone::Heading, heading);
+            self.traces.append(&Printer::new(atlas, chain, &harness.settings).lines(trace));
+        }
+    }
+
+    fn find_failure(&mut self, atlas: &Atlas, harness: &Harness, trace: &CallTrace, cause: Cause) {
+        // A property is evaluated on each instance of its contract.
+        let tops = trace.entries.iter().enumerate().filter(|(_, entry)| entry.depth == 0);
+        let tops = tops.filter_map(|(index, entry)| Some((index, entry.call()?)));
+        let Some((index, call)) = tops.find_or_first(|(_, call)| match cause {
+            Cause::NoRevert => call.failure.is_none(),
+            _ => call.failure.is_some() || call.output.last() == Some(&0),
+        }) else {
+            return;
+        };
+        let mut events = blame::events(trace).filter(|(_, log)| {
+            harness
+                .build
+                .event_declarations(log)
+                .first()
+                .is_some_and(|it| it.name == "AssertionFailed")
+        });
+        let event = events.next().filter(|_| cause == Cause::Event);
+        let at_entry = |index: Option<usize>| blame::entry(atlas, trace, index?);
+        self.place = match cause {
+            Cause::Custom => None,
+            Cause::Event => at_entry(event.map(|(index, _)| index)),
+            Cause::NotTrue | Cause::NoRevert => blame::last_line(atlas, trace, index),
+            Cause::Destruction => {
+                let ended =
+                    trace.entries.iter().position(|it| it.call().is_some_and(|it| it.destroyed));
+                ended.and_then(|index| blame::last_line(atlas, trace, index))
+            }
+            _ if call.failure.is_none() => at_entry(blame::assertion(trace)),
+            _ => blame::revert(atlas, trace, index),
+        };
+        self.ending = Some(Ending {
+            address: call.address,
+            failure: call.failure,
+            output: call.output.clone(),
+            event: event.and_then(|(_, log)| log.topics().first().copied()),
+        });
+    }
+
+    /// The failing `file:line` and what it says.
+    pub fn place_lines(&self) -> Lines {
+        let mut lines = Lines::default();
+        if let Some(place) = &self.place {
+            lines.push(Tone::Note, format!("Location: {place}"));
+            lines.push(Tone::Plain, format!("{:>8} | {}", place.line, place.text));
+        }
+        lines
+    }
+}
+
+/// A step as Medusa prints it, given the chain after it.
+fn step_line(harness: &Harness, chain: &Chain, step: &Step) -> String {
+    let (catalog, block, time) = (&harness.build.catalog, chain.block_number(), chain.timestamp());
+    let Step::Call(call) = step else {
+        return format!("{} (block={block}, time={time})", step_text(catalog, step));
+    };
+    let arguments = match call.arguments(catalog) {
+        Arguments::Values(values) => values.iter().map(value_text).join(", "),
+        Arguments::Raw(bytes) => format!("raw {}", Bytes::from(bytes)),
+    };
+    format!(
+        "{}({arguments}) (block={block}, time={time}, gas={}, gasprice={}, value={}, sender={})",
+        catalog[call.function].full_name(),
+        harness.settings.calls.gas_limit,
+        call.gas_price,
+        call.value,
+        super::trace::short_address(call.sender),
+    )
+}

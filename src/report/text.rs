@@ -1,0 +1,206 @@
+//! The results as a terminal shows them. Scripts match Medusa's lines, so those keep their words.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use super::atlas::Atlas;
+use super::files::shown;
+use super::lines::{Lines, Tone};
+use super::replay::Replay;
+use super::{Report, TestReport};
+use crate::config::Settings;
+use crate::harness::{Harness, Test, TestId, TestKind};
+use crate::providers::{Reproducer, Verdict};
+
+/// The most functions that the summary names as never having succeeded.
+const MAX_STUCK: usize = 20;
+
+pub(super) fn kind_name(kind: TestKind) -> &'static str {
+    match kind {
+        TestKind::Property => "Property",
+        TestKind::Assertion => "Assertion",
+        TestKind::Optimization => "Optimization",
+    }
+}
+
+pub(super) fn status_name(status: Verdict) -> &'static str {
+    match status {
+        Verdict::Passed => "passed",
+        Verdict::Failed => "failed",
+        Verdict::Error => "error",
+        Verdict::NotRun => "not-run",
+    }
+}
+
+/// A status's place among the results, its label and its tone.
+pub(super) fn badge(status: Verdict) -> (u8, &'static str, Tone) {
+    match status {
+        Verdict::NotRun => (0, "NOT STARTED", Tone::Faint),
+        Verdict::Passed => (1, "PASSED", Tone::Good),
+        Verdict::Error => (2, "ERROR", Tone::Warning),
+        Verdict::Failed => (3, "FAILED", Tone::Bad),
+    }
+}
+
+fn heading(test: &Test, status: Verdict) -> Lines {
+    let (mut lines, (_, label, tone)) = (Lines::default(), badge(status));
+    lines.push(tone, format!("[{label}] {} Test: {}", kind_name(test.kind), test.name));
+    lines
+}
+
+/// A styled line such as `[PASSED] Property Test: C.p()`.
+pub fn test_heading(test: &Test, status: Verdict) -> String {
+    heading(test, status).styled()
+}
+
+/// A failure as it is shown while the campaign goes on: styled, and without its traces.
+pub fn found_text(harness: &Arc<Harness>, test: TestId, found: &Reproducer) -> String {
+    let atlas = Atlas::new(&harness.build);
+    let replay = Replay::new(&atlas, harness, &found.sequence, Some(test), Some(found.way));
+    let test = &harness.tests[test.0];
+    let mut lines = Lines::default();
+    lines.push(Tone::Bad, format!("{} fails: {}", test.name, found.reason));
+    lines.append(&replay.place_lines());
+    lines.append(&replay.sequence);
+    lines.append(&replay_command(&harness.settings, found));
+    lines.styled()
+}
+
+pub(super) fn replay_command(settings: &Settings, found: &Reproducer) -> Lines {
+    let mut lines = Lines::default();
+    if let Some(file) = &found.file {
+        let mut words = vec!["medusa".to_owned(), "replay".to_owned(), shown(file)];
+        words.extend(settings.config_file.iter().flat_map(|it| ["--config".to_owned(), shown(it)]));
+        if settings.compile.target != settings.root {
+            words.extend(["--compilation-target".to_owned(), shown(&settings.compile.target)]);
+        }
+        if let Ok(command) = shlex::try_join(words.iter().map(String::as_str)) {
+            lines.push(Tone::Note, format!("Replay: {command}"));
+        }
+    }
+    lines
+}
+
+impl TestReport<'_> {
+    /// All that follows the test's heading.
+    pub(super) fn details(&self) -> Lines {
+        let (mut lines, name) = (Lines::default(), &self.result.name);
+        if let Some(error) = &self.result.error {
+            lines.push(
+                Tone::Warning,
+                format!("Test for method \"{name}\" could not be judged: {error}"),
+            );
+        }
+        if let Some((value, _, replay)) = &self.best {
+            lines.push(
+                Tone::Plain,
+                format!("Test for method \"{name}\" resulted in the maximum value: {value}"),
+            );
+            lines.append(&replay.sequence);
+            lines.append(&replay.traces);
+        }
+        let outcome = match self.result.kind {
+            TestKind::Assertion => "resulted in an assertion failure",
+            _ => "failed",
+        };
+        for (index, (found, replay)) in self.failures.iter().enumerate() {
+            if index > 0 {
+                lines.push(Tone::Plain, "");
+                lines.push(Tone::Bad, format!("Failure {} of {}:", index + 1, self.failures.len()));
+            }
+            lines.push(
+                Tone::Plain,
+                format!("Test for method \"{name}\" {outcome} after the following call sequence:"),
+            );
+            lines.append(&replay.sequence);
+            lines.append(&replay.traces);
+            lines.push(Tone::Bad, format!("Reason: {}", found.reason));
+            lines.append(&replay.place_lines());
+            lines.append(&replay_command(&self.harness.settings, found));
+        }
+        lines
+    }
+}
+
+impl Report<'_> {
+    /// The results and the summary, styled with ANSI codes. Failures come last, where the eye is.
+    pub fn text(&self) -> String {
+        let mut lines = Lines::default();
+        lines.push(Tone::Heading, "Fuzzer stopped, test results follow below ...");
+        let order = |it: &&TestReport<'_>| {
+            (badge(it.result.status).0, kind_name(it.result.kind), it.result.name.clone())
+        };
+        for test in self.tests.iter().sorted_by_cached_key(order) {
+            lines.append(&heading(test.test(), test.result.status));
+            let details = test.details();
+            lines.append(&details);
+            if details.iter().next().is_some() {
+                lines.push(Tone::Plain, "");
+            }
+        }
+        self.push_stuck(&mut lines);
+        self.push_failures(&mut lines);
+        let tone = if self.results.failed() { Tone::Bad } else { Tone::Heading };
+        lines.push(tone, format!("Test summary: {}", self.summary()));
+        lines.styled()
+    }
+
+    pub(super) fn count(&self, status: Verdict) -> usize {
+        self.tests.iter().filter(|test| test.result.status == status).count()
+    }
+
+    pub(super) fn summary(&self) -> String {
+        let (passed, failed) = (self.count(Verdict::Passed), self.count(Verdict::Failed));
+        let others = [(Verdict::Error, "in error"), (Verdict::NotRun, "not run")];
+        let others = others.map(|(status, words)| (self.count(status), words)).into_iter();
+        let others = others.filter(|(count, _)| *count > 0);
+        let others = others.map(|(count, words)| format!(", {count} test(s) {words}")).join("");
+        format!("{passed} test(s) passed, {failed} test(s) failed{others}")
+    }
+
+    fn push_stuck(&self, lines: &mut Lines) {
+        let stuck = self.functions.iter().filter(|it| it.never_succeeded()).collect_vec();
+        if stuck.is_empty() {
+            return;
+        }
+        lines.push(Tone::Warning, format!("{} function(s) never succeeded:", stuck.len()));
+        for it in stuck.iter().take(MAX_STUCK) {
+            lines.push(
+                Tone::Plain,
+                format!("  {}, {} call(s)", it.function.full_name(), it.stats.calls),
+            );
+            let Some(reason) = it.reasons.first() else { continue };
+            let share = 100 * reason.count / it.stats.calls;
+            lines.push(Tone::Faint, format!("    {share}% {}", reason.text));
+            if let Some(place) = &reason.place {
+                lines.push(Tone::Faint, format!("    at {place}: {}", place.text));
+            }
+        }
+        if stuck.len() > MAX_STUCK {
+            lines.push(
+                Tone::Plain,
+                format!("  and {} more, which the reports list", stuck.len() - MAX_STUCK),
+            );
+        }
+        lines.push(Tone::Plain, "");
+    }
+
+    /// Traces are long, so several failures are listed once more.
+    fn push_failures(&self, lines: &mut Lines) {
+        let failed = self.tests.iter().filter(|test| test.result.status == Verdict::Failed);
+        let failures =
+            failed.flat_map(|test| test.failures.iter().map(move |it| (test, it))).collect_vec();
+        if failures.len() < 2 {
+            return;
+        }
+        lines.push(Tone::Heading, "Failures:");
+        for (test, (found, replay)) in failures {
+            lines.push(Tone::Bad, format!("  {}: {}", test.result.name, found.reason));
+            let place =
+                replay.place.as_ref().map(|place| format!("at {place}, ")).unwrap_or_default();
+            lines.push(Tone::Faint, format!("    {place}after {} step(s)", found.sequence.len()));
+        }
+        lines.push(Tone::Plain, "");
+    }
+}

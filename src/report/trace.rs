@@ -1,0 +1,259 @@
+//! A call trace as text, with Medusa's tags.
+
+use std::collections::BTreeMap;
+
+use alloy_dyn_abi::{DynSolType, DynSolValue, JsonAbiExt};
+use alloy_primitives::{Address, Bytes, U256};
+use itertools::Itertools;
+
+use super::atlas::{Atlas, program};
+use super::lines::{Lines, Tone};
+use crate::chain::{
+    CHEATCODE_ADDRESS, CONSOLE_ADDRESS, CallKind, CallTrace, Chain, Status, TracedCall,
+    TracedEvent, console_line, describe_cheatcode, event_line,
+};
+use crate::config::Settings;
+use crate::harness::{error_message, panic_code};
+use crate::sequence::{Entry, Function, children, value_text};
+
+/// A longer trace loses its middle, a longer list its end, and deeper calls are indented no more.
+const MAX_LINES: usize = 1000;
+const MAX_TEXT: usize = 600;
+const MAX_INDENT: usize = 24;
+
+pub(super) struct Printer<'a> {
+    atlas: &'a Atlas,
+    labels: BTreeMap<Address, String>,
+    /// Calls below this depth are shown without what happened in them.
+    max_depth: usize,
+}
+
+/// An address without its leading zeros if it is a small number, as senders often are.
+pub(super) fn short_address(address: Address) -> String {
+    match u64::try_from(U256::from_be_slice(&address[..])) {
+        Ok(number) => format!("{number:#x}"),
+        Err(_) => address.to_string(),
+    }
+}
+
+fn clip(mut text: String) -> String {
+    if text.len() > MAX_TEXT {
+        text.truncate(text.floor_char_boundary(MAX_TEXT));
+        text.push('…');
+    }
+    text
+}
+
+fn hex(bytes: &[u8]) -> String {
+    clip(Bytes::copy_from_slice(&bytes[..bytes.len().min(MAX_TEXT)]).to_string())
+}
+
+fn decode(types: &[DynSolType], data: &[u8]) -> Option<Vec<DynSolValue>> {
+    let values = DynSolType::Tuple(types.to_vec()).abi_decode_sequence(data).ok()?;
+    Some(children(&values).to_vec())
+}
+
+impl<'a> Printer<'a> {
+    pub fn new(atlas: &'a Atlas, chain: &Chain, settings: &Settings) -> Self {
+        let max_depth = if settings.output.trace_verbosity == 0 { 0 } else { usize::MAX };
+        Self { atlas, labels: chain.labels(), max_depth }
+    }
+
+    /// The call tree, then what it logged.
+    pub fn lines(&self, trace: &CallTrace) -> Lines {
+        let (mut rows, mut logs, mut open) = (Vec::new(), Vec::new(), Vec::<&TracedCall>::new());
+        for entry in trace.entries.iter().map(Some).chain([None]) {
+            while open.len() > entry.map_or(0, |entry| entry.depth) {
+                let depth = open.len();
+                let call =
+                    open.pop().filter(|call| depth - 1 <= self.max_depth && !is_silent(call));
+                rows.extend(call.map(|call| Row::End(depth, call)));
+            }
+            let Some(entry) = entry else { break };
+            match &entry.event {
+                TracedEvent::Call(call) if call.address == CONSOLE_ADDRESS => {
+                    logs.extend(console_line(&call.input));
+                }
+                TracedEvent::Call(call) => {
+                    open.push(call);
+                    rows.extend(
+                        (entry.depth <= self.max_depth).then_some(Row::Call(entry.depth, call)),
+                    );
+                }
+                TracedEvent::Log(log) => {
+                    logs.extend(event_line(log));
+                    rows.extend(
+                        (entry.depth - 1 <= self.max_depth).then_some(Row::Event(entry.depth, log)),
+                    );
+                }
+            }
+        }
+        let mut lines = Lines::default();
+        shorten(&mut lines, &rows, |lines, row| self.push_row(lines, row));
+        if trace.omitted > 0 {
+            lines.push(
+                Tone::Faint,
+                format!("({} calls and events were not recorded)", trace.omitted),
+            );
+        }
+        if !logs.is_empty() {
+            lines.push(Tone::Heading, "[Logs]");
+            shorten(&mut lines, &logs, |lines, log| {
+                lines.push(Tone::Plain, format!(" > {}", clip(log.clone())))
+            });
+        }
+        lines
+    }
+
+    fn push_row(&self, lines: &mut Lines, row: &Row<'_>) {
+        let (depth, (tone, text)) = match *row {
+            Row::Call(depth, call) => (depth, self.opening(call, depth)),
+            Row::End(depth, call) => (depth, self.ending(call)),
+            Row::Event(depth, log) => {
+                (depth, (Tone::Note, format!("[event] {}", clip(self.atlas.build.event_text(log)))))
+            }
+        };
+        lines.push(tone, format!("{} => {text}", "  ".repeat(depth.min(MAX_INDENT))));
+    }
+
+    fn address(&self, address: Address) -> String {
+        let short = short_address(address);
+        self.labels.get(&address).map(|label| format!("{label} [{short}]")).unwrap_or(short)
+    }
+
+    fn list(&self, values: &[DynSolValue]) -> String {
+        let text = |value: &DynSolValue| match value {
+            DynSolValue::Address(address) => self.address(*address),
+            DynSolValue::Tuple(items) => format!("({})", self.list(items)),
+            DynSolValue::Array(items) | DynSolValue::FixedArray(items) => {
+                format!("[{}]", self.list(items))
+            }
+            _ => value_text(value),
+        };
+        clip(values.iter().take(MAX_TEXT).map(text).join(", "))
+    }
+
+    /// The called contract's function or, as for a proxy, any with that selector.
+    fn function(&self, call: &TracedCall) -> Option<&Function> {
+        let catalog = &self.atlas.build.catalog;
+        let entry = match call.input.first_chunk() {
+            Some(selector) => Entry::Selector(selector.into()),
+            None if call.input.is_empty() => Entry::Receive,
+            None => Entry::Fallback,
+        };
+        let own =
+            |entry| catalog.of_artifact(program(call.chart?).0).find(|it| it.1.entry == entry);
+        let any = || catalog.all().find(|it| it.1.entry == entry).filter(|_| call.input.len() >= 4);
+        own(entry).or_else(any).or_else(|| own(Entry::Fallback)).map(|(_, function)| function)
+    }
+
+    fn opening(&self, call: &TracedCall, depth: usize) -> (Tone, String) {
+        if call.address == CHEATCODE_ADDRESS {
+            let text = describe_cheatcode(&call.input, &[]).map_or(hex(&call.input), |cheat| {
+                let arguments =
+                    cheat.arguments.map_or("…".to_owned(), |values| self.list(&values));
+                format!("vm.{}({arguments})", cheat.name)
+            });
+            return (Tone::Faint, format!("[call] {text}"));
+        }
+        let artifact = call.chart.map(|chart| &self.atlas.project().artifacts[program(chart).0]);
+        let contract = artifact.map_or("<unknown>", |artifact| &artifact.name);
+        let (tag, text) = if let Some(kind) = call.kind {
+            let is_proxy = matches!(kind, CallKind::DelegateCall | CallKind::CallCode);
+            let text = match self.function(call) {
+                Some(function) => {
+                    let data = &call.input[function.arguments_offset()..];
+                    let values = decode(&function.inputs, data)
+                        .filter(|_| function.entry != Entry::Fallback);
+                    format!(
+                        "{}({})",
+                        function.signature,
+                        values.map_or(hex(data), |it| self.list(&it))
+                    )
+                }
+                None => format!("<unknown>({})", hex(&call.input)),
+            };
+            (if is_proxy { "proxy call" } else { "call" }, text)
+        } else {
+            let values = artifact.and_then(|artifact| {
+                let data = &call.input[artifact.init.bytes.len()..];
+                artifact.abi.constructor()?.abi_decode_input(data).ok()
+            });
+            ("creation", format!("constructor({})", self.list(&values.unwrap_or_default())))
+        };
+        let mut details = format!("addr={}", self.address(call.address));
+        if !call.value.is_zero() || depth == 0 {
+            details += &format!(", value={}", call.value);
+        }
+        (
+            Tone::Plain,
+            format!("[{tag}] {contract}.{text} ({details}, sender={})", self.address(call.caller)),
+        )
+    }
+
+    fn ending(&self, call: &TracedCall) -> (Tone, String) {
+        let (build, output) = (&self.atlas.build, &call.output);
+        let text = match call.failure {
+            None if call.reverted_as_expected => {
+                return (Tone::Faint, "[revert, as expected]".to_owned());
+            }
+            None if call.destroyed => "selfdestruct".to_owned(),
+            None if call.asserted => "assertion failed".to_owned(),
+            None => return (Tone::Faint, format!("[return ({})]", self.returned(call))),
+            Some(Status::Revert) if output.is_empty() => "revert".to_owned(),
+            Some(Status::Revert) if panic_code(output).is_some() => {
+                let text = build.revert_text(output);
+                text.rsplit_once(" (").map_or(&*text, |(words, _)| words).to_owned()
+            }
+            Some(Status::Revert) if error_message(output).is_some() => {
+                format!("revert ('{}')", clip(build.revert_text(output)))
+            }
+            Some(Status::Revert) => format!("revert (error: {})", clip(build.revert_text(output))),
+            Some(status) => format!("vm error ('{}')", build.ending_text(status, output)),
+        };
+        (Tone::Bad, format!("[{text}]"))
+    }
+
+    fn returned(&self, call: &TracedCall) -> String {
+        if call.kind.is_none() {
+            return format!("{} bytes of code", call.output.len());
+        }
+        if call.output.is_empty() {
+            return String::new();
+        }
+        if call.address == CHEATCODE_ADDRESS {
+            let results = describe_cheatcode(&call.input, &call.output).and_then(|it| it.results);
+            return results.map_or("…".to_owned(), |values| self.list(&values));
+        }
+        let values =
+            self.function(call).and_then(|function| decode(&function.outputs, &call.output));
+        values
+            .filter(|values| !values.is_empty())
+            .map_or(hex(&call.output), |values| self.list(&values))
+    }
+}
+
+/// A line of the tree, with its depth.
+enum Row<'a> {
+    Call(usize, &'a TracedCall),
+    End(usize, &'a TracedCall),
+    Event(usize, &'a alloy_primitives::Log),
+}
+
+/// A cheatcode that just did its work needs no second line.
+fn is_silent(call: &TracedCall) -> bool {
+    call.address == CHEATCODE_ADDRESS
+        && call.failure.is_none()
+        && !call.asserted
+        && call.output.is_empty()
+}
+
+fn shorten<T>(lines: &mut Lines, items: &[T], mut push: impl FnMut(&mut Lines, &T)) {
+    let cut = items.len().saturating_sub(MAX_LINES);
+    let (start, rest) = items.split_at(items.len().min(MAX_LINES / 4));
+    start.iter().for_each(|item| push(lines, item));
+    if cut > 0 {
+        lines.push(Tone::Faint, format!(" … {cut} lines left out …"));
+    }
+    rest[cut..].iter().for_each(|item| push(lines, item));
+}
