@@ -15,3 +15,11 @@ pub mod providers;
 pub mod shrink;
 
 pub mod corpus;
+
+pub mod generate;
+
+pub mod campaign;
+
+pub mod report;
+
+pub mod cli;

@@ -1,1 +1,5 @@
-fn main() {}
+//! The `medusa` command.
+
+fn main() -> std::process::ExitCode {
+    medusa::cli::main()
+}

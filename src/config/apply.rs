@@ -56,6 +56,7 @@ impl Overrides {
         if let Some(seconds) = flags.timeout {
             campaign.timeout = values::timeout(seconds);
             tests.stateless.timeout = campaign.timeout;
+            campaign.timeout_is_total = true;
             // As in forge, a timeout replaces the count of invariant runs.
             if settings.dialect == Dialect::Foundry && campaign.timeout.is_some() {
                 campaign.test_limit = 0;
@@ -63,6 +64,7 @@ impl Overrides {
         }
         if let Some(limit) = flags.test_limit {
             (campaign.test_limit, tests.stateless.test_limit) = (limit, limit);
+            campaign.limit_is_total = true;
         }
         calls.sequence_length = flags.seq_len.map_or(calls.sequence_length, values::size);
         campaign.shrink_limit = flags.shrink_limit.unwrap_or(campaign.shrink_limit);

@@ -381,6 +381,10 @@ pub struct CampaignSettings {
     pub timeout: Option<Duration>,
     /// Fuzzed calls in all; 0 is no limit.
     pub test_limit: u64,
+    /// The campaigns of a Foundry project share `test_limit`, where each would have its own.
+    pub limit_is_total: bool,
+    /// The same for `timeout`.
+    pub timeout_is_total: bool,
     /// Candidates tried per failure.
     pub shrink_limit: u64,
     /// Stop at the first failure.

@@ -1,6 +1,6 @@
 //! A compiled project with its lookup tables.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use alloy_primitives::Address;
 use anyhow::{Result, ensure};
@@ -17,7 +17,7 @@ pub struct Build {
     /// The artifacts and sources.
     pub project: Project,
     /// Their functions.
-    pub catalog: Catalog,
+    pub catalog: Arc<Catalog>,
     signatures: OnceLock<Signatures>,
     literals: OnceLock<Literals>,
 }
@@ -25,7 +25,7 @@ pub struct Build {
 impl Build {
     /// Indexes `project`.
     pub fn new(project: Project) -> Self {
-        let catalog = Catalog::new(&project.artifacts);
+        let catalog = Arc::new(Catalog::new(&project.artifacts));
         Self { project, catalog, signatures: OnceLock::new(), literals: OnceLock::new() }
     }
 

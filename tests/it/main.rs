@@ -1,6 +1,8 @@
 //! The integration tests: one module per topic.
 
+pub mod command;
 pub mod support;
 
+mod cases;
 mod compile;
 mod fork;

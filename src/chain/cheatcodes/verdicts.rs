@@ -64,7 +64,7 @@ impl Machine {
         };
         let (topics, data) = (vec![keccak256("log(string)")], message.abi_encode().into());
         let log = Log::new_unchecked(CONSOLE_ADDRESS, topics, data);
-        self.gathered.logs.push(Emitted { log, reverted: false });
+        self.gathered.logs.push(Emitted { log, reverted: false, site: self.site() });
         if self.store.read(slot).is_zero() {
             self.blame_for_failure_slot(message);
         }

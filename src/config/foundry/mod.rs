@@ -110,7 +110,8 @@ fn project(config: Tree, flags: &ProjectFlags, settings: &mut Settings) -> Resul
     let url = url.map(|url| expand_variables(endpoints.get(&url).unwrap_or(&url))).transpose()?;
     let block = flags.rpc_block.or(config.parse("fork_block_number", parse_u64)?);
     settings.chain.fork = values::fork(url.as_deref(), block)?;
-    settings.chain.cheatcodes.get_or_insert_default().rpc_endpoints = endpoints;
+    let cheatcodes = settings.chain.cheatcodes.get_or_insert_default();
+    (cheatcodes.rpc_endpoints, cheatcodes.pranks_end_with_frame) = (endpoints, false);
     Ok(())
 }
 

@@ -84,6 +84,7 @@ fn chain(fuzzing: &Fuzzing, root: &Path, flags: &ProjectFlags) -> Result<ChainSe
         cheatcodes: config.cheat_codes.cheat_codes_enabled.then(|| CheatcodeSettings {
             root: root.to_owned(),
             ffi: config.cheat_codes.enable_ffi,
+            pranks_end_with_frame: true,
             ..CheatcodeSettings::default()
         }),
         fork: values::fork(url, flags.rpc_block.or(fork.rpc_block))?,
@@ -189,6 +190,8 @@ fn campaign(fuzzing: &Fuzzing, root: &Path) -> CampaignSettings {
         seed: fuzzing.seed.map_or_else(|| rand::random::<u32>().into(), |seed| seed.0),
         timeout: values::timeout(fuzzing.timeout),
         test_limit: fuzzing.test_limit,
+        limit_is_total: false,
+        timeout_is_total: false,
         shrink_limit: fuzzing.shrink_limit,
         stop_on_failure: fuzzing.testing.stop_on_failed_test,
         stop_when_all_failed: false,

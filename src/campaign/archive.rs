@@ -1,0 +1,84 @@
+//! A campaign's use of the corpus directory. A disk that fails never costs a result.
+
+use std::path::PathBuf;
+
+use tracing::{info, warn};
+
+use crate::config::Dialect;
+use crate::corpus::{Kind, Store};
+use crate::harness::Harness;
+use crate::sequence::{Resolver, SavedSequence, Step};
+
+pub(super) struct Archive<'a> {
+    /// What tells this harness's files from others' in a project that has several.
+    name: Option<&'a str>,
+    store: Option<Store>,
+    resolver: Resolver<'a>,
+    /// The failure files that were there at the start, which are never removed.
+    inherited: Vec<PathBuf>,
+    warned: bool,
+}
+
+impl<'a> Archive<'a> {
+    pub fn new(harness: &'a Harness) -> Self {
+        Self {
+            name: (harness.settings.dialect == Dialect::Foundry).then_some(&harness.name),
+            store: harness.settings.campaign.corpus_dir.clone().map(Store::new),
+            resolver: Resolver::new(&harness.build.catalog, &harness.deployed),
+            inherited: Vec::new(),
+            warned: false,
+        }
+    }
+
+    /// The stored sequences that fit today's contracts, failures first.
+    pub fn load(&mut self) -> Vec<Vec<Step>> {
+        let Some(store) = &self.store else { return Vec::new() };
+        let loaded = store.load(&self.resolver, self.name);
+        if !loaded.entries.is_empty() {
+            info!("Replaying {} saved sequence(s)", loaded.entries.len());
+        }
+        for (cause, count) in loaded.skipped_by_cause() {
+            warn!("skipped {count} saved sequence(s), and left them on disk: {cause}");
+        }
+        let failures = loaded.entries.iter().filter(|entry| entry.kind == Kind::Failure);
+        self.inherited = failures.map(|entry| entry.path.clone()).collect();
+        loaded.entries.into_iter().map(|entry| entry.steps).collect()
+    }
+
+    /// Saves a sequence that added coverage.
+    pub fn save_sequence(&mut self, steps: impl FnOnce() -> Vec<Step>) {
+        if self.store.is_some() {
+            self.save(Kind::Sequence, None, &steps());
+        }
+    }
+
+    /// Saves a sequence for the test of this name, and only then removes the one it `replaces`.
+    pub fn save_failure(
+        &mut self,
+        test: &str,
+        steps: &[Step],
+        replaces: Option<PathBuf>,
+    ) -> Option<PathBuf> {
+        let path = self.save(Kind::Failure, Some(test), steps)?;
+        if let Some(old) = replaces.filter(|old| *old != path && !self.inherited.contains(old)) {
+            // A longer reproducer that stays behind does no harm.
+            let _ = std::fs::remove_file(old);
+        }
+        Some(path)
+    }
+
+    fn save(&mut self, kind: Kind, test: Option<&str>, steps: &[Step]) -> Option<PathBuf> {
+        let mut saved: SavedSequence = self.resolver.save(steps);
+        saved.harness = self.name.map(str::to_owned);
+        saved.test = test.map(str::to_owned);
+        match self.store.as_ref()?.save(kind, &saved) {
+            Ok(path) => Some(path),
+            Err(error) => {
+                if !std::mem::replace(&mut self.warned, true) {
+                    warn!("{error:#}; the run goes on, and its results are still printed");
+                }
+                None
+            }
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! The places where a library user's code takes part in a campaign.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use alloy_dyn_abi::DynSolValue;
+use anyhow::Result;
+
+use super::Fuzzer;
+use crate::corpus::Pool;
+use crate::generate::{Generator, Random};
+use crate::harness::{ChainSetup, Extensions, Harness, Plan};
+use crate::providers::{CustomTest, Runner};
+use crate::sequence::{Call, Function, Step};
+
+type SequenceHook = dyn Fn(&mut Draft<'_>) -> Result<Option<Vec<Step>>> + Send + Sync;
+pub(super) type ValueHook = dyn Fn(&Function, &DynSolValue) -> Vec<DynSolValue> + Send + Sync;
+
+#[derive(Clone, Default)]
+pub(super) struct Hooks {
+    setup: Vec<Arc<dyn ChainSetup>>,
+    tests: Vec<CustomTest>,
+    pub sequences: Option<Arc<SequenceHook>>,
+    pub simpler_values: Option<Arc<ValueHook>>,
+}
+
+impl Hooks {
+    pub fn deploy(&self, plan: &Plan, interrupt: &Arc<AtomicBool>) -> Result<Option<Harness>> {
+        let tests = self.tests.iter().map(|test| (test.name.clone(), test.kind)).collect();
+        plan.deploy(interrupt.clone(), &Extensions { setup: self.setup.clone(), tests })
+    }
+
+    pub fn runner(&self, harness: &Arc<Harness>, interrupt: &Arc<AtomicBool>) -> Result<Runner> {
+        Runner::new(harness.clone(), interrupt.clone(), &self.tests)
+    }
+}
+
+/// A hook's error or panic ends the run, which keeps what it has found.
+impl Fuzzer<'_> {
+    /// Adds steps before or after the deployment of each harness.
+    #[must_use]
+    pub fn with_setup(mut self, setup: impl ChainSetup + 'static) -> Self {
+        self.hooks.setup.push(Arc::new(setup));
+        self
+    }
+
+    /// Adds a test to each harness. Its failures are shrunk and reported like any other.
+    #[must_use]
+    pub fn with_test(mut self, test: CustomTest) -> Self {
+        self.hooks.tests.push(test);
+        self
+    }
+
+    /// Asks `hook` before each sequence. What it returns is run from the initial state and feeds
+    /// the search; `None` leaves the turn to the search.
+    #[must_use]
+    pub fn with_sequences(
+        mut self,
+        hook: impl Fn(&mut Draft<'_>) -> Result<Option<Vec<Step>>> + Send + Sync + 'static,
+    ) -> Self {
+        self.hooks.sequences = Some(Arc::new(hook));
+        self
+    }
+
+    /// Asks `hook` what the shrinker should try in place of an argument or a part of one. Values of
+    /// another type, and those that are not smaller, are passed over.
+    #[must_use]
+    pub fn with_simpler_values(
+        mut self,
+        hook: impl Fn(&Function, &DynSolValue) -> Vec<DynSolValue> + Send + Sync + 'static,
+    ) -> Self {
+        self.hooks.simpler_values = Some(Arc::new(hook));
+        self
+    }
+}
+
+/// What a sequence hook builds from.
+pub struct Draft<'a> {
+    harness: &'a Harness,
+    generator: &'a mut Generator,
+    pool: &'a Pool,
+}
+
+impl<'a> Draft<'a> {
+    pub(super) fn new(harness: &'a Harness, generator: &'a mut Generator, pool: &'a Pool) -> Self {
+        Self { harness, generator, pool }
+    }
+
+    /// The harness that is being fuzzed.
+    pub fn harness(&self) -> &'a Harness {
+        self.harness
+    }
+
+    /// The worker's randomness. A hook that uses no other keeps the seed repeatable.
+    pub fn rng(&mut self) -> &mut Random {
+        self.generator.rng()
+    }
+
+    /// A call to the function named like `Vault.deposit(uint256)`, with generated arguments.
+    pub fn call(&mut self, name: &str) -> Result<Call> {
+        let catalog = &self.harness.build.catalog;
+        let callable =
+            self.harness.callables.iter().find(|it| catalog[it.function].full_name() == name);
+        let callable =
+            callable.ok_or_else(|| anyhow::anyhow!("{name} is not a fuzzed function"))?;
+        Ok(self.generator.call_to(*callable, None))
+    }
+
+    /// A call like those that the search makes.
+    pub fn any_call(&mut self) -> Option<Call> {
+        self.generator.call(&self.harness.callables)
+    }
+
+    /// A sequence from the corpus, if that has any.
+    pub fn corpus_sequence(&mut self) -> Option<Vec<Step>> {
+        self.pool.sample(self.generator.rng()).map(|start| start.seed.steps())
+    }
+}

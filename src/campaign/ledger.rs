@@ -1,0 +1,153 @@
+//! What is known about each test of a campaign, kept as workers report it.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use alloy_primitives::I256;
+use anyhow::{Error, Result};
+
+use super::Event;
+use super::archive::Archive;
+use super::shared::News;
+use super::suite::Emit;
+use crate::config::Dialect;
+use crate::harness::{Harness, TestId, TestKind};
+use crate::providers::{Cause, Reproducer, TestResult, TestState, Verdict};
+
+#[derive(Clone)]
+struct Row {
+    result: TestResult,
+    /// The failures that are still being shrunk, and the candidates tried so far.
+    shrinking: usize,
+    candidates: u64,
+    /// What casts doubt on a test that has not failed.
+    doubt: Option<Reproducer>,
+    optimum_file: Option<PathBuf>,
+}
+
+pub(super) struct Ledger<'a> {
+    harness: &'a Arc<Harness>,
+    pub archive: Archive<'a>,
+    rows: Vec<Row>,
+}
+
+impl<'a> Ledger<'a> {
+    pub fn new(harness: &'a Arc<Harness>, archive: Archive<'a>) -> Self {
+        let rows = harness.tests().map(|(id, test)| {
+            let result = TestResult {
+                test: id,
+                name: test.name.clone(),
+                kind: test.kind,
+                status: Verdict::NotRun,
+                failures: Vec::new(),
+                best: None,
+                error: None,
+            };
+            Row { result, shrinking: 0, candidates: 0, doubt: None, optimum_file: None }
+        });
+        Self { harness, archive, rows: rows.collect() }
+    }
+
+    /// Saves and announces what has happened to a test.
+    pub fn enter(&mut self, test: TestId, news: News, emit: Emit<'_>) -> Result<()> {
+        let row = &mut self.rows[test.0];
+        let TestResult { name, failures, .. } = &mut row.result;
+        let (index, state) = match news {
+            News::Failed(mut found) => {
+                found.file = self.archive.save_failure(name, &found.sequence, None);
+                failures.push(found);
+                row.shrinking += 1;
+                (failures.len() - 1, TestState::Large(0))
+            }
+            News::Shrunk(mut shrunk) => {
+                let Some(index) = failures.iter().position(|it| it.way == shrunk.way) else {
+                    return Ok(());
+                };
+                let old = failures[index].file.take();
+                let unused = old.clone().filter(|_| failures.iter().all(|it| it.file != old));
+                shrunk.file = self.archive.save_failure(name, &shrunk.sequence, unused).or(old);
+                let state = TestState::Solved { minimal: shrunk.minimal };
+                failures[index] = shrunk;
+                row.shrinking -= 1;
+                (index, state)
+            }
+            News::Shrinking(candidates) => {
+                row.candidates = candidates;
+                return Ok(());
+            }
+            News::Optimum(value, steps) => {
+                row.optimum_file = self.archive.save_failure(name, &steps, row.optimum_file.take());
+                row.result.best = Some((value, steps));
+                return Ok(());
+            }
+            News::Doubted(reason, sequence) => {
+                if row.result.error.is_none() {
+                    (row.result.error, row.doubt) = (Some(reason), sequence);
+                }
+                return Ok(());
+            }
+        };
+        let reproducer = Some(&failures[index]);
+        emit(Event::TestChanged { harness: self.harness, test, state: &state, reproducer })
+    }
+
+    pub fn any_failed(&self) -> bool {
+        self.rows.iter().any(|row| !row.result.failures.is_empty())
+    }
+
+    pub fn states(&self) -> Vec<TestState> {
+        Vec::from_iter(self.rows.iter().map(|row| match &row.result.failures[..] {
+            [] => TestState::Open,
+            _ if row.shrinking > 0 => TestState::Large(row.candidates),
+            failures => TestState::Solved { minimal: failures.iter().all(|it| it.minimal) },
+        }))
+    }
+
+    /// The final verdicts, given which tests `ran`. After an `error`, no test can be said to pass.
+    pub fn close(&mut self, ran: &[bool], error: Option<&Error>) -> Vec<TestResult> {
+        let rows = std::mem::take(&mut self.rows).into_iter().zip(ran);
+        Vec::from_iter(rows.map(|(Row { mut result, doubt, .. }, &ran)| {
+            let has_value = result.best.as_ref().is_some_and(|(value, _)| *value > I256::MIN);
+            let is_medusa = self.harness.settings.dialect == Dialect::Medusa;
+            let judged = ran && error.is_none() && result.error.is_none();
+            if result.kind == TestKind::Optimization
+                && is_medusa
+                && judged
+                && !has_value
+                && result.failures.is_empty()
+            {
+                result.failures.push(valueless());
+            }
+            result.status = match error {
+                _ if !result.failures.is_empty() => Verdict::Failed,
+                _ if result.error.is_some() => Verdict::Error,
+                _ if !ran => Verdict::NotRun,
+                Some(error) => {
+                    result.error = Some(format!("the campaign did not finish: {error:#}"));
+                    Verdict::Error
+                }
+                None => Verdict::Passed,
+            };
+            if result.status == Verdict::Failed {
+                result.error = None;
+            } else if let Some(mut doubt) = doubt {
+                doubt.file = self.archive.save_failure(&result.name, &doubt.sequence, None);
+                result.failures.push(doubt);
+            }
+            result
+        }))
+    }
+}
+
+/// Medusa fails an optimization test that never gives a value.
+fn valueless() -> Reproducer {
+    Reproducer {
+        reason: "it never returned a value above the minimum".to_owned(),
+        way: Cause::NotTrue.into(),
+        sequence: Vec::new(),
+        found_at_call: 0,
+        found_at_seconds: 0.0,
+        file: None,
+        minimal: true,
+    }
+}

@@ -1,0 +1,28 @@
+//! Runs campaigns: a pool of workers that each own a chain, with events and hooks.
+
+mod archive;
+mod bench;
+mod board;
+mod events;
+mod feed;
+mod fuzzer;
+mod hooks;
+mod ledger;
+mod meter;
+mod results;
+mod search;
+mod shared;
+mod stop;
+mod subject;
+mod suite;
+mod tally;
+mod targets;
+mod triage;
+mod trial;
+mod worker;
+
+pub use events::{Event, Progress};
+pub use fuzzer::Fuzzer;
+pub use hooks::Draft;
+pub use results::{FunctionStats, Results, RevertStats, Stats, SuiteResults};
+pub use stop::Stopper;

@@ -1,0 +1,112 @@
+//! What a run returns.
+
+use std::sync::Arc;
+
+use alloy_primitives::Bytes;
+
+use crate::chain::Status;
+use crate::harness::Harness;
+use crate::providers::{TestResult, Verdict};
+use crate::sequence::{FunctionId, Step};
+
+/// The results of a run.
+#[derive(Default)]
+pub struct Results {
+    /// The seed that repeats it.
+    pub seed: u64,
+    /// One campaign for each harness that was deployed.
+    pub suites: Vec<SuiteResults>,
+    /// What kept a campaign from starting or finishing.
+    pub errors: Vec<anyhow::Error>,
+    /// It was stopped from outside.
+    pub interrupted: bool,
+}
+
+/// The results of one harness's campaign.
+#[derive(Clone)]
+pub struct SuiteResults {
+    /// What was fuzzed.
+    pub harness: Arc<Harness>,
+    /// In the order of the harness's tests.
+    pub tests: Vec<TestResult>,
+    /// Its totals.
+    pub stats: Stats,
+    /// How the calls to each function went.
+    pub functions: Vec<FunctionStats>,
+    /// Sequences that together reach all that was covered.
+    pub corpus: Vec<Vec<Step>>,
+    /// The seconds at which the number of branches rose, with that number.
+    pub growth: Vec<(f64, u64)>,
+}
+
+/// Totals of fuzzed calls. Test evaluations, corpus replay and shrinking do not count.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Stats {
+    /// The calls that were executed.
+    pub calls: u64,
+    /// Those that reverted.
+    pub reverts: u64,
+    /// The gas that they used.
+    pub gas: u64,
+    /// The time spent fuzzing.
+    pub seconds: f64,
+    /// The sides of branches that were taken.
+    pub branches: u64,
+    /// The sequences kept for their coverage.
+    pub corpus: u64,
+}
+
+/// How the calls to one function went.
+#[derive(Clone, Debug)]
+pub struct FunctionStats {
+    /// The function.
+    pub function: FunctionId,
+    /// The fuzzed calls to it.
+    pub calls: u64,
+    /// Those that reverted.
+    pub reverts: u64,
+    /// Why they did, most frequent first.
+    pub reasons: Vec<RevertStats>,
+}
+
+/// One way in which a function reverted.
+#[derive(Clone, Debug)]
+pub struct RevertStats {
+    /// How often.
+    pub count: u64,
+    /// How the call ended.
+    pub status: Status,
+    /// The revert data of the first such call.
+    pub output: Bytes,
+    /// A sequence whose last step reverts so.
+    pub example: Vec<Step>,
+}
+
+impl Results {
+    /// The totals of all campaigns.
+    pub fn stats(&self) -> Stats {
+        self.suites.iter().map(|suite| suite.stats).fold(Stats::default(), |sum, stats| Stats {
+            calls: sum.calls + stats.calls,
+            reverts: sum.reverts + stats.reverts,
+            gas: sum.gas.saturating_add(stats.gas),
+            seconds: sum.seconds + stats.seconds,
+            branches: sum.branches + stats.branches,
+            corpus: sum.corpus + stats.corpus,
+        })
+    }
+
+    /// The tests of all campaigns.
+    pub fn tests(&self) -> impl Iterator<Item = &TestResult> {
+        self.suites.iter().flat_map(|suite| &suite.tests)
+    }
+
+    /// Whether some test failed.
+    pub fn failed(&self) -> bool {
+        self.tests().any(|test| test.status == Verdict::Failed)
+    }
+
+    /// Whether some campaign or test could not be run to its end.
+    pub fn incomplete(&self) -> bool {
+        !self.errors.is_empty() || self.tests().any(|test| test.status == Verdict::Error)
+    }
+}

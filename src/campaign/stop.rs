@@ -1,0 +1,69 @@
+//! Stops a run from outside, and winds a campaign down in stages.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU8};
+use std::time::{Duration, Instant};
+
+/// How long shrinking may go on after an interrupt, and at least after a timeout.
+const BRIEF: Duration = Duration::from_millis(1200);
+/// How long the replays that confirm results may take after shrinking has been cut short.
+const LAST_CALL: Duration = Duration::from_millis(400);
+
+/// Stops a run from any thread.
+#[derive(Clone, Debug, Default)]
+pub struct Stopper {
+    requests: Arc<AtomicU8>,
+    /// Set at the first request, for deployment.
+    pub(super) flag: Arc<AtomicBool>,
+}
+
+impl Stopper {
+    /// The first call ends fuzzing and leaves shrinking about a second. The second ends that too.
+    /// Either way the run returns what it has found.
+    pub fn stop(&self) {
+        self.requests.store((self.requests.load(Relaxed) + 1).min(2), Relaxed);
+        self.flag.store(true, Relaxed);
+    }
+
+    /// Whether [`Self::stop`] has been called.
+    pub fn is_stopped(&self) -> bool {
+        self.flag.load(Relaxed)
+    }
+}
+
+/// The interrupts of a campaign's chains.
+#[derive(Default)]
+pub(super) struct Flags {
+    pub fuzzing: Arc<AtomicBool>,
+    pub shrinking: Arc<AtomicBool>,
+    pub confirming: Arc<AtomicBool>,
+}
+
+/// Raises the flags in turn as time runs out.
+pub(super) struct Countdown {
+    stopper: Stopper,
+    timeout: Option<Instant>,
+    shrinking_ends: Option<Instant>,
+}
+
+impl Countdown {
+    /// A campaign with a timeout may shrink for a tenth of that time more.
+    pub fn new(stopper: Stopper, started: Instant, timeout: Option<Duration>) -> Self {
+        let after = |extra: Duration| started.checked_add(timeout?)?.checked_add(extra);
+        let grace = BRIEF.max(timeout.unwrap_or_default() / 10);
+        Self { stopper, timeout: after(Duration::ZERO), shrinking_ends: after(grace) }
+    }
+
+    pub fn update(&mut self, flags: &Flags) {
+        let (now, requests) = (Instant::now(), self.stopper.requests.load(Relaxed));
+        if requests > 0 {
+            let end = if requests == 1 { now + BRIEF } else { now };
+            self.shrinking_ends = Some(self.shrinking_ends.map_or(end, |known| known.min(end)));
+        }
+        let passed = |moment: Option<Instant>| moment.is_some_and(|moment| moment <= now);
+        flags.fuzzing.fetch_or(requests > 0 || passed(self.timeout), Relaxed);
+        flags.shrinking.fetch_or(passed(self.shrinking_ends), Relaxed);
+        flags.confirming.fetch_or(passed(self.shrinking_ends.map(|end| end + LAST_CALL)), Relaxed);
+    }
+}

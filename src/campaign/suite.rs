@@ -1,0 +1,217 @@
+//! Runs one harness's campaign: a pool of workers, and this thread to keep the books.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::mpsc::{self, Receiver};
+use std::time::{Duration, Instant};
+
+use anyhow::{Error, Result, anyhow};
+
+use super::archive::Archive;
+use super::hooks::Hooks;
+use super::ledger::Ledger;
+use super::shared::{Notice, Shared};
+use super::stop::{Countdown, Stopper};
+use super::tally::Tally;
+use super::{Event, Progress, Stats, SuiteResults, worker};
+use crate::generate::{Constants, Technique, Techniques};
+use crate::harness::Harness;
+use crate::providers::{TestState, Verdict};
+
+const TICK: Duration = Duration::from_millis(100);
+
+/// Passes an event to the subscribers.
+pub(super) type Emit<'a> = &'a mut dyn FnMut(Event<'_>) -> Result<()>;
+
+/// A campaign that is ready to run.
+pub(super) struct Suite {
+    pub harness: Arc<Harness>,
+    pub hooks: Hooks,
+    pub techniques: Techniques,
+    pub stopper: Stopper,
+    /// The limit on calls; 0 is none.
+    pub test_limit: u64,
+    pub timeout: Option<Duration>,
+}
+
+impl Suite {
+    /// Runs to the end. What went wrong on the way goes to `errors`, beside the results.
+    pub fn run(self, emit: Emit<'_>, errors: &mut Vec<Error>) -> Result<SuiteResults> {
+        let harness = self.harness.clone();
+        let workers = harness.settings.campaign.workers;
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(workers);
+        let pool = pool.thread_name(|index| format!("worker-{index}")).build()?;
+        let mut constants = Constants::gather(&harness);
+        if !self.techniques.has(Technique::Dictionary) {
+            constants = Constants { contracts: constants.contracts, ..Constants::default() };
+        }
+        let mut archive = Archive::new(&harness);
+        let stored = archive.load();
+        let (notices, inbox) = mpsc::channel();
+        let shared = Shared::new(
+            self.harness,
+            self.hooks,
+            self.techniques,
+            constants,
+            self.test_limit,
+            notices,
+        );
+        shared.add_arrivals(stored);
+
+        let mut books = Books {
+            shared: &shared,
+            ledger: Ledger::new(&harness, archive),
+            tally: Tally::new(&harness),
+            countdown: Countdown::new(self.stopper.clone(), shared.started, self.timeout),
+            timeout: self.timeout,
+            growth: Vec::new(),
+            errors: Vec::new(),
+            emit,
+        };
+        books.emit(Event::SuiteStarted(&harness));
+        pool.in_place_scope(|scope| {
+            scope.spawn_broadcast(|_, context| worker::run(context.index(), &shared));
+            books.keep(&inbox, workers);
+        });
+        Ok(books.close(self.stopper.is_stopped(), errors))
+    }
+}
+
+/// What the campaign's own thread keeps track of.
+struct Books<'a> {
+    shared: &'a Shared,
+    ledger: Ledger<'a>,
+    tally: Tally,
+    countdown: Countdown,
+    timeout: Option<Duration>,
+    growth: Vec<(f64, u64)>,
+    errors: Vec<Error>,
+    emit: Emit<'a>,
+}
+
+impl Books<'_> {
+    fn emit(&mut self, event: Event<'_>) {
+        let emitted = (self.emit)(event);
+        self.note(emitted);
+    }
+
+    fn note(&mut self, result: Result<()>) {
+        let Err(error) = result else { return };
+        self.shared.stop_fuzzing();
+        // Every worker may meet the same fault.
+        if self.errors.iter().all(|known| format!("{known:#}") != format!("{error:#}")) {
+            self.errors.push(error);
+        }
+    }
+
+    /// Takes notices until the last worker has gone.
+    fn keep(&mut self, inbox: &Receiver<Notice>, mut workers: usize) {
+        let mut next_tick = Instant::now() + TICK;
+        while workers > 0 {
+            self.countdown.update(&self.shared.flags);
+            if let Ok(notice) =
+                inbox.recv_timeout(next_tick.saturating_duration_since(Instant::now()))
+            {
+                workers -= usize::from(matches!(notice, Notice::WorkerDestroyed(..)));
+                self.take(notice);
+            }
+            self.note_growth();
+            if next_tick <= Instant::now() {
+                next_tick = Instant::now() + TICK;
+                let progress = self.progress();
+                self.emit(Event::Progress(&progress));
+            }
+        }
+    }
+
+    fn take(&mut self, notice: Notice) {
+        let noted = match notice {
+            Notice::WorkerCreated(index) => (self.emit)(Event::WorkerCreated(index)),
+            Notice::WorkerDestroyed(index, tally) => {
+                self.tally.merge(tally.unwrap_or_default());
+                (self.emit)(Event::WorkerDestroyed(index))
+            }
+            Notice::Found(seed) => {
+                self.ledger.archive.save_sequence(|| seed.steps());
+                Ok(())
+            }
+            Notice::Broke(error) => Err(error),
+            Notice::Test(test, news) => self.ledger.enter(test, news, self.emit),
+        };
+        self.note(noted);
+    }
+
+    fn note_growth(&mut self) {
+        let branches = self.shared.totals.branches.load(Relaxed);
+        if branches > self.growth.last().map_or(0, |&(_, known)| known) {
+            self.growth.push((self.shared.started.elapsed().as_secs_f64(), branches));
+            self.emit(Event::NewCoverage { branches });
+        }
+    }
+
+    fn stats(&self) -> Stats {
+        let shared = self.shared;
+        let elapsed = match shared.fuzzing.load(Relaxed) {
+            0 => Duration::from_micros(shared.fuzzing_micros.load(Relaxed)),
+            _ => shared.started.elapsed(),
+        };
+        Stats {
+            seconds: elapsed.as_secs_f64(),
+            corpus: shared.finds.len() as u64,
+            ..shared.totals.stats()
+        }
+    }
+
+    fn progress(&self) -> Progress {
+        let elapsed = self.shared.started.elapsed();
+        let last_branch = Duration::from_secs_f64(self.growth.last().map_or(0.0, |&(at, _)| at));
+        Progress {
+            suite: self.shared.harness.name.clone(),
+            elapsed,
+            stats: self.stats(),
+            sequences: self.shared.totals.sequences.load(Relaxed),
+            since_new_branch: elapsed.saturating_sub(last_branch),
+            test_limit: self.shared.test_limit,
+            timeout: self.timeout,
+            states: self.ledger.states(),
+        }
+    }
+
+    fn close(mut self, interrupted: bool, errors: &mut Vec<Error>) -> SuiteResults {
+        let (shared, stats) = (self.shared, self.stats());
+        let harness = &shared.harness;
+        if stats.calls == 0 && self.errors.is_empty() && !self.ledger.any_failed() {
+            let cause = if interrupted { "it was interrupted" } else { "its time ran out" };
+            self.errors.push(anyhow!("no call to {} was completed before {cause}", harness.name));
+        }
+        let tests = self.ledger.close(&self.tally.ran, self.errors.first());
+        let functions = std::mem::take(&mut self.tally).into_stats(&harness.build.catalog);
+        for result in &tests {
+            let state = match (result.status, &result.error) {
+                (Verdict::Passed, _) => TestState::Passed,
+                (Verdict::Error, Some(error)) => TestState::Failed(error.clone()),
+                _ => continue,
+            };
+            self.emit(Event::TestChanged {
+                harness,
+                test: result.test,
+                state: &state,
+                reproducer: None,
+            });
+        }
+        let mut cursor = 0;
+        let corpus =
+            std::iter::from_fn(|| shared.finds.next(&mut cursor)).map(|find| find.seed.steps());
+        let results = SuiteResults {
+            harness: harness.clone(),
+            tests,
+            stats,
+            functions,
+            corpus: corpus.collect(),
+            growth: std::mem::take(&mut self.growth),
+        };
+        self.emit(Event::SuiteStopped(&results));
+        errors.append(&mut self.errors);
+        results
+    }
+}

@@ -1,0 +1,110 @@
+//! One worker's counts of calls and reverts.
+
+use std::cmp::Reverse;
+
+use alloy_primitives::Bytes;
+
+use super::{FunctionStats, RevertStats};
+use crate::chain::{Outcome, Site, Status};
+use crate::corpus::Path;
+use crate::harness::Harness;
+use crate::sequence::{Catalog, FunctionId};
+
+/// The most distinct reasons counted for one function.
+const MAX_REASONS: usize = 32;
+/// The most revert data kept for one reason.
+const MAX_OUTPUT: usize = 1024;
+
+#[derive(Clone)]
+struct Reason {
+    site: Site,
+    status: Status,
+    output: Bytes,
+    example: Path,
+    count: u64,
+}
+
+#[derive(Clone, Default)]
+struct Row {
+    calls: u64,
+    reverts: u64,
+    reasons: Vec<Reason>,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Tally {
+    /// By function.
+    rows: Vec<Row>,
+    /// By test: whether it was ever evaluated.
+    pub ran: Vec<bool>,
+}
+
+impl Row {
+    fn reason(&mut self, site: Site, status: Status) -> Option<&mut Reason> {
+        self.reasons.iter_mut().find(|reason| reason.site == site && reason.status == status)
+    }
+}
+
+impl Tally {
+    pub fn new(harness: &Harness) -> Self {
+        Self {
+            rows: vec![Row::default(); harness.build.catalog.size()],
+            ran: vec![false; harness.tests.len()],
+        }
+    }
+
+    /// Counts a call. Returns whether it reverted for a new reason, which wants [`Self::add_reason`].
+    #[inline]
+    pub fn count(&mut self, function: FunctionId, outcome: &Outcome) -> bool {
+        let row = &mut self.rows[function.index()];
+        row.calls += 1;
+        if outcome.succeeded() {
+            return false;
+        }
+        row.reverts += 1;
+        let known = row.reason(outcome.site, outcome.status).map(|reason| reason.count += 1);
+        known.is_none() && row.reasons.len() < MAX_REASONS
+    }
+
+    pub fn add_reason(&mut self, function: FunctionId, outcome: &Outcome, example: Path) {
+        let output =
+            Bytes::copy_from_slice(&outcome.output[..outcome.output.len().min(MAX_OUTPUT)]);
+        let reason =
+            Reason { site: outcome.site, status: outcome.status, output, example, count: 1 };
+        self.rows[function.index()].reasons.push(reason);
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        self.ran.iter_mut().zip(other.ran).for_each(|(ran, other)| *ran |= other);
+        for (row, other) in self.rows.iter_mut().zip(other.rows) {
+            row.calls += other.calls;
+            row.reverts += other.reverts;
+            for reason in other.reasons {
+                match row.reason(reason.site, reason.status) {
+                    Some(known) => known.count += reason.count,
+                    None => row.reasons.push(reason),
+                }
+            }
+        }
+    }
+
+    /// The functions that were called.
+    pub fn into_stats(self, catalog: &Catalog) -> Vec<FunctionStats> {
+        let rows = catalog.all().zip(self.rows).filter(|(_, row)| row.calls > 0);
+        Vec::from_iter(rows.map(|((function, _), mut row)| {
+            row.reasons.sort_by_key(|reason| Reverse(reason.count));
+            let reasons = row.reasons.into_iter().map(|reason| RevertStats {
+                count: reason.count,
+                status: reason.status,
+                output: reason.output,
+                example: reason.example.to_vec(),
+            });
+            FunctionStats {
+                function,
+                calls: row.calls,
+                reverts: row.reverts,
+                reasons: reasons.collect(),
+            }
+        }))
+    }
+}

@@ -1,0 +1,369 @@
+//! Runs the steps of one sequence, and keeps whatever they turn up.
+
+use std::sync::Arc;
+
+use alloy_primitives::{I256, U256};
+use anyhow::Result;
+use rand::RngExt;
+
+use super::meter::Meter;
+use super::tally::Tally;
+use crate::chain::{Comparison, Mark, Outcome};
+use crate::corpus::{Edges, Feature, Magnitudes, Novelty, Path, Pool, Seed, Start, Waypoints};
+use crate::generate::{Generator, Technique, Techniques, percent, word_at};
+use crate::harness::TestId;
+use crate::providers::{Failure, Finding, Position, Runner, State};
+use crate::sequence::{Call, Step};
+
+/// Which comparisons the next steps log.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Logging {
+    Off,
+    /// Those with a waypoint.
+    Waypoints,
+    /// All of the call's.
+    Call,
+    /// All of the call's and of the tests' after it.
+    CallAndTests,
+}
+
+/// What a step did.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Effect {
+    pub reverted: bool,
+    pub changed: bool,
+}
+
+/// A point of the present sequence to come back to.
+pub(super) struct Cursor(Position, Path);
+
+/// A failure that has not been confirmed.
+pub(super) struct Sighting {
+    pub failure: Failure,
+    pub sequence: Path,
+    /// The count of fuzzed calls when it showed.
+    pub at_call: u64,
+}
+
+/// What the worker has yet to act on.
+#[derive(Default)]
+pub(super) struct Harvest {
+    pub failures: Vec<Sighting>,
+    pub records: Vec<(TestId, I256, Path)>,
+    /// New entries, each with the coverage that it added.
+    pub entries: Vec<(Start, Novelty)>,
+}
+
+/// One worker's chain, the sequence that it is in, and all that it has learned.
+pub(super) struct Trial {
+    pub runner: Runner,
+    pub generator: Generator,
+    pub pool: Pool,
+    pub edges: Edges,
+    pub waypoints: Waypoints,
+    magnitudes: Magnitudes,
+    pub techniques: Techniques,
+    pub meter: Meter,
+    pub tally: Tally,
+    pub harvest: Harvest,
+    /// Whether calls count as fuzzed.
+    pub counted: bool,
+    pub logging: Logging,
+    /// What the last step logged, and how much of it the call itself did.
+    pub logged: Vec<Comparison>,
+    pub logged_by_call: usize,
+    /// By test: the last and the best value of an optimization.
+    pub values: Vec<(Option<I256>, Option<I256>)>,
+    /// The work of all steps and tests so far.
+    pub work: u64,
+    /// The steps that added coverage so far.
+    pub finds: u64,
+    guided: bool,
+    sequences: u64,
+    /// The sequence is `path`, then `tail`.
+    path: Path,
+    tail: Vec<Step>,
+    /// A copy of the state at the end of the sequence, if one was made.
+    state: Option<Arc<State>>,
+    features: Vec<Feature>,
+}
+
+impl Trial {
+    pub fn new(
+        runner: Runner,
+        generator: Generator,
+        pool: Pool,
+        meter: Meter,
+        techniques: Techniques,
+    ) -> Self {
+        let harness = runner.harness().clone();
+        Self {
+            runner,
+            generator,
+            pool,
+            edges: Edges::default(),
+            waypoints: Waypoints::default(),
+            magnitudes: Magnitudes::default(),
+            techniques,
+            meter,
+            tally: Tally::new(&harness),
+            harvest: Harvest::default(),
+            counted: true,
+            logging: Logging::Off,
+            logged: Vec::new(),
+            logged_by_call: 0,
+            values: vec![(None, None); harness.tests.len()],
+            work: 0,
+            finds: 0,
+            guided: harness.settings.campaign.coverage,
+            sequences: 0,
+            path: Path::default(),
+            tail: Vec::new(),
+            state: None,
+            features: Vec::new(),
+        }
+    }
+
+    /// The number of steps in the sequence.
+    pub fn len(&self) -> usize {
+        self.path.len() + self.tail.len()
+    }
+
+    /// Begins an empty sequence.
+    pub fn restart(&mut self) {
+        self.runner.reset();
+        self.begin(Path::default(), None, &[]);
+    }
+
+    /// Begins a sequence with all but the last step of an entry.
+    pub fn resume(&mut self, start: &Start) -> Result<()> {
+        let seed = &start.seed;
+        if let Some(state) = &start.state {
+            self.runner.restore(state);
+            self.begin(seed.prefix.clone(), start.state.clone(), &seed.live);
+            return Ok(());
+        }
+        self.restart();
+        seed.prefix.to_vec().into_iter().try_for_each(|step| self.step(step).map(drop))
+    }
+
+    fn begin(&mut self, path: Path, state: Option<Arc<State>>, live: &[U256]) {
+        (self.path, self.state, self.logging) = (path, state, Logging::Off);
+        self.tail.clear();
+        self.generator.begin(live);
+        self.sequences += 1;
+        self.meter.sequences += 1;
+    }
+
+    fn path(&mut self) -> &Path {
+        self.path = self.path.extended(std::mem::take(&mut self.tail));
+        &self.path
+    }
+
+    pub fn cursor(&mut self) -> Cursor {
+        Cursor(self.runner.position(), self.path().clone())
+    }
+
+    pub fn return_to(&mut self, cursor: &Cursor) {
+        if self.len() != cursor.1.len() {
+            (self.path, self.state) = (cursor.1.clone(), None);
+            self.tail.clear();
+        }
+        self.runner.rewind(cursor.0);
+    }
+
+    /// Runs a step as part of the sequence. One that changes nothing leaves only its delay there.
+    pub fn step(&mut self, step: Step) -> Result<Effect> {
+        let effect = self.attempt(&step)?;
+        if effect.changed || !step.delay().is_zero() {
+            self.tail.push(if effect.changed { step } else { Step::NoCall(step.delay()) });
+            self.state = None;
+        }
+        Ok(effect)
+    }
+
+    /// Runs a step and checks the tests. The caller adds it to the sequence, or goes back.
+    pub fn attempt(&mut self, step: &Step) -> Result<Effect> {
+        if self.counted && step.call().is_some() {
+            self.meter.allow()?;
+        }
+        let before = self.runner.position();
+        self.features.clear();
+        self.logged.clear();
+        self.log(self.logging);
+        let executed = self.runner.execute(step)?;
+        let reverted = executed.outcome.as_ref().is_some_and(|outcome| !outcome.succeeded());
+        let effect = Effect { reverted, changed: executed.changed };
+        let mut novelty = self.absorb(reverted);
+        self.logged_by_call = self.logged.len();
+        let call = step.call().zip(executed.outcome.as_ref());
+        if let Some((call, outcome)) = call {
+            self.count(call, outcome);
+            self.learn(call, outcome, executed.before);
+        }
+
+        if self.logging == Logging::Call {
+            self.log(Logging::Off);
+        }
+        let checked = self.runner.check();
+        self.collect_findings(Some(step));
+        self.work += checked?;
+        novelty = novelty.max(self.absorb(false));
+
+        let work = call.map_or(0, |(_, outcome)| outcome.work);
+        if let Some((call, _)) = call {
+            // The solver's runs are much alike, and would crowd out what the generator remembers.
+            let natural = matches!(self.logging, Logging::Off | Logging::Waypoints);
+            if natural || novelty > Novelty::None {
+                self.generator.note(call, effect.changed, novelty > Novelty::None, work);
+            }
+        }
+        if !self.features.is_empty() {
+            self.keep(step, before, reverted, novelty, work);
+        }
+        Ok(effect)
+    }
+
+    /// Checks the tests on the present state, and if the sequence is `complete`, those for its end.
+    pub fn check(&mut self, complete: bool) -> Result<()> {
+        self.log(Logging::Off);
+        let checked = self
+            .runner
+            .check()
+            .and_then(|work| Ok(work + if complete { self.runner.finish()? } else { 0 }));
+        self.collect_findings(None);
+        self.runner.chain().probes().clear();
+        self.work += checked?;
+        Ok(())
+    }
+
+    fn log(&mut self, logging: Logging) {
+        let probes = self.runner.chain().probes();
+        match logging {
+            Logging::Off => probes.log_none(),
+            Logging::Waypoints => probes.log_all(false),
+            Logging::Call | Logging::CallAndTests => probes.log_all(true),
+        }
+    }
+
+    /// Takes in what the probes gathered.
+    #[inline]
+    fn absorb(&mut self, reverted: bool) -> Novelty {
+        let length = self.len() + 1;
+        let probes = self.runner.chain().probes();
+        let counts = self.techniques.has(Technique::Counts);
+        let edges = probes.edges().map(|(edge, count)| (edge, if counts { count } else { 1 }));
+        let novelty = self.edges.merge(edges, reverted, length, &mut self.features);
+        for index in 0..probes.comparisons().len() {
+            let comparison = &probes.comparisons()[index];
+            if self.logging != Logging::Waypoints {
+                self.waypoints.note(comparison, &mut self.features);
+                self.logged.push(*comparison);
+            } else if !self.waypoints.approach(comparison, length, &mut self.features) {
+                probes.arm(comparison.site, false);
+            }
+        }
+        probes.clear();
+        novelty
+    }
+
+    fn count(&mut self, call: &Call, outcome: &Outcome) {
+        self.work += outcome.work;
+        if !self.counted {
+            return;
+        }
+        self.meter.count(outcome);
+        if self.tally.count(call.function, outcome) {
+            let example = self.path().extended(vec![Step::Call(call.clone())]);
+            self.tally.add_reason(call.function, outcome, example);
+        }
+    }
+
+    /// Feeds the dictionary a few of the words that a successful call took, gave and stored.
+    fn learn(&mut self, call: &Call, outcome: &Outcome, before: Mark) {
+        if !outcome.succeeded() {
+            return;
+        }
+        let chain = self.runner.chain();
+        if self.techniques.has(Technique::Magnitudes) {
+            for (location, _, value) in chain.writes_since(before).take(64) {
+                self.features.extend(self.magnitudes.note(&location, value, self.sequences));
+            }
+        }
+        if !self.techniques.has(Technique::Dictionary) {
+            return;
+        }
+        let values = &mut self.generator.values;
+        let (rng, dictionary) = (&mut values.rng, &mut values.dictionary);
+        let lasting = !self.features.is_empty() || percent(rng, 2);
+        let pick: usize = rng.random::<u16>().into();
+        let mut note = |word: Option<U256>| {
+            if let Some(word) = word {
+                dictionary.note(word);
+                if lasting {
+                    dictionary.keep(word, rng);
+                }
+            }
+        };
+        let any_word = |data: &[u8]| word_at(data, pick.checked_rem(data.len() / 32)? * 32);
+        note(word_at(&outcome.output, 0));
+        note(any_word(&outcome.output));
+        let mut writes = chain.writes_since(before);
+        if let Some(index) = pick.checked_rem(writes.len()) {
+            note(call.data.get(4..).and_then(any_word));
+            note(writes.nth(index).map(|(_, _, value)| value));
+        }
+        if let Some(index) = pick.checked_rem(chain.logs().len()) {
+            let event = &chain.logs()[index].log.data;
+            note(any_word(&event.data));
+            note(event.topics().get(1 + pick / 7 % 3).map(|&topic| topic.into()));
+        }
+        for address in chain.created() {
+            note(Some(address.into_word().into()));
+        }
+    }
+
+    #[inline]
+    fn collect_findings(&mut self, last: Option<&Step>) {
+        let findings: smallvec::SmallVec<[Finding; 2]> = self.runner.findings().collect();
+        for finding in findings {
+            let sequence = |trial: &mut Self| trial.path().extended(Vec::from_iter(last.cloned()));
+            match finding {
+                Finding::Failure(failure) => {
+                    let (sequence, at_call) = (sequence(self), self.meter.calls());
+                    self.harvest.failures.push(Sighting { failure, sequence, at_call });
+                }
+                Finding::Value { test, value } => {
+                    let (now, best) = &mut self.values[test.0];
+                    *now = Some(value);
+                    let rose = *now > *best;
+                    // Moving along a plateau may lead to its far side.
+                    if rose || (*now == *best && percent(self.generator.rng(), 1)) {
+                        self.features.push(Feature::Best { test: test.0 });
+                    }
+                    if rose {
+                        *best = *now;
+                        let sequence = sequence(self);
+                        self.harvest.records.push((test, value, sequence));
+                    }
+                }
+            }
+        }
+    }
+
+    /// Makes an entry of the sequence and `last`, which was run from `before`.
+    #[cold]
+    fn keep(&mut self, last: &Step, before: Position, reverted: bool, novelty: Novelty, work: u64) {
+        let live = self.generator.values.dictionary.live().into();
+        let seed = Seed { prefix: self.path().clone(), last: last.clone(), reverted, live };
+        if self.guided && self.techniques.has(Technique::Snapshots) && self.state.is_none() {
+            self.state = Some(Arc::new(self.runner.state_at(before)));
+        }
+        let start = Start { seed: Arc::new(seed), state: self.state.clone() };
+        if self.guided {
+            self.pool.add(start.clone(), &self.features, work, self.generator.rng());
+        }
+        self.finds += u64::from(novelty > Novelty::None);
+        self.harvest.entries.push((start, novelty));
+    }
+}

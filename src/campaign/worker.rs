@@ -1,0 +1,234 @@
+//! One thread of a campaign: it replays, searches, passes on what it finds, and shrinks.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+
+use super::hooks::Draft;
+use super::meter::Meter;
+use super::search::Search;
+use super::shared::{Find, Notice, Shared};
+use super::tally::Tally;
+use super::triage::Triage;
+use super::trial::Trial;
+use crate::chain::Interrupted;
+use crate::corpus::{Novelty, Pool, Start};
+use crate::generate::Generator;
+use crate::providers::Failure;
+use crate::sequence::Step;
+
+/// The memory for states in all pools together, and the least for one.
+const STATE_BYTES: usize = 96 << 20;
+const MIN_STATE_BYTES: usize = 32 << 20;
+/// While tests are open, fuzzing does this much work for each unit that shrinking does.
+const FUZZING_PER_SHRINKING: u64 = 3;
+/// With every test failed, the search for other ways to fail ends when it has been fruitless for
+/// as long as it was fruitful, and for this many calls more.
+const LAST_LOOK: u64 = 20_000;
+
+struct Worker<'a> {
+    index: usize,
+    shared: &'a Shared,
+    search: Search,
+    triage: Triage<'a>,
+    /// How many of the shared finds it has seen.
+    finds_seen: usize,
+}
+
+/// Runs a worker to its end. An error or a panic ends the campaign, and loses nothing.
+pub(super) fn run(index: usize, shared: &Shared) {
+    let mut tally = None;
+    let fuzzed = guarded(|| Worker::new(index, shared)?.fuzz(&mut tally));
+    if let Err(error) = fuzzed {
+        shared.stop_fuzzing();
+        shared.notify(Notice::Broke(error));
+    }
+    let is_last = shared.fuzzing.fetch_sub(1, Relaxed) == 1;
+    shared.fuzzing_micros.fetch_max(shared.started.elapsed().as_micros() as u64, Relaxed);
+    if let Err(error) = guarded(|| Triage::new(shared).wind_up(is_last)) {
+        shared.notify(Notice::Broke(error));
+    }
+    shared.notify(Notice::WorkerDestroyed(index, tally));
+}
+
+/// Turns a panic into an error, and an interrupt into an ordinary end.
+pub(super) fn guarded(work: impl FnOnce() -> Result<()>) -> Result<()> {
+    match catch_unwind(AssertUnwindSafe(work)) {
+        Ok(Err(error)) if error.is::<Interrupted>() => Ok(()),
+        Ok(result) => result,
+        Err(panic) => {
+            let text = panic.downcast_ref::<String>().map(String::as_str);
+            let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message");
+            Err(anyhow!("panicked: {text}"))
+        }
+    }
+}
+
+impl<'a> Worker<'a> {
+    fn new(index: usize, shared: &'a Shared) -> Result<Self> {
+        let campaign = &shared.harness.settings.campaign;
+        let seed = campaign.seed.wrapping_add((index as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15));
+        let trial = Trial::new(
+            shared.hooks.runner(&shared.harness, &shared.flags.fuzzing)?,
+            Generator::new(
+                shared.harness.clone(),
+                shared.constants.clone(),
+                shared.techniques,
+                seed,
+            ),
+            Pool::new((STATE_BYTES / campaign.workers).max(MIN_STATE_BYTES), campaign.prune),
+            Meter::new(shared.totals.clone(), shared.test_limit),
+            shared.techniques,
+        );
+        shared.notify(Notice::WorkerCreated(index));
+        Ok(Self {
+            index,
+            shared,
+            search: Search::new(trial),
+            triage: Triage::new(shared),
+            finds_seen: 0,
+        })
+    }
+
+    fn fuzz(mut self, tally: &mut Option<Tally>) -> Result<()> {
+        let ended = guarded(|| self.fuzz_until_stopped());
+        // The sequence that was cut short may have found something.
+        let gathered = guarded(|| self.gather(Origin::Fuzzed));
+        let trial = &mut self.search.trial;
+        trial.tally.ran =
+            self.shared.harness.tests().map(|(id, _)| trial.runner.has_run(id)).collect();
+        *tally = Some(std::mem::take(&mut trial.tally));
+        ended.and(gathered)
+    }
+
+    fn fuzz_until_stopped(&mut self) -> Result<()> {
+        let shared = self.shared;
+        self.search.trial.restart();
+        self.search.trial.check(false)?;
+        self.gather(Origin::Fuzzed)?;
+        // Fuzzing before the whole corpus is in would find, and save, its coverage once more.
+        while self.catch_up()? > 0 && !self.is_done() {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        let reset_limit = shared.harness.settings.campaign.worker_reset_limit.max(1);
+        for sequences in 1u64.. {
+            self.catch_up()?;
+            if self.is_done() {
+                break;
+            }
+            if !self.run_hooked_sequence()? {
+                self.search.advance()?;
+            }
+            self.gather(Origin::Fuzzed)?;
+            let fuzzing_work = self.search.trial.work / FUZZING_PER_SHRINKING;
+            while shared.board.has_jobs() && self.triage.work < fuzzing_work && !self.is_done() {
+                self.triage.shrink_a_while()?;
+            }
+            if sequences % reset_limit == 0 {
+                self.search.trial.runner.chain().reset_and_trim();
+            }
+        }
+        Ok(())
+    }
+
+    fn is_done(&self) -> bool {
+        let shared = self.shared;
+        let fruitless =
+            || self.search.trial.meter.calls() > 2 * shared.last_progress.load(Relaxed) + LAST_LOOK;
+        shared.flags.fuzzing.load(Relaxed) || (shared.all_failed.load(Relaxed) && fruitless())
+    }
+
+    /// Replays what came from disk, from other nodes and from other workers. Returns how many
+    /// arrivals others are still replaying.
+    fn catch_up(&mut self) -> Result<usize> {
+        while let Some(steps) = self.shared.take_arrival() {
+            let replayed = self.replay(Origin::Arrived, |trial| run_whole(trial, steps));
+            self.shared.unreplayed.fetch_sub(1, Relaxed);
+            replayed?;
+        }
+        let unreplayed = self.shared.unreplayed.load(Relaxed);
+        while let Some(find) = self.shared.finds.next(&mut self.finds_seen) {
+            if find.worker != self.index {
+                let start = Start { seed: find.seed, state: find.state.upgrade() };
+                self.replay(Origin::Sibling, |trial| {
+                    trial.resume(&start)?;
+                    trial.attempt(&start.seed.last).map(drop)
+                })?;
+            }
+        }
+        Ok(unreplayed)
+    }
+
+    fn replay(&mut self, origin: Origin, run: impl FnOnce(&mut Trial) -> Result<()>) -> Result<()> {
+        let trial = &mut self.search.trial;
+        trial.counted = false;
+        let ran = run(trial);
+        trial.counted = true;
+        ran.and(self.gather(origin))
+    }
+
+    fn run_hooked_sequence(&mut self) -> Result<bool> {
+        let Some(hook) = &self.shared.hooks.sequences else { return Ok(false) };
+        let trial = &mut self.search.trial;
+        let steps = hook(&mut Draft::new(&self.shared.harness, &mut trial.generator, &trial.pool))?;
+        // A sequence without calls would never use up the limit.
+        let Some(steps) = steps.filter(|steps| steps.iter().any(|step| step.call().is_some()))
+        else {
+            return Ok(false);
+        };
+        run_whole(trial, steps).map(|()| true)
+    }
+
+    /// Acts on what the last sequence turned up.
+    fn gather(&mut self, origin: Origin) -> Result<()> {
+        let shared = self.shared;
+        let harvest = std::mem::take(&mut self.search.trial.harvest);
+        for (start, novelty) in harvest.entries {
+            if novelty > Novelty::None && origin != Origin::Sibling {
+                let state = start.state.as_ref().map(Arc::downgrade).unwrap_or_default();
+                shared.finds.push(Find { worker: self.index, seed: start.seed.clone(), state });
+                shared.last_progress.fetch_max(self.search.trial.meter.calls(), Relaxed);
+                shared.totals.branches.fetch_max(self.search.trial.edges.covered(), Relaxed);
+                if origin == Origin::Fuzzed {
+                    shared.notify(Notice::Found(start.seed.clone()));
+                }
+            }
+            self.search.welcome(start);
+        }
+        if origin == Origin::Sibling {
+            shared.totals.branches.fetch_max(self.search.trial.edges.covered(), Relaxed);
+        }
+        for (test, value, sequence) in harvest.records {
+            shared.board.offer(test, value, sequence);
+        }
+        for sighting in harvest.failures {
+            let Failure { test, way, .. } = sighting.failure;
+            self.triage.examine(sighting)?;
+            if shared.board.is_known(test, &way) {
+                self.search.trial.runner.mute(test, way);
+            } else if self.triage.has_given_up_on(test, way) {
+                self.search.trial.runner.mute_starved(test, way);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Where a sequence came from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Origin {
+    Fuzzed,
+    /// From disk or another node.
+    Arrived,
+    /// From another worker.
+    Sibling,
+}
+
+fn run_whole(trial: &mut Trial, steps: Vec<Step>) -> Result<()> {
+    trial.restart();
+    steps.into_iter().try_for_each(|step| trial.step(step).map(drop))?;
+    trial.check(true)
+}

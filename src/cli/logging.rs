@@ -1,0 +1,100 @@
+//! Sends messages to stderr, and to a file if the project asks for one.
+
+use std::fmt::Debug;
+use std::fs::File;
+use std::io::Write;
+use std::sync::Arc;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use anstyle::{AnsiColor, Style};
+use anyhow::{Context as _, Result};
+use parking_lot::Mutex;
+use tracing::field::Field;
+use tracing::{Event, Level, Subscriber};
+use tracing_subscriber::Layer;
+use tracing_subscriber::layer::{Context, SubscriberExt};
+
+use crate::config::{DisplayFlags, OutputSettings};
+use crate::sequence::escape_controls;
+
+/// The process's log. It starts before the config is read, so its settings come later.
+#[derive(Clone)]
+pub(super) struct Log(Arc<Mutex<Sinks>>);
+
+struct Sinks {
+    level: Level,
+    file: Option<File>,
+}
+
+impl Log {
+    pub fn install() -> Self {
+        let log = Self(Arc::new(Mutex::new(Sinks { level: Level::INFO, file: None })));
+        // A program that embeds the command line may have its own subscriber.
+        let _ = tracing::subscriber::set_global_default(
+            tracing_subscriber::registry().with(log.clone()),
+        );
+        log
+    }
+
+    /// Applies the flags that matter while the config is being read.
+    pub fn obey_flags(&self, flags: &DisplayFlags) {
+        self.set(flags.log_level.map_or(Level::INFO, Into::into), flags.quiet, flags.no_color);
+    }
+
+    fn set(&self, level: Level, quiet: bool, no_color: bool) {
+        self.0.lock().level = if quiet { level.min(Level::WARN) } else { level };
+        if no_color {
+            anstream::ColorChoice::Never.write_global();
+        }
+    }
+
+    pub fn configure(&self, output: &OutputSettings) -> Result<()> {
+        self.set(output.log_level, output.quiet, output.no_color);
+        if let Some(folder) = &output.log_dir {
+            let path = folder.join(format!(
+                "log-{}.log",
+                SystemTime::now().duration_since(UNIX_EPOCH)?.as_secs()
+            ));
+            let file = std::fs::create_dir_all(folder)
+                .and_then(|()| File::options().create(true).append(true).open(&path));
+            self.0.lock().file =
+                Some(file.with_context(|| format!("cannot write {}", path.display()))?);
+        }
+        Ok(())
+    }
+
+    /// Prints results to stdout, and copies them to the log file.
+    pub fn print(&self, text: &str) {
+        // A reader that has gone away must not change the exit status.
+        let _ = anstream::stdout().write_all(text.as_bytes());
+        self.copy(text);
+    }
+
+    fn copy(&self, text: &str) {
+        if let Some(file) = &mut self.0.lock().file {
+            let _ = write!(file, "{}", anstream::adapter::strip_str(text));
+        }
+    }
+}
+
+impl<S: Subscriber> Layer<S> for Log {
+    fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
+        let level = *event.metadata().level();
+        // Libraries log URLs, which may hold secrets.
+        if level > self.0.lock().level || !event.metadata().target().starts_with("medusa") {
+            return;
+        }
+        let mut message = String::new();
+        event.record(&mut |_: &Field, value: &dyn Debug| message += &format!("{value:?}"));
+        let message = message.lines().map(escape_controls).collect::<Vec<_>>().join("\n");
+        let bold = |color: AnsiColor| color.on_default().bold();
+        let (style, label) = match level {
+            Level::ERROR => (bold(AnsiColor::Red), "error: "),
+            Level::WARN => (bold(AnsiColor::Yellow), "warning: "),
+            _ => (Style::new(), ""),
+        };
+        let line = format!("{style}{label}{style:#}{message}\n");
+        super::progress::suspend(|| drop(anstream::stderr().write_all(line.as_bytes())));
+        self.copy(&line);
+    }
+}

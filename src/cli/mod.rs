@@ -1,0 +1,52 @@
+//! The command line. Only this module prints or exits.
+
+mod completion;
+mod exit;
+mod fuzz;
+mod logging;
+mod progress;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use self::exit::Exit;
+
+/// Finds the call sequences that break your contracts' invariants, and shrinks each to the minimum.
+///
+/// It runs Medusa, Echidna and Foundry projects as they are.
+#[derive(Parser)]
+#[command(name = "medusa", version, max_term_width = 100, after_long_help = exit::HELP)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a campaign.
+    Fuzz(Box<fuzz::Arguments>),
+    /// Print completions for a shell.
+    Completion(completion::Arguments),
+    /// Write the man pages.
+    Man(completion::ManArguments),
+}
+
+/// Runs the command that the process was started with.
+pub fn main() -> ExitCode {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => {
+            // With the stream closed, there is nobody left to tell.
+            let _ = error.print();
+            return if error.use_stderr() { Exit::Usage } else { Exit::Passed }.into();
+        }
+    };
+    let log = logging::Log::install();
+    let ended = match cli.command {
+        Command::Fuzz(arguments) => fuzz::run(*arguments, &log),
+        Command::Completion(arguments) => completion::run(&arguments),
+        Command::Man(arguments) => completion::write_man_pages(&arguments),
+    };
+    ended.unwrap_or_else(|error| Exit::of_error(&error)).into()
+}
