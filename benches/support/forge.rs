@@ -144,6 +144,7 @@ impl<'a> Forge<'a> {
         command
             .args(["test", "--threads=1", &format!("--fuzz-seed={seed}")])
             .args(test.filters())
+            .env("FOUNDRY_TEST_FAILURES_FILE", scratch.path().join("test-failures"))
             .env("FOUNDRY_INVARIANT_TIMEOUT", seconds.to_string())
             .env("FOUNDRY_FUZZ_TIMEOUT", seconds.to_string())
             .env("FOUNDRY_FUZZ_RUNS", u32::MAX.to_string())

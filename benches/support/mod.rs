@@ -46,8 +46,7 @@ impl Tools {
             .env("PATH", std::env::join_paths(path)?)
             .env("NO_COLOR", "1")
             .env("FOUNDRY_INVARIANT_FAILURE_PERSIST_DIR", scratch.join("invariant"))
-            .env("FOUNDRY_FUZZ_FAILURE_PERSIST_DIR", scratch.join("fuzz"))
-            .env("FOUNDRY_TEST_FAILURES_FILE", scratch.join("test-failures"));
+            .env("FOUNDRY_FUZZ_FAILURE_PERSIST_DIR", scratch.join("fuzz"));
         Ok(command)
     }
 }
