@@ -39,7 +39,7 @@ impl Build {
     }
 
     /// The artifact of the runtime `code` that was created at `address`. Unknown code is an error
-    /// if the settings say so.
+    /// if it was to be called and the settings say so.
     pub(crate) fn identify(
         &self,
         code: &[u8],
@@ -47,8 +47,9 @@ impl Build {
         settings: &Settings,
     ) -> Result<Option<usize>> {
         let artifact = self.project.identify(code);
+        let must_match = settings.campaign.stop_on_unknown_code && settings.calls.created_contracts;
         ensure!(
-            artifact.is_some() || code.is_empty() || !settings.campaign.stop_on_unknown_code,
+            artifact.is_some() || code.is_empty() || !must_match,
             "the code created at {address} matches no compiled contract; compile its source, or turn stopOnFailedContractMatching off"
         );
         Ok(artifact)

@@ -108,6 +108,10 @@ impl Deployer {
     pub fn run(&mut self, step: SetupStep) -> Result<Bytes> {
         match self.attempt(step)? {
             Some(outcome) if !outcome.succeeded() => Err(self.failure(&outcome)),
+            Some(outcome) if outcome.assertion.is_some() => {
+                tracing::warn!("{}", self.failure(&outcome));
+                Ok(outcome.output)
+            }
             outcome => Ok(outcome.map(|outcome| outcome.output).unwrap_or_default()),
         }
     }

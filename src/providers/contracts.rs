@@ -52,8 +52,7 @@ impl Contracts {
     #[cold]
     pub fn discover(&mut self, chain: &mut Chain, harness: &Harness) -> Result<()> {
         let settings = &harness.settings;
-        let follows = !harness.when_created.is_empty();
-        if !follows && !settings.campaign.stop_on_unknown_code {
+        if harness.when_created.is_empty() {
             return Ok(());
         }
         for index in 0..chain.created().len() {
@@ -66,7 +65,7 @@ impl Contracts {
                 let artifact = harness.build.identify(&chain.code(address), address, settings)?;
                 self.identified.insert(hash, artifact);
             }
-            if let Some(artifact) = self.identified[&hash].filter(|_| follows) {
+            if let Some(artifact) = self.identified[&hash] {
                 self.add(harness, Instance { address, artifact });
             }
         }

@@ -6,3 +6,4 @@ pub mod support;
 mod cases;
 mod compile;
 mod fork;
+mod harness;
