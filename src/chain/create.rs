@@ -106,6 +106,11 @@ impl Machine {
         inputs: &CreateInputs,
         memory: &mut SharedMemory,
     ) -> Exit {
+        if self.store.realms.is_some()
+            && let Err(result) = self.admit_on_fork(account)
+        {
+            return Exit::bare(result, 0);
+        }
         self.set_fate(account, CREATED);
         if self.spec.is_enabled_in(SpecId::SPURIOUS_DRAGON) {
             self.write_field(account, CellKind::Nonce, U256::ONE);

@@ -10,7 +10,7 @@ use super::fork::Remote;
 use super::machine::{Emitted, Machine};
 use super::outcome::Outcome;
 use super::probes::Probes;
-use super::store::{CellKind, Env, Location, Mark};
+use super::store::{CellKind, Env, Location, Mark, Store};
 use super::transaction::{Effects, Transaction};
 use super::watch::Watch;
 use crate::config::ChainSettings;
@@ -91,14 +91,20 @@ impl Chain {
         self.machine.store.peek(Env::Number.cell())
     }
 
+    /// The store, with addresses leading to the fork that is active in the present state.
+    fn store(&mut self) -> &mut Store {
+        self.machine.load_cheat_state();
+        &mut self.machine.store
+    }
+
     /// The value of a cell. If it cannot be fetched, the next call fails.
     pub fn get(&mut self, location: &Location) -> U256 {
-        let cell = self.machine.store.locate(location, None);
+        let cell = self.store().locate(location, None);
         self.machine.store.peek(cell)
     }
 
     fn set(&mut self, address: Address, kind: CellKind, key: U256, value: U256) {
-        let cell = self.machine.store.locate(&Location { address, kind, key }, None);
+        let cell = self.store().locate(&Location { address, kind, key }, None);
         self.machine.store.write(cell, value);
     }
 
@@ -133,7 +139,7 @@ impl Chain {
 
     /// Whether an address has code, or is a precompile or the console.
     pub fn is_contract(&mut self, address: Address) -> bool {
-        let account = self.machine.store.account(address);
+        let account = self.store().account(address);
         self.machine.builtin(account).is_some() || !self.code_hash(address).is_zero()
     }
 
@@ -154,7 +160,7 @@ impl Chain {
 
     /// Sets an account's code.
     pub fn set_code(&mut self, address: Address, code: &[u8]) {
-        let account = self.machine.store.account(address);
+        let account = self.store().account(address);
         self.machine.set_code(account, code);
     }
 

@@ -28,3 +28,4 @@ pub use load::{load, load_in};
 pub use medusa::render::{json_schema, render_yaml};
 pub use scalar::{parse_address, parse_bool, parse_int, parse_u64, parse_uint};
 pub use settings::*;
+pub use values::rpc_url;

@@ -69,8 +69,12 @@ pub(super) fn url(text: &str, schemes: &[&str]) -> Result<SecretUrl> {
 pub(super) fn fork(endpoint: Option<&str>, block: Option<u64>) -> Result<Option<ForkSettings>> {
     let Some(endpoint) = endpoint else { return Ok(None) };
     ensure!(!endpoint.is_empty(), "fork mode is on, but has no endpoint; set rpcUrl or --rpc-url");
-    let url = url(endpoint, &["http://", "https://"]).context("bad RPC endpoint")?;
-    Ok(Some(ForkSettings { url, block }))
+    Ok(Some(ForkSettings { url: rpc_url(endpoint)?, block }))
+}
+
+/// Reads the URL of a JSON-RPC endpoint. Errors never quote it.
+pub fn rpc_url(text: &str) -> Result<SecretUrl> {
+    url(text, &["http://", "https://"]).context("bad RPC endpoint")
 }
 
 /// A filter for paths that start at `root`, however the user spelled the start.

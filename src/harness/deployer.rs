@@ -131,8 +131,10 @@ impl Deployer {
 
     /// Lists a contract that is already on the chain.
     pub(super) fn adopt(&mut self, contract @ (address, artifact): (Address, usize)) -> Result<()> {
+        let is_contract = self.chain.is_contract(address);
+        self.chain.check_fetches()?;
         ensure!(
-            self.chain.is_contract(address),
+            is_contract,
             "there is no code at {address}, which is said to be {}; check the address",
             self.build.project.artifacts[artifact].name
         );

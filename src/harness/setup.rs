@@ -6,6 +6,7 @@ use alloy_primitives::{Address, Bytes, U256};
 use anyhow::Result;
 
 use super::Build;
+use super::foundry::CREATE2_DEPLOYER;
 use crate::chain::{Chain, Outcome, Transaction};
 use crate::config::Settings;
 use crate::sequence::Delay;
@@ -69,6 +70,7 @@ pub struct Creation {
 impl SetupStep {
     /// Runs the step. A creation or a call has an outcome.
     pub fn apply(&self, chain: &mut Chain, settings: &Settings) -> Result<Option<Outcome>> {
+        self.persist(chain, settings);
         let transaction = Transaction {
             gas_limit: settings.chain.block.gas_limit,
             gas_price: settings.calls.gas_price,
@@ -93,6 +95,20 @@ impl SetupStep {
             }
         }
         Ok(None)
+    }
+
+    /// Lets what the run itself needs outlast `vm.selectFork`. A genesis state does not.
+    fn persist(&self, chain: &mut Chain, settings: &Settings) {
+        let sends = |it| it == settings.tests.sender || settings.calls.senders.contains(&it);
+        match *self {
+            Self::Balance { address, .. } if sends(address) => chain.make_persistent(address),
+            Self::Code { address: CREATE2_DEPLOYER, .. } => chain.make_persistent(CREATE2_DEPLOYER),
+            Self::Create(Creation { from, address, .. }) => {
+                chain.make_persistent(from);
+                chain.make_persistent(address);
+            }
+            _ => {}
+        }
     }
 }
 

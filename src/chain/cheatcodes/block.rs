@@ -74,7 +74,7 @@ fn set(machine: &mut Machine, field: Env, value: U256) -> Answer {
 
 impl Machine {
     /// Writes a cell so that only the revert of the whole transaction undoes it.
-    pub(super) fn write_sticky(&mut self, cell: CellId, value: U256) {
+    pub(in crate::chain) fn write_sticky(&mut self, cell: CellId, value: U256) {
         self.store.write(cell, value);
         self.gathered.sticky.push((cell, value));
     }

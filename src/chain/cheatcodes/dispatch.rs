@@ -6,7 +6,7 @@ use alloy_primitives::{Address, Bytes, hex};
 use anyhow::anyhow;
 use revm::interpreter::{CreateInputs, InstructionResult, SharedMemory};
 
-use super::table::{self, Answer, Reach, Refusal};
+use super::table::{self, Answer, Reach, Refusal, require};
 use crate::chain::call::Message;
 use crate::chain::create::Creation;
 use crate::chain::frame::Exit;
@@ -40,6 +40,9 @@ impl Context<'_> {
             let selector = hex::encode_prefixed(&calldata[..calldata.len().min(4)]);
             return Err(format!("no cheatcode has the selector {selector}").into());
         };
+        // Nothing that was worked out from a stand-in may reach the world outside.
+        require(!self.store.fetch_failed(), "a fetch failed")?;
+        require(self.may_cheat(), "this contract comes from a fork; use `allowCheatcodes`")?;
         if entry.reach != Reach::Pure {
             self.call_memo.spoil();
             self.gathered.volatile |= entry.reach == Reach::World;

@@ -5,6 +5,7 @@ mod asserts;
 mod block;
 mod console;
 mod dispatch;
+mod forks;
 mod keys;
 mod labels;
 mod pranks;
@@ -34,6 +35,7 @@ const FAMILIES: &[(&str, Declare)] = &[
     ("Assertions", asserts::declare),
     ("Discarding and skipping", verdicts::declare),
     ("Recording", recording::declare),
+    ("Forks", forks::declare),
     ("Keys", keys::declare),
     ("Labels", labels::declare),
     ("Text", text::declare),

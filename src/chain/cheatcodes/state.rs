@@ -12,6 +12,7 @@ use smallvec::SmallVec;
 use super::pranks::Prank;
 use super::recording::Accesses;
 use crate::chain::FailedAssertion;
+use crate::chain::fork::Forks;
 use crate::chain::machine::Machine;
 use crate::chain::store::{CellId, Env};
 
@@ -25,6 +26,7 @@ pub(in crate::chain) struct CheatState {
     pub(super) labels: Arc<AddressMap<String>>,
     /// What `rememberKey` was given.
     pub(super) keys: Arc<Vec<(Address, U256)>>,
+    pub(in crate::chain) forks: Arc<Forks>,
     pub(super) gas_price: Option<U256>,
     /// Some transaction called `record`.
     pub(super) has_recorded: bool,
@@ -86,12 +88,12 @@ impl Default for Cheats {
 
 impl Cheats {
     #[inline]
-    pub(super) fn state(&self) -> &CheatState {
+    pub fn state(&self) -> &CheatState {
         &self.working
     }
 
     #[inline]
-    pub(super) fn edit(&mut self) -> &mut CheatState {
+    pub fn edit(&mut self) -> &mut CheatState {
         self.touched = true;
         &mut self.working
     }
@@ -134,9 +136,10 @@ impl Cheats {
 }
 
 impl Machine {
+    /// Makes the working copy the version that the store names.
     #[inline]
-    pub(in crate::chain) fn load_cheats(&mut self) {
-        let version: usize = self.store.read(Env::Cheats.cell()).to();
+    pub(in crate::chain) fn load_cheat_state(&mut self) {
+        let version: usize = self.store.peek(Env::Cheats.cell()).to();
         let cheats = &mut self.cheats;
         if cheats.touched || cheats.loaded != version {
             // Comparing first keeps workers off the reference counts that they share.
@@ -144,7 +147,15 @@ impl Machine {
                 cheats.working = CheatState::clone(&cheats.versions[version]);
             }
             (cheats.loaded, cheats.touched) = (version, false);
+            self.follow_forks();
         }
+    }
+
+    #[inline]
+    pub(in crate::chain) fn load_cheats(&mut self) {
+        self.store.touch(Env::Cheats.cell());
+        self.load_cheat_state();
+        let cheats = &mut self.cheats;
         (cheats.passing, cheats.recording) = (Passing::default(), false);
         if let Some(price) = cheats.working.gas_price {
             self.store.set_transaction_field(Env::GasPrice, price);

@@ -7,8 +7,10 @@ mod pin;
 mod realms;
 mod remote;
 mod reply;
+mod switch;
 mod trie;
 
+use alloy_primitives::Address;
 use anyhow::Result;
 
 use super::Chain;
@@ -16,8 +18,16 @@ use super::Chain;
 pub(super) use client::Failure;
 pub(super) use realms::{Realm, Realms};
 pub(super) use remote::Remote;
+pub(super) use switch::Forks;
 
 impl Chain {
+    /// Makes an account the same on every fork, as `vm.makePersistent` does.
+    pub fn make_persistent(&mut self, address: Address) {
+        self.machine.load_cheat_state();
+        self.machine.make_persistent(address);
+        self.machine.save_cheats(true);
+    }
+
     /// How many remote accounts and slots this chain has loaded, from the cache or not. It follows
     /// from the calls alone, so a choice that depends on it repeats with the seed.
     pub fn remote_loads(&self) -> u64 {

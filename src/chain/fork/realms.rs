@@ -208,6 +208,29 @@ impl Machine {
         }))
     }
 
+    /// Makes addresses lead where the working cheatcode state says.
+    #[inline]
+    pub fn follow_forks(&mut self) {
+        let view = &self.cheats.state().forks.view;
+        let is_shown = match &self.store.realms {
+            Some(realms) => realms.view == *view,
+            None => view.active == Realm::default(),
+        };
+        if !is_shown {
+            self.show(view.clone());
+        }
+    }
+
+    #[cold]
+    fn show(&mut self, view: View) {
+        if self.store.realms.is_none() {
+            self.meet_forks(None);
+        }
+        self.store.forked().view = view;
+        self.store.account_ids.clear();
+        self.call_memo.clear();
+    }
+
     /// Takes the failure that waits, and forgets what was worked out from stand-ins.
     #[inline]
     pub fn take_fetch_failure(&mut self) -> Option<anyhow::Error> {

@@ -128,7 +128,7 @@ impl<'a> Suite<'a> {
             harness.senders = plain.take(PLAIN_SENDERS).collect();
         }
         harness.excluded_senders = excluded;
-        Ok(())
+        self.chain.check_fetches()
     }
 
     fn query(&mut self, function: FunctionId, arguments: &[u8]) -> Result<Outcome> {

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use alloy_primitives::{Address, U256, hex};
+use alloy_primitives::{Address, B256, U256, hex};
 use medusa::chain::{Chain, Interrupted};
+use serde_json::json;
 
 use super::node::{CHAIN_ID, Node};
 use super::proxy::{Fault, KEY, Proxy};
@@ -93,6 +94,25 @@ fn a_failed_fetch_leaves_nothing_behind() {
         let mut later = fork(&proxy.url, Some(3), &reopened(&cache, 1)).unwrap();
         assert_eq!(call(&mut later, STORE, &[1]).unwrap(), 70);
     }
+}
+
+#[test]
+fn compiled_code_stops_at_a_failed_fetch() {
+    let (node, cache) = (Node::start(CHAIN_ID, 70), tempfile::tempdir().unwrap());
+    let (proxy, reader) = (Proxy::before(&node), Address::repeat_byte(9));
+    // Reads slot 0 until its loop is hot, then slot 1 by the same instruction, and returns that.
+    let code = "0x5f5b600101 8062100000 14 54 80601457 50600156 5b5f5260205ff3".replace(' ', "");
+    node.ask("anvil_setCode", json!([reader, code]));
+    node.ask("anvil_setStorageAt", json!([reader, "0x1", B256::with_last_byte(70)]));
+    node.ask("anvil_mine", json!([1]));
+    let image = fork(&proxy.url, Some(6), cache.path()).unwrap().image();
+    let mut chain = image.start(Default::default());
+    chain.storage(reader, U256::ZERO);
+    call(&mut chain, USER, &[]).unwrap();
+    proxy.script().always = Some(Fault::Status(403));
+    assert!(call(&mut chain, reader, &[]).unwrap_err().to_string().contains("403"));
+    proxy.script().always = None;
+    assert_eq!(call(&mut chain, reader, &[]).unwrap(), 70);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Forks of a real anvil, behind a proxy that counts and spoils requests.
 
+mod campaigns;
 mod faults;
 mod node;
 mod proxy;
@@ -40,7 +41,7 @@ fn fork(url: &str, block: Option<u64>, cache: &Path) -> anyhow::Result<Chain> {
 fn call(chain: &mut Chain, to: Address, words: &[u64]) -> anyhow::Result<U256> {
     let data = &Vec::from_iter(words.iter().flat_map(|&it| U256::from(it).to_be_bytes::<32>()));
     let transaction =
-        Transaction { from: USER, to, data, gas_limit: 1 << 24, ..Default::default() };
+        Transaction { from: USER, to, data, gas_limit: 1 << 30, ..Default::default() };
     let outcome = chain.call(&transaction)?;
     assert!(outcome.succeeded(), "{outcome:?}");
     Ok(U256::from_be_slice(&outcome.output))

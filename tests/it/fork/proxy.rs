@@ -29,6 +29,8 @@ pub enum Fault {
 #[derive(Default)]
 pub struct Script {
     pub upstream: String,
+    /// How many more requests are answered before faults begin.
+    pub answered: usize,
     /// The fate of the next requests.
     pub next: VecDeque<Fault>,
     /// The fate of all that follow.
@@ -76,7 +78,10 @@ fn serve(mut stream: TcpStream, script: &Mutex<Script>) -> io::Result<()> {
     let (fault, upstream) = {
         let mut script = script.lock();
         script.requests.push(request.clone());
-        (script.next.pop_front().or(script.always), script.upstream.clone())
+        let fault =
+            if script.answered == 0 { script.next.pop_front().or(script.always) } else { None };
+        script.answered = script.answered.saturating_sub(1);
+        (fault, script.upstream.clone())
     };
     let huge = || json!({"id": 1, "result": format!("0x{}", "0".repeat(9 << 20))}).to_string();
     let (status, header, body) = match fault {

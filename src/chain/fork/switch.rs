@@ -1,0 +1,187 @@
+//! The forks that cheatcodes made, the active one, and the accounts that follow a switch.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use alloy_primitives::{Address, U256};
+use anyhow::{Context, Result, anyhow};
+use revm::interpreter::InstructionResult;
+
+use super::realms::View;
+use super::{Realm, Remote};
+use crate::chain::create::CREATED;
+use crate::chain::machine::Machine;
+use crate::chain::store::{AccountId, CellKind, Env};
+
+/// The part of the cheatcode state that is about forks.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(in crate::chain) struct Forks {
+    pub(super) view: View,
+    /// By id. A configured fork is the first, from the time that another is made.
+    made: Vec<Fork>,
+    /// The local contracts that each fork gets a copy of.
+    newcomers: Vec<Address>,
+    /// The contracts that remote code created.
+    strangers: BTreeSet<Address>,
+    /// What `allowCheatcodes` was given.
+    allowed: BTreeSet<Address>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Fork {
+    realm: Realm,
+    remote: &'static Remote,
+    /// Its number and time when it was last left.
+    clock: Option<[U256; 2]>,
+}
+
+const CLOCK: [Env; 2] = [Env::Number, Env::Timestamp];
+
+impl Machine {
+    fn forks(&self) -> &Forks {
+        &self.cheats.state().forks
+    }
+
+    fn edit_forks(&mut self) -> &mut Forks {
+        Arc::make_mut(&mut self.cheats.edit().forks)
+    }
+
+    /// Adds a fork and returns its id.
+    pub fn create_fork(&mut self, remote: &'static Remote) -> usize {
+        let start = self.store.start_remote();
+        let made = &mut self.edit_forks().made;
+        if let Some(remote) = start.filter(|_| made.is_empty()) {
+            made.push(Fork { realm: Realm::default(), remote, clock: None });
+        }
+        made.push(Fork { realm: Realm(Some((made.len(), remote))), remote, clock: None });
+        made.len() - 1
+    }
+
+    pub fn active_fork(&self) -> Option<usize> {
+        self.forks().view.active.0.map(|(id, _)| id).or(self.store.start_remote().map(|_| 0))
+    }
+
+    pub fn select_fork(&mut self, id: usize) -> Result<()> {
+        let left = self.active_fork();
+        if left == Some(id) {
+            return Ok(());
+        }
+        let fork = *self.forks().made.get(id).with_context(|| format!("there is no fork {id}"))?;
+        match left {
+            Some(left) => {
+                let clock = CLOCK.map(|field| self.store.read(field.cell()));
+                self.edit_forks().made[left].clock = Some(clock);
+            }
+            None => self.leave_local_chain(),
+        }
+        self.edit_forks().view.active = fork.realm;
+        self.follow_forks();
+        let clock = fork.clock.into_iter().flat_map(|clock| CLOCK.into_iter().zip(clock));
+        for (field, value) in Env::fields_of(&fork.remote.block()).into_iter().chain(clock) {
+            self.write_sticky(field.cell(), value);
+        }
+        if fork.clock.is_none() {
+            for address in self.forks().newcomers.clone() {
+                self.copy_account(address, Realm::default(), fork.realm);
+            }
+        }
+        Ok(())
+    }
+
+    /// As in forge, what this transaction created so far is on every fork. A contract that is
+    /// still running cannot be copied, and becomes persistent.
+    fn leave_local_chain(&mut self) {
+        self.make_persistent(self.store.address(self.active.account));
+        for cell in self.gathered.fleeting.clone() {
+            let cell = self.store.cell(cell);
+            if cell.kind != CellKind::Fate || !cell.value.bit(CREATED) {
+                continue;
+            }
+            let address = self.store.address(cell.owner);
+            if self.gathered.created.contains(&address) {
+                self.edit_forks().newcomers.push(address);
+            } else {
+                self.make_persistent(address);
+            }
+        }
+    }
+
+    /// Copies an account's fields, and the slots that were changed.
+    fn copy_account(&mut self, address: Address, from: Realm, to: Realm) {
+        let from = self.store.account_in(from, address);
+        let to = self.store.account_in(to, address);
+        // The copy's code must be known by its hash, since it is not the copy's remote code.
+        self.code_of(from);
+        for kind in [CellKind::Balance, CellKind::Nonce, CellKind::Code] {
+            let value = self.read_field(from, kind);
+            self.write_sticky(self.store.field(to, kind), value);
+        }
+        // Which slots were changed is in no cell that a watch could see.
+        self.gathered.volatile = true;
+        for slot in self.store.slots(from).collect::<Vec<_>>() {
+            let (cell, value) = (self.store.location(slot), self.store.peek(slot));
+            if cell.kind == CellKind::Storage
+                && self.store.first_value(from, cell.key) != Some(value)
+            {
+                let copy = self.store.slot(to, CellKind::Storage, &cell.key);
+                self.write_sticky(copy, value);
+            }
+        }
+    }
+
+    pub fn is_persistent(&self, address: Address) -> bool {
+        self.forks().view.homes.contains_key(&address)
+    }
+
+    pub fn make_persistent(&mut self, address: Address) {
+        if !self.is_persistent(address) {
+            let view = &mut self.edit_forks().view;
+            Arc::make_mut(&mut view.homes).insert(address, view.active);
+            self.follow_forks();
+        }
+    }
+
+    /// The active fork keeps the account as it is now.
+    pub fn revoke_persistent(&mut self, address: Address) {
+        let view = &mut self.edit_forks().view;
+        let (home, active) = (Arc::make_mut(&mut view.homes).remove(&address), view.active);
+        if let Some(home) = home.filter(|home| *home != active) {
+            self.copy_account(address, home, active);
+        }
+        self.follow_forks();
+    }
+
+    pub fn allow_cheatcodes(&mut self, address: Address) {
+        self.edit_forks().allowed.insert(address);
+    }
+
+    /// Whether the running frame may call cheatcodes. Code from a remote chain, and whatever it
+    /// creates, needs permission, or it could read the user's files and variables.
+    #[inline]
+    pub fn may_cheat(&mut self) -> bool {
+        if self.store.realms.is_none() {
+            return true;
+        }
+        let (account, address) = (self.active.account, self.store.address(self.active.account));
+        if !self.store.has_remote_code(account) && !self.forks().strangers.contains(&address) {
+            return true;
+        }
+        self.call_memo.spoil();
+        self.forks().allowed.contains(&address)
+    }
+
+    /// Notes that the running frame creates a contract on a fork.
+    pub fn admit_on_fork(&mut self, account: AccountId) -> Result<(), InstructionResult> {
+        let address = self.store.address(account);
+        if self.store.has_remote_code(account) {
+            return Err(self.fail(anyhow!(
+                "creating a contract at {address} is not supported, since the storage of the \
+                 fork's contract there cannot be wiped; exclude the function that does it"
+            )));
+        }
+        if !self.may_cheat() {
+            self.edit_forks().strangers.insert(address);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,60 @@
+//! Whole campaigns on forks.
+
+use itertools::Itertools;
+
+use super::node::{CHAIN_ID, Node};
+use super::proxy::{Fault, KEY, Proxy};
+use crate::command::{Run, fuzz};
+use crate::support::{copy_of, write};
+
+fn assert_keeps_secret(run: &Run) {
+    let shown = format!("{}{}{}", run.stdout, run.stderr, run.report);
+    assert!(!shown.contains(KEY), "{shown}");
+}
+
+#[test]
+fn flags_fork_a_campaign_whose_repeat_asks_nothing() {
+    let (node, project) = (Node::start(CHAIN_ID, 70), copy_of("fork/medusa"));
+    let proxy = Proxy::before(&node);
+    let flags = format!("Forked.sol --rpc-url {} --rpc-block 3 --test-limit 20000", proxy.url);
+    for most_requests in [100, 0] {
+        let run = fuzz(project.path(), &flags);
+        assert_eq!(run.calls("Forked.property_unguessed()"), ["guess(1,70)"], "{}", run.stderr);
+        assert_eq!((run.exit, run.failed().len()), (7, 1));
+        assert_keeps_secret(&run);
+        let requests = proxy.take_requests();
+        assert!(requests.len() <= most_requests, "{requests:#?}");
+    }
+}
+
+#[test]
+fn a_failed_fetch_ends_a_campaign() {
+    let node = Node::start(CHAIN_ID, 70);
+    let (proxy, project) = (Proxy::before(&node), copy_of("fork/medusa"));
+    // From the first request, from the deployment, and from fuzzed calls on.
+    for answered in [0, 5, 20] {
+        let _ = std::fs::remove_dir_all(project.path().join(".medusacache"));
+        proxy.script().answered = answered;
+        proxy.script().always = Some(Fault::Error(-32000));
+        let flags = format!("Forked.sol --rpc-url {} --rpc-block 3 --workers 2", proxy.url);
+        let run = fuzz(project.path(), &format!("{flags} --test-limit 20000"));
+        assert!(run.stderr.contains("the RPC request"), "{}", run.stderr);
+        assert!(run.exit == 6 || run.failed().into_iter().eq(["Forked.property_unguessed()"]));
+        assert_keeps_secret(&run);
+    }
+}
+
+#[test]
+fn suites_create_and_switch_forks() {
+    let (node, project) = (Node::start(CHAIN_ID, 70), copy_of("fork/foundry"));
+    let (proxy, config) = (Proxy::before(&node), project.path().join("foundry.toml"));
+    write(&config, std::fs::read_to_string(&config).unwrap().replace("${FORK_URL}", &proxy.url));
+    let run = fuzz(project.path(), "--workers 2 --test-limit 2000");
+    assert_eq!(run.exit, 0, "{}{}", run.stdout, run.stderr);
+    let passed =
+        run.report["tests"].as_array().unwrap().iter().filter(|it| it["status"] == "passed");
+    let names = passed.map(|test| test["name"].as_str().unwrap()).collect_vec();
+    assert_eq!(names.iter().filter(|name| name.contains(".test")).count(), 7, "{names:?}");
+    assert!(names.contains(&"SwitchingForks.invariant_forksAreApart()"));
+    assert_keeps_secret(&run);
+}
