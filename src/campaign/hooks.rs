@@ -12,6 +12,7 @@ use crate::generate::{Generator, Random};
 use crate::harness::{ChainSetup, Extensions, Harness, Plan};
 use crate::providers::{CustomTest, Runner};
 use crate::sequence::{Call, Function, Step};
+use crate::shrink::Stage;
 
 type SequenceHook = dyn Fn(&mut Draft<'_>) -> Result<Option<Vec<Step>>> + Send + Sync;
 pub(super) type ValueHook = dyn Fn(&Function, &DynSolValue) -> Vec<DynSolValue> + Send + Sync;
@@ -22,6 +23,8 @@ pub(super) struct Hooks {
     tests: Vec<CustomTest>,
     pub sequences: Option<Arc<SequenceHook>>,
     pub simpler_values: Option<Arc<ValueHook>>,
+    /// Where shrinking ends, if not after all its stages.
+    pub last_stage: Option<Stage>,
 }
 
 impl Hooks {

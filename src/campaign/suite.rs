@@ -10,6 +10,7 @@ use anyhow::{Error, Result, anyhow};
 use super::archive::Archive;
 use super::hooks::Hooks;
 use super::ledger::Ledger;
+use super::replay::Given;
 use super::shared::{Notice, Shared};
 use super::stop::{Countdown, Stopper};
 use super::tally::Tally;
@@ -37,6 +38,16 @@ pub(super) struct Suite {
 impl Suite {
     /// Runs to the end. What went wrong on the way goes to `errors`, beside the results.
     pub fn run(self, emit: Emit<'_>, errors: &mut Vec<Error>) -> Result<SuiteResults> {
+        self.run_on(None, emit, errors)
+    }
+
+    /// The same, but what is `given` takes the place of fuzzing.
+    pub fn run_on(
+        self,
+        given: Option<&Given>,
+        emit: Emit<'_>,
+        errors: &mut Vec<Error>,
+    ) -> Result<SuiteResults> {
         let harness = self.harness.clone();
         let workers = harness.settings.campaign.workers;
         let pool = rayon::ThreadPoolBuilder::new().num_threads(workers);
@@ -70,10 +81,13 @@ impl Suite {
         };
         books.emit(Event::SuiteStarted(&harness));
         pool.in_place_scope(|scope| {
-            scope.spawn_broadcast(|_, context| worker::run(context.index(), &shared));
+            scope.spawn_broadcast(|_, context| match given {
+                Some(given) => given.work(&shared),
+                None => worker::run(context.index(), &shared),
+            });
             books.keep(&inbox, workers);
         });
-        Ok(books.close(self.stopper.is_stopped(), errors))
+        Ok(books.close(self.stopper.is_stopped(), given.is_none(), errors))
     }
 }
 
@@ -177,10 +191,10 @@ impl Books<'_> {
         }
     }
 
-    fn close(mut self, interrupted: bool, errors: &mut Vec<Error>) -> SuiteResults {
+    fn close(mut self, interrupted: bool, fuzzed: bool, errors: &mut Vec<Error>) -> SuiteResults {
         let (shared, stats) = (self.shared, self.stats());
         let harness = &shared.harness;
-        if stats.calls == 0 && self.errors.is_empty() && !self.ledger.any_failed() {
+        if fuzzed && stats.calls == 0 && self.errors.is_empty() && !self.ledger.any_failed() {
             let cause = if interrupted { "it was interrupted" } else { "its time ran out" };
             self.errors.push(anyhow!("no call to {} was completed before {cause}", harness.name));
         }

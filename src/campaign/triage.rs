@@ -144,7 +144,7 @@ impl<'a> Triage<'a> {
             limit: campaign.shrink_limit,
             seed: campaign.seed,
             reuse: !settings.chain.cheatcodes.as_ref().is_some_and(|it| it.ffi),
-            ..Options::default()
+            last_stage: self.shared.hooks.last_stage.unwrap_or(Options::default().last_stage),
         };
         let shrinker = Shrinker::new(harness.build.catalog.clone(), steps, options);
         self.shared.board.queue(Job { goal, shrinker, found });

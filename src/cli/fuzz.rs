@@ -8,7 +8,7 @@ use super::Exit;
 use super::logging::Log;
 use super::progress::Display;
 use crate::campaign::{Fuzzer, Results};
-use crate::config::{self, Overrides, Settings};
+use crate::config::{Overrides, Settings};
 use crate::generate::Technique;
 use crate::report::{self, Report};
 
@@ -22,7 +22,8 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn run(arguments: Arguments, log: &Log) -> Result<Exit> {
-    let settings = load_settings(&arguments.overrides, log)?;
+    let settings = log.load_settings(&arguments.overrides)?;
+    report::check_paths(&settings)?;
     info!("Seed: {}", settings.campaign.seed);
     let mut display = Display::new(&settings);
     let fuzzer = arguments.without.into_iter().fold(Fuzzer::new(settings.clone()), Fuzzer::without);
@@ -33,15 +34,6 @@ pub(super) fn run(arguments: Arguments, log: &Log) -> Result<Exit> {
     let stopper = fuzzer.stopper();
     ctrlc::set_handler(move || stopper.stop())?;
     Ok(present(&fuzzer.run()?, &settings, log))
-}
-
-/// Reads the config, and refuses what would only fail after the campaign.
-pub(super) fn load_settings(overrides: &Overrides, log: &Log) -> Result<Settings> {
-    log.obey_flags(&overrides.display);
-    let settings = config::load(overrides)?;
-    log.configure(&settings.output)?;
-    report::check_paths(&settings)?;
-    Ok(settings)
 }
 
 /// Prints the results and writes the reports. Nothing that goes wrong here hides a failure.

@@ -14,7 +14,7 @@ use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::Layer;
 use tracing_subscriber::layer::{Context, SubscriberExt};
 
-use crate::config::{DisplayFlags, OutputSettings};
+use crate::config::{self, DisplayFlags, OutputSettings, Overrides, Settings};
 use crate::sequence::escape_controls;
 
 /// The process's log. It starts before the config is read, so its settings come later.
@@ -36,6 +36,14 @@ impl Log {
         log
     }
 
+    /// Reads the config, and from then on logs as it says.
+    pub fn load_settings(&self, overrides: &Overrides) -> Result<Settings> {
+        self.obey_flags(&overrides.display);
+        let settings = config::load(overrides)?;
+        self.configure(&settings.output)?;
+        Ok(settings)
+    }
+
     /// Applies the flags that matter while the config is being read.
     pub fn obey_flags(&self, flags: &DisplayFlags) {
         self.set(flags.log_level.map_or(Level::INFO, Into::into), flags.quiet, flags.no_color);
@@ -48,7 +56,7 @@ impl Log {
         }
     }
 
-    pub fn configure(&self, output: &OutputSettings) -> Result<()> {
+    fn configure(&self, output: &OutputSettings) -> Result<()> {
         self.set(output.log_level, output.quiet, output.no_color);
         if let Some(folder) = &output.log_dir {
             let path = folder.join(format!(

@@ -5,6 +5,8 @@ mod exit;
 mod fuzz;
 mod logging;
 mod progress;
+mod replay;
+mod shrink;
 
 use std::process::ExitCode;
 
@@ -26,6 +28,10 @@ struct Cli {
 enum Command {
     /// Run a campaign.
     Fuzz(Box<fuzz::Arguments>),
+    /// Run saved sequences against today's code, with traces.
+    Replay(Box<replay::Arguments>),
+    /// Shrink a saved sequence further.
+    Shrink(Box<shrink::Arguments>),
     /// Print completions for a shell.
     Completion(completion::Arguments),
     /// Write the man pages.
@@ -45,6 +51,8 @@ pub fn main() -> ExitCode {
     let log = logging::Log::install();
     let ended = match cli.command {
         Command::Fuzz(arguments) => fuzz::run(*arguments, &log),
+        Command::Replay(arguments) => replay::run(*arguments, &log),
+        Command::Shrink(arguments) => shrink::run(*arguments, &log),
         Command::Completion(arguments) => completion::run(&arguments),
         Command::Man(arguments) => completion::write_man_pages(&arguments),
     };

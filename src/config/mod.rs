@@ -26,6 +26,6 @@ pub use foundry::{FoundrySource, expand_variables};
 use load::warn_inert;
 pub use load::{load, load_in};
 pub use medusa::render::{json_schema, render_yaml};
-pub use scalar::{parse_address, parse_bool, parse_int, parse_u64, parse_uint};
+pub use scalar::{parse_address, parse_bool, parse_int, parse_seed, parse_u64, parse_uint};
 pub use settings::*;
 pub use values::rpc_url;

@@ -46,7 +46,7 @@ pub fn parse_bool(text: &str) -> Result<bool> {
 }
 
 /// Reads a seed. Echidna prints and takes negative ones, which wrap around.
-pub(super) fn parse_seed(text: &str) -> Result<u64> {
+pub fn parse_seed(text: &str) -> Result<u64> {
     parse_u64(text)
         .or_else(|error| i64::try_from(parse_int(text)?).map(i64::cast_unsigned).map_err(|_| error))
 }

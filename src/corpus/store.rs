@@ -81,16 +81,26 @@ impl Store {
         Self { directory: directory.into() }
     }
 
-    /// Writes a sequence under the hash of its content, all at once or not at all.
-    pub fn save(&self, kind: Kind, sequence: &SavedSequence) -> Result<PathBuf> {
+    /// The file that [`Self::save`] would write.
+    pub fn path_of(&self, kind: Kind, sequence: &SavedSequence) -> Result<PathBuf> {
+        Ok(self.file_of(kind, sequence)?.0)
+    }
+
+    fn file_of(&self, kind: Kind, sequence: &SavedSequence) -> Result<(PathBuf, Vec<u8>)> {
         let mut content = match kind {
             Kind::Failure => serde_json::to_vec_pretty(sequence)?,
             Kind::Sequence => serde_json::to_vec(sequence)?,
         };
         content.push(b'\n');
         ensure!(content.len() as u64 <= MAX_FILE_BYTES, "the sequence is {}", Skip::TooLarge);
+        let name = hex::encode(&keccak256(&content)[..NAME_BYTES]) + ".json";
+        Ok((self.directory.join(kind.folder()).join(name), content))
+    }
+
+    /// Writes a sequence under the hash of its content, all at once or not at all.
+    pub fn save(&self, kind: Kind, sequence: &SavedSequence) -> Result<PathBuf> {
+        let (path, content) = self.file_of(kind, sequence)?;
         let folder = self.directory.join(kind.folder());
-        let path = folder.join(hex::encode(&keccak256(&content)[..NAME_BYTES]) + ".json");
         // Comparing content repairs a damaged file, and forgives losing a race for the name.
         let is_saved = || fs::read(&path).is_ok_and(|old| old == content);
         if !is_saved() {

@@ -71,6 +71,23 @@ impl Plan {
         &self.name
     }
 
+    /// The bare name of the Foundry suite in a plan's `name`.
+    pub fn suite_of(name: &str) -> &str {
+        let bare = name.rsplit_once(':').map_or(name, |(_, bare)| bare);
+        bare.split([' ', '.']).next().unwrap_or(bare)
+    }
+
+    /// Whether a Foundry plan of another run, called `name`, may be this one. Filters change how
+    /// a suite's invariants are grouped, and whether its name needs a path.
+    pub fn answers_to(&self, name: &str) -> bool {
+        fn parts(name: &str) -> (Option<&str>, Option<&str>) {
+            let (path, bare) = name.rsplit_once(':').unzip();
+            (path, bare.unwrap_or(name).split(' ').next())
+        }
+        let ((own_path, own), (path, other)) = (parts(&self.name), parts(name));
+        own == other && own_path.zip(path).is_none_or(|(own, other)| own == other)
+    }
+
     /// Whether it is a campaign of single calls to one `test*` function.
     pub fn is_stateless(&self) -> bool {
         matches!(self.scope, Scope::Stateless { .. })

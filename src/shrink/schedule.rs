@@ -10,7 +10,7 @@ use super::runner::Stop;
 use super::search::Search;
 
 /// A stage of shrinking. Each builds on those before it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
 pub enum Stage {
     /// Cleanup and Echidna's random moves.
     Random,

@@ -1,0 +1,265 @@
+//! Campaigns that fuzz nothing: they confirm, and perhaps shrink, what given files show.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Error, Result, anyhow, ensure};
+use itertools::Itertools;
+use regex::Regex;
+use tracing::info;
+
+use super::hooks::Hooks;
+use super::recording::{Playback, Recording};
+use super::shared::{Notice, Shared};
+use super::suite::Suite;
+use super::tally::Tally;
+use super::triage::Triage;
+use super::trial::Sighting;
+use super::worker::guarded;
+use super::{Results, Stopper, SuiteResults};
+use crate::chain::Interrupted;
+use crate::config::{Dialect, Settings};
+use crate::corpus::{self, Store};
+use crate::generate::Techniques;
+use crate::harness::{self, Build, Plan, TestKind};
+use crate::providers::Verdict;
+use crate::sequence::{Resolver, Step};
+use crate::shrink::Stage;
+
+/// Runs saved sequences against today's code.
+pub struct Replayer {
+    settings: Settings,
+    hooks: Hooks,
+    stopper: Stopper,
+}
+
+/// What came of the files.
+pub struct Replayed {
+    /// The tests that they ran. A file that cannot be run is among the errors.
+    pub results: Results,
+    /// What each file did, before any shrinking.
+    pub playbacks: Vec<Playback>,
+}
+
+/// What a campaign takes in place of fuzzing.
+pub(super) struct Given {
+    playbacks: Vec<Playback>,
+    /// By test: whether the files evaluated it.
+    ran: Vec<bool>,
+}
+
+impl Replayer {
+    /// A replayer that has not compiled anything yet.
+    pub fn new(settings: Settings) -> Self {
+        Self { settings, hooks: Hooks::default(), stopper: Stopper::default() }
+    }
+
+    /// A handle that stops the run from any thread.
+    pub fn stopper(&self) -> Stopper {
+        self.stopper.clone()
+    }
+
+    /// Runs `files` as they are, and writes nothing.
+    pub fn replay(mut self, files: &[PathBuf]) -> Result<Replayed> {
+        self.settings.campaign.shrink_limit = 0;
+        let mut replayed = self.run(files)?;
+        for suite in &mut replayed.results.suites {
+            let own = replayed.playbacks.iter().filter(|it| it.harness.name == suite.harness.name);
+            for found in suite.tests.iter_mut().flat_map(|test| &mut test.failures) {
+                let sources = own.clone().filter(|it| it.steps.starts_with(&found.sequence));
+                found.file = sources.min_by_key(|it| it.steps.len()).map(|it| it.path.clone());
+            }
+        }
+        Ok(replayed)
+    }
+
+    /// Shrinks each failure and optimum that `file` shows, and saves those that changed in the
+    /// corpus directory, or else in the project's `corpus`. The file stays as it is.
+    pub fn shrink(mut self, file: &Path, last_stage: Option<Stage>) -> Result<Replayed> {
+        self.hooks.last_stage = last_stage;
+        let directory = self.settings.campaign.corpus_dir.clone();
+        let store = Store::new(directory.unwrap_or_else(|| self.settings.root.join("corpus")));
+        let Replayed { mut results, playbacks } = self.run(&[file.to_owned()])?;
+        for (suite, input) in results.suites.iter_mut().zip(&playbacks) {
+            for test in &mut suite.tests {
+                let mut save = |steps: &[Step]| {
+                    let saved = save_shrunk(&store, input, &test.name, steps);
+                    saved.map_err(|error| results.errors.push(error)).ok()
+                };
+                test.failures.iter_mut().for_each(|found| found.file = save(&found.sequence));
+                if let Some((_, steps)) = &test.best {
+                    save(steps);
+                }
+            }
+        }
+        Ok(Replayed { results, playbacks })
+    }
+
+    fn run(mut self, files: &[PathBuf]) -> Result<Replayed> {
+        let mut results = Results { seed: self.settings.campaign.seed, ..Results::default() };
+        let (recordings, unread): (Vec<_>, _) =
+            files.iter().unique().map(|path| Recording::read(path)).partition_result();
+        results.errors = unread;
+        let mut playbacks = Vec::new();
+        if recordings.is_empty() {
+            return Ok(Replayed { results, playbacks });
+        }
+        self.select_suites(&recordings)?;
+        let build = Arc::new(Build::new(crate::compile::compile(&self.settings)?));
+        // By file: why no harness has played it yet.
+        let mut causes = recordings.iter().map(|it| Some(no_suite(it))).collect_vec();
+        for plan in harness::plan(&self.settings, &build)? {
+            let own = recordings.iter().zip(&mut causes);
+            let own = own.filter(|(it, _)| it.suits(&plan, &self.settings)).collect_vec();
+            match self.play(&plan, own) {
+                Ok(Some(given)) => {
+                    results.suites.push(self.judge(&given, &mut results.errors)?);
+                    playbacks.extend(given.playbacks);
+                }
+                Ok(None) => {}
+                Err(error) => results.errors.push(error),
+            }
+        }
+        let unplayed = recordings.iter().zip(causes);
+        results.errors.extend(
+            unplayed.filter_map(|(it, cause)| Some(cause?.context(Recording::refusal(&it.path)))),
+        );
+        results.interrupted = self.stopper.is_stopped();
+        Ok(Replayed { results, playbacks })
+    }
+
+    /// Where the files name their Foundry suites, no other needs to be compiled.
+    fn select_suites(&mut self, recordings: &[Recording]) -> Result<()> {
+        let names: Option<Vec<_>> = recordings.iter().map(Recording::harness).collect();
+        let filter = &mut self.settings.tests.filter;
+        if let (Dialect::Foundry, None, Some(names)) =
+            (self.settings.dialect, &filter.contract, names)
+        {
+            let mut suites = names.into_iter().map(Plan::suite_of).unique().map(regex::escape);
+            filter.contract = Some(Regex::new(&format!("^({})$", suites.join("|")))?);
+        }
+        Ok(())
+    }
+
+    /// Deploys `plan` and plays the files on it. Gives `None` if none of them fits.
+    fn play(
+        &self,
+        plan: &Plan,
+        mut recordings: Vec<(&Recording, &mut Option<Error>)>,
+    ) -> Result<Option<Given>> {
+        if recordings.is_empty() {
+            return Ok(None);
+        }
+        for cause in recordings.iter_mut().filter_map(|(_, cause)| cause.as_mut()) {
+            *cause = anyhow!("{} was not deployed", plan.name());
+        }
+        let Some(mut harness) = self.hooks.deploy(plan, &self.stopper.flag)? else {
+            return Ok(None);
+        };
+        let campaign = &mut harness.settings.campaign;
+        (campaign.workers, campaign.corpus_dir, campaign.cluster) = (1, None, None);
+        // Inline config has no say in whether a replay shrinks.
+        if self.settings.campaign.shrink_limit == 0 {
+            campaign.shrink_limit = 0;
+        }
+        let harness = Arc::new(harness);
+        let mut runner = self.hooks.runner(&harness, &self.stopper.flag)?;
+        runner.chain().set_shortcuts(false);
+        let mut playbacks = Vec::new();
+        for (recording, cause) in recordings {
+            match recording.play(&mut runner) {
+                Ok(playback) => {
+                    playbacks.push(playback);
+                    *cause = None;
+                }
+                Err(error) if error.is::<Interrupted>() && cause.is_some() => {
+                    *cause = Some(anyhow!("the run was interrupted"));
+                }
+                Err(error) => *cause = cause.take().and(Some(error)),
+            }
+        }
+        let ran = Vec::from_iter(harness.tests().map(|(id, test)| match test.kind {
+            TestKind::Optimization => {
+                playbacks.iter().flat_map(|it| &it.values).any(|it| it.0 == id)
+            }
+            _ => runner.has_run(id),
+        }));
+        Ok((!playbacks.is_empty()).then_some(Given { playbacks, ran }))
+    }
+
+    fn judge(&self, given: &Given, errors: &mut Vec<Error>) -> Result<SuiteResults> {
+        let suite = Suite {
+            harness: given.playbacks[0].harness.clone(),
+            hooks: self.hooks.clone(),
+            techniques: Techniques::default(),
+            stopper: self.stopper.clone(),
+            test_limit: 0,
+            timeout: None,
+        };
+        let mut results = suite.run_on(Some(given), &mut |_| Ok(()), errors)?;
+        results.tests.retain(|test| test.status != Verdict::NotRun);
+        results.corpus = given.playbacks.iter().map(|it| it.steps.clone()).collect();
+        Ok(results)
+    }
+}
+
+fn no_suite(recording: &Recording) -> Error {
+    match recording.harness() {
+        Some(name) => anyhow!("it belongs to {name}, which is not among the selected tests"),
+        None => anyhow!("it names no suite, and no suite with invariants is selected"),
+    }
+}
+
+fn save_shrunk(store: &Store, input: &Playback, test: &str, steps: &[Step]) -> Result<PathBuf> {
+    let Playback { path, harness, .. } = input;
+    if steps == input.steps {
+        info!("{test}: found nothing smaller than {}", path.display());
+        return Ok(path.clone());
+    }
+    let mut saved = Resolver::new(&harness.build.catalog, &harness.deployed).save(steps);
+    saved.harness = (harness.settings.dialect == Dialect::Foundry).then(|| harness.name.clone());
+    saved.test = Some(test.to_owned());
+    // A saved failure that was edited by hand still has the name of its old content.
+    let taken = dunce::canonicalize(store.path_of(corpus::Kind::Failure, &saved)?).ok();
+    ensure!(
+        taken.is_none() || taken != dunce::canonicalize(path).ok(),
+        "the result would replace {}; rename that file, and shrink it again",
+        path.display()
+    );
+    let file = store.save(corpus::Kind::Failure, &saved)?;
+    let (before, after) = (input.steps.len(), steps.len());
+    info!("{test}: shrunk from {before} to {after} step(s), saved as {}", file.display());
+    Ok(file)
+}
+
+impl Given {
+    /// Does the work of a campaign's only worker.
+    pub fn work(&self, shared: &Shared) {
+        if let Err(error) = guarded(|| self.examine(shared)) {
+            shared.notify(Notice::Broke(error));
+        }
+        let mut tally = Tally::new(&shared.harness);
+        tally.ran.clone_from(&self.ran);
+        shared.notify(Notice::WorkerDestroyed(0, Some(tally)));
+    }
+
+    fn examine(&self, shared: &Shared) -> Result<()> {
+        let prefix = |playback: &Playback, length: usize| {
+            corpus::Path::default().extended(playback.steps[..length].to_vec())
+        };
+        let mut triage = Triage::new(shared);
+        let failures = (self.playbacks.iter())
+            .flat_map(|playback| playback.failures.iter().map(move |shown| (playback, shown)));
+        // Of several files that show one failure, the shortest is reported.
+        for (playback, shown) in failures.sorted_by_key(|(_, it)| (it.needs_starvation, it.after)) {
+            let (failure, sequence) = (shown.failure.clone(), prefix(playback, shown.after));
+            triage.examine(Sighting { failure, sequence, at_call: 0 })?;
+        }
+        for playback in &self.playbacks {
+            for &(test, value, done) in &playback.values {
+                shared.board.offer(test, value, prefix(playback, done));
+            }
+        }
+        triage.wind_up(true)
+    }
+}

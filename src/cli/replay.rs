@@ -1,0 +1,112 @@
+//! `medusa replay`.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use clap::Args;
+use itertools::Itertools;
+
+use super::Exit;
+use super::fuzz::present;
+use super::logging::Log;
+use crate::campaign::{Playback, Replayed, Replayer};
+use crate::config::{DisplayFlags, Overrides, ProjectFlags, ReportFlags, Settings};
+use crate::harness::TestId;
+use crate::report;
+use crate::sequence::escape_controls;
+
+#[derive(Args)]
+pub(super) struct Arguments {
+    /// Saved sequences, in our format, Medusa's or Echidna's
+    #[arg(value_name = "FILE", required = true)]
+    files: Vec<PathBuf>,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+/// The flags of the commands that take saved sequences.
+#[derive(Args)]
+#[command(about = None, long_about = None)]
+pub(super) struct Flags {
+    #[command(flatten)]
+    project: ProjectFlags,
+    #[command(flatten)]
+    reports: ReportFlags,
+    #[command(flatten)]
+    display: DisplayFlags,
+}
+
+impl From<Flags> for Overrides {
+    fn from(Flags { project, reports, display }: Flags) -> Self {
+        Self { project, reports, display, ..Self::default() }
+    }
+}
+
+pub(super) fn run(Arguments { files, flags }: Arguments, log: &Log) -> Result<Exit> {
+    let (replayer, settings) = prepare(&flags.into(), &files, log)?;
+    Ok(conclude(&replayer.replay(&files)?, &settings, log))
+}
+
+/// A replayer that obeys Ctrl-C, and whose reports replace neither `files` nor a campaign's coverage.
+pub(super) fn prepare(
+    overrides: &Overrides,
+    files: &[PathBuf],
+    log: &Log,
+) -> Result<(Replayer, Settings)> {
+    let mut settings = log.load_settings(overrides)?;
+    let output = &mut settings.output;
+    output.coverage_dir.take_if(|_| overrides.reports.coverage_dir.is_none());
+    let inputs = files.iter().flat_map(dunce::canonicalize).collect_vec();
+    for report in output.json_report.iter().chain(&output.junit_report) {
+        ensure!(
+            !dunce::canonicalize(report).is_ok_and(|path| inputs.contains(&path)),
+            "a report would replace the sequence {}; choose another path",
+            report.display()
+        );
+    }
+    report::check_paths(&settings)?;
+    let replayer = Replayer::new(settings.clone());
+    let stopper = replayer.stopper();
+    ctrlc::set_handler(move || stopper.stop())?;
+    Ok((replayer, settings))
+}
+
+/// Prints the results, and then a line for each file.
+pub(super) fn conclude(replayed: &Replayed, settings: &Settings, log: &Log) -> Exit {
+    // The results have the traces of the others.
+    for it in replayed.playbacks.iter().filter(|it| it.failures.is_empty()) {
+        let trace = report::sequence_trace(&it.harness, &it.steps, it.test.map(|id| (id, None)));
+        log.print(&format!("{}\n{trace}\n", escape_controls(&it.path.display().to_string())));
+    }
+    let exit = present(&replayed.results, settings, log);
+    for playback in &replayed.playbacks {
+        let line = format!("{} {}", playback.path.display(), verdict(playback));
+        log.print(&(escape_controls(&line) + "\n"));
+    }
+    exit
+}
+
+fn verdict(Playback { harness, test, failures, values, .. }: &Playback) -> String {
+    let name = |test: TestId| &harness.tests[test.0].name;
+    let failed = |starved: bool| {
+        let alike = failures.iter().filter(move |it| it.needs_starvation == starved);
+        alike.map(|it| it.failure.test).unique()
+    };
+    let mut parts = Vec::new();
+    let is_shown = |test| {
+        failures.iter().any(|it| it.failure.test == test) || values.iter().any(|it| it.0 == test)
+    };
+    parts
+        .extend(test.filter(|&it| !is_shown(it)).map(|it| format!("no longer fails {}", name(it))));
+    parts.extend(
+        failed(false).map(|it| {
+            format!("{}fails {}", if Some(it) == *test { "still " } else { "" }, name(it))
+        }),
+    );
+    parts.extend(failed(true).map(|it| format!("fails {} only for lack of gas", name(it))));
+    if parts.is_empty() {
+        parts.push("no longer fails any test".to_owned());
+    }
+    parts.extend(values.iter().map(|&(test, value, _)| format!("takes {} to {value}", name(test))));
+    parts.join("; ")
+}
