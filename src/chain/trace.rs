@@ -23,7 +23,7 @@ use super::call::Message;
 use super::codes::CodeId;
 use super::create::Creation;
 use super::frame::Exit;
-use super::machine::{Builtin, Machine};
+use super::machine::Machine;
 use super::opcodes::TABLE;
 
 /// Past this many, the charts of runtime codes are looked up anew.
@@ -122,13 +122,13 @@ impl Machine {
             input: Bytes::copy_from_slice(&memory.global_slice_range(message.input.clone())),
             ..TracedCall::default()
         };
-        let is_cheatcode = matches!(self.builtin(message.callee), Some(Builtin::Cheatcodes));
-        let earlier = self.gathered.assertion.clone();
+        let is_builtin = self.builtin(message.callee).is_some();
+        let earlier = self.quiet_failures();
         if let Some(recorder) = self.recorder() {
             recorder.open(call);
         }
         let exit = self.route_call(message, memory);
-        let asserted = is_cheatcode && self.gathered.assertion != earlier;
+        let asserted = is_builtin && self.quiet_failures() > earlier;
         if let Some(recorder) = self.recorder() {
             recorder.close(&exit, asserted);
         }

@@ -40,7 +40,7 @@ pub(super) fn run(arguments: Arguments, log: &Log) -> Result<Exit> {
 pub(super) fn present(results: &Results, settings: &Settings, log: &Log) -> Exit {
     let report = Report::new(results);
     if !results.suites.is_empty() {
-        log.print(&report.text());
+        log.print(&(report.annotations() + &report.text()));
     }
     let unwritten = report.write_all(&settings.output);
     let mut exit = Exit::of_results(results);

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use clap::ValueEnum;
 use globset::Glob;
 use itertools::Itertools;
 use regex::Regex;
@@ -15,6 +16,7 @@ impl Overrides {
     pub(super) fn apply(&self, cwd: &Path, settings: &mut Settings) -> Result<()> {
         self.project.apply(settings)?;
         self.apply_limits(settings);
+        settings.output.project_flags = self.project_flags(cwd, settings);
 
         let Settings { chain, calls, tests, campaign, output, .. } = settings;
         let flags = &self.campaign;
@@ -47,6 +49,38 @@ impl Overrides {
         output.no_color |= display.no_color;
         output.quiet |= display.quiet;
         Ok(())
+    }
+
+    /// Leaves out the RPC URL, which may hold a secret.
+    fn project_flags(&self, cwd: &Path, settings: &Settings) -> Vec<String> {
+        let flags = &self.project;
+        let path = |path: &Path| path.display().to_string();
+        // Unlike TARGET, the flag's path may start at the config's folder.
+        let is_moved = settings.config_file.as_ref().is_some_and(|it| it.parent() != Some(cwd));
+        let target =
+            self.target.as_ref().map(|it| if is_moved { resolve(cwd, it) } else { it.clone() });
+        let list = |items: String| Some(items).filter(|items| !items.is_empty());
+        let mode = flags.test_mode.and_then(|mode| mode.to_possible_value());
+        let valued = [
+            ("--config", flags.config.as_deref().map(path)),
+            ("--target", target.as_deref().or(flags.compilation_target.as_deref()).map(path)),
+            ("--contract", list(flags.contracts.join(","))),
+            ("--test-mode", mode.map(|mode| mode.get_name().to_owned())),
+            ("--senders", list(flags.senders.iter().join(","))),
+            ("--deployer", flags.deployer.map(|it| it.to_string())),
+            ("--contract-addr", flags.contract_addr.map(|it| it.to_string())),
+            ("--crytic-args", flags.crytic_args.clone()),
+            ("--solc-args", flags.solc_args.clone()),
+            ("--rpc-block", flags.rpc_block.map(|it| it.to_string())),
+        ];
+        let switches = [
+            ("--assertion-mode", flags.assertion_mode),
+            ("--optimization-mode", flags.optimization_mode),
+            ("--all-contracts", flags.all_contracts),
+        ];
+        let valued = valued.into_iter().filter_map(|(flag, value)| Some([flag.to_owned(), value?]));
+        let switches = switches.into_iter().filter(|(_, on)| *on).map(|(flag, _)| flag.to_owned());
+        valued.flatten().chain(switches).collect()
     }
 
     /// Applies the flags that inline Foundry config must not undo.

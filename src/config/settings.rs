@@ -422,6 +422,8 @@ pub struct OutputSettings {
     pub junit_report: Option<PathBuf>,
     /// Where Foundry tests for failures go.
     pub reproducer_dir: Option<PathBuf>,
+    /// The flags that chose the project and its tests, for the command that replays a failure.
+    pub project_flags: Vec<String>,
     /// Where coverage and revert reports go; none are written if `None`.
     pub coverage_dir: Option<PathBuf>,
     /// The coverage reports to write.

@@ -1,4 +1,4 @@
-//! Ties running code to its source, and finds the line to blame for a failure.
+//! Ties running code to its source.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock, OnceLock};
 use alloy_primitives::U256;
 use regex::Regex;
 
-use crate::chain::{self, Chart, Landmark, Trail, instructions};
+use crate::chain::{self, Chart, Landmark, instructions};
 use crate::compile::{CodeKind, Jump, Location, Project, Source, SourceFunction};
 use crate::harness::Build;
 
@@ -79,6 +79,18 @@ pub(super) fn function_at<'a>(
     source.functions.iter().find(|function| covers(&function.span, span))
 }
 
+/// The innermost statement around `span`, or else `span`.
+pub(super) fn statement_at<'a>(source: &'a Source, span: &'a Range<usize>) -> &'a Range<usize> {
+    let around = source.statements.iter().filter(|statement| covers(statement, span));
+    around.min_by_key(|statement| statement.len()).unwrap_or(span)
+}
+
+/// Whether `text` has `name` as a whole identifier.
+pub(super) fn mentions(text: &str, name: &str) -> bool {
+    text.split(|it: char| !it.is_ascii_alphanumeric() && it != '_' && it != '$')
+        .any(|it| it == name)
+}
+
 /// The number that an instruction pushes, if it is small enough to be a pc.
 pub(super) fn pushed_pc(immediate: &[u8]) -> Option<usize> {
     (1..=3).contains(&immediate.len()).then(|| U256::from_be_slice(immediate).to())
@@ -118,8 +130,8 @@ impl Atlas {
         let mut verdicts = HashMap::new();
         for (pc, Location { source, span, .. }) in project.locations(artifact, kind) {
             let verdict = verdicts.entry((source, span));
-            landmarks[pc].own =
-                *verdict.or_insert_with_key(|(_, span)| is_own(&project.sources[source], span));
+            landmarks[pc].own = *verdict
+                .or_insert_with_key(|(_, span)| is_own(&project.sources[source], span, kind));
         }
         landmarks.into()
     }
@@ -150,51 +162,22 @@ impl Atlas {
         self.project().locate(artifact, kind, pc as usize)
     }
 
+    /// The line on which the statement around `location` begins.
     pub fn place(&self, location: &Location) -> Place {
-        Place::new(&self.project().sources[location.source], location.span.start)
-    }
-
-    /// The line that a trail ends on.
-    ///
-    /// The optimizer merges equal endings, such as those of two `require`s, and keeps the source of
-    /// one. So a run that several paths lead to counts only if it continues the run before it.
-    pub fn blame(&self, chart: usize, trail: &Trail) -> Option<Place> {
-        let locate = |&(start, own): &(u32, u32)| Some((start, self.locate(chart, own)?));
-        let mut runs = trail.iter().flatten().filter_map(locate);
-        let mut latest = runs.next()?;
-        for earlier in runs {
-            if !self.is_junction(chart, latest.0 as usize) || self.continues(&earlier.1, &latest.1)
-            {
-                break;
-            }
-            latest = earlier;
-        }
-        Some(self.place(&latest.1))
-    }
-
-    fn continues(&self, earlier: &Location, later: &Location) -> bool {
-        let source = &self.project().sources[earlier.source];
-        let function = |span| function_at(source, span).map(|function| function.span.start);
-        let text = &source.text[earlier.span.clone()];
-        let is_final = ["require", "assert", "revert"].iter().any(|word| text.starts_with(word));
-        let may_follow = covers(&earlier.span, &later.span)
-            || (!is_final && earlier.span.start <= later.span.start);
-        earlier.source == later.source
-            && function(&earlier.span) == function(&later.span)
-            && may_follow
+        let source = &self.project().sources[location.source];
+        Place::new(source, statement_at(source, &location.span).start)
     }
 
     /// Where a function of a contract, or one that it inherits, is declared.
     pub fn declaration(&self, artifact: usize, name: &str) -> Option<Place> {
         let project = self.project();
-        let mut whole_functions = project.locations(artifact, CodeKind::Runtime).map(|it| it.1);
-        let declared = whole_functions.find(|location| {
-            let text = &project.sources[location.source].text[location.span.clone()];
-            let rest = text.strip_prefix("function").unwrap_or(text).trim_start();
-            rest.strip_prefix(name).is_some_and(|rest| rest.trim_start().starts_with('('))
-                && text.ends_with('}')
-        });
-        Some(self.place(&declared?))
+        let mut locations = project.locations(artifact, CodeKind::Runtime);
+        locations.find_map(|(_, Location { source, span, .. })| {
+            let source = &project.sources[source];
+            let function = function_at(source, &span)?;
+            (function.name.rsplit('.').next() == Some(name))
+                .then(|| Place::new(source, function.span.start))
+        })
     }
 }
 
@@ -203,14 +186,19 @@ pub(super) fn ends_block(opcode: u8) -> bool {
     matches!(opcode, 0x00 | JUMP | 0xf3 | 0xfd..=0xff)
 }
 
-/// solc maps the code that it makes up to a whole function or contract, which names no line.
-fn is_own(source: &Source, span: &Range<usize>) -> bool {
+/// solc maps the code that it makes up to a whole function or contract, which names no line, and
+/// the use of a constant to its declaration. Outside functions, only initializers count.
+fn is_own(source: &Source, span: &Range<usize>, kind: CodeKind) -> bool {
     let is_specific = match function_at(source, span) {
         Some(function) => {
             function.span != *span
                 && !ASSERTION_HELPER.is_match(&source.text[function.span.clone()])
         }
-        None => !source.text[span.clone()].contains('\n'),
+        None => {
+            let declaration =
+                source.text[..span.start].rsplit([';', '{', '}']).next().unwrap_or_default();
+            kind == CodeKind::Init && declaration.contains('=') && !declaration.contains("constant")
+        }
     };
     is_specific && !is_test_library(source)
 }

@@ -3,6 +3,7 @@
 use alloy_primitives::Log;
 
 use super::atlas::{Atlas, Place};
+use super::trail;
 use crate::chain::{CallTrace, TracedEvent};
 
 /// Where the revert of the call at `index` began, through the frames that only passed it up.
@@ -12,7 +13,7 @@ pub(super) fn revert(atlas: &Atlas, trace: &CallTrace, mut index: usize) -> Opti
     }
     let call = trace.entries[index].call()?;
     call.chart
-        .and_then(|chart| atlas.blame(chart, &call.exit))
+        .and_then(|chart| trail::place(atlas, chart, &call.exit))
         .or_else(|| entry(atlas, trace, index))
 }
 
@@ -27,9 +28,9 @@ fn passed_up(trace: &CallTrace, index: usize) -> Option<usize> {
 /// The innermost line of the user's that led to the entry at `index`.
 pub(super) fn entry(atlas: &Atlas, trace: &CallTrace, index: usize) -> Option<Place> {
     let outward = std::iter::successors(Some(index), |&index| trace.entries[index].parent);
-    outward
-        .map(|index| &trace.entries[index])
-        .find_map(|entry| atlas.blame(trace.entries[entry.parent?].call()?.chart?, &entry.trail))
+    outward.map(|index| &trace.entries[index]).find_map(|entry| {
+        trail::place(atlas, trace.entries[entry.parent?].call()?.chart?, &entry.trail)
+    })
 }
 
 /// The first assertion that failed without reverting its caller.

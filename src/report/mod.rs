@@ -17,6 +17,7 @@ mod replay;
 mod reverts;
 mod text;
 mod trace;
+mod trail;
 
 use std::sync::Arc;
 

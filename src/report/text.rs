@@ -71,10 +71,7 @@ pub(super) fn replay_command(settings: &Settings, found: &Reproducer) -> Lines {
     let mut lines = Lines::default();
     if let Some(file) = &found.file {
         let mut words = vec!["medusa".to_owned(), "replay".to_owned(), shown(file)];
-        words.extend(settings.config_file.iter().flat_map(|it| ["--config".to_owned(), shown(it)]));
-        if settings.compile.target != settings.root {
-            words.extend(["--compilation-target".to_owned(), shown(&settings.compile.target)]);
-        }
+        words.extend_from_slice(&settings.output.project_flags);
         if let Ok(command) = shlex::try_join(words.iter().map(String::as_str)) {
             lines.push(Tone::Note, format!("Replay: {command}"));
         }

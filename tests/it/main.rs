@@ -7,3 +7,4 @@ mod cases;
 mod compile;
 mod fork;
 mod harness;
+mod report;

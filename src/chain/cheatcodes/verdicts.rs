@@ -84,6 +84,12 @@ impl Machine {
         }
     }
 
+    /// Rises when this transaction fails an assertion without reverting.
+    pub(in crate::chain) fn quiet_failures(&self) -> usize {
+        let passing = &self.cheats.passing;
+        passing.flagged.iter().chain(&passing.logged).count()
+    }
+
     /// The assertion that ended the transaction or left the failure slot set. Clears that slot, so
     /// that later calls are not blamed.
     #[inline]

@@ -14,7 +14,7 @@ const MAX_INTERNAL_DEPTH: usize = 1024;
 
 /// The last straight runs with [own](super::Landmark::own) code before some point, latest first,
 /// leaving out internal calls that have returned. Each is its first pc and its last own pc.
-pub type Trail = [Option<(u32, u32)>; 3];
+pub type Trail = [Option<(u32, u32)>; 8];
 
 /// A call or a creation.
 #[derive(Clone, Debug, Default)]
@@ -37,7 +37,7 @@ pub struct TracedCall {
     pub reverted_as_expected: bool,
     /// It ended in `SELFDESTRUCT`.
     pub destroyed: bool,
-    /// It is a cheatcode call that made an assertion fail.
+    /// It is a cheatcode or console call that failed an assertion without reverting.
     pub asserted: bool,
     /// The [`Chart::id`] of the code that ran.
     pub chart: Option<usize>,
@@ -190,8 +190,12 @@ impl Walk {
 
     /// The trail once the instructions from `start` to `end` have run.
     pub fn trail_with(&self, start: u32, end: u32) -> Trail {
-        let [first, second, _] = self.trail;
-        self.last_own_in(start, end).map_or(self.trail, |own| [Some((start, own)), first, second])
+        let mut trail = self.trail;
+        if let Some(own) = self.last_own_in(start, end) {
+            trail.rotate_right(1);
+            trail[0] = Some((start, own));
+        }
+        trail
     }
 
     pub fn advance(&mut self, start: u32, end: u32) {

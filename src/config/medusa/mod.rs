@@ -48,6 +48,7 @@ pub(super) fn settings(file: &MedusaFile, root: &Path, flags: &ProjectFlags) -> 
             json_report: None,
             junit_report: None,
             reproducer_dir: None,
+            project_flags: Vec::new(),
             coverage_dir: None,
             coverage_formats: formats.filter(|_| fuzzing.coverage_enabled).collect(),
             coverage_exclusions: values::globs(&fuzzing.coverage_exclusions)

@@ -108,10 +108,23 @@ impl Evidence {
         }
     }
 
+    /// A statement whose code was merged with another's still ran if the one right after it did.
+    fn infer(&mut self, outline: &Outline<'_>) {
+        for next in (1..outline.source.statements.len()).rev() {
+            let ran = |index| self.statements.get(&index).copied().filter(|it| it.total() > 0);
+            if let (None, Some(hits)) = (ran(next - 1), ran(next))
+                && outline.is_only_way_to_next(next - 1)
+            {
+                self.statements.insert(next - 1, hits);
+            }
+        }
+    }
+
     /// An item without instructions was not reached if its function was not. Otherwise it was
     /// optimized away, and nothing is said of it.
-    fn into_file<'a>(self, outline: &Outline<'a>) -> FileCoverage<'a> {
+    fn into_file<'a>(mut self, outline: &Outline<'a>) -> FileCoverage<'a> {
         let source = outline.source;
+        self.infer(outline);
         let function_hits = |index| self.functions.get(&index).copied().unwrap_or_default();
         let is_unreached =
             |span| outline.function(span).is_some_and(|it| function_hits(it).total() == 0);

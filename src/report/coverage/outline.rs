@@ -65,33 +65,64 @@ impl<'a> Outline<'a> {
     /// The condition of the `if` or loop that is exactly `span`.
     pub fn condition(&self, span: &Range<usize>) -> Option<usize> {
         self.branch(span)?;
-        span.clone().find_map(|offset| self.tables()[1].at(offset))
+        self.test(span).rev().find_map(|offset| self.tables()[1].at(offset))
+    }
+
+    /// The part of a branch that runs whenever it is reached, up to the end of its condition.
+    fn test(&self, branch: &Range<usize>) -> Range<usize> {
+        let text = &self.source.text[branch.clone()];
+        let second = |mark| text.match_indices(mark).nth(1).map(|(at, _)| branch.start + at);
+        let end = match text.strip_prefix("for").map(str::trim_start) {
+            Some(rest) => second(if rest.starts_with('{') { '{' } else { ';' }),
+            None => {
+                let first = branch.clone().find_map(|offset| self.tables()[1].at(offset));
+                first.map(|statement| self.source.statements[statement].end)
+            }
+        };
+        branch.start..end.unwrap_or(branch.start)
     }
 
     pub fn bare_name(&self, function: usize) -> &str {
         self.source.functions[function].name.rsplit('.').next().unwrap_or_default()
     }
 
-    /// Whether a function's code is entered and left without a call that names it.
-    pub fn is_spliced(&self, function: usize) -> bool {
-        !self.source.text[self.source.functions[function].span.clone()].starts_with("function")
+    pub fn text(&self, function: usize) -> &str {
+        &self.source.text[self.source.functions[function].span.clone()]
+    }
+
+    /// Whether `span` is no later than a function's first statement, or the test that this is in.
+    pub fn is_at_start(&self, function: usize, span: &Range<usize>) -> bool {
+        let mut before = self.source.functions[function].span.start..span.start;
+        let first = before.find_map(|offset| self.tables()[1].at(offset));
+        first.map(|statement| &self.source.statements[statement]).is_none_or(|first| {
+            let branch = self.tables()[2].at(first.start).map(|it| &self.source.branches[it]);
+            span.start < branch.map_or(0, |branch| self.test(branch).end).max(first.end)
+        })
+    }
+
+    /// Constructors run without a call that names them, and free functions may be operators.
+    pub fn is_called_unnamed(&self, function: usize) -> bool {
+        !self.source.functions[function].name.contains('.')
+            || self.bare_name(function) == "constructor"
     }
 
     /// The innermost `if`, `for` or `while` that decides whether `span` runs.
-    fn guard(&self, span: &Range<usize>) -> Option<&Range<usize>> {
-        let statement = self.statement(span);
+    pub fn guard(&self, span: &Range<usize>) -> Option<&Range<usize>> {
         let guards = self.source.branches.iter().filter(|branch| {
             covers(branch, span)
                 && self.statement(branch).is_none()
-                && self.condition(branch) != statement
+                && !covers(&self.test(branch), span)
                 && !self.source.text[(*branch).clone()].starts_with("do")
         });
         guards.min_by_key(|branch| branch.len())
     }
 
-    /// The guard around `span`, or else its whole function.
-    pub fn scope(&self, function: usize, span: &Range<usize>) -> Range<usize> {
-        self.guard(span).unwrap_or(&self.source.functions[function].span).clone()
+    /// Whether the statement after this one runs only by way of it.
+    pub fn is_only_way_to_next(&self, statement: usize) -> bool {
+        let [this, next] = [statement, statement + 1].map(|it| &self.source.statements[it]);
+        let between = self.source.text.get(this.end..next.start);
+        between.is_some_and(|text| !text.contains(['{', '}', ')']) && !text.contains("else"))
+            && self.guard(this) == self.guard(next)
     }
 
     /// Whether control may pass from one place to another in the same function without a test of
@@ -101,7 +132,7 @@ impl<'a> Outline<'a> {
         if !covers(guard, from) {
             return false;
         }
-        let is_test = from == guard || self.statement(from) == self.condition(guard);
+        let is_test = from == guard || covers(&self.test(guard), from);
         let [_, statements, branches] = self.tables();
         let words = self.source.text[guard.clone()].rmatch_indices("else");
         let mut elses = words.map(|(at, _)| guard.start + at).filter(|&at| {

@@ -5,12 +5,13 @@
 //! junction doubts the source map until it agrees with where control came from.
 
 use std::collections::{HashMap, HashSet};
-use std::ops::Range;
 
 use super::outline::Outline;
 use crate::chain::{Hits, Instruction, Run, instructions};
 use crate::compile::{Jump, Location};
-use crate::report::atlas::{Atlas, JUMP, JUMPDEST, JUMPI, ends_block, program, pushed_pc};
+use crate::report::atlas::{
+    Atlas, JUMP, JUMPDEST, JUMPI, ends_block, mentions, program, pushed_pc,
+};
 
 /// One instruction that has a source.
 pub(super) struct Witness {
@@ -28,8 +29,8 @@ struct Visit {
     /// The last trusted instruction that has a source, as an index.
     origin: Option<usize>,
     doubted: bool,
-    /// The last junction was in the function of `origin`, so control may since have left that by
-    /// the end of an inlined call.
+    /// The last junction was where `origin` leads, so control may since have passed to another
+    /// function without a jump: into a modifier, or out of an inlined call.
     at_home: bool,
 }
 
@@ -111,7 +112,7 @@ impl Walker<'_> {
                 }
                 if opcode == JUMPDEST {
                     if self.atlas.is_junction(self.chart, pc) && visit.origin.is_some() {
-                        (visit.doubted, visit.at_home) = (true, self.same_function(visit, index));
+                        (visit.doubted, visit.at_home) = (true, self.is_expected(visit, index));
                     }
                     if !seen.insert((pc, visit)) {
                         break;
@@ -153,9 +154,23 @@ impl Walker<'_> {
         Some((location.source, self.outlines[location.source].function(&location.span)?))
     }
 
-    fn same_function(&self, visit: Visit, index: usize) -> bool {
-        let here = self.locations[index].as_ref().and_then(|it| self.function(it));
-        here.is_some() && here == self.origin(visit).and_then(|it| self.function(it))
+    /// Whether the junction at `index` is in the function of the visit's origin, or begins one
+    /// that is called there.
+    fn is_expected(&self, visit: Visit, index: usize) -> bool {
+        let (Some(origin), Some(here)) = (self.origin(visit), &self.locations[index]) else {
+            return false;
+        };
+        let Some(function @ (source, number)) = self.function(here) else { return false };
+        let begins = self.outlines[source].source.functions[number].span == here.span;
+        self.function(origin) == Some(function) || (begins && self.calls(origin, function))
+    }
+
+    fn calls(&self, origin: &Location, (source, function): (usize, usize)) -> bool {
+        let outline = &self.outlines[origin.source];
+        let statement = outline.statement(&origin.span).map(|it| &outline.source.statements[it]);
+        let site = &outline.source.text[statement.unwrap_or(&origin.span).clone()];
+        let callee = &self.outlines[source];
+        mentions(site, callee.bare_name(function)) || callee.is_called_unnamed(function)
     }
 
     /// Whether the source could have gone from the visit's origin to `location`.
@@ -166,23 +181,18 @@ impl Walker<'_> {
         };
         let (left, entered) = (&self.outlines[from.0], &self.outlines[to.0]);
         if from == to {
-            return entered.statement(&location.span).is_some()
-                && entered.may_lead(&origin.span, &location.span);
+            let span = &location.span;
+            let is_specific = entered.statement(span).or(entered.branch(span)).is_some();
+            return is_specific && entered.may_lead(&origin.span, span);
         }
-        let text = |outline: &Outline<'_>, span: &Range<usize>| {
-            let statement = outline.statement(span).map(|index| &outline.source.statements[index]);
-            outline.source.text[statement.unwrap_or(span).clone()].to_owned()
-        };
-        let site = text(left, &origin.span);
-        let is_operator = self.code.get(visit.origin.unwrap_or_default() + 1).is_some_and(|next| {
-            let jump = self.atlas.locate(self.chart, next.pc as u32);
-            jump.is_some_and(|it| {
-                it.jump == Jump::In && !left.source.text[origin.span.clone()].contains('(')
-            })
-        });
-        let calls = site.contains(entered.bare_name(to.1)) || is_operator;
-        let returns =
-            || text(entered, &entered.scope(to.1, &location.span)).contains(left.bare_name(from.1));
-        visit.at_home || calls || left.is_spliced(from.1) || entered.is_spliced(to.1) || returns()
+        // A real return needs no rule: its address was pushed at the call.
+        let scope = entered.guard(&location.span).unwrap_or(&entered.source.functions[to.1].span);
+        let resumes_modifier = mentions(&entered.source.text[scope.clone()], "_")
+            && mentions(left.text(from.1), entered.bare_name(to.1));
+        let is_modified = left.text(from.1).starts_with("modifier")
+            && mentions(entered.text(to.1), left.bare_name(from.1));
+        let enters =
+            entered.is_at_start(to.1, &location.span) && (is_modified || self.calls(origin, to));
+        visit.at_home || resumes_modifier || enters
     }
 }

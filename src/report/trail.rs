@@ -1,0 +1,87 @@
+//! Finds the line that a trail ends on.
+//!
+//! The optimizer merges equal endings, be it the last instructions of two `require`s or the last
+//! statements of two functions, and keeps the source of one. So code that several paths lead to is
+//! believed only if it continues the code before it.
+
+use super::atlas::{Atlas, Place, covers, function_at, mentions, statement_at};
+use crate::chain::Trail;
+use crate::compile::{Location, Source, SourceFunction};
+
+const FAILING_WORDS: [&str; 3] = ["require", "assert", "revert"];
+
+/// The last own instruction of one run.
+struct Stop<'a> {
+    location: Location,
+    source: &'a Source,
+    function: Option<&'a SourceFunction>,
+    /// Several paths lead to the run.
+    is_shared: bool,
+}
+
+pub(super) fn place(atlas: &Atlas, chart: usize, trail: &Trail) -> Option<Place> {
+    let stops = Vec::from_iter(trail.iter().flatten().filter_map(|&(start, own)| {
+        let location = atlas.locate(chart, own)?;
+        let source = &atlas.project().sources[location.source];
+        let function = function_at(source, &location.span);
+        Some(Stop {
+            location,
+            source,
+            function,
+            is_shared: atlas.is_junction(chart, start as usize),
+        })
+    }));
+    let merged = stops
+        .array_windows()
+        .take_while(|[later, earlier]| later.is_shared && !later.continues(earlier));
+    let stops = &stops[merged.count()..];
+    let last = stops.first()?;
+    let borrowed = stops
+        .array_windows()
+        .find(|[later, earlier]| later.is_shared && later.is_foreign_to(earlier));
+    let twin = borrowed.and_then(|[entry, home]| home.twin_of(last, entry));
+    Some(twin.unwrap_or_else(|| atlas.place(&last.location)))
+}
+
+fn failing_word(source: &Source, offset: usize) -> Option<&'static str> {
+    FAILING_WORDS.into_iter().find(|word| source.text[offset..].starts_with(word))
+}
+
+impl Stop<'_> {
+    fn continues(&self, earlier: &Self) -> bool {
+        let (from, to) = (&earlier.location.span, &self.location.span);
+        let goes_on = failing_word(earlier.source, from.start).is_none() && from.start <= to.start;
+        self.function.map(std::ptr::from_ref) == earlier.function.map(std::ptr::from_ref)
+            && (covers(from, to) || goes_on)
+    }
+
+    /// The name and text of its function, unless that is a modifier or the like.
+    fn named_function(&self) -> Option<(&str, &str)> {
+        let function = self.function?;
+        let text = &self.source.text[function.span.clone()];
+        Some((function.name.rsplit('.').next()?, text)).filter(|_| text.starts_with("function"))
+    }
+
+    /// Whether neither of the two functions could have called the other.
+    fn is_foreign_to(&self, other: &Self) -> bool {
+        let both = self.named_function().zip(other.named_function());
+        both.is_some_and(|(this, that)| !mentions(this.1, that.0) && !mentions(that.1, this.0))
+    }
+
+    /// The statements from here to the end of the function that begin with `word`.
+    fn following(&self, word: &'static str) -> impl Iterator<Item = usize> {
+        let first = statement_at(self.source, &self.location.span).start;
+        let rest = first..self.function.map_or(first, |function| function.span.end);
+        let starts = self.source.statements.iter().map(|statement| statement.start);
+        starts.filter(move |&at| rest.contains(&at) && failing_word(self.source, at) == Some(word))
+    }
+
+    /// The statement after this stop that `last` stands for, where the code from `entry` to `last`
+    /// is borrowed from another function.
+    fn twin_of(&self, last: &Self, entry: &Self) -> Option<Place> {
+        let failed = statement_at(last.source, &last.location.span).start;
+        let word = failing_word(last.source, failed)?;
+        let passed = entry.following(word).position(|at| at == failed)?;
+        Some(Place::new(self.source, self.following(word).nth(passed)?))
+    }
+}

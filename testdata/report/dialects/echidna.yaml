@@ -1,0 +1,3 @@
+testMode: assertion
+testLimit: 30000
+balanceContract: 5
