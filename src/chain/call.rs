@@ -148,13 +148,17 @@ impl Machine {
     }
 
     #[inline]
-    pub fn route_call(&mut self, message: Message, memory: &mut SharedMemory) -> Exit {
-        match self.builtin(message.callee) {
-            Some(Builtin::Cheatcodes) => self.run_cheatcode(&message, memory),
-            Some(Builtin::Console) => self.run_console(&message, memory),
-            _ if self.cheats.intercept_calls() => self.intercept_call(message, memory),
+    pub fn route_call(&mut self, mut message: Message, memory: &mut SharedMemory) -> Exit {
+        let mut exit = match self.builtin(message.callee) {
+            Some(Builtin::Cheatcodes) => return self.run_cheatcode(&message, memory),
+            Some(Builtin::Console) => return self.run_console(&message, memory),
+            _ if self.cheats.intercept_calls() => self.intercept_call(&mut message, memory),
             _ => self.call_unaltered(&message, memory),
+        };
+        if self.cheats.expecting() {
+            self.check_call(&message, &mut exit);
         }
+        exit
     }
 
     /// Makes a call that cheatcodes have had their say on.

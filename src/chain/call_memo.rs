@@ -26,6 +26,8 @@ const MAX_NESTING: usize = 40;
 struct Entry {
     callee: AccountId,
     caller: Address,
+    /// Which calls were mocked when it ran. It made none of them.
+    mocked: u64,
     input: Vec<u8>,
     reads: Vec<(CellId, U256)>,
     /// The gas used if every cell is warm, and if every cell is cold.
@@ -76,7 +78,8 @@ impl Machine {
 
     pub fn call_remembering(&mut self, message: &Message, memory: &mut SharedMemory) -> Exit {
         let mut line = None;
-        if message.input.len() <= MAX_INPUT {
+        // A mocked function runs one account's code on another's storage.
+        if message.input.len() <= MAX_INPUT && message.target == message.callee {
             let input = memory.global_slice_range(message.input.clone());
             let index = line_of(message, &input);
             let memory_in_use = memory.len() + memory.local_memory_offset();
@@ -131,6 +134,7 @@ impl Machine {
         let most_memory = (memory_in_use as u64).saturating_add(entry.warm_gas.saturating_mul(11));
         let fits = entry.callee == message.callee
             && entry.caller == message.caller
+            && entry.mocked == self.cheats.mocked()
             && entry.input == input
             && entry.cold_gas <= message.gas / 2
             && self.active.depth + entry.nesting < CALL_STACK_LIMIT as usize
@@ -177,6 +181,7 @@ impl Machine {
             let entry = self.call_memo.lines[line].get_or_insert_default();
             (entry.callee, entry.caller, entry.nesting) = (message.callee, message.caller, nesting);
             (entry.warm_gas, entry.cold_gas, entry.exit) = (warm_gas, cold_gas, exit.clone());
+            entry.mocked = self.cheats.mocked();
             input.clone_into(&mut entry.input);
             entry.reads.clear();
             entry.reads.extend(distinct.iter().map(|&cell| (cell, self.store.peek(cell))));

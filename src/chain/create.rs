@@ -53,13 +53,6 @@ impl Machine {
         self.route_creation(inputs, memory)
     }
 
-    pub fn route_creation(&mut self, inputs: CreateInputs, memory: &mut SharedMemory) -> Creation {
-        if self.cheats.intercept_calls() {
-            return self.intercept_create(inputs, memory);
-        }
-        self.create_unaltered(&inputs, memory)
-    }
-
     /// Makes a creation that cheatcodes have had their say on.
     pub fn create_unaltered(
         &mut self,

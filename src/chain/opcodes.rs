@@ -117,12 +117,15 @@ pub(super) fn comparison(site: u32, opcode: u8, top: U256, second: U256) -> Comp
 fn keccak256(context: Context<'_>) -> InstructionExecResult {
     let Context { interpreter, host: machine } = context;
     let short = |word: &U256| u32::try_from(word).ok().map(|word| word as usize);
-    if machine.shortcuts
+    if (machine.shortcuts || machine.cheats.recording)
         && let [.., len, offset] = &interpreter.stack.data()[..]
         && let (Some(len @ (32 | 64)), Some(offset)) = (short(len), short(offset))
         && offset + len <= interpreter.memory.len()
     {
         charge(interpreter, machine.gas_params.keccak256_cost(len))?;
+        if machine.cheats.recording {
+            machine.record_hash(&interpreter.memory.slice_len(offset, len));
+        }
         let hash = machine.keccak_memo.hash(&interpreter.memory.slice_len(offset, len));
         let (_, top) =
             interpreter.stack.popn_top::<1>().ok_or(InstructionResult::StackUnderflow)?;

@@ -6,11 +6,11 @@ use std::sync::atomic::AtomicBool;
 use alloy_primitives::{Bytes, U256};
 
 use super::Chain;
-use super::cheatcodes::CheatState;
+use super::cheatcodes::{Artifacts, CheatState};
 use super::fork::{Failure, Realm, Remote};
 use super::jit::Cache;
 use super::machine::Machine;
-use super::store::{CellId, CellKind, Env, Location, Mark};
+use super::store::{CellId, CellKind, Env, Location, Mark, Store};
 use crate::config::ChainSettings;
 
 /// How a state differs from the one that its chain started with.
@@ -27,6 +27,10 @@ impl Snapshot {
     /// The cells that differ, with their values.
     pub fn cells(&self) -> &[(Location, U256)] {
         &self.cells
+    }
+
+    pub(super) fn without_cheats(self) -> Self {
+        Self { cheats: None, ..self }
     }
 
     /// Roughly the bytes that it keeps alive.
@@ -46,6 +50,7 @@ pub struct Image {
     /// A failed fetch that no call has reported, and that may have spoilt the state.
     failure: Option<Failure>,
     jit: Option<Arc<Cache>>,
+    artifacts: Artifacts,
 }
 
 impl Image {
@@ -58,9 +63,10 @@ impl Image {
             machine.meet_forks(self.remote).failure.clone_from(&self.failure);
         }
         machine.apply(&self.state);
+        machine.cheats.artifacts = self.artifacts.clone();
+        machine.freeze_cheats();
         machine.store.freeze();
         machine.codes.freeze();
-        machine.cheats.freeze();
         Chain { machine, watches: Vec::new() }
     }
 
@@ -113,6 +119,19 @@ impl Machine {
 
     /// Writes a snapshot over the starting state.
     pub fn apply(&mut self, snapshot: &Snapshot) {
+        self.visit_cells(snapshot, Store::write);
+        if let Some(cheats) = &snapshot.cheats {
+            let version = self.cheats.add_version(cheats.clone());
+            self.store.write(Env::Cheats.cell(), version);
+        }
+    }
+
+    /// Adds a snapshot's code, and finds the cell for each of its values.
+    pub fn visit_cells(
+        &mut self,
+        snapshot: &Snapshot,
+        mut visit: impl FnMut(&mut Store, CellId, U256),
+    ) {
         for (hash, code) in &snapshot.codes {
             self.codes.add_hashed(*hash, code);
         }
@@ -123,11 +142,7 @@ impl Machine {
         for (index, (location, value)) in snapshot.cells.iter().enumerate() {
             let realm = realms.next_if(|it| it.0 == index).map(|it| it.1).unwrap_or_default();
             let cell = self.store.locate(location, Some(realm));
-            self.store.write(cell, *value);
-        }
-        if let Some(cheats) = &snapshot.cheats {
-            let version = self.cheats.add_version(cheats.clone());
-            self.store.write(Env::Cheats.cell(), version);
+            visit(&mut self.store, cell, *value);
         }
     }
 }
@@ -143,6 +158,7 @@ impl Chain {
             remote: self.machine.store.start_remote(),
             failure: self.machine.store.realms.as_ref().and_then(|it| it.failure.clone()),
             jit,
+            artifacts: self.machine.cheats.artifacts.clone(),
         }
     }
 

@@ -137,7 +137,7 @@ impl Machine {
         self.store.begin_transaction();
         self.store.set_transaction_field(Env::Origin, transaction.from.into_word().into());
         self.store.set_transaction_field(Env::GasPrice, U256::from(transaction.gas_price));
-        self.load_cheats();
+        self.load_cheats(transaction.data.len());
         let checkpoint = self.checkpoint();
         let sender = self.store.account(transaction.from);
         self.warm(sender);

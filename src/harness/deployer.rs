@@ -16,8 +16,6 @@ use crate::sequence::Delay;
 
 /// Deploys libraries in forge, which keeps them from moving other addresses.
 pub(super) const LIBRARY_DEPLOYER: Address = address!("0x1F95D37F27EA0dEA9C252FC09D5A6eaA97647353");
-/// The start of the revert data of `vm.skip(true)`.
-const SKIP: &[u8] = b"FOUNDRY::SKIP";
 
 /// A library user's additions to a deployment. A closure serves as [`ChainSetup::after`].
 pub trait ChainSetup: Send + Sync {
@@ -65,7 +63,7 @@ pub(super) struct Deployment {
 
 /// Whether `vm.skip(true)` ended a transaction.
 pub(crate) fn is_skip(outcome: &Outcome) -> bool {
-    outcome.status == Status::Revert && outcome.output.starts_with(SKIP)
+    outcome.skipped().is_some()
 }
 
 impl Deployer {
@@ -75,7 +73,7 @@ impl Deployer {
         interrupt: Arc<AtomicBool>,
     ) -> Result<Self> {
         Ok(Self {
-            chain: Chain::new(&settings.chain, interrupt)?,
+            chain: build.new_chain(settings, interrupt)?,
             settings: settings.clone(),
             build: build.clone(),
             libraries: Libraries::new(),

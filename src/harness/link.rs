@@ -1,11 +1,16 @@
 //! Finds the libraries that code needs, and fills in their addresses.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use alloy_primitives::{Address, Bytes};
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
+use super::Build;
+use crate::chain::{Chain, CodeKind, CodeSource};
 use crate::compile::{Code, Link, Project};
+use crate::config::Settings;
 
 /// The address of each linked library, by artifact.
 pub(super) type Libraries = BTreeMap<usize, Address>;
@@ -57,4 +62,34 @@ pub(super) fn link(project: &Project, code: &Code, libraries: &Libraries) -> Res
         place.context("the compiler put a link outside the code")?.copy_from_slice(&address[..]);
     }
     Ok(bytes.into())
+}
+
+impl Build {
+    /// An empty chain whose cheatcodes know this project's contracts.
+    pub fn new_chain(
+        self: &Arc<Self>,
+        settings: &Settings,
+        interrupt: Arc<AtomicBool>,
+    ) -> Result<Chain> {
+        let mut chain = Chain::new(&settings.chain, interrupt)?;
+        chain.set_code_source(self.clone());
+        Ok(chain)
+    }
+}
+
+impl CodeSource for Build {
+    fn code(&self, name: &str, kind: CodeKind, libraries: &Libraries) -> Result<Bytes> {
+        let versioned = name.rsplit_once(':').filter(|(_, it)| it.starts_with(char::is_numeric));
+        let mut index = self.project.find(versioned.map_or(name, |(name, _)| name))?;
+        let artifacts = &self.project.artifacts;
+        if let Some((_, version)) = versioned {
+            let mut twins = (0..artifacts.len()).filter(|&it| self.is_same_contract(it, index));
+            let twin = twins.find(|&it| artifacts[it].compiler == version);
+            index = twin.with_context(|| format!("solc {version} did not build it"))?;
+        }
+        let artifact = &artifacts[index];
+        let code = if kind == CodeKind::Init { &artifact.init } else { &artifact.runtime };
+        ensure!(!code.bytes.is_empty(), "it is abstract or an interface");
+        link(&self.project, code, libraries)
+    }
 }

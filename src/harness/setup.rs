@@ -6,8 +6,7 @@ use alloy_primitives::{Address, Bytes, U256};
 use anyhow::Result;
 
 use super::Build;
-use super::foundry::CREATE2_DEPLOYER;
-use crate::chain::{Chain, Outcome, Transaction};
+use crate::chain::{CREATE2_DEPLOYER, Chain, Outcome, Transaction};
 use crate::config::Settings;
 use crate::sequence::Delay;
 
@@ -82,7 +81,7 @@ impl SetupStep {
             Self::Code { address, ref code } => chain.set_code(address, code),
             Self::Storage { address, key, value } => chain.set_storage(address, key, value),
             Self::Wait(delay) => chain.advance(delay.seconds, delay.blocks),
-            Self::Link { .. } => {}
+            Self::Link { library, address } => chain.link_library(library, address),
             Self::Create(Creation {
                 from, address, value, mint, ref code, ref arguments, ..
             }) => {

@@ -78,7 +78,7 @@ pub fn sequence_trace(
 pub fn deployment_trace(error: &anyhow::Error) -> Option<String> {
     let DeployError { settings, build, steps, .. } = error.downcast_ref()?;
     let atlas = Atlas::new(build);
-    let mut chain = Chain::new(&settings.chain, Arc::default()).ok()?;
+    let mut chain = build.new_chain(settings, Arc::default()).ok()?;
     chain.start_tracing(atlas.clone(), Recording::Calls);
     let mut trace = CallTrace::default();
     for step in steps {
@@ -102,7 +102,7 @@ pub(super) fn redeploy(
     recording: Recording,
     mut visit: impl FnMut(&SetupStep, &mut Chain),
 ) -> Result<()> {
-    let mut chain = Chain::new(&harness.settings.chain, Arc::default())?;
+    let mut chain = harness.build.new_chain(&harness.settings, Arc::default())?;
     chain.start_tracing(atlas.clone(), recording);
     for step in harness.setup.iter() {
         step.apply(&mut chain, &harness.settings)?;

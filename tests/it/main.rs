@@ -4,6 +4,7 @@ pub mod command;
 pub mod support;
 
 mod cases;
+mod cheatcodes;
 mod compile;
 mod fork;
 mod harness;

@@ -132,3 +132,72 @@ fn plain(value: &DynSolValue) -> String {
         bytes => hex::encode_prefixed(bytes.abi_encode_packed()),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use alloy_primitives::{Bytes, I256};
+    use alloy_sol_types::SolValue;
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn line(signature: &str, arguments: Vec<u8>) -> Option<String> {
+        console_line(&[&selector_of(signature)[..], &arguments].concat())
+    }
+
+    #[test]
+    fn formats_follow_forge() {
+        for (format, number, expected) in [
+            ("%s and %o", 15_u64, "15 and 'true'"),
+            ("%x %d%%", 255, "0xff 1%"),
+            ("%e %i", 1500, "1.5e3 NaN"),
+            ("%3e", 1500, "1.5 true"),
+            ("%3e", 2000, "2 true"),
+            ("%d %s %s", 0, "0 true %s"),
+            ("100% %q", 1, "100% %q 1 true"),
+        ] {
+            let arguments = (format, number, true).abi_encode_params();
+            assert_eq!(line("log(string,uint256,bool)", arguments.clone()).unwrap(), expected);
+            assert_eq!(line("log(string,uint,bool)", arguments).unwrap(), expected);
+        }
+        assert_eq!(line("log()", Vec::new()).unwrap(), "");
+        assert_eq!(line("log(bytes2)", [0xab_u8, 1].abi_encode()).unwrap(), "0xab01");
+        assert_eq!(line("log(uint8)", 1.abi_encode()), None);
+    }
+
+    #[test]
+    fn events_print_their_key_and_decimals() {
+        let topics = vec![keccak256("log_named_decimal_int(string,int256,uint256)")];
+        let data = ("debt", I256::unchecked_from(-15), 3_u64).abi_encode_params();
+        let event = LogData::new_unchecked(topics, data.into());
+        assert_eq!(event_line(&event).unwrap(), "debt: -0.015");
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn any_format_gives_a_line(format in "([%%sdioxe é]|%[0-9]{0,25}e){0,8}", word: [u8; 32]) {
+            let arguments = (format, U256::from_be_bytes(word)).abi_encode_params();
+            prop_assert!(line("log(string,int256)", arguments.clone()).is_some());
+            prop_assert!(line("log(string,uint256)", arguments).is_some());
+        }
+
+        #[test]
+        fn malformed_data_never_panics(
+            words in prop::collection::vec(prop_oneof![0..6_u64, Just(32), Just(96), any::<u64>()], 0..8),
+        ) {
+            let data = Bytes::from(words.iter().flat_map(SolValue::abi_encode).collect_vec());
+            for selector in FUNCTIONS.keys() {
+                console_line(&[&selector[..], &data].concat());
+            }
+            for topic in EVENTS.keys() {
+                event_line(&LogData::new_unchecked(vec![*topic], data.clone()));
+            }
+        }
+    }
+}

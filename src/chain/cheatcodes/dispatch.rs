@@ -2,7 +2,7 @@
 
 use std::ops::{Deref, DerefMut};
 
-use alloy_primitives::{Address, Bytes, hex};
+use alloy_primitives::{Address, B256, Bytes, hex, keccak256};
 use anyhow::anyhow;
 use revm::interpreter::{CreateInputs, InstructionResult, SharedMemory};
 
@@ -11,6 +11,8 @@ use crate::chain::call::Message;
 use crate::chain::create::Creation;
 use crate::chain::frame::Exit;
 use crate::chain::machine::Machine;
+use crate::chain::outcome::Site;
+use crate::chain::store::CellKind;
 use crate::config::CheatcodeSettings;
 
 /// What a cheatcode works with: the machine, whose running frame is the one that called it.
@@ -18,6 +20,11 @@ pub(super) struct Context<'a> {
     machine: &'a mut Machine,
     /// The contract that called it.
     pub caller: Address,
+    memory: &'a mut SharedMemory,
+    /// The gas that goes back to it.
+    pub gas: u64,
+    /// Where its failure began, if that was inside a creation.
+    pub failure_site: Option<Site>,
 }
 
 impl Deref for Context<'_> {
@@ -53,6 +60,18 @@ impl Context<'_> {
         }
     }
 
+    /// Creates a contract as the calling frame would, and with its gas.
+    pub fn create_inside(&mut self, inputs: CreateInputs) -> Creation {
+        let creation = self.machine.create(inputs, self.memory);
+        self.gas = creation.0.gas_left;
+        creation
+    }
+
+    /// The hash of the transaction's calldata.
+    pub fn calldata_hash(&self) -> B256 {
+        keccak256(&*self.memory.global_slice_range(0..self.cheats.passing.calldata_size))
+    }
+
     /// Ends the run, since a revert would silently hide the code that follows.
     pub fn unsupported(&mut self, what: &str) -> Refusal {
         self.fail(anyhow!(
@@ -78,13 +97,17 @@ impl Machine {
         }
         let mut calldata = std::mem::take(&mut self.cheats.calldata);
         memory.global_slice_range(message.input.clone()).clone_into(&mut calldata);
-        let answer = Context { machine: self, caller: message.caller }.dispatch(&calldata);
+        let Message { caller, gas, .. } = *message;
+        let mut context = Context { machine: self, caller, memory, gas, failure_site: None };
+        let answer = context.dispatch(&calldata);
+        let Context { gas, failure_site, .. } = context;
         self.cheats.calldata = calldata;
         if self.gathered.fatal.is_some() {
             return Exit::bare(InstructionResult::FatalExternalError, 0);
         }
-        let mut exit = Exit::bare(InstructionResult::Return, message.gas);
+        let mut exit = Exit::bare(InstructionResult::Return, gas);
         self.overrule(&mut exit, answer);
+        exit.site = failure_site.unwrap_or(exit.site);
         exit
     }
 
@@ -110,23 +133,41 @@ impl Machine {
 
     pub(in crate::chain) fn intercept_call(
         &mut self,
-        mut message: Message,
+        message: &mut Message,
         memory: &mut SharedMemory,
     ) -> Exit {
-        let origin = self.prank_call(&mut message);
-        let exit = self.call_unaltered(&message, memory);
+        let origin = self.prank_call(message);
+        let mocked = if self.cheats.mocked() != 0 || self.cheats.expecting() {
+            let input = memory.global_slice_range(message.input.clone());
+            self.use_stand_in(message, &input);
+            self.count_expected_call(message, &input);
+            self.answer_mocked(message, &input)
+        } else {
+            None
+        };
+        let exit = mocked.unwrap_or_else(|| self.call_unaltered(message, memory));
         self.end_prank(origin);
         exit
     }
 
-    pub(in crate::chain) fn intercept_create(
+    pub(in crate::chain) fn route_creation(
         &mut self,
         mut inputs: CreateInputs,
         memory: &mut SharedMemory,
     ) -> Creation {
-        let origin = self.prank_create(&mut inputs);
-        let creation = self.create_unaltered(&inputs, memory);
-        self.end_prank(origin);
+        let intercepted = self.cheats.intercept_calls();
+        let origin = intercepted.then(|| self.prank_create(&mut inputs));
+        let address = self.cheats.expecting().then(|| {
+            let creator = self.store.account(inputs.caller());
+            inputs.created_address(self.read_field(creator, CellKind::Nonce).saturating_to())
+        });
+        let mut creation = self.create_unaltered(&inputs, memory);
+        if let Some(origin) = origin {
+            self.end_prank(origin);
+        }
+        if self.cheats.expecting() {
+            self.check_creation(address, &mut creation);
+        }
         creation
     }
 }

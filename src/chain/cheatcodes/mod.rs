@@ -1,25 +1,40 @@
 //! Foundry's cheatcodes, Medusa's own, and `console.log`. Each family has a file.
 
 mod accounts;
+mod artifacts;
 mod asserts;
 mod block;
 mod console;
 mod dispatch;
+mod environment;
+mod expectations;
+mod files;
 mod forks;
+mod json;
 mod keys;
 mod labels;
+mod mappings;
+mod mocks;
 mod pranks;
+mod random;
 mod recording;
+mod reverts;
+mod snapshots;
 mod state;
+mod structs;
 mod table;
 mod text;
+mod utilities;
 mod verdicts;
 
 use alloy_primitives::{Address, address};
 
+pub(super) use artifacts::Artifacts;
+pub use artifacts::{CodeKind, CodeSource};
 pub use console::{console_line, event_line};
 pub(super) use state::{CheatState, Cheats};
 pub use table::{CheatcodeCall, cheatcode_signatures, describe_cheatcode};
+pub use utilities::CREATE2_DEPLOYER;
 
 /// Where cheatcodes are called.
 pub const CHEATCODE_ADDRESS: Address = address!("7109709ECfa91a80626fF3989D68f67F5b1DD12D");
@@ -34,9 +49,22 @@ const FAMILIES: &[(&str, Declare)] = &[
     ("Accounts", accounts::declare),
     ("Assertions", asserts::declare),
     ("Discarding and skipping", verdicts::declare),
+    ("Expected reverts", reverts::declare),
+    ("Expected events and calls", expectations::declare),
+    ("Mocks", mocks::declare),
+    ("Snapshots", snapshots::declare),
     ("Recording", recording::declare),
+    ("Mappings", mappings::declare),
+    ("Compiled contracts", artifacts::declare),
+    ("Addresses of creations", utilities::declare_addresses),
     ("Forks", forks::declare),
     ("Keys", keys::declare),
     ("Labels", labels::declare),
+    ("Random values", random::declare),
     ("Text", text::declare),
+    ("JSON", json::declare),
+    ("EIP-712", structs::declare),
+    ("Environment", environment::declare),
+    ("Files and commands", files::declare),
+    ("Without effect", utilities::declare_idle),
 ];

@@ -1,7 +1,7 @@
-//! Records of storage accesses.
+//! Records of storage accesses and events.
 //!
 //! forge-std's `StdStorage` never stops the record that it starts. So that it does not slow every
-//! later call, a record ends with its transaction, and asking for it later ends the run.
+//! later call, a record of accesses ends with its transaction, and asking for it later ends the run.
 
 use alloy_primitives::B256;
 use alloy_sol_types::sol;
@@ -13,6 +13,7 @@ use crate::chain::store::CellId;
 sol! {
     function record();
     function stopRecord();
+    function recordLogs();
     function accesses(address account) returns (bytes32[] reads, bytes32[] writes);
 }
 
@@ -20,21 +21,21 @@ sol! {
 pub(super) struct Accesses {
     /// Each access in order, and whether it was a write.
     cells: Vec<(CellId, bool)>,
-    stopped: bool,
+    pub stopped: bool,
 }
 
 pub(super) fn declare(table: &mut Table) {
     table.add(|cx, _: recordCall| {
         cx.cheats.passing.accesses = Some(Accesses::default());
         cx.cheats.edit().has_recorded = true;
-        cx.cheats.recording = true;
+        cx.cheats.update_recording();
         Ok(())
     });
     table.add(|cx, _: stopRecordCall| {
         if let Some(accesses) = &mut cx.cheats.passing.accesses {
             accesses.stopped = true;
         }
-        cx.cheats.recording = false;
+        cx.cheats.update_recording();
         Ok(())
     });
     table.add(|cx, call: accessesCall| {
@@ -52,6 +53,17 @@ pub(super) fn declare(table: &mut Table) {
         }
         Ok((reads, writes))
     });
+    table.add(|cx, _: recordLogsCall| {
+        cx.cheats.edit().events = Some(Vec::new());
+        cx.cheats.passing.events_passed = cx.gathered.logs.len();
+        Ok(())
+    });
+    table.overload("getRecordedLogs", |cx, ()| {
+        cx.carry_events();
+        let batches = cx.cheats.edit().events.as_mut().map(std::mem::take).unwrap_or_default();
+        let logs = batches.iter().flat_map(|batch| batch.iter());
+        Ok(Vec::from_iter(logs.map(|it| (it.topics().to_vec(), it.data.data.clone(), it.address))))
+    });
 }
 
 impl Machine {
@@ -59,6 +71,23 @@ impl Machine {
     pub(in crate::chain) fn record_access(&mut self, cell: CellId, written: bool) {
         if let Some(accesses) = self.cheats.passing.accesses.as_mut().filter(|it| !it.stopped) {
             accesses.cells.push((cell, written));
+        }
+        if written {
+            let location = self.store.location(cell);
+            self.record_entry(location.address, location.key.into());
+        }
+    }
+
+    /// Adds this transaction's latest events to the record, if there is one.
+    pub(super) fn carry_events(&mut self) {
+        let logs = &self.gathered.logs;
+        let new = &logs[std::mem::replace(&mut self.cheats.passing.events_passed, logs.len())..];
+        if !new.is_empty()
+            && let Some(batches) = &mut self.cheats.edit().events
+        {
+            batches.push(new.iter().map(|emitted| emitted.log.clone()).collect());
+            let bytes: usize = new.iter().map(|emitted| 200 + emitted.log.data.data.len()).sum();
+            self.cheats.passing.weight += (bytes + size_of_val(&**batches)) / 100;
         }
     }
 }

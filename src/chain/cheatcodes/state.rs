@@ -3,14 +3,20 @@
 //! A transaction changes a working copy. If it ends with a different one, that becomes a new
 //! version, whose number is written to the store like any other value.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use alloy_primitives::map::{AddressMap, U256Map};
-use alloy_primitives::{Address, U256};
+use alloy_primitives::{Address, B256, Log, U256};
 use smallvec::SmallVec;
 
+use super::artifacts::Artifacts;
+use super::expectations::Expectations;
+use super::mappings::{Mappings, Preimage};
+use super::mocks::Mocks;
 use super::pranks::Prank;
 use super::recording::Accesses;
+use super::snapshots::Snapshots;
 use crate::chain::FailedAssertion;
 use crate::chain::fork::Forks;
 use crate::chain::machine::Machine;
@@ -27,6 +33,14 @@ pub(in crate::chain) struct CheatState {
     /// What `rememberKey` was given.
     pub(super) keys: Arc<Vec<(Address, U256)>>,
     pub(in crate::chain) forks: Arc<Forks>,
+    pub(super) mocks: Arc<Mocks>,
+    pub(super) snapshots: Arc<Snapshots>,
+    /// What `setEnv` set.
+    pub(super) variables: Arc<BTreeMap<String, String>>,
+    /// While mappings are recorded, what is known of them.
+    pub(super) mappings: Option<Arc<Mappings>>,
+    /// While events are recorded, those of earlier transactions that nobody has asked for yet.
+    pub(super) events: Option<Vec<Arc<[Log]>>>,
     pub(super) gas_price: Option<U256>,
     /// Some transaction called `record`.
     pub(super) has_recorded: bool,
@@ -36,6 +50,13 @@ pub(in crate::chain) struct CheatState {
 #[derive(Default)]
 pub(super) struct Passing {
     pub accesses: Option<Accesses>,
+    pub expectations: Option<Box<Expectations>>,
+    /// The number of the transaction's events that are not, or no longer, part of the record.
+    pub events_passed: usize,
+    /// What each account hashed while mappings were recorded.
+    pub preimages: BTreeMap<(Address, B256), Preimage>,
+    /// The size of the transaction's calldata, with which the memory begins.
+    pub calldata_size: usize,
     /// The assertion that set the failure slot.
     pub flagged: Option<FailedAssertion>,
     /// The first console line that told of a failed assertion.
@@ -57,13 +78,17 @@ pub(in crate::chain) struct Cheats {
     pub(super) passing: Passing,
     /// The `msg.sender` that `prankHere` gives to the frame that called it.
     pub new_sender: Option<Address>,
-    /// Every storage access must be reported to [`Machine::record_access`].
+    /// Storage accesses and hashes must go to [`Machine::record_access`] and
+    /// [`Machine::record_hash`].
     pub recording: bool,
     /// The failure slot, if cheatcodes are on.
     pub(super) failure_slot: Option<CellId>,
     /// A buffer for the calldata of the running cheatcode.
     pub(super) calldata: Vec<u8>,
     pub(super) addresses_of_keys: U256Map<Address>,
+    pub artifacts: Artifacts,
+    /// On a chain that started from an image, what that image overwrote, if snapshots need it.
+    pub(super) first_values: Option<Vec<(CellId, U256)>>,
 }
 
 impl Default for Cheats {
@@ -82,6 +107,8 @@ impl Default for Cheats {
             failure_slot: None,
             calldata: Vec::new(),
             addresses_of_keys: U256Map::default(),
+            artifacts: Artifacts::default(),
+            first_values: None,
         }
     }
 }
@@ -101,13 +128,33 @@ impl Cheats {
     /// Whether the next call or creation may be altered or checked.
     #[inline]
     pub fn intercept_calls(&self) -> bool {
-        !self.working.pranks.is_empty()
+        !self.working.pranks.is_empty() || self.mocked() != 0 || self.expecting()
+    }
+
+    /// Whether the end of each call and creation must be checked.
+    #[inline]
+    pub fn expecting(&self) -> bool {
+        self.passing.expectations.is_some()
+    }
+
+    /// A hash of which calls are mocked; zero for none.
+    #[inline]
+    pub fn mocked(&self) -> u64 {
+        self.working.mocks.fingerprint
+    }
+
+    #[inline]
+    pub(super) fn update_recording(&mut self) {
+        let accesses = self.passing.accesses.as_ref().is_some_and(|it| !it.stopped);
+        self.recording = accesses || self.working.mappings.is_some();
     }
 
     /// Whether what happens inside the next call from `depth` may be altered or recorded.
     #[inline]
     pub fn watch_inner_frames(&self, depth: usize) -> bool {
-        self.recording || self.working.pranks.last().is_some_and(|prank| prank.depth > depth)
+        self.recording
+            || self.expecting()
+            || self.working.pranks.last().is_some_and(|prank| prank.depth > depth)
     }
 
     pub fn version(&self, number: U256) -> Arc<CheatState> {
@@ -120,7 +167,7 @@ impl Cheats {
         U256::from(self.versions.len() - 1)
     }
 
-    pub fn freeze(&mut self) {
+    pub(super) fn freeze(&mut self) {
         (self.base, self.weight) = (self.versions.len(), 0);
     }
 
@@ -152,11 +199,12 @@ impl Machine {
     }
 
     #[inline]
-    pub(in crate::chain) fn load_cheats(&mut self) {
+    pub(in crate::chain) fn load_cheats(&mut self, calldata_size: usize) {
         self.store.touch(Env::Cheats.cell());
         self.load_cheat_state();
         let cheats = &mut self.cheats;
-        (cheats.passing, cheats.recording) = (Passing::default(), false);
+        cheats.passing = Passing { calldata_size, ..Passing::default() };
+        cheats.update_recording();
         if let Some(price) = cheats.working.gas_price {
             self.store.set_transaction_field(Env::GasPrice, price);
         }
@@ -164,6 +212,9 @@ impl Machine {
 
     #[inline]
     pub(in crate::chain) fn save_cheats(&mut self, keep: bool) {
+        if keep && self.cheats.working.events.is_some() {
+            self.carry_events();
+        }
         if !self.cheats.touched || !keep {
             return;
         }

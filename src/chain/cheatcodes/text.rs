@@ -46,6 +46,7 @@ macro_rules! for_each_parsed {
         $function::<alloy_primitives::Bytes>($table);
     };
 }
+pub(super) use for_each_parsed;
 
 pub(super) fn declare(table: &mut Table) {
     table.reach = Reach::Pure;

@@ -65,6 +65,10 @@ impl Machine {
         let (topics, data) = (vec![keccak256("log(string)")], message.abi_encode().into());
         let log = Log::new_unchecked(CONSOLE_ADDRESS, topics, data);
         self.gathered.logs.push(Emitted { log, reverted: false, site: self.site() });
+        if message.starts_with(ASSERTION_FAILED) {
+            let assertion = FailedAssertion { message: message.clone(), site: self.site() };
+            self.cheats.passing.logged.get_or_insert(assertion);
+        }
         if self.store.read(slot).is_zero() {
             self.blame_for_failure_slot(message);
         }

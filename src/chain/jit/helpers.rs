@@ -104,6 +104,10 @@ pub(super) extern "C" fn hash<const WORDS: usize>(native: &mut Native<'_>, out: 
         // SAFETY: The words lie within the window.
         [0, 1, 2, 3].map(|limb| unsafe { start.add(4 * word + limb).read_unaligned() })
     });
+    if native.machine.cheats.recording {
+        let bytes = input.map(|word| word.map(u64::to_ne_bytes));
+        native.machine.record_hash(bytes.as_flattened().as_flattened());
+    }
     let hash = native.machine.keccak_memo.hash_words(input);
     native.set(out, hash);
 }

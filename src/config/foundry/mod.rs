@@ -33,6 +33,8 @@ pub(super) fn settings(
 ) -> Result<Settings> {
     let root = file.parent().context("the config is not in a folder")?;
     let config = forge::config(forge::command_for(root, file)?)?;
+    // For RPC URLs and `vm.env*`. forge also goes on if the file is absent or malformed.
+    dotenvy::from_path(root.join(".env")).ok();
     from_config(FoundrySource::new(config, text, flags, inert)?, root, inert)
 }
 

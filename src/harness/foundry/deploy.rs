@@ -1,15 +1,13 @@
 //! Deploys a suite at forge's addresses.
 
-use alloy_primitives::{Address, Bytes, address, bytes, keccak256};
+use alloy_primitives::{Bytes, bytes, keccak256};
 use anyhow::Result;
 
 use super::SET_UP;
+use crate::chain::CREATE2_DEPLOYER;
 use crate::harness::deployer::LIBRARY_DEPLOYER;
 use crate::harness::{Deployer, SetupStep, is_skip, link};
 
-/// The factory that creates a contract from a salt and init code, on most chains.
-pub(in crate::harness) const CREATE2_DEPLOYER: Address =
-    address!("0x4e59b44847b379578588920cA78FbF26c0B4956C");
 const CREATE2_DEPLOYER_CODE: Bytes = bytes!(
     "7fffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffe0"
     "3601600081602082378035828234f58015156039578182fd5b8082525050506014600cf3"

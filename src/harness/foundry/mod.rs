@@ -6,7 +6,7 @@ mod fixtures;
 mod suite;
 mod targets;
 
-pub(super) use deploy::{CREATE2_DEPLOYER, deploy};
+pub(super) use deploy::deploy;
 pub(super) use discover::discover;
 pub use fixtures::fixture_key;
 pub(super) use suite::Suite;

@@ -11,8 +11,9 @@ use itertools::Itertools;
 use tracing::{info, warn};
 
 use super::AFTER_INVARIANT;
-use super::deploy::CREATE2_DEPLOYER;
-use crate::chain::{CHEATCODE_ADDRESS, CONSOLE_ADDRESS, Chain, Outcome, Transaction};
+use crate::chain::{
+    CHEATCODE_ADDRESS, CONSOLE_ADDRESS, CREATE2_DEPLOYER, Chain, Outcome, Transaction,
+};
 use crate::config::Settings;
 use crate::harness::deployer::Deployment;
 use crate::harness::listing::Listing;

@@ -1,0 +1,123 @@
+//! The project's compiled contracts, by name.
+
+use std::collections::BTreeMap;
+use std::fmt::Debug;
+use std::sync::Arc;
+
+use alloy_primitives::{Address, B256, Bytes, U256};
+use anyhow::anyhow;
+use revm::context_interface::CreateScheme;
+use revm::interpreter::CreateInputs;
+
+use super::dispatch::Context;
+use super::files::{Access, permitted};
+use super::table::{Answer, Refusal, Table, overloads};
+use crate::chain::Chain;
+
+/// Which of a contract's codes is meant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CodeKind {
+    /// The code that creates it.
+    Init,
+    /// The code that it has once it is created.
+    Runtime,
+}
+
+/// Supplies the code for `getCode`, `getDeployedCode` and `deployCode`.
+pub trait CodeSource: Debug + Send + Sync {
+    /// The linked code of `Name`, `File.sol` or `File.sol:Name`, which a `:version` may follow.
+    /// `libraries` is what [`Chain::link_library`] was given.
+    fn code(
+        &self,
+        name: &str,
+        kind: CodeKind,
+        libraries: &BTreeMap<usize, Address>,
+    ) -> anyhow::Result<Bytes>;
+}
+
+#[derive(Clone, Debug, Default)]
+pub(in crate::chain) struct Artifacts {
+    source: Option<Arc<dyn CodeSource>>,
+    libraries: BTreeMap<usize, Address>,
+}
+
+impl Chain {
+    /// Says where cheatcodes get contracts from, here and on the chains of later images.
+    pub fn set_code_source(&mut self, source: Arc<dyn CodeSource>) {
+        self.machine.cheats.artifacts.source = Some(source);
+    }
+
+    /// Notes a library's address for the [`CodeSource`], under that source's number for it.
+    pub fn link_library(&mut self, library: usize, address: Address) {
+        self.machine.cheats.artifacts.libraries.insert(library, address);
+    }
+}
+
+pub(super) fn declare(table: &mut Table) {
+    for (name, kind) in [("getCode", CodeKind::Init), ("getDeployedCode", CodeKind::Runtime)] {
+        table.overload(name, move |cx, (name,): (String,)| code(cx, &name, kind));
+    }
+    overloads!(table, "deployCode", |cx| {
+        (name: String) => deploy(cx, &name, &[], U256::ZERO, None),
+        (name: String, value: U256) => deploy(cx, &name, &[], value, None),
+        (name: String, salt: B256) => deploy(cx, &name, &[], U256::ZERO, Some(salt)),
+        (name: String, value: U256, salt: B256) => deploy(cx, &name, &[], value, Some(salt)),
+        (name: String, data: Bytes) => deploy(cx, &name, &data, U256::ZERO, None),
+        (name: String, data: Bytes, value: U256) => deploy(cx, &name, &data, value, None),
+        (name: String, data: Bytes, salt: B256) => deploy(cx, &name, &data, U256::ZERO, Some(salt)),
+        (name: String, data: Bytes, value: U256, salt: B256) =>
+            deploy(cx, &name, &data, value, Some(salt)),
+    });
+}
+
+fn code(cx: &mut Context<'_>, name: &str, kind: CodeKind) -> Answer<Bytes> {
+    let Artifacts { source, libraries } = &cx.cheats.artifacts;
+    let compiled = |name: &str| match source {
+        Some(source) => source.code(name, kind, libraries),
+        None => Err(anyhow!("this chain has no compiled project")),
+    };
+    if let Some(stem) = name.strip_suffix(".json") {
+        // forge's `out/File.sol/Name.json` may be stale or absent, since we build elsewhere.
+        let mut parts = stem.rsplit('/');
+        let ours = parts.next().zip(parts.next().filter(|file| file.ends_with(".sol")));
+        let ours = ours.and_then(|(contract, file)| compiled(&format!("{file}:{contract}")).ok());
+        return ours.map_or_else(|| code_in_file(cx, name, kind), Ok);
+    }
+    // A revert would silently hide the code that follows.
+    compiled(name).map_err(|error| {
+        cx.fail(error.context(format!("a cheatcode asked for the code of {name:?}")));
+        Refusal(Bytes::new())
+    })
+}
+
+/// Reads an artifact of forge, Hardhat or Huff.
+fn code_in_file(cx: &mut Context<'_>, path: &str, kind: CodeKind) -> Answer<Bytes> {
+    cx.gathered.volatile = true;
+    let file = std::fs::read(permitted(cx, path, Access::Read)?)?;
+    let artifact: serde_json::Value = serde_json::from_slice(&file)?;
+    let keys = match kind {
+        CodeKind::Init => ["bytecode", "bin"],
+        CodeKind::Runtime => ["deployedBytecode", "runtime"],
+    };
+    let text =
+        keys.iter().find_map(|key| artifact[key].as_str().or(artifact[key]["object"].as_str()));
+    Ok(text.and_then(|it| it.parse().ok()).ok_or_else(|| format!("{path} has no linked code"))?)
+}
+
+fn deploy(
+    cx: &mut Context<'_>,
+    name: &str,
+    arguments: &[u8],
+    value: U256,
+    salt: Option<B256>,
+) -> Answer<Address> {
+    let init = [&code(cx, name, CodeKind::Init)?[..], arguments].concat().into();
+    let scheme =
+        salt.map_or(CreateScheme::Create, |salt| CreateScheme::Create2 { salt: salt.into() });
+    let (exit, address) =
+        cx.create_inside(CreateInputs::new(cx.caller, scheme, value, init, cx.gas, 0));
+    address.ok_or_else(|| {
+        cx.failure_site = Some(exit.site);
+        Refusal(exit.output)
+    })
+}

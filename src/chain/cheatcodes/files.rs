@@ -1,0 +1,108 @@
+//! Files and commands, as far as the project allows them.
+
+use std::fs::{self, OpenOptions};
+use std::io::Write;
+use std::path::{Component, Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use alloy_primitives::{Bytes, hex};
+use alloy_sol_types::sol;
+
+use super::table::{Answer, Reach, Table, require};
+use crate::chain::machine::Machine;
+
+sol! {
+    function projectRoot() returns (string);
+    function readFile(string path) returns (string);
+    function readFileBinary(string path) returns (bytes);
+    function writeFile(string path, string text);
+    function writeFileBinary(string path, bytes data);
+    function writeLine(string path, string line);
+    function exists(string path) returns (bool);
+    function ffi(string[] command) returns (bytes);
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Access {
+    Read,
+    Write,
+}
+
+pub(super) fn declare(table: &mut Table) {
+    table.reach = Reach::World;
+    table.add(|cx, _: projectRootCall| Ok(cx.cheat_settings().root.display().to_string()));
+    table.add(|cx, call: readFileCall| use_file(cx, &call.path, Access::Read, fs::read_to_string));
+    table.add(|cx, call: readFileBinaryCall| use_file(cx, &call.path, Access::Read, fs::read));
+    table.add(|cx, call: existsCall| use_file(cx, &call.path, Access::Read, fs::exists));
+    table.add(|cx, call: writeFileCall| {
+        use_file(cx, &call.path, Access::Write, |path| fs::write(path, call.text))
+    });
+    table.add(|cx, call: writeFileBinaryCall| {
+        use_file(cx, &call.path, Access::Write, |path| fs::write(path, call.data))
+    });
+    table.add(|cx, call: writeLineCall| {
+        use_file(cx, &call.path, Access::Write, |path| {
+            // One write, so that the lines of several workers do not mix.
+            let mut file = OpenOptions::new().append(true).create(true).open(path)?;
+            file.write_all((call.line + "\n").as_bytes())
+        })
+    });
+    table.add(|cx, call: ffiCall| run(cx, &call.command));
+}
+
+fn use_file<T>(
+    machine: &Machine,
+    path: &str,
+    access: Access,
+    action: impl FnOnce(PathBuf) -> std::io::Result<T>,
+) -> Answer<T> {
+    action(permitted(machine, path, access)?).map_err(|error| format!("{path}: {error}").into())
+}
+
+/// Where `path` really is, if the permission that is closest above it grants `access`.
+pub(super) fn permitted(machine: &Machine, path: &str, access: Access) -> Answer<PathBuf> {
+    let settings = machine.cheat_settings();
+    let real = resolve(&settings.root.join(path)).filter(|real| {
+        let rules = settings.fs_permissions.iter().filter_map(|rule| {
+            let folder = resolve(&settings.root.join(&rule.path))?;
+            let grants = if access == Access::Read { rule.read } else { rule.write };
+            real.starts_with(&folder).then(|| (folder.components().count(), grants))
+        });
+        rules.max().is_some_and(|(_, grants)| grants)
+    });
+    let verb = if access == Access::Read { "read" } else { "write" };
+    let real = real.ok_or_else(|| format!("`fs_permissions` gives no right to {verb} {path}"))?;
+    let is_config = real.file_name().is_some_and(|it| it.eq_ignore_ascii_case("foundry.toml"));
+    require(access == Access::Read || !is_config, "a test may not write foundry.toml")?;
+    Ok(real)
+}
+
+/// Resolves the links of a path whose end need not exist. `None` if that cannot be done, as for a
+/// dangling link, which a write would follow.
+fn resolve(path: &Path) -> Option<PathBuf> {
+    let existing = path.ancestors().find(|it| it.symlink_metadata().is_ok())?;
+    let rest = path.strip_prefix(existing).ok()?;
+    let mut real = dunce::canonicalize(existing).ok()?;
+    real.extend(rest);
+    rest.components().all(|part| matches!(part, Component::Normal(_))).then_some(real)
+}
+
+/// The command's output without surrounding space, decoded if it is hex.
+fn run(machine: &Machine, command: &[String]) -> Answer<Bytes> {
+    let settings = machine.cheat_settings();
+    require(settings.ffi, "`ffi` is off; turn on `ffi`, `enableFFI` or `allowFFI` in the config")?;
+    let (program, arguments) = command.split_first().ok_or("`ffi` needs a command")?;
+    let output = Command::new(program)
+        .args(arguments)
+        .current_dir(&settings.root)
+        .envs(&*machine.cheats.state().variables)
+        .stdin(Stdio::null())
+        .output()
+        .map_err(|error| format!("cannot run {program}: {error}"))?;
+    if !output.status.success() {
+        let said = String::from_utf8_lossy(output.stderr.trim_ascii());
+        return Err(format!("{program} failed with {}: {said}", output.status).into());
+    }
+    let text = output.stdout.trim_ascii();
+    Ok(hex::decode(text).unwrap_or_else(|_| text.to_vec()).into())
+}

@@ -1,0 +1,170 @@
+//! Values out of JSON.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use alloy_dyn_abi::{DynSolType, DynSolValue};
+use alloy_primitives::{Address, B256, Bytes, hex};
+use alloy_sol_types::SolValue;
+use itertools::Itertools;
+use regex::{Captures, Regex};
+use serde_json::Value;
+use serde_json::value::RawValue;
+use serde_json_path::JsonPath;
+
+use super::structs::Kind;
+use super::table::{self, Answer, Reach, Table, overloads, require};
+use super::text::{Parsed, for_each_parsed, parse_as};
+
+/// Begins a string that stands for a number, whose digits a float would lose.
+const NUMBER: &str = "\0number ";
+
+pub(super) fn declare(table: &mut Table) {
+    table.reach = Reach::Pure;
+    overloads!(table, "parseJson", |_| {
+        (json: String) => guessed(&json, "$"),
+        (json: String, key: String) => guessed(&json, &key),
+    });
+    overloads!(table, "parseJsonType", |_| {
+        (json: String, kind: String) => encoded(&json, "$", &Kind::parse(&kind)?),
+        (json: String, key: String, kind: String) => encoded(&json, &key, &Kind::parse(&kind)?),
+    });
+    table.overload("parseJsonTypeArray", |_, (json, key, kind): (String, String, String)| {
+        encoded(&json, &key, &Kind::Array(Box::new(Kind::parse(&kind)?), None))
+    });
+    table.overload("parseJsonKeys", |_, (json, key): (String, String)| {
+        let value = single(&json, &key)?;
+        let object = value.as_object().ok_or_else(|| format!("{key:?} is not an object"))?;
+        Ok(object.keys().cloned().collect_vec())
+    });
+    for name in ["keyExistsJson", "keyExists"] {
+        table.overload(name, |_, (json, key): (String, String)| {
+            Ok(!select(&json, &key)?.is_empty())
+        });
+    }
+    for_each_parsed!(declare_readers(table));
+    declare_readers::<String>(table);
+}
+
+fn declare_readers<T: Parsed>(table: &mut Table) {
+    for (suffix, kind) in [("", T::NAME), ("Array", <Vec<T> as table::Value>::NAME)] {
+        table.add_raw(
+            format!("parseJson{}{suffix}(string,string)", T::TITLE),
+            kind,
+            move |_, data| {
+                let (json, key) = <(String, String)>::abi_decode_params(data)?;
+                encoded(&json, &key, &Kind::parse(kind)?)
+            },
+        );
+    }
+}
+
+/// The values that a JSONPath selects, with or without its `$`.
+fn select(json: &str, key: &str) -> Answer<Vec<Value>> {
+    // forge also takes `.1`, `.a-b` and `.[0]`, which the standard has only as `['1']` and so on.
+    static STEP: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"'[^']*'|"[^"]*"|\.\.|\.(?<name>[\w-]+)|\.(?<rest>\[|$)"#)
+            .expect("it is valid")
+    });
+    let steps = STEP.replace_all(key.strip_prefix('$').unwrap_or(key), |step: &Captures<'_>| {
+        let name = step.name("name").map(|name| format!("['{}']", name.as_str()));
+        name.unwrap_or_else(|| step.name("rest").map_or(&step[0], |it| it.as_str()).to_owned())
+    });
+    let path = JsonPath::parse(&format!("${steps}"))?;
+    let mut document = serde_json::from_str(json)?;
+    keep_digits(&mut document, json)?;
+    Ok(path.query(&document).into_iter().cloned().collect())
+}
+
+/// Replaces each number in `value` that does not fit 64 bits by its text in `json`.
+fn keep_digits(value: &mut Value, json: &str) -> serde_json::Result<()> {
+    match value {
+        Value::Number(number) if number.is_f64() => {
+            *value = format!("{NUMBER}{}", json.trim()).into()
+        }
+        Value::Array(items) => {
+            for (item, raw) in items.iter_mut().zip(serde_json::from_str::<Vec<&RawValue>>(json)?) {
+                keep_digits(item, raw.get())?;
+            }
+        }
+        Value::Object(fields) => {
+            for (name, raw) in serde_json::from_str::<BTreeMap<String, &RawValue>>(json)? {
+                fields.get_mut(&name).map(|field| keep_digits(field, raw.get())).transpose()?;
+            }
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+fn single(json: &str, key: &str) -> Answer<Value> {
+    let found = select(json, key)?.into_iter().exactly_one();
+    found.map_err(|_| format!("{key:?} must select exactly one JSON value").into())
+}
+
+fn encoded(json: &str, key: &str, kind: &Kind) -> Answer<Bytes> {
+    Ok(coerce(&single(json, key)?, kind)?.abi_encode().into())
+}
+
+fn coerce(value: &Value, kind: &Kind) -> Answer<DynSolValue> {
+    match (value, kind) {
+        (Value::Array(items), Kind::Array(item, length)) => {
+            require(length.is_none_or(|it| it == items.len()), "an array has the wrong length")?;
+            let items = items.iter().map(|it| coerce(it, item)).try_collect()?;
+            Ok(if length.is_some() {
+                DynSolValue::FixedArray(items)
+            } else {
+                DynSolValue::Array(items)
+            })
+        }
+        (Value::Object(object), Kind::Struct(_, fields)) => {
+            let fields = fields.iter().map(|(name, kind)| {
+                coerce(object.get(name).ok_or_else(|| format!("{name:?} is missing"))?, kind)
+            });
+            Ok(DynSolValue::Tuple(fields.try_collect()?))
+        }
+        (Value::String(text), Kind::Scalar(kind)) => {
+            parse_as(kind, text.trim_start_matches(NUMBER))
+        }
+        (Value::Bool(_) | Value::Number(_) | Value::Null, Kind::Scalar(kind)) => {
+            parse_as(kind, &value.to_string())
+        }
+        _ => Err("a JSON value does not have the shape of its type".into()),
+    }
+}
+
+fn guessed(json: &str, key: &str) -> Answer<Bytes> {
+    let value = match &*select(json, key)? {
+        [] => return Ok(Bytes::new()),
+        [value] => guess(value)?,
+        values => DynSolValue::Array(values.iter().map(guess).try_collect()?),
+    };
+    Ok(value.abi_encode().into())
+}
+
+/// The type follows from the value. An object's fields go in the order of their names.
+fn guess(value: &Value) -> Answer<DynSolValue> {
+    let number = |text: &str| match text.starts_with('-') {
+        true => parse_as(&DynSolType::Int(256), text),
+        false => parse_as(&DynSolType::Uint(256), text),
+    };
+    Ok(match value {
+        Value::Null => DynSolValue::FixedBytes(B256::ZERO, 32),
+        Value::Bool(flag) => (*flag).into(),
+        Value::Number(value) => number(&value.to_string())?,
+        Value::Array(items) => DynSolValue::Array(items.iter().map(guess).try_collect()?),
+        Value::Object(fields) => {
+            let fields = fields.iter().sorted_by_key(|(name, _)| *name);
+            DynSolValue::Tuple(fields.map(|(_, field)| guess(field)).try_collect()?)
+        }
+        Value::String(text) if text.starts_with(NUMBER) => number(&text[NUMBER.len()..])?,
+        Value::String(text) => match text.strip_prefix("0x").and_then(|it| hex::decode(it).ok()) {
+            Some(bytes) if bytes.len() == 20 => Address::from_slice(&bytes).into(),
+            Some(bytes) if bytes.len() == 32 => {
+                DynSolValue::FixedBytes(B256::from_slice(&bytes), 32)
+            }
+            Some(bytes) => DynSolValue::Bytes(bytes),
+            None => DynSolValue::String(text.clone()),
+        },
+    })
+}

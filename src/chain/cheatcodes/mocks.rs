@@ -1,0 +1,170 @@
+//! Calls that get a set answer, or run another account's code.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use alloy_primitives::{Address, Bytes, Selector, U256, keccak256};
+use alloy_sol_types::{SolValue, sol};
+use revm::interpreter::InstructionResult;
+
+use super::table::{Answer, Table, Value, overloads};
+use crate::chain::call::{CallKind, Message};
+use crate::chain::frame::Exit;
+use crate::chain::machine::Machine;
+use crate::chain::store::CellKind;
+
+sol! {
+    function mockFunction(address callee, address standIn, bytes data);
+    function clearMockedCalls();
+}
+
+/// The start of the calldata, and the value if that matters.
+type Pattern = (Bytes, Option<U256>);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Mock {
+    pattern: Pattern,
+    /// The next one is last. The first is never used up.
+    outputs: Vec<Bytes>,
+    reverts: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(super) struct Mocks {
+    /// By callee, the most particular first.
+    answers: BTreeMap<Address, Vec<Mock>>,
+    /// By callee, and then by whole calldata or selector.
+    stand_ins: BTreeMap<Address, BTreeMap<Bytes, Address>>,
+    /// A hash of which calls are mocked; zero for none. A call that met no mock stays remembered
+    /// while this is the same, whatever the answers are.
+    pub fingerprint: u64,
+}
+
+pub(super) fn declare(table: &mut Table) {
+    for (name, reverts) in [("mockCall", false), ("mockCallRevert", true)] {
+        declare_single::<Bytes>(table, name, reverts);
+        declare_single::<Selector>(table, name, reverts);
+    }
+    overloads!(table, "mockCalls", |cx| {
+        (callee: Address, data: Bytes, outputs: Vec<Bytes>) =>
+            add(cx, callee, (data, None), outputs, false),
+        (callee: Address, value: U256, data: Bytes, outputs: Vec<Bytes>) =>
+            add(cx, callee, (data, Some(value)), outputs, false),
+    });
+    table.add(|cx, call: mockFunctionCall| {
+        edit(cx, |mocks| {
+            mocks.stand_ins.entry(call.callee).or_default().insert(call.data, call.standIn);
+        });
+        Ok(())
+    });
+    table.add(|cx, _: clearMockedCallsCall| {
+        if !cx.cheats.state().mocks.answers.is_empty() {
+            edit(cx, |mocks| mocks.answers.clear());
+        }
+        Ok(())
+    });
+}
+
+fn declare_single<D: Value + AsRef<[u8]>>(table: &mut Table, name: &str, reverts: bool) {
+    let bytes = |data: D| Bytes::copy_from_slice(data.as_ref());
+    overloads!(table, name, |cx| {
+        (callee: Address, data: D, output: Bytes) =>
+            add(cx, callee, (bytes(data), None), vec![output], reverts),
+        (callee: Address, value: U256, data: D, output: Bytes) =>
+            add(cx, callee, (bytes(data), Some(value)), vec![output], reverts),
+    });
+}
+
+fn add(
+    machine: &mut Machine,
+    callee: Address,
+    pattern: Pattern,
+    mut outputs: Vec<Bytes>,
+    reverts: bool,
+) -> Answer {
+    let account = machine.store.account(callee);
+    if machine.read_field(account, CellKind::Code).is_zero() {
+        // Solidity refuses to call an account without code.
+        machine.set_code(account, &[0]);
+    }
+    outputs.reverse();
+    let mock = Mock { pattern, outputs, reverts };
+    if machine.cheats.state().mocks.answers.get(&callee).is_none_or(|it| !it.contains(&mock)) {
+        edit(machine, |mocks| {
+            let list = mocks.answers.entry(callee).or_default();
+            list.retain(|other| other.pattern != mock.pattern);
+            list.push(mock);
+            list.sort_by_key(|it| Reverse((it.pattern.0.len(), it.pattern.1.is_some())));
+        });
+    }
+    Ok(())
+}
+
+fn edit(machine: &mut Machine, change: impl FnOnce(&mut Mocks)) {
+    let mocks = Arc::make_mut(&mut machine.cheats.edit().mocks);
+    change(mocks);
+    let answered = mocks.answers.iter().flat_map(|(callee, list)| {
+        list.iter().map(move |Mock { pattern: (data, value), .. }| {
+            (*callee, data.clone(), Vec::from_iter(*value))
+        })
+    });
+    let replaced = mocks
+        .stand_ins
+        .iter()
+        .flat_map(|(callee, by_data)| by_data.keys().map(move |data| (*callee, data.clone())));
+    let patterns = (Vec::from_iter(answered), Vec::from_iter(replaced));
+    let count = patterns.0.len() + patterns.1.len();
+    let hash = U256::from_be_bytes(keccak256(patterns.abi_encode()).0).wrapping_to::<u64>();
+    mocks.fingerprint = if count == 0 { 0 } else { hash.max(1) };
+    machine.cheats.passing.weight += 2 * count;
+}
+
+impl Message {
+    /// The value that moves; a delegate call only shows its caller's.
+    pub(super) fn sent(&self) -> Option<U256> {
+        (self.kind != CallKind::DelegateCall).then_some(self.value)
+    }
+}
+
+impl Machine {
+    pub(super) fn use_stand_in(&mut self, message: &mut Message, input: &[u8]) {
+        let stand_ins = &self.cheats.state().mocks.stand_ins;
+        if let Some(by_data) = stand_ins.get(&self.store.address(message.callee))
+            && let Some(&stand_in) = by_data.get(input).or_else(|| by_data.get(input.get(..4)?))
+        {
+            self.call_memo.spoil();
+            message.callee = self.store.account(stand_in);
+        }
+    }
+
+    /// How the call ends if it is mocked.
+    pub(super) fn answer_mocked(&mut self, message: &Message, input: &[u8]) -> Option<Exit> {
+        let callee = self.store.address(message.callee);
+        let list = self.cheats.state().mocks.answers.get(&callee)?;
+        let index = list.iter().position(|Mock { pattern: (data, value), .. }| {
+            input.starts_with(data) && (value.is_none() || *value == message.sent())
+        })?;
+        let Mock { outputs, reverts, .. } = &list[index];
+        // A private copy keeps workers off each other's reference counts.
+        let (output, more) = (Bytes::copy_from_slice(outputs.last()?), outputs.len() > 1);
+        let result = if *reverts { InstructionResult::Revert } else { InstructionResult::Return };
+        self.call_memo.spoil();
+        let (mark, mut exit) = (self.store.mark(), Exit::bare(result, message.gas));
+        match self.pay(message) {
+            Ok(()) if more => {
+                exit.output = output;
+                edit(self, |mocks| {
+                    mocks.answers.entry(callee).or_default()[index].outputs.pop();
+                });
+            }
+            Ok(()) => exit.output = output,
+            Err(result) => exit = Exit::bare(result, message.gas),
+        }
+        if !exit.result.is_ok() {
+            self.store.rewind(mark);
+            exit.site = self.site();
+        }
+        Some(exit)
+    }
+}

@@ -1,0 +1,94 @@
+//! Random values.
+//!
+//! They follow from the transaction's calldata and from what was drawn before, so they vary with
+//! the fuzzer's inputs, and a sequence repeats under any seed.
+
+use alloy_primitives::{Address, B256, Bytes, FixedBytes, I256, U256, keccak256};
+use alloy_sol_types::sol;
+
+use super::CHEATCODE_ADDRESS;
+use super::dispatch::Context;
+use super::table::{Answer, Table, overloads, require};
+use crate::chain::store::{CellId, CellKind};
+
+const MAX_BYTES: usize = 1 << 24;
+const SIGN: U256 = I256::MIN.into_raw();
+
+sol! {
+    function randomAddress() returns (address);
+    function randomBool() returns (bool);
+    function randomBytes(uint256 length) returns (bytes);
+    function randomBytes4() returns (bytes4);
+    function randomBytes8() returns (bytes8);
+    function setSeed(uint256 seed);
+}
+
+pub(super) fn declare(table: &mut Table) {
+    overloads!(table, "randomUint", |cx| {
+        () => Ok(draw(cx)),
+        (bits: U256) => Ok(draw(cx).wrapping_shr(unused_bits(bits)?)),
+        (least: U256, most: U256) => between(cx, least, most),
+    });
+    overloads!(table, "randomInt", |cx| {
+        () => Ok(I256::from_raw(draw(cx))),
+        (bits: U256) => Ok(I256::from_raw(draw(cx).arithmetic_shr(unused_bits(bits)?))),
+    });
+    overloads!(table, "bound", |cx| {
+        (value: U256, least: U256, most: U256) => another(cx, [value, least, most]),
+        (value: I256, least: I256, most: I256) => {
+            let ranks = [value, least, most].map(|it| it.into_raw() ^ SIGN);
+            Ok(I256::from_raw(another(cx, ranks)? ^ SIGN))
+        },
+    });
+    table.add(|cx, _: randomAddressCall| Ok(Address::from_word(draw(cx).into())));
+    table.add(|cx, _: randomBoolCall| Ok(draw(cx).bit(0)));
+    table.add(|cx, _: randomBytes4Call| Ok(bytes::<4>(cx)));
+    table.add(|cx, _: randomBytes8Call| Ok(bytes::<8>(cx)));
+    table.add(|cx, call: randomBytesCall| {
+        let length: usize = call.length.saturating_to();
+        require(length <= MAX_BYTES, "`randomBytes` makes at most 16 MiB")?;
+        let words = std::iter::successors(Some(bytes::<32>(cx)), |word| Some(keccak256(!*word)));
+        Ok(words.flat_map(|word| word.0).take(length).collect::<Bytes>())
+    });
+    table.add(|cx, call: setSeedCall| {
+        let cell = stream(cx);
+        cx.write_sticky(cell, call.seed);
+        Ok(())
+    });
+}
+
+/// The cell that holds the last value drawn.
+fn stream(cx: &mut Context<'_>) -> CellId {
+    let account = cx.store.account(CHEATCODE_ADDRESS);
+    cx.store.slot(account, CellKind::Storage, &B256::right_padding_from(b"random").into())
+}
+
+fn draw(cx: &mut Context<'_>) -> U256 {
+    let cell = stream(cx);
+    let last = B256::from(cx.store.read(cell));
+    let value = keccak256(last.concat_const::<32, 64>(cx.calldata_hash())).into();
+    cx.write_sticky(cell, value);
+    value
+}
+
+fn bytes<const N: usize>(cx: &mut Context<'_>) -> FixedBytes<N> {
+    FixedBytes::from_slice(&B256::from(draw(cx))[..N])
+}
+
+fn unused_bits(bits: U256) -> Answer<usize> {
+    Ok(256_usize.checked_sub(bits.saturating_to()).ok_or("a word has at most 256 bits")?)
+}
+
+fn between(cx: &mut Context<'_>, least: U256, most: U256) -> Answer<U256> {
+    let span = most.checked_sub(least).ok_or("the minimum is above the maximum")?;
+    let value = draw(cx);
+    Ok(span.checked_add(U256::ONE).map_or(value, |count| least + value % count))
+}
+
+/// Another value in the range, which is what forge's `bound` cheatcode gives.
+fn another(cx: &mut Context<'_>, [value, least, most]: [U256; 3]) -> Answer<U256> {
+    let possible = least < most && (least..=most).contains(&value);
+    require(possible, "`bound` needs a range that holds the value and at least one other")?;
+    let drawn = between(cx, least, most - U256::ONE)?;
+    Ok(drawn + U256::from(drawn >= value))
+}

@@ -1,0 +1,185 @@
+//! Reverts that are expected, and reverts that discard a call.
+
+use alloy_primitives::{Address, Bytes, Selector};
+use alloy_sol_types::{Revert, SolError};
+
+use super::asserts::Encoded;
+use super::table::{Answer, CheatcodeError, Table, Value, overloads, require};
+use super::verdicts::discard;
+use crate::chain::create::Creation;
+use crate::chain::frame::Exit;
+use crate::chain::machine::Machine;
+
+/// What a call that reverted as expected returns: enough zeros to decode as nearly anything.
+static ZEROS: [u8; 8192] = [0; 8192];
+
+/// forge-std's `PotentialRevert`: the reverter or zero, whether a selector is enough, and the data.
+type PotentialRevert = (Address, bool, Bytes);
+
+#[derive(Default)]
+struct Pattern {
+    data: Option<Bytes>,
+    /// Only the selector counts.
+    partial: bool,
+    reverter: Option<Address>,
+}
+
+pub(super) struct ExpectedRevert {
+    depth: usize,
+    pattern: Pattern,
+    /// How many more calls must revert; zero if the next must not.
+    count: u64,
+    /// The innermost account to revert.
+    reverter: Option<Address>,
+    /// The frame that asked has made a call since.
+    called: bool,
+}
+
+pub(super) struct Assumed {
+    depth: usize,
+    /// The reverts that discard the call; any if it is empty.
+    patterns: Vec<Pattern>,
+    reverter: Option<Address>,
+}
+
+pub(super) fn declare(table: &mut Table) {
+    let from = |reverter| Pattern { reverter, ..Pattern::default() };
+    overloads!(table, "expectRevert", |cx| {
+        () => expect(cx, from(None), 1),
+        (count: u64) => expect(cx, from(None), count),
+        (reverter: Address) => expect(cx, from(Some(reverter)), 1),
+        (reverter: Address, count: u64) => expect(cx, from(Some(reverter)), count),
+    });
+    declare_with_data::<Bytes>(table);
+    declare_with_data::<Selector>(table);
+    let partial = |data: Selector, reverter| Pattern { partial: true, ..whole(data, reverter) };
+    overloads!(table, "expectPartialRevert", |cx| {
+        (data: Selector) => expect(cx, partial(data, None), 1),
+        (data: Selector, reverter: Address) => expect(cx, partial(data, Some(reverter)), 1),
+    });
+    overloads!(table, "assumeNoRevert", |cx| {
+        () => assume(cx, Vec::new()),
+        (revert: PotentialRevert) => assume(cx, vec![revert]),
+        (reverts: Vec<PotentialRevert>) => assume(cx, reverts),
+    });
+}
+
+fn declare_with_data<D: Value + AsRef<[u8]>>(table: &mut Table) {
+    overloads!(table, "expectRevert", |cx| {
+        (data: D) => expect(cx, whole(data, None), 1),
+        (data: D, count: u64) => expect(cx, whole(data, None), count),
+        (data: D, reverter: Address) => expect(cx, whole(data, Some(reverter)), 1),
+        (data: D, reverter: Address, count: u64) => expect(cx, whole(data, Some(reverter)), count),
+    });
+}
+
+fn whole(data: impl AsRef<[u8]>, reverter: Option<Address>) -> Pattern {
+    Pattern { data: Some(Bytes::copy_from_slice(data.as_ref())), partial: false, reverter }
+}
+
+fn expect(machine: &mut Machine, pattern: Pattern, count: u64) -> Answer {
+    let depth = machine.active.depth;
+    let slot = &mut machine.expectations().revert;
+    require(slot.is_none(), "a call must come between one `expectRevert` and the next")?;
+    *slot = Some(ExpectedRevert { depth, pattern, count, reverter: None, called: false });
+    Ok(())
+}
+
+fn assume(machine: &mut Machine, reverts: Vec<PotentialRevert>) -> Answer {
+    let depth = machine.active.depth;
+    let slot = &mut machine.expectations().assumed;
+    require(slot.is_none(), "a call must come between one `assumeNoRevert` and the next")?;
+    let patterns = reverts.into_iter().map(|(reverter, partial, data)| Pattern {
+        data: Some(data),
+        partial,
+        reverter: Some(reverter).filter(|it| !it.is_zero()),
+    });
+    *slot = Some(Assumed { depth, patterns: patterns.collect(), reverter: None });
+    Ok(())
+}
+
+/// The text of an `Error(string)` or a `CheatcodeError`, or else the data itself.
+fn unwrapped(data: &[u8]) -> &[u8] {
+    let arguments = [Revert::SELECTOR, CheatcodeError::SELECTOR].map(|it| data.strip_prefix(&it));
+    arguments.into_iter().flatten().find_map(|it| Encoded(it).bytes(0)).unwrap_or(data)
+}
+
+fn shown(data: &[u8]) -> String {
+    match str::from_utf8(unwrapped(data)) {
+        Ok(text) if !text.contains(char::is_control) => format!("\"{text}\""),
+        _ => alloy_primitives::hex::encode_prefixed(data),
+    }
+}
+
+impl Pattern {
+    fn check(&self, data: &[u8], reverter: Option<Address>) -> Answer {
+        if let (Some(expected), Some(actual)) = (self.reverter, reverter)
+            && expected != actual
+        {
+            return Err(format!("expected a revert by {expected}, not by {actual}").into());
+        }
+        let Some(expected) = &self.data else { return Ok(()) };
+        let same_selector = self.partial && !data.is_empty() && data.get(..4) == expected.get(..4);
+        if same_selector || unwrapped(data) == unwrapped(expected) {
+            return Ok(());
+        }
+        Err(format!("expected the revert {}, not {}", shown(expected), shown(data)).into())
+    }
+}
+
+impl Machine {
+    /// Judges a call or creation that the running frame made. Returns whether that settled it.
+    pub(super) fn check_revert(&mut self, target: Option<Address>, exit: &mut Exit) -> bool {
+        let (depth, failed) = (self.active.depth, !exit.result.is_ok());
+        let own_reverts_count = self.cheat_settings().allow_internal_expect_revert;
+        let expectations = self.cheats.passing.expectations.as_mut();
+        let Some(expectations) = expectations.filter(|_| !exit.is_fatal()) else { return true };
+        let reverter = target.filter(|_| failed);
+        if let Some(assumed) = &mut expectations.assumed {
+            assumed.reverter = assumed.reverter.or(reverter);
+        }
+        if let Some(assumed) = expectations.assumed.take_if(|it| depth <= it.depth)
+            && exit.result.is_revert()
+        {
+            let fits = |pattern: &Pattern| pattern.check(&exit.output, assumed.reverter).is_ok();
+            if assumed.patterns.is_empty() || assumed.patterns.iter().any(fits) {
+                exit.output = discard().0;
+            }
+            return true;
+        }
+        if let Some(expected) = &mut expectations.revert {
+            expected.reverter = expected.reverter.or(reverter);
+            expected.called |= depth >= expected.depth;
+        }
+        let Some(expected) = expectations.revert.take_if(|it| depth <= it.depth) else {
+            return false;
+        };
+        let verdict = match (expected.count, failed) {
+            _ if !expected.called && !own_reverts_count => {
+                Err("no call followed `expectRevert`".into())
+            }
+            (0, false) => Ok(()),
+            (0, true) => Err(format!("expected no revert, not {}", shown(&exit.output)).into()),
+            (_, false) => Err("next call did not revert as expected".into()),
+            (_, true) => expected.pattern.check(&exit.output, expected.reverter),
+        };
+        if verdict.is_ok() && expected.count > 1 {
+            let count = expected.count - 1;
+            expectations.revert = Some(ExpectedRevert { count, reverter: None, ..expected });
+        }
+        self.overrule(exit, verdict.map(|()| Bytes::from_static(&ZEROS)));
+        true
+    }
+
+    /// `address` is where the contract was to be, if that is known.
+    #[cold]
+    pub(super) fn check_creation(
+        &mut self,
+        address: Option<Address>,
+        (exit, created): &mut Creation,
+    ) {
+        if self.check_revert(address, exit) {
+            *created = exit.result.is_ok().then(|| created.unwrap_or(Address::with_last_byte(1)));
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! States that a test saves and goes back to.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use alloy_primitives::U256;
+use alloy_primitives::map::HashMap;
+
+use super::table::Table;
+use crate::chain::Snapshot;
+use crate::chain::fork::Forks;
+use crate::chain::machine::Machine;
+use crate::chain::store::{CellId, CellKind, Env, Mark};
+
+#[derive(Debug)]
+struct Saved {
+    /// The difference from the starting state of the chain that saved it.
+    cells: Snapshot,
+    /// That chain started empty, and not from an image.
+    from_empty: bool,
+    forks: Arc<Forks>,
+}
+
+impl PartialEq for Saved {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
+    }
+}
+
+impl Eq for Saved {}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(super) struct Snapshots {
+    saved: BTreeMap<U256, Arc<Saved>>,
+    next_id: U256,
+}
+
+pub(super) fn declare(table: &mut Table) {
+    for name in ["snapshotState", "snapshot"] {
+        table.overload(name, |cx, ()| Ok(save(cx)));
+    }
+    for name in ["revertToState", "revertTo"] {
+        table.overload(name, |cx, (id,): (U256,)| Ok(go_back(cx, id)));
+        table.overload(&format!("{name}AndDelete"), |cx, (id,): (U256,)| {
+            Ok(go_back(cx, id) && edit(cx).saved.remove(&id).is_some())
+        });
+    }
+    for name in ["deleteStateSnapshot", "deleteSnapshot"] {
+        table.overload(name, |cx, (id,): (U256,)| Ok(edit(cx).saved.remove(&id).is_some()));
+        table.overload(&format!("{name}s"), |cx, ()| {
+            edit(cx).saved.clear();
+            Ok(())
+        });
+    }
+}
+
+fn edit(machine: &mut Machine) -> &mut Snapshots {
+    machine.cheats.passing.weight += machine.cheats.state().snapshots.saved.len();
+    Arc::make_mut(&mut machine.cheats.edit().snapshots)
+}
+
+fn save(machine: &mut Machine) -> U256 {
+    let cells = machine.snapshot_at(machine.store.mark()).without_cheats();
+    machine.cheats.passing.weight += cells.size() / 100;
+    let from_empty = machine.cheats.first_values.is_none();
+    let saved = Saved { cells, from_empty, forks: machine.cheats.state().forks.clone() };
+    let snapshots = edit(machine);
+    let id = snapshots.next_id;
+    snapshots.next_id += U256::ONE;
+    snapshots.saved.insert(id, Arc::new(saved));
+    id
+}
+
+fn go_back(machine: &mut Machine, id: U256) -> bool {
+    let Some(saved) = machine.cheats.state().snapshots.saved.get(&id).cloned() else {
+        return false;
+    };
+    let before_image = machine.cheats.first_values.iter().flatten().filter(|_| saved.from_empty);
+    let log = machine.store.log_since(Mark::default()).iter();
+    // Each cell's oldest value comes last.
+    let mut values: HashMap<u32, U256> =
+        before_image.chain(log).rev().map(|(cell, old)| (cell.0, *old)).collect();
+    machine.visit_cells(&saved.cells, |_, cell, value| {
+        values.insert(cell.0, value);
+    });
+    let values = values.into_iter().map(|(cell, value)| (CellId(cell), value));
+    let mut values: Vec<_> = values.filter(|&(cell, it)| machine.store.peek(cell) != it).collect();
+    values.sort_unstable();
+    for (cell, value) in values {
+        let Machine { store, cheats, .. } = machine;
+        // The cheatcode account holds the failure slot and the random stream, which go on.
+        let ours = cheats.failure_slot.map(|slot| store.cell(slot).owner);
+        match store.cell(cell).kind {
+            _ if cell == Env::Cheats.cell() || ours == Some(store.cell(cell).owner) => {}
+            CellKind::Env => machine.write_sticky(cell, value),
+            // A saved fate could destroy an account in a later transaction.
+            CellKind::Fate => {}
+            CellKind::Transient => machine.write_fleeting(cell, value),
+            _ => store.write(cell, value),
+        }
+    }
+    if machine.cheats.state().forks != saved.forks {
+        machine.cheats.edit().forks = saved.forks.clone();
+        machine.follow_forks();
+    }
+    true
+}
+
+impl Machine {
+    /// Call it before the store freezes, whose log still leads back to the empty chain.
+    pub(in crate::chain) fn freeze_cheats(&mut self) {
+        let state = self.cheats.version(self.store.peek(Env::Cheats.cell()));
+        let log = self.store.log_since(Mark::default());
+        let needed = if state.snapshots.saved.is_empty() { &[] } else { log };
+        self.cheats.first_values = Some(needed.to_vec());
+        self.cheats.freeze();
+    }
+}

@@ -1,0 +1,137 @@
+//! Types written as in EIP-712, such as `Mail(Person to,string text)Person(address wallet)`, and
+//! the hashes of that standard.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use alloy_dyn_abi::{DynSolType, DynSolValue};
+use alloy_primitives::{B256, Bytes, keccak256};
+use itertools::Itertools;
+
+use super::dispatch::Context;
+use super::table::{Answer, Reach, Table, require};
+
+/// A type that names itself, or whose structs multiply, runs into this many parts.
+const MAX_PARTS: usize = 1000;
+
+pub(super) enum Kind {
+    Scalar(DynSolType),
+    /// The items, and their number if it is fixed.
+    Array(Box<Kind>, Option<usize>),
+    /// The name, and each field with its name.
+    Struct(String, Vec<(String, Kind)>),
+}
+
+/// By name, each struct's fields as type and name.
+struct Definitions<'a>(BTreeMap<&'a str, Vec<(&'a str, &'a str)>>);
+
+impl<'a> Definitions<'a> {
+    /// Also returns the struct that no other one uses.
+    fn parse(text: &'a str) -> Option<(Self, &'a str)> {
+        let (mut structs, mut names) = (BTreeMap::new(), Vec::new());
+        for definition in text.trim().strip_suffix(')')?.split(')') {
+            let (name, fields) = definition.split_once('(')?;
+            let fields =
+                fields.split_terminator(',').map(|it| it.split_whitespace().collect_tuple());
+            structs.insert(name.trim(), fields.collect::<Option<Vec<(_, _)>>>()?);
+            names.push(name.trim());
+        }
+        let used: BTreeSet<_> = structs.values().flatten().map(|(kind, _)| stem(kind)).collect();
+        let primary = names.into_iter().find(|name| !used.contains(name))?;
+        Some((Self(structs), primary))
+    }
+
+    fn kind(&self, name: &str, parts: &mut usize) -> Option<Kind> {
+        *parts = parts.checked_sub(1)?;
+        if let Some((item, length)) = name.strip_suffix(']').and_then(|it| it.rsplit_once('[')) {
+            let length = if length.is_empty() { None } else { Some(length.parse().ok()?) };
+            return Some(Kind::Array(Box::new(self.kind(item, parts)?), length));
+        }
+        let Some(fields) = self.0.get(name) else { return name.parse().ok().map(Kind::Scalar) };
+        let fields =
+            fields.iter().map(|&(kind, name)| Some((name.into(), self.kind(kind, parts)?)));
+        Some(Kind::Struct(name.into(), fields.collect::<Option<_>>()?))
+    }
+}
+
+fn stem(name: &str) -> &str {
+    name.split('[').next().unwrap_or(name)
+}
+
+impl Kind {
+    /// Reads struct definitions, or a plain Solidity type.
+    pub fn parse(text: &str) -> Answer<Self> {
+        let plain = || (Definitions(BTreeMap::new()), text);
+        let (definitions, primary) = Definitions::parse(text).unwrap_or_else(plain);
+        let kind = definitions.kind(primary, &mut { MAX_PARTS });
+        Ok(kind.ok_or_else(|| format!("`{text}` does not describe a type"))?)
+    }
+
+    fn abi(&self) -> DynSolType {
+        match self {
+            Self::Scalar(kind) => kind.clone(),
+            Self::Array(item, None) => DynSolType::Array(Box::new(item.abi())),
+            Self::Array(item, Some(length)) => {
+                DynSolType::FixedArray(Box::new(item.abi()), *length)
+            }
+            Self::Struct(_, fields) => {
+                DynSolType::Tuple(fields.iter().map(|it| it.1.abi()).collect())
+            }
+        }
+    }
+
+    /// Its name in a field. Adds the definition of each struct in it to `structs`.
+    fn define(&self, structs: &mut BTreeMap<String, String>) -> String {
+        match self {
+            Self::Scalar(kind) => kind.to_string(),
+            Self::Array(item, length) => {
+                format!("{}[{}]", item.define(structs), length.iter().join(""))
+            }
+            Self::Struct(name, fields) => {
+                let mut fields =
+                    fields.iter().map(|(it, kind)| format!("{} {it}", kind.define(structs)));
+                let definition = format!("{name}({})", fields.join(","));
+                structs.insert(name.clone(), definition);
+                name.clone()
+            }
+        }
+    }
+
+    fn type_hash(&self) -> B256 {
+        let mut structs = BTreeMap::new();
+        let name = self.define(&mut structs);
+        keccak256(structs.remove(&name).into_iter().chain(structs.into_values()).join(""))
+    }
+
+    /// `value` must be of this type.
+    fn hash(&self, value: &DynSolValue) -> B256 {
+        let parts = value.as_fixed_seq().or(value.as_array()).unwrap_or_default();
+        let words: Vec<B256> = match self {
+            Self::Scalar(_) => {
+                return value.as_word().unwrap_or_else(|| keccak256(value.abi_encode_packed()));
+            }
+            Self::Array(item, _) => parts.iter().map(|part| item.hash(part)).collect(),
+            Self::Struct(_, fields) => {
+                let fields = fields.iter().zip(parts).map(|((_, kind), part)| kind.hash(part));
+                [self.type_hash()].into_iter().chain(fields).collect()
+            }
+        };
+        keccak256(words.concat())
+    }
+}
+
+pub(super) fn declare(table: &mut Table) {
+    table.reach = Reach::Pure;
+    table.overload("eip712HashType", |cx, (text,): (String,)| Ok(defined(cx, &text)?.type_hash()));
+    table.overload("eip712HashStruct", |cx, (text, data): (String, Bytes)| {
+        let kind = defined(cx, &text)?;
+        Ok(kind.hash(&kind.abi().abi_decode(&data)?))
+    });
+}
+
+fn defined(cx: &mut Context<'_>, text: &str) -> Answer<Kind> {
+    if !text.contains('(') {
+        return Err(cx.unsupported("an EIP-712 type that is given by name, not by definition,"));
+    }
+    let kind = Kind::parse(text)?;
+    require(matches!(kind, Kind::Struct(..)), "the type must be a struct").map(|()| kind)
+}

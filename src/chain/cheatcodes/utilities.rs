@@ -1,0 +1,42 @@
+//! The addresses of creations, and cheatcodes that have no effect in a fuzzer.
+
+use alloy_primitives::{Address, B256, Bytes, U256, address};
+use alloy_sol_types::sol;
+
+use super::table::{Reach, Table, overloads};
+
+/// The proxy that forge installs for `CREATE2`.
+pub const CREATE2_DEPLOYER: Address = address!("0x4e59b44847b379578588920cA78FbF26c0B4956C");
+
+const WITHOUT_EFFECT: &str = "pauseGasMetering() resumeGasMetering() resetGasMetering() \
+    pauseTracing() resumeTracing() breakpoint(string) breakpoint(string,bool) \
+    snapshotValue(string,uint256) snapshotValue(string,string,uint256) \
+    startSnapshotGas(string) startSnapshotGas(string,string)";
+const RETURNING_ZERO: &str = "snapshotGasLastCall(string) snapshotGasLastCall(string,string) \
+    stopSnapshotGas() stopSnapshotGas(string) stopSnapshotGas(string,string)";
+
+sol! {
+    function computeCreateAddress(address creator, uint256 nonce) returns (address);
+}
+
+pub(super) fn declare_addresses(table: &mut Table) {
+    table.reach = Reach::Pure;
+    table.add(|_, call: computeCreateAddressCall| {
+        let nonce = u64::try_from(call.nonce).map_err(|_| "a nonce must be less than 2^64")?;
+        Ok(call.creator.create(nonce))
+    });
+    overloads!(table, "computeCreate2Address", |_| {
+        (salt: B256, hash: B256) => Ok(CREATE2_DEPLOYER.create2(salt, hash)),
+        (salt: B256, hash: B256, creator: Address) => Ok(creator.create2(salt, hash)),
+    });
+}
+
+pub(super) fn declare_idle(table: &mut Table) {
+    table.reach = Reach::Pure;
+    for signature in WITHOUT_EFFECT.split(' ') {
+        table.add_raw(signature.into(), "()", |_, _| Ok(Bytes::new()));
+    }
+    for signature in RETURNING_ZERO.split(' ') {
+        table.add_raw(signature.into(), "uint256", |_, _| Ok(U256::ZERO.to_be_bytes_vec().into()));
+    }
+}

@@ -1,0 +1,249 @@
+//! Cheatcodes give the verdicts that they give in forge, and follow the chain's state.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use alloy_primitives::{Address, B256, Bytes, U256, keccak256};
+use alloy_sol_types::SolValue;
+use anyhow::Result;
+use itertools::Itertools;
+use medusa::chain::{CHEATCODE_ADDRESS, Chain, Outcome, Transaction, cheatcode_signatures};
+use medusa::config::{CheatcodeSettings, Overrides, Settings, load_in};
+use medusa::harness::{Build, Extensions, Harness, Plan, plan};
+
+use crate::support::{copy_of, forge, in_own_process, path_with_forge, write};
+
+/// Enough runs of one test for its paths to be compiled.
+const REPEATS: usize = 500;
+
+/// A deployed suite.
+struct Suite {
+    harness: Harness,
+    chain: Chain,
+    address: Address,
+    artifact: usize,
+}
+
+fn calldata(signature: &str, arguments: &[u8]) -> Vec<u8> {
+    [&keccak256(signature)[..4], arguments].concat()
+}
+
+impl Suite {
+    fn deploy(plan: &Plan) -> Self {
+        let harness = plan.deploy(Arc::default(), &Extensions::default()).unwrap().unwrap();
+        let (artifacts, name) = (&harness.build.project.artifacts, plan.name());
+        let is_suite =
+            |it: &&(Address, usize)| name.split('.').next() == Some(&artifacts[it.1].name);
+        let &(address, artifact) = harness.deployed.iter().find(is_suite).unwrap();
+        Self { chain: harness.image.start(Arc::default()), harness, address, artifact }
+    }
+
+    fn call(&mut self, signature: &str, arguments: &[u8]) -> Result<Outcome> {
+        let (from, data) = (self.harness.settings.tests.sender, &calldata(signature, arguments));
+        let defaults = Transaction { gas_limit: 1 << 30, ..Transaction::default() };
+        self.chain.call(&Transaction { from, to: self.address, data, ..defaults })
+    }
+
+    fn run(&mut self, signature: &str) -> Outcome {
+        self.call(signature, &[]).unwrap()
+    }
+
+    /// Has the `Steps` suite call a cheatcode.
+    fn cheat(&mut self, signature: &str, arguments: Vec<u8>) -> Result<Outcome> {
+        self.call("send(bytes)", &Bytes::from(calldata(signature, &arguments)).abi_encode())
+    }
+
+    /// Whether a test passes. It must end alike with and without shortcuts.
+    fn passes(&mut self, signature: &str) -> bool {
+        self.chain.reset();
+        self.chain.set_shortcuts(false);
+        let plain = self.run(signature);
+        self.chain.set_shortcuts(true);
+        for _ in 0..if self.chain.was_volatile() { 1 } else { REPEATS } {
+            self.chain.reset();
+            assert_eq!(self.run(signature), plain, "{signature}");
+        }
+        plain.succeeded() && plain.assertion.is_none()
+    }
+}
+
+struct Project {
+    settings: Settings,
+    build: Arc<Build>,
+}
+
+impl Project {
+    fn steps(&self, change: impl FnOnce(&mut CheatcodeSettings)) -> Suite {
+        let mut settings = self.settings.clone();
+        change(settings.chain.cheatcodes.as_mut().unwrap());
+        let plans = plan(&settings, &self.build).unwrap();
+        Suite::deploy(plans.iter().find(|plan| plan.name().starts_with("Steps")).unwrap())
+    }
+}
+
+/// One test, since each would have to run forge again.
+#[test]
+fn cheatcodes_work() {
+    in_own_process(
+        |child| _ = child.env("PATH", path_with_forge()),
+        || {
+            let folder = copy_of("cheatcodes");
+            write(&folder.path().join(".env"), "CHEATCODES_FROM_FILE=12\n");
+            let settings = load_in(folder.path(), &Overrides::default()).unwrap();
+            let build = Arc::new(Build::new(medusa::compile::compile(&settings).unwrap()));
+            let project = Project { settings, build };
+            verdicts_are_those_of_forge(&project, folder.path());
+            state_follows_reverts_and_snapshots(&project);
+            failed_assertions_are_reported(&project);
+            pranks_can_end_with_their_frame(&project);
+            what_is_missing_ends_the_run(&project);
+            #[cfg(unix)]
+            the_world_is_reached_as_allowed(&project, folder.path());
+        },
+    );
+}
+
+fn verdicts_are_those_of_forge(project: &Project, root: &Path) {
+    let mut ours = BTreeMap::new();
+    for plan in plan(&project.settings, &project.build).unwrap() {
+        let mut suite = Suite::deploy(&plan);
+        let artifact = &project.build.project.artifacts[suite.artifact];
+        for function in artifact.abi.functions().filter(|it| it.inputs.is_empty()) {
+            if function.name.starts_with("test") {
+                let signature = function.signature();
+                ours.insert(format!("{}.{signature}", artifact.name), suite.passes(&signature));
+            }
+        }
+    }
+    let wrong = ours.iter().filter(|(name, passed)| **passed == name.contains(".test_fails"));
+    assert_eq!(wrong.collect_vec(), []);
+
+    let output = forge(root).args(["test", "--json", "--nmt", "test_deployed"]).output().unwrap();
+    let report: BTreeMap<String, serde_json::Value> = serde_json::from_slice(&output.stdout)
+        .unwrap_or_else(|_| panic!("{}", String::from_utf8_lossy(&output.stderr)));
+    let theirs = report.iter().flat_map(|(suite, results)| {
+        let suite = suite.rsplit(':').next().unwrap();
+        let results = results["test_results"].as_object().unwrap().iter();
+        results.map(move |(test, it)| (format!("{suite}.{test}"), it["status"] == "Success"))
+    });
+    assert_eq!(ours, theirs.collect());
+}
+
+fn state_follows_reverts_and_snapshots(project: &Project) {
+    let mut suite = project.steps(|_| {});
+    assert!(!suite.run("cheatAndRevert()").succeeded());
+    assert!(suite.run("untouched()").succeeded());
+
+    let (before, someone) = (suite.chain.mark(), Address::repeat_byte(7));
+    suite.cheat("startPrank(address)", someone.abi_encode()).unwrap();
+    suite.cheat("label(address,string)", (someone, "Seven").abi_encode_params()).unwrap();
+    assert!(!suite.run("untouched()").succeeded());
+    let pranked = suite.chain.snapshot_at(suite.chain.mark());
+    suite.chain.rewind(before);
+    assert!(suite.run("untouched()").succeeded() && suite.chain.labels().is_empty());
+
+    suite.chain = suite.harness.image.start(Arc::default());
+    suite.chain.restore(&pranked);
+    assert!(!suite.run("untouched()").succeeded());
+    assert_eq!(suite.chain.labels()[&someone], "Seven");
+}
+
+fn failed_assertions_are_reported(project: &Project) {
+    let message = |outcome: Result<Outcome>| outcome.unwrap().assertion.map(|it| it.message);
+    for goes_on in [false, true] {
+        let mut suite = project.steps(|settings| settings.assertions_continue = goes_on);
+        let arguments = (1_u64, 2_u64, "sum").abi_encode_params();
+        let outcome = suite.cheat("assertEq(uint256,uint256,string)", arguments).unwrap();
+        assert_eq!(outcome.succeeded(), goes_on);
+        assert_eq!(outcome.assertion.unwrap().message, "sum: 1 != 2");
+        assert_eq!(suite.run("untouched()").assertion, None);
+    }
+    let mut suite = project.steps(|_| {});
+    let slot = (CHEATCODE_ADDRESS, B256::right_padding_from(b"failed"), U256::ONE).abi_encode();
+    assert_eq!(message(suite.cheat("store(address,bytes32,bytes32)", slot)).unwrap(), "");
+    assert_eq!(message(suite.call("print(string)", &"fine".abi_encode())), None);
+    let line = "assertion failed: no";
+    assert_eq!(message(suite.call("print(string)", &line.abi_encode())).unwrap(), line);
+    assert!(suite.cheat("assume(bool)", false.abi_encode()).unwrap().discarded());
+    let skipped = suite.cheat("skip(bool,string)", (true, "later").abi_encode_params());
+    assert_eq!(skipped.unwrap().skipped().unwrap(), "later");
+}
+
+fn pranks_can_end_with_their_frame(project: &Project) {
+    assert!(!project.steps(|_| {}).passes("pranksOfFrames()"));
+    let mut suite = project.steps(|settings| settings.pranks_end_with_frame = true);
+    assert!(suite.passes("pranksOfFrames()"));
+    assert!(suite.run("untouched()").succeeded());
+}
+
+fn what_is_missing_ends_the_run(project: &Project) {
+    let mut suite = project.steps(|_| {});
+    suite.cheat("record()", Vec::new()).unwrap();
+    for (signature, arguments, expected) in [
+        ("startBroadcast()", Vec::new(), "`vm.startBroadcast()` is not supported"),
+        ("getCode(string)", "Absent".abi_encode(), "there is no contract `Absent`"),
+        ("accesses(address)", Address::ZERO.abi_encode(), "in a later transaction"),
+    ] {
+        let error = format!("{:#}", suite.cheat(signature, arguments).unwrap_err());
+        assert!(error.contains(expected), "{error}");
+    }
+    // No argument, however malformed, panics or spoils the chain.
+    for (_, signature) in
+        cheatcode_signatures().into_iter().filter(|(family, _)| *family != "Forks")
+    {
+        for arguments in [vec![0; 3], vec![0; 256], vec![0xff; 256]] {
+            drop(suite.cheat(signature, arguments));
+            suite.chain.reset();
+        }
+    }
+    assert!(suite.run("untouched()").succeeded());
+}
+
+#[cfg(unix)]
+fn the_world_is_reached_as_allowed(project: &Project, root: &Path) {
+    let mut suite = project.steps(|settings| {
+        settings.ffi = true;
+        settings.fs_permissions.iter_mut().for_each(|rule| rule.write = true);
+    });
+    suite.cheat("setEnv(string,string)", ("CHEATCODES_SET", "0x01ff").abi_encode_params()).unwrap();
+    assert!(std::env::var_os("CHEATCODES_SET").is_none());
+    let output = suite.cheat("ffi(string[])", vec!["printenv", "CHEATCODES_SET"].abi_encode());
+    assert_eq!(
+        output.unwrap().output,
+        Bytes::from(Bytes::from([1, 255]).abi_encode()).abi_encode()
+    );
+    assert!(suite.chain.was_volatile());
+
+    for (link, to) in [("data/up", ".."), ("data/dangling", "../outside.txt")] {
+        std::os::unix::fs::symlink(to, root.join(link)).unwrap();
+    }
+    for path in
+        ["data/new.txt", "data/up/outside.txt", "data/dangling", "data/no/../../outside.txt"]
+    {
+        let outcome = suite.cheat("writeFile(string,string)", (path, "x").abi_encode_params());
+        assert_eq!(outcome.unwrap().succeeded(), path == "data/new.txt", "{path}");
+    }
+    assert!(!root.join("outside.txt").exists());
+}
+
+/// `MEDUSA_BLESS=1` rewrites the table.
+#[test]
+fn the_manual_lists_every_cheatcode() {
+    const HEADER: &str = "| Family | Cheatcodes |\n|---|---|\n";
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("docs/cheatcodes.md");
+    let page = std::fs::read_to_string(&path).unwrap().replace("\r\n", "\n");
+    let mut expected = page.split_once(HEADER).unwrap().0.to_owned() + HEADER;
+    for family in cheatcode_signatures().chunk_by(|a, b| a.0 == b.0) {
+        let names = family.iter().map(|(_, signature)| signature.split('(').next().unwrap());
+        let mut cells = names.dedup_with_count().map(|(count, name)| match count {
+            1 => format!("`{name}`"),
+            _ => format!("`{name}` ({count})"),
+        });
+        expected += &format!("| {} | {} |\n", family[0].0, cells.join(", "));
+    }
+    if std::env::var_os("MEDUSA_BLESS").is_some() {
+        return std::fs::write(path, expected).unwrap();
+    }
+    assert!(page == expected, "docs/cheatcodes.md is stale; test with MEDUSA_BLESS=1");
+}
