@@ -22,4 +22,6 @@ pub mod campaign;
 
 pub mod report;
 
+pub mod init;
+
 pub mod cli;

@@ -7,9 +7,8 @@ use alloy_primitives::I256;
 use anyhow::{Context, Result, anyhow, bail};
 use itertools::Itertools;
 
-use crate::config::{Dialect, Settings};
 use crate::corpus::SequenceFile;
-use crate::harness::{Harness, Plan, TestId};
+use crate::harness::{Harness, TestId};
 use crate::providers::{Failure, Finding, Runner, needs_starvation};
 use crate::sequence::{Resolver, Step, call_text};
 
@@ -54,14 +53,8 @@ impl Recording {
         format!("cannot replay {}", path.display())
     }
 
-    /// Whether the file may belong to `plan`. Only Foundry projects have more than one.
-    pub fn suits(&self, plan: &Plan, settings: &Settings) -> bool {
-        settings.dialect != Dialect::Foundry
-            || self.harness().map_or(!plan.is_stateless(), |name| plan.answers_to(name))
-    }
-
     pub fn harness(&self) -> Option<&str> {
-        self.file.saved()?.harness.as_deref()
+        self.file.harness()
     }
 
     /// Runs the file. It is an error if the file cannot show what it was saved for.

@@ -110,7 +110,7 @@ impl Replayer {
         let mut causes = recordings.iter().map(|it| Some(no_suite(it))).collect_vec();
         for plan in harness::plan(&self.settings, &build)? {
             let own = recordings.iter().zip(&mut causes);
-            let own = own.filter(|(it, _)| it.suits(&plan, &self.settings)).collect_vec();
+            let own = own.filter(|(it, _)| plan.takes(it.harness())).collect_vec();
             match self.play(&plan, own) {
                 Ok(Some(given)) => {
                     results.suites.push(self.judge(&given, &mut results.errors)?);

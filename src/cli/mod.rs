@@ -1,8 +1,10 @@
 //! The command line. Only this module prints or exits.
 
 mod completion;
+mod corpus;
 mod exit;
 mod fuzz;
+mod init;
 mod logging;
 mod progress;
 mod replay;
@@ -26,12 +28,17 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Look at the project and write a medusa.yaml for it.
+    Init(Box<init::Arguments>),
     /// Run a campaign.
     Fuzz(Box<fuzz::Arguments>),
     /// Run saved sequences against today's code, with traces.
     Replay(Box<replay::Arguments>),
     /// Shrink a saved sequence further.
     Shrink(Box<shrink::Arguments>),
+    /// Inspect, compare and tidy corpus directories.
+    #[command(subcommand)]
+    Corpus(Box<corpus::Command>),
     /// Print completions for a shell.
     Completion(completion::Arguments),
     /// Write the man pages.
@@ -53,6 +60,8 @@ pub fn main() -> ExitCode {
         Command::Fuzz(arguments) => fuzz::run(*arguments, &log),
         Command::Replay(arguments) => replay::run(*arguments, &log),
         Command::Shrink(arguments) => shrink::run(*arguments, &log),
+        Command::Init(arguments) => init::run(*arguments, &log),
+        Command::Corpus(command) => corpus::run(*command, &log),
         Command::Completion(arguments) => completion::run(&arguments),
         Command::Man(arguments) => completion::write_man_pages(&arguments),
     };

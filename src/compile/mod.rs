@@ -26,6 +26,7 @@ use anyhow::{Context, Result};
 
 pub use artifact::*;
 pub use cache::cache_dir;
+pub(crate) use outline::without_comments;
 pub use source_map::{CodeKind, Jump, Location};
 pub use toolchain::solc_executable;
 

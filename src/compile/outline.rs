@@ -50,7 +50,7 @@ impl Outline {
     }
 }
 
-pub(super) fn without_comments(text: &str) -> String {
+pub(crate) fn without_comments(text: &str) -> String {
     let keep_string = |token: &Captures| token.get(1).map_or(" ", |s| s.as_str()).to_owned();
     STRING_OR_COMMENT.replace_all(text, keep_string).into_owned()
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use regex::Regex;
 use walkdir::WalkDir;
 
-use super::{ProjectFlags, TestMode, forge};
+use super::{ProjectFlags, TestMode, forge, pointer};
 
 const NAMES: [&str; 5] =
     ["medusa.yaml", "medusa.yml", "medusa.json", "echidna.yaml", "echidna.yml"];
@@ -34,12 +34,19 @@ pub(super) fn config_file(target: &Path, cwd: &Path, flags: &ProjectFlags) -> Op
         .take_while(|dir| forge_root.as_ref().is_none_or(|root| dir.starts_with(root)))
         .flat_map(|dir| NAMES.map(|name| dir.join(name)))
         .find(|file| file.is_file());
+    let nearest = nearest.filter(|file| forge_root.is_none() || !pointer::is_pointer(file));
     match forge_root {
         Some(root) if means_forge(&root, target, flags, nearest.as_deref()) => {
             Some(root.join(forge::CONFIG_FILE))
         }
         _ => nearest,
     }
+}
+
+/// The Medusa or Echidna config in `folder` that a new one at `out` is made from.
+pub(super) fn predecessor(folder: &Path, out: &Path) -> Option<PathBuf> {
+    let mut files = NAMES.into_iter().map(|name| folder.join(name));
+    files.find(|file| file != out && file.is_file() && !pointer::is_pointer(file))
 }
 
 /// Whether the command is for forge's suites, and not for the `other` config or the defaults.

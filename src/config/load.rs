@@ -21,7 +21,14 @@ pub fn load(flags: &Overrides) -> Result<Settings> {
 
 /// As [`load`], with the absolute folder `cwd` in place of the current one.
 pub fn load_in(cwd: &Path, flags: &Overrides) -> Result<Settings> {
-    build(cwd, flags).map_err(ConfigError::classify)
+    let find = |target: &Path| discover::config_file(target, cwd, &flags.project);
+    build(cwd, flags, find).map_err(ConfigError::classify)
+}
+
+/// As [`load_in`], for a config that is to be written to `out`. Unless `--config` names them,
+/// neither that file nor `foundry.toml` is read.
+pub fn load_to_convert(cwd: &Path, flags: &Overrides, out: &Path) -> Result<Settings> {
+    build(cwd, flags, |_| discover::predecessor(cwd, out)).map_err(ConfigError::classify)
 }
 
 impl Settings {
@@ -61,6 +68,7 @@ impl Source {
         }
         let named_yaml = name.ends_with(".yaml") || name.ends_with(".yml");
         let keys = document::parse(&text, named_yaml).map_err(unreadable)?;
+        pointer::refuse_among(&keys)?;
         Ok(if is_echidna(&keys, &name, flags)? {
             Self::Echidna(EchidnaFile::from_keys(keys, inert)?.into())
         } else {
@@ -92,13 +100,17 @@ fn is_echidna(keys: &Map<String, Value>, name: &str, flags: &ProjectFlags) -> Re
     })
 }
 
-fn build(cwd: &Path, flags: &Overrides) -> Result<Settings> {
+fn build(
+    cwd: &Path,
+    flags: &Overrides,
+    find: impl FnOnce(&Path) -> Option<PathBuf>,
+) -> Result<Settings> {
     let project = &flags.project;
     let typed_target = flags.target.as_ref().or(project.compilation_target.as_ref());
     let target = typed_target.map_or(cwd.to_owned(), |target| resolve(cwd, target));
     let file = match &project.config {
-        Some(file) => Some(resolve(cwd, file)),
-        None => discover::config_file(&target, cwd, project),
+        Some(file) => Some(pointer::follow(resolve(cwd, file))?),
+        None => find(&target).map(pointer::follow).transpose()?,
     };
     let in_file = |error: anyhow::Error| match &file {
         Some(file) => error.context(format!("cannot use {}", shown(file, cwd))),

@@ -340,6 +340,15 @@ pub struct TestFilter {
 }
 
 impl TestFilter {
+    /// Whether it leaves nothing out.
+    pub fn admits_all(&self) -> bool {
+        [&self.contract, &self.not_contract, &self.test, &self.not_test]
+            .iter()
+            .all(|it| it.is_none())
+            && self.path.is_none()
+            && self.not_path.is_none()
+    }
+
     /// Whether a source file, named from `root`, passes the path filters.
     pub fn admits_path(&self, root: &Path, file: &str) -> bool {
         let matches = |glob: &globset::GlobMatcher| {

@@ -14,7 +14,7 @@ pub(super) fn non_empty(text: &str) -> Option<&str> {
 }
 
 /// `path` as seen from the folder `base`, without `.` and `..`.
-pub(super) fn resolve(base: &Path, path: impl AsRef<Path>) -> PathBuf {
+pub(crate) fn resolve(base: &Path, path: impl AsRef<Path>) -> PathBuf {
     let mut resolved = PathBuf::new();
     for part in base.join(path).components() {
         if part == Component::ParentDir {

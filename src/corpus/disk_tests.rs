@@ -94,7 +94,12 @@ fn failures_load_first_and_other_harnesses_are_passed_over() {
     let names: Vec<_> = loaded.entries.iter().map(|it| it.path.file_name().unwrap()).collect();
     assert_eq!(names, ["version-1.json", "old.txt", "current.json", "old.json", "current.txt"]);
     assert_eq!(loaded.entries[0].test.as_deref(), Some("Vault.property_solvent()"));
-    assert!(loaded.entries.iter().all(|it| it.imported != store.owns(&it.path)));
+    assert!(
+        loaded
+            .entries
+            .iter()
+            .all(|it| it.imported != it.path.parent().unwrap().ends_with("failures"))
+    );
     let other = store.load(&resolver(), Some("Other"));
     assert_eq!((other.entries.len(), other.skipped.len()), (4, 0));
 }

@@ -82,7 +82,7 @@ impl Edges {
 
 /// One bit each for 1, 2, 3, 4-7, 8-15, 16-31, 32-127 and more.
 #[inline]
-fn bucket(count: u32) -> u8 {
+pub(super) fn bucket(count: u32) -> u8 {
     const BUCKETS: [u8; 129] = {
         let mut buckets = [0; 129];
         let mut count = 1;

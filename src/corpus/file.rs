@@ -77,6 +77,11 @@ impl SequenceFile {
         }
     }
 
+    /// The harness that it belongs to, if it says.
+    pub fn harness(&self) -> Option<&str> {
+        self.saved()?.harness.as_deref()
+    }
+
     /// The steps that the file stands for today.
     pub fn resolve(&self, resolver: &Resolver) -> Result<Vec<Step>, Skip> {
         match &self.0 {

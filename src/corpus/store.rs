@@ -114,37 +114,59 @@ impl Store {
     /// Reads every sequence, and changes nothing on disk. With a `harness`, files that name another
     /// are passed over, and do not count as skipped.
     pub fn load(&self, resolver: &Resolver, harness: Option<&str>) -> Loaded {
-        let mut loaded = Loaded::default();
-        for kind in [Kind::Failure, Kind::Sequence] {
-            let imported = IMPORTED.into_iter().filter(|folder| folder.0 == kind);
-            for (_, name, extension) in [(kind, kind.folder(), "json")].into_iter().chain(imported)
-            {
-                let folder = self.directory.join(name);
-                let paths = list(&folder, extension).unwrap_or_else(|error| {
-                    loaded.skipped.push((folder, Skip::Unreadable(error.to_string())));
-                    Vec::new()
-                });
-                let read = |path: &PathBuf| read(path, resolver, harness);
-                let results: Vec<_> = paths.par_iter().map(read).collect();
-                for (path, result) in paths.into_iter().zip(results) {
-                    match result {
-                        Ok(Some((test, steps))) => {
-                            let imported = name != kind.folder();
-                            loaded.entries.push(Stored { path, kind, imported, test, steps });
-                        }
-                        Ok(None) => {}
-                        Err(skip) => loaded.skipped.push((path, skip)),
-                    }
-                }
+        let (files, skipped) = self.files();
+        let read = |listed: Listed| {
+            let steps = SequenceFile::read(&listed.path).and_then(|file| {
+                let is_foreign = file.harness().zip(harness).is_some_and(|(named, it)| named != it);
+                (!is_foreign).then(|| Ok((file.resolve(resolver)?, file))).transpose()
+            });
+            match steps {
+                Ok(steps) => steps.map(|(steps, file)| Ok(listed.with(&file, steps))),
+                Err(skip) => Some(Err((listed.path, skip))),
+            }
+        };
+        let mut loaded = Loaded { entries: Vec::new(), skipped };
+        for result in files.into_par_iter().filter_map(read).collect::<Vec<_>>() {
+            match result {
+                Ok(entry) => loaded.entries.push(entry),
+                Err(skipped) => loaded.skipped.push(skipped),
             }
         }
         loaded
     }
 
-    /// Whether `path` is in one of our own folders, and so may be removed.
-    pub fn owns(&self, path: &Path) -> bool {
-        let folders = [Kind::Failure, Kind::Sequence].map(|it| self.directory.join(it.folder()));
-        folders.iter().any(|folder| path.parent() == Some(folder))
+    /// The sequence files in the order of [`Loaded::entries`], and the folders that cannot be listed.
+    pub(super) fn files(&self) -> (Vec<Listed>, Vec<(PathBuf, Skip)>) {
+        let (mut files, mut unlisted) = (Vec::new(), Vec::new());
+        for kind in [Kind::Failure, Kind::Sequence] {
+            let imported = IMPORTED.into_iter().filter(|folder| folder.0 == kind);
+            for (_, name, extension) in [(kind, kind.folder(), "json")].into_iter().chain(imported)
+            {
+                let (folder, imported) = (self.directory.join(name), name != kind.folder());
+                match list(&folder, extension) {
+                    Ok(paths) => {
+                        files.extend(paths.into_iter().map(|path| Listed { path, kind, imported }))
+                    }
+                    Err(error) => unlisted.push((folder, Skip::Unreadable(error.to_string()))),
+                }
+            }
+        }
+        (files, unlisted)
+    }
+}
+
+/// A file that has not been read yet.
+#[derive(Clone)]
+pub(super) struct Listed {
+    pub path: PathBuf,
+    kind: Kind,
+    pub imported: bool,
+}
+
+impl Listed {
+    pub fn with(self, file: &SequenceFile, steps: Vec<Step>) -> Stored {
+        let test = file.saved().and_then(|saved| saved.test.clone());
+        Stored { path: self.path, kind: self.kind, imported: self.imported, test, steps }
     }
 }
 
@@ -155,21 +177,6 @@ impl Loaded {
         self.skipped.iter().for_each(|(_, skip)| *counts.entry(skip.cause()).or_default() += 1);
         counts
     }
-}
-
-type TestAndSteps = (Option<String>, Vec<Step>);
-
-fn read(
-    path: &Path,
-    resolver: &Resolver,
-    harness: Option<&str>,
-) -> Result<Option<TestAndSteps>, Skip> {
-    let file = SequenceFile::read(path)?;
-    let named = file.saved().and_then(|saved| saved.harness.as_deref());
-    if named.zip(harness).is_some_and(|(named, wanted)| named != wanted) {
-        return Ok(None);
-    }
-    Ok(Some((file.saved().and_then(|saved| saved.test.clone()), file.resolve(resolver)?)))
 }
 
 /// The regular files of a folder that have `extension`, sorted.

@@ -17,6 +17,7 @@ mod literals;
 mod plan;
 mod roles;
 mod setup;
+mod survey;
 mod test;
 
 use std::collections::BTreeMap;
@@ -32,6 +33,7 @@ pub use deployer::{ChainSetup, Deployer};
 pub use foundry::fixture_key;
 pub use plan::{Extensions, Plan, plan};
 pub use setup::{Creation, DeployError, SetupStep};
+pub use survey::{DEPENDENCY_FOLDERS, Survey};
 pub use test::{Reverts, Rule, Test, TestId, TestKind};
 
 use crate::chain::{Emitted, Image};

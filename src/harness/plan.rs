@@ -77,9 +77,12 @@ impl Plan {
         bare.split([' ', '.']).next().unwrap_or(bare)
     }
 
-    /// Whether a Foundry plan of another run, called `name`, may be this one. Filters change how
-    /// a suite's invariants are grouped, and whether its name needs a path.
-    pub fn answers_to(&self, name: &str) -> bool {
+    /// Whether a sequence that was saved for the plan called `name` may be one of this plan's.
+    /// Filters change how a suite's invariants are grouped, and whether its name needs a path.
+    pub fn takes(&self, name: Option<&str>) -> bool {
+        let Some(name) = name.filter(|_| self.settings.dialect == Dialect::Foundry) else {
+            return !self.is_stateless();
+        };
         fn parts(name: &str) -> (Option<&str>, Option<&str>) {
             let (path, bare) = name.rsplit_once(':').unzip();
             (path, bare.unwrap_or(name).split(' ').next())

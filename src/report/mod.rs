@@ -4,6 +4,7 @@
 
 mod atlas;
 mod blame;
+mod corpus;
 mod coverage;
 mod files;
 mod foundry;
@@ -26,7 +27,9 @@ use rayon::prelude::*;
 
 use self::atlas::Atlas;
 pub use self::atlas::Place;
+pub use self::corpus::{CorpusDiff, CorpusStats, Removal};
 pub use self::files::check_paths;
+pub(crate) use self::foundry::literals::string as string_literal;
 use self::replay::Replay;
 pub use self::replay::{deployment_trace, sequence_trace};
 use self::reverts::FunctionReport;

@@ -5,6 +5,7 @@ pub mod support;
 
 mod cases;
 mod cheatcodes;
+mod commands;
 mod compile;
 mod fork;
 mod harness;

@@ -58,7 +58,7 @@ pub(super) fn losses(settings: &Settings) -> Vec<&'static str> {
 }
 
 /// `path` as a file in `folder` names it, with `/` on every system.
-fn relative(path: &Path, folder: &Path) -> String {
+pub(crate) fn relative(path: &Path, folder: &Path) -> String {
     let below = |(up, base)| Some((up, path.strip_prefix(base).ok()?));
     let Some((up, rest)) = folder.ancestors().enumerate().find_map(below) else {
         return path.to_string_lossy().into_owned();

@@ -1,6 +1,6 @@
 //! What Medusa's keys mean. The other dialects start from its defaults.
 
-mod convert;
+pub(super) mod convert;
 pub(super) mod file;
 pub(super) mod render;
 

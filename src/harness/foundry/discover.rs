@@ -44,7 +44,7 @@ pub(in crate::harness) fn discover(settings: &Settings, build: &Arc<Build>) -> R
     Ok(plans)
 }
 
-fn is_test(function: &Function) -> bool {
+pub(in crate::harness) fn is_test(function: &Function) -> bool {
     is_invariant(function) && function.inputs.is_empty() || is_stateless(function)
 }
 

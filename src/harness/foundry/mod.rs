@@ -7,7 +7,7 @@ mod suite;
 mod targets;
 
 pub(super) use deploy::deploy;
-pub(super) use discover::discover;
+pub(super) use discover::{discover, is_test};
 pub use fixtures::fixture_key;
 pub(super) use suite::Suite;
 

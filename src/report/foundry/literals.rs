@@ -15,7 +15,7 @@ pub(super) struct Literals {
 }
 
 /// A string literal. Every byte outside printable ASCII is escaped.
-pub(super) fn string(text: &str) -> String {
+pub(crate) fn string(text: &str) -> String {
     let escape = |byte| match byte {
         b'"' | b'\\' => format!("\\{}", char::from(byte)),
         b' '..=b'~' => char::from(byte).to_string(),

@@ -3,7 +3,7 @@
 //! A test repeats the deployment step by step, so every contract has the address that the sequence
 //! knows it by, and makes low-level calls, so it needs none of the project's types.
 
-mod literals;
+pub(super) mod literals;
 mod script;
 
 use std::collections::HashMap;

@@ -1,0 +1,135 @@
+//! `medusa corpus`.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use clap::{Args, Subcommand};
+use itertools::Itertools;
+use rayon::prelude::*;
+use serde::Serialize;
+use tracing::warn;
+
+use super::Exit;
+use super::logging::Log;
+use crate::config::{DisplayFlags, Overrides, ProjectFlags};
+use crate::corpus::{Auditor, Inventory, Shelf};
+use crate::report::{CorpusDiff, CorpusStats, Removal};
+
+#[derive(Subcommand)]
+pub(super) enum Command {
+    /// Count sequences, their lengths and the calls to each function.
+    Stats(Flags),
+    /// List the lines and branches that one corpus reaches and another does not.
+    Diff {
+        /// A corpus directory
+        left: PathBuf,
+        /// Another [default: the project's]
+        right: Option<PathBuf>,
+        #[command(flatten)]
+        flags: Flags,
+    },
+    /// List the sequences that add no coverage, and remove them with --apply.
+    Prune(Sweep),
+    /// List the files that no longer fit the contracts, and remove them with --apply.
+    Clean(Sweep),
+}
+
+#[derive(Args)]
+pub(super) struct Flags {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    project: ProjectFlags,
+    #[command(flatten)]
+    display: DisplayFlags,
+}
+
+#[derive(Args)]
+pub(super) struct Sweep {
+    /// Remove the files
+    #[arg(long)]
+    apply: bool,
+    /// Only list them, which is the default
+    #[arg(long, conflicts_with = "apply")]
+    dry_run: bool,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+pub(super) fn run(command: Command, log: &Log) -> Result<Exit> {
+    match command {
+        Command::Stats(flags) => {
+            let (mut auditor, directory) = flags.open(None, log)?;
+            flags.print(
+                &CorpusStats::new(&auditor.take_stock(&directory)?)?,
+                CorpusStats::text,
+                log,
+            )
+        }
+        Command::Diff { left, right, flags } => {
+            let (mut auditor, right) = flags.open(right, log)?;
+            let directories = [left, right];
+            let [left, right] = directories.each_ref().map(|directory| {
+                let inventory = auditor.take_stock(directory)?;
+                for (cause, count) in inventory.unusable.iter().counts_by(|it| &it.cause) {
+                    warn!("skipped {count} file(s) in {}: {cause}", directory.display());
+                }
+                anyhow::Ok(inventory)
+            });
+            flags.print(&CorpusDiff::new(&directories, &left?, &right?)?, CorpusDiff::text, log)
+        }
+        Command::Prune(sweep) => sweep.run(log, |inventory| {
+            let reaches: Result<Vec<_>> = inventory.shelves.par_iter().map(Shelf::reach).collect();
+            let redundant = reaches?.into_iter().flat_map(|reach| reach.redundant);
+            Ok(redundant.map(|path| (path, "adds no coverage".to_owned())).collect())
+        }),
+        Command::Clean(sweep) => sweep.run(log, |inventory| {
+            let stale = inventory.unusable.iter().filter(|it| it.is_stale);
+            Ok(stale.map(|it| (it.path.clone(), it.cause.clone())).collect())
+        }),
+    }
+}
+
+impl Flags {
+    /// The compiled project, and `directory` or else the project's corpus directory.
+    fn open(&self, directory: Option<PathBuf>, log: &Log) -> Result<(Auditor, PathBuf)> {
+        let overrides = Overrides { display: self.display.clone(), ..self.project.clone().into() };
+        let settings = log.load_settings(&overrides)?;
+        let directory = directory.or(settings.campaign.corpus_dir.clone());
+        let directory =
+            directory.context("the project has no corpus directory; add --corpus-dir")?;
+        Ok((Auditor::new(&settings)?, directory))
+    }
+
+    fn print<T: Serialize>(&self, report: &T, text: fn(&T) -> String, log: &Log) -> Result<Exit> {
+        log.print(&if self.json {
+            serde_json::to_string_pretty(report)? + "\n"
+        } else {
+            text(report)
+        });
+        Ok(Exit::Passed)
+    }
+}
+
+impl Sweep {
+    /// Lists, and perhaps removes, the files that `choose` gives with their causes.
+    fn run(
+        &self,
+        log: &Log,
+        choose: impl FnOnce(&Inventory) -> Result<Vec<(PathBuf, String)>>,
+    ) -> Result<Exit> {
+        let (mut auditor, directory) = self.flags.open(None, log)?;
+        let inventory = auditor.take_stock(&directory)?;
+        let (mut files, mut exit) = (choose(&inventory)?, Exit::Passed);
+        if self.apply {
+            files.retain(|(path, _)| {
+                let removed = std::fs::remove_file(path);
+                let removed = removed.with_context(|| format!("cannot remove {}", path.display()));
+                removed.map_err(|error| exit = Exit::of_error(&error)).is_ok()
+            });
+        }
+        self.flags.print(&Removal::new(&inventory, files, self.apply), Removal::text, log)?;
+        Ok(exit)
+    }
+}

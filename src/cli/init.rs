@@ -1,0 +1,88 @@
+//! `medusa init`.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use clap::{Args, ValueEnum};
+use tracing::warn;
+
+use super::Exit;
+use super::logging::Log;
+use crate::config::{self, ConfigError, DisplayFlags, ProjectFlags, Settings, relative};
+use crate::init::{self, Draft};
+use crate::sequence::escape_controls;
+
+#[derive(Args)]
+pub(super) struct Arguments {
+    /// How to compile [default: with the project's framework, if it has one]
+    platform: Option<Platform>,
+    /// Where the config goes; a name that ends in .json gives JSON
+    #[arg(long, value_name = "PATH", default_value = "medusa.yaml")]
+    out: PathBuf,
+    /// Also write a harness with a handler for each function of this contract, and test that
+    #[arg(long, value_name = "CONTRACT", conflicts_with = "contracts")]
+    scaffold: Option<String>,
+    /// Replace files that exist
+    #[arg(long)]
+    force: bool,
+    #[command(flatten)]
+    project: ProjectFlags,
+    #[command(flatten)]
+    display: DisplayFlags,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Platform {
+    CryticCompile,
+    Solc,
+}
+
+pub(super) fn run(arguments: Arguments, log: &Log) -> Result<Exit> {
+    let Arguments { platform, out, scaffold, force, project, display } = arguments;
+    log.obey_flags(&display);
+    let cwd = std::env::current_dir()?;
+    let out = config::resolve(&cwd, &out);
+    let shown = |path: &Path| escape_controls(&relative(path, &cwd));
+    let may_write = |path: &Path| {
+        let refusal = format!("{} exists; add --force to replace it", shown(path));
+        ensure!(force || path.symlink_metadata().is_err(), ConfigError::Unreadable(refusal));
+        Ok(())
+    };
+    may_write(&out)?;
+
+    let mut settings = config::load_to_convert(&cwd, &project.into(), &out)?;
+    if let Some(platform) = platform {
+        settings.compile.solc_only = platform == Platform::Solc;
+    }
+    let proposal = init::propose(settings, &out, scaffold.as_deref())?;
+    let harness = proposal.harness.map(|(draft, _)| draft);
+    harness.iter().try_for_each(|draft| may_write(&draft.path))?;
+    let has_own_settings = proposal.schema.is_some();
+    let schema = proposal.schema.filter(|draft| may_write(&draft.path).is_ok());
+    let config = Draft { path: out.clone(), text: proposal.config };
+    for draft in harness.iter().chain(&schema).chain([&config]) {
+        write(draft, force).with_context(|| format!("cannot write {}", shown(&draft.path)))?;
+        log.print(&format!("Wrote {}\n", shown(&draft.path)));
+    }
+
+    // Suites are forge's business, and may be many.
+    if has_own_settings
+        && let Err(error) = Settings::from_file(&out).and_then(|it| init::try_out(&it))
+    {
+        warn!("the config does not run yet: {error:#}");
+    }
+    let mut next = vec!["medusa", "fuzz"];
+    let path = shown(&out);
+    if out != cwd.join("medusa.yaml") {
+        next.extend(["--config", &path]);
+    }
+    log.print(&format!("Next: {}\n", shlex::try_join(next)?));
+    Ok(Exit::Passed)
+}
+
+fn write(Draft { path, text }: &Draft, replace: bool) -> std::io::Result<()> {
+    path.parent().map_or(Ok(()), fs::create_dir_all)?;
+    if replace { File::create(path) } else { File::create_new(path) }?.write_all(text.as_bytes())
+}

@@ -1,0 +1,148 @@
+//! Sorts a whole corpus directory by harness, outside a campaign.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use itertools::Itertools;
+use rayon::prelude::*;
+
+use super::store::Listed;
+use super::{SequenceFile, Skip, Store, Stored};
+use crate::config::{Dialect, Settings};
+use crate::harness::{self, Build, Extensions, Harness, Plan};
+use crate::sequence::Resolver;
+
+/// A compiled project, to hold corpora against.
+pub struct Auditor {
+    is_foundry: bool,
+    /// A Foundry project's plans are all there, since no filter leaves any out.
+    is_whole: bool,
+    plans: Vec<Plan>,
+    /// By plan: its harness, unless it skips itself. Only plans that have files are deployed.
+    deployed: BTreeMap<usize, Option<Arc<Harness>>>,
+}
+
+/// What a directory holds for today's contracts.
+#[derive(Default)]
+pub struct Inventory {
+    /// The sequences that resolve, each with one harness.
+    pub shelves: Vec<Shelf>,
+    /// The files that give no sequence.
+    pub unusable: Vec<Unusable>,
+}
+
+/// The sequences of one harness.
+pub struct Shelf {
+    /// The harness.
+    pub harness: Arc<Harness>,
+    /// Each sequence, and whether a campaign of this very harness could have saved it.
+    pub entries: Vec<(Stored, bool)>,
+}
+
+/// A file that gives no sequence.
+pub struct Unusable {
+    /// The file.
+    pub path: PathBuf,
+    /// Why it gives none.
+    pub cause: String,
+    /// It is ours, and no other selection of tests or release could use it.
+    pub is_stale: bool,
+}
+
+impl Auditor {
+    /// Compiles the project.
+    pub fn new(settings: &Settings) -> Result<Self> {
+        let build = Arc::new(Build::new(crate::compile::compile(settings)?));
+        Ok(Self {
+            is_foundry: settings.dialect == Dialect::Foundry,
+            is_whole: settings.tests.filter.admits_all(),
+            plans: harness::plan(settings, &build)?,
+            deployed: BTreeMap::new(),
+        })
+    }
+
+    /// Reads `directory`, and changes nothing. A harness that cannot be deployed is an error.
+    pub fn take_stock(&mut self, directory: &Path) -> Result<Inventory> {
+        ensure!(directory.is_dir(), "there is no corpus directory {}", directory.display());
+        let (listed, unlisted) = Store::new(directory).files();
+        let mut inventory = Inventory::default();
+        for (path, skip) in unlisted {
+            inventory.unusable.push(Unusable { path, cause: skip.cause(), is_stale: false });
+        }
+        let files: Vec<_> = listed.par_iter().map(|it| SequenceFile::read(&it.path)).collect();
+        for name in files.iter().flatten().map(SequenceFile::harness).unique() {
+            self.deploy(name)?;
+        }
+        let harnesses = self.deployed.iter().filter_map(|(&plan, it)| Some((plan, it.as_ref()?)));
+        let resolvers: BTreeMap<_, _> = harnesses
+            .map(|(plan, it)| (plan, Resolver::new(&it.build.catalog, &it.deployed)))
+            .collect();
+
+        let mut shelves = BTreeMap::<usize, Vec<_>>::new();
+        for (listed, file) in listed.into_iter().zip(files) {
+            let placed = match file {
+                Ok(file) => self.place(&listed, &file, &resolvers),
+                Err(skip) => Err((skip.cause(), matches!(skip, Skip::Malformed(_)))),
+            };
+            match placed {
+                Ok((plan, entry)) => shelves.entry(plan).or_default().push(entry),
+                Err((cause, is_stale)) => {
+                    let is_stale = is_stale && !listed.imported;
+                    inventory.unusable.push(Unusable { path: listed.path, cause, is_stale });
+                }
+            }
+        }
+        inventory.shelves.extend(shelves.into_iter().filter_map(|(plan, entries)| {
+            Some(Shelf { harness: self.deployed[&plan].clone()?, entries })
+        }));
+        Ok(inventory)
+    }
+
+    /// The plans that may take a file with this harness's name, the one of that name first.
+    fn takers(&self, name: Option<&str>) -> Vec<usize> {
+        let takers = self.plans.iter().positions(|plan| plan.takes(name));
+        takers.sorted_by_key(|&plan| Some(self.plans[plan].name()) != name).collect()
+    }
+
+    fn deploy(&mut self, name: Option<&str>) -> Result<()> {
+        for plan in self.takers(name) {
+            if let Entry::Vacant(place) = self.deployed.entry(plan) {
+                let harness = self.plans[plan].deploy(Arc::default(), &Extensions::default())?;
+                place.insert(harness.map(Arc::new));
+            }
+        }
+        Ok(())
+    }
+
+    /// The first plan that a file resolves in; or why there is none, and whether that is final.
+    fn place(
+        &self,
+        listed: &Listed,
+        file: &SequenceFile,
+        resolvers: &BTreeMap<usize, Resolver>,
+    ) -> Result<(usize, (Stored, bool)), (String, bool)> {
+        // Only Foundry campaigns name their harness, and dialects may share a directory.
+        let is_of_dialect = self.is_foundry == file.harness().is_some();
+        let (mut cause, mut is_final) = ("its suite or test is gone".to_owned(), self.is_whole);
+        if !self.is_whole {
+            cause = "its suite or test is not selected".to_owned();
+        }
+        for plan in self.takers(file.harness()) {
+            let Some(resolver) = resolvers.get(&plan) else {
+                return Err(("its suite is skipped".to_owned(), false));
+            };
+            match file.resolve(resolver) {
+                Ok(steps) => {
+                    let is_named = file.harness().is_none_or(|it| it == self.plans[plan].name());
+                    let is_own = is_of_dialect && is_named && !listed.imported;
+                    return Ok((plan, (listed.clone().with(file, steps), is_own)));
+                }
+                Err(skip) => (cause, is_final) = (skip.cause(), true),
+            }
+        }
+        Err((cause, is_final && is_of_dialect))
+    }
+}

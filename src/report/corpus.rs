@@ -1,0 +1,234 @@
+//! What the corpus commands print, as text and as JSON.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use anyhow::Result;
+use itertools::Itertools;
+use rayon::prelude::*;
+use serde::Serialize;
+
+use super::atlas::Atlas;
+use super::coverage;
+use super::files::shown;
+use super::lines::{Lines, Tone};
+use crate::campaign::{Stats, SuiteResults};
+use crate::corpus::{Inventory, Kind, Shelf};
+
+/// A corpus in numbers.
+#[derive(Default, Serialize)]
+pub struct CorpusStats {
+    sequences: usize,
+    failures: usize,
+    /// Those of both kinds that are Medusa's or Echidna's.
+    imported: usize,
+    redundant: usize,
+    branches: usize,
+    lengths: Option<Lengths>,
+    functions: BTreeMap<String, Calls>,
+    /// How many files give no sequence, by cause.
+    skipped: BTreeMap<String, usize>,
+}
+
+#[derive(Serialize)]
+struct Lengths {
+    min: usize,
+    median: usize,
+    max: usize,
+    total: usize,
+}
+
+#[derive(Default, Serialize)]
+struct Calls {
+    calls: u64,
+    reverts: u64,
+}
+
+impl CorpusStats {
+    /// Runs every sequence, and counts.
+    pub fn new(inventory: &Inventory) -> Result<Self> {
+        let entries = || inventory.shelves.iter().flat_map(|it| &it.entries).map(|(it, _)| it);
+        let lengths = entries().map(|it| it.steps.len()).sorted().collect_vec();
+        let mut stats = Self {
+            sequences: entries().filter(|it| it.kind == Kind::Sequence).count(),
+            failures: entries().filter(|it| it.kind == Kind::Failure).count(),
+            imported: entries().filter(|it| it.imported).count(),
+            lengths: lengths.last().map(|&max| Lengths {
+                min: lengths[0],
+                median: lengths[lengths.len() / 2],
+                max,
+                total: lengths.iter().sum(),
+            }),
+            skipped: inventory
+                .unusable
+                .iter()
+                .map(|it| it.cause.clone())
+                .counts()
+                .into_iter()
+                .collect(),
+            ..Self::default()
+        };
+        for reach in inventory.shelves.par_iter().map(Shelf::reach).collect::<Result<Vec<_>>>()? {
+            stats.branches += reach.branches;
+            stats.redundant += reach.redundant.len();
+            for (name, (calls, reverts)) in reach.functions {
+                let sum = stats.functions.entry(name).or_default();
+                (sum.calls, sum.reverts) = (sum.calls + calls, sum.reverts + reverts);
+            }
+        }
+        Ok(stats)
+    }
+
+    /// The numbers, styled.
+    pub fn text(&self) -> String {
+        let mut lines = Lines::default();
+        let mut row =
+            |name: &str, value: String| lines.push(Tone::Plain, format!("{name:<10} {value}"));
+        row("Sequences", format!("{} ({} redundant)", self.sequences, self.redundant));
+        row("Failures", self.failures.to_string());
+        row("Imported", self.imported.to_string());
+        row("Branches", self.branches.to_string());
+        if let Some(Lengths { min, median, max, total }) = self.lengths {
+            row("Steps", format!("{min} to {max}, median {median}, {total} in all"));
+        }
+        self.skipped.iter().for_each(|(cause, count)| row("Skipped", format!("{count}: {cause}")));
+        if !self.functions.is_empty() {
+            lines.push(Tone::Plain, "");
+            lines.push(Tone::Heading, "   Calls  Reverts  Function");
+        }
+        for (name, Calls { calls, reverts }) in &self.functions {
+            let tone = if calls == reverts { Tone::Warning } else { Tone::Plain };
+            lines.push(tone, format!("{calls:>8} {reverts:>8}  {name}"));
+        }
+        lines.styled()
+    }
+}
+
+/// What each of two corpora reaches and the other does not.
+#[derive(Serialize)]
+pub struct CorpusDiff {
+    left: Only,
+    right: Only,
+}
+
+#[derive(Serialize)]
+struct Only {
+    directory: String,
+    /// As `path:line`.
+    lines: Vec<String>,
+    /// The `path:line` of each branch of which one more side is taken.
+    branches: Vec<String>,
+}
+
+/// What a corpus reaches in the sources.
+#[derive(Default)]
+struct Reached {
+    /// By path and line.
+    lines: BTreeSet<(String, usize)>,
+    /// By path, line, and number among the sides of that line's branches.
+    sides: BTreeSet<(String, usize, usize)>,
+}
+
+impl Reached {
+    /// The harnesses of `other` are deployed too, so that no set-up counts as a difference.
+    fn new(inventory: &Inventory, other: &Inventory) -> Result<Self> {
+        let suite = |shelf: &Shelf, is_run: bool| SuiteResults {
+            harness: shelf.harness.clone(),
+            tests: Vec::new(),
+            stats: Stats::default(),
+            functions: Vec::new(),
+            corpus: shelf.entries.iter().filter(|_| is_run).map(|it| it.0.steps.clone()).collect(),
+            growth: Vec::new(),
+        };
+        let own = inventory.shelves.iter().map(|it| suite(it, true));
+        let suites = own.chain(other.shelves.iter().map(|it| suite(it, false))).collect_vec();
+        let mut reached = Self::default();
+        let Some(SuiteResults { harness, .. }) = suites.first() else { return Ok(reached) };
+        let atlas = Atlas::new(&harness.build);
+        for file in
+            coverage::measure(&atlas, &suites, &harness.settings.output.coverage_exclusions)?
+        {
+            let path = || file.source.path.clone();
+            let lines = file.lines.iter().filter(|(_, hits)| hits.total() > 0);
+            reached.lines.extend(lines.map(|(&line, _)| (path(), line)));
+            for branches in file.branches.chunk_by(|a, b| a.0 == b.0) {
+                let taken = branches.iter().flat_map(|it| it.1).positions(|hits| hits > 0);
+                reached.sides.extend(taken.map(|side| (path(), branches[0].0, side)));
+            }
+        }
+        Ok(reached)
+    }
+
+    fn beyond(&self, other: &Self, directory: &std::path::Path) -> Only {
+        let lines = self.lines.difference(&other.lines);
+        let sides = self.sides.difference(&other.sides);
+        Only {
+            directory: shown(directory),
+            lines: lines.map(|(path, line)| format!("{path}:{line}")).collect(),
+            branches: sides.map(|(path, line, _)| format!("{path}:{line}")).dedup().collect(),
+        }
+    }
+}
+
+impl CorpusDiff {
+    /// Measures the coverage of two directories, as the coverage reports do.
+    pub fn new(directories: &[PathBuf; 2], left: &Inventory, right: &Inventory) -> Result<Self> {
+        let (left, right) = (Reached::new(left, right)?, Reached::new(right, left)?);
+        Ok(Self {
+            left: left.beyond(&right, &directories[0]),
+            right: right.beyond(&left, &directories[1]),
+        })
+    }
+
+    /// The differences, styled.
+    pub fn text(&self) -> String {
+        let mut text = Lines::default();
+        for Only { directory, lines, branches } in [&self.left, &self.right] {
+            let counts = format!("{} line(s), {} branch(es)", lines.len(), branches.len());
+            text.push(Tone::Heading, format!("Only {directory} reaches: {counts}"));
+            lines.iter().for_each(|place| text.push(Tone::Plain, format!("  line    {place}")));
+            branches.iter().for_each(|place| text.push(Tone::Plain, format!("  branch  {place}")));
+        }
+        text.styled()
+    }
+}
+
+/// Files that were removed, or would be.
+#[derive(Serialize)]
+pub struct Removal {
+    applied: bool,
+    files: Vec<Removed>,
+    /// The files that stay.
+    kept: usize,
+}
+
+#[derive(Serialize)]
+struct Removed {
+    file: String,
+    cause: String,
+}
+
+impl Removal {
+    /// `files` of the `inventory` go, each for its cause.
+    pub fn new(inventory: &Inventory, files: Vec<(PathBuf, String)>, applied: bool) -> Self {
+        let usable: usize = inventory.shelves.iter().map(|it| it.entries.len()).sum();
+        let kept = usable + inventory.unusable.len() - files.len();
+        let files = files.into_iter().map(|(path, cause)| Removed { file: shown(&path), cause });
+        Self { applied, files: files.collect(), kept }
+    }
+
+    /// The listing, styled.
+    pub fn text(&self) -> String {
+        let (mut lines, count, kept) = (Lines::default(), self.files.len(), self.kept);
+        for Removed { file, cause } in &self.files {
+            lines.push(Tone::Plain, format!("{file}: {cause}"));
+        }
+        let summary = match self.applied {
+            _ if count == 0 => format!("Nothing to remove; {kept} file(s) stay"),
+            true => format!("Removed {count} file(s); {kept} stay"),
+            false => format!("Would remove {count} file(s) and keep {kept}; add --apply to do so"),
+        };
+        lines.push(Tone::Heading, summary);
+        lines.styled()
+    }
+}
