@@ -12,6 +12,7 @@ use super::sites::{Sites, shape_of};
 
 /// Code generated from inputs could otherwise pass for new coverage without end.
 const MAX_SHAPES: usize = 2048;
+const MAX_CONSTRUCTORS: usize = 64;
 
 /// A code's place in the table. The default stands for no code, and for init code.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -37,6 +38,10 @@ pub(super) struct Code {
 pub(super) struct Codes {
     codes: Vec<Code>,
     ids: U256Map<CodeId>,
+    /// The same by content, which is far quicker to hash this way.
+    hashes: HashMap<Bytes, U256>,
+    /// Init code that ran lately, analysed.
+    constructors: HashMap<Bytes, Bytecode>,
     shapes: HashMap<u64, Rc<Shape>>,
     /// By account: the code that it had last.
     last_seen: Vec<CodeId>,
@@ -56,6 +61,8 @@ impl Codes {
         Self {
             codes: vec![none],
             ids: U256Map::from_iter([(U256::ZERO, CodeId(0))]),
+            hashes: HashMap::from_iter([(Bytes::new(), U256::ZERO)]),
+            constructors: HashMap::default(),
             shapes: HashMap::default(),
             last_seen: Vec::new(),
             branches: 0,
@@ -66,9 +73,19 @@ impl Codes {
 
     /// Adds `bytes` and returns the value for a `Code` cell.
     pub fn add(&mut self, bytes: &[u8]) -> U256 {
-        let hash = if bytes.is_empty() { U256::ZERO } else { keccak256(bytes).into() };
-        self.add_hashed(hash, bytes);
-        hash
+        self.hashes.get(bytes).copied().unwrap_or_else(|| {
+            let hash = keccak256(bytes).into();
+            self.add_hashed(hash, bytes);
+            hash
+        })
+    }
+
+    pub fn constructor(&mut self, bytes: &Bytes) -> Bytecode {
+        if self.constructors.len() == MAX_CONSTRUCTORS {
+            self.constructors.clear();
+        }
+        let known = self.constructors.entry(bytes.clone());
+        known.or_insert_with(|| Bytecode::new_legacy(bytes.clone())).clone()
     }
 
     pub fn add_hashed(&mut self, hash: U256, bytes: &[u8]) {
@@ -78,6 +95,7 @@ impl Codes {
         // A private copy keeps workers off each other's reference counts.
         let bytes = Bytes::copy_from_slice(bytes);
         let shape = self.shape(&bytes);
+        self.hashes.insert(bytes.clone(), hash);
         let bytecode = Bytecode::new_raw_checked(bytes.clone())
             .unwrap_or_else(|_| Bytecode::new_legacy(bytes));
         self.ids.insert(hash, CodeId(self.codes.len() as u32));
@@ -141,6 +159,7 @@ impl Codes {
     pub fn compact(&mut self) {
         for code in self.codes.drain(self.base..) {
             self.ids.remove(&code.hash);
+            self.hashes.remove(code.bytecode.original_byte_slice());
         }
         self.last_seen.clear();
     }

@@ -1,7 +1,6 @@
 //! Contract creation and destruction.
 
 use alloy_primitives::{Address, Bytes, U256};
-use revm::bytecode::Bytecode;
 use revm::interpreter::instructions::contract;
 use revm::interpreter::interpreter_types::LoopControl;
 use revm::interpreter::{
@@ -115,7 +114,7 @@ impl Machine {
         let frame = Frame {
             account,
             code: CodeId::default(),
-            bytecode: Bytecode::new_legacy(inputs.init_code().clone()),
+            bytecode: self.codes.constructor(inputs.init_code()),
             inputs: InputsImpl {
                 target_address: self.store.address(account),
                 caller_address: inputs.caller(),

@@ -96,22 +96,22 @@ fn compared(context: Context<'_>, opcode: u8) -> Context<'_> {
         && machine.probes.wants(shape.first_comparison + number)
         && let [.., second, top] = interpreter.stack.data()[..]
     {
-        machine.probes.log(comparison(shape.first_comparison + number, opcode, top, second));
+        let (site, (relation, swapped)) = (shape.first_comparison + number, relation_of(opcode));
+        let (left, right) = if swapped { (second, top) } else { (top, second) };
+        machine.probes.log(Comparison { site, relation, left, right });
     }
     Context { interpreter, host: machine }
 }
 
+/// What an opcode computes, and whether its left side is the second word of the stack.
 #[inline]
-pub(super) fn comparison(site: u32, opcode: u8, top: U256, second: U256) -> Comparison {
-    let (relation, left, right) = match opcode {
-        op::LT => (Relation::Less, top, second),
-        op::GT => (Relation::Less, second, top),
-        op::SLT => (Relation::SignedLess, top, second),
-        op::SGT => (Relation::SignedLess, second, top),
-        op::MOD => (Relation::Modulo, top, second),
-        _ => (Relation::Equal, top, second),
-    };
-    Comparison { site, relation, left, right }
+pub(super) fn relation_of(opcode: u8) -> (Relation, bool) {
+    match opcode {
+        op::LT | op::GT => (Relation::Less, opcode == op::GT),
+        op::SLT | op::SGT => (Relation::SignedLess, opcode == op::SGT),
+        op::MOD => (Relation::Modulo, false),
+        _ => (Relation::Equal, false),
+    }
 }
 
 fn keccak256(context: Context<'_>) -> InstructionExecResult {

@@ -88,16 +88,16 @@ impl Probes {
         let (counts, taken, mut len) = (&mut *self.counts, &mut *self.taken, self.taken_len);
         for edge in edges.iter().map(|edge| first + edge) {
             let count = counts[edge as usize];
+            counts[edge as usize] = count.saturating_add(1);
             taken[len] = edge;
             len += usize::from(count == 0);
-            counts[edge as usize] = count.saturating_add(1);
         }
         self.taken_len = len;
     }
 
     #[inline]
     pub(super) fn wants_any(&self) -> bool {
-        self.armed_count > 0 || self.logs_all()
+        u8::from(self.armed_count > 0) >= self.arm_level && self.has_room()
     }
 
     #[inline]
@@ -106,8 +106,13 @@ impl Probes {
     }
 
     #[inline]
+    fn has_room(&self) -> bool {
+        self.comparisons.len() < MAX_COMPARISONS
+    }
+
+    #[inline(always)]
     pub(super) fn log(&mut self, comparison: Comparison) {
-        if self.comparisons.len() < MAX_COMPARISONS {
+        if self.has_room() {
             self.comparisons.push(comparison);
         }
     }

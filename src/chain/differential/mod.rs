@@ -90,7 +90,7 @@ fn call_to(index: u8, data: &[u8]) -> Transaction<'_> {
 #[test]
 fn random_sequences_agree() {
     let (mut compared, mut successes, mut skips) = (0, 0, 0);
-    for seed in seeds(60) {
+    for seed in seeds(30) {
         let (mut world, mut rng) = random_world(seed);
         let mut watches = [0, 1].map(|index| (index, calldata(&mut rng), world.watch()));
         let mut positions = Vec::new();

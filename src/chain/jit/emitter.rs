@@ -5,15 +5,16 @@ use std::sync::Arc;
 
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::types::{I64, I64X2};
+use cranelift_codegen::ir::types::{I32, I64, I64X2};
 use cranelift_codegen::ir::{
     AbiParam, Block, Function, Inst, InstBuilder, MemFlagsData, Signature, Value,
 };
 
 use super::helpers;
-use super::native::{Native, TEMPORARIES};
+use super::native::{MAX_SITES, Native, TEMPORARIES};
 use super::point::{Compared, Link, Next, Point, Progress};
 use super::word::{Facts, Limb, Top, Word, ZERO};
+use crate::chain::opcodes::relation_of;
 
 /// Nothing that a trace touches can fault.
 pub(super) const FLAGS: MemFlagsData = MemFlagsData::new().with_notrap();
@@ -23,8 +24,8 @@ const FIRST_TEMPORARY: i32 = offset_of!(Native, temporaries) as i32;
 struct Draft {
     inst: Inst,
     next: Next,
-    pc: u32,
     progress: Progress,
+    first_compared: u32,
     top: Top,
 }
 
@@ -35,10 +36,8 @@ pub(super) struct Emitter<'a> {
     pub stack: Value,
     pub top: Top,
     pub progress: Progress,
-    /// The instruction that is being translated.
-    pub pc: u32,
-    edges: Vec<u32>,
     comparisons: Vec<Compared>,
+    constants: Vec<u64>,
     /// The temporaries that comparisons need until the next report.
     pinned: u128,
     drafts: Vec<Draft>,
@@ -71,8 +70,7 @@ impl<'a> Emitter<'a> {
             stack,
             top,
             progress: Progress::default(),
-            pc: 0,
-            edges: Vec::new(),
+            constants: Vec::new(),
             comparisons: Vec::new(),
             pinned: 0,
             drafts: Vec::new(),
@@ -83,13 +81,20 @@ impl<'a> Emitter<'a> {
 
     /// Returns the points, whose addresses are now in the code.
     pub fn finish(self) -> Box<[Point]> {
-        let (edges, comparisons): (Arc<[_]>, Arc<[_]>) =
-            (self.edges.into(), self.comparisons.into());
+        let (comparisons, constants) = (Arc::from(self.comparisons), Arc::from(self.constants));
         let insts = Vec::from_iter(self.drafts.iter().map(|draft| draft.inst));
         let points = Box::from_iter(self.drafts.into_iter().map(|draft| {
-            let Draft { next, pc, progress, top, .. } = draft;
-            let (edges, comparisons) = (edges.clone(), comparisons.clone());
-            Point { link: Link::default(), next, pc, progress, edges, comparisons, top }
+            let Draft { next, progress, first_compared, top, .. } = draft;
+            let (comparisons, constants) = (Arc::clone(&comparisons), Arc::clone(&constants));
+            Point {
+                link: Link::default(),
+                progress,
+                next,
+                first_compared,
+                comparisons,
+                constants,
+                top,
+            }
         }));
         let function = self.cursor.func;
         for (inst, point) in insts.into_iter().zip(&points) {
@@ -150,6 +155,8 @@ impl<'a> Emitter<'a> {
     pub fn has_room(&self) -> bool {
         let live = self.top.words.iter().filter(|word| word.is_live()).count();
         self.used_temporaries().count_ones() as usize + live + 4 < TEMPORARIES
+            && 8 * (self.constants.len() + 8) < i16::MAX as usize
+            && usize::from(self.progress.edges.max(self.progress.comparisons)) < MAX_SITES
     }
 
     /// A temporary that is free until the stack changes, and its offset in the frame.
@@ -178,40 +185,61 @@ impl<'a> Emitter<'a> {
         }
     }
 
+    /// Lists a site's number in the frame.
+    fn list(&mut self, list: usize, index: u8, number: u32) {
+        let number = self.cursor.ins().iconst(I32, i64::from(number));
+        self.cursor.ins().store(FLAGS, number, self.frame, list as i32 + 4 * i32::from(index));
+    }
+
     pub fn pass_edge(&mut self, edge: u32) {
-        self.edges.push(edge);
-        self.progress.edges.end += 1;
+        self.list(offset_of!(Native, edges), self.progress.edges, edge);
+        self.progress.edges += 1;
+        self.progress.last_branch = self.progress.pc;
     }
 
     /// Notes that the two top words are compared.
     pub fn pass_comparison(&mut self, number: u32, opcode: u8) {
         (0..2).for_each(|depth| self.settle_word(&self.top.peek(depth)));
-        let operands = [self.top.peek(0), self.top.peek(1)];
-        self.pinned |= temporaries_of(&operands[0]) | temporaries_of(&operands[1]);
-        self.comparisons.push(Compared { number, opcode, operands });
-        self.progress.comparisons.end += 1;
+        let (relation, swapped) = relation_of(opcode);
+        let sides = [self.top.peek(swapped.into()), self.top.peek((!swapped).into())];
+        self.pinned |= temporaries_of(&sides[0]) | temporaries_of(&sides[1]);
+        let places = std::array::from_fn(|index| match sides[index / 4].limbs[index % 4] {
+            Limb::Stack(offset) => offset as i16 + Compared::ON_STACK,
+            Limb::Frame(offset) => offset as i16 + Compared::IN_FRAME,
+            Limb::Known(limb) => {
+                let found = self.constants.iter().position(|&it| it == limb);
+                let index = found.unwrap_or(self.constants.len());
+                self.constants.extend(found.is_none().then_some(limb));
+                8 * index as i16 + Compared::CONSTANT
+            }
+            Limb::Live(_) => unreachable!("both sides are settled"),
+        });
+        self.comparisons.push(Compared { relation, places });
+        self.list(offset_of!(Native, comparisons), self.progress.comparisons, number);
+        self.progress.comparisons += 1;
+    }
+
+    fn first_unreported(&self) -> usize {
+        self.comparisons.len() - usize::from(self.progress.comparisons)
     }
 
     /// The address of a point at the present instruction.
     fn point(&mut self, next: Next, top: Top) -> Value {
         let address = self.number(0);
         let inst = self.cursor.func.dfg.value_def(address).unwrap_inst();
-        self.drafts.push(Draft { inst, next, pc: self.pc, progress: self.progress.clone(), top });
+        let first_compared = self.first_unreported() as u32;
+        self.drafts.push(Draft { inst, next, progress: self.progress, first_compared, top });
         address
     }
 
-    /// Has a helper book the progress so far, and do what else `next` says.
-    pub fn report(&mut self, helper: *const (), next: Next) -> Value {
+    /// Hands the progress so far to a helper.
+    pub fn report(&mut self, helper: helpers::Reporter) -> Value {
         self.settle();
-        let point = self.point(next, Top::default());
-        let (edges, comparisons) = (self.progress.edges.end, self.progress.comparisons.end);
-        self.progress = Progress {
-            edges: edges..edges,
-            comparisons: comparisons..comparisons,
-            ..Progress::default()
-        };
-        self.pinned = 0;
-        self.call(helper, &[self.frame, point])
+        let point = self.point(Next::Side, Top::default());
+        let [low, high] = self.progress.pack().map(|half| self.number(half));
+        (self.progress, self.pinned) =
+            (Progress { pc: self.progress.pc, ..Progress::default() }, 0);
+        self.call(helper as _, &[self.frame, point, low, high])
     }
 
     /// The result is meaningless if the helper returns none.
@@ -268,11 +296,11 @@ impl<'a> Emitter<'a> {
             let index = (offset - first) as usize / 8;
             top.words.get(index / 4).is_some_and(|it| it.limbs[index % 4] != Limb::Stack(offset))
         };
-        let doomed = |top: &Top, limb: Limb| matches!(limb, Limb::Stack(at) if misplaced(top, at));
-        let unreported = &self.comparisons[self.progress.comparisons.start.into()..];
-        let mut compared = unreported.iter().flat_map(|it| &it.operands).flat_map(|it| it.limbs);
-        if compared.any(|limb| doomed(&self.top, limb)) {
-            self.report(helpers::report as _, Next::Side);
+        let doomed =
+            |&place: &i16| place & 3 == Compared::ON_STACK && misplaced(&self.top, place.into());
+        if self.comparisons[self.first_unreported()..].iter().any(|it| it.places.iter().any(doomed))
+        {
+            self.report(helpers::report);
         }
         // A limb is read just before its place is written, unless it has been moved by then.
         let mut limbs = Vec::from_iter(self.top.words.iter().flat_map(|word| word.limbs));

@@ -9,7 +9,7 @@ use revm::context_interface::Host;
 use revm::interpreter::InstructionResult;
 
 use super::native::{Native, TEMPORARIES};
-use super::point::Point;
+use super::point::{Point, Progress};
 use crate::chain::store::CellId;
 
 /// A word that native code has just written. One wide load of its limbs would stall the processor.
@@ -18,10 +18,11 @@ use crate::chain::store::CellId;
 pub(super) struct Operand(*const u64);
 
 impl Operand {
-    #[inline]
+    #[inline(always)]
     fn get(self) -> U256 {
         // SAFETY: Only traces make operands, from the address of a whole word.
-        U256::from_limbs([0, 1, 2, 3].map(|limb| unsafe { self.0.add(limb).read_volatile() }))
+        let limb = |index| unsafe { self.0.add(index).read_volatile() };
+        U256::from_limbs([limb(0), limb(1), limb(2), limb(3)])
     }
 }
 
@@ -112,10 +113,19 @@ pub(super) extern "C" fn hash<const WORDS: usize>(native: &mut Native<'_>, out: 
     native.set(out, hash);
 }
 
-pub(super) extern "C" fn report(native: &mut Native<'_>, point: &Point) {
-    native.report(point);
+/// Takes a point and its packed progress. Returns whether the trace must stop.
+pub(super) type Reporter = extern "C" fn(&mut Native<'_>, &Point, u64, u64) -> u64;
+
+pub(super) extern "C" fn report(
+    native: &mut Native<'_>,
+    point: &Point,
+    low: u64,
+    high: u64,
+) -> u64 {
+    native.report(point, Progress::unpack(low, high));
+    0
 }
 
-pub(super) extern "C" fn step(native: &mut Native<'_>, point: &Point) -> u64 {
-    native.step(point).into()
+pub(super) extern "C" fn step(native: &mut Native<'_>, point: &Point, low: u64, high: u64) -> u64 {
+    native.step(point, Progress::unpack(low, high)).into()
 }

@@ -16,10 +16,11 @@ use revm::interpreter::{InstructionResult, Interpreter, STACK_LIMIT, SharedMemor
 use smallvec::SmallVec;
 
 use super::cache::Unit;
-use super::point::{Link, Next, Point};
+use super::point::{Compared, Link, Next, Point, Progress};
 use super::word::{Facts, Limb, Top};
 use crate::chain::machine::Machine;
-use crate::chain::opcodes::{TABLE, comparison};
+use crate::chain::opcodes::{Context, TABLE};
+use crate::chain::probes::Comparison;
 
 /// The most gas that a trace may use between two reports, apart from memory.
 pub(super) const GAS_RESERVE: u64 = 40_000;
@@ -27,6 +28,8 @@ pub(super) const GAS_RESERVE: u64 = 40_000;
 pub(super) const STACK_RESERVE: usize = 80;
 /// How far past the end of the memory a trace may reach. It pays when it next steps or stops.
 pub(super) const MEMORY_RESERVE: usize = 16 << 10;
+/// The most edges, and the most comparisons, between two reports.
+pub(super) const MAX_SITES: usize = 96;
 /// The words in which a trace keeps values.
 pub(super) const TEMPORARIES: usize = 112;
 
@@ -50,7 +53,7 @@ impl Buffer {
     }
 
     /// Makes sure that `MEMORY_RESERVE` zeros follow the bytes. Returns their start and length.
-    #[inline]
+    #[inline(always)]
     fn prepare(&mut self) -> (*mut u8, usize) {
         let mut bytes = self.bytes.borrow_mut();
         let len = bytes.len();
@@ -89,6 +92,9 @@ pub(super) struct Native<'a> {
     floor: u64,
     first_edge: u32,
     first_comparison: u32,
+    /// The sites passed since the last report, numbered within the code.
+    pub edges: MaybeUninit<[u32; MAX_SITES]>,
+    pub comparisons: MaybeUninit<[u32; MAX_SITES]>,
     pub temporaries: MaybeUninit<[U256; TEMPORARIES]>,
 }
 
@@ -133,6 +139,8 @@ pub(super) fn run<'a>(
         first_comparison: shape.first_comparison,
         machine,
         interpreter,
+        edges: MaybeUninit::uninit(),
+        comparisons: MaybeUninit::uninit(),
         temporaries: MaybeUninit::uninit(),
     };
     native.take_over();
@@ -166,8 +174,8 @@ impl Native<'_> {
                 return Err(result);
             }
             let Some(point) = point else { break };
-            self.report(point);
-            pc = point.pc as usize;
+            self.report(point, point.progress);
+            pc = point.progress.pc as usize;
             if let Next::Root(growth) | Next::Jump(growth) = point.next {
                 let jumps = matches!(point.next, Next::Jump(_));
                 pc = if jumps { self.target as usize } else { pc };
@@ -194,7 +202,7 @@ impl Native<'_> {
     }
 
     /// Loads what an instruction of the interpreter may have changed.
-    #[inline]
+    #[inline(always)]
     fn take_over(&mut self) {
         let (start, end) = self.machine.buffer.prepare();
         let Interpreter { memory, input, return_data, .. } = &*self.interpreter;
@@ -213,7 +221,7 @@ impl Native<'_> {
     }
 
     /// Pays for the memory that traces took, and sets the interpreter's pc and stack height.
-    #[inline]
+    #[inline(always)]
     fn hand_over(&mut self, pc: usize, height: usize) {
         let Interpreter { gas, memory, bytecode, stack, .. } = &mut *self.interpreter;
         let words = self.high.div_ceil(32) as usize;
@@ -232,25 +240,44 @@ impl Native<'_> {
     }
 
     /// Books the gas and the feedback up to a point.
-    #[inline]
-    pub fn report(&mut self, point: &Point) {
-        let (progress, gas) = (&point.progress, &mut self.interpreter.gas);
-        gas.set_remaining(gas.remaining() - u64::from(progress.gas));
+    #[inline(always)]
+    pub fn report(&mut self, point: &Point, progress: Progress) {
+        self.charge(progress.gas.into());
         self.high = self.high.max(progress.high.into());
-        let range = |range: &std::ops::Range<u16>| usize::from(range.start)..usize::from(range.end);
         let probes = &mut self.machine.probes;
-        probes.last_branch = progress.last_branch.unwrap_or(probes.last_branch);
-        probes.hit_all(self.first_edge, &point.edges[range(&progress.edges)]);
-        if !probes.wants_any() {
-            return;
+        if progress.edges > 0 {
+            probes.last_branch = progress.last_branch;
+            // SAFETY: The trace has listed as many as it says.
+            let edges = unsafe { listed(&self.edges, progress.edges) };
+            probes.hit_all(self.first_edge, edges);
         }
-        for compared in &point.comparisons[range(&progress.comparisons)] {
-            let site = self.first_comparison + compared.number;
-            if self.machine.probes.wants(site) {
-                let (top, second) =
-                    (self.read(&compared.operands[0]), self.read(&compared.operands[1]));
-                self.machine.probes.log(comparison(site, compared.opcode, top, second));
+        if progress.comparisons > 0 && probes.wants_any() {
+            self.report_comparisons(point, progress.comparisons);
+        }
+    }
+
+    fn report_comparisons(&mut self, point: &Point, count: u8) {
+        let mut bases = [std::ptr::null::<u64>(); 4];
+        bases[Compared::ON_STACK as usize] = self.top().cast();
+        bases[Compared::IN_FRAME as usize] = std::ptr::from_mut(self).cast();
+        // SAFETY: The trace has listed as many as it says.
+        let numbers = unsafe { listed(&self.comparisons, count) };
+        for (index, number) in numbers.iter().enumerate() {
+            let site = self.first_comparison + number;
+            if !self.machine.probes.wants(site) {
+                continue;
             }
+            bases[Compared::CONSTANT as usize] = point.constants.as_ptr();
+            let Compared { relation, places } =
+                point.comparisons[point.first_compared as usize + index];
+            let limb = |index: usize| {
+                let place = isize::from(places[index]);
+                // SAFETY: The trace has left each limb in its place.
+                unsafe { bases[place as usize & 3].byte_offset(place & !3).read() }
+            };
+            let left = U256::from_limbs([limb(0), limb(1), limb(2), limb(3)]);
+            let right = U256::from_limbs([limb(4), limb(5), limb(6), limb(7)]);
+            self.machine.probes.log(Comparison { site, relation, left, right });
         }
     }
 
@@ -262,12 +289,13 @@ impl Native<'_> {
 
     /// Runs one instruction on the operands above the stack, where it leaves its result. Returns
     /// whether the trace must stop.
-    #[inline]
-    pub fn step(&mut self, point: &Point) -> bool {
-        if let (Next::Step { inputs }, None) = (point.next, self.ended) {
-            self.report(point);
-            self.hand_over(point.pc as usize, self.height + usize::from(inputs));
-            self.ended = self.interpreter.step(&TABLE, self.machine.gas_table, self.machine).err();
+    #[inline(always)]
+    pub fn step(&mut self, point: &Point, progress: Progress) -> bool {
+        if self.ended.is_none() {
+            self.report(point, progress);
+            self.hand_over(progress.pc as usize + 1, self.height + usize::from(progress.inputs));
+            let context = Context { interpreter: self.interpreter, host: self.machine };
+            self.ended = TABLE[usize::from(progress.opcode)].execute(context).err();
         }
         if self.ended.is_some() {
             return true;
@@ -277,7 +305,6 @@ impl Native<'_> {
     }
 
     /// The value of a word of the point that the trace has just reached.
-    #[inline]
     fn read(&mut self, word: &Facts) -> U256 {
         let (top, frame) = (self.top().cast::<u64>(), std::ptr::from_mut(self).cast::<u64>());
         U256::from_limbs(word.limbs.map(|limb| match limb {
@@ -298,4 +325,12 @@ impl Native<'_> {
         };
         self.height = self.height.wrapping_add_signed(top.growth());
     }
+}
+
+/// # Safety
+/// The first `count` numbers must have been written.
+#[inline(always)]
+unsafe fn listed(list: &MaybeUninit<[u32; MAX_SITES]>, count: u8) -> &[u32] {
+    // SAFETY: The caller's promise.
+    unsafe { std::slice::from_raw_parts(list.as_ptr().cast(), count.into()) }
 }

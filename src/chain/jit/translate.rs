@@ -30,7 +30,7 @@ use crate::chain::store::Env;
 pub(super) const MAX_LENGTH: usize = 1000;
 const LONG: usize = 300;
 /// The most traces that run through one place with the same callers.
-const MAX_COPIES: u8 = 2;
+const MAX_COPIES: u8 = 8;
 /// More than any one instruction costs in native code.
 const DEAREST: u64 = 4000;
 
@@ -70,7 +70,7 @@ impl Translator {
         let offsets = find_offsets(&unit.bytes, path);
         self.worst_gas = 0;
         for (index, &pc) in path.iter().enumerate() {
-            out.pc = pc;
+            out.progress.pc = pc;
             let opcode = unit.bytes.get(pc as usize).copied().unwrap_or(op::STOP);
             let ends_frame = matches!(opcode, op::STOP | op::RETURN | op::REVERT);
             let next = path.get(index + 1).copied();
@@ -79,10 +79,12 @@ impl Translator {
                 root => index > 0 && root.is_some_and(Link::is_claimed),
             };
             let (inputs, outputs) = OpCode::new(opcode).map_or((0, 0), |it| it.input_output());
-            let goes_on = next.map_or(ends_frame, |next| {
-                out.top.deepen(inputs.into());
-                can_reach(&out, unit, opcode, next)
-            });
+            let affordable = u64::from(self.gas_table[opcode as usize]) < DEAREST;
+            let goes_on = affordable
+                && next.map_or(ends_frame, |next| {
+                    out.top.deepen(inputs.into());
+                    can_reach(&out, unit, opcode, next)
+                });
             if joins || !goes_on || !self.has_room(&out) {
                 if index == 0 {
                     return None;
@@ -93,7 +95,7 @@ impl Translator {
             let slow = index == 0 && side.is_some_and(|side| side.next == Next::Slow);
             let Some(next) = next else {
                 out.top.deepen(inputs.into());
-                step(&mut out, inputs);
+                self.step(&mut out, opcode, inputs);
                 out.end_frame();
                 break;
             };
@@ -108,9 +110,8 @@ impl Translator {
             if !slow && self.instruction(&mut out, unit, &mut folder, opcode, next) {
                 self.charge(&mut out, cost.into());
             } else {
-                let stops = step(&mut out, inputs);
+                let stops = self.step(&mut out, opcode, inputs);
                 resume(&mut out, outputs, next, stops, opcode);
-                self.worst_gas = 0;
             }
         }
         Some(out.finish())
@@ -134,10 +135,10 @@ impl Translator {
         let constants = out.top.words.iter().filter_map(|word| word.small_constant());
         let callers = Vec::from_iter(constants.filter(is_destination));
         let mut hasher = foldhash::quality::FixedState::default().build_hasher();
-        (unit.hash, out.pc, &callers).hash(&mut hasher);
-        let (place, root) = (hasher.finish(), &unit.roots[out.pc as usize]);
+        (unit.hash, out.progress.pc, &callers).hash(&mut hasher);
+        let (place, root) = (hasher.finish(), &unit.roots[out.progress.pc as usize]);
         let copies = self.copies.entry(place).or_default();
-        let has_trace = root.is_claimed() && (callers.is_empty() || length > LONG);
+        let has_trace = root.is_claimed() && length > LONG;
         if length > 0 {
             if has_trace || *copies >= MAX_COPIES || visited.contains(&place) || length > 2 * LONG {
                 return true;
@@ -152,8 +153,19 @@ impl Translator {
     }
 
     fn charge(&mut self, out: &mut Emitter<'_>, cost: u64) {
-        out.progress.gas += cost as u32;
+        out.progress.gas += cost as u16;
         self.worst_gas += cost;
+    }
+
+    /// Has revm run the instruction. Returns whether the trace must stop.
+    fn step(&mut self, out: &mut Emitter<'_>, opcode: u8, inputs: u8) -> Value {
+        for (slot, depth) in (0..usize::from(inputs)).rev().enumerate() {
+            out.store(out.stack, 32 * slot as i32, out.top.peek(depth).limbs.map(Some));
+        }
+        out.top.pop(inputs.into());
+        out.progress.gas += self.gas_table[opcode as usize];
+        (out.progress.opcode, out.progress.inputs, self.worst_gas) = (opcode, inputs, 0);
+        out.report(helpers::step)
     }
 
     /// Translates an instruction, unless the interpreter must run it.
@@ -165,7 +177,7 @@ impl Translator {
         opcode: u8,
         next: u32,
     ) -> bool {
-        let pc = out.pc as usize;
+        let pc = out.progress.pc as usize;
         let number = |number: usize| Facts::known(U256::from(number));
         let field = |offset: usize, bits| Facts::stored(Limb::Frame, offset as i32, bits);
         let result = match opcode {
@@ -252,7 +264,7 @@ impl Translator {
     ) -> Option<Word> {
         let operands = Vec::from_iter((0..inputs_of(opcode)).map(|depth| out.top.peek(depth)));
         let (a, b) = (&operands[0], &operands[1.min(operands.len() - 1)]);
-        let site = unit.sites.at(out.pc as usize);
+        let site = unit.sites.at(out.progress.pc as usize);
         let result = match operands.iter().rev().map(|word| word.constant()).collect() {
             Some(constants) => self.fold(out, folder, opcode, constants)?,
             None => arithmetic(out, opcode, a, b)?,
@@ -294,9 +306,9 @@ fn can_reach(out: &Emitter<'_>, unit: &Unit, opcode: u8, next: u32) -> bool {
     match opcode {
         op::JUMP => may_jump(),
         op::JUMPI => match out.top.peek(1).constant() {
-            Some(condition) if condition.is_zero() => next == out.pc + 1,
+            Some(condition) if condition.is_zero() => next == out.progress.pc + 1,
             Some(_) => may_jump(),
-            None => next == out.pc + 1 || may_jump(),
+            None => next == out.progress.pc + 1 || may_jump(),
         },
         _ => true,
     }
@@ -373,15 +385,6 @@ fn copy(out: &mut Emitter<'_>, word: &Word) -> Word {
     Facts::new(limbs, word.bits)
 }
 
-/// Has the interpreter run the instruction. Returns whether the trace must stop.
-fn step(out: &mut Emitter<'_>, inputs: u8) -> Value {
-    for (slot, depth) in (0..usize::from(inputs)).rev().enumerate() {
-        out.store(out.stack, 32 * slot as i32, out.top.peek(depth).limbs.map(Some));
-    }
-    out.top.pop(inputs.into());
-    out.report(helpers::step as _, Next::Step { inputs })
-}
-
 fn resume(out: &mut Emitter<'_>, outputs: u8, next: u32, stops: Value, opcode: u8) {
     if outputs > 0 {
         let bits = match opcode {
@@ -392,14 +395,14 @@ fn resume(out: &mut Emitter<'_>, outputs: u8, next: u32, stops: Value, opcode: u
         let result = copy(out, &Facts::stored(Limb::Stack, 0, bits));
         out.top.words.push(result);
     }
-    out.pc = next;
+    out.progress.pc = next;
     let exit = out.exit(Next::Side);
     out.leave_if(stops, exit);
 }
 
 /// Follows a `JUMPI` as it was recorded. The way out is before it, with its condition decided.
 fn branch(out: &mut Emitter<'_>, unit: &Unit, next: u32) {
-    let (target, condition, pc) = (out.top.peek(0), out.top.peek(1), out.pc);
+    let (target, condition, pc) = (out.top.peek(0), out.top.peek(1), out.progress.pc);
     let mut jumps = next != pc + 1;
     if let Some(condition) = condition.constant() {
         jumps = !condition.is_zero();
@@ -419,7 +422,6 @@ fn branch(out: &mut Emitter<'_>, unit: &Unit, next: u32) {
         let difference = out.load(difference);
         out.leave_if(difference, exit);
     }
-    out.progress.last_branch = Some(pc);
     if let Some(number) = unit.sites.at(pc as usize) {
         out.pass_edge(2 * number + u32::from(jumps));
     }
@@ -434,6 +436,6 @@ fn jump_anywhere(out: &mut Emitter<'_>, cost: u16) {
     let target = out.load(out.top.peek(0).limbs[0]);
     out.cursor.ins().store(FLAGS, target, out.frame, offset_of!(Native, target) as i32);
     out.top.pop(1);
-    out.progress.gas += u32::from(cost);
+    out.progress.gas += cost;
     out.end(Next::Jump);
 }
