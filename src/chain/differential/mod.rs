@@ -129,6 +129,7 @@ fn random_sequences_agree() {
             skips += world.check(watched, &call_to(*index, data));
         }
         compared += world.compared;
+        assert!(world.chains[2].machine.jit.as_ref().unwrap().live_roots() > 0);
     }
     println!("{compared} transactions, {successes} calls that succeeded, {skips} skips");
     assert!(successes > compared / 10 && skips > compared / 10);
@@ -228,4 +229,15 @@ fn recursion_agrees_at_the_depth_limit() {
             world.run(&Transaction { gas_limit: super::MAX_GAS, ..call_to(0, &[]) }, Action::Call);
         assert!(U256::from_be_slice(&outcome.unwrap().output) > U256::from(900));
     }
+}
+
+#[test]
+fn an_interrupt_ends_a_compiled_loop() {
+    let mut world = world(EvmVersion::Cancun, [vec![op::JUMPDEST, op::PUSH0, op::JUMP]]);
+    world.run(&call_to(0, &[]), Action::Query);
+    let chain = &mut world.chains[2];
+    let interrupt = chain.machine.interrupt.clone();
+    std::thread::spawn(move || interrupt.store(true, std::sync::atomic::Ordering::Relaxed));
+    let ended = chain.call(&Transaction { gas_limit: super::MAX_GAS, ..call_to(0, &[]) });
+    assert!(ended.unwrap_err().is::<super::Interrupted>());
 }

@@ -79,6 +79,14 @@ impl Cache {
         Self { hot: 1, ..Self::new(self.spec, self.gas_table) }
     }
 
+    /// The number of roots with executable code.
+    #[cfg(test)]
+    pub fn live_roots(&self) -> usize {
+        let units = self.units.lock();
+        let roots = units.by_hash.values().flat_map(|unit| &unit.roots);
+        roots.filter(|root| !root.code().is_null()).count()
+    }
+
     pub fn is_closed(&self) -> bool {
         self.closed.load(Ordering::Relaxed)
     }

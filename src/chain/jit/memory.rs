@@ -64,7 +64,7 @@ impl Emitter<'_> {
     pub fn use_memory(&mut self, len: u64) -> Value {
         let offset = self.top.peek(0);
         if let Some(start) = offset.small_constant().filter(|&it| it <= MEMORY_RESERVE - 64) {
-            self.progress.high = self.progress.high.max(start as u32 + len as u32);
+            self.progress.high = self.progress.high.max(start as u16 + len as u16);
         } else if offset.reach < len {
             let (start, end) = self.check_range(len, offset_of!(Native, window));
             let high = self.load(Limb::Frame(offset_of!(Native, high) as i32));

@@ -1,6 +1,6 @@
 //! Follows a recorded path, decides where its trace ends, and translates each instruction.
 
-use std::hash::{BuildHasher, Hash, Hasher};
+use std::hash::BuildHasher;
 use std::mem::offset_of;
 use std::sync::atomic::Ordering;
 
@@ -134,9 +134,9 @@ impl Translator {
         let is_destination = |pc: &usize| unit.roots.get(*pc).is_some_and(|it| it.is_destination);
         let constants = out.top.words.iter().filter_map(|word| word.small_constant());
         let callers = Vec::from_iter(constants.filter(is_destination));
-        let mut hasher = foldhash::quality::FixedState::default().build_hasher();
-        (unit.hash, out.progress.pc, &callers).hash(&mut hasher);
-        let (place, root) = (hasher.finish(), &unit.roots[out.progress.pc as usize]);
+        let place = (unit.hash, out.progress.pc, callers);
+        let place = foldhash::quality::FixedState::default().hash_one(place);
+        let root = &unit.roots[out.progress.pc as usize];
         let copies = self.copies.entry(place).or_default();
         let has_trace = root.is_claimed() && length > LONG;
         if length > 0 {
