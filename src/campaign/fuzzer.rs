@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
+use super::cluster::Server;
 use super::hooks::Hooks;
 use super::stop::Stopper;
 use super::suite::Suite;
@@ -12,7 +13,7 @@ use super::worker::guarded;
 use super::{Event, Results};
 use crate::config::Settings;
 use crate::generate::{Technique, Techniques};
-use crate::harness::{self, Build, Plan};
+use crate::harness::{self, Build, HookFailed, Plan};
 
 type Subscriber<'a> = Box<dyn FnMut(Event<'_>) -> Result<()> + 'a>;
 
@@ -60,9 +61,11 @@ impl<'a> Fuzzer<'a> {
     /// Runs until a limit is reached or the run is stopped.
     ///
     /// # Errors
-    /// If the project does not compile or has nothing to fuzz. Later errors are in
+    /// If the project does not compile or has nothing to fuzz, or its cluster server does not
+    /// answer. Later errors are in
     /// [`Results::errors`], beside what was found.
     pub fn run(mut self) -> Result<Results> {
+        let cluster = self.settings.campaign.cluster.as_ref().map(Server::reach).transpose()?;
         let build = Arc::new(Build::new(crate::compile::compile(&self.settings)?));
         let plans = harness::plan(&self.settings, &build)?;
         let mut results = Results { seed: self.settings.campaign.seed, ..Results::default() };
@@ -86,12 +89,14 @@ impl<'a> Fuzzer<'a> {
         let started = Instant::now();
         for (index, plan) in plans.iter().enumerate() {
             let failed = self.settings.campaign.stop_on_failure && results.failed();
-            if failed || stopper.is_stopped() {
+            let broken = results.errors.iter().any(|error| error.is::<HookFailed>());
+            if failed || broken || stopper.is_stopped() {
                 break;
             }
             let spent = (results.stats().calls, started.elapsed());
             match self.prepare(plan, plans.len() - index, spent) {
                 Ok(Some(suite)) => {
+                    let suite = Suite { cluster: cluster.clone(), ..suite };
                     let ran = suite.run(&mut emit, &mut results.errors);
                     results.suites.extend(ran.map_err(|error| results.errors.push(error)));
                 }
@@ -136,6 +141,7 @@ impl<'a> Fuzzer<'a> {
             hooks: self.hooks.clone(),
             techniques: self.techniques,
             stopper: self.stopper.clone(),
+            cluster: None,
             test_limit,
             timeout,
         }))

@@ -15,7 +15,8 @@ use crate::sequence::{Call, Function, Step};
 use crate::shrink::Stage;
 
 type SequenceHook = dyn Fn(&mut Draft<'_>) -> Result<Option<Vec<Step>>> + Send + Sync;
-pub(super) type ValueHook = dyn Fn(&Function, &DynSolValue) -> Vec<DynSolValue> + Send + Sync;
+pub(super) type ValueHook =
+    dyn Fn(&Function, &DynSolValue) -> Result<Vec<DynSolValue>> + Send + Sync;
 
 #[derive(Clone, Default)]
 pub(super) struct Hooks {
@@ -70,7 +71,7 @@ impl Fuzzer<'_> {
     #[must_use]
     pub fn with_simpler_values(
         mut self,
-        hook: impl Fn(&Function, &DynSolValue) -> Vec<DynSolValue> + Send + Sync + 'static,
+        hook: impl Fn(&Function, &DynSolValue) -> Result<Vec<DynSolValue>> + Send + Sync + 'static,
     ) -> Self {
         self.hooks.simpler_values = Some(Arc::new(hook));
         self

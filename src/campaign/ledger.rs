@@ -13,6 +13,7 @@ use super::suite::Emit;
 use crate::config::Dialect;
 use crate::harness::{Harness, TestId, TestKind};
 use crate::providers::{Cause, Reproducer, TestResult, TestState, Verdict};
+use crate::sequence::{Step, compare};
 
 #[derive(Clone)]
 struct Row {
@@ -51,7 +52,20 @@ impl<'a> Ledger<'a> {
     /// Saves and announces what has happened to a test.
     pub fn enter(&mut self, test: TestId, news: News, emit: Emit<'_>) -> Result<()> {
         let row = &mut self.rows[test.0];
-        let TestResult { name, failures, .. } = &mut row.result;
+        let TestResult { name, failures, best, .. } = &mut row.result;
+        let catalog = &self.harness.build.catalog;
+        // A node of a cluster may have a shorter sequence from another node already.
+        let mut shorten = |failures: &mut [Reproducer], way, reason, sequence: Vec<Step>| {
+            let index = failures.iter().position(|it| it.way == way)?;
+            if compare(catalog, &sequence, &failures[index].sequence).is_le() {
+                let old = failures[index].file.take();
+                let unused = old.clone().filter(|_| failures.iter().all(|it| it.file != old));
+                let known = &mut failures[index];
+                known.file = self.archive.save_failure(name, &sequence, unused).or(old);
+                (known.reason, known.sequence) = (reason, sequence);
+            }
+            Some(index)
+        };
         let (index, state) = match news {
             News::Failed(mut found) => {
                 found.file = self.archive.save_failure(name, &found.sequence, None);
@@ -59,25 +73,30 @@ impl<'a> Ledger<'a> {
                 row.shrinking += 1;
                 (failures.len() - 1, TestState::Large(0))
             }
-            News::Shrunk(mut shrunk) => {
-                let Some(index) = failures.iter().position(|it| it.way == shrunk.way) else {
-                    return Ok(());
-                };
-                let old = failures[index].file.take();
-                let unused = old.clone().filter(|_| failures.iter().all(|it| it.file != old));
-                shrunk.file = self.archive.save_failure(name, &shrunk.sequence, unused).or(old);
-                let state = TestState::Solved { minimal: shrunk.minimal };
-                failures[index] = shrunk;
+            News::Shrunk(Reproducer { way, reason, sequence, minimal, .. }) => {
+                let Some(index) = shorten(failures, way, reason, sequence) else { return Ok(()) };
+                failures[index].minimal = minimal;
                 row.shrinking -= 1;
-                (index, state)
+                (index, TestState::Solved { minimal })
+            }
+            News::Shorter(way, reason, sequence) => {
+                let index = shorten(failures, way, reason, sequence).filter(|_| row.shrinking == 0);
+                let Some(index) = index else { return Ok(()) };
+                (index, TestState::Solved { minimal: failures[index].minimal })
             }
             News::Shrinking(candidates) => {
                 row.candidates = candidates;
                 return Ok(());
             }
             News::Optimum(value, steps) => {
-                row.optimum_file = self.archive.save_failure(name, &steps, row.optimum_file.take());
-                row.result.best = Some((value, steps));
+                let beats = |(best, known): &(I256, Vec<Step>)| {
+                    best.cmp(&value).then_with(|| compare(catalog, &steps, known)).is_le()
+                };
+                if best.as_ref().is_none_or(beats) {
+                    row.optimum_file =
+                        self.archive.save_failure(name, &steps, row.optimum_file.take());
+                    *best = Some((value, steps));
+                }
                 return Ok(());
             }
             News::Doubted(reason, sequence) => {

@@ -3,6 +3,7 @@
 mod archive;
 mod bench;
 mod board;
+pub mod cluster;
 mod events;
 mod feed;
 mod fuzzer;

@@ -193,6 +193,7 @@ impl Replayer {
             hooks: self.hooks.clone(),
             techniques: Techniques::default(),
             stopper: self.stopper.clone(),
+            cluster: None,
             test_limit: 0,
             timeout: None,
         };

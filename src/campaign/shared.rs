@@ -11,6 +11,7 @@ use anyhow::Error;
 use parking_lot::Mutex;
 
 use super::board::Board;
+use super::cluster::Note;
 use super::feed::Feed;
 use super::hooks::Hooks;
 use super::meter::Totals;
@@ -19,7 +20,7 @@ use super::tally::Tally;
 use crate::corpus::Seed;
 use crate::generate::{Constants, Techniques};
 use crate::harness::{Harness, TestId};
-use crate::providers::{Reproducer, State};
+use crate::providers::{Reproducer, State, Way};
 use crate::sequence::Step;
 
 /// A sequence that added coverage, as workers pass it on.
@@ -40,6 +41,8 @@ pub(super) enum Notice {
     /// The campaign cannot go on.
     Broke(Error),
     WorkerDestroyed(usize, Option<Tally>),
+    /// The thread that talks to the cluster has ended.
+    ExchangeEnded,
 }
 
 /// What has happened to a test.
@@ -49,6 +52,8 @@ pub(super) enum News {
     /// This many candidates have been tried for one of its failures.
     Shrinking(u64),
     Shrunk(Reproducer),
+    /// Another node has a shorter sequence for this failure, with this reason.
+    Shorter(Way, String, Vec<Step>),
     /// Its best value, and a sequence that reaches it.
     Optimum(I256, Vec<Step>),
     /// It cannot be said to pass, for this reason. The sequence may show why.
@@ -67,6 +72,8 @@ pub(super) struct Shared {
     pub board: Board,
     pub finds: Feed<Find>,
     pub notices: Sender<Notice>,
+    /// Leads to the cluster's thread, if there is one.
+    pub exchange: Option<Sender<Note>>,
     /// Sequences from disk or from other nodes, last first. One worker replays each.
     arrivals: Mutex<Vec<Vec<Step>>>,
     /// The arrivals that wait or are being replayed.
@@ -78,6 +85,7 @@ pub(super) struct Shared {
     /// The count of calls at the last new coverage or failure.
     pub last_progress: AtomicU64,
     pub all_failed: AtomicBool,
+    pub value_hook_failed: AtomicBool,
 }
 
 impl Shared {
@@ -102,17 +110,24 @@ impl Shared {
             flags: Flags::default(),
             finds: Feed::default(),
             notices,
+            exchange: None,
             arrivals: Mutex::default(),
             unreplayed: AtomicUsize::new(0),
             fuzzing_micros: AtomicU64::new(0),
             last_progress: AtomicU64::new(0),
             all_failed: AtomicBool::new(false),
+            value_hook_failed: AtomicBool::new(false),
         }
     }
 
     pub fn notify(&self, notice: Notice) {
+        let note = self.exchange.as_ref().and_then(|to| Some((to, Note::of(&notice)?)));
         // The receiver outlives the workers.
         let _ = self.notices.send(notice);
+        // This comes second, so that the exchange never improves on what the books lack.
+        if let Some((exchange, note)) = note {
+            let _ = exchange.send(note);
+        }
     }
 
     pub fn stop_fuzzing(&self) {

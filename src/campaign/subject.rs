@@ -8,10 +8,10 @@ use alloy_primitives::{Address, U256};
 use anyhow::{Error, Result};
 use itertools::Itertools;
 
-use super::shared::Shared;
+use super::shared::{Notice, Shared};
 use crate::chain::{Chain, Mark, Relation};
 use crate::generate::word_at;
-use crate::harness::{Rule, TestId};
+use crate::harness::{Rule, TestId, call_hook};
 use crate::providers::{Failure, Finding, Position, Runner, Way};
 use crate::sequence::{Call, Function, Step};
 use crate::shrink::{Footprint, Outcome, Subject, Verdict};
@@ -185,12 +185,15 @@ impl Subject for ChainSubject<'_> {
     }
 
     fn simpler_values(&self, function: &Function, value: &DynSolValue) -> Vec<DynSolValue> {
-        self.shared
-            .hooks
-            .simpler_values
-            .as_ref()
-            .map(|hook| hook(function, value))
-            .unwrap_or_default()
+        let Shared { hooks, value_hook_failed, .. } = self.shared;
+        let hook = hooks.simpler_values.as_ref().filter(|_| !value_hook_failed.load(Relaxed));
+        let Some(hook) = hook else { return Vec::new() };
+        // The run ends, but what it has found is still shrunk, without the hook.
+        call_hook("a value hook", || hook(function, value)).unwrap_or_else(|error| {
+            value_hook_failed.store(true, Relaxed);
+            self.shared.notify(Notice::Broke(error));
+            Vec::new()
+        })
     }
 
     fn interrupted(&self) -> bool {

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Error, Result, anyhow};
 
 use super::archive::Archive;
+use super::cluster::{self, Server};
 use super::hooks::Hooks;
 use super::ledger::Ledger;
 use super::replay::Given;
@@ -30,6 +31,7 @@ pub(super) struct Suite {
     pub hooks: Hooks,
     pub techniques: Techniques,
     pub stopper: Stopper,
+    pub cluster: Option<Server>,
     /// The limit on calls; 0 is none.
     pub test_limit: u64,
     pub timeout: Option<Duration>,
@@ -59,7 +61,7 @@ impl Suite {
         let mut archive = Archive::new(&harness);
         let stored = archive.load();
         let (notices, inbox) = mpsc::channel();
-        let shared = Shared::new(
+        let mut shared = Shared::new(
             self.harness,
             self.hooks,
             self.techniques,
@@ -68,9 +70,16 @@ impl Suite {
             notices,
         );
         shared.add_arrivals(stored);
+        let exchange = self.cluster.map(|server| {
+            let (sender, notes) = mpsc::channel();
+            shared.exchange = Some(sender);
+            shared.unreplayed.fetch_add(1, Relaxed);
+            (server, notes)
+        });
+        let (shared, threads) = (&shared, workers + usize::from(exchange.is_some()));
 
         let mut books = Books {
-            shared: &shared,
+            shared,
             ledger: Ledger::new(&harness, archive),
             tally: Tally::new(&harness),
             countdown: Countdown::new(self.stopper.clone(), shared.started, self.timeout),
@@ -80,12 +89,17 @@ impl Suite {
             emit,
         };
         books.emit(Event::SuiteStarted(&harness));
-        pool.in_place_scope(|scope| {
-            scope.spawn_broadcast(|_, context| match given {
-                Some(given) => given.work(&shared),
-                None => worker::run(context.index(), &shared),
+        std::thread::scope(|scope| {
+            if let Some((server, notes)) = exchange {
+                scope.spawn(move || cluster::run(&server, shared, notes));
+            }
+            pool.in_place_scope(|scope| {
+                scope.spawn_broadcast(|_, context| match given {
+                    Some(given) => given.work(shared),
+                    None => worker::run(context.index(), shared),
+                });
+                books.keep(&inbox, threads);
             });
-            books.keep(&inbox, workers);
         });
         Ok(books.close(self.stopper.is_stopped(), given.is_none(), errors))
     }
@@ -118,15 +132,18 @@ impl Books<'_> {
         }
     }
 
-    /// Takes notices until the last worker has gone.
-    fn keep(&mut self, inbox: &Receiver<Notice>, mut workers: usize) {
+    /// Takes notices until the last of the other threads has gone.
+    fn keep(&mut self, inbox: &Receiver<Notice>, mut threads: usize) {
         let mut next_tick = Instant::now() + TICK;
-        while workers > 0 {
+        while threads > 0 {
             self.countdown.update(&self.shared.flags);
             if let Ok(notice) =
                 inbox.recv_timeout(next_tick.saturating_duration_since(Instant::now()))
             {
-                workers -= usize::from(matches!(notice, Notice::WorkerDestroyed(..)));
+                threads -= usize::from(matches!(
+                    notice,
+                    Notice::WorkerDestroyed(..) | Notice::ExchangeEnded
+                ));
                 self.take(notice);
             }
             self.note_growth();
@@ -149,6 +166,7 @@ impl Books<'_> {
                 self.ledger.archive.save_sequence(|| seed.steps());
                 Ok(())
             }
+            Notice::ExchangeEnded => Ok(()),
             Notice::Broke(error) => Err(error),
             Notice::Test(test, news) => self.ledger.enter(test, news, self.emit),
         };

@@ -1,11 +1,10 @@
 //! One thread of a campaign: it replays, searches, passes on what it finds, and shrinks.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 
 use super::hooks::Draft;
 use super::meter::Meter;
@@ -17,6 +16,7 @@ use super::trial::Trial;
 use crate::chain::Interrupted;
 use crate::corpus::{Novelty, Pool, Start};
 use crate::generate::Generator;
+use crate::harness::{call_hook, catch_panic};
 use crate::providers::Failure;
 use crate::sequence::Step;
 
@@ -56,15 +56,7 @@ pub(super) fn run(index: usize, shared: &Shared) {
 
 /// Turns a panic into an error, and an interrupt into an ordinary end.
 pub(super) fn guarded(work: impl FnOnce() -> Result<()>) -> Result<()> {
-    match catch_unwind(AssertUnwindSafe(work)) {
-        Ok(Err(error)) if error.is::<Interrupted>() => Ok(()),
-        Ok(result) => result,
-        Err(panic) => {
-            let text = panic.downcast_ref::<String>().map(String::as_str);
-            let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message");
-            Err(anyhow!("panicked: {text}"))
-        }
-    }
+    catch_panic(work).or_else(|error| if error.is::<Interrupted>() { Ok(()) } else { Err(error) })
 }
 
 impl<'a> Worker<'a> {
@@ -173,7 +165,8 @@ impl<'a> Worker<'a> {
     fn run_hooked_sequence(&mut self) -> Result<bool> {
         let Some(hook) = &self.shared.hooks.sequences else { return Ok(false) };
         let trial = &mut self.search.trial;
-        let steps = hook(&mut Draft::new(&self.shared.harness, &mut trial.generator, &trial.pool))?;
+        let mut draft = Draft::new(&self.shared.harness, &mut trial.generator, &trial.pool);
+        let steps = call_hook("a sequence hook", || hook(&mut draft))?;
         // A sequence without calls would never use up the limit.
         let Some(steps) = steps.filter(|steps| steps.iter().any(|step| step.call().is_some()))
         else {

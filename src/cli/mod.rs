@@ -1,5 +1,6 @@
 //! The command line. Only this module prints or exits.
 
+mod cluster;
 mod completion;
 mod corpus;
 mod exit;
@@ -39,6 +40,9 @@ enum Command {
     /// Inspect, compare and tidy corpus directories.
     #[command(subcommand)]
     Corpus(Box<corpus::Command>),
+    /// Look at the campaigns that machines share through a server.
+    #[command(subcommand)]
+    Cluster(cluster::Command),
     /// Print completions for a shell.
     Completion(completion::Arguments),
     /// Write the man pages.
@@ -62,6 +66,7 @@ pub fn main() -> ExitCode {
         Command::Shrink(arguments) => shrink::run(*arguments, &log),
         Command::Init(arguments) => init::run(*arguments, &log),
         Command::Corpus(command) => corpus::run(*command, &log),
+        Command::Cluster(command) => cluster::run(&command, &log),
         Command::Completion(arguments) => completion::run(&arguments),
         Command::Man(arguments) => completion::write_man_pages(&arguments),
     };

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use clap::ValueEnum;
 use globset::Glob;
 use itertools::Itertools;
@@ -22,9 +22,8 @@ impl Overrides {
         let flags = &self.campaign;
         campaign.workers = flags.workers.map_or(campaign.workers, values::size);
         campaign.stop_on_failure = flags.fail_fast.unwrap_or(campaign.stop_on_failure);
-        let schemes = ["redis://", "rediss://", "valkey://", "valkeys://"];
-        let cluster = flags.cluster.as_ref().map(|url| values::url(url, &schemes)).transpose();
-        campaign.cluster = cluster.context("--cluster").map_err(unreadable)?;
+        let cluster = flags.cluster.as_deref().map(values::cluster_url).transpose();
+        campaign.cluster = cluster?;
         calls.weights.extend(flags.weights.iter().cloned());
         chain.jit = !flags.no_jit;
         if flags.explore {

@@ -151,7 +151,7 @@ pub struct CampaignFlags {
     #[arg(long = "weight", value_name = "FUNCTION=WEIGHT", value_parser = parse_weight)]
     pub weights: Vec<(String, f64)>,
     /// Share the campaign through this Redis or Valkey server
-    #[arg(long, value_name = "URL")]
+    #[arg(long, value_name = "URL", env = "MEDUSA_CLUSTER", hide_env_values = true)]
     pub cluster: Option<String>,
     /// Interpret all code, compiling none of it to native code
     #[arg(long)]

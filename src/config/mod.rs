@@ -31,5 +31,6 @@ pub use medusa::render::{json_schema, render_yaml};
 pub use pointer::POINTER_KEY;
 pub use scalar::{parse_address, parse_bool, parse_int, parse_seed, parse_u64, parse_uint};
 pub use settings::*;
+pub use values::cluster_url;
 pub(crate) use values::resolve;
 pub use values::rpc_url;

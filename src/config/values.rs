@@ -66,6 +66,12 @@ pub(super) fn url(text: &str, schemes: &[&str]) -> Result<SecretUrl> {
         .with_context(|| format!("it must be a URL that starts with {}", schemes.join(" or ")))
 }
 
+/// Reads the URL of a Redis or Valkey server. Errors never quote it.
+pub fn cluster_url(text: &str) -> Result<SecretUrl> {
+    let url = url(text, &["redis://", "rediss://", "valkey://", "valkeys://"]);
+    url.context("bad server for --cluster").map_err(super::unreadable)
+}
+
 pub(super) fn fork(endpoint: Option<&str>, block: Option<u64>) -> Result<Option<ForkSettings>> {
     let Some(endpoint) = endpoint else { return Ok(None) };
     ensure!(!endpoint.is_empty(), "fork mode is on, but has no endpoint; set rpcUrl or --rpc-url");

@@ -25,7 +25,7 @@ pub enum Novelty {
 }
 
 /// Every edge that a worker has seen.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Edges {
     edges: Vec<Edge>,
     covered: u64,

@@ -3,14 +3,15 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use itertools::Itertools;
 use parking_lot::Mutex;
 
 use super::deployer::Deployment;
 use super::listing::{self, Listing};
 use super::{
-    Build, ChainSetup, Deployer, Harness, Rule, Test, TestKind, configured, filters, foundry,
+    Build, ChainSetup, Deployer, Harness, Rule, Test, TestKind, call_hook, configured, filters,
+    foundry,
 };
 use crate::config::{Dialect, Settings, Target};
 use crate::sequence::FunctionId;
@@ -165,7 +166,7 @@ impl Plan {
         let mut deployer = Deployer::new(&self.settings, &self.build, interrupt.clone())?;
         configured::prepare(&mut deployer)?;
         for hook in &extensions.setup {
-            hook.before(&mut deployer).context("a chain set-up hook failed")?;
+            call_hook("a chain set-up hook", || hook.before(&mut deployer))?;
         }
         match self.scope {
             Scope::Configured(ref targets) => configured::deploy(&mut deployer, targets)?,
@@ -176,7 +177,7 @@ impl Plan {
             }
         }
         for hook in &extensions.setup {
-            hook.after(&mut deployer).context("a chain set-up hook failed")?;
+            call_hook("a chain set-up hook", || hook.after(&mut deployer))?;
         }
         *shared = Some(Arc::new(deployer.finish()?));
         Ok(shared.clone())

@@ -9,7 +9,7 @@ use super::contracts::Contracts;
 use super::finding::Ledger;
 use super::{Cause, Failure, Finding, Way};
 use crate::chain::{Chain, Outcome, Transaction};
-use crate::harness::{Harness, TestId, TestKind};
+use crate::harness::{Harness, TestId, TestKind, call_hook};
 use crate::sequence::{Call, escape_controls};
 
 /// Judges calls and states for some tests. Each worker has its own.
@@ -58,9 +58,29 @@ impl CustomTest {
         kind: TestKind,
         factory: impl Fn(TestId, &mut Context) -> Result<P> + Send + Sync + 'static,
     ) -> Self {
-        let factory: Arc<Factory> =
-            Arc::new(move |test, context| Ok(Box::new(factory(test, context)?)));
+        let factory: Arc<Factory> = Arc::new(move |test, context| {
+            Ok(Box::new(Guarded(call_hook(HOOK, || factory(test, context))?)))
+        });
         Self { name: name.into(), kind, factory }
+    }
+}
+
+const HOOK: &str = "a test hook";
+
+/// A user's provider, whose errors and panics end the run.
+struct Guarded<P>(P);
+
+impl<P: Provider> Provider for Guarded<P> {
+    fn after_call(&mut self, context: &mut Context, call: &Call, outcome: &Outcome) -> Result<()> {
+        call_hook(HOOK, || self.0.after_call(context, call, outcome))
+    }
+
+    fn check(&mut self, context: &mut Context) -> Result<()> {
+        call_hook(HOOK, || self.0.check(context))
+    }
+
+    fn finish(&mut self, context: &mut Context) -> Result<()> {
+        call_hook(HOOK, || self.0.finish(context))
     }
 }
 

@@ -22,6 +22,7 @@ pub struct Run {
 pub fn medusa(folder: &Path) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_medusa"));
     command.current_dir(folder).env("PATH", path_with_forge()).env("FOUNDRY_OFFLINE", "true");
+    command.env_remove("MEDUSA_CLUSTER");
     // The tests' own failures are no annotations.
     command.env_remove("GITHUB_ACTIONS").env_remove("GITHUB_STEP_SUMMARY");
     command

@@ -5,8 +5,10 @@ pub mod support;
 
 mod cases;
 mod cheatcodes;
+mod cluster;
 mod commands;
 mod compile;
 mod fork;
 mod harness;
+mod library;
 mod report;

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::fs::{self, File};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
@@ -63,6 +64,16 @@ pub fn forge(root: &Path) -> Command {
     let mut command = Command::new(foundry_tool("forge"));
     command.current_dir(root).env("FOUNDRY_OFFLINE", "true").env("FOUNDRY_SOLC", solc());
     command
+}
+
+/// Says so, past the test runner's capture, if one of `programs` is not on PATH.
+#[expect(clippy::explicit_write)]
+pub fn lacks(programs: &[&str]) -> bool {
+    let missing = programs.iter().find(|program| which::which(program).is_err());
+    if let Some(program) = missing {
+        writeln!(std::io::stderr(), "skipped: {program} is not on PATH").unwrap();
+    }
+    missing.is_some()
 }
 
 /// A temporary folder with these files.

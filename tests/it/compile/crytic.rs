@@ -1,19 +1,7 @@
 //! Hardhat and Vyper, through the real crytic-compile.
 
-use std::io::Write;
-
 use super::*;
-use crate::support::{copy_of, in_own_process};
-
-/// Says so, past the test runner's capture, if one of `programs` is not on PATH.
-#[expect(clippy::explicit_write)]
-fn lacks(programs: &[&str]) -> bool {
-    let missing = programs.iter().find(|program| which::which(program).is_err());
-    if let Some(program) = missing {
-        writeln!(std::io::stderr(), "skipped: {program} is not on PATH").unwrap();
-    }
-    missing.is_some()
-}
+use crate::support::{copy_of, in_own_process, lacks};
 
 #[cfg(unix)]
 #[test]

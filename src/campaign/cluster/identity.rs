@@ -1,0 +1,39 @@
+//! Names a campaign by what its nodes must agree on.
+
+use alloy_primitives::{hex, keccak256};
+use itertools::Itertools;
+
+use crate::harness::Harness;
+
+/// Changes with the keys or the messages, so that releases which differ in them never meet.
+const PROTOCOL: u32 = 1;
+
+/// A hash of the deployed code and state, the senders and the tests. The facts are sorted, so the
+/// order in which a node came by them does not count.
+pub(super) fn identity(harness: &Harness) -> String {
+    let (chain, judging) = (&harness.settings.chain, &harness.settings.tests);
+    let mut facts = vec![
+        format!("protocol {PROTOCOL}"),
+        format!("rules {:?}", chain.evm_version),
+        format!("any sender {}", harness.any_sender),
+        format!(
+            "judged {} {} {}",
+            judging.sender, judging.assertion_events, judging.fail_on_revert
+        ),
+    ];
+    // The cell of an account's code holds its hash.
+    let cells = harness.image.state().cells().iter();
+    facts.extend(
+        cells.map(|(at, value)| {
+            format!("cell {:x} {:?} {:x} {value:x}", at.address, at.kind, at.key)
+        }),
+    );
+    facts.extend(harness.senders.iter().map(|sender| format!("sender {sender}")));
+    facts.extend(harness.excluded_senders.iter().map(|sender| format!("excluded {sender}")));
+    facts.extend(judging.panic_codes.iter().map(|code| format!("panic {code}")));
+    facts.extend(harness.tests.iter().map(|test| {
+        let addresses = test.addresses.iter().sorted().join(" ");
+        format!("test {:?} {:?} {:?} {addresses}", test.name, test.kind, test.rule)
+    }));
+    hex::encode(&keccak256(facts.iter().sorted().dedup().join("\n"))[..16])
+}

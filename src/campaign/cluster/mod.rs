@@ -1,0 +1,19 @@
+//! Shares a campaign between machines, through two streams on a Redis or Valkey server.
+//!
+//! Each node replays what it reads, so it knows what the server's entries really show. It adds
+//! only what improves on them, and only while it has read them all. The server therefore holds
+//! about what one process would, however many nodes there are.
+
+mod channel;
+mod exchange;
+mod identity;
+mod message;
+mod outcomes;
+mod seeds;
+mod server;
+mod status;
+
+pub use channel::{Beat, Channel, Cursor, Stream, poll_interval};
+pub(super) use exchange::{Note, run};
+pub use server::Server;
+pub use status::{CampaignStatus, status};

@@ -1,0 +1,209 @@
+//! Exchanges failures and best values.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::Ordering::Relaxed;
+
+use alloy_primitives::I256;
+use anyhow::Result;
+use tracing::warn;
+
+use super::message::Message;
+use super::{Channel, Cursor, Stream};
+use crate::campaign::shared::{News, Notice, Shared};
+use crate::campaign::triage::Triage;
+use crate::campaign::trial::Sighting;
+use crate::corpus::Path;
+use crate::harness::{TestId, TestKind};
+use crate::providers::{Confirmation, Finding, Runner, Way, confirm, confirm_value};
+use crate::sequence::{Catalog, Resolver, Step, compare};
+
+/// A test, and a way in which it fails; `None` for its best value.
+pub(super) type Topic = (TestId, Option<Way>);
+
+/// A sequence that was seen to fail a test, or to reach a value.
+#[derive(Clone)]
+pub(in crate::campaign) struct Proof {
+    pub steps: Vec<Step>,
+    pub reason: Option<String>,
+    pub value: Option<I256>,
+}
+
+impl Proof {
+    fn beats(&self, other: &Self, catalog: &Catalog) -> bool {
+        other
+            .value
+            .cmp(&self.value)
+            .then_with(|| compare(catalog, &self.steps, &other.steps))
+            .is_lt()
+    }
+}
+
+/// This node's side of the stream of outcomes.
+pub(super) struct Outcomes<'a> {
+    shared: &'a Shared,
+    resolver: &'a Resolver<'a>,
+    runner: Runner,
+    pub triage: Triage<'a>,
+    /// The best that this node has.
+    own: BTreeMap<Topic, Proof>,
+    /// The best that the server has up to `cursor`, with its entry; none if it is too large to send.
+    held: BTreeMap<Topic, (Proof, Cursor)>,
+    cursor: Cursor,
+    /// The entries that did not show what they claim.
+    pub junk: u64,
+}
+
+impl<'a> Outcomes<'a> {
+    pub fn new(shared: &'a Shared, resolver: &'a Resolver<'a>) -> Result<Self> {
+        Ok(Self {
+            shared,
+            resolver,
+            runner: shared.hooks.runner(&shared.harness, &shared.flags.confirming)?,
+            triage: Triage::new(shared),
+            own: BTreeMap::new(),
+            held: BTreeMap::new(),
+            cursor: None,
+            junk: 0,
+        })
+    }
+
+    /// Drops what is known of the server, which may have lost it.
+    pub fn start_over(&mut self) {
+        (self.held, self.cursor) = Default::default();
+    }
+
+    /// Takes note of something that this node has found.
+    pub fn note(&mut self, topic: Topic, proof: Proof) {
+        if self.own.get(&topic).is_none_or(|own| proof.beats(own, self.resolver.catalog())) {
+            self.own.insert(topic, proof);
+        }
+    }
+
+    /// Takes note of the values that the workers have reached.
+    pub fn note_values(&mut self) {
+        let shared = self.shared;
+        for (test, _) in shared.harness.tests().filter(|it| it.1.kind == TestKind::Optimization) {
+            let known = self.own.get(&(test, None)).and_then(|own| own.value);
+            if let Some((value, path)) = shared.board.best(test).filter(|it| Some(it.0) > known) {
+                self.note(
+                    (test, None),
+                    Proof { steps: path.to_vec(), reason: None, value: Some(value) },
+                );
+            }
+        }
+    }
+
+    pub fn any_failed(&self) -> bool {
+        self.own.keys().any(|(_, way)| way.is_some())
+    }
+
+    /// What this node has that is better than the server's.
+    pub fn unsent(&self) -> Vec<Topic> {
+        let catalog = self.resolver.catalog();
+        let better = self.own.iter().filter(|(topic, own)| {
+            self.held.get(topic).is_none_or(|(held, _)| own.beats(held, catalog))
+        });
+        better.map(|(topic, _)| *topic).collect()
+    }
+
+    /// Replays a page, and acts on what it shows. Returns whether it was the last.
+    pub fn receive(&mut self, channel: &mut Channel) -> Result<bool> {
+        let page = channel.read(Stream::Outcomes, &self.cursor)?;
+        if page.lost {
+            self.start_over();
+            return Ok(false);
+        }
+        for (id, body) in page.entries {
+            let proofs = self.verify(&body)?;
+            self.junk += u64::from(proofs.is_empty());
+            for (topic, proof) in proofs {
+                let catalog = self.resolver.catalog();
+                if self.held.get(&topic).is_none_or(|(held, _)| !held.beats(&proof, catalog)) {
+                    self.held.insert(topic, (proof, Some(id.clone())));
+                }
+            }
+            self.cursor = Some(id);
+        }
+        Ok(page.is_last)
+    }
+
+    /// What a message's sequence shows of its test. A new failure is reported and queued for
+    /// shrinking, and the workers climb on from a new value.
+    fn verify(&mut self, body: &[u8]) -> Result<Vec<(Topic, Proof)>> {
+        let mut proofs = Vec::new();
+        let Some(Message { sequence, .. }) = Message::parse(body) else { return Ok(proofs) };
+        let Ok(steps) = self.resolver.resolve(&sequence) else { return Ok(proofs) };
+        let shared = self.shared;
+        let is_named =
+            |test: TestId| Some(&shared.harness.tests[test.0].name) == sequence.test.as_ref();
+        let findings = self.runner.replay(&steps)?;
+        self.runner.chain().probes().clear();
+        for (_, finding) in findings.into_iter().filter(|(done, _)| *done == steps.len()) {
+            let proof = |reason, value| Proof { steps: steps.clone(), reason, value };
+            match finding {
+                Finding::Failure(failure) if is_named(failure.test) => {
+                    if let Confirmation::Confirmed(seen) = confirm(&self.runner, &failure, &steps)?
+                    {
+                        proofs.push(((seen.test, Some(seen.way)), proof(Some(seen.reason), None)));
+                        let sequence = Path::default().extended(steps.clone());
+                        let at_call = shared.totals.stats().calls;
+                        self.triage.examine(Sighting { failure, sequence, at_call })?;
+                    }
+                }
+                Finding::Value { test, .. } if is_named(test) => {
+                    let Some(value) = confirm_value(&self.runner, test, &steps)? else { continue };
+                    proofs.push(((test, None), proof(None, Some(value))));
+                    let is_higher = shared.board.best(test).is_none_or(|best| value > best.0);
+                    if is_higher && shared.fuzzing.load(Relaxed) > 0 {
+                        shared.add_arrivals(vec![steps.clone()]);
+                    }
+                }
+                _ => {}
+            }
+        }
+        Ok(proofs)
+    }
+
+    /// Puts the server's sequences in this node's results, where they are better.
+    pub fn adopt(&mut self) {
+        for (&topic @ (test, way), (held, _)) in &self.held {
+            // A failure is first reported by whoever claims it on the board.
+            let own = self.own.get(&topic);
+            if !own.map_or(way.is_none(), |own| held.beats(own, self.resolver.catalog())) {
+                continue;
+            }
+            self.own.insert(topic, held.clone());
+            let Proof { steps, reason, value } = held.clone();
+            let shorter = way.zip(reason).map(|(way, it)| News::Shorter(way, it, steps.clone()));
+            if let Some(news) = shorter.or(value.map(|value| News::Optimum(value, steps))) {
+                self.shared.notify(Notice::Test(test, news));
+            }
+        }
+    }
+
+    /// Posts what is better than the server's. Unless it is `forced`, it gives way to a node that
+    /// has posted since the last read, whose entry may be as good.
+    pub fn send(&mut self, channel: &mut Channel, forced: bool) -> Result<()> {
+        for topic in self.unsent() {
+            let (proof, name) =
+                (self.own[&topic].clone(), &self.shared.harness.tests[topic.0.0].name);
+            let mut sequence = self.resolver.save(&proof.steps);
+            sequence.test = Some(name.clone());
+            let (reason, value) = (proof.reason.clone(), proof.value.map(|it| it.to_string()));
+            let old = self.held.get(&topic).and_then(|(_, id)| id.clone());
+            let Some(body) = Message { sequence, reason, value }.encode() else {
+                warn!("a sequence of {name} is too large to share until it is shrunk");
+                self.held.insert(topic, (proof, old));
+                continue;
+            };
+            // One sequence can show two failures of a test, and must then stay for the other.
+            let uses = self.held.values().filter(|(_, id)| *id == old).count();
+            let entry = (body, old.filter(|_| uses == 1));
+            let after = (!forced).then_some(&self.cursor);
+            let Some(id) = channel.post(Stream::Outcomes, after, &[entry])?.pop() else { break };
+            self.cursor = Some(id);
+            self.held.insert(topic, (proof, self.cursor.clone()));
+        }
+        Ok(())
+    }
+}

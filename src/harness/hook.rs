@@ -1,0 +1,29 @@
+//! Calls a library user's code.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use anyhow::{Context, Result, anyhow};
+
+/// Marks the error of a hook, which ends the whole run and not just one campaign.
+#[derive(Debug)]
+pub(crate) struct HookFailed(&'static str);
+
+impl std::fmt::Display for HookFailed {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} failed", self.0)
+    }
+}
+
+/// Runs the hook that `name` describes. Its error or panic is marked as [`HookFailed`].
+pub(crate) fn call_hook<T>(name: &'static str, hook: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_panic(hook).context(HookFailed(name))
+}
+
+/// Turns a panic into an error.
+pub(crate) fn catch_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str);
+        let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message");
+        Err(anyhow!("panicked: {text}"))
+    })
+}
