@@ -12,6 +12,7 @@ use crate::sequence::{Resolver, SavedSequence, Step};
 pub(super) struct Archive<'a> {
     /// What tells this harness's files from others' in a project that has several.
     name: Option<&'a str>,
+    harness: &'a Harness,
     store: Option<Store>,
     resolver: Resolver<'a>,
     /// The failure files that were there at the start, which are never removed.
@@ -23,6 +24,7 @@ impl<'a> Archive<'a> {
     pub fn new(harness: &'a Harness) -> Self {
         Self {
             name: (harness.settings.dialect == Dialect::Foundry).then_some(&harness.name),
+            harness,
             store: harness.settings.campaign.corpus_dir.clone().map(Store::new),
             resolver: Resolver::new(&harness.build.catalog, &harness.deployed),
             inherited: Vec::new(),
@@ -42,7 +44,23 @@ impl<'a> Archive<'a> {
         }
         let failures = loaded.entries.iter().filter(|entry| entry.kind == Kind::Failure);
         self.inherited = failures.map(|entry| entry.path.clone()).collect();
-        loaded.entries.into_iter().map(|entry| entry.steps).collect()
+        loaded.entries.into_iter().map(|entry| self.with_our_senders(entry.steps)).collect()
+    }
+
+    /// Gives each sender that is no longer listed the place of one that is, since its calls would
+    /// not be made.
+    fn with_our_senders(&self, mut steps: Vec<Step>) -> Vec<Step> {
+        let Harness { senders, any_sender, .. } = self.harness;
+        let mut strangers = Vec::new();
+        let calls = steps.iter_mut().filter_map(Step::call_mut);
+        for call in calls.filter(|call| !any_sender && !senders.contains(&call.sender)) {
+            if !strangers.contains(&call.sender) {
+                strangers.push(call.sender);
+            }
+            let rank = strangers.iter().position(|it| *it == call.sender).unwrap_or_default();
+            call.sender = senders[senders.len() - 1 - rank % senders.len()];
+        }
+        steps
     }
 
     /// Saves a sequence that added coverage.

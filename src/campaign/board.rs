@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 
 use super::subject::Goal;
 use crate::corpus::Path;
-use crate::harness::TestId;
+use crate::harness::{Test, TestId};
 use crate::providers::{Reproducer, Way};
 use crate::shrink::Shrinker;
 
@@ -52,8 +52,9 @@ impl Board {
         self.rows.lock()[test.0].ways.insert(*way)
     }
 
-    pub fn all_failed(&self) -> bool {
-        self.rows.lock().iter().all(|row| !row.ways.is_empty())
+    /// Whether each of `tests` has failed, but for those that may never have a contract.
+    pub fn all_failed(&self, tests: &[Test]) -> bool {
+        self.rows.lock().iter().zip(tests).all(|(row, test)| test.latent || !row.ways.is_empty())
     }
 
     /// Keeps a value of an optimization test if it is higher, or as high in fewer steps.

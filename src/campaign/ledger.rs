@@ -125,6 +125,8 @@ impl<'a> Ledger<'a> {
     /// The final verdicts, given which tests `ran`. After an `error`, no test can be said to pass.
     pub fn close(&mut self, ran: &[bool], error: Option<&Error>) -> Vec<TestResult> {
         let rows = std::mem::take(&mut self.rows).into_iter().zip(ran);
+        let tests = &self.harness.tests;
+        let rows = rows.filter(|(row, ran)| **ran || !tests[row.result.test.0].latent);
         Vec::from_iter(rows.map(|(Row { mut result, doubt, .. }, &ran)| {
             let has_value = result.best.as_ref().is_some_and(|(value, _)| *value > I256::MIN);
             let is_medusa = self.harness.settings.dialect == Dialect::Medusa;

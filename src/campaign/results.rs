@@ -27,7 +27,7 @@ pub struct Results {
 pub struct SuiteResults {
     /// What was fuzzed.
     pub harness: Arc<Harness>,
-    /// In the order of the harness's tests.
+    /// In the order of the harness's tests, without those of contracts that no call created.
     pub tests: Vec<TestResult>,
     /// Its totals.
     pub stats: Stats,

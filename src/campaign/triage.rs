@@ -110,7 +110,7 @@ impl<'a> Triage<'a> {
             let campaign = &shared.harness.settings.campaign;
             shared
                 .all_failed
-                .store(campaign.stop_when_all_failed && shared.board.all_failed(), Relaxed);
+                .store(campaign.stop_when_all_failed && shared.board.all_failed(&shared.harness.tests), Relaxed);
             if campaign.stop_on_failure {
                 shared.stop_fuzzing();
             }

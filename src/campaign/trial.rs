@@ -86,6 +86,7 @@ pub(super) struct Trial {
     /// A copy of the state at the end of the sequence, if one was made.
     state: Option<Arc<State>>,
     features: Vec<Feature>,
+    findings: Vec<Finding>,
 }
 
 impl Trial {
@@ -121,6 +122,7 @@ impl Trial {
             tail: Vec::new(),
             state: None,
             features: Vec::new(),
+            findings: Vec::new(),
         }
     }
 
@@ -325,8 +327,9 @@ impl Trial {
 
     #[inline]
     fn collect_findings(&mut self, last: Option<&Step>) {
-        let findings: smallvec::SmallVec<[Finding; 2]> = self.runner.findings().collect();
-        for finding in findings {
+        let mut findings = std::mem::take(&mut self.findings);
+        findings.extend(self.runner.findings());
+        for finding in findings.drain(..) {
             let sequence = |trial: &mut Self| trial.path().extended(Vec::from_iter(last.cloned()));
             match finding {
                 Finding::Failure(failure) => {
@@ -349,6 +352,7 @@ impl Trial {
                 }
             }
         }
+        self.findings = findings;
     }
 
     /// Makes an entry of the sequence and `last`, which was run from `before`.

@@ -36,6 +36,7 @@ pub(super) static TABLE: Table = {
         SGT => |context| bitwise::sgt(compared(context, op::SGT)),
         EQ => |context| bitwise::eq(compared(context, op::EQ)),
         XOR => |context| bitwise::bitxor(compared(context, op::XOR)),
+        ADD => |context| arithmetic::add(compared(context, op::ADD)),
         SUB => |context| arithmetic::sub(compared(context, op::SUB)),
         MOD => |context| arithmetic::rem(compared(context, op::MOD)),
         KECCAK256 => keccak256,
@@ -110,6 +111,7 @@ pub(super) fn relation_of(opcode: u8) -> (Relation, bool) {
         op::LT | op::GT => (Relation::Less, opcode == op::GT),
         op::SLT | op::SGT => (Relation::SignedLess, opcode == op::SGT),
         op::MOD => (Relation::Modulo, false),
+        op::ADD => (Relation::Opposite, false),
         _ => (Relation::Equal, false),
     }
 }

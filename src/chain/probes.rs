@@ -17,6 +17,8 @@ pub enum Relation {
     Less,
     /// The same for signed numbers.
     SignedLess,
+    /// `left + right == 0`, which is logged as the equality that it stands for.
+    Opposite,
     /// `left % right`, which is no comparison but hides arguments from one.
     Modulo,
 }
@@ -34,9 +36,11 @@ pub struct Comparison {
 
 impl Comparison {
     /// Whether the relation holds; for a remainder, whether it is zero.
+    #[inline]
     pub fn holds(&self) -> bool {
         match self.relation {
             Relation::Equal => self.left == self.right,
+            Relation::Opposite => self.left == self.right.wrapping_neg(),
             Relation::Less => self.left < self.right,
             Relation::Modulo => self.left.checked_rem(self.right).is_none_or(|it| it.is_zero()),
             Relation::SignedLess => I256::from_raw(self.left) < I256::from_raw(self.right),
@@ -111,7 +115,12 @@ impl Probes {
     }
 
     #[inline(always)]
-    pub(super) fn log(&mut self, comparison: Comparison) {
+    pub(super) fn log(&mut self, mut comparison: Comparison) {
+        if let Comparison { relation: Relation::Opposite, left, right, site } = comparison {
+            // The negated constant is the greater word.
+            let (left, right) = (left.min(right), left.max(right).wrapping_neg());
+            comparison = Comparison { site, relation: Relation::Equal, left, right };
+        }
         if self.has_room() {
             self.comparisons.push(comparison);
         }

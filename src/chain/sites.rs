@@ -56,7 +56,7 @@ impl Sites {
             let count = match opcode {
                 op::JUMPI => &mut sites.branches,
                 op::LT | op::GT | op::SLT | op::SGT | op::EQ | op::MOD => &mut sites.comparisons,
-                op::SUB | op::XOR if is_tested(rest.clone()) => &mut sites.comparisons,
+                op::SUB | op::XOR | op::ADD if is_tested(rest.clone()) => &mut sites.comparisons,
                 _ => continue,
             };
             *count += 1;
@@ -78,7 +78,7 @@ impl Sites {
 }
 
 /// Whether the next instructions only test the top of the stack for zero: the optimizer turns
-/// `a != b` into `SUB` or `XOR`.
+/// `a != b` into `SUB` or `XOR`, or into adding a negated constant.
 fn is_tested<'a>(mut rest: impl Iterator<Item = Instruction<'a>>) -> bool {
     match rest.next().map(|next| next.opcode) {
         Some(op::ISZERO) => true,

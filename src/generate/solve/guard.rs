@@ -20,7 +20,7 @@ pub(super) fn gap(guard: &Comparison) -> I512 {
     match guard.relation {
         Relation::Less => unsigned(guard.left) - unsigned(guard.right),
         Relation::SignedLess => signed(guard.left) - signed(guard.right),
-        Relation::Equal | Relation::Modulo => signed(guard.left.wrapping_sub(guard.right)),
+        _ => signed(guard.left.wrapping_sub(guard.right)),
     }
 }
 
