@@ -7,7 +7,7 @@ use alloy_primitives::Bytes;
 use super::{FunctionStats, RevertStats};
 use crate::chain::{Outcome, Site, Status};
 use crate::corpus::Path;
-use crate::harness::Harness;
+use crate::harness::{Harness, error_message};
 use crate::sequence::{Catalog, FunctionId};
 
 /// The most distinct reasons counted for one function.
@@ -40,8 +40,14 @@ pub(super) struct Tally {
 }
 
 impl Row {
-    fn reason(&mut self, site: Site, status: Status) -> Option<&mut Reason> {
-        self.reasons.iter_mut().find(|reason| reason.site == site && reason.status == status)
+    /// Two reverts may follow one branch, so their errors count too, without their arguments.
+    fn reason(&mut self, site: Site, status: Status, output: &[u8]) -> Option<&mut Reason> {
+        self.reasons.iter_mut().find(|reason| {
+            (reason.site, reason.status) == (site, status)
+                && reason.output.get(..4) == output.get(..4)
+                && error_message(&reason.output).and_then(|text| text.get(..8))
+                    == error_message(output).and_then(|text| text.get(..8))
+        })
     }
 }
 
@@ -62,7 +68,9 @@ impl Tally {
             return false;
         }
         row.reverts += 1;
-        let known = row.reason(outcome.site, outcome.status).map(|reason| reason.count += 1);
+        let known = row
+            .reason(outcome.site, outcome.status, &outcome.output)
+            .map(|reason| reason.count += 1);
         known.is_none() && row.reasons.len() < MAX_REASONS
     }
 
@@ -80,7 +88,7 @@ impl Tally {
             row.calls += other.calls;
             row.reverts += other.reverts;
             for reason in other.reasons {
-                match row.reason(reason.site, reason.status) {
+                match row.reason(reason.site, reason.status, &reason.output) {
                     Some(known) => known.count += reason.count,
                     None => row.reasons.push(reason),
                 }
