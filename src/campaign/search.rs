@@ -10,6 +10,7 @@ use super::bench::Bench;
 use super::targets::Targets;
 use super::trial::{Logging, Trial};
 use crate::corpus::{Feature, Novelty, Start};
+use crate::generate::solve::Outset;
 use crate::generate::{Generator, Lab, Technique, percent, solve};
 use crate::sequence::{Call, Step};
 
@@ -26,7 +27,7 @@ pub(super) struct Search {
     targets: Targets,
     unsurveyed: VecDeque<Start>,
     max_length: usize,
-    /// The work that solving may still do before the rest has its turn.
+    /// The effort that solving may still do before the rest has its turn.
     solving_credit: f64,
     /// Recent finds by solving and by the rest, which decide the shares.
     recent_finds: [f64; 2],
@@ -64,12 +65,13 @@ impl Search {
 
     /// Runs one sequence, or one series of experiments.
     pub fn advance(&mut self) -> Result<()> {
-        let (work, finds) = (self.trial.work, self.trial.finds);
+        let (effort, finds) = (self.trial.effort, self.trial.finds);
         let solved = self.solving_credit > 0.0 && self.solve()?;
         if !solved {
             self.explore()?;
         }
-        let (work, finds) = ((self.trial.work - work) as f64, (self.trial.finds - finds).min(3));
+        let (effort, finds) =
+            ((self.trial.effort - effort) as f64, (self.trial.finds - finds).min(3));
         for _ in 0..finds {
             self.recent_finds = self.recent_finds.map(|count| count * 0.95);
             self.recent_finds[usize::from(!solved)] += 1.0;
@@ -77,9 +79,9 @@ impl Search {
         let [by_solving, by_others] = self.recent_finds;
         let share = 0.1 + 0.6 * by_solving / (by_solving + by_others);
         self.solving_credit = if solved {
-            self.solving_credit - work
+            self.solving_credit - effort
         } else {
-            self.solving_credit.min(0.0) + work * share / (1.0 - share)
+            self.solving_credit.min(0.0) + effort * share / (1.0 - share)
         };
         Ok(())
     }
@@ -248,13 +250,18 @@ impl Search {
         } else {
             1
         };
-        let shake = stuck > 0 && self.chance(70);
-        let work = self.trial.work;
+        let outset = match self.trial.generator.rng().random_range(0..100u8) {
+            _ if stuck == 0 => Outset::Given,
+            0..30 => Outset::Small,
+            30..80 => Outset::Shaken,
+            _ => Outset::Given,
+        };
+        let effort = self.trial.effort;
         let steps = self.approach(&start, count)?;
         let runs = (120 << stuck.min(3)) / steps.len().div_ceil(3);
         let attempt =
-            solve::flip(&mut Bench::new(&mut self.trial, logging), steps, site, runs, shake)?;
-        self.targets.settle(site, attempt, self.trial.work - work);
+            solve::flip(&mut Bench::new(&mut self.trial, logging), steps, site, runs, outset)?;
+        self.targets.settle(site, attempt, self.trial.effort - effort);
         Ok(true)
     }
 

@@ -70,7 +70,7 @@ impl Targets {
     }
 
     /// Charges a target for an attempt, and much more if nothing has ever moved it.
-    pub fn settle(&mut self, site: u32, attempt: Attempt, work: u64) {
+    pub fn settle(&mut self, site: u32, attempt: Attempt, effort: u64) {
         let Some(target) = self.by_site.get_mut(&site) else { return };
         match attempt {
             // The entry stays, so that it is not sighted anew.
@@ -79,6 +79,6 @@ impl Targets {
             Attempt::Inert => target.inert += 1,
         }
         let factor = if target.stuck == 0 { 8 * u64::from(target.inert) } else { 1 };
-        self.turns.push(Reverse((self.level.saturating_add(work.saturating_mul(factor)), site)));
+        self.turns.push(Reverse((self.level.saturating_add(effort.saturating_mul(factor)), site)));
     }
 }

@@ -108,9 +108,10 @@ impl<'a> Triage<'a> {
                 Some(found),
             );
             let campaign = &shared.harness.settings.campaign;
-            shared
-                .all_failed
-                .store(campaign.stop_when_all_failed && shared.board.all_failed(&shared.harness.tests), Relaxed);
+            shared.all_failed.store(
+                campaign.stop_when_all_failed && shared.board.all_failed(&shared.harness.tests),
+                Relaxed,
+            );
             if campaign.stop_on_failure {
                 shared.stop_fuzzing();
             }

@@ -4,16 +4,18 @@ use std::sync::Arc;
 
 use alloy_primitives::{I256, U256};
 use anyhow::Result;
-use rand::RngExt;
 
 use super::meter::Meter;
 use super::tally::Tally;
 use crate::chain::{Comparison, Mark, Outcome};
 use crate::corpus::{Edges, Feature, Magnitudes, Novelty, Path, Pool, Seed, Start, Waypoints};
-use crate::generate::{Generator, Technique, Techniques, percent, word_at};
+use crate::generate::{Generator, Technique, Techniques, percent};
 use crate::harness::TestId;
 use crate::providers::{Failure, Finding, Position, Runner, State};
 use crate::sequence::{Call, Step};
+
+/// What a call, or a round of tests, costs apart from its code, in branches.
+const STEP_EFFORT: u64 = 30;
 
 /// Which comparisons the next steps log.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -76,6 +78,8 @@ pub(super) struct Trial {
     pub values: Vec<(Option<I256>, Option<I256>)>,
     /// The work of all steps and tests so far.
     pub work: u64,
+    /// A measure of their time, which unlike gas leaves out what memos answered.
+    pub effort: u64,
     /// The steps that added coverage so far.
     pub finds: u64,
     guided: bool,
@@ -115,6 +119,7 @@ impl Trial {
             logged_by_call: 0,
             values: vec![(None, None); harness.tests.len()],
             work: 0,
+            effort: 0,
             finds: 0,
             guided: harness.settings.campaign.coverage,
             sequences: 0,
@@ -189,7 +194,7 @@ impl Trial {
         if self.counted && step.call().is_some() {
             self.meter.allow()?;
         }
-        let before = self.runner.position();
+        let (before, effort) = (self.runner.position(), self.effort);
         self.features.clear();
         self.logged.clear();
         self.log(self.logging);
@@ -221,7 +226,7 @@ impl Trial {
             }
         }
         if !self.features.is_empty() {
-            self.keep(step, before, reverted, novelty, work);
+            self.keep(step, before, reverted, novelty, self.effort - effort);
         }
         Ok(effect)
     }
@@ -254,8 +259,13 @@ impl Trial {
         let length = self.len() + 1;
         let probes = self.runner.chain().probes();
         let counts = self.techniques.has(Technique::Counts);
-        let edges = probes.edges().map(|(edge, count)| (edge, if counts { count } else { 1 }));
+        let mut branches = 0;
+        let edges = probes.edges().map(|(edge, count)| {
+            branches += u64::from(count);
+            (edge, if counts { count } else { 1 })
+        });
         let novelty = self.edges.merge(edges, reverted, length, &mut self.features);
+        self.effort += STEP_EFFORT + branches + 2 * probes.comparisons().len() as u64;
         for index in 0..probes.comparisons().len() {
             let comparison = &probes.comparisons()[index];
             if self.logging != Logging::Waypoints {
@@ -281,47 +291,24 @@ impl Trial {
         }
     }
 
-    /// Feeds the dictionary a few of the words that a successful call took, gave and stored.
+    /// Learns from what a successful call touched.
     fn learn(&mut self, call: &Call, outcome: &Outcome, before: Mark) {
         if !outcome.succeeded() {
             return;
         }
         let chain = self.runner.chain();
+        if self.techniques.has(Technique::Dataflow) && percent(self.generator.rng(), 4) {
+            let writes = chain.writes_since(before).map(|(location, ..)| location);
+            self.generator.dataflow.sample(call.function, chain.reads(), writes);
+        }
         if self.techniques.has(Technique::Magnitudes) {
             for (location, _, value) in chain.writes_since(before).take(64) {
                 self.features.extend(self.magnitudes.note(&location, value, self.sequences));
             }
         }
-        if !self.techniques.has(Technique::Dictionary) {
-            return;
-        }
-        let values = &mut self.generator.values;
-        let (rng, dictionary) = (&mut values.rng, &mut values.dictionary);
-        let lasting = !self.features.is_empty() || percent(rng, 2);
-        let pick: usize = rng.random::<u16>().into();
-        let mut note = |word: Option<U256>| {
-            if let Some(word) = word {
-                dictionary.note(word);
-                if lasting {
-                    dictionary.keep(word, rng);
-                }
-            }
-        };
-        let any_word = |data: &[u8]| word_at(data, pick.checked_rem(data.len() / 32)? * 32);
-        note(word_at(&outcome.output, 0));
-        note(any_word(&outcome.output));
-        let mut writes = chain.writes_since(before);
-        if let Some(index) = pick.checked_rem(writes.len()) {
-            note(call.data.get(4..).and_then(any_word));
-            note(writes.nth(index).map(|(_, _, value)| value));
-        }
-        if let Some(index) = pick.checked_rem(chain.logs().len()) {
-            let event = &chain.logs()[index].log.data;
-            note(any_word(&event.data));
-            note(event.topics().get(1 + pick / 7 % 3).map(|&topic| topic.into()));
-        }
-        for address in chain.created() {
-            note(Some(address.into_word().into()));
+        if self.techniques.has(Technique::Dictionary) {
+            let found = !self.features.is_empty();
+            self.generator.values.learn(chain, &call.data, &outcome.output, before, found);
         }
     }
 
@@ -357,7 +344,14 @@ impl Trial {
 
     /// Makes an entry of the sequence and `last`, which was run from `before`.
     #[cold]
-    fn keep(&mut self, last: &Step, before: Position, reverted: bool, novelty: Novelty, work: u64) {
+    fn keep(
+        &mut self,
+        last: &Step,
+        before: Position,
+        reverted: bool,
+        novelty: Novelty,
+        effort: u64,
+    ) {
         let live = self.generator.values.dictionary.live().into();
         let seed = Seed { prefix: self.path().clone(), last: last.clone(), reverted, live };
         if self.guided && self.techniques.has(Technique::Snapshots) && self.state.is_none() {
@@ -365,7 +359,7 @@ impl Trial {
         }
         let start = Start { seed: Arc::new(seed), state: self.state.clone() };
         if self.guided {
-            self.pool.add(start.clone(), &self.features, work, self.generator.rng());
+            self.pool.add(start.clone(), &self.features, effort, self.generator.rng());
         }
         self.finds += u64::from(novelty > Novelty::None);
         self.harvest.entries.push((start, novelty));

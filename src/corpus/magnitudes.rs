@@ -36,8 +36,10 @@ impl Magnitudes {
         if location.kind != CellKind::Storage {
             return None;
         }
-        let tag = location.fingerprint();
-        let index = tag as usize % LINES;
+        let owner = U256::from_be_slice(&location.address[12..]);
+        let tag =
+            (location.key.as_limbs()[0] ^ owner.as_limbs()[0]).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+        let index = (tag >> 32) as usize % LINES;
         let line = &mut self.lines[index];
         if line.runs < RECURRING {
             if line.tag != tag {

@@ -17,8 +17,8 @@ struct Entry {
     worth: f32,
     /// An edge that it brought, which says how rare it is.
     edge: Option<u32>,
-    /// The work of its last call.
-    work: u64,
+    /// The time that its last step takes, in branches.
+    effort: u64,
     /// Picks since it last led to something new.
     picks: u32,
     /// Where it is listed in `alive`.
@@ -65,7 +65,7 @@ impl Pool {
     }
 
     /// Adds an entry, which takes `features` from their owners.
-    pub fn add(&mut self, start: Start, features: &[Feature], work: u64, rng: &mut impl Rng) {
+    pub fn add(&mut self, start: Start, features: &[Feature], effort: u64, rng: &mut impl Rng) {
         let index = self.free.pop().unwrap_or_else(|| {
             self.entries.push(None);
             self.entries.len() - 1
@@ -77,7 +77,7 @@ impl Pool {
         let worth = features.iter().map(|feature| feature.worth()).fold(0.0, f32::max);
         self.state_bytes += state_size(&start);
         let place = self.alive.len();
-        self.entries[index] = Some(Entry { start, owned: 0, worth, edge, work, picks: 0, place });
+        self.entries[index] = Some(Entry { start, owned: 0, worth, edge, effort, picks: 0, place });
         self.alive.push(index);
         for &feature in features {
             self.entry(index).owned += 1;
@@ -125,7 +125,7 @@ impl Pool {
             let index = self.alive[rng.random_range(..self.alive.len())];
             let entry = self.entry(index);
             let commonness = entry.edge.map_or(256, |edge| edges.calls(edge)) as f32;
-            let cost = (entry.work as f32 / 1e6).max(1.0);
+            let cost = (entry.effort as f32 / 2e4).max(1.0);
             let stateless = if entry.start.state.is_some() { 1.0 } else { 4.0 };
             let wear = (1.0 + entry.picks as f32) * commonness.sqrt();
             let energy = entry.worth / (wear.sqrt() * cost * stateless);

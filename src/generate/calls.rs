@@ -8,6 +8,7 @@ use rand::{RngExt, SeedableRng};
 
 use super::choice::Chooser;
 use super::constants::Constants;
+use super::dataflow::Dataflow;
 use super::encode::Encoder;
 use super::layout::{Leaf, Shape};
 use super::values::Values;
@@ -52,6 +53,8 @@ pub struct Generator {
     pub(super) harness: Arc<Harness>,
     techniques: Techniques,
     chooser: Chooser,
+    /// Which functions feed which.
+    pub dataflow: Dataflow,
     /// By function, once it has been called.
     known: Vec<Option<Box<Known>>>,
     /// The percentage of this sequence's calls that wait.
@@ -72,6 +75,7 @@ impl Generator {
         Self {
             values: Values::new(Random::seed_from_u64(seed), constants, harness.senders.clone()),
             chooser: Chooser::new(catalog, &harness.callables, techniques),
+            dataflow: Dataflow::new(catalog.size()),
             known: Vec::from_iter((0..catalog.size()).map(|_| None)),
             techniques,
             waits: 0,
@@ -110,10 +114,18 @@ impl Generator {
 
     /// A call to one of `callables`, if there are any.
     pub fn call(&mut self, callables: &[Callable]) -> Option<Call> {
-        let callable = self.choose(callables)?;
+        let mut callable = self.choose(callables)?;
+        if self.techniques.has(Technique::Dataflow) && percent(self.rng(), 50) {
+            for _ in 0..4 {
+                if !self.dataflow.follows(callable.function) {
+                    callable = self.choose(callables)?;
+                }
+            }
+        }
         let inner = Self::known(&mut self.known, &self.harness, callable.function).takes_bytes
             && percent(self.rng(), 20);
-        let inner = self.choose(callables).filter(|_| inner).map(|it| self.call_to(it, None));
+        let inner =
+            inner.then(|| self.choose(callables)).flatten().map(|it| self.call_to(it, None));
         Some(self.call_to(callable, inner.as_ref().map(|call| &call.data[..])))
     }
 
@@ -233,6 +245,9 @@ impl Generator {
     #[inline]
     pub fn note(&mut self, call: &Call, changed: bool, found: bool, work: u64) {
         self.chooser.note(call.function.index(), changed, found, work);
+        if changed {
+            self.dataflow.wrote(call.function);
+        }
         if !changed || !self.techniques.has(Technique::Weights) {
             return;
         }

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use alloy_primitives::{Address, Bytes, U256};
+use alloy_primitives::{Address, Bytes, U256, keccak256};
 
 use crate::chain::{CHEATCODE_ADDRESS, CONSOLE_ADDRESS, CellKind, Instruction, instructions};
 use crate::harness::Harness;
 
+const STRANGERS: u8 = 16;
 const JUMP: u8 = 0x56;
 const JUMPI: u8 = 0x57;
 const JUMPDEST: u8 = 0x5b;
@@ -46,6 +47,8 @@ pub struct Constants {
     pub contracts: Vec<Address>,
     /// Other accounts that the set-up or the code mentions.
     pub accounts: Vec<Address>,
+    /// On a fork, the only other addresses to try, since each new one costs requests.
+    pub strangers: Vec<Address>,
 }
 
 impl Constants {
@@ -84,6 +87,10 @@ impl Constants {
             strings: BTreeSet::from_iter(strings).into_iter().collect(),
             contracts: contracts.into_iter().collect(),
             accounts: accounts.into_iter().collect(),
+            strangers: (0..STRANGERS)
+                .filter(|_| chain.is_forked())
+                .map(|it| Address::from_word(keccak256([it])))
+                .collect(),
         }
     }
 }

@@ -5,7 +5,10 @@ use alloy_primitives::map::U256Set;
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 
-use super::Random;
+use super::layout::word_at;
+use super::values::Values;
+use super::{Random, percent};
+use crate::chain::{Chain, Mark};
 
 const LIVE: usize = 24;
 const LASTING: usize = 2048;
@@ -66,5 +69,40 @@ impl Dictionary {
     /// A word of any sequence.
     pub fn pick_lasting(&self, rng: &mut Random) -> Option<U256> {
         self.lasting.choose(rng).copied()
+    }
+}
+
+impl Values {
+    /// Notes a few of the words that a successful call took, gave, logged and stored since
+    /// `before`. They last if the call `found` something.
+    #[inline]
+    pub fn learn(&mut self, chain: &Chain, input: &[u8], output: &[u8], before: Mark, found: bool) {
+        let (rng, dictionary) = (&mut self.rng, &mut self.dictionary);
+        let lasting = found || percent(rng, 2);
+        let pick: usize = rng.random::<u16>().into();
+        let mut note = |word: Option<U256>| {
+            if let Some(word) = word {
+                dictionary.note(word);
+                if lasting {
+                    dictionary.keep(word, rng);
+                }
+            }
+        };
+        let any_word = |data: &[u8]| word_at(data, pick.checked_rem(data.len() / 32)? * 32);
+        note(word_at(output, 0));
+        note(any_word(output));
+        let mut writes = chain.writes_since(before);
+        if let Some(index) = pick.checked_rem(writes.len()) {
+            note(input.get(4..).and_then(any_word));
+            note(writes.nth(index).map(|(_, _, value)| value));
+        }
+        if let Some(index) = pick.checked_rem(chain.logs().len()) {
+            let event = &chain.logs()[index].log.data;
+            note(any_word(&event.data));
+            note(event.topics().get(1 + pick / 7 % 3).map(|&topic| topic.into()));
+        }
+        for address in chain.created() {
+            note(Some(address.into_word().into()));
+        }
     }
 }

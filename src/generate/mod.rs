@@ -4,6 +4,7 @@ mod calls;
 mod choice;
 mod climb;
 mod constants;
+mod dataflow;
 mod dictionary;
 mod encode;
 mod layout;

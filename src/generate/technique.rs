@@ -17,6 +17,8 @@ pub enum Technique {
     Weights,
     /// A subset of functions, senders and waits for each sequence.
     Swarm,
+    /// Following a call with one that reads what it wrote.
+    Dataflow,
     /// Runs of calls to one function.
     Repetition,
     /// Keeping calls that take an edge a new number of times.

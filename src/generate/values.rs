@@ -175,8 +175,11 @@ impl Values {
             34..60 => self.constants.contracts.choose(rng).copied(),
             60..72 => self.constants.accounts.choose(rng).copied(),
             72..86 => (0..4).find_map(|_| as_address(&self.dictionary.pick_live(rng)?)),
-            86..92 => self.constant(160).map(|word| Address::from_word(word.into())),
-            92..97 => Some(Address::ZERO),
+            86..91 => Some(Address::ZERO),
+            _ if !self.constants.strangers.is_empty() => {
+                self.constants.strangers.choose(rng).copied()
+            }
+            91..97 => self.constant(160).map(|word| Address::from_word(word.into())),
             _ => Some(Address::from_word(self.uniform(160).into())),
         };
         let known = known.filter(|address| is_usable(*address));

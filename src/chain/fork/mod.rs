@@ -28,10 +28,9 @@ impl Chain {
         self.machine.save_cheats(true);
     }
 
-    /// How many remote accounts and slots this chain has loaded, from the cache or not. It follows
-    /// from the calls alone, so a choice that depends on it repeats with the seed.
-    pub fn remote_loads(&self) -> u64 {
-        self.machine.store.realms.as_ref().map_or(0, |realms| realms.loaded)
+    /// Whether any of its state comes from a remote chain.
+    pub fn is_forked(&self) -> bool {
+        self.machine.store.realms.is_some()
     }
 
     /// Fails if something that was read since the last call could not be fetched.

@@ -53,8 +53,6 @@ pub(in crate::chain) struct Realms {
     /// By account.
     origins: Vec<Origin>,
     pub failure: Option<Failure>,
-    /// The remote accounts and slots that were given cells.
-    pub loaded: u64,
     interrupt: Arc<AtomicBool>,
 }
 
@@ -69,7 +67,6 @@ impl Realms {
 
     /// While a failure waits only the cache answers, since the transaction is lost anyway.
     fn ask<T>(&mut self, ask: impl FnOnce(&AtomicBool) -> Result<T, Failure>) -> Option<T> {
-        self.loaded += 1;
         if self.failure.is_some() {
             return ask(&AtomicBool::new(true)).ok();
         }
@@ -203,7 +200,6 @@ impl Machine {
             builtins,
             origins: Vec::new(),
             failure: None,
-            loaded: 0,
             interrupt: self.interrupt.clone(),
         }))
     }

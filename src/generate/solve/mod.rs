@@ -2,16 +2,19 @@
 //! the operands: input-to-state replacement, secants, wrapping linear equations and bisection.
 
 mod guard;
+mod line;
 mod roots;
 mod solver;
 
+use alloy_primitives::U256;
 use alloy_primitives::aliases::I512;
 use anyhow::Result;
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 
 use self::guard::{Goal, as_guard, gap};
-use self::solver::{Solver, Task};
+use self::solver::{Solver, Task, Variables};
+use super::variable::unsigned;
 use super::{Lab, percent};
 use crate::chain::Relation;
 use crate::sequence::Step;
@@ -27,17 +30,27 @@ pub enum Attempt {
     Inert,
 }
 
+/// Where an attempt sets out from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outset {
+    /// The given arguments.
+    Given,
+    /// Some way off, by a few random moves that still reach the site.
+    Shaken,
+    /// Small arguments, repaired guard by guard. Products and sums then seldom wrap.
+    Small,
+}
+
 /// Tries to flip a comparison site that the last of `steps` reaches, in at most `runs` runs.
-/// With `shake`, it first moves to other arguments that reach the site.
 pub fn flip(
     lab: &mut impl Lab,
     mut steps: Vec<Step>,
     site: u32,
     runs: usize,
-    shake: bool,
+    outset: Outset,
 ) -> Result<Attempt> {
     lab.run(&steps)?;
-    let mut solver = Solver::new(lab, &steps, runs);
+    let mut solver = Solver::new(lab, &steps, runs / 2);
     let route = &solver.route.comparisons;
     let places: Vec<_> = (0..route.len()).filter(|&place| route[place].site == site).collect();
     let Some(&position) = places.choose(solver.lab.generator().rng()) else {
@@ -45,15 +58,24 @@ pub fn flip(
     };
     let mut guard = as_guard(&solver.route.comparisons[position]);
     let goal = Goal::outcome(&guard, !guard.holds());
-    let shakes = if shake { solver.lab.generator().rng().random_range(1..=8) } else { 0 };
-    for _ in 0..shakes {
-        let Some((index, x)) = solver.any_move() else { break };
-        if let Some(mut moved) = solver.run_with(&steps, index, x)?
-            && let Some(reached) = solver.reach(&mut moved, position, 1 << index)?
+    let moves = match outset {
+        Outset::Given => 0,
+        Outset::Shaken => solver.lab.generator().rng().random_range(1..=8),
+        Outset::Small => 1,
+    };
+    for _ in 0..moves {
+        let moved = if outset == Outset::Small {
+            solver.run_small(&steps)?
+        } else {
+            solver.run_shaken(&steps)?
+        };
+        if let Some((mut moved, locked)) = moved
+            && let Some(reached) = solver.reach(&mut moved, position, locked)?
         {
             (steps, guard) = (moved, reached);
         }
     }
+    solver.runs_left += runs / 2;
     if goal.is_met(gap(&guard)) || solver.meet(&mut steps, Task { position, guard, goal }, 0)? {
         return Ok(Attempt::Flipped);
     }
@@ -67,39 +89,60 @@ pub fn sharpen(lab: &mut impl Lab, step: Step, runs: usize) -> Result<Step> {
     lab.run(&steps)?;
     let reverted = lab.reverted();
     let mut solver = Solver::new(lab, &steps, runs);
-    let Some(last) = solver.route.comparisons.len().checked_sub(1) else {
-        return Ok(steps.remove(0));
-    };
-    let task = |solver: &Solver<'_, _>, position: usize| {
-        let guard = as_guard(&solver.route.comparisons[position]);
-        Task { position, guard, goal: Goal::outcome(&guard, !guard.holds()) }
-    };
-    let Some((index, x)) = solver.any_move() else { return Ok(steps.remove(0)) };
-    let variable = solver.variables[index];
-    let near = variable.fit(variable.get(&steps) ^ I512::ONE, false);
-    let x =
-        if variable.is_numeric() && percent(solver.lab.generator().rng(), 70) { near } else { x };
-    if solver.run_with(&steps, index, x)?.is_none() {
-        return Ok(steps.remove(0));
-    }
-    let moved = solver.route.align(solver.lab.comparisons(), last).filter(|(position, now)| {
-        now.relation != Relation::Modulo && gap(now) != gap(&solver.route.comparisons[*position])
-    });
-    let moved: Vec<_> = moved.map(|(position, _)| position).collect();
-    let rng = solver.lab.generator().rng();
-    let chosen = if reverted { moved.last() } else { moved.choose(rng) };
-    let edge = if rng.random() { I512::ZERO } else { I512::MINUS_ONE };
-    if let Some(&position) = chosen {
-        let mut task = task(&solver, position);
-        if !reverted && task.guard.relation != Relation::Equal {
-            task.goal = Goal::Exactly(edge);
+    if let Some((index, x)) = solver.any_move() {
+        let moved = solver.guards_moved_by(&steps, index, x)?;
+        let rng = solver.lab.generator().rng();
+        let edge = if rng.random() { I512::ZERO } else { I512::MINUS_ONE };
+        if let Some(&position) = if reverted { moved.last() } else { moved.choose(rng) } {
+            let guard = solver.route.comparisons[position];
+            let goal = if reverted || guard.relation == Relation::Equal {
+                Goal::outcome(&guard, !guard.holds())
+            } else {
+                Goal::Exactly(edge)
+            };
+            solver.meet_by(&mut steps, Task { position, guard, goal }, index, 1 << index)?;
         }
-        solver.meet_by(&mut steps, task, index, 1 << index)?;
     }
     Ok(steps.remove(0))
 }
 
 impl<L: Lab> Solver<'_, L> {
+    /// The guards whose gap changes when a variable does: mostly by one, else to `far`.
+    fn guards_moved_by(&mut self, point: &[Step], index: usize, far: I512) -> Result<Vec<usize>> {
+        let variable = self.variables[index];
+        let stays_near = variable.is_numeric() && percent(self.lab.generator().rng(), 70);
+        let x = if stays_near { variable.fit(variable.get(point) ^ I512::ONE, false) } else { far };
+        if self.run_with(point, index, x)?.is_none() {
+            return Ok(Vec::new());
+        }
+        let moved =
+            self.route.align(self.lab.comparisons(), usize::MAX).filter(|(position, now)| {
+                now.relation != Relation::Modulo
+                    && gap(now) != gap(&self.route.comparisons[*position])
+            });
+        Ok(moved.map(|(position, _)| position).collect())
+    }
+
+    /// Runs `point` with one argument changed at random. Returns that, and the argument as a set.
+    fn run_shaken(&mut self, point: &[Step]) -> Result<Option<(Vec<Step>, Variables)>> {
+        let Some((index, x)) = self.any_move() else { return Ok(None) };
+        Ok(self.run_with(point, index, x)?.map(|moved| (moved, 1 << index)))
+    }
+
+    /// Runs `point` with its numeric arguments made small.
+    fn run_small(&mut self, point: &[Step]) -> Result<Option<(Vec<Step>, Variables)>> {
+        let generator = self.lab.generator();
+        let most = 1u16 << generator.rng().random_range(1..10);
+        let mut small = point.to_vec();
+        for variable in self.variables.iter().filter(|it| it.is_argument() && it.is_numeric()) {
+            let x =
+                variable.fit(unsigned(U256::from(generator.rng().random_range(0..=most))), false);
+            small = generator.with(&small, variable, x).unwrap_or(small);
+        }
+        self.lab.run(&small)?;
+        Ok(Some((small, 0)))
+    }
+
     /// An argument, and a new value for it.
     fn any_move(&mut self) -> Option<(usize, I512)> {
         let values = &mut self.lab.generator().values;
