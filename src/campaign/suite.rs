@@ -168,7 +168,11 @@ impl Books<'_> {
             }
             Notice::ExchangeEnded => Ok(()),
             Notice::Broke(error) => Err(error),
-            Notice::Test(test, news) => self.ledger.enter(test, news, self.emit),
+            Notice::Test(test, news) => {
+                // What came from another node may have run on no worker.
+                self.tally.ran[test.0] = true;
+                self.ledger.enter(test, news, self.emit)
+            }
         };
         self.note(noted);
     }
