@@ -17,7 +17,7 @@ use super::stop::{Countdown, Stopper};
 use super::tally::Tally;
 use super::{Event, Progress, Stats, SuiteResults, worker};
 use crate::generate::{Constants, Technique, Techniques};
-use crate::harness::Harness;
+use crate::harness::{Harness, NOTHING_TO_CALL};
 use crate::providers::{TestState, Verdict};
 
 const TICK: Duration = Duration::from_millis(100);
@@ -216,9 +216,14 @@ impl Books<'_> {
     fn close(mut self, interrupted: bool, fuzzed: bool, errors: &mut Vec<Error>) -> SuiteResults {
         let (shared, stats) = (self.shared, self.stats());
         let harness = &shared.harness;
-        if fuzzed && stats.calls == 0 && self.errors.is_empty() && !self.ledger.any_failed() {
+        let lacks_calls = stats.calls == 0 && !harness.needs_no_calls();
+        if fuzzed && lacks_calls && self.errors.is_empty() && !self.ledger.any_failed() {
             let cause = if interrupted { "it was interrupted" } else { "its time ran out" };
-            self.errors.push(anyhow!("no call to {} was completed before {cause}", harness.name));
+            self.errors.push(if harness.callables.is_empty() {
+                anyhow!(NOTHING_TO_CALL)
+            } else {
+                anyhow!("no call to {} was completed before {cause}", harness.name)
+            });
         }
         let tests = self.ledger.close(&self.tally.ran, self.errors.first());
         let functions = std::mem::take(&mut self.tally).into_stats(&harness.build.catalog);

@@ -101,6 +101,9 @@ impl<'a> Worker<'a> {
         self.search.trial.restart();
         self.search.trial.check(false)?;
         self.gather(Origin::Fuzzed)?;
+        if shared.harness.callables.is_empty() {
+            return self.only_wait();
+        }
         // Fuzzing before the whole corpus is in would find, and save, its coverage once more.
         while self.catch_up()? > 0 && !self.is_done() {
             std::thread::sleep(Duration::from_millis(1));
@@ -124,6 +127,20 @@ impl<'a> Worker<'a> {
             }
         }
         Ok(())
+    }
+
+    /// With nothing to call, only time can break a property.
+    fn only_wait(&mut self) -> Result<()> {
+        if self.index == 0 {
+            tracing::warn!(
+                "nothing can be called, so tests are only checked at the start and after waits"
+            );
+        }
+        let (trial, calls) = (&mut self.search.trial, &self.shared.harness.settings.calls);
+        let waits = (0..calls.sequence_length).map(|_| Step::NoCall(trial.generator.wait()));
+        let waits = waits.collect();
+        run_whole(trial, waits)?;
+        self.gather(Origin::Fuzzed)
     }
 
     fn is_done(&self) -> bool {

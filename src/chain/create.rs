@@ -139,7 +139,8 @@ impl Machine {
     /// Pays for the code that a constructor returned, and installs it.
     fn deposit(&mut self, account: AccountId, exit: &mut Exit) -> Result<(), InstructionResult> {
         let code = &exit.output;
-        if self.settings.code_size_limit.is_some_and(|limit| code.len() > limit) {
+        let is_limited = self.active.depth > 0 || self.settings.limit_deployments;
+        if is_limited && self.settings.code_size_limit.is_some_and(|limit| code.len() > limit) {
             return Err(InstructionResult::CreateContractSizeLimit);
         }
         if code.first() == Some(&0xEF) && self.spec.is_enabled_in(SpecId::LONDON) {

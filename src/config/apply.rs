@@ -144,6 +144,9 @@ impl ProjectFlags {
             }
             (Some(mode), _) => mode.select(tests),
         }
+        if *dialect == Dialect::Medusa && !tests.properties {
+            medusa::release_added_prefixes(tests);
+        }
         tests.assertions |= self.assertion_mode;
         tests.optimizations |= self.optimization_mode;
         if *dialect == Dialect::Echidna {

@@ -130,6 +130,7 @@ fn chain(file: &EchidnaFile, flags: &ProjectFlags, chain: &mut ChainSettings) ->
     chain.block.prevrandao = B256::from(U256::from(42069));
     chain.block.gas_limit = LARGE;
     chain.code_size_limit = file.code_size.filter(|&size| size < LARGE).map(values::size);
+    chain.limit_deployments = false;
     if let Some(cheatcodes) = &mut chain.cheatcodes {
         cheatcodes.ffi = file.allow_ffi;
     }

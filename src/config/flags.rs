@@ -210,6 +210,16 @@ pub struct InertFlags {
     pub disable_onchain_sources: bool,
     #[arg(long, hide = true)]
     pub format: Option<String>,
+    #[arg(long, hide = true)]
+    pub server: Option<String>,
+    #[arg(long, hide = true)]
+    pub sym_exec: Option<String>,
+    #[arg(long, hide = true)]
+    pub sym_exec_target: Vec<String>,
+    #[arg(long, hide = true)]
+    pub sym_exec_timeout: Option<String>,
+    #[arg(long, hide = true)]
+    pub sym_exec_n_solvers: Option<String>,
 }
 
 impl InertFlags {
@@ -220,6 +230,11 @@ impl InertFlags {
             (self.disable_slither, "--disable-slither"),
             (self.disable_onchain_sources, "--disable-onchain-sources"),
             (self.format.is_some(), "--format"),
+            (self.server.is_some(), "--server"),
+            (self.sym_exec.is_some(), "--sym-exec"),
+            (!self.sym_exec_target.is_empty(), "--sym-exec-target"),
+            (self.sym_exec_timeout.is_some(), "--sym-exec-timeout"),
+            (self.sym_exec_n_solvers.is_some(), "--sym-exec-n-solvers"),
         ]
         .into_iter()
         .filter(|(given, _)| *given)

@@ -118,6 +118,8 @@ pub struct ChainSettings {
     pub block: Block,
     /// The largest runtime code that a creation may return.
     pub code_size_limit: Option<usize>,
+    /// That limit holds for deployment transactions too, not only for what contracts create.
+    pub limit_deployments: bool,
     /// The most memory, in bytes, that one call may use.
     pub memory_limit: u64,
     /// What cheatcodes may do. `None` turns them and `console.log` off.

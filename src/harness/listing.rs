@@ -9,9 +9,12 @@ use tracing::warn;
 
 use super::deployer::Deployment;
 use super::roles::{self, Role};
-use super::{Build, Callable, Reverts, Rule, Test, filters};
+use super::{Build, Callable, Reverts, Rule, Test, TestKind, filters};
 use crate::config::{Dialect, Settings};
 use crate::sequence::{Entry, FunctionId};
+
+/// Why a harness without callable functions cannot pass.
+pub const NOTHING_TO_CALL: &str = "there is no function to call: each is a test, or filtered out; add a public function, widen the filters, or pass --all-contracts";
 
 /// Callable functions and tests, as they are gathered.
 pub(super) struct Listing<'a> {
@@ -142,10 +145,10 @@ impl<'a> Listing<'a> {
 
         let present = instances.iter().flat_map(|&(_, it, _)| build.catalog.of_artifact(it));
         filters::check_lists(settings, &present.map(|(_, function)| function).collect_vec())?;
-        ensure!(
-            !self.callables.is_empty(),
-            "there is no function to call: each is a test, or filtered out; add a public function, or widen the filters"
-        );
+        // A property can be false from the start, or after a wait.
+        let judges_states =
+            self.tests.iter().any(|it| it.kind != TestKind::Assertion && !it.latent);
+        ensure!(!self.callables.is_empty() || judges_states, NOTHING_TO_CALL);
         Ok(())
     }
 

@@ -33,13 +33,15 @@ pub(crate) use deployer::is_skip;
 pub use deployer::{ChainSetup, Deployer};
 pub use foundry::fixture_key;
 pub(crate) use hook::{HookFailed, call_hook, catch_panic};
+pub use listing::NOTHING_TO_CALL;
 pub use plan::{Extensions, Plan, plan};
 pub use setup::{Creation, DeployError, SetupStep};
 pub use survey::{DEPENDENCY_FOLDERS, Survey};
 pub use test::{Reverts, Rule, Test, TestId, TestKind};
 
+use self::roles::Role;
 use crate::chain::{Emitted, Image};
-use crate::config::Settings;
+use crate::config::{Dialect, Settings};
 use crate::sequence::FunctionId;
 
 /// A deployed project, with what to call and what to check.
@@ -58,7 +60,7 @@ pub struct Harness {
     pub deployed: Vec<(Address, usize)>,
     /// The contracts under test, or the Foundry suite.
     pub targets: Vec<(Address, usize)>,
-    /// What can be called from the start. Never empty.
+    /// What can be called from the start. If nothing can, some test judges states.
     pub callables: Vec<Callable>,
     /// By artifact: the functions and weights of an instance that a fuzzed call creates. Empty if
     /// such contracts are not called.
@@ -94,5 +96,14 @@ impl Harness {
     /// Each test with its id.
     pub fn tests(&self) -> impl Iterator<Item = (TestId, &Test)> {
         (0..).map(TestId).zip(&self.tests)
+    }
+
+    /// Whether it may pass without a call. Echidna accepts contracts that consist of tests; nothing
+    /// goes untried if no deployed contract has any other function.
+    pub fn needs_no_calls(&self) -> bool {
+        let mut functions =
+            self.deployed.iter().flat_map(|it| self.build.catalog.of_artifact(it.1));
+        self.settings.dialect == Dialect::Echidna
+            && functions.all(|(_, it)| matches!(roles::of(it, &self.settings), Role::Test(_)))
     }
 }

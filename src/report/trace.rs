@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use alloy_dyn_abi::{DynSolType, DynSolValue, JsonAbiExt};
-use alloy_primitives::{Address, Bytes, U256};
+use alloy_primitives::{Address, Bytes, LogData, U256};
 use itertools::Itertools;
 
 use super::atlas::{Atlas, program};
@@ -109,9 +109,7 @@ impl<'a> Printer<'a> {
         let (depth, (tone, text)) = match *row {
             Row::Call(depth, call) => (depth, self.opening(call, depth)),
             Row::End(depth, call) => (depth, self.ending(call)),
-            Row::Event(depth, log) => {
-                (depth, (Tone::Note, format!("[event] {}", clip(self.atlas.build.event_text(log)))))
-            }
+            Row::Event(depth, log) => (depth, (Tone::Note, format!("[event] {}", self.event(log)))),
         };
         lines.push(tone, format!("{} => {text}", "  ".repeat(depth.min(MAX_INDENT))));
     }
@@ -131,6 +129,14 @@ impl<'a> Printer<'a> {
             _ => value_text(value),
         };
         clip(values.iter().take(MAX_TEXT).map(text).join(", "))
+    }
+
+    fn event(&self, log: &LogData) -> String {
+        let build = &self.atlas.build;
+        match build.decode_event(log) {
+            Some(decoded) => format!("{}({})", decoded.event.name, self.list(&decoded.arguments)),
+            None => clip(build.event_text(log)),
+        }
     }
 
     /// The called contract's function or, as for a proxy, any with that selector.

@@ -7,6 +7,7 @@ mod cases;
 mod cheatcodes;
 mod cluster;
 mod commands;
+mod compatibility;
 mod compile;
 mod fork;
 mod harness;

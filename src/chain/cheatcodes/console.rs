@@ -75,14 +75,14 @@ pub fn event_line(event: &LogData) -> Option<String> {
     })
 }
 
-/// Replaces the specifiers for which there are values.
+/// Replaces the specifiers for which there are values: forge's, and Medusa's `%t` and `%v`.
 fn fill<'a>(format: &str, values: &mut Peekable<impl Iterator<Item = &'a DynSolValue>>) -> String {
     let (mut line, mut rest) = (String::new(), format);
     while let Some((before, after)) = rest.split_once('%') {
         line.push_str(before);
         let (digits, tail) = after.split_at(after.bytes().take_while(u8::is_ascii_digit).count());
         let letter = tail.chars().next();
-        let letter = letter.filter(|&it| it == 'e' || digits.is_empty() && "sdiox".contains(it));
+        let letter = letter.filter(|&it| it == 'e' || digits.is_empty() && "sdioxtv".contains(it));
         if let Some(letter) = letter
             && let Some(value) = values.next()
         {
@@ -114,7 +114,7 @@ fn specified(value: &DynSolValue, letter: char, decimals: Option<u64>) -> String
             }
             if decimals.is_some() { text } else { format!("{text}e{exponent}") }
         }
-        ('s', ..) | (_, Some(_), _) | ('x', _, DynSolValue::Address(_)) => plain(value),
+        ('s' | 't' | 'v', ..) | (_, Some(_), _) | ('x', _, DynSolValue::Address(_)) => plain(value),
         ('o', ..) => format!("'{}'", plain(value)),
         ('d', _, DynSolValue::Bool(flag)) => u8::from(*flag).to_string(),
         _ => "NaN".into(),
@@ -150,6 +150,7 @@ mod tests {
         for (format, number, expected) in [
             ("%s and %o", 15_u64, "15 and 'true'"),
             ("%x %d%%", 255, "0xff 1%"),
+            ("%v, %t", 7, "7, true"),
             ("%e %i", 1500, "1.5e3 NaN"),
             ("%3e", 1500, "1.5 true"),
             ("%3e", 2000, "2 true"),

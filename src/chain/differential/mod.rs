@@ -43,6 +43,7 @@ fn settings(evm_version: EvmVersion) -> ChainSettings {
         evm_version,
         block,
         code_size_limit: Some(0x6000),
+        limit_deployments: true,
         memory_limit: 1 << 20,
         cheatcodes: None,
         fork: None,

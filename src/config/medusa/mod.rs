@@ -81,6 +81,7 @@ fn chain(fuzzing: &Fuzzing, root: &Path, flags: &ProjectFlags) -> Result<ChainSe
         evm_version: EvmVersion::Prague,
         block: Block { chain_id: 1, gas_limit: (1 << 60) - 1, ..Block::default() },
         code_size_limit: (!config.code_size_check_disabled).then_some(CODE_SIZE_LIMIT),
+        limit_deployments: true,
         memory_limit: 128 << 20,
         cheatcodes: config.cheat_codes.cheat_codes_enabled.then(|| CheatcodeSettings {
             root: root.to_owned(),
@@ -156,6 +157,15 @@ fn calls(fuzzing: &Fuzzing) -> CallSettings {
         allow: testing.target_function_signatures.clone(),
         deny: testing.exclude_function_signatures.clone(),
         weights: fuzzing.function_weights.clone(),
+    }
+}
+
+/// Medusa's only default prefix is `property_`, so it calls and judges functions that have our
+/// other ones. While properties are off, nothing else would test them.
+pub(super) fn release_added_prefixes(tests: &mut TestSettings) {
+    if tests.property_prefixes == file::PropertyTesting::default().test_prefixes {
+        tests.property_prefixes = vec!["property_".into()];
+        tests.must_revert_prefixes.clear();
     }
 }
 

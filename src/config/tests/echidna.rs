@@ -16,6 +16,14 @@ fn defaults_are_echidnas() {
 }
 
 #[test]
+fn flags_without_effect_are_accepted_and_named() {
+    let arguments = "--format text --server 3000 --sym-exec true --sym-exec-target f \
+        --sym-exec-timeout 9 --sym-exec-n-solvers 2";
+    let names = arguments.split_whitespace().step_by(2);
+    assert_eq!(Vec::from_iter(flags(arguments).inert.given()), Vec::from_iter(names));
+}
+
+#[test]
 fn each_mode_checks_its_own_tests_and_calls_no_prefixed_function() {
     for (mode, expected) in [
         ("property", [true, false, false, false, false]),

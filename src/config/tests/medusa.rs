@@ -18,6 +18,18 @@ fn a_source_file_alone_gets_the_defaults() {
 }
 
 #[test]
+fn with_properties_off_only_medusas_own_or_listed_prefixes_are_reserved() {
+    let prefixes = |keys: &str, arguments| {
+        let text = format!("fuzzing: {{testing: {{propertyTesting: {{{keys}}}}}}}");
+        settings(&text, arguments).unwrap().tests.property_prefixes
+    };
+    assert_eq!(prefixes("enabled: false", ""), ["property_"]);
+    assert_eq!(prefixes("enabled: true", "--test-mode assertion"), ["property_"]);
+    assert_eq!(prefixes("enabled: false, testPrefixes: [fuzz_]", ""), ["fuzz_"]);
+    assert_eq!(prefixes("enabled: false", "--test-mode property"), prefixes("enabled: true", ""));
+}
+
+#[test]
 fn spellings_do_not_change_the_settings() {
     let clean = r#"{"fuzzing": {"testLimit": 20000, "targetContracts": ["A"],
         "targetContractsBalances": ["2500000000000000000"], "senderAddresses": ["0x40000"],

@@ -25,6 +25,7 @@ fn settings(url: &str, block: Option<u64>, cache: &Path) -> ChainSettings {
         evm_version: EvmVersion::Osaka,
         block: Default::default(),
         code_size_limit: None,
+        limit_deployments: true,
         memory_limit: 1 << 27,
         cheatcodes: Some(Default::default()),
         fork: Some(ForkSettings { url: url.parse().unwrap(), block }),

@@ -135,7 +135,7 @@ fn errors_name_the_cause_and_the_fix() {
         ("Owned Oracle", OWNED, "Oracle is not deployed yet; list it earlier"),
         ("Oracle", "targetContractsBalances: ['1']", "so make it payable"),
         ("Oracle", no_assertions, "there are no tests; add a function named fuzz_*"),
-        ("Linked", "testing: {testViewMethods: false}", "there is no function to call"),
+        ("Oracle", "testing: {testViewMethods: false}", "there is no function to call"),
         ("Oracle", "testing: {targetFunctionSignatures: ['Oracle.pok()']}", "mean Oracle.poke()?"),
         ("Oracle", "functionWeights: {'Oracle.pok()': 2}", "functionWeights: \"Oracle.pok()\""),
     ] {
