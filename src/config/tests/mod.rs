@@ -71,6 +71,7 @@ fn assert_refused(cases: &[(&str, &str, u8, &str)]) {
 /// All of `settings` that does not depend on where and when they were loaded.
 fn essence(mut settings: Settings) -> String {
     (settings.campaign.seed, settings.config_file) = (0, None);
+    settings.output.project_flags.clear();
     format!("{settings:#?}")
         .replace(&settings.root.to_string_lossy().escape_debug().to_string(), "")
 }
