@@ -138,9 +138,7 @@ impl Shape {
                 encoding.get(..32)?;
                 leaves.push(Leaf { offset, word: *word });
             }
-            // Text has to stay UTF-8.
-            Self::Blob { text: true } => {}
-            Self::Blob { text: false } => {
+            Self::Blob { .. } => {
                 let len = length_at(encoding, 0)?;
                 encoding.get(..32 + len.next_multiple_of(32))?;
                 leaves.extend((0..len).step_by(32).map(|start| Leaf {

@@ -205,8 +205,7 @@ impl Values {
         let length = match self.rng.random_range(0..100u8) {
             0..10 => 0,
             10..40 => {
-                let literal = self.constants.strings.choose(&mut self.rng);
-                if let Some(literal) = literal.filter(|it| !text || str::from_utf8(it).is_ok()) {
+                if let Some(literal) = self.constants.strings.choose(&mut self.rng) {
                     return out.extend_from_slice(literal);
                 }
                 1
@@ -226,7 +225,8 @@ impl Values {
                 .constant(10)
                 .map_or(0, |length| length.to::<usize>() + self.rng.random_range(0..2)),
         };
-        let bytes = if text { b' '..=b'~' } else { 0..=u8::MAX };
+        // The ABI lets a string hold any bytes.
+        let bytes = if text && percent(&mut self.rng, 85) { b' '..=b'~' } else { 0..=u8::MAX };
         out.extend((0..length).map(|_| self.rng.random_range(bytes.clone())));
     }
 }
