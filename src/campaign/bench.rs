@@ -1,5 +1,7 @@
 //! Lets solving and climbing run their experiments on a worker's chain.
 
+use std::ops::Range;
+
 use anyhow::Result;
 
 use super::trial::{Cursor, Logging, Trial};
@@ -25,6 +27,12 @@ impl<'a> Bench<'a> {
             reverted: false,
             trial,
         }
+    }
+
+    /// Has the outcomes of these comparison sites count as seen.
+    pub fn noting(self, sites: Range<u32>) -> Self {
+        self.trial.noted = sites;
+        self
     }
 }
 
@@ -57,6 +65,6 @@ impl Lab for Bench<'_> {
 impl Drop for Bench<'_> {
     fn drop(&mut self) {
         self.trial.return_to(&self.start);
-        self.trial.logging = self.logging_before;
+        (self.trial.logging, self.trial.noted) = (self.logging_before, 0..0);
     }
 }

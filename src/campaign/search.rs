@@ -259,8 +259,13 @@ impl Search {
         let effort = self.trial.effort;
         let steps = self.approach(&start, count)?;
         let runs = (120 << stuck.min(3)) / steps.len().div_ceil(3);
-        let attempt =
-            solve::flip(&mut Bench::new(&mut self.trial, logging), steps, site, runs, outset)?;
+        let attempt = solve::flip(
+            &mut Bench::new(&mut self.trial, logging).noting(site..site + 1),
+            steps,
+            site,
+            runs,
+            outset,
+        )?;
         self.targets.settle(site, attempt, self.trial.effort - effort);
         Ok(true)
     }
@@ -268,7 +273,7 @@ impl Search {
     fn survey(&mut self, start: &Start) -> Result<()> {
         let steps = self.approach(start, 1)?;
         let entries = self.trial.harvest.entries.len();
-        Bench::new(&mut self.trial, Logging::CallAndTests).run(&steps)?;
+        Bench::new(&mut self.trial, Logging::CallAndTests).noting(0..u32::MAX).run(&steps)?;
         let trial = &mut self.trial;
         // What this run added is the same sequence, which needs no second survey.
         let added = trial.harvest.entries.split_off(entries);

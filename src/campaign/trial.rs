@@ -1,5 +1,6 @@
 //! Runs the steps of one sequence, and keeps whatever they turn up.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use alloy_primitives::{I256, U256};
@@ -71,6 +72,8 @@ pub(super) struct Trial {
     /// Whether calls count as fuzzed.
     pub counted: bool,
     pub logging: Logging,
+    /// The sites whose outcomes count as seen when all are logged.
+    pub noted: Range<u32>,
     /// What the last step logged, and how much of it the call itself did.
     pub logged: Vec<Comparison>,
     pub logged_by_call: usize,
@@ -115,6 +118,7 @@ impl Trial {
             harvest: Harvest::default(),
             counted: true,
             logging: Logging::Off,
+            noted: 0..0,
             logged: Vec::new(),
             logged_by_call: 0,
             values: vec![(None, None); harness.tests.len()],
@@ -266,13 +270,18 @@ impl Trial {
         });
         let novelty = self.edges.merge(edges, reverted, length, &mut self.features);
         self.effort += STEP_EFFORT + branches + 2 * probes.comparisons().len() as u64;
-        for index in 0..probes.comparisons().len() {
-            let comparison = &probes.comparisons()[index];
-            if self.logging != Logging::Waypoints {
+        if self.logging == Logging::Waypoints {
+            for index in 0..probes.comparisons().len() {
+                let comparison = &probes.comparisons()[index];
+                if !self.waypoints.approach(comparison, length, &mut self.features) {
+                    probes.arm(comparison.site, false);
+                }
+            }
+        } else {
+            self.logged.extend_from_slice(probes.comparisons());
+            for comparison in probes.comparisons().iter().filter(|it| self.noted.contains(&it.site))
+            {
                 self.waypoints.note(comparison, &mut self.features);
-                self.logged.push(*comparison);
-            } else if !self.waypoints.approach(comparison, length, &mut self.features) {
-                probes.arm(comparison.site, false);
             }
         }
         probes.clear();

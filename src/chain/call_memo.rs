@@ -9,13 +9,14 @@ use alloy_primitives::{Address, U256};
 use revm::interpreter::SharedMemory;
 use revm::interpreter::interpreter_types::MemoryTr;
 use revm::primitives::constants::CALL_STACK_LIMIT;
+use smallvec::SmallVec;
 
 use super::call::Message;
 use super::frame::Exit;
 use super::machine::Machine;
 use super::store::{AccountId, CellId, CellKind};
 
-const LINES: usize = 1 << 15;
+const LINES: usize = 1 << 16;
 const MAX_INPUT: usize = 516;
 const MAX_OUTPUT: usize = 2048;
 const MAX_READS: usize = 256;
@@ -28,8 +29,9 @@ struct Entry {
     caller: Address,
     /// Which calls were mocked when it ran. It made none of them.
     mocked: u64,
-    input: Vec<u8>,
-    reads: Vec<(CellId, U256)>,
+    /// Most getters fit in place, which spares a hit two cache misses.
+    input: SmallVec<[u8; 68]>,
+    reads: SmallVec<[(CellId, U256); 2]>,
     /// The gas used if every cell is warm, and if every cell is cold.
     warm_gas: u64,
     cold_gas: u64,
@@ -135,7 +137,7 @@ impl Machine {
         let fits = entry.callee == message.callee
             && entry.caller == message.caller
             && entry.mocked == self.cheats.mocked()
-            && entry.input == input
+            && entry.input[..] == *input
             && entry.cold_gas <= message.gas / 2
             && self.active.depth + entry.nesting < CALL_STACK_LIMIT as usize
             && most_memory <= self.settings.memory_limit
@@ -182,7 +184,8 @@ impl Machine {
             (entry.callee, entry.caller, entry.nesting) = (message.callee, message.caller, nesting);
             (entry.warm_gas, entry.cold_gas, entry.exit) = (warm_gas, cold_gas, exit.clone());
             entry.mocked = self.cheats.mocked();
-            input.clone_into(&mut entry.input);
+            entry.input.clear();
+            entry.input.extend_from_slice(input);
             entry.reads.clear();
             entry.reads.extend(distinct.iter().map(|&cell| (cell, self.store.peek(cell))));
         }

@@ -3,7 +3,7 @@
 use alloy_primitives::{Address, Bytes, U256};
 use anyhow::Result;
 use revm::context_interface::CreateScheme;
-use revm::interpreter::{CreateInputs, InstructionResult, SharedMemory};
+use revm::interpreter::{CreateInputs, InitialAndFloorGas, InstructionResult, SharedMemory};
 use revm::primitives::hardfork::SpecId;
 
 use super::call::{CallKind, Message};
@@ -90,7 +90,7 @@ impl Machine {
     ) -> Result<Outcome> {
         let checkpoint = self.begin(transaction);
         let limit = transaction.gas_limit.min(MAX_GAS);
-        let intrinsic = self.gas_params.initial_tx_gas(transaction.data, creates, 0, 0, 0, None);
+        let intrinsic = self.intrinsic_gas(transaction.data, creates);
         let mut memory = std::mem::replace(&mut self.memory, SharedMemory::invalid());
         memory.resize(transaction.data.len());
         memory.set(0, transaction.data);
@@ -123,6 +123,23 @@ impl Machine {
             starved: self.gathered.starved,
             assertion,
         })
+    }
+
+    /// revm counts the zero bytes of calldata one at a time and twice, which shows on short calls.
+    fn intrinsic_gas(&self, data: &[u8], creates: bool) -> InitialAndFloorGas {
+        let params = &self.gas_params;
+        if creates {
+            return params.initial_tx_gas(data, true, 0, 0, 0, None);
+        }
+        let zeros_in = |chunk: &[u8]| {
+            chunk.iter().fold(0u8, |sum, &byte| sum.wrapping_add((byte == 0).into()))
+        };
+        let zeros: u64 = data.chunks(128).map(|chunk| u64::from(zeros_in(chunk))).sum();
+        let tokens =
+            zeros + (data.len() as u64 - zeros) * params.tx_token_non_zero_byte_multiplier();
+        InitialAndFloorGas::default()
+            .with_initial_regular_gas(params.tx_base_stipend() + tokens * params.tx_token_cost())
+            .with_floor_gas(params.tx_floor_cost_with_tokens(tokens))
     }
 
     fn begin(&mut self, transaction: &Transaction<'_>) -> Checkpoint {

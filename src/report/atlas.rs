@@ -87,8 +87,10 @@ pub(super) fn statement_at<'a>(source: &'a Source, span: &'a Range<usize>) -> &'
 
 /// Whether `text` has `name` as a whole identifier.
 pub(super) fn mentions(text: &str, name: &str) -> bool {
-    text.split(|it: char| !it.is_ascii_alphanumeric() && it != '_' && it != '$')
-        .any(|it| it == name)
+    let in_name = |it: char| it.is_ascii_alphanumeric() || it == '_' || it == '$';
+    text.match_indices(name).any(|(start, _)| {
+        !text[..start].ends_with(in_name) && !text[start + name.len()..].starts_with(in_name)
+    })
 }
 
 /// The number that an instruction pushes, if it is small enough to be a pc.

@@ -187,12 +187,16 @@ impl Walker<'_> {
         }
         // A real return needs no rule: its address was pushed at the call.
         let scope = entered.guard(&location.span).unwrap_or(&entered.source.functions[to.1].span);
-        let resumes_modifier = mentions(&entered.source.text[scope.clone()], "_")
+        if visit.at_home {
+            return true;
+        }
+        let resumes_modifier = entered.text(to.1).starts_with("modifier")
+            && mentions(&entered.source.text[scope.clone()], "_")
             && mentions(left.text(from.1), entered.bare_name(to.1));
         let is_modified = left.text(from.1).starts_with("modifier")
             && mentions(entered.text(to.1), left.bare_name(from.1));
         let enters =
             entered.is_at_start(to.1, &location.span) && (is_modified || self.calls(origin, to));
-        visit.at_home || resumes_modifier || enters
+        resumes_modifier || enters
     }
 }
