@@ -26,6 +26,11 @@ impl Stopper {
         self.flag.store(true, Relaxed);
     }
 
+    /// How often [`Self::stop`] has been called, up to 2.
+    pub fn requests(&self) -> u8 {
+        self.requests.load(Relaxed)
+    }
+
     /// Whether [`Self::stop`] has been called.
     pub fn is_stopped(&self) -> bool {
         self.flag.load(Relaxed)
@@ -56,7 +61,7 @@ impl Countdown {
     }
 
     pub fn update(&mut self, flags: &Flags) {
-        let (now, requests) = (Instant::now(), self.stopper.requests.load(Relaxed));
+        let (now, requests) = (Instant::now(), self.stopper.requests());
         if requests > 0 {
             let end = if requests == 1 { now + BRIEF } else { now };
             self.shrinking_ends = Some(self.shrinking_ends.map_or(end, |known| known.min(end)));

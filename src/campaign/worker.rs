@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::hooks::Draft;
 use super::meter::Meter;
@@ -28,6 +28,8 @@ const FUZZING_PER_SHRINKING: u64 = 3;
 /// With every test failed, the search for other ways to fail ends when it has been fruitless for
 /// as long as it was fruitful, and for this many calls more.
 const LAST_LOOK: u64 = 20_000;
+/// A call that has used more gas than this would not be a valid transaction on mainnet.
+const STUCK_GAS: u64 = 1 << 24;
 
 struct Worker<'a> {
     index: usize,
@@ -86,7 +88,7 @@ impl<'a> Worker<'a> {
     }
 
     fn fuzz(mut self, tally: &mut Option<Tally>) -> Result<()> {
-        let ended = guarded(|| self.fuzz_until_stopped());
+        let ended = guarded(|| self.fuzz_until_stopped()).and_then(|()| self.check_not_stuck());
         // The sequence that was cut short may have found something.
         let gathered = guarded(|| self.gather(Origin::Fuzzed));
         let trial = &mut self.search.trial;
@@ -141,6 +143,24 @@ impl<'a> Worker<'a> {
         let waits = waits.collect();
         run_whole(trial, waits)?;
         self.gather(Origin::Fuzzed)
+    }
+
+    /// Tests must not pass because an endless loop took all the time.
+    fn check_not_stuck(&mut self) -> Result<()> {
+        let trial = &mut self.search.trial;
+        let gas = trial.runner.chain().unfinished_work();
+        let settings = &self.shared.harness.settings;
+        ensure!(
+            gas <= trial.work.max(STUCK_GAS),
+            "the campaign ended in a call or test that had used more gas than all others together; \
+             look for an endless loop, or lower {}",
+            settings.dialect.choose(
+                "transactionGasLimit",
+                "testMaxGas and propMaxGas",
+                "gas_limit"
+            )
+        );
+        Ok(())
     }
 
     fn is_done(&self) -> bool {

@@ -181,7 +181,7 @@ impl Machine {
     /// Moves the value and runs the code. The caller undoes both on failure.
     #[inline]
     pub fn enter(&mut self, message: &Message, memory: &mut SharedMemory) -> Exit {
-        if let Err(result) = self.check_interrupt().and_then(|()| self.pay(message)) {
+        if let Err(result) = self.check_interrupt(message.gas).and_then(|()| self.pay(message)) {
             return Exit { site: self.site(), ..Exit::bare(result, message.gas) };
         }
         if let Some(Builtin::Precompile(precompile)) = self.builtin(message.callee) {

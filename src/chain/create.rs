@@ -108,7 +108,7 @@ impl Machine {
             self.write_field(account, CellKind::Nonce, U256::ONE);
         }
         let paid = self.transfer(creator, account, inputs.value());
-        if let Err(result) = paid.and_then(|()| self.check_interrupt()) {
+        if let Err(result) = paid.and_then(|()| self.check_interrupt(inputs.gas_limit())) {
             return Exit::bare(result, inputs.gas_limit());
         }
         let frame = Frame {

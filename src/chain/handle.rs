@@ -179,6 +179,11 @@ impl Chain {
         &self.machine.gathered.destroyed
     }
 
+    /// The gas that the last transaction had used if it was interrupted, and otherwise 0.
+    pub fn unfinished_work(&self) -> u64 {
+        self.machine.gathered.unfinished_work.unwrap_or(0)
+    }
+
     /// Whether the last transaction asked the world outside the chain, as `ffi` does.
     pub fn was_volatile(&self) -> bool {
         self.machine.gathered.volatile

@@ -57,6 +57,10 @@ pub struct Emitted {
 pub(super) struct Gathered {
     pub logs: Vec<Emitted>,
     pub log_bytes: usize,
+    /// The writes and events so far, reverted ones included.
+    pub effects: u32,
+    /// The gas used up to an interrupt, if running code met one.
+    pub unfinished_work: Option<u64>,
     pub created: Vec<Address>,
     pub destroyed: Vec<Address>,
     /// The `Transient` and `Fate` cells to clear at the end.
@@ -268,9 +272,12 @@ impl Machine {
         InstructionResult::FatalExternalError
     }
 
+    /// `unspent` is the gas set aside for a frame that has not begun.
     #[inline]
-    pub fn check_interrupt(&mut self) -> Result<(), InstructionResult> {
+    pub fn check_interrupt(&mut self, unspent: u64) -> Result<(), InstructionResult> {
         if self.interrupt.load(Ordering::Relaxed) {
+            self.gathered.burnt += unspent;
+            self.gathered.unfinished_work = Some(0);
             return Err(self.fail(Interrupted.into()));
         }
         Ok(())

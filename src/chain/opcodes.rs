@@ -18,6 +18,10 @@ use super::{call, create};
 pub(super) type Context<'a> = InstructionContext<'a, Machine, EthInterpreter>;
 type Table = InstructionTable<EthInterpreter, Machine>;
 
+/// The most writes and events in one transaction. Each takes memory, and a huge gas limit would
+/// pay for gigabytes of them.
+const MAX_EFFECTS: u32 = 1 << 20;
+
 const STOCK: Table = instruction_table();
 
 pub(super) static TABLE: Table = {
@@ -41,6 +45,13 @@ pub(super) static TABLE: Table = {
         MOD => |context| arithmetic::rem(compared(context, op::MOD)),
         KECCAK256 => keccak256,
         GAS => gas,
+        SSTORE => effect::<{ op::SSTORE }>,
+        TSTORE => effect::<{ op::TSTORE }>,
+        LOG0 => effect::<{ op::LOG0 }>,
+        LOG1 => effect::<{ op::LOG1 }>,
+        LOG2 => effect::<{ op::LOG2 }>,
+        LOG3 => effect::<{ op::LOG3 }>,
+        LOG4 => effect::<{ op::LOG4 }>,
         NUMBER => |context| reading(context, op::NUMBER, &[Env::Number]),
         BLOCKHASH => |context| reading(context, op::BLOCKHASH, &[Env::Number]),
         TIMESTAMP => |context| reading(context, op::TIMESTAMP, &[Env::Timestamp]),
@@ -69,14 +80,22 @@ fn reading(context: Context<'_>, opcode: u8, fields: &[Env]) -> InstructionExecR
     STOCK[opcode as usize].execute(context)
 }
 
+fn effect<const OPCODE: u8>(context: Context<'_>) -> InstructionExecResult {
+    context.host.gathered.effects += 1;
+    if context.host.gathered.effects > MAX_EFFECTS {
+        return Err(InstructionResult::MemoryLimitOOG);
+    }
+    STOCK[OPCODE as usize].execute(context)
+}
+
 fn jump(context: Context<'_>) -> InstructionExecResult {
-    context.host.check_interrupt()?;
+    context.host.check_interrupt(0)?;
     control::jump(context)
 }
 
 fn jumpi(context: Context<'_>) -> InstructionExecResult {
     let Context { interpreter, host: machine } = context;
-    machine.check_interrupt()?;
+    machine.check_interrupt(0)?;
     if let [.., condition, _] = interpreter.stack.data()[..] {
         let pc = interpreter.bytecode.pc() - 1;
         let shape = &machine.codes[machine.active.code].shape;

@@ -108,17 +108,19 @@ impl Machine {
         let fatal = self.gathered.fatal.take();
         let fatal = self.take_fetch_failure().or(fatal);
         self.end(checkpoint, exit.result.is_ok() && fatal.is_none() && effects == Effects::Keep);
+        let spent = limit - exit.gas_left;
+        let work = spent.saturating_sub(self.gathered.burnt);
         if let Some(error) = fatal {
+            self.gathered.unfinished_work = self.gathered.unfinished_work.and(Some(work));
             return Err(error);
         }
-        let spent = limit - exit.gas_left;
         let quotient = if self.spec.is_enabled_in(SpecId::LONDON) { 5 } else { 2 };
         let refund = (exit.refund.max(0) as u64).min(spent / quotient);
         Ok(Outcome {
             status: exit.result.into(),
             output: exit.output,
             gas_used: (spent - refund).max(intrinsic.floor_gas),
-            work: spent.saturating_sub(self.gathered.burnt),
+            work,
             site: exit.site,
             starved: self.gathered.starved,
             assertion,
@@ -148,7 +150,8 @@ impl Machine {
         gathered.created.clear();
         gathered.destroyed.clear();
         gathered.fleeting.clear();
-        (gathered.log_bytes, gathered.burnt) = (0, 0);
+        (gathered.log_bytes, gathered.effects) = (0, 0);
+        (gathered.burnt, gathered.unfinished_work) = (0, None);
         (gathered.starved, gathered.volatile, gathered.assertion) = (false, false, None);
 
         self.store.begin_transaction();

@@ -1,5 +1,8 @@
 //! `medusa fuzz`.
 
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
 use anyhow::Result;
 use clap::Args;
 use tracing::info;
@@ -7,10 +10,15 @@ use tracing::info;
 use super::Exit;
 use super::logging::Log;
 use super::progress::Display;
-use crate::campaign::{Fuzzer, Results};
+use crate::campaign::{Event, Fuzzer, Results, Stopper};
 use crate::config::{Overrides, Settings};
 use crate::generate::Technique;
-use crate::report::{self, Report};
+use crate::report::{self, Brake, Report};
+
+/// How long one replayed call may take when the run is meant to be over.
+const SLOW_CALL: Duration = Duration::from_secs(1);
+/// How long replays go on after a request to stop them: enough for most failures' traces.
+const LAST_WORDS: Duration = Duration::from_millis(500);
 
 #[derive(Args)]
 pub(super) struct Arguments {
@@ -22,7 +30,10 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn run(arguments: Arguments, log: &Log) -> Result<Exit> {
-    let settings = log.load_settings(&arguments.overrides)?;
+    let mut settings = log.load_settings(&arguments.overrides)?;
+    if arguments.overrides.reports.coverage_dir.is_none() {
+        report::drop_unwritable_coverage(&mut settings.output);
+    }
     report::check_paths(&settings)?;
     info!("Seed: {}", settings.campaign.seed);
     let mut display = Display::new(&settings);
@@ -32,13 +43,43 @@ pub(super) fn run(arguments: Arguments, log: &Log) -> Result<Exit> {
         Ok(())
     });
     let stopper = fuzzer.stopper();
-    ctrlc::set_handler(move || stopper.stop())?;
-    Ok(present(&fuzzer.run()?, &settings, log))
+    // While it compiles there is nothing to lose, so until then a signal ends the process at once.
+    let fuzzer = fuzzer.on_event(|event| {
+        if let Event::Starting { .. } = event {
+            let stopper = stopper.clone();
+            ctrlc::set_handler(move || stopper.stop())?;
+        }
+        Ok(())
+    });
+    let results = fuzzer.run()?;
+    let has_timeout = settings.campaign.timeout.is_some();
+    Ok(obeying(&stopper, has_timeout, |brake| present(&results, &settings, brake, log)))
+}
+
+/// Runs `report` with a brake. In a run that has a timeout or was stopped, a slow call sets it off.
+/// So does one more request to stop.
+pub(super) fn obeying<T>(
+    stopper: &Stopper,
+    has_timeout: bool,
+    report: impl FnOnce(Arc<Brake>) -> T,
+) -> T {
+    let (earlier, mut urged) = (stopper.requests().min(1), None);
+    let should_brake = |age| {
+        let is_urged = stopper.requests() > earlier
+            && urged.get_or_insert_with(Instant::now).elapsed() > LAST_WORDS;
+        is_urged || age > SLOW_CALL && (has_timeout || stopper.is_stopped())
+    };
+    Brake::supervise(should_brake, report)
 }
 
 /// Prints the results and writes the reports. Nothing that goes wrong here hides a failure.
-pub(super) fn present(results: &Results, settings: &Settings, log: &Log) -> Exit {
-    let report = Report::new(results);
+pub(super) fn present(
+    results: &Results,
+    settings: &Settings,
+    brake: Arc<Brake>,
+    log: &Log,
+) -> Exit {
+    let report = Report::with_brake(results, brake);
     if !results.suites.is_empty() {
         log.print(&(report.annotations() + &report.text()));
     }

@@ -7,9 +7,9 @@ use clap::Args;
 use itertools::Itertools;
 
 use super::Exit;
-use super::fuzz::present;
+use super::fuzz::{obeying, present};
 use super::logging::Log;
-use crate::campaign::{Playback, Replayed, Replayer};
+use crate::campaign::{Playback, Replayed, Replayer, Stopper};
 use crate::config::{DisplayFlags, Overrides, ProjectFlags, ReportFlags, Settings};
 use crate::harness::TestId;
 use crate::report;
@@ -44,7 +44,8 @@ impl From<Flags> for Overrides {
 
 pub(super) fn run(Arguments { files, flags }: Arguments, log: &Log) -> Result<Exit> {
     let (replayer, settings) = prepare(&flags.into(), &files, log)?;
-    Ok(conclude(&replayer.replay(&files)?, &settings, log))
+    let stopper = replayer.stopper();
+    Ok(conclude(&replayer.replay(&files)?, &settings, &stopper, log))
 }
 
 /// A replayer that obeys Ctrl-C, and whose reports replace neither `files` nor a campaign's coverage.
@@ -72,13 +73,20 @@ pub(super) fn prepare(
 }
 
 /// Prints the results, and then a line for each file.
-pub(super) fn conclude(replayed: &Replayed, settings: &Settings, log: &Log) -> Exit {
+pub(super) fn conclude(
+    replayed: &Replayed,
+    settings: &Settings,
+    stopper: &Stopper,
+    log: &Log,
+) -> Exit {
     // The results have the traces of the others.
     for it in replayed.playbacks.iter().filter(|it| it.failures.is_empty()) {
-        let trace = report::sequence_trace(&it.harness, &it.steps, it.test.map(|id| (id, None)));
+        let trace = obeying(stopper, false, |brake| {
+            report::sequence_trace(&it.harness, &it.steps, it.test.map(|id| (id, None)), brake)
+        });
         log.print(&format!("{}\n{trace}\n", escape_controls(&it.path.display().to_string())));
     }
-    let exit = present(&replayed.results, settings, log);
+    let exit = obeying(stopper, false, |brake| present(&replayed.results, settings, brake, log));
     for playback in &replayed.playbacks {
         let line = format!("{} {}", playback.path.display(), verdict(playback));
         log.print(&(escape_controls(&line) + "\n"));

@@ -35,5 +35,6 @@ pub(super) fn run(arguments: Arguments, log: &Log) -> Result<Exit> {
     (overrides.campaign.shrink_limit, overrides.campaign.seed) = (shrink_limit, seed);
     let (replayer, settings) = prepare(&overrides, std::slice::from_ref(&file), log)?;
     info!("Seed: {}", settings.campaign.seed);
-    Ok(conclude(&replayer.shrink(&file, last_stage)?, &settings, log))
+    let stopper = replayer.stopper();
+    Ok(conclude(&replayer.shrink(&file, last_stage)?, &settings, &stopper, log))
 }

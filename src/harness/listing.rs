@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use alloy_dyn_abi::DynSolType;
 use alloy_primitives::Address;
 use anyhow::{Result, bail, ensure};
 use itertools::Itertools;
@@ -15,6 +16,8 @@ use crate::sequence::{Entry, FunctionId};
 
 /// Why a harness without callable functions cannot pass.
 pub const NOTHING_TO_CALL: &str = "there is no function to call: each is a test, or filtered out; add a public function, widen the filters, or pass --all-contracts";
+/// The largest arguments that are generated: 256 KiB, twice what nodes accept in a transaction.
+const MAX_WORDS: usize = 8192;
 
 /// Callable functions and tests, as they are gathered.
 pub(super) struct Listing<'a> {
@@ -25,12 +28,25 @@ pub(super) struct Listing<'a> {
     pub tests: Vec<Test>,
     /// The place in `tests` of each function's test.
     places: BTreeMap<FunctionId, usize>,
+    /// The functions left out for the size of their arguments.
+    oversized: BTreeSet<FunctionId>,
+}
+
+/// How many words values of these types take if each list has one element.
+fn words(types: &[DynSolType]) -> usize {
+    let one = |ty: &DynSolType| match ty {
+        DynSolType::FixedArray(item, len) => words(std::slice::from_ref(item)).saturating_mul(*len),
+        DynSolType::Array(item) => words(std::slice::from_ref(item)),
+        DynSolType::Tuple(members) => words(members),
+        _ => 1,
+    };
+    types.iter().map(one).fold(0, usize::saturating_add)
 }
 
 impl<'a> Listing<'a> {
     pub fn new(settings: &'a Settings, build: &'a Build) -> Self {
-        let (callables, when_created, tests, places) = Default::default();
-        Self { settings, build, callables, when_created, tests, places }
+        let (callables, when_created, tests, places, oversized) = Default::default();
+        Self { settings, build, callables, when_created, tests, places, oversized }
     }
 
     /// Makes a function callable at `address`, or on contracts yet to be created, unless it is
@@ -44,6 +60,13 @@ impl<'a> Listing<'a> {
     ) {
         let declared = &self.build.catalog[function];
         let Some(weight) = filters::weight(self.settings, declared) else { return };
+        if words(&declared.inputs) > MAX_WORDS {
+            if self.oversized.insert(function) {
+                let name = declared.full_name();
+                warn!("{name} is never called, as its arguments take over {MAX_WORDS} words");
+            }
+            return;
+        }
         let weight = weight * share;
         match address {
             Some(address) => self.callables.push(Callable { address, function, weight }),

@@ -7,6 +7,7 @@ use std::sync::{Arc, LazyLock, OnceLock};
 use alloy_primitives::U256;
 use regex::Regex;
 
+use super::Brake;
 use crate::chain::{self, Chart, Landmark, instructions};
 use crate::compile::{CodeKind, Jump, Location, Project, Source, SourceFunction};
 use crate::harness::Build;
@@ -54,6 +55,8 @@ impl std::fmt::Display for Place {
 /// The charts of a project's code, each made when it is first needed.
 pub(super) struct Atlas {
     pub build: Arc<Build>,
+    /// For the replays that use these charts.
+    pub brake: Arc<Brake>,
     landmarks: Vec<OnceLock<Arc<[Landmark]>>>,
     entries: Vec<OnceLock<HashMap<usize, usize>>>,
 }
@@ -109,9 +112,14 @@ impl chain::Atlas for Atlas {
 
 impl Atlas {
     pub fn new(build: &Arc<Build>) -> Arc<Self> {
+        Self::with_brake(build, Arc::default())
+    }
+
+    pub fn with_brake(build: &Arc<Build>, brake: Arc<Brake>) -> Arc<Self> {
         let charts = 2 * build.project.artifacts.len();
         Arc::new(Self {
             build: build.clone(),
+            brake,
             landmarks: vec![OnceLock::new(); charts],
             entries: vec![OnceLock::new(); charts],
         })

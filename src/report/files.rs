@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 use tempfile::NamedTempFile;
-use tracing::info;
+use tracing::{info, warn};
 
 use super::{Report, coverage, foundry, github, html, json, junit, lcov, reverts};
+use crate::chain::Interrupted;
 use crate::config::{CoverageFormat, OutputSettings, Settings};
 
 const LCOV: &str = "lcov.info";
@@ -50,6 +51,18 @@ pub fn check_paths(settings: &Settings) -> Result<()> {
         check_file(file).with_context(|| advice(file))?;
     }
     output.reproducer_dir.iter().try_for_each(|dir| check_folder(dir).with_context(|| advice(dir)))
+}
+
+/// Does without coverage reports if their folder cannot be written, as in a read-only corpus.
+pub fn drop_unwritable_coverage(output: &mut OutputSettings) {
+    let is_wanted = output.revert_report || !output.coverage_formats.is_empty();
+    if let Some(folder) = output.coverage_dir.as_ref().filter(|_| is_wanted)
+        && let Err(error) = check_folder(folder)
+    {
+        let folder = shown(folder);
+        warn!("there will be no coverage reports in {folder}: {error:#}; see --coverage-dir");
+        output.coverage_dir = None;
+    }
 }
 
 fn check_file(file: &Path) -> Result<()> {
@@ -152,6 +165,10 @@ impl Report<'_> {
                     }
                 }))
             }
+            Err(error) if error.is::<Interrupted>() => warn!(
+                "the coverage reports were not written, as replaying the corpus was cut short; a \
+                 run on the same corpus with `--test-limit 1 --timeout 0` writes them"
+            ),
             Err(error) => outcomes.push(Err(error.context("cannot measure the coverage"))),
         }
         outcomes

@@ -4,6 +4,7 @@
 
 mod atlas;
 mod blame;
+mod brake;
 mod corpus;
 mod coverage;
 mod files;
@@ -27,8 +28,9 @@ use rayon::prelude::*;
 
 use self::atlas::Atlas;
 pub use self::atlas::Place;
+pub use self::brake::Brake;
 pub use self::corpus::{CorpusDiff, CorpusStats, Removal};
-pub use self::files::check_paths;
+pub use self::files::{check_paths, drop_unwritable_coverage};
 pub(crate) use self::foundry::literals::string as string_literal;
 use self::replay::Replay;
 pub use self::replay::{deployment_trace, sequence_trace};
@@ -59,15 +61,21 @@ impl<'a> Report<'a> {
     /// Replays the failures, the optima and the commonest reverts. One that cannot be replayed
     /// only lacks its location and trace.
     pub fn new(results: &'a Results) -> Self {
+        Self::with_brake(results, Arc::default())
+    }
+
+    /// The same, but `brake` can end these replays, and those that measure coverage.
+    pub fn with_brake(results: &'a Results, brake: Arc<Brake>) -> Self {
         let Some(first) = results.suites.first() else {
             return Self { results, atlas: None, tests: Vec::new(), functions: Vec::new() };
         };
-        let atlas = Atlas::new(&first.harness.build);
+        let atlas = Atlas::with_brake(&first.harness.build, brake);
         let tests = results.suites.par_iter().flat_map(|suite| {
             suite.tests.par_iter().map(|result| TestReport::new(&atlas, &suite.harness, result))
         });
-        let (tests, functions) =
-            rayon::join(|| tests.collect(), || reverts::explain(&atlas, results));
+        // Failures go first, so that a slow revert cannot cost them their traces.
+        let tests = tests.collect();
+        let functions = reverts::explain(&atlas, results);
         Self { results, atlas: Some(atlas), tests, functions }
     }
 }

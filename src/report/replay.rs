@@ -8,6 +8,7 @@ use itertools::Itertools;
 
 use super::atlas::{Atlas, Place, program};
 use super::blame;
+use super::brake::Brake;
 use super::lines::{Lines, Tone};
 use super::text::kind_name;
 use super::trace::Printer;
@@ -48,7 +49,7 @@ pub(super) struct Ending {
 }
 
 /// A runner for replays. Custom tests are left out, since their providers are not at hand.
-pub(super) fn runner(harness: &Arc<Harness>) -> Result<Runner> {
+pub(super) fn runner(atlas: &Atlas, harness: &Arc<Harness>) -> Result<Runner> {
     let mut harness = harness.clone();
     if harness.tests.iter().any(|test| test.rule == Rule::Custom) {
         let tests = Arc::make_mut(&mut harness).tests.iter_mut();
@@ -56,7 +57,7 @@ pub(super) fn runner(harness: &Arc<Harness>) -> Result<Runner> {
             (test.rule, test.function) = (Rule::Holds, None);
         }
     }
-    Runner::new(harness, Arc::default(), &[])
+    Runner::new(harness, atlas.brake.interrupt.clone(), &[])
 }
 
 /// The steps of `sequence` with their traces, then the trace of `test` in the final state, as
@@ -65,9 +66,11 @@ pub fn sequence_trace(
     harness: &Arc<Harness>,
     sequence: &[Step],
     test: Option<(TestId, Option<Way>)>,
+    brake: Arc<Brake>,
 ) -> String {
     let (test, way) = test.unzip();
-    let replay = Replay::new(&Atlas::new(&harness.build), harness, sequence, test, way.flatten());
+    let atlas = Atlas::with_brake(&harness.build, brake);
+    let replay = Replay::new(&atlas, harness, sequence, test, way.flatten());
     let mut lines = replay.place_lines();
     lines.append(&replay.sequence);
     lines.append(&replay.traces);
@@ -102,7 +105,7 @@ pub(super) fn redeploy(
     recording: Recording,
     mut visit: impl FnMut(&SetupStep, &mut Chain),
 ) -> Result<()> {
-    let mut chain = harness.build.new_chain(&harness.settings, Arc::default())?;
+    let mut chain = harness.build.new_chain(&harness.settings, atlas.brake.interrupt.clone())?;
     chain.start_tracing(atlas.clone(), recording);
     for step in harness.setup.iter() {
         step.apply(&mut chain, &harness.settings)?;
@@ -148,7 +151,7 @@ impl Replay {
         test: Option<TestId>,
         way: Option<Way>,
     ) -> Result<Self> {
-        let (mut replay, mut runner) = (Self::default(), runner(harness)?);
+        let (mut replay, mut runner) = (Self::default(), runner(atlas, harness)?);
         let traces_all = harness.settings.output.trace_verbosity >= 2;
         runner.chain().start_tracing(atlas.clone(), Recording::Calls);
         replay.sequence.push(Tone::Heading, "[Call Sequence]");
@@ -157,7 +160,7 @@ impl Replay {
         }
         let mut trace = CallTrace::default();
         for (number, step) in (1..).zip(steps) {
-            runner.execute(step)?;
+            atlas.brake.timed(|| runner.execute(step))?;
             let chain = runner.chain();
             trace = chain.take_trace();
             replay
@@ -175,8 +178,8 @@ impl Replay {
         });
         if let Some(test) = evaluated {
             runner.focus(Some(test), None);
-            runner.check()?;
-            runner.finish()?;
+            atlas.brake.timed(|| runner.check())?;
+            atlas.brake.timed(|| runner.finish())?;
             trace = runner.chain().take_trace();
             let heading =
                 format!("[{} Test Execution Trace]", kind_name(harness.tests[test.0].kind));

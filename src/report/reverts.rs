@@ -53,7 +53,7 @@ pub(super) fn explain<'a>(atlas: &Arc<Atlas>, results: &'a Results) -> Vec<Funct
                 let located = if has_files { TOP_REASONS } else { report.never_succeeded().into() };
                 for (index, reason) in stats.reasons.iter().enumerate() {
                     let runner = (index < located)
-                        .then(|| runner.get_or_insert_with(|| replay::runner(harness)));
+                        .then(|| runner.get_or_insert_with(|| replay::runner(atlas, harness)));
                     let place = runner
                         .and_then(|runner| locate(atlas, runner.as_mut().ok()?, &reason.example));
                     let text = harness.build.ending_text(reason.status, &reason.output);
@@ -71,9 +71,9 @@ pub(super) fn explain<'a>(atlas: &Arc<Atlas>, results: &'a Results) -> Vec<Funct
 fn locate(atlas: &Arc<Atlas>, runner: &mut Runner, example: &[Step]) -> Option<Place> {
     let (last, before) = example.split_last()?;
     runner.reset();
-    before.iter().try_for_each(|step| runner.execute(step).map(drop)).ok()?;
+    before.iter().try_for_each(|step| atlas.brake.timed(|| runner.execute(step)).map(drop)).ok()?;
     runner.chain().start_tracing(atlas.clone(), Recording::Calls);
-    let executed = runner.execute(last);
+    let executed = atlas.brake.timed(|| runner.execute(last));
     let trace = runner.chain().take_trace();
     runner.chain().stop_tracing();
     runner.findings();

@@ -1,10 +1,12 @@
 //! The results as a terminal shows them. Scripts match Medusa's lines, so those keep their words.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use itertools::Itertools;
 
 use super::atlas::Atlas;
+use super::brake::Brake;
 use super::files::shown;
 use super::lines::{Lines, Tone};
 use super::replay::Replay;
@@ -15,6 +17,8 @@ use crate::providers::{Reproducer, Verdict};
 
 /// The most functions that the summary names as never having succeeded.
 const MAX_STUCK: usize = 20;
+/// The campaign's clock waits while a failure is shown, so a slower call goes without its location.
+const SLOW_CALL: Duration = Duration::from_millis(300);
 
 pub(super) fn kind_name(kind: TestKind) -> &'static str {
     match kind {
@@ -56,8 +60,13 @@ pub fn test_heading(test: &Test, status: Verdict) -> String {
 
 /// A failure as it is shown while the campaign goes on: styled, and without its traces.
 pub fn found_text(harness: &Arc<Harness>, test: TestId, found: &Reproducer) -> String {
-    let atlas = Atlas::new(&harness.build);
-    let replay = Replay::new(&atlas, harness, &found.sequence, Some(test), Some(found.way));
+    let replay = Brake::supervise(
+        |age| age > SLOW_CALL,
+        |brake| {
+            let atlas = Atlas::with_brake(&harness.build, brake);
+            Replay::new(&atlas, harness, &found.sequence, Some(test), Some(found.way))
+        },
+    );
     let test = &harness.tests[test.0];
     let mut lines = Lines::default();
     lines.push(Tone::Bad, format!("{} fails: {}", test.name, found.reason));

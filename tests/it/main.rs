@@ -11,5 +11,7 @@ mod compatibility;
 mod compile;
 mod fork;
 mod harness;
+mod layout;
 mod library;
+mod reliability;
 mod report;

@@ -56,7 +56,7 @@ fn sequences(suite: &SuiteResults) -> Vec<&[Step]> {
 }
 
 fn replay(atlas: &Arc<Atlas>, harness: &Arc<Harness>, sequences: &[&[Step]]) -> Result<RunCounts> {
-    let mut runner = runner(harness)?;
+    let mut runner = runner(atlas, harness)?;
     runner.chain().start_tracing(atlas.clone(), Recording::Runs);
     let (mut previous, mut positions) = (&[][..], vec![Position::default()]);
     for &sequence in sequences {
@@ -64,11 +64,11 @@ fn replay(atlas: &Arc<Atlas>, harness: &Arc<Harness>, sequences: &[&[Step]]) -> 
         positions.truncate(shared + 1);
         runner.rewind(positions[shared]);
         for step in &sequence[shared..] {
-            runner.execute(step)?;
+            atlas.brake.timed(|| runner.execute(step))?;
             positions.push(runner.position());
         }
-        runner.check()?;
-        runner.finish()?;
+        atlas.brake.timed(|| runner.check())?;
+        atlas.brake.timed(|| runner.finish())?;
         runner.findings();
         previous = sequence;
     }

@@ -1,0 +1,71 @@
+//! Kills, signals, closed streams and shared folders.
+
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
+
+use super::*;
+
+/// `MEDUSA_TEST_KILLS` raises the count.
+#[test]
+fn a_kill_at_any_moment_leaves_every_file_usable() {
+    let kills = std::env::var("MEDUSA_TEST_KILLS").map_or(10, |count| count.parse().unwrap());
+    let (project, mut rng) = (vault(), StdRng::seed_from_u64(1));
+    let mut files = 0;
+    for seed in 0..kills {
+        // Most files are written just after a start on an empty corpus.
+        if seed % 5 == 0 {
+            let _ = std::fs::remove_dir_all(project.path().join("corpus"));
+        }
+        let failed_before = !saved(project.path(), "failures").is_empty();
+        let running = Running::start(project.path(), &format!("--seed {seed}"));
+        let started = Instant::now();
+        while saved(project.path(), "sequences").is_empty() {
+            assert!(started.elapsed() < HANG, "nothing is saved");
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        std::thread::sleep(Duration::from_micros(rng.random_range(0..40_000)));
+        drop(running);
+        files += saved(project.path(), "sequences").len();
+        let failed = failed_before || !saved(project.path(), "failures").is_empty();
+        let exit = reload(project.path());
+        assert!(exit == 7 || exit == 0 && !failed, "kill {seed}: exit {exit}");
+    }
+    assert!(files >= kills);
+}
+
+#[cfg(unix)]
+#[test]
+fn signals_end_a_campaign_with_its_results() {
+    for signals in [&["TERM"][..], &["INT"], &["INT", "INT"]] {
+        let project = vault();
+        let mut running = Running::start(project.path(), "--json-report report.json");
+        running.await_line("property_solvent() fails");
+        signals.iter().for_each(|name| running.signal(name));
+        let (exit, stdout) = running.finish();
+        assert_eq!(exit, Some(7), "{signals:?}");
+        assert!(stdout.contains(&format!("[FAILED] Property Test: {SOLVENT}")), "{stdout}");
+        let report = std::fs::read(project.path().join("report.json")).unwrap();
+        let report: serde_json::Value = serde_json::from_slice(&report).unwrap();
+        assert_eq!(report["interrupted"], true);
+    }
+}
+
+#[test]
+fn a_closed_stdout_changes_neither_the_exit_status_nor_the_corpus() {
+    let project = vault();
+    let mut running = Running::start(project.path(), "--seed 1 --fail-fast");
+    drop(running.child.stdout.take());
+    assert_eq!(running.finish().0, Some(7));
+    assert_eq!(reload(project.path()), 7);
+}
+
+#[test]
+fn two_processes_share_a_folder() {
+    let project = vault();
+    // With one seed, they race for the same names.
+    let arguments = "--seed 1 --test-limit 20000 --json-report report.json";
+    for running in [(); 2].map(|()| Running::start(project.path(), arguments)) {
+        assert_eq!(running.finish().0, Some(7));
+    }
+    assert_eq!(reload(project.path()), 7);
+}
