@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use clap::{Parser, ValueEnum};
-use medusa::campaign::cluster::{self, Beat, Channel, Cursor, Server, Stream, poll_interval};
+use medusa::internal::cluster::{self, Beat, Channel, Cursor, Server, Stream, poll_interval};
 
 use support::Tools;
 use support::medusa::{Run, fuzz, start};

@@ -5,7 +5,7 @@ pub mod support;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use ::medusa::sequence::SavedSequence;
+use ::medusa::internal::sequence::SavedSequence;
 use alloy_primitives::{I256, U256, hex};
 use anyhow::{Context, Result};
 use clap::Parser;

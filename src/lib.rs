@@ -1,36 +1,44 @@
 //! A smart-contract fuzzer that runs Medusa, Echidna and Foundry invariant suites.
+//!
+//! Build a [`Fuzzer`] from [`Settings`], add subscribers and [`hooks`], and run it:
+//!
+//! ```no_run
+//! use medusa::{Fuzzer, Settings};
+//!
+//! let mut settings = Settings::from_file("medusa.yaml")?;
+//! settings.campaign.test_limit = 100_000;
+//! let results = Fuzzer::new(settings).run()?;
+//! for test in results.tests() {
+//!     println!("{}: {:?}", test.name, test.status);
+//! }
+//! # medusa::anyhow::Ok(())
+//! ```
 
-pub mod config;
+#![warn(missing_docs)]
 
-pub mod compile;
+mod campaign;
+mod chain;
+mod compile;
+mod config;
+mod corpus;
+mod generate;
+mod harness;
+mod init;
+mod providers;
+mod report;
+mod sequence;
+mod shrink;
 
-pub mod chain;
-
-pub mod sequence;
-
-pub mod harness;
-
-pub mod providers;
-
-pub mod shrink;
-
-pub mod corpus;
-
-pub mod generate;
-
-pub mod campaign;
-
-pub mod report;
-
-pub mod init;
-
+#[doc(hidden)]
 pub mod cli;
+#[doc(hidden)]
+pub mod internal;
 
 pub use campaign::{
     Event, FunctionStats, Fuzzer, Progress, Results, RevertStats, Stats, Stopper, SuiteResults,
 };
 pub use config::Settings;
-pub use harness::{DeployError, Harness, Test, TestId, TestKind};
+pub use harness::{Build, DeployError, Harness, Test, TestId, TestKind};
 pub use providers::{Reproducer, TestResult, TestState, Verdict};
 pub use report::Report;
 pub use sequence::{Arguments, Call, Catalog, Delay, Function, FunctionId, Step, step_text};

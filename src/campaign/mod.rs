@@ -27,7 +27,7 @@ mod worker;
 pub use events::{Event, Progress};
 pub use fuzzer::Fuzzer;
 pub use hooks::Draft;
-pub use recording::{Playback, Shown};
+pub use recording::Playback;
 pub use replay::{Replayed, Replayer};
 pub use results::{FunctionStats, Results, RevertStats, Stats, SuiteResults};
 pub use stop::Stopper;

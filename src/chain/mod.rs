@@ -26,19 +26,19 @@ mod watch;
 
 pub use call::CallKind;
 pub use cheatcodes::{
-    CHEATCODE_ADDRESS, CONSOLE_ADDRESS, CREATE2_DEPLOYER, CheatcodeCall, CodeKind, CodeSource,
+    CHEATCODE_ADDRESS, CONSOLE_ADDRESS, CREATE2_DEPLOYER, CodeKind, CodeSource,
     cheatcode_signatures, console_line, describe_cheatcode, event_line,
 };
 pub use handle::Chain;
 pub use machine::Emitted;
 pub use outcome::{FailedAssertion, Interrupted, Outcome, Site, Status};
-pub use probes::{Comparison, Probes, Relation};
+pub use probes::{Comparison, Relation};
 pub use sites::{Instruction, instructions, shape_of};
 pub use snapshot::{Image, Snapshot};
 pub use store::{CellKind, Location, Mark};
 pub use trace::{
-    Atlas, CallTrace, Chart, Hits, Landmark, Recording, Run, RunCounts, Traced, TracedCall,
-    TracedEvent, Trail,
+    Atlas, CallTrace, Chart, Hits, Landmark, Recording, Run, RunCounts, TracedCall, TracedEvent,
+    Trail,
 };
 pub use transaction::{MAX_GAS, Transaction};
 pub use watch::WatchId;

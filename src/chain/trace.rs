@@ -14,7 +14,7 @@ use revm::bytecode::opcode as op;
 use revm::interpreter::interpreter_types::Jumps;
 use revm::interpreter::{CreateInputs, InstructionResult, Interpreter, SharedMemory};
 
-pub use self::calls::{CallTrace, Traced, TracedCall, TracedEvent, Trail};
+pub use self::calls::{CallTrace, TracedCall, TracedEvent, Trail};
 use self::calls::{Recorder, Walk};
 use self::runs::RunCounter;
 pub use self::runs::{Hits, Run, RunCounts};

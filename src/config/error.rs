@@ -1,6 +1,6 @@
 //! Why no settings could be made.
 
-/// The error of [`load`](super::load), to downcast from [`anyhow::Error`].
+/// The error of loading settings, to downcast from [`anyhow::Error`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum ConfigError {
     /// A flag is bad, or the config is missing or cannot be parsed. The command line exits with 1.

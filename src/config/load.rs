@@ -19,7 +19,7 @@ pub fn load(flags: &Overrides) -> Result<Settings> {
     load_in(&cwd, flags)
 }
 
-/// As [`load`], with the absolute folder `cwd` in place of the current one.
+/// As `load`, with the absolute folder `cwd` in place of the current one.
 pub fn load_in(cwd: &Path, flags: &Overrides) -> Result<Settings> {
     let find = |target: &Path| discover::config_file(target, cwd, &flags.project);
     build(cwd, flags, find).map_err(ConfigError::classify)

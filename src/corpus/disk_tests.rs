@@ -93,7 +93,6 @@ fn failures_load_first_and_other_harnesses_are_passed_over() {
     let loaded = store.load(&resolver(), Some("Vault"));
     let names: Vec<_> = loaded.entries.iter().map(|it| it.path.file_name().unwrap()).collect();
     assert_eq!(names, ["version-1.json", "old.txt", "current.json", "old.json", "current.txt"]);
-    assert_eq!(loaded.entries[0].test.as_deref(), Some("Vault.property_solvent()"));
     assert!(
         loaded
             .entries

@@ -24,11 +24,6 @@ impl Path {
         self.0.as_ref().map_or(0, |node| node.len)
     }
 
-    /// Whether it has no steps.
-    pub fn is_empty(&self) -> bool {
-        self.0.is_none()
-    }
-
     /// This sequence followed by `steps`.
     pub fn extended(&self, steps: Vec<Step>) -> Self {
         if steps.is_empty() {

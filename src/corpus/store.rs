@@ -51,8 +51,6 @@ pub struct Stored {
     pub kind: Kind,
     /// Whether it is in Medusa's or Echidna's folders, which must never be changed.
     pub imported: bool,
-    /// The test that it made fail, if the file says.
-    pub test: Option<String>,
     /// Its steps.
     pub steps: Vec<Step>,
 }
@@ -118,10 +116,10 @@ impl Store {
         let read = |listed: Listed| {
             let steps = SequenceFile::read(&listed.path).and_then(|file| {
                 let is_foreign = file.harness().zip(harness).is_some_and(|(named, it)| named != it);
-                (!is_foreign).then(|| Ok((file.resolve(resolver)?, file))).transpose()
+                (!is_foreign).then(|| file.resolve(resolver)).transpose()
             });
             match steps {
-                Ok(steps) => steps.map(|(steps, file)| Ok(listed.with(&file, steps))),
+                Ok(steps) => steps.map(|steps| Ok(listed.with(steps))),
                 Err(skip) => Some(Err((listed.path, skip))),
             }
         };
@@ -164,9 +162,8 @@ pub(super) struct Listed {
 }
 
 impl Listed {
-    pub fn with(self, file: &SequenceFile, steps: Vec<Step>) -> Stored {
-        let test = file.saved().and_then(|saved| saved.test.clone());
-        Stored { path: self.path, kind: self.kind, imported: self.imported, test, steps }
+    pub fn with(self, steps: Vec<Step>) -> Stored {
+        Stored { path: self.path, kind: self.kind, imported: self.imported, steps }
     }
 }
 

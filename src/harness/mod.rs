@@ -28,7 +28,7 @@ use alloy_dyn_abi::DynSolValue;
 use alloy_primitives::Address;
 
 pub use build::Build;
-pub use decode::{DecodedEvent, error_message, panic_code, string_argument};
+pub use decode::{error_message, panic_code, string_argument};
 pub(crate) use deployer::is_skip;
 pub use deployer::{ChainSetup, Deployer};
 pub use foundry::fixture_key;
@@ -73,7 +73,7 @@ pub struct Harness {
     pub excluded_senders: Vec<Address>,
     /// The tests, indexed by [`TestId`].
     pub tests: Vec<Test>,
-    /// Values to try for parameters, by the [`fixture_key`] of their name.
+    /// Values to try for parameters, by their name in lower case, without outer underscores.
     pub fixtures: BTreeMap<String, Vec<DynSolValue>>,
     /// The steps that lead from an empty chain to `image`.
     pub setup: Arc<[SetupStep]>,

@@ -18,5 +18,5 @@ mod watched;
 pub use confirm::{Confirmation, confirm, confirm_value, needs_starvation};
 pub use finding::{Cause, Failure, Finding, Way};
 pub use provider::{Context, CustomTest, Provider};
-pub use runner::{Executed, Position, Runner, State};
+pub use runner::{Position, Runner, State};
 pub use state::{Reproducer, TestResult, TestState, Verdict};

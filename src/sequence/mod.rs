@@ -16,7 +16,7 @@ mod tests;
 
 pub use arguments::{Arguments, children, children_mut, replace_addresses};
 pub use catalog::{Catalog, Entry, Function, FunctionId};
-pub use json::{step_json, value_json};
+pub use json::step_json;
 pub use order::{compare, compare_steps};
 pub use resolver::{Resolver, Unresolved};
 pub use saved::{FORMAT_VERSION, SavedSequence};

@@ -8,7 +8,7 @@ pub const FORMAT_VERSION: u32 = 1;
 
 /// A sequence that names contracts and signatures, so that it outlives a recompile.
 ///
-/// A [`Resolver`](super::Resolver) converts it from and to steps.
+/// A `Resolver` converts it from and to steps.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SavedSequence {
     /// The format's version.

@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use alloy_primitives::I256;
-
 use super::runner::Stop;
 use super::schedule::Schedule;
 use super::search::{Record, Search};
@@ -94,14 +92,6 @@ impl Shrinker {
     /// The smallest sequence so far that was seen to fail; at first, the input.
     pub fn best(&self) -> &[Step] {
         &self.record.best
-    }
-
-    /// For an optimization test, the value that [`Self::best`] reaches, once it has been replayed.
-    pub fn value(&self) -> Option<I256> {
-        match self.record.bar {
-            Verdict::Value(value) => Some(value),
-            Verdict::Absent | Verdict::Same => None,
-        }
     }
 
     /// How many candidates were executed.

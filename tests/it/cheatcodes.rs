@@ -8,9 +8,11 @@ use alloy_primitives::{Address, B256, Bytes, U256, keccak256};
 use alloy_sol_types::SolValue;
 use anyhow::Result;
 use itertools::Itertools;
-use medusa::chain::{CHEATCODE_ADDRESS, Chain, Outcome, Transaction, cheatcode_signatures};
-use medusa::config::{CheatcodeSettings, Overrides, Settings, load_in};
-use medusa::harness::{Build, Extensions, Harness, Plan, plan};
+use medusa::internal::chain::{
+    CHEATCODE_ADDRESS, Chain, Outcome, Transaction, cheatcode_signatures,
+};
+use medusa::internal::config::{CheatcodeSettings, Overrides, Settings, load_in};
+use medusa::internal::harness::{Build, Extensions, Harness, Plan, plan};
 
 use crate::support::{copy_of, forge, in_own_process, path_with_forge, write};
 
@@ -91,7 +93,8 @@ fn cheatcodes_work() {
             let folder = copy_of("cheatcodes");
             write(&folder.path().join(".env"), "CHEATCODES_FROM_FILE=12\n");
             let settings = load_in(folder.path(), &Overrides::default()).unwrap();
-            let build = Arc::new(Build::new(medusa::compile::compile(&settings).unwrap()));
+            let build =
+                Arc::new(Build::new(medusa::internal::compile::compile(&settings).unwrap()));
             let project = Project { settings, build };
             verdicts_are_those_of_forge(&project, folder.path());
             state_follows_reverts_and_snapshots(&project);

@@ -13,7 +13,7 @@ const FOUNDRY_VERSION: &str = "1.7.1";
 
 /// Installs npm `packages` once, into a folder called `name`, and returns its `node_modules`.
 pub fn npm_packages(name: &str, packages: &[&str]) -> PathBuf {
-    let folder = medusa::compile::cache_dir().unwrap().join("test-tools").join(name);
+    let folder = medusa::internal::compile::cache_dir().unwrap().join("test-tools").join(name);
     fs::create_dir_all(&folder).unwrap();
     let lock = File::create(folder.join("lock")).unwrap();
     lock.lock().unwrap();
@@ -56,7 +56,7 @@ pub fn path_with_forge() -> &'static OsString {
 
 /// The solc 0.8.28 that nearly all tests use.
 pub fn solc() -> PathBuf {
-    medusa::compile::solc_executable(&semver::Version::new(0, 8, 28)).unwrap()
+    medusa::internal::compile::solc_executable(&semver::Version::new(0, 8, 28)).unwrap()
 }
 
 /// A real `forge` that runs offline in `root`.

@@ -47,7 +47,7 @@ impl Chain {
         self.machine.cheats.artifacts.source = Some(source);
     }
 
-    /// Notes a library's address for the [`CodeSource`], under that source's number for it.
+    /// Notes a library's address for the `CodeSource`, under that source's number for it.
     pub fn link_library(&mut self, library: usize, address: Address) {
         self.machine.cheats.artifacts.libraries.insert(library, address);
     }

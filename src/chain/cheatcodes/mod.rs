@@ -33,7 +33,7 @@ pub(super) use artifacts::Artifacts;
 pub use artifacts::{CodeKind, CodeSource};
 pub use console::{console_line, event_line};
 pub(super) use state::{CheatState, Cheats};
-pub use table::{CheatcodeCall, cheatcode_signatures, describe_cheatcode};
+pub use table::{cheatcode_signatures, describe_cheatcode};
 pub use utilities::CREATE2_DEPLOYER;
 
 /// Where cheatcodes are called.

@@ -110,7 +110,6 @@ fn an_optimum_is_kept_or_raised() {
     let steps = model.steps("memo(3); set(70000); memo(4); set(1)");
     let shrinker = model.shrink(steps, Options::default());
     assert_eq!(model.show(shrinker.best()), "set(90)");
-    assert_eq!(shrinker.value(), Some(I256::from_raw(n(90))));
 }
 
 proptest! {

@@ -6,7 +6,7 @@ mod redis;
 use std::process::{Command, Stdio};
 
 use medusa::alloy_primitives::{Address, I256};
-use medusa::campaign::cluster::{Channel, Stream};
+use medusa::internal::cluster::{Channel, Stream};
 use medusa::{Results, Settings, Step};
 
 use self::node::{Node, Script};

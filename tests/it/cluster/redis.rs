@@ -4,7 +4,7 @@ use std::net::{TcpListener, TcpStream};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use medusa::campaign::cluster::{self, CampaignStatus, Server};
+use medusa::internal::cluster::{self, CampaignStatus, Server};
 use tempfile::TempDir;
 
 use crate::support::lacks;

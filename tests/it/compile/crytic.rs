@@ -13,7 +13,7 @@ fn a_hardhat_project_compiles() {
     let home = tempfile::tempdir().unwrap();
     let modules = || crate::support::npm_packages("hardhat", &["hardhat@2.29.1", "solc@0.8.28"]);
     let prepare = |child: &mut std::process::Command| {
-        child.env("MEDUSA_CACHE_DIR", medusa::compile::cache_dir().unwrap());
+        child.env("MEDUSA_CACHE_DIR", medusa::internal::compile::cache_dir().unwrap());
         child.env("XDG_CACHE_HOME", home.path()).env("HOME", home.path());
     };
     modules();

@@ -1,6 +1,6 @@
 //! Foundry projects, through the real forge.
 
-use medusa::config::{Predeploy, PredeployCode};
+use medusa::internal::config::{Predeploy, PredeployCode};
 
 use super::*;
 use crate::support::{folder_with, in_own_process, path_with_forge, write};

@@ -8,8 +8,8 @@ mod solc;
 use std::path::Path;
 
 use anyhow::Result;
-use medusa::compile::{CodeKind, Project, compile};
-use medusa::config::{Overrides, Settings, load_in};
+use medusa::internal::compile::{CodeKind, Project, compile};
+use medusa::internal::config::{Overrides, Settings, load_in};
 
 fn settings(root: &Path, target: &str) -> Settings {
     load_in(root, &Overrides { target: Some(target.into()), ..Overrides::default() }).unwrap()

@@ -1,7 +1,7 @@
 //! Files and plain folders, through solc's standard JSON.
 
 use itertools::Itertools;
-use medusa::config::{EvmVersion, Target};
+use medusa::internal::config::{EvmVersion, Target};
 
 use super::*;
 use crate::support::{self, folder_with, write};
@@ -154,7 +154,8 @@ fn solc_selects_choice_is_used_without_running_its_stand_in() {
             child.env_remove("SOLC_VERSION").env_remove("VIRTUAL_ENV");
         },
         || {
-            let path = medusa::compile::solc_executable(&semver::Version::new(0, 8, 1)).unwrap();
+            let path =
+                medusa::internal::compile::solc_executable(&semver::Version::new(0, 8, 1)).unwrap();
             assert!(path.ends_with(chosen), "{}", path.display());
         },
     );

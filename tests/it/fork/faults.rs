@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use alloy_primitives::{Address, B256, U256, hex};
-use medusa::chain::{Chain, Interrupted};
+use medusa::internal::chain::{Chain, Interrupted};
 use serde_json::json;
 
 use super::node::{CHAIN_ID, Node};

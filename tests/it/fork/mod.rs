@@ -11,8 +11,8 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use alloy_primitives::{Address, U256, address};
-use medusa::chain::{Chain, Transaction};
-use medusa::config::{ChainSettings, EvmVersion, ForkSettings};
+use medusa::internal::chain::{Chain, Transaction};
+use medusa::internal::config::{ChainSettings, EvmVersion, ForkSettings};
 
 /// Returns the slot that its first word names, after storing its second word there, if any.
 const STORE: Address = address!("00000000000000000000000000000000000a11ce");

@@ -1,8 +1,8 @@
 //! What Medusa and Echidna configs deploy and list.
 
 use alloy_primitives::{Bytes, address};
-use medusa::chain::Chain;
-use medusa::harness::{DeployError, Deployer, SetupStep};
+use medusa::internal::chain::Chain;
+use medusa::internal::harness::{DeployError, Deployer, SetupStep};
 
 use super::*;
 
@@ -33,7 +33,7 @@ fn the_recorded_steps_rebuild_the_image() {
     for step in harness.setup.iter() {
         step.apply(&mut chain, &harness.settings).unwrap();
     }
-    let cells = |image: &medusa::chain::Image| {
+    let cells = |image: &medusa::internal::chain::Image| {
         image.state().cells().iter().map(|it| (it.0.fingerprint(), it.1)).sorted().collect_vec()
     };
     assert_eq!(cells(&chain.image()), cells(&harness.image));

@@ -1,7 +1,7 @@
 //! How Foundry suites are found, deployed and read.
 
 use alloy_primitives::Address;
-use medusa::harness::Plan;
+use medusa::internal::harness::Plan;
 
 use super::*;
 use crate::support::{in_own_process, path_with_forge};

@@ -9,10 +9,10 @@ use std::sync::Arc;
 use alloy_primitives::U256;
 use anyhow::Result;
 use itertools::Itertools;
-use medusa::config::{Overrides, ProjectFlags, Settings, load_in};
-use medusa::harness::{Build, Extensions, Harness, plan};
-use medusa::providers::{Failure, Finding, Runner};
-use medusa::sequence::{Call, Delay, Entry, Step};
+use medusa::internal::config::{Overrides, ProjectFlags, Settings, load_in};
+use medusa::internal::harness::{Build, Extensions, Harness, plan};
+use medusa::internal::providers::{Failure, Finding, Runner};
+use medusa::internal::sequence::{Call, Delay, Entry, Step};
 
 use crate::support::{copy_of, solc, write};
 
@@ -30,7 +30,7 @@ fn deploy_with(file: &str, config: &str, contracts: &str, more: &Extensions) -> 
 }
 
 fn build(settings: &Settings) -> Arc<Build> {
-    Arc::new(Build::new(medusa::compile::compile(settings).unwrap()))
+    Arc::new(Build::new(medusa::internal::compile::compile(settings).unwrap()))
 }
 
 fn medusa(contracts: &str, fuzzing: &str) -> Result<Harness> {

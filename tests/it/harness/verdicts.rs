@@ -1,8 +1,10 @@
 //! What counts as a failure, which failures are the same, and how they are confirmed.
 
 use alloy_primitives::{Address, I256};
-use medusa::harness::{TestId, TestKind};
-use medusa::providers::{Confirmation, Context, CustomTest, Provider, Way, confirm, confirm_value};
+use medusa::internal::harness::{TestId, TestKind};
+use medusa::internal::providers::{
+    Confirmation, Context, CustomTest, Provider, Way, confirm, confirm_value,
+};
 
 use super::*;
 
