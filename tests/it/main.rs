@@ -9,6 +9,7 @@ mod cluster;
 mod commands;
 mod compatibility;
 mod compile;
+mod docs;
 mod fork;
 mod harness;
 mod layout;
