@@ -161,6 +161,9 @@ impl<'a> Triage<'a> {
         let gas = job.shrinker.gas();
         let progress = job.shrinker.advance(&mut subject, SLICE);
         self.work += job.shrinker.gas() - gas;
+        // The totals lag by each worker's present batch.
+        let found_at = job.found.as_ref().map_or(0, |found| found.found_at_call);
+        let at_call = self.shared.totals.stats().calls.max(found_at);
         let ChainSubject { others, error, .. } = subject;
         match progress {
             Progress::Paused => {
@@ -171,7 +174,6 @@ impl<'a> Triage<'a> {
             Progress::Done(ending) => self.conclude(job, ending == Ending::Minimal)?,
         }
         for (failure, steps) in others {
-            let at_call = self.shared.totals.stats().calls;
             self.examine(Sighting { failure, sequence: Path::default().extended(steps), at_call })?;
         }
         error.filter(|error| !error.is::<Interrupted>()).map_or(Ok(true), Err)

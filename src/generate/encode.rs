@@ -20,6 +20,9 @@ pub struct Encoder<'a> {
     change: u8,
     /// Calldata that `bytes` may hold, for functions that pass calls on.
     inner_call: Option<&'a [u8]>,
+    /// The percentage of values that repeat an earlier one. Some calls need several that agree,
+    /// such as a sender who is also the owner, so some calls get many.
+    twins: u8,
     earlier: SmallVec<[(Word, U256); 8]>,
     /// Parallel arrays must mostly be equally long.
     last_length: Option<usize>,
@@ -33,7 +36,8 @@ impl<'a> Encoder<'a> {
         change: u8,
         inner_call: Option<&'a [u8]>,
     ) -> Self {
-        Self { values, out, change, inner_call, earlier: SmallVec::new(), last_length: None }
+        let twins = if percent(&mut values.rng, 25) { 45 } else { 3 };
+        Self { values, out, change, inner_call, twins, earlier: SmallVec::new(), last_length: None }
     }
 
     /// Encodes the parameters in `shape`. `fixtures` has, by parameter, encodings to prefer.
@@ -119,7 +123,7 @@ impl<'a> Encoder<'a> {
             Some(old) if !self.changes() => word.adopt(old),
             _ if let Some(&(kind, twin)) = self.earlier.choose(&mut self.values.rng)
                 && kind == word
-                && percent(&mut self.values.rng, 6) =>
+                && percent(&mut self.values.rng, self.twins) =>
             {
                 twin
             }
