@@ -33,7 +33,7 @@ impl<'a> Archive<'a> {
     }
 
     /// The stored sequences that fit today's contracts, failures first.
-    pub fn load(&mut self) -> Vec<Vec<Step>> {
+    pub fn load(&mut self) -> Vec<(Kind, Vec<Step>)> {
         let Some(store) = &self.store else { return Vec::new() };
         let loaded = store.load(&self.resolver, self.name);
         if !loaded.entries.is_empty() {
@@ -44,7 +44,11 @@ impl<'a> Archive<'a> {
         }
         let failures = loaded.entries.iter().filter(|entry| entry.kind == Kind::Failure);
         self.inherited = failures.map(|entry| entry.path.clone()).collect();
-        loaded.entries.into_iter().map(|entry| self.with_our_senders(entry.steps)).collect()
+        loaded
+            .entries
+            .into_iter()
+            .map(|entry| (entry.kind, self.with_our_senders(entry.steps)))
+            .collect()
     }
 
     /// Gives each sender that is no longer listed the place of one that is, since its calls would

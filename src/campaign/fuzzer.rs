@@ -67,7 +67,11 @@ impl<'a> Fuzzer<'a> {
     pub fn run(mut self) -> Result<Results> {
         let cluster = self.settings.campaign.cluster.as_ref().map(Server::reach).transpose()?;
         let build = Arc::new(Build::new(crate::compile::compile(&self.settings)?));
-        let plans = harness::plan(&self.settings, &build)?;
+        let mut plans = harness::plan(&self.settings, &build)?;
+        if self.settings.campaign.timeout_is_total {
+            // Stateless tests end at their count of runs, and leave their time to the invariants.
+            plans.sort_by_key(|plan| !plan.is_stateless());
+        }
         let mut results = Results { seed: self.settings.campaign.seed, ..Results::default() };
         let mut subscribers = std::mem::take(&mut self.subscribers);
         let stopper = self.stopper.clone();

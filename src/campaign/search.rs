@@ -169,7 +169,9 @@ impl Search {
 
     /// Makes `calls` calls, beginning with `first`. Those that change nothing take up no room.
     fn burst(&mut self, calls: usize, mut first: Option<Step>) -> Result<()> {
-        let complete = self.trial.len() + calls >= self.max_length;
+        // An end-of-sequence test may rightly expect that some call of a full run succeeded.
+        let complete =
+            self.trial.len() + calls >= self.max_length && self.trial.generator.calls_everything();
         let repeats = if self.has(Technique::Repetition) && self.chance(15) { 75 } else { 0 };
         let sharpens = if self.has(Technique::Sharpening) && self.chance(15) { 25 } else { 0 };
         let (mut previous, mut fanned): (Option<Call>, _) = (None, 0);

@@ -17,7 +17,7 @@ use super::hooks::Hooks;
 use super::meter::Totals;
 use super::stop::Flags;
 use super::tally::Tally;
-use crate::corpus::Seed;
+use crate::corpus::{Kind, Seed};
 use crate::generate::{Constants, Techniques};
 use crate::harness::{Harness, TestId};
 use crate::providers::{Reproducer, State, Way};
@@ -75,7 +75,7 @@ pub(super) struct Shared {
     /// Leads to the cluster's thread, if there is one.
     pub exchange: Option<Sender<Note>>,
     /// Sequences from disk or from other nodes, last first. One worker replays each.
-    arrivals: Mutex<Vec<Vec<Step>>>,
+    arrivals: Mutex<Vec<(Kind, Vec<Step>)>>,
     /// The arrivals that wait or are being replayed.
     pub unreplayed: AtomicUsize,
     /// The workers that have not stopped fuzzing.
@@ -135,14 +135,14 @@ impl Shared {
     }
 
     /// Has sequences replayed, in order, before those that are already waiting.
-    pub fn add_arrivals(&self, sequences: Vec<Vec<Step>>) {
+    pub fn add_arrivals(&self, sequences: Vec<(Kind, Vec<Step>)>) {
         let mut arrivals = self.arrivals.lock();
         self.unreplayed.fetch_add(sequences.len(), Relaxed);
         arrivals.extend(sequences.into_iter().rev());
     }
 
     /// A sequence to replay. The caller lowers `unreplayed` afterwards.
-    pub fn take_arrival(&self) -> Option<Vec<Step>> {
+    pub fn take_arrival(&self) -> Option<(Kind, Vec<Step>)> {
         (self.unreplayed.load(Relaxed) > 0).then(|| self.arrivals.lock().pop())?
     }
 }

@@ -14,7 +14,7 @@ use super::tally::Tally;
 use super::triage::Triage;
 use super::trial::Trial;
 use crate::chain::Interrupted;
-use crate::corpus::{Novelty, Pool, Start};
+use crate::corpus::{Kind, Novelty, Pool, Start};
 use crate::generate::Generator;
 use crate::harness::{call_hook, catch_panic};
 use crate::providers::Failure;
@@ -141,7 +141,7 @@ impl<'a> Worker<'a> {
         let (trial, calls) = (&mut self.search.trial, &self.shared.harness.settings.calls);
         let waits = (0..calls.sequence_length).map(|_| Step::NoCall(trial.generator.wait()));
         let waits = waits.collect();
-        run_whole(trial, waits)?;
+        run_whole(trial, waits, true)?;
         self.gather(Origin::Fuzzed)
     }
 
@@ -173,8 +173,10 @@ impl<'a> Worker<'a> {
     /// Replays what came from disk, from other nodes and from other workers. Returns how many
     /// arrivals others are still replaying.
     fn catch_up(&mut self) -> Result<usize> {
-        while let Some(steps) = self.shared.take_arrival() {
-            let replayed = self.replay(Origin::Arrived, |trial| run_whole(trial, steps));
+        while let Some((kind, steps)) = self.shared.take_arrival() {
+            // A sequence kept for its coverage is only the beginning of one.
+            let replayed = self
+                .replay(Origin::Arrived, |trial| run_whole(trial, steps, kind == Kind::Failure));
             self.shared.unreplayed.fetch_sub(1, Relaxed);
             replayed?;
         }
@@ -209,7 +211,7 @@ impl<'a> Worker<'a> {
         else {
             return Ok(false);
         };
-        run_whole(trial, steps).map(|()| true)
+        run_whole(trial, steps, true).map(|()| true)
     }
 
     /// Acts on what the last sequence turned up.
@@ -257,8 +259,8 @@ enum Origin {
     Sibling,
 }
 
-fn run_whole(trial: &mut Trial, steps: Vec<Step>) -> Result<()> {
+fn run_whole(trial: &mut Trial, steps: Vec<Step>, complete: bool) -> Result<()> {
     trial.restart();
     steps.into_iter().try_for_each(|step| trial.step(step).map(drop))?;
-    trial.check(true)
+    trial.check(complete)
 }

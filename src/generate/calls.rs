@@ -112,6 +112,11 @@ impl Generator {
             .get_or_insert_with(|| Box::new(Known::new(harness, &harness.build.catalog[id])))
     }
 
+    /// Whether this sequence may call every function.
+    pub fn calls_everything(&self) -> bool {
+        self.chooser.is_unrestricted()
+    }
+
     /// A call to one of `callables`, if there are any.
     pub fn call(&mut self, callables: &[Callable]) -> Option<Call> {
         let mut callable = self.choose(callables)?;

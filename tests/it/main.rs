@@ -3,6 +3,7 @@
 pub mod command;
 pub mod support;
 
+mod campaign;
 mod cases;
 mod cheatcodes;
 mod cluster;

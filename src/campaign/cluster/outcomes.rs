@@ -12,7 +12,7 @@ use super::{Channel, Cursor, Stream};
 use crate::campaign::shared::{News, Notice, Shared};
 use crate::campaign::triage::Triage;
 use crate::campaign::trial::Sighting;
-use crate::corpus::Path;
+use crate::corpus::{Kind, Path};
 use crate::harness::{TestId, TestKind};
 use crate::providers::{Confirmation, Finding, Runner, Way, confirm, confirm_value};
 use crate::sequence::{Catalog, Resolver, Step, compare};
@@ -155,7 +155,7 @@ impl<'a> Outcomes<'a> {
                     proofs.push(((test, None), proof(None, Some(value))));
                     let is_higher = shared.board.best(test).is_none_or(|best| value > best.0);
                     if is_higher && shared.fuzzing.load(Relaxed) > 0 {
-                        shared.add_arrivals(vec![steps.clone()]);
+                        shared.add_arrivals(vec![(Kind::Failure, steps.clone())]);
                     }
                 }
                 _ => {}

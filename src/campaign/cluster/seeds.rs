@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::message::{MAX_BYTES, Message};
 use super::{Channel, Cursor, Stream};
 use crate::campaign::shared::{Find, Shared};
-use crate::corpus::{Edges, Novelty};
+use crate::corpus::{Edges, Kind, Novelty};
 use crate::providers::{Finding, Runner};
 use crate::sequence::{Resolver, Step};
 
@@ -74,7 +74,8 @@ impl<'a> Seeds<'a> {
         }
         self.taken += arrivals.len() as u64;
         if !arrivals.is_empty() && self.shared.fuzzing.load(Relaxed) > 0 {
-            self.shared.add_arrivals(arrivals.clone());
+            self.shared
+                .add_arrivals(arrivals.iter().map(|it| (Kind::Sequence, it.clone())).collect());
         }
         for steps in &arrivals {
             self.runner.reset();

@@ -1,0 +1,42 @@
+//! How a campaign spends its calls.
+
+use crate::command::fuzz;
+use crate::support::{folder_with, solc};
+
+const SUITES: &str = r#"
+pragma solidity ^0.8.20;
+
+contract Handler {
+    uint256 public count;
+    function bump() external { count += 1; }
+    function refuse() external { count = 0; revert("no"); }
+}
+
+contract Busy {
+    Handler handler;
+    function setUp() public { handler = new Handler(); }
+    function invariant_holds() public pure {}
+    function afterInvariant() public view { require(handler.count() > 0, "idle"); }
+}
+
+contract Even {
+    Handler handler;
+    function setUp() public { handler = new Handler(); }
+    function invariant_holds() public pure {}
+    function afterInvariant() public view { require(handler.count() % 2 == 0, "odd"); }
+}
+"#;
+
+#[test]
+fn after_invariant_sees_only_full_runs_and_the_suites_share_the_limit() {
+    let config = format!("[profile.default]\nsolc = {:?}\n[invariant]\ndepth = 100\n", solc());
+    let folder = folder_with(&[("foundry.toml", &config), ("test/Suites.t.sol", SUITES)]);
+    // The second run replays the first one's corpus, which has sequences of one reverting call.
+    for replays in [false, true] {
+        let run = fuzz(folder.path(), "--test-limit 20000");
+        assert_eq!(Vec::from_iter(run.failed()), ["Even.afterInvariant()"]);
+        assert_eq!(run.calls("Even.afterInvariant()"), ["bump()"]);
+        assert_eq!(run.test("Even.afterInvariant()")["foundAtCall"] == 0, replays);
+        assert_eq!(run.report["stats"]["calls"], 20000);
+    }
+}
