@@ -252,10 +252,12 @@ impl Given {
         let failures = (self.playbacks.iter())
             .flat_map(|playback| playback.failures.iter().map(move |shown| (playback, shown)));
         // Of several files that show one failure, the shortest is reported.
-        for (playback, shown) in failures.sorted_by_key(|(_, it)| (it.needs_starvation, it.after)) {
-            let (failure, sequence) = (shown.failure.clone(), prefix(playback, shown.after));
-            triage.examine(Sighting { failure, sequence, at_call: 0 })?;
-        }
+        let failures = failures.sorted_by_key(|(_, it)| (it.needs_starvation, it.after));
+        triage.examine_all(failures.map(|(playback, shown)| Sighting {
+            failure: shown.failure.clone(),
+            sequence: prefix(playback, shown.after),
+            at_call: 0,
+        }))?;
         for playback in &self.playbacks {
             for &(test, value, done) in &playback.values {
                 shared.board.offer(test, value, prefix(playback, done));

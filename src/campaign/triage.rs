@@ -59,6 +59,12 @@ impl<'a> Triage<'a> {
         self.unconfirmed.get(&(test, way)).is_some_and(|&count| count >= PATIENCE)
     }
 
+    /// Examines each sighting, also after one has gone wrong, and returns the first error.
+    pub fn examine_all(&mut self, sightings: impl IntoIterator<Item = Sighting>) -> Result<()> {
+        let examined = sightings.into_iter().map(|sighting| self.examine(sighting)).collect_vec();
+        examined.into_iter().collect()
+    }
+
     /// Confirms a failure that is not known yet, reports it, and queues it for shrinking.
     pub fn examine(&mut self, Sighting { failure, sequence, at_call }: Sighting) -> Result<()> {
         let (shared, test, way) = (self.shared, failure.test, failure.way);
@@ -165,17 +171,20 @@ impl<'a> Triage<'a> {
         let found_at = job.found.as_ref().map_or(0, |found| found.found_at_call);
         let at_call = self.shared.totals.stats().calls.max(found_at);
         let ChainSubject { others, error, .. } = subject;
-        match progress {
+        let concluded = match progress {
             Progress::Paused => {
                 self.tell(job.goal.test, News::Shrinking(job.shrinker.executed()));
                 self.shared.board.queue(job);
+                Ok(())
             }
-            Progress::Interrupted => self.conclude(job, false)?,
-            Progress::Done(ending) => self.conclude(job, ending == Ending::Minimal)?,
-        }
-        for (failure, steps) in others {
-            self.examine(Sighting { failure, sequence: Path::default().extended(steps), at_call })?;
-        }
+            Progress::Interrupted => self.conclude(job, false),
+            Progress::Done(ending) => self.conclude(job, ending == Ending::Minimal),
+        };
+        concluded.and(self.examine_all(others.into_iter().map(|(failure, steps)| Sighting {
+            failure,
+            sequence: Path::default().extended(steps),
+            at_call,
+        })))?;
         error.filter(|error| !error.is::<Interrupted>()).map_or(Ok(true), Err)
     }
 

@@ -17,7 +17,6 @@ use crate::chain::Interrupted;
 use crate::corpus::{Kind, Novelty, Pool, Start};
 use crate::generate::Generator;
 use crate::harness::{call_hook, catch_panic};
-use crate::providers::Failure;
 use crate::sequence::Step;
 
 /// The memory for states in all pools together, and the least for one.
@@ -50,6 +49,7 @@ pub(super) fn run(index: usize, shared: &Shared) {
     }
     let is_last = shared.fuzzing.fetch_sub(1, Relaxed) == 1;
     shared.fuzzing_micros.fetch_max(shared.started.elapsed().as_micros() as u64, Relaxed);
+    // A panic may have left the worker's own chains in the middle of a call.
     if let Err(error) = guarded(|| Triage::new(shared).wind_up(is_last)) {
         shared.notify(Notice::Broke(error));
     }
@@ -103,12 +103,12 @@ impl<'a> Worker<'a> {
         self.search.trial.restart();
         self.search.trial.check(false)?;
         self.gather(Origin::Fuzzed)?;
-        if shared.harness.callables.is_empty() {
-            return self.only_wait();
-        }
         // Fuzzing before the whole corpus is in would find, and save, its coverage once more.
         while self.catch_up()? > 0 && !self.is_done() {
             std::thread::sleep(Duration::from_millis(1));
+        }
+        if shared.harness.callables.is_empty() {
+            return self.only_wait();
         }
         let reset_limit = shared.harness.settings.campaign.worker_reset_limit.max(1);
         for sequences in 1u64.. {
@@ -218,34 +218,34 @@ impl<'a> Worker<'a> {
     fn gather(&mut self, origin: Origin) -> Result<()> {
         let shared = self.shared;
         let harvest = std::mem::take(&mut self.search.trial.harvest);
+        if !harvest.entries.is_empty() {
+            shared.totals.branches.fetch_max(self.search.trial.edges.covered(), Relaxed);
+        }
         for (start, novelty) in harvest.entries {
             if novelty > Novelty::None && origin != Origin::Sibling {
                 let state = start.state.as_ref().map(Arc::downgrade).unwrap_or_default();
                 shared.finds.push(Find { worker: self.index, seed: start.seed.clone(), state });
                 shared.last_progress.fetch_max(self.search.trial.meter.calls(), Relaxed);
-                shared.totals.branches.fetch_max(self.search.trial.edges.covered(), Relaxed);
                 if origin == Origin::Fuzzed {
                     shared.notify(Notice::Found(start.seed.clone()));
                 }
             }
             self.search.welcome(start);
         }
-        if origin == Origin::Sibling {
-            shared.totals.branches.fetch_max(self.search.trial.edges.covered(), Relaxed);
-        }
         for (test, value, sequence) in harvest.records {
             shared.board.offer(test, value, sequence);
         }
-        for sighting in harvest.failures {
-            let Failure { test, way, .. } = sighting.failure;
-            self.triage.examine(sighting)?;
+        let sighted =
+            Vec::from_iter(harvest.failures.iter().map(|it| (it.failure.test, it.failure.way)));
+        let examined = self.triage.examine_all(harvest.failures);
+        for (test, way) in sighted {
             if shared.board.is_known(test, &way) {
                 self.search.trial.runner.mute(test, way);
             } else if self.triage.has_given_up_on(test, way) {
                 self.search.trial.runner.mute_starved(test, way);
             }
         }
-        Ok(())
+        examined
     }
 }
 

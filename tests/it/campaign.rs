@@ -1,7 +1,7 @@
 //! How a campaign spends its calls.
 
 use crate::command::fuzz;
-use crate::support::{folder_with, solc};
+use crate::support::{folder_with, solc, write};
 
 const SUITES: &str = r#"
 pragma solidity ^0.8.20;
@@ -38,5 +38,24 @@ fn after_invariant_sees_only_full_runs_and_the_suites_share_the_limit() {
         assert_eq!(run.calls("Even.afterInvariant()"), ["bump()"]);
         assert_eq!(run.test("Even.afterInvariant()")["foundAtCall"] == 0, replays);
         assert_eq!(run.report["stats"]["calls"], 20000);
+    }
+}
+
+#[test]
+fn saved_failures_are_replayed_when_nothing_can_be_called() {
+    let source = "pragma solidity ^0.8.20; contract Clock { uint256 start = block.timestamp;
+        function fuzz_young() public view returns (bool) { return block.timestamp < start + 5000; } }";
+    let config = |delay| {
+        format!(
+            "fuzzing: {{blockTimestampDelayMax: {delay}, corpusDirectory: corpus}}
+compilation: {{platformConfig: {{target: Clock.sol}}}}"
+        )
+    };
+    let folder = folder_with(&[("Clock.sol", source)]);
+    // A hundred waits of a second cannot break it, so the second run has only the saved failure.
+    for delay in [10_000, 1] {
+        write(&folder.path().join("medusa.yaml"), config(delay));
+        let run = fuzz(folder.path(), "--test-limit 100");
+        assert_eq!(Vec::from_iter(run.failed()), ["Clock.fuzz_young()"], "{}", run.stderr);
     }
 }

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use anyhow::{Result, bail};
 use itertools::Itertools;
 use medusa::hooks::{Context, CustomTest, Deployer, Outcome, Provider};
-use medusa::{Call, Event, Fuzzer, Results, Settings, TestKind, TestState, Verdict};
+use medusa::{Call, Event, Fuzzer, Results, Settings, TestId, TestKind, TestState, Verdict};
 
 const FAULTS: [fn() -> Result<()>; 2] = [|| bail!("the fault"), || panic!("the fault")];
 
@@ -117,6 +117,32 @@ fn a_faulty_test_hook_keeps_what_was_found() {
         let results = Fuzzer::new(endless()).with_test(stillborn.test()).run().unwrap();
         assert_broken(&results, "test hook", false);
     }
+}
+
+/// Fails in every state, if at all.
+struct Constant(TestId, bool);
+
+impl Provider for Constant {
+    fn check(&mut self, context: &mut Context) -> Result<()> {
+        if self.1 {
+            context.fail(self.0, "it fails", "");
+        }
+        Ok(())
+    }
+}
+
+#[test]
+fn a_failure_that_does_not_repeat_hides_no_other() {
+    let is_first = AtomicBool::new(true);
+    let fickle = CustomTest::new("fickle", TestKind::Property, move |test, _| {
+        Ok(Constant(test, is_first.swap(false, Relaxed)))
+    });
+    let steady = CustomTest::new("steady", TestKind::Property, |test, _| Ok(Constant(test, true)));
+    let mut settings = endless();
+    settings.campaign.workers = 1;
+    let results = Fuzzer::new(settings).with_test(fickle).with_test(steady).run().unwrap();
+    let status = |name| results.tests().find(|test| test.name == name).unwrap().status;
+    assert_eq!([status("fickle"), status("steady")], [Verdict::Error, Verdict::Failed]);
 }
 
 #[test]
