@@ -11,6 +11,7 @@ mod medusa;
 mod path;
 mod pool;
 mod reach;
+mod staging;
 mod store;
 mod waypoints;
 
@@ -24,5 +25,6 @@ pub use inventory::{Auditor, Inventory, Shelf};
 pub use magnitudes::Magnitudes;
 pub use path::{Path, Seed, Start};
 pub use pool::Pool;
+pub use staging::staged;
 pub use store::{Kind, Store, Stored};
 pub use waypoints::Waypoints;

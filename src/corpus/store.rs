@@ -1,8 +1,8 @@
 //! The corpus directory.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
-use std::io::{self, ErrorKind, Write};
+use std::fs;
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use alloy_primitives::{hex, keccak256};
@@ -10,6 +10,7 @@ use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 
 use super::file::{MAX_FILE_BYTES, SequenceFile, Skip};
+use super::staged;
 use crate::sequence::{Resolver, SavedSequence, Step};
 
 /// How much of the content's hash names a file.
@@ -98,11 +99,10 @@ impl Store {
     /// Writes a sequence under the hash of its content, all at once or not at all.
     pub fn save(&self, kind: Kind, sequence: &SavedSequence) -> Result<PathBuf> {
         let (path, content) = self.file_of(kind, sequence)?;
-        let folder = self.directory.join(kind.folder());
         // Comparing content repairs a damaged file, and forgives losing a race for the name.
         let is_saved = || fs::read(&path).is_ok_and(|old| old == content);
         if !is_saved() {
-            write_atomically(&folder, &path, &content, kind)
+            write_atomically(&path, &content, kind)
                 .or_else(|error| if is_saved() { Ok(()) } else { Err(error) })
                 .with_context(|| format!("cannot write {}", path.display()))?;
         }
@@ -190,12 +190,8 @@ fn list(folder: &Path, extension: &str) -> io::Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
-/// The temporary file has no extension, so one that a kill leaves behind is never loaded.
-fn write_atomically(folder: &Path, path: &Path, content: &[u8], kind: Kind) -> io::Result<()> {
-    fs::create_dir_all(folder)?;
-    // Unlike the default, this honours the umask, so that other users can share the corpus.
-    let mut file = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
-    file.write_all(content)?;
+fn write_atomically(path: &Path, content: &[u8], kind: Kind) -> io::Result<()> {
+    let file = staged(path, content)?;
     if kind == Kind::Failure {
         file.as_file().sync_all()?;
     }

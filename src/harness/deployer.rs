@@ -61,11 +61,6 @@ pub(super) struct Deployment {
     pub targets: Vec<(Address, usize)>,
 }
 
-/// Whether `vm.skip(true)` ended a transaction.
-pub(crate) fn is_skip(outcome: &Outcome) -> bool {
-    outcome.skipped().is_some()
-}
-
 impl Deployer {
     pub(super) fn new(
         settings: &Settings,

@@ -29,7 +29,6 @@ use alloy_primitives::Address;
 
 pub use build::Build;
 pub use decode::{error_message, panic_code, string_argument};
-pub(crate) use deployer::is_skip;
 pub use deployer::{ChainSetup, Deployer};
 pub use foundry::fixture_key;
 pub(crate) use hook::{HookFailed, call_hook, catch_panic};

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::{Cause, Context, Provider, Way, symptom};
 use crate::chain::{Outcome, Status, shape_of};
 use crate::config::Dialect;
-use crate::harness::{Harness, Reverts, Rule, TestId, error_message, is_skip, panic_code};
+use crate::harness::{Harness, Reverts, Rule, TestId, error_message, panic_code};
 use crate::sequence::Call;
 
 const ASSERTION_PANIC: u8 = 0x01;
@@ -141,7 +141,7 @@ fn fails(context: &mut Context, call: &Call, outcome: &Outcome, reverts: Reverts
     }
     let refused_ether =
         !call.value.is_zero() && !context.harness.build.catalog[call.function].is_payable();
-    if refused_ether || is_skip(outcome) {
+    if refused_ether || outcome.skipped().is_some() {
         return false;
     }
     reverts == Reverts::All

@@ -6,7 +6,7 @@ use anyhow::Result;
 use super::watched::{TestFunction, Watched};
 use super::{Cause, Context, Provider, symptom};
 use crate::chain::Outcome;
-use crate::harness::{Rule, is_skip};
+use crate::harness::Rule;
 
 const TRUE: B256 = B256::with_last_byte(1);
 
@@ -46,7 +46,7 @@ fn judge(
         }
         (Cause::NoRevert.into(), Some("did not revert"))
     } else if !outcome.succeeded() || outcome.assertion.is_some() {
-        if is_skip(outcome) {
+        if outcome.skipped().is_some() {
             return false;
         }
         (symptom::way(context, outcome), None)

@@ -12,6 +12,7 @@ use tracing::{info, warn};
 use super::{Report, coverage, foundry, github, html, json, junit, lcov, reverts};
 use crate::chain::Interrupted;
 use crate::config::{CoverageFormat, OutputSettings, Settings};
+use crate::corpus::staged;
 
 const LCOV: &str = "lcov.info";
 const HTML: &str = "coverage_report.html";
@@ -82,23 +83,13 @@ fn is_stream(path: &Path) -> bool {
     path.metadata().is_ok_and(|it| !it.is_file() && !it.is_dir())
 }
 
-/// A temporary file beside `path` that holds `content`, with the permissions of a new file.
-pub(super) fn staged(path: &Path, content: &str) -> Result<NamedTempFile> {
-    let folder = path.parent().context("it has no folder")?;
-    fs::create_dir_all(folder)?;
-    let create = |path: &Path| OpenOptions::new().write(true).create_new(true).open(path);
-    let mut file = tempfile::Builder::new().make_in(folder, create)?;
-    file.write_all(content.as_bytes())?;
-    Ok(file)
-}
-
 fn replace(path: &Path, content: &str) -> Result<()> {
     if is_stream(path) {
         return Ok(fs::write(path, content)?);
     }
     // A link stays a link.
     let target = dunce::canonicalize(path).unwrap_or_else(|_| path.to_owned());
-    staged(&target, content)?.persist(&target)?;
+    staged(&target, content.as_bytes())?.persist(&target)?;
     Ok(())
 }
 

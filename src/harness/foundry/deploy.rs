@@ -6,7 +6,7 @@ use anyhow::Result;
 use super::SET_UP;
 use crate::chain::CREATE2_DEPLOYER;
 use crate::harness::deployer::LIBRARY_DEPLOYER;
-use crate::harness::{Deployer, SetupStep, is_skip, link};
+use crate::harness::{Deployer, SetupStep, link};
 
 const CREATE2_DEPLOYER_CODE: Bytes = bytes!(
     "7fffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffe0"
@@ -48,7 +48,7 @@ pub(in crate::harness) fn deploy(deployer: &mut Deployer, suite: usize) -> Resul
 
 fn run_unless_skipped(deployer: &mut Deployer, step: SetupStep) -> Result<bool> {
     match deployer.attempt(step)? {
-        Some(outcome) if is_skip(&outcome) => Ok(false),
+        Some(outcome) if outcome.skipped().is_some() => Ok(false),
         Some(outcome) if !outcome.succeeded() || outcome.assertion.is_some() => {
             Err(deployer.failure(&outcome))
         }

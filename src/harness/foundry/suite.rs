@@ -17,7 +17,7 @@ use crate::chain::{
 use crate::config::Settings;
 use crate::harness::deployer::Deployment;
 use crate::harness::listing::Listing;
-use crate::harness::{Build, Harness, Plan, Reverts, Rule, is_skip};
+use crate::harness::{Build, Harness, Plan, Reverts, Rule};
 use crate::sequence::{Entry, FunctionId};
 
 /// How many plain accounts stand for "anyone" in reproducers.
@@ -102,7 +102,7 @@ impl<'a> Suite<'a> {
     }
 
     fn skips(&mut self, test: FunctionId, arguments: &[u8]) -> Result<bool> {
-        let skips = is_skip(&self.query(test, arguments)?);
+        let skips = self.query(test, arguments)?.skipped().is_some();
         if skips {
             info!("Skipping {}, which calls vm.skip", self.build.catalog[test].full_name());
         }

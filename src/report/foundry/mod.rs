@@ -16,9 +16,10 @@ use anyhow::{Context, Result};
 use tracing::{info, warn};
 
 use self::script::Script;
-use super::files::{shown, staged};
+use super::files::shown;
 use super::{Report, replay};
 use crate::chain::Recording;
+use crate::corpus::staged;
 use crate::providers::{Cause, Verdict};
 
 /// Stands for the contract's name until the rest, which that name is a hash of, is known.
@@ -61,7 +62,7 @@ fn save(folder: &Path, test: &str, source: &str) -> Result<PathBuf> {
     let stem: String = stem.map(|it| if it.is_ascii_alphanumeric() { it } else { '_' }).collect();
     let name = format!("Repro_{stem}_{}", hex::encode(&keccak256(source)[..4]));
     let path = folder.join(format!("{name}.t.sol"));
-    match staged(&path, &source.replace(NAME, &name))?.persist_noclobber(&path) {
+    match staged(&path, source.replace(NAME, &name).as_bytes())?.persist_noclobber(&path) {
         Err(refused) if refused.error.kind() != ErrorKind::AlreadyExists => {
             Err(refused.error.into())
         }
