@@ -2,6 +2,7 @@
 
 use super::automaton::Automaton;
 use super::passes::random::Random;
+use super::passes::redraw::Redraw;
 use super::passes::{
     Cursor, Pass, amounts, chunks, cleanup, numbers, order, pairs, plain, senders, single,
     structure, together,
@@ -24,6 +25,7 @@ pub enum Stage {
 enum Task {
     Pass(Pass),
     Random,
+    Redraw,
     Automaton,
 }
 
@@ -66,6 +68,7 @@ const TIERS: &[&[Task]] = &[
     &[Task::Pass(pairs::delete_far), Task::Pass(amounts::merge_far)],
     // With the same draws as the opening, so that shrinking the result again changes nothing.
     &[Task::Random],
+    &[Task::Redraw],
     &[Task::Automaton],
 ];
 
@@ -79,6 +82,7 @@ pub(super) struct Schedule {
     tier_gains: u64,
     cleaned_gains: u64,
     random: Option<Random>,
+    redraw: Option<Redraw>,
     automaton: Automaton,
 }
 
@@ -96,7 +100,7 @@ impl Schedule {
             return Ok(false);
         };
         if !self.run(tier[self.task], search)? {
-            (self.cursor, self.random) = Default::default();
+            (self.cursor, self.random, self.redraw) = Default::default();
             self.task = (self.task + 1) % tier.len();
             if self.task == 0 {
                 self.tier = if self.tier_gains == search.record.gains { self.tier + 1 } else { 1 };
@@ -111,8 +115,11 @@ impl Schedule {
         match task {
             Task::Pass(pass) if last >= Stage::Deterministic => pass(search, &mut self.cursor),
             Task::Random => self.random.get_or_insert_with(|| Random::new(search)).step(search),
+            Task::Redraw if last >= Stage::Deterministic => {
+                self.redraw.get_or_insert_with(|| Redraw::new(search)).step(search)
+            }
             Task::Automaton if last >= Stage::Automaton => self.automaton.step(search),
-            Task::Pass(_) | Task::Automaton => Ok(false),
+            Task::Pass(_) | Task::Redraw | Task::Automaton => Ok(false),
         }
     }
 }

@@ -8,6 +8,7 @@ pub(super) mod order;
 pub(super) mod pairs;
 pub(super) mod plain;
 pub(super) mod random;
+pub(super) mod redraw;
 pub(super) mod senders;
 pub(super) mod single;
 pub(super) mod structure;

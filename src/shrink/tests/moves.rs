@@ -302,6 +302,23 @@ fn ids_follow_the_call_that_made_them() {
     assert_eq!(sweep(orders(), numbers::exact, &expected), lowered);
 }
 
+#[test]
+fn a_call_that_only_suits_the_amounts_gives_way_to_other_amounts() {
+    // No amount below 4 fails without `bump`, so deleting and lowering cannot remove it.
+    let mut model = Model::new(&["bump()", "set(uint256)", "check()"], |m, name| {
+        let total = m.get(0);
+        m.fail_if(name == "check" && total % n(5) == 3);
+        if name == "set" {
+            m.add(0, m.word(0) * n(2))
+        } else {
+            m.add(0, U256::from(name == "bump"))
+        }
+    });
+    let steps = model.steps("bump(); set(1); check()");
+    let shrunk = model.shrink(steps, Options::default());
+    assert_eq!(model.show(shrunk.best()).matches(';').count(), 1);
+}
+
 fn explore(mut model: Model, text: &str) -> String {
     let (steps, mut automaton) = (model.steps(text), Automaton::default());
     after(&mut model, steps, |search| while automaton.step(search).unwrap() {})
