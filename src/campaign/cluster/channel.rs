@@ -17,7 +17,7 @@ const LEASE_SECONDS: u64 = 10;
 
 /// The wait between two polls, which keeps a fleet of up to 1,000 nodes to 500 polls a second.
 pub fn poll_interval(nodes: u64) -> Duration {
-    Duration::from_millis(nodes.saturating_mul(2).clamp(50, 2000))
+    Duration::from_millis(nodes.saturating_mul(2).clamp(10, 2000))
 }
 
 /// One of a campaign's two streams.
