@@ -14,6 +14,7 @@ mod recording;
 mod replay;
 mod results;
 mod search;
+mod share;
 mod shared;
 mod stop;
 mod subject;

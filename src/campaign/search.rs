@@ -7,6 +7,7 @@ use rand::RngExt;
 use rand::seq::IndexedRandom;
 
 use super::bench::Bench;
+use super::share::Share;
 use super::targets::Targets;
 use super::trial::{Logging, Trial};
 use crate::corpus::{Feature, Novelty, Start};
@@ -27,10 +28,7 @@ pub(super) struct Search {
     targets: Targets,
     unsurveyed: VecDeque<Start>,
     max_length: usize,
-    /// The effort that solving may still do before the rest has its turn.
-    solving_credit: f64,
-    /// Recent finds by solving and by the rest, which decide the shares.
-    recent_finds: [f64; 2],
+    share: Share,
 }
 
 impl Search {
@@ -40,8 +38,7 @@ impl Search {
             trial,
             targets: Targets::default(),
             unsurveyed: VecDeque::new(),
-            solving_credit: 0.0,
-            recent_finds: [1.0, 2.0],
+            share: Share::default(),
         }
     }
 
@@ -66,23 +63,11 @@ impl Search {
     /// Runs one sequence, or one series of experiments.
     pub fn advance(&mut self) -> Result<()> {
         let (effort, finds) = (self.trial.effort, self.trial.finds);
-        let solved = self.solving_credit > 0.0 && self.solve()?;
+        let solved = self.share.is_due() && self.solve()?;
         if !solved {
             self.explore()?;
         }
-        let (effort, finds) =
-            ((self.trial.effort - effort) as f64, (self.trial.finds - finds).min(3));
-        for _ in 0..finds {
-            self.recent_finds = self.recent_finds.map(|count| count * 0.95);
-            self.recent_finds[usize::from(!solved)] += 1.0;
-        }
-        let [by_solving, by_others] = self.recent_finds;
-        let share = 0.1 + 0.6 * by_solving / (by_solving + by_others);
-        self.solving_credit = if solved {
-            self.solving_credit - effort
-        } else {
-            self.solving_credit.min(0.0) + effort * share / (1.0 - share)
-        };
+        self.share.book(solved, self.trial.effort - effort, self.trial.finds - finds);
         Ok(())
     }
 

@@ -1,0 +1,77 @@
+//! Divides a worker's effort between solving and the rest of the search.
+
+/// Solving's least and greatest share.
+const LEAST: f64 = 0.1;
+const MOST: f64 = 0.7;
+/// Its share begins to fall when the campaign is this many times as old as at its last find.
+const PATIENCE: f64 = 2.0;
+
+/// Solving gets effort in proportion to its part in recent finds, and less as those grow old:
+/// the comparisons that are left then mostly cannot be flipped.
+pub(super) struct Share {
+    /// The effort that solving may still do before the rest has its turn.
+    credit: f64,
+    by_solving: f64,
+    by_others: f64,
+    /// All effort so far, and at solving's last find.
+    effort: f64,
+    last_solved: f64,
+}
+
+impl Default for Share {
+    fn default() -> Self {
+        Self { credit: 0.0, by_solving: 1.0, by_others: 2.0, effort: 0.0, last_solved: 0.0 }
+    }
+}
+
+impl Share {
+    /// Whether it is solving's turn.
+    pub fn is_due(&self) -> bool {
+        self.credit > 0.0
+    }
+
+    /// Books a turn of solving, or of the rest.
+    pub fn book(&mut self, solved: bool, effort: u64, finds: u64) {
+        let effort = effort as f64;
+        self.effort += effort;
+        for _ in 0..finds.min(3) {
+            self.by_solving = 0.95 * self.by_solving + f64::from(solved);
+            self.by_others = 0.95 * self.by_others + f64::from(!solved);
+        }
+        if solved {
+            self.credit -= effort;
+            self.last_solved = if finds > 0 { self.effort } else { self.last_solved };
+        } else {
+            let share = self.of_solving();
+            self.credit = self.credit.min(0.0) + effort * share / (1.0 - share);
+        }
+    }
+
+    fn of_solving(&self) -> f64 {
+        let freshness = (PATIENCE * self.last_solved / self.effort.max(1.0)).min(1.0);
+        LEAST + (MOST - LEAST) * freshness * self.by_solving / (self.by_solving + self.by_others)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Solving's share of `turns` equal turns, in which only it finds something, or nothing does.
+    fn share_of(share: &mut Share, turns: u32, is_fruitful: bool) -> f64 {
+        let solved = (0..turns).filter(|_| {
+            let solved = share.is_due();
+            share.book(solved, 100, u64::from(solved && is_fruitful));
+            solved
+        });
+        solved.count() as f64 / f64::from(turns)
+    }
+
+    #[test]
+    fn solving_gains_by_its_finds_and_falls_back_when_they_end() {
+        let mut share = Share::default();
+        assert!(share_of(&mut share, 1000, true) > 0.45);
+        assert!(share_of(&mut share, 100_000, false) < 0.2);
+        assert!(share_of(&mut share, 1000, true) > 0.45);
+    }
+}
