@@ -53,6 +53,10 @@ impl Lab for Bench<'_> {
         &self.trial.logged
     }
 
+    fn limit_comparisons(&mut self, count: usize) {
+        self.trial.runner.chain().probes().limit_comparisons(count);
+    }
+
     fn reverted(&self) -> bool {
         self.reverted
     }
@@ -65,6 +69,7 @@ impl Lab for Bench<'_> {
 impl Drop for Bench<'_> {
     fn drop(&mut self) {
         self.trial.return_to(&self.start);
+        self.limit_comparisons(usize::MAX);
         (self.trial.logging, self.trial.noted) = (self.logging_before, 0..0);
     }
 }

@@ -278,11 +278,11 @@ impl Trial {
                 }
             }
         } else {
-            self.logged.extend_from_slice(probes.comparisons());
             for comparison in probes.comparisons().iter().filter(|it| self.noted.contains(&it.site))
             {
                 self.waypoints.note(comparison, &mut self.features);
             }
+            probes.move_comparisons(&mut self.logged);
         }
         probes.clear();
         novelty

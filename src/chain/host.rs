@@ -138,7 +138,7 @@ impl Host for Machine {
         self.gathered.logs.push(Emitted { log, reverted: false, site: self.site() });
     }
 
-    #[inline]
+    #[inline(always)]
     fn sstore_skip_cold_load(
         &mut self,
         _address: Address,
@@ -156,7 +156,7 @@ impl Host for Machine {
         Ok(StateLoad::new(SStoreResult { original_value, present_value, new_value }, is_cold))
     }
 
-    #[inline]
+    #[inline(always)]
     fn sload_skip_cold_load(
         &mut self,
         _address: Address,

@@ -1,8 +1,12 @@
-//! Remembers the hashes that address mappings and arrays.
+//! Remembers the hashes that address mappings and arrays, and those of short records.
 
-use alloy_primitives::{U256, keccak256};
+use std::hash::BuildHasher;
+
+use alloy_primitives::{KECCAK256_EMPTY, U256, keccak256};
 
 const BITS: u32 = 14;
+const RECORDS: usize = 1 << 11;
+const MAX_RECORD: usize = 2048;
 
 #[derive(Clone, Copy)]
 #[repr(align(32))]
@@ -11,9 +15,10 @@ struct Line {
     hash: U256,
 }
 
-/// Direct-mapped tables for inputs of one and of two words.
+/// Direct-mapped tables for inputs of one and of two words, and for all others.
 pub(super) struct KeccakMemo {
     tables: [Box<[Line]>; 2],
+    records: Box<[(Vec<u8>, U256)]>,
 }
 
 impl KeccakMemo {
@@ -23,7 +28,8 @@ impl KeccakMemo {
             let zeros = Line { input: [[0; 4]; 2], hash: keccak256(&[0; 64][..len]).into() };
             vec![zeros; 1 << bits].into()
         };
-        Self { tables: [table(32, BITS - 4), table(64, BITS)] }
+        let records = vec![(Vec::new(), KECCAK256_EMPTY.into()); RECORDS].into();
+        Self { tables: [table(32, BITS - 4), table(64, BITS)], records }
     }
 
     #[inline]
@@ -34,8 +40,19 @@ impl KeccakMemo {
         match input.len() {
             32 => self.hash_words([word(0)]),
             64 => self.hash_words([word(0), word(1)]),
+            ..=MAX_RECORD => self.hash_record(input),
             _ => keccak256(input).into(),
         }
+    }
+
+    fn hash_record(&mut self, input: &[u8]) -> U256 {
+        let line = foldhash::fast::FixedState::default().hash_one(input) as usize % RECORDS;
+        let (kept, hash) = &mut self.records[line];
+        if kept != input {
+            input.clone_into(kept);
+            *hash = keccak256(input).into();
+        }
+        *hash
     }
 
     /// Hashes one or two words, whose bytes are in the order of memory.
@@ -59,5 +76,25 @@ impl Line {
     fn refresh(&mut self, words: usize) {
         let bytes = self.input.map(|word| word.map(u64::to_ne_bytes));
         self.hash = keccak256(bytes[..words].as_flattened().as_flattened()).into();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::rngs::Xoshiro256PlusPlus;
+    use rand::{RngExt, SeedableRng};
+
+    use super::*;
+
+    #[test]
+    fn hits_misses_and_evictions_all_give_the_true_hash() {
+        let (mut memo, mut rng) = (KeccakMemo::new(), Xoshiro256PlusPlus::seed_from_u64(1));
+        for _ in 0..20_000 {
+            let lengths = [0, 1, 31, 32, 64, 96, 200, MAX_RECORD, MAX_RECORD + 1];
+            let mut input = vec![0u8; lengths[rng.random_range(..lengths.len())]];
+            let at = rng.random_range(..input.len().max(1));
+            input.iter_mut().skip(at).take(1).for_each(|byte| *byte = rng.random_range(0..4));
+            assert_eq!(memo.hash(&input), U256::from_be_bytes(keccak256(&input).0));
+        }
     }
 }

@@ -140,8 +140,8 @@ fn keccak256(context: Context<'_>) -> InstructionExecResult {
     let short = |word: &U256| u32::try_from(word).ok().map(|word| word as usize);
     if (machine.shortcuts || machine.cheats.recording)
         && let [.., len, offset] = &interpreter.stack.data()[..]
-        && let (Some(len @ (32 | 64)), Some(offset)) = (short(len), short(offset))
-        && offset + len <= interpreter.memory.len()
+        && let (Some(len @ 1..), Some(offset)) = (short(len), short(offset))
+        && offset.saturating_add(len) <= interpreter.memory.len()
     {
         charge(interpreter, machine.gas_params.keccak256_cost(len))?;
         if machine.cheats.recording {

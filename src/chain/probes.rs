@@ -1,6 +1,6 @@
 //! What execution tells the search: the edges taken and the operands compared.
 
-use alloy_primitives::{I256, U256};
+use alloy_primitives::U256;
 
 /// The most branches, and the most comparisons, that one chain tells apart.
 pub(super) const MAX_SITES: usize = 1 << 20;
@@ -38,13 +38,18 @@ impl Comparison {
     /// Whether the relation holds; for a remainder, whether it is zero.
     #[inline]
     pub fn holds(&self) -> bool {
-        match self.relation {
-            Relation::Equal => self.left == self.right,
-            Relation::Opposite => self.left == self.right.wrapping_neg(),
-            Relation::Less => self.left < self.right,
-            Relation::Modulo => self.left.checked_rem(self.right).is_none_or(|it| it.is_zero()),
-            Relation::SignedLess => I256::from_raw(self.left) < I256::from_raw(self.right),
+        if self.relation == Relation::Modulo {
+            return self.left.checked_rem(self.right).is_none_or(|it| it.is_zero());
         }
+        // Relations come in no order, so working out all three is quicker than a jump on which.
+        let (difference, less) = self.left.overflowing_sub(self.right);
+        let signs_differ = self.left.bit(255) != self.right.bit(255);
+        let less = less ^ (signs_differ & (self.relation == Relation::SignedLess));
+        std::hint::select_unpredictable(
+            self.relation == Relation::Equal,
+            difference.is_zero(),
+            less,
+        )
     }
 }
 
@@ -63,6 +68,7 @@ pub struct Probes {
     /// A site is logged when its `armed` is at least this.
     pub(super) arm_level: u8,
     comparisons: Vec<Comparison>,
+    most_comparisons: usize,
     /// The pc of the running frame's last `JUMPI`.
     pub(super) last_branch: u32,
 }
@@ -77,6 +83,7 @@ impl Probes {
             armed_count: 0,
             arm_level: 1,
             comparisons: Vec::new(),
+            most_comparisons: MAX_COMPARISONS,
             last_branch: 0,
         }
     }
@@ -111,7 +118,7 @@ impl Probes {
 
     #[inline]
     fn has_room(&self) -> bool {
-        self.comparisons.len() < MAX_COMPARISONS
+        self.comparisons.len() < self.most_comparisons
     }
 
     #[inline(always)]
@@ -136,13 +143,28 @@ impl Probes {
         &self.comparisons
     }
 
+    /// Moves the comparisons to the end of `log`.
+    pub fn move_comparisons(&mut self, log: &mut Vec<Comparison>) {
+        if log.is_empty() {
+            std::mem::swap(log, &mut self.comparisons);
+        } else {
+            log.append(&mut self.comparisons);
+        }
+    }
+
+    /// Keeps at most `count` comparisons between two calls of [`Self::clear`].
+    pub fn limit_comparisons(&mut self, count: usize) {
+        self.most_comparisons = count.min(MAX_COMPARISONS);
+    }
+
     /// Starts or stops logging one site.
     pub fn arm(&mut self, site: u32, armed: bool) {
         let was_armed = std::mem::replace(&mut self.armed[site as usize], armed.into());
         self.armed_count = self.armed_count + usize::from(armed) - usize::from(was_armed);
     }
 
-    /// Logs every site, or only the armed ones. No memo answers while every site is logged.
+    /// Logs every site, or only the armed ones. No memo answers while every site is logged, until
+    /// the log is full.
     pub fn log_all(&mut self, all: bool) {
         self.arm_level = (!all).into();
     }
@@ -153,7 +175,7 @@ impl Probes {
     }
 
     pub(super) fn logs_all(&self) -> bool {
-        self.arm_level == 0
+        self.arm_level == 0 && self.has_room()
     }
 
     /// Forgets the edges and comparisons.
@@ -163,5 +185,26 @@ impl Probes {
         }
         self.taken_len = 0;
         self.comparisons.clear();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use alloy_primitives::I256;
+    use itertools::Itertools;
+
+    use super::*;
+
+    #[test]
+    fn relations_hold_as_their_operators_do() {
+        let words = [U256::ZERO, U256::ONE << 64, U256::ONE << 255];
+        let words =
+            words.into_iter().flat_map(|it| [it, it + U256::ONE, it.wrapping_sub(U256::ONE)]);
+        for (left, right) in words.clone().cartesian_product(words) {
+            let holds = |relation| Comparison { site: 0, relation, left, right }.holds();
+            assert_eq!(holds(Relation::Equal), left == right);
+            assert_eq!(holds(Relation::Less), left < right);
+            assert_eq!(holds(Relation::SignedLess), I256::from_raw(left) < I256::from_raw(right));
+        }
     }
 }

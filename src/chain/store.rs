@@ -129,6 +129,12 @@ pub struct Mark(usize);
 
 const RECENT_BITS: u32 = 13;
 
+/// `==` compares through memory, which stalls on a word that was just written limb by limb.
+#[inline(always)]
+fn is_same(a: &U256, b: &U256) -> bool {
+    a.as_limbs().iter().zip(b.as_limbs()).all(|(a, b)| a == b)
+}
+
 pub(super) struct Store {
     pub cells: Vec<Cell>,
     accounts: Vec<Account>,
@@ -233,13 +239,13 @@ impl Store {
     }
 
     /// The `Storage` or `Transient` cell of a slot.
-    #[inline]
+    #[inline(always)]
     pub fn slot(&mut self, owner: AccountId, kind: CellKind, key: &U256) -> CellId {
         let mixed = key.as_limbs()[0].wrapping_add(u64::from(owner.0) << 32);
         let line = (mixed.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (64 - RECENT_BITS)) as usize;
         let id = self.recent[line];
         let cell = self.cell(id);
-        if cell.key == *key && cell.owner == owner && cell.kind == kind {
+        if is_same(&cell.key, key) && cell.owner == owner && cell.kind == kind {
             return id;
         }
         let id = self.find_slot(owner, kind, *key);

@@ -58,11 +58,11 @@ impl Edges {
                 self.edges.resize(edge as usize + 1, Edge::default());
             }
             let known = &mut self.edges[edge as usize];
-            self.covered += u64::from(known.calls == 0);
             known.calls = known.calls.saturating_add(1);
             let owner = &mut known.length[usize::from(reverted)];
             let bucket = if reverted { 0 } else { bucket(count) };
             if *owner == 0 {
+                self.covered += u64::from(known.calls == 1);
                 novelty = Novelty::Edge;
             } else if length > *owner / 2 {
                 if bucket & !known.buckets != 0 {

@@ -41,6 +41,9 @@ pub trait Lab {
     /// The comparisons of the last run.
     fn comparisons(&self) -> &[Comparison];
 
+    /// From now on, logs only so many of a call's first comparisons.
+    fn limit_comparisons(&mut self, count: usize);
+
     /// Whether the last run's last step reverted.
     fn reverted(&self) -> bool;
 

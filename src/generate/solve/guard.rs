@@ -76,6 +76,8 @@ pub(super) enum Sighting {
 /// The comparisons of the run that a problem starts from.
 pub(super) struct Route {
     pub comparisons: Vec<Comparison>,
+    /// Whether each holds.
+    outcomes: Vec<bool>,
     /// Sites and positions, sorted.
     by_site: Vec<(u32, u32)>,
 }
@@ -84,7 +86,8 @@ impl Route {
     pub fn new(comparisons: &[Comparison]) -> Self {
         let mut by_site: Vec<_> = comparisons.iter().map(|it| it.site).zip(0..).collect();
         by_site.sort_unstable();
-        Self { comparisons: comparisons.to_vec(), by_site }
+        let outcomes = comparisons.iter().map(Comparison::holds).collect();
+        Self { comparisons: comparisons.to_vec(), outcomes, by_site }
     }
 
     /// Pairs each comparison of `run` with the next of the same site on the route, up to `last`.
@@ -116,7 +119,7 @@ impl Route {
                 return Sighting::Reached(as_guard(comparison));
             }
             let branches = comparison.relation != Relation::Modulo;
-            if branches && comparison.holds() != self.comparisons[at].holds() {
+            if branches && comparison.holds() != self.outcomes[at] {
                 sighting = Sighting::Blocked(at, *comparison);
             }
         }

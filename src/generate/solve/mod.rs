@@ -19,6 +19,9 @@ use super::{Lab, percent};
 use crate::chain::Relation;
 use crate::sequence::Step;
 
+/// The comparisons that any run may make beyond those of the first on its way to a guard.
+const DETOUR: usize = 32;
+
 /// How an attempt to flip a comparison ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Attempt {
@@ -56,6 +59,8 @@ pub fn flip(
     let Some(&position) = places.choose(solver.lab.generator().rng()) else {
         return Ok(Attempt::Inert);
     };
+    // What follows the guard does not matter, but another run may take longer to get there.
+    solver.lab.limit_comparisons(position + position / 2 + DETOUR);
     let mut guard = as_guard(&solver.route.comparisons[position]);
     let goal = Goal::outcome(&guard, !guard.holds());
     let moves = match outset {
