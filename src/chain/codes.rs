@@ -7,11 +7,12 @@ use alloy_primitives::{Bytes, U256, keccak256};
 use revm::bytecode::Bytecode;
 
 use super::jit::Tier;
-use super::probes::MAX_SITES;
 use super::sites::{Sites, shape_of};
 
 /// Code generated from inputs could otherwise pass for new coverage without end.
 const MAX_SHAPES: usize = 2048;
+/// The most branches, and the most comparisons, that one chain tells apart.
+const MAX_SITES: usize = 1 << 20;
 const MAX_CONSTRUCTORS: usize = 64;
 
 /// A code's place in the table. The default stands for no code, and for init code.
@@ -118,6 +119,12 @@ impl Codes {
         let shape = Rc::new(Shape { hash, sites, first_branch, first_comparison });
         self.shapes.insert(hash, shape.clone());
         shape
+    }
+
+    /// The number of branches or of comparisons in all code, whichever is greater.
+    #[inline]
+    pub fn sites(&self) -> u32 {
+        self.branches.max(self.comparisons)
     }
 
     /// The code that a `Code` cell names.

@@ -71,6 +71,7 @@ impl Machine {
             Active { account: frame.account, code: frame.code, depth: self.active.depth + 1 };
         let caller = std::mem::replace(&mut self.active, entered);
         let callers_branch = std::mem::take(&mut self.probes.last_branch);
+        self.probes.fit(self.codes.sites());
         self.child_failure = None;
         self.call_memo.deepest = self.call_memo.deepest.max(entered.depth);
 

@@ -11,7 +11,7 @@ use revm::primitives::hardfork::SpecId;
 
 use super::create::{CREATED, DESTROYED};
 use super::machine::{Emitted, Machine};
-use super::store::{CellKind, Env};
+use super::store::{CellId, CellKind, Env};
 
 /// Past this much event data in one transaction, events keep only their topics.
 const MAX_LOG_BYTES: usize = 32 << 20;
@@ -20,6 +20,20 @@ impl Machine {
     /// The instruction table has listed the field as read, since these getters cannot.
     fn env(&self, field: Env) -> U256 {
         self.store.peek(field.cell())
+    }
+
+    /// Reads a slot of the running frame. Returns its cell, and whether that was cold.
+    #[inline(always)]
+    pub fn load_slot(&mut self, key: U256) -> Result<(CellId, bool), LoadError> {
+        let cell = self.store.slot(self.active.account, CellKind::Storage, &key);
+        if self.cheats.recording {
+            self.record_access(cell, false);
+        }
+        let is_cold = self.store.touch(cell);
+        if is_cold && self.store.fetch_failed() {
+            return Err(LoadError::DBError);
+        }
+        Ok((cell, is_cold))
     }
 
     fn env_address(&self, field: Env) -> Address {
@@ -156,21 +170,14 @@ impl Host for Machine {
         Ok(StateLoad::new(SStoreResult { original_value, present_value, new_value }, is_cold))
     }
 
-    #[inline(always)]
+    #[inline]
     fn sload_skip_cold_load(
         &mut self,
         _address: Address,
         key: U256,
         _skip_cold_load: bool,
     ) -> Result<StateLoad<U256>, LoadError> {
-        let cell = self.store.slot(self.active.account, CellKind::Storage, &key);
-        if self.cheats.recording {
-            self.record_access(cell, false);
-        }
-        let is_cold = self.store.touch(cell);
-        if is_cold && self.store.fetch_failed() {
-            return Err(LoadError::DBError);
-        }
+        let (cell, is_cold) = self.load_slot(key)?;
         Ok(StateLoad::new(self.store.peek(cell), is_cold))
     }
 

@@ -2,8 +2,6 @@
 
 use alloy_primitives::U256;
 
-/// The most branches, and the most comparisons, that one chain tells apart.
-pub(super) const MAX_SITES: usize = 1 << 20;
 /// The most comparisons kept between two calls of [`Probes::clear`].
 const MAX_COMPARISONS: usize = 4096;
 
@@ -54,16 +52,14 @@ impl Comparison {
 }
 
 /// The feedback of the calls since the last [`Probes::clear`].
-///
-/// The tables have a fixed size. Pages that are never used take no memory.
 pub struct Probes {
     /// By edge, which is twice a branch's number, plus one if it jumped.
-    pub(super) counts: Box<[u32]>,
+    pub(super) counts: Vec<u32>,
     /// The edges with a count, in the order of their first hit. It has one spare element.
-    pub(super) taken: Box<[u32]>,
+    pub(super) taken: Vec<u32>,
     pub(super) taken_len: usize,
     /// By comparison site: 1 if it is logged.
-    pub(super) armed: Box<[u8]>,
+    pub(super) armed: Vec<u8>,
     armed_count: usize,
     /// A site is logged when its `armed` is at least this.
     pub(super) arm_level: u8,
@@ -76,15 +72,26 @@ pub struct Probes {
 impl Probes {
     pub(super) fn new() -> Self {
         Self {
-            counts: vec![0; 2 * MAX_SITES].into(),
-            taken: vec![0; 2 * MAX_SITES + 1].into(),
+            counts: Vec::new(),
+            taken: Vec::new(),
             taken_len: 0,
-            armed: vec![0; MAX_SITES].into(),
+            armed: Vec::new(),
             armed_count: 0,
             arm_level: 1,
             comparisons: Vec::new(),
             most_comparisons: MAX_COMPARISONS,
             last_branch: 0,
+        }
+    }
+
+    /// Makes room for this many branches, and as many comparisons.
+    #[inline]
+    pub(super) fn fit(&mut self, sites: u32) {
+        let sites = sites as usize;
+        if self.armed.len() < sites {
+            self.counts.resize(2 * sites, 0);
+            self.taken.resize(2 * sites + 1, 0);
+            self.armed.resize(sites, 0);
         }
     }
 
@@ -159,6 +166,7 @@ impl Probes {
 
     /// Starts or stops logging one site.
     pub fn arm(&mut self, site: u32, armed: bool) {
+        self.fit(site + 1);
         let was_armed = std::mem::replace(&mut self.armed[site as usize], armed.into());
         self.armed_count = self.armed_count + usize::from(armed) - usize::from(was_armed);
     }

@@ -352,8 +352,8 @@ impl Store {
     #[inline]
     fn first_write(&self, id: CellId) -> Option<U256> {
         let index = self.cell(id).first_write as usize;
-        let &(written, old) = self.undo.get(index)?;
-        (index >= self.transaction_start.0 && written == id).then_some(old)
+        let &(written, old) = self.undo.get(index).filter(|_| index >= self.transaction_start.0)?;
+        (written == id).then_some(old)
     }
 
     /// A cell's value when the transaction began.

@@ -9,11 +9,12 @@ use crate::chain::{Comparison, Relation};
 const PATIENCE: u32 = 30_000;
 /// Above this distance only a shorter bit length counts as progress, or noise would fill the pool.
 const NEAR: u64 = 256;
+const BOTH: u8 = 0b11;
 
 #[derive(Clone, Copy)]
 struct Site {
-    /// Whether it has been seen false, and true.
-    seen: [bool; 2],
+    /// A bit for each outcome that it has had.
+    seen: u8,
     distance: u64,
     length: usize,
     idle: u32,
@@ -21,7 +22,7 @@ struct Site {
 
 impl Default for Site {
     fn default() -> Self {
-        Self { seen: [false; 2], distance: u64::MAX, length: 0, idle: 0 }
+        Self { seen: 0, distance: u64::MAX, length: 0, idle: 0 }
     }
 }
 
@@ -42,7 +43,7 @@ impl Waypoints {
 
     /// Whether a site has gone both ways.
     pub fn is_flipped(&self, site: u32) -> bool {
-        self.sites.get(site as usize).is_some_and(|site| site.seen == [true; 2])
+        self.sites.get(site as usize).is_some_and(|site| site.seen == BOTH)
     }
 
     /// Notes an outcome. The first call to flip a site keeps its waypoint for good, since the
@@ -50,11 +51,11 @@ impl Waypoints {
     #[inline]
     pub fn note(&mut self, comparison: &Comparison, features: &mut Vec<Feature>) {
         let site = self.site(comparison.site);
-        if site.seen == [true; 2] {
+        if site.seen == BOTH {
             return;
         }
-        site.seen[usize::from(comparison.holds())] = true;
-        if site.seen == [true; 2] {
+        site.seen |= 1 << u8::from(comparison.holds());
+        if site.seen == BOTH {
             features.push(Feature::Waypoint { site: comparison.site });
         }
     }
@@ -69,7 +70,7 @@ impl Waypoints {
     ) -> bool {
         self.note(comparison, features);
         let site = self.site(comparison.site);
-        if site.seen == [true; 2] || comparison.relation == Relation::Modulo {
+        if site.seen == BOTH || comparison.relation == Relation::Modulo {
             return false;
         }
         let distance = distance(comparison);
@@ -89,7 +90,7 @@ impl Waypoints {
     pub fn revive(&mut self, site: u32) -> bool {
         let site = self.site(site);
         site.idle = site.idle.min(PATIENCE * 9 / 10);
-        site.seen != [true; 2]
+        site.seen != BOTH
     }
 }
 

@@ -4,8 +4,7 @@
 
 use std::mem::MaybeUninit;
 
-use alloy_primitives::{Address, U256};
-use revm::context_interface::Host;
+use alloy_primitives::U256;
 use revm::interpreter::InstructionResult;
 
 use super::native::{Native, TEMPORARIES};
@@ -82,14 +81,13 @@ pub(super) extern "C" fn load_storage(native: *mut Native<'_>, out: usize, key: 
     let key = key.get();
     // SAFETY: A trace passes on the frame that it was given.
     let native = unsafe { &mut *native };
-    let loaded = native.machine.sload_skip_cold_load(Address::ZERO, key, false);
-    native.set(out, loaded.as_ref().map_or(U256::ZERO, |loaded| loaded.data));
-    match loaded {
-        Ok(loaded) if loaded.is_cold => {
-            native.charge(native.machine.gas_params.cold_storage_additional_cost());
-        }
-        Ok(_) => {}
-        Err(_) => native.ended = Some(InstructionResult::FatalExternalError),
+    let Ok((cell, is_cold)) = native.machine.load_slot(key) else {
+        native.ended = Some(InstructionResult::FatalExternalError);
+        return native.set(out, U256::ZERO);
+    };
+    native.set(out, native.machine.store.peek(cell));
+    if is_cold {
+        native.charge(native.machine.gas_params.cold_storage_additional_cost());
     }
 }
 
