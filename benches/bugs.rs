@@ -38,6 +38,8 @@ struct Flags {
 struct Trial {
     /// The CPU seconds to each distinct failure.
     bugs: BTreeMap<String, f64>,
+    /// The bugs known at a random moment of the budget, which rewards finding them early.
+    mean_bugs: f64,
     failing_tests: usize,
     branches: Option<usize>,
     cpu: f64,
@@ -129,8 +131,9 @@ impl Flags {
             };
             (name, find.seconds)
         });
-        let bugs = named.into_grouping_map().min_by(|_, a, b| a.total_cmp(b)).into_iter().collect();
+        let bugs = BTreeMap::from_iter(named.into_grouping_map().min_by(|_, a, b| a.total_cmp(b)));
         Trial {
+            mean_bugs: bugs.values().fold(0.0, |sum, at| sum + 1.0 - at / self.seconds as f64),
             bugs,
             failing_tests,
             branches: None,
@@ -148,13 +151,14 @@ impl Trial {
 
 fn summary(all: &[Series]) -> Table {
     let mut table = Table::new(
-        "Project | Tool | Bugs | Failing tests | CPU-s to the first | Branches | CPU-s used | Peak MB",
+        "Project | Tool | Bugs | Mean over time | Failing tests | CPU-s to the first | Branches | CPU-s used | Peak MB",
     );
     for Series { project, tool, trials } in all {
         table.row([
             project.clone(),
             tool.clone(),
             count_spread(trials.iter().map(|it| it.bugs.len())),
+            mean_and_error(&Vec::from_iter(trials.iter().map(|it| it.mean_bugs))),
             count_spread(trials.iter().map(|it| it.failing_tests)),
             spread(trials.iter().map(Trial::first_bug), figure),
             count_spread(trials.iter().filter_map(|it| it.branches)),
@@ -163,6 +167,17 @@ fn summary(all: &[Series]) -> Table {
         ]);
     }
     table
+}
+
+/// The mean with its standard error.
+fn mean_and_error(samples: &[f64]) -> String {
+    let count = samples.len() as f64;
+    let mean = samples.iter().sum::<f64>() / count;
+    let squares: f64 = samples.iter().map(|sample| (sample - mean).powi(2)).sum();
+    if samples.len() < 2 {
+        return format!("{mean:.1}");
+    }
+    format!("{mean:.1} ± {:.1}", (squares / (count - 1.0) / count).sqrt())
 }
 
 /// Sums over the projects, seed by seed.
