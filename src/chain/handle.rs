@@ -11,6 +11,7 @@ use super::machine::{Emitted, Machine};
 use super::outcome::Outcome;
 use super::probes::Probes;
 use super::store::{CellKind, Env, Location, Mark, Store};
+use super::trace::Tracer;
 use super::transaction::{Effects, Transaction};
 use super::watch::Watch;
 use crate::config::ChainSettings;
@@ -26,6 +27,7 @@ const MAX_ADDED_CODE: usize = 8 << 20;
 pub struct Chain {
     pub(super) machine: Machine,
     pub(super) watches: Vec<Watch>,
+    pub(super) paused_tracer: Option<Box<Tracer>>,
 }
 
 impl Chain {
@@ -42,7 +44,7 @@ impl Chain {
         for (field, value) in Env::fields_of(&block) {
             machine.store.write(field.cell(), value);
         }
-        Ok(Self { machine, watches: Vec::new() })
+        Ok(Self { machine, watches: Vec::new(), paused_tracer: None })
     }
 
     /// Turns the memos and compiled code on or off. They are on at first.

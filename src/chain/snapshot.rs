@@ -67,7 +67,7 @@ impl Image {
         machine.freeze_cheats();
         machine.store.freeze();
         machine.codes.freeze();
-        Chain { machine, watches: Vec::new() }
+        Chain { machine, watches: Vec::new(), paused_tracer: None }
     }
 
     /// The state, as a difference from an empty chain.

@@ -83,10 +83,11 @@ impl Chain {
         }));
     }
 
-    /// Stops recording, and turns shortcuts back on.
-    pub fn stop_tracing(&mut self) {
-        self.machine.tracer = None;
-        self.set_shortcuts(true);
+    /// Sets the tracer aside with its records and turns shortcuts on, or takes it up again.
+    pub fn pause_tracing(&mut self, paused: bool) {
+        let tracer = self.machine.tracer.take().or(self.paused_tracer.take());
+        self.set_shortcuts(paused);
+        *if paused { &mut self.paused_tracer } else { &mut self.machine.tracer } = tracer;
     }
 
     /// The calls and events since the last take.

@@ -75,7 +75,7 @@ fn locate(atlas: &Arc<Atlas>, runner: &mut Runner, example: &[Step]) -> Option<P
     runner.chain().start_tracing(atlas.clone(), Recording::Calls);
     let executed = atlas.brake.timed(|| runner.execute(last));
     let trace = runner.chain().take_trace();
-    runner.chain().stop_tracing();
+    runner.chain().pause_tracing(true);
     runner.findings();
     executed.ok()?.outcome.filter(|outcome| !outcome.succeeded())?;
     trace.entries.first().and_then(|_| blame::revert(atlas, &trace, 0))

@@ -81,7 +81,7 @@ impl RunCounter {
         &mut slots[slot]
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, chart: usize, run: Run) {
         let key = (chart, run);
         let shadowed = *self.latest(key);

@@ -8,14 +8,15 @@ use rayon::prelude::*;
 
 use crate::campaign::SuiteResults;
 use crate::chain::{Recording, RunCounts};
-use crate::harness::Harness;
-use crate::providers::Position;
+use crate::providers::{Position, Runner};
 use crate::report::atlas::Atlas;
 use crate::report::replay::{redeploy, runner};
 use crate::sequence::{Step, compare_steps};
 
 /// A constant, since counts must not depend on the number of threads.
 const SEQUENCES_PER_TASK: usize = 64;
+/// The gas after which a task traces only the steps that may add something.
+const THOROUGH_GAS: u64 = 200_000_000;
 
 fn merge(mut all: RunCounts, more: RunCounts) -> RunCounts {
     more.into_iter().for_each(|(run, hits)| *all.entry(run).or_default() += hits);
@@ -34,7 +35,7 @@ pub(super) fn runs(atlas: &Arc<Atlas>, suites: &[SuiteResults]) -> Result<RunCou
     });
     let sequences = suites.iter().map(sequences).collect_vec();
     let fuzzed = suites.par_iter().zip(&sequences).flat_map(|(suite, sequences)| {
-        sequences.par_chunks(SEQUENCES_PER_TASK).map(|part| replay(atlas, &suite.harness, part))
+        sequences.par_chunks(SEQUENCES_PER_TASK).map(|part| replay(atlas, suite, part))
     });
     deployed.chain(fuzzed).try_reduce(RunCounts::default, |all, more| Ok(merge(all, more)))
 }
@@ -55,16 +56,22 @@ fn sequences(suite: &SuiteResults) -> Vec<&[Step]> {
     all
 }
 
-fn replay(atlas: &Arc<Atlas>, harness: &Arc<Harness>, sequences: &[&[Step]]) -> Result<RunCounts> {
-    let mut runner = runner(atlas, harness)?;
+fn replay(atlas: &Arc<Atlas>, suite: &SuiteResults, sequences: &[&[Step]]) -> Result<RunCounts> {
+    let mut runner = runner(atlas, &suite.harness)?;
+    let mut traced_gas = 0;
     runner.chain().start_tracing(atlas.clone(), Recording::Runs);
     let (mut previous, mut positions) = (&[][..], vec![Position::default()]);
     for &sequence in sequences {
         let shared = previous.iter().zip(sequence).take_while(|(a, b)| a == b).count();
         positions.truncate(shared + 1);
         runner.rewind(positions[shared]);
-        for step in &sequence[shared..] {
-            atlas.brake.timed(|| runner.execute(step))?;
+        for (at, step) in sequence.iter().enumerate().skip(shared) {
+            // Each branch that a campaign took is in the last step of some corpus entry.
+            let is_known = at + 1 < sequence.len() && !suite.corpus.is_empty();
+            if !(is_known && traced_gas > THOROUGH_GAS && skim(atlas, &mut runner, step)?) {
+                let outcome = atlas.brake.timed(|| runner.execute(step))?.outcome;
+                traced_gas += outcome.map_or(0, |outcome| outcome.work);
+            }
             positions.push(runner.position());
         }
         atlas.brake.timed(|| runner.check())?;
@@ -73,4 +80,18 @@ fn replay(atlas: &Arc<Atlas>, harness: &Arc<Harness>, sequences: &[&[Step]]) -> 
         previous = sequence;
     }
     Ok(runner.chain().take_runs())
+}
+
+/// Runs a step without the tracer, which is many times quicker. Declines one that creates a
+/// contract, since no campaign counts the branches of constructors.
+fn skim(atlas: &Atlas, runner: &mut Runner, step: &Step) -> Result<bool> {
+    let before = runner.position();
+    runner.chain().pause_tracing(true);
+    let executed = atlas.brake.timed(|| runner.execute(step))?;
+    runner.chain().pause_tracing(false);
+    let creates = executed.outcome.is_some() && !runner.chain().created().is_empty();
+    if creates {
+        runner.rewind(before);
+    }
+    Ok(!creates)
 }

@@ -88,3 +88,26 @@ fn excluded_sources_are_left_out() {
     let lcov = read(project.path(), "corpus/coverage/lcov.info");
     assert_eq!(Vec::from_iter(lcov.lines().filter(|line| line.starts_with("SF:"))), ["SF:A.sol"]);
 }
+
+#[test]
+fn a_corpus_too_dear_to_trace_whole_still_shows_every_line() {
+    let source = "contract Child { uint x; constructor(uint n) {
+            if (n == 55) x = 3; // a constructor's branch
+        } }
+        contract A { uint n; uint x;
+            function up() external {
+                for (uint i; i < 20000; i++) x = i;
+                n += 1;
+                if (n > 50) new Child(n);
+                if (n == 60) x = 0; // deep
+            } }";
+    let files =
+        [("A.sol", source), ("medusa.yaml", "fuzzing: {testLimit: 300, targetContracts: [A]}")];
+    let project = crate::support::folder_with(&files);
+    run(fuzz(project.path()).arg("A.sol"), 0);
+    let lcov = read(project.path(), "corpus/coverage/lcov.info");
+    let sides = |line: &str| lcov.lines().filter(|it| it.starts_with(line)).collect::<Vec<_>>();
+    assert!(lcov.lines().all(|line| !line.starts_with("DA:") || !line.ends_with(",0")), "{lcov}");
+    assert!(sides("BRDA:9,").iter().all(|side| !side.ends_with(",0")), "{lcov}");
+    assert_eq!(sides("BRDA:9,").len(), 2);
+}
