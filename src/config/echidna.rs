@@ -17,6 +17,8 @@ use super::*;
 const LARGE: u64 = 0xffff_ffff;
 /// Where the first of `solcLibs` is deployed.
 const FIRST_LIBRARY: u64 = 0xff;
+/// The address of the precompile that Osaka adds.
+const P256_VERIFY: Address = address!("0x0000000000000000000000000000000000000100");
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
@@ -141,6 +143,17 @@ fn chain(file: &EchidnaFile, flags: &ProjectFlags, chain: &mut ChainSettings) ->
     let block = flags.rpc_block.or(block.context("ECHIDNA_RPC_BLOCK")?).or(file.rpc_block);
     chain.fork = values::fork(url.as_deref().or(non_empty(&file.rpc_url)), block)?;
     Ok(())
+}
+
+/// Falls back on Prague's rules if Osaka's precompile would hide code that the project deploys,
+/// such as the second of `solcLibs`.
+pub(super) fn spare_addresses(Settings { chain, deploy, .. }: &mut Settings) {
+    let mut fixed = (deploy.predeploys.iter().map(|predeploy| predeploy.address))
+        .chain(deploy.linked_libraries.iter().map(|(_, address)| *address))
+        .chain(deploy.targets.iter().filter_map(|target| target.address));
+    if fixed.any(|address| address == P256_VERIFY) {
+        chain.evm_version = EvmVersion::Prague;
+    }
 }
 
 fn deploy(file: &EchidnaFile, flags: &ProjectFlags) -> Result<DeploySettings> {

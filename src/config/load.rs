@@ -163,6 +163,9 @@ fn build(
 
 /// Fills in what follows from the other settings.
 fn complete(cwd: &Path, settings: &mut Settings) {
+    if settings.dialect == Dialect::Echidna {
+        echidna::spare_addresses(settings);
+    }
     let Settings { dialect, root, compile, calls, tests, campaign, output, .. } = settings;
     if let Some(solc) = std::env::var("MEDUSA_SOLC").ok().as_deref().and_then(values::non_empty) {
         compile.solc_path = Some(values::program(cwd, solc));

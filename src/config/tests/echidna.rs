@@ -64,6 +64,19 @@ fn libraries_come_before_other_predeploys() {
 }
 
 #[test]
+fn no_precompile_hides_deployed_code() {
+    for (text, arguments, expected) in [
+        ("solcLibs: [A]", "", EvmVersion::Osaka),
+        ("solcLibs: [A, B]", "", EvmVersion::Prague),
+        ("deployBytecodes: [[0x100, 6001]]", "", EvmVersion::Prague),
+        ("cryticArgs: ['--compile-libraries=(L,0x100)']", "", EvmVersion::Prague),
+        ("seqLen: 1", "--contract-addr 0x100", EvmVersion::Prague),
+    ] {
+        assert_eq!(settings(text, arguments).unwrap().chain.evm_version, expected, "{text}");
+    }
+}
+
+#[test]
 fn filters_and_old_keys() {
     let calls = settings("multi-abi: true\nfilterFunctions: [C.f()]", "").unwrap().calls;
     assert!(calls.deployed_contracts && !calls.created_contracts && calls.deny == ["C.f()"]);

@@ -40,3 +40,17 @@ fn a_mistake_gets_an_error_that_names_it() {
         assert_eq!(run.exit, exit, "{}", run.stderr);
     }
 }
+
+#[test]
+fn echidnas_second_library_runs() {
+    let source = "pragma solidity 0.8.28;
+        library A { function f() public pure returns (uint) { return 1; } }
+        library B { function f() public pure returns (uint) { return 2; } }
+        contract Sum {
+            function idle() public {}
+            function echidna_sum() public pure returns (bool) { return A.f() + B.f() == 3; }
+        }";
+    let project = folder_with(&[("Sum.sol", source), ("echidna.yaml", "solcLibs: [A, B]")]);
+    let run = fuzz(project.path(), "--test-limit 10");
+    assert_eq!(run.test("Sum.echidna_sum()")["status"], "passed");
+}
