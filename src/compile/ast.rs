@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use super::outline::doc_comments;
 use super::{InlineConfig, Source, SourceFunction, literals};
 
 /// Long `else if` chains and sums nest deeper than a default stack allows.
@@ -36,9 +37,10 @@ pub(super) fn read(ast: &RawValue, source: &mut Source) -> Result<Declarations> 
             spans.sort_by_key(|span| (span.start, span.end));
             spans.dedup();
         }
-        let contracts =
-            list(&unit["nodes"]).iter().filter(|node| kind(node) == "ContractDefinition");
-        Ok(contracts.map(|node| (text(&node["name"]).to_owned(), declaration(node))).collect())
+        let code = &source.text;
+        let contracts = members(&unit, "ContractDefinition", 0, code)
+            .map(|(node, above)| (text(&node["name"]).to_owned(), declaration(node, above, code)));
+        Ok(contracts.collect())
     };
     std::thread::scope(|scope| {
         let reader =
@@ -124,21 +126,36 @@ fn function_name(node: &Value) -> &str {
     }
 }
 
-fn declaration(contract: &Value) -> Declaration {
-    let functions =
-        list(&contract["nodes"]).iter().filter(|node| kind(node) == "FunctionDefinition");
-    let above_functions = functions.flat_map(|node| inline_config(node, Some(function_name(node))));
+/// The members of `parent` that are of the kind `wanted`, each with the code between it and the
+/// member before.
+fn members<'a>(
+    parent: &'a Value,
+    wanted: &'a str,
+    start: usize,
+    code: &'a str,
+) -> impl Iterator<Item = (&'a Value, &'a str)> {
+    let all = list(&parent["nodes"]).iter().scan(start, move |end, node| {
+        let own = span(node).unwrap_or(*end..*end);
+        let above = std::mem::replace(end, own.end)..own.start;
+        Some((node, code.get(above).unwrap_or_default()))
+    });
+    all.filter(move |(node, _)| kind(node) == wanted)
+}
+
+fn declaration(contract: &Value, above: &str, code: &str) -> Declaration {
+    let start = span(contract).unwrap_or_default().start;
+    let above_functions = members(contract, "FunctionDefinition", start, code)
+        .flat_map(|(node, above)| inline_config(above, Some(function_name(node))));
     Declaration {
         is_library: contract["contractKind"] == "library",
-        inline_config: inline_config(contract, None).chain(above_functions).collect(),
+        inline_config: inline_config(above, None).chain(above_functions).collect(),
     }
 }
 
-fn inline_config(node: &Value, function: Option<&str>) -> impl Iterator<Item = InlineConfig> {
-    let documentation = &node["documentation"];
-    let lines = text(documentation.get("text").unwrap_or(documentation)).lines();
-    lines.filter_map(move |line| {
-        let line = line.trim_start_matches([' ', '\t', '*']).strip_prefix("forge-config:")?;
+/// forge reads every doc comment above a definition, while the tree holds only the last.
+fn inline_config(above: &str, function: Option<&str>) -> impl Iterator<Item = InlineConfig> {
+    doc_comments(above).flat_map(str::lines).filter_map(move |line| {
+        let (_, line) = line.split_once("forge-config:")?;
         Some(InlineConfig { function: function.map(String::from), line: line.trim().to_owned() })
     })
 }

@@ -13,7 +13,7 @@ use sha2::{Digest, Sha256};
 use tracing::warn;
 
 /// Raise this whenever the same compiler output would give another `Project`.
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 const MAX_AGE: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 
 /// Where compilers and builds are kept: `MEDUSA_CACHE_DIR`, or `medusa` in the user's cache folder.

@@ -9,7 +9,7 @@ use regex::{Captures, Regex};
 const STRING: &str = r#""(?:[^"\\\n]|\\(?s:.))*"|'(?:[^'\\\n]|\\(?s:.))*'"#;
 
 static STRING_OR_COMMENT: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(&format!(r"({STRING})|//[^\n]*|/\*(?s:.*?)\*/")).expect("a valid pattern")
+    Regex::new(&format!(r"({STRING})|//[^\r\n]*|/\*(?s:.*?)\*/")).expect("a valid pattern")
 });
 
 /// Strings and other words match too, so that no keyword is found inside one.
@@ -55,6 +55,14 @@ pub(crate) fn without_comments(text: &str) -> String {
     STRING_OR_COMMENT.replace_all(text, keep_string).into_owned()
 }
 
+/// What each `///` and `/** */` comment in `text` says.
+pub(super) fn doc_comments(text: &str) -> impl Iterator<Item = &str> {
+    STRING_OR_COMMENT.find_iter(text).map(|token| token.as_str()).filter_map(|token| {
+        let inner = token.strip_prefix("///").filter(|rest| !rest.starts_with('/'));
+        inner.or(token.strip_prefix("/**").and_then(|rest| rest.strip_suffix("*/")))
+    })
+}
+
 /// Reads a source file without its byte order mark and with LF line ends.
 pub(super) fn read_source(path: &Path) -> Result<String> {
     let text = std::fs::read_to_string(path)
@@ -79,5 +87,6 @@ mod tests {
         assert_eq!(outline.imports, ["./a b.sol", "b.sol", "cé.sol", "https://x/d.sol"]);
         assert_eq!(outline.pragmas, [">=0.4.22   <0.9"]);
         assert_eq!(outline.contracts, ["$A", "L"]);
+        assert_eq!(Outline::of("// note\rcontract A {}").contracts, ["A"]);
     }
 }

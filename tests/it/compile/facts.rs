@@ -5,7 +5,7 @@ use std::ops::Range;
 use alloy_primitives::{Bytes, U256};
 
 use super::*;
-use crate::support::copy_of;
+use crate::support::{copy_of, folder_with};
 
 #[test]
 fn a_source_yields_its_literals_and_structure() {
@@ -45,4 +45,32 @@ fn a_source_yields_its_literals_and_structure() {
     assert_eq!(artifact.runtime.immutables.len(), 1);
     assert_eq!(project.identify(&deployed(&project, "Facts")), Some(facts));
     assert_eq!(project.identify_init(&[&artifact.init.bytes[..], &[1; 32]].concat()), Some(facts));
+}
+
+#[test]
+fn inline_config_is_found_where_forge_finds_it() {
+    let source = "/// forge-config: suite é
+        /** @title Suite */
+        abstract contract Suite {
+            /// @dev forge-config: tagged
+            function a() public {}
+            /// forge-config: apart
+
+            // a note
+            /// @notice More.
+            function b() public { string memory s = '/// forge-config: text'; s; }
+            /// @dev forge-config: variable
+            uint x;
+            // forge-config: plain
+            /* forge-config: plain */
+            //// forge-config: plain
+            /** forge-config: block */
+            function c() public {}
+        }";
+    let project = build(folder_with(&[("Suite.sol", source)]).path(), "Suite.sol").unwrap();
+    let found = project.artifacts[0].inline_config.iter();
+    assert_eq!(
+        Vec::from_iter(found.map(|it| (it.function.as_deref(), &*it.line))),
+        [(None, "suite é"), (Some("a"), "tagged"), (Some("b"), "apart"), (Some("c"), "block")]
+    );
 }
