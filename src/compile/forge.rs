@@ -17,7 +17,7 @@ use super::outline::read_source;
 use super::pragma::Requirement;
 use super::toolchain::Solc;
 use super::{Project, forge_output, selection, solc, tool};
-use crate::config::{Settings, forge};
+use crate::config::{Dialect, Settings, forge};
 
 /// Project settings that would rewrite the sources, clean the user's folders, fail a good build
 /// or only cost time.
@@ -47,6 +47,7 @@ struct Config {
 
 struct Builder<'a> {
     root: &'a Path,
+    config_file: PathBuf,
     config: Config,
     /// A hash of every setting that can change the artifacts.
     config_key: String,
@@ -56,8 +57,21 @@ struct Builder<'a> {
     files: Vec<String>,
 }
 
+/// The folder of the Foundry project that holds `target`.
+pub(super) fn project_root(settings: &Settings, target: &Path) -> Option<PathBuf> {
+    let own = target.ancestors().find(|folder| own_config(settings, folder).is_some());
+    own.map(Path::to_owned).or_else(|| forge::project_root(target))
+}
+
+/// The Foundry config that `settings` came from, if it is in `folder`. It may have any name.
+fn own_config(settings: &Settings, folder: &Path) -> Option<PathBuf> {
+    let file = settings.config_file.as_ref().filter(|_| settings.dialect == Dialect::Foundry)?;
+    (dunce::canonicalize(file.parent()?).ok()? == folder).then(|| file.clone())
+}
+
 pub(super) fn compile(settings: &Settings, root: &Path, target: &Path) -> Result<Project> {
-    let mut json = forge::config(forge::command(root)?)?;
+    let config_file = own_config(settings, root).unwrap_or_else(|| root.join(forge::CONFIG_FILE));
+    let mut json = forge::config(forge::command(root, &config_file)?)?;
     let config =
         Config::deserialize(&json).context("cannot read `forge config`; update Foundry")?;
     if let Value::Object(keys) = &mut json {
@@ -75,7 +89,7 @@ pub(super) fn compile(settings: &Settings, root: &Path, target: &Path) -> Result
         Some(solc) => info!("Using forge with {solc}"),
         None => info!("Using forge"),
     }
-    let builder = Builder { root, config, config_key, solc, files };
+    let builder = Builder { root, config_file, config, config_key, solc, files };
     selection::build_needed(settings, root, target, &builder.files, |roots| builder.build(roots))
 }
 
@@ -163,7 +177,7 @@ impl Builder<'_> {
     }
 
     fn command(&self, folder: &Path, roots: &[String]) -> Result<Command> {
-        let mut command = forge::command(self.root)?;
+        let mut command = forge::command(self.root, &self.config_file)?;
         command.envs(OVERRIDES).args(["build", "--ast", "--root"]).arg(self.root);
         command.arg("--out").arg(folder.join(forge_output::OUT));
         command.arg("--cache-path").arg(folder.join(forge_output::CACHE));

@@ -30,7 +30,7 @@ pub(crate) use outline::without_comments;
 pub use source_map::{CodeKind, Jump, Location};
 pub use toolchain::solc_executable;
 
-use crate::config::{self, Settings};
+use crate::config::Settings;
 use options::Options;
 
 /// Files that mark a project of a framework that only crytic-compile knows.
@@ -57,7 +57,7 @@ pub fn compile(settings: &Settings) -> Result<Project> {
     let options = Options::parse(&settings.compile.crytic_args, &settings.compile.solc_args)?;
     let framework =
         if settings.compile.solc_only { Some("solc") } else { options.framework.as_deref() };
-    let foundry_root = config::forge::project_root(&target);
+    let foundry_root = forge::project_root(settings, &target);
     let is_other = needs_crytic_compile(&target);
     match (framework, foundry_root) {
         (Some("solc"), _) => solc::compile(settings, &options, &target),

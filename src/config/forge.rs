@@ -15,8 +15,9 @@ pub fn project_root(path: &Path) -> Option<PathBuf> {
     path.ancestors().find(|folder| folder.join(CONFIG_FILE).is_file()).map(Path::to_path_buf)
 }
 
-/// A `forge` command that runs in the project at `root`, with no input and no colours.
-pub fn command(root: &Path) -> Result<Command> {
+/// A `forge` command that runs in the project at `root`, with no input and no colours. `file` is
+/// the project's config, whatever its name.
+pub fn command(root: &Path, file: &Path) -> Result<Command> {
     let program = which::which("forge").ok().with_context(|| {
         format!(
             "{} is a Foundry project, but `forge` is not on PATH; install it from https://getfoundry.sh",
@@ -26,12 +27,6 @@ pub fn command(root: &Path) -> Result<Command> {
     let mut command = Command::new(program);
     command.current_dir(root).stdin(Stdio::null()).env("NO_COLOR", "1");
     command.env("FOUNDRY_DISABLE_NIGHTLY_WARNING", "1");
-    Ok(command)
-}
-
-/// As [`command`], for a project whose config is `file`, whatever its name.
-pub fn command_for(root: &Path, file: &Path) -> Result<Command> {
-    let mut command = command(root)?;
     command.env("FOUNDRY_CONFIG", file);
     Ok(command)
 }

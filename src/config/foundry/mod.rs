@@ -32,7 +32,7 @@ pub(super) fn settings(
     inert: &mut Vec<String>,
 ) -> Result<Settings> {
     let root = file.parent().context("the config is not in a folder")?;
-    let config = forge::config(forge::command_for(root, file)?)?;
+    let config = forge::config(forge::command(root, file)?)?;
     // For RPC URLs and `vm.env*`. forge also goes on if the file is absent or malformed.
     dotenvy::from_path(root.join(".env")).ok();
     from_config(FoundrySource::new(config, text, flags, inert)?, root, inert)

@@ -85,6 +85,23 @@ fn filters_choose_the_files_and_cheatcodes_widen_them() {
 }
 
 #[test]
+fn a_config_of_another_name_governs_the_build() {
+    with_forge(|| {
+        let config = |src| format!("[profile.default]\nsolc = '0.8.28'\nsrc = '{src}'\n");
+        let folder = folder_with(&[
+            ("foundry.toml", &config("usual")),
+            ("ci.toml", &config("other")),
+            ("usual/A.sol", "contract A {}"),
+            ("other/B.sol", "contract B {}"),
+        ]);
+        let settings = Settings::from_file(folder.path().join("ci.toml")).unwrap();
+        assert_eq!(names(&compile(&settings).unwrap()), ["other/B.sol:B"]);
+        std::fs::remove_file(folder.path().join("foundry.toml")).unwrap();
+        assert_eq!(names(&compile(&settings).unwrap()), ["other/B.sol:B"]);
+    });
+}
+
+#[test]
 fn forge_is_handed_a_compiler_that_it_lacks() {
     with_forge(|| {
         let source = "pragma solidity 0.4.25; contract Old {}";
