@@ -83,7 +83,9 @@ pub(super) fn compile(settings: &Settings, root: &Path, target: &Path) -> Result
     let own = [&config.src, &config.test, &config.script].map(|folder| root.join(folder));
     let own = own.into_iter().chain((target != root && target.is_dir()).then(|| target.into()));
     let libs: Vec<_> = config.libs.iter().map(|folder| root.join(folder)).collect();
-    let files = selection::solidity_files(root, &own.collect::<Vec<_>>(), &libs);
+    let files = selection::solidity_files(root, &own.collect::<Vec<_>>(), |entry| {
+        libs.iter().any(|folder| folder == entry.path())
+    });
 
     match &solc {
         Some(solc) => info!("Using forge with {solc}"),

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use anyhow::{Result, ensure};
 use itertools::Itertools;
 use regex::Regex;
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
 use super::Project;
 use super::imports::unit_name;
@@ -15,7 +15,10 @@ use crate::config::{Dialect, PredeployCode, Settings};
 
 /// A call that names an artifact, which the caller need not import; or a declaration of one.
 static ARTIFACT_USE: LazyLock<Regex> = LazyLock::new(|| {
-    let names = r"\.get(?:Deployed)?Code|deployCode(?:To)?|(?:target|exclude)Artifact";
+    let names = concat!(
+        r"\.get(?:Deployed)?Code|deployCode(?:To)?|(?:target|exclude)Artifact",
+        "|targetArtifactSelector|targetInterface"
+    );
     Regex::new(&format!(r#"(function +)?(?:{names})\([[:space:]]*(?:["']([^"']*)["'])?"#))
         .expect("a valid pattern")
 });
@@ -24,20 +27,16 @@ pub(super) fn is_solidity(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("sol"))
 }
 
-/// The Solidity files below `folders`, named from `root`. Hidden folders, `node_modules` and
-/// `dependencies` are left out.
+/// The Solidity files below `folders`, named from `root`, without `node_modules` and the files and
+/// folders that are `foreign`.
 pub(super) fn solidity_files(
     root: &Path,
     folders: &[PathBuf],
-    dependencies: &[PathBuf],
+    foreign: impl Fn(&DirEntry) -> bool,
 ) -> Vec<String> {
     let entries = folders.iter().flat_map(|folder| {
         WalkDir::new(folder).follow_links(true).into_iter().filter_entry(|entry| {
-            let name = entry.file_name().to_string_lossy();
-            let is_foreign = name.starts_with('.')
-                || name == "node_modules"
-                || dependencies.iter().any(|folder| folder == entry.path());
-            entry.depth() == 0 || !is_foreign
+            entry.depth() == 0 || entry.file_name() != "node_modules" && !foreign(entry)
         })
     });
     let files =

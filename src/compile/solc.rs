@@ -96,7 +96,10 @@ pub(super) fn compile(settings: &Settings, options: &Options, target: &Path) -> 
     let resolver = Resolver::new(root, &remappings, &options.include_paths)?;
 
     let files = match target.is_dir() {
-        true => selection::solidity_files(root, &[target.into()], &[target.join("lib")]),
+        true => selection::solidity_files(root, &[target.into()], |entry| {
+            entry.file_name().as_encoded_bytes().starts_with(b".")
+                || entry.path() == target.join("lib")
+        }),
         false => Vec::new(),
     };
     selection::build_needed(settings, root, target, &files, |roots| {

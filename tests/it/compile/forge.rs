@@ -67,11 +67,14 @@ fn filters_choose_the_files_and_cheatcodes_widen_them() {
     with_forge(|| {
         let by_name = "interface Vm { function getCode(string memory) external; }\n\
             contract ByName { function setUp() public { Vm(address(1)).getCode('Far.sol'); } }";
+        let proxied = "contract Proxied { function targetInterface(string[1] memory) internal {}\n\
+            function setUp() public { targetInterface(['Far']); } }";
         let folder = folder_with(&[
             ("foundry.toml", "[profile.default]\n"),
             ("src/Far.sol", "pragma solidity ^0.8.0; contract Far {}"),
             ("test/Plain.t.sol", "pragma solidity ^0.8.0; contract Plain {}"),
             ("test/ByName.t.sol", by_name),
+            ("test/.more/Proxied.t.sol", proxied),
         ]);
         let matching = |contract: &str| {
             let mut settings = settings(folder.path(), ".");
@@ -79,7 +82,12 @@ fn filters_choose_the_files_and_cheatcodes_widen_them() {
             compile(&settings)
         };
         assert_eq!(names(&matching("Pl.in").unwrap()), ["test/Plain.t.sol:Plain"]);
-        assert!(names(&matching("ByName").unwrap()).contains(&"src/Far.sol:Far".into()));
+        for suite in ["ByName", "Proxied"] {
+            assert!(
+                names(&matching(suite).unwrap()).contains(&"src/Far.sol:Far".into()),
+                "{suite}"
+            );
+        }
         assert!(error_of(matching("Nothing")).contains("--match-contract"));
     });
 }
