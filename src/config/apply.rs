@@ -50,7 +50,7 @@ impl Overrides {
         Ok(())
     }
 
-    /// Leaves out the RPC URL, which may hold a secret.
+    /// The RPC URL may hold a secret. Its placeholder keeps a replay from running without the fork.
     fn project_flags(&self, cwd: &Path, settings: &Settings) -> Vec<String> {
         let flags = &self.project;
         let path = |path: &Path| path.display().to_string();
@@ -58,10 +58,20 @@ impl Overrides {
         let is_moved = settings.config_file.as_ref().is_some_and(|it| it.parent() != Some(cwd));
         let target =
             self.target.as_ref().map(|it| if is_moved { resolve(cwd, it) } else { it.clone() });
+        let (config, target) = match &target {
+            // A folder leaves the target to its config, which the flag would override.
+            Some(folder)
+                if settings.dialect == Dialect::Medusa
+                    && resolve(cwd, folder) != settings.compile.target =>
+            {
+                (settings.config_file.as_deref().map(|file| relative(file, cwd)), None)
+            }
+            _ => (flags.config.as_deref().map(path), target),
+        };
         let list = |items: String| Some(items).filter(|items| !items.is_empty());
         let mode = flags.test_mode.and_then(|mode| mode.to_possible_value());
         let valued = [
-            ("--config", flags.config.as_deref().map(path)),
+            ("--config", config),
             ("--target", target.as_deref().or(flags.compilation_target.as_deref()).map(path)),
             ("--contract", list(flags.contracts.join(","))),
             ("--test-mode", mode.map(|mode| mode.get_name().to_owned())),
@@ -70,6 +80,7 @@ impl Overrides {
             ("--contract-addr", flags.contract_addr.map(|it| it.to_string())),
             ("--crytic-args", flags.crytic_args.clone()),
             ("--solc-args", flags.solc_args.clone()),
+            ("--rpc-url", flags.rpc_url.as_ref().map(|_| "RPC_URL".to_owned())),
             ("--rpc-block", flags.rpc_block.map(|it| it.to_string())),
         ];
         let switches = [

@@ -64,3 +64,16 @@ fn a_folder_leaves_the_target_to_its_config() {
     assert_eq!(project.load("p").unwrap().compile.target, project.path("p/A.sol"));
     assert_eq!(project.load("p/B.sol").unwrap().compile.target, project.path("p/B.sol"));
 }
+
+#[test]
+fn the_flags_for_a_replay_choose_the_same_project() {
+    let project =
+        Project::new(&[("p/medusa.yaml", "compilation: {platformConfig: {target: A.sol}}")]);
+    for arguments in ["p", "p/B.sol", "p --config p/medusa.yaml"] {
+        let fuzzed = project.load(arguments).unwrap();
+        let replayed = project.load(&fuzzed.output.project_flags.join(" ")).unwrap();
+        assert_eq!(essence(replayed), essence(fuzzed), "{arguments}");
+    }
+    let forked = project.load("--rpc-url http://localhost/SECRET").unwrap();
+    assert_eq!(forked.output.project_flags, ["--rpc-url", "RPC_URL"]);
+}
