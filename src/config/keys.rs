@@ -66,6 +66,14 @@ pub(super) fn all_keys(schema: &Value) -> Vec<(String, &Value)> {
     found
 }
 
+/// The dotted paths of the keys called `name` that are in use, at any depth below `schema`.
+pub(super) fn paths_to(schema: &Value, name: &str) -> impl Iterator<Item = String> {
+    let keys = all_keys(schema).into_iter().filter(|(_, schema)| !is_deprecated(schema));
+    keys.map(|(path, _)| path).filter(move |path| {
+        path.rsplit('.').next().is_some_and(|last| last.eq_ignore_ascii_case(name))
+    })
+}
+
 pub(super) fn is_deprecated(schema: &Value) -> bool {
     schema["deprecated"] == true
 }
@@ -133,13 +141,7 @@ impl Fitter<'_> {
 
     /// A key that is misspelt or misplaced is an error; any other has no effect.
     fn unknown_key(&mut self, key: &str, parent: &Value, path: &str) -> Result<()> {
-        let elsewhere = || {
-            let keys = all_keys(self.root).into_iter().filter(|(_, schema)| !is_deprecated(schema));
-            let named = |real: &String| {
-                real.rsplit('.').next().is_some_and(|last| last.eq_ignore_ascii_case(key))
-            };
-            keys.map(|(real, _)| real).filter(named).exactly_one().ok()
-        };
+        let elsewhere = || paths_to(self.root, key).exactly_one().ok();
         let beside = near_miss(key, properties(parent).map(|(name, _)| name));
         let written = join(path, &key.escape_debug().to_string());
         match beside.map(|name| join(path, name)).or_else(elsewhere) {

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use serde_json::{Map, Value};
 
 use super::echidna::EchidnaFile;
-use super::keys::{ConfigFile, near_miss, properties};
+use super::keys::{ConfigFile, near_miss, paths_to, properties};
 use super::medusa::file::MedusaFile;
 use super::values::resolve;
 use super::*;
@@ -79,13 +79,15 @@ impl Source {
 
 /// The keys decide. Where there are none, the file's name and the flags do.
 fn is_echidna(keys: &Map<String, Value>, name: &str, flags: &ProjectFlags) -> Result<bool> {
-    let has_keys_of = |schema: Value| {
-        keys.keys().any(|key| near_miss(key, properties(&schema).map(|(name, _)| name)).is_some())
-    };
-    if has_keys_of(MedusaFile::schema()) {
+    let (medusa, echidna) = (MedusaFile::schema(), EchidnaFile::schema());
+    let is_in = |schema, key: &str| near_miss(key, properties(schema).map(|it| it.0)).is_some();
+    if keys.keys().any(|key| is_in(&medusa, key)) {
         return Ok(false);
     }
-    if has_keys_of(EchidnaFile::schema()) {
+    // In a file that is named for Medusa, a key that both have is one of Medusa's out of place.
+    let is_misplaced =
+        |key: &str| name.contains("medusa") && paths_to(&medusa, key).next().is_some();
+    if keys.keys().any(|key| is_in(&echidna, key) && !is_misplaced(key)) {
         return Ok(true);
     }
     let named = name.contains("medusa") || name.contains("echidna");

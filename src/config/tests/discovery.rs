@@ -58,6 +58,14 @@ fn content_tells_the_dialect() {
 }
 
 #[test]
+fn a_misplaced_key_does_not_make_a_medusa_file_echidnas() {
+    let project = Project::new(&[("medusa.yaml", "testLimit: 9"), ("other.yaml", "testLimit: 9")]);
+    let error = project.load("").unwrap_err().to_string();
+    assert!(error.contains("did you mean `fuzzing.testLimit`"), "{error}");
+    assert_eq!(project.load("--config other.yaml").unwrap().dialect, Dialect::Echidna);
+}
+
+#[test]
 fn a_folder_leaves_the_target_to_its_config() {
     let project =
         Project::new(&[("p/medusa.yaml", "compilation: {platformConfig: {target: A.sol}}")]);
