@@ -74,8 +74,10 @@ pub fn propose(mut settings: Settings, out: &Path, scaffold: Option<&str>) -> Re
     }
     if let Some((draft, name)) = &proposal.harness {
         settings.deploy.targets = vec![named(name)];
-        if !settings.compile.target.is_dir() || !draft.path.starts_with(&settings.compile.target) {
-            settings.compile.target.clone_from(&draft.path);
+        let target = &mut settings.compile.target;
+        // forge builds only the folders that its config lists, and `test` may be none of them.
+        if is_foundry || !target.is_dir() || !draft.path.starts_with(&target) {
+            target.clone_from(&draft.path);
         }
     }
     if is_new {

@@ -44,8 +44,17 @@ pub(super) fn losses(settings: &Settings) -> Vec<&'static str> {
     let Settings { chain, deploy, calls, tests, .. } = settings;
     let bytecodes =
         deploy.predeploys.iter().any(|it| matches!(it.code, PredeployCode::InitCode(_)));
+    let predeployed = deploy.predeploys.iter().filter_map(|it| match &it.code {
+        PredeployCode::Contract(name) => Some(name),
+        PredeployCode::InitCode(_) => None,
+    });
+    let is_echidna = settings.dialect == Dialect::Echidna;
+    let inverts = tests.must_revert_prefixes.iter().any(|prefix| prefix != "echidna_revert_");
     let losses = [
-        (settings.dialect == Dialect::Echidna, "Echidna's starting block and account balances"),
+        (is_echidna, "Echidna's starting block, gas price and account balances"),
+        (is_echidna, "Echidna's call of setUp() in a forge-std test; call it from the constructor"),
+        (tests.properties && inverts, "properties that must revert, unless named echidna_revert_*"),
+        (!predeployed.is_sorted_by(|a, b| a < b), "the order and the repeats of deployContracts"),
         (chain.fork.is_some(), "the RPC URL, which may hold a key; set rpcUrl or pass --rpc-url"),
         (chain.code_size_limit.is_some_and(|limit| limit != super::CODE_SIZE_LIMIT), "codeSize"),
         (bytecodes, "deployBytecodes"),

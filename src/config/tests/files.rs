@@ -74,6 +74,11 @@ fn an_echidna_config_is_converted_and_its_losses_named() {
     assert!(after.tests.assertion_events && !after.tests.properties);
     assert!(yaml.contains("# Not carried over: testDestruction."));
 
+    let (_, lossy, _) = converted("prefix: p_\ndeployContracts: [[0x20, B], [0x21, B]]", "");
+    for loss in ["properties that must revert", "repeats of deployContracts"] {
+        assert!(lossy.contains(loss) && !yaml.contains(loss), "{loss}");
+    }
+
     let forked = settings("rpcUrl: http://localhost/SECRET", "").unwrap();
     assert!(!render_yaml(&forked, &forked.root).unwrap().contains("SECRET"));
 }

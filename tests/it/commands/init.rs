@@ -54,6 +54,14 @@ fn foundry_suites_keep_running() {
 }
 
 #[test]
+fn a_new_harness_runs_wherever_forge_looks_for_tests() {
+    let config = "[profile.default]\nsolc = '0.8.28'\ntest = 'checks'";
+    let project = folder_with(&[("foundry.toml", config)]);
+    expect(&run(project.path(), "init"), 0, "Wrote medusa.yaml");
+    expect(&fuzz(project.path(), "--test-limit 200"), 0, "[PASSED] Property Test");
+}
+
+#[test]
 fn a_scaffold_handles_every_type_and_finds_the_assertion() {
     let project = copy_of("commands/types");
     let folder = project.path();
