@@ -5,7 +5,6 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use clap::Args;
-use tracing::info;
 
 use super::Exit;
 use super::logging::Log;
@@ -35,7 +34,7 @@ pub(super) fn run(arguments: Arguments, log: &Log) -> Result<Exit> {
         report::drop_unwritable_coverage(&mut settings.output);
     }
     report::check_paths(&settings)?;
-    info!("Seed: {}", settings.campaign.seed);
+    log.print_seed(&settings, &arguments.overrides);
     let mut display = Display::new(&settings);
     let fuzzer = arguments.without.into_iter().fold(Fuzzer::new(settings.clone()), Fuzzer::without);
     let fuzzer = fuzzer.on_event(move |event| {

@@ -78,6 +78,16 @@ impl Log {
         self.copy(text);
     }
 
+    /// Prints the seed. A run cannot be repeated without it, so no level hides one that was not typed.
+    pub fn print_seed(&self, settings: &Settings, overrides: &Overrides) {
+        if overrides.campaign.seed.is_some() && self.0.lock().level < Level::INFO {
+            return;
+        }
+        let line = format!("Seed: {}\n", settings.campaign.seed);
+        super::progress::print(&line);
+        self.copy(&line);
+    }
+
     fn copy(&self, text: &str) {
         if let Some(file) = &mut self.0.lock().file {
             let _ = write!(file, "{}", anstream::adapter::strip_str(text));
@@ -102,7 +112,7 @@ impl<S: Subscriber> Layer<S> for Log {
             _ => (Style::new(), ""),
         };
         let line = format!("{style}{label}{style:#}{message}\n");
-        super::progress::suspend(|| drop(anstream::stderr().write_all(line.as_bytes())));
+        super::progress::print(&line);
         self.copy(&line);
     }
 }

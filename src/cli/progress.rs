@@ -22,18 +22,15 @@ const BAR_LENGTH: u64 = 1000;
 /// The bar that is on the screen.
 static BAR: Mutex<Option<ProgressBar>> = Mutex::new(None);
 
-/// Runs `print` with the bar out of its way.
-pub(super) fn suspend(print: impl FnOnce()) {
+/// Prints to stderr, with the bar out of the way.
+pub(super) fn print(text: &str) {
+    // A reader that has gone away must not end the campaign.
+    let print = || drop(anstream::stderr().write_all(text.as_bytes()));
     let bar = BAR.lock().clone();
     match bar {
         Some(bar) => bar.suspend(print),
         None => print(),
     }
-}
-
-pub(super) fn print(text: &str) {
-    // A reader that has gone away must not end the campaign.
-    suspend(|| drop(anstream::stderr().write_all(text.as_bytes())));
 }
 
 fn clear_bar() {

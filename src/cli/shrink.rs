@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use tracing::info;
 
 use super::Exit;
 use super::logging::Log;
@@ -34,7 +33,7 @@ pub(super) fn run(arguments: Arguments, log: &Log) -> Result<Exit> {
     let mut overrides = Overrides::from(flags);
     (overrides.campaign.shrink_limit, overrides.campaign.seed) = (shrink_limit, seed);
     let (replayer, settings) = prepare(&overrides, std::slice::from_ref(&file), log)?;
-    info!("Seed: {}", settings.campaign.seed);
+    log.print_seed(&settings, &overrides);
     let stopper = replayer.stopper();
     Ok(conclude(&replayer.shrink(&file, last_stage)?, &settings, &stopper, log))
 }

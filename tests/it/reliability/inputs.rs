@@ -54,3 +54,10 @@ fn echidnas_second_library_runs() {
     let run = fuzz(project.path(), "--test-limit 10");
     assert_eq!(run.test("Sum.echidna_sum()")["status"], "passed");
 }
+
+#[test]
+fn a_quiet_run_still_prints_its_seed() {
+    let arguments = "fuzz --quiet --log-level error --test-limit 1 --json-report report.json";
+    let run = crate::command::run(vault().path(), arguments);
+    assert_eq!(run.stderr, format!("Seed: {}\n", run.report["seed"]));
+}
