@@ -17,10 +17,7 @@ use super::{Artifact, Code, Link, Project, Source};
 const PLACEHOLDER_LENGTH: usize = 40;
 
 /// A contract as solc and forge write it.
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
 pub(super) struct RawContract {
-    #[serde(default)]
     pub abi: Vec<Value>,
     pub bytecode: Option<RawCode>,
     pub deployed_bytecode: Option<RawCode>,

@@ -9,6 +9,7 @@ use itertools::Itertools;
 
 use super::outline::{Outline, read_source};
 use super::pragma::Requirement;
+use crate::config::relative;
 
 /// A source file and where its imports lead.
 pub(super) struct Unit {
@@ -185,13 +186,5 @@ fn normalize(path: &Path) -> PathBuf {
 
 /// The path from `root` to `path`, with forward slashes.
 pub(super) fn unit_name(root: &Path, path: &Path) -> String {
-    let path = normalize(&root.join(path));
-    let shared = root.components().zip(path.components()).take_while(|(a, b)| a == b).count();
-    if shared == 0 {
-        return path.to_string_lossy().replace('\\', "/");
-    }
-    let up = root.components().skip(shared).map(|_| Component::ParentDir);
-    up.chain(path.components().skip(shared))
-        .map(|part| part.as_os_str().to_string_lossy())
-        .join("/")
+    relative(&normalize(&root.join(path)), root)
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use globset::{Glob, GlobMatcher, GlobSet};
+use itertools::Itertools;
 
 use super::{ForkSettings, SecretUrl};
 
@@ -28,6 +29,17 @@ pub(crate) fn resolve(base: &Path, path: impl AsRef<Path>) -> PathBuf {
         }
     }
     resolved
+}
+
+/// `path` as a file in `folder` names it, with `/` on every system.
+pub(crate) fn relative(path: &Path, folder: &Path) -> String {
+    let below = |(up, base)| Some((up, path.strip_prefix(base).ok()?));
+    let Some((up, rest)) = folder.ancestors().enumerate().find_map(below) else {
+        return path.to_string_lossy().replace('\\', "/");
+    };
+    let mut parts =
+        std::iter::repeat_n("..".into(), up).chain(rest.iter().map(|part| part.to_string_lossy()));
+    Some(parts.join("/")).filter(|path| !path.is_empty()).unwrap_or(".".into())
 }
 
 /// The program that a shell in `base` would run for `name`.

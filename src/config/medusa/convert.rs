@@ -66,17 +66,6 @@ pub(super) fn losses(settings: &Settings) -> Vec<&'static str> {
     losses.into_iter().filter_map(|(lost, what)| lost.then_some(what)).collect()
 }
 
-/// `path` as a file in `folder` names it, with `/` on every system.
-pub(crate) fn relative(path: &Path, folder: &Path) -> String {
-    let below = |(up, base)| Some((up, path.strip_prefix(base).ok()?));
-    let Some((up, rest)) = folder.ancestors().enumerate().find_map(below) else {
-        return path.to_string_lossy().into_owned();
-    };
-    let mut parts =
-        std::iter::repeat_n("..".into(), up).chain(rest.iter().map(|part| part.to_string_lossy()));
-    Some(parts.join("/")).filter(|path| !path.is_empty()).unwrap_or(".".into())
-}
-
 fn compilation(settings: &Settings, folder: &Path, keys: &mut Compilation) {
     let compile = &settings.compile;
     keys.platform = if compile.solc_only { Platform::Solc } else { Platform::CryticCompile };
