@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 use regex::Regex;
 use walkdir::{DirEntry, WalkDir};
@@ -70,7 +70,14 @@ pub(super) fn build_needed(
         }
     }
     let roots = roots.into_iter().sorted().dedup().collect_vec();
-    if roots.len() == known { Ok(project) } else { build(&roots) }
+    let project = if roots.len() == known { project } else { build(&roots)? };
+    if settings.dialect == Dialect::Foundry {
+        // There the names only filter the suites, so nothing later would miss one.
+        for name in named_contracts(settings).filter(|name| project.matching(name).is_empty()) {
+            project.find(name).context("--contract")?;
+        }
+    }
+    Ok(project)
 }
 
 fn harness_files(

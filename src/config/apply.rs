@@ -186,7 +186,9 @@ impl ProjectFlags {
 
     /// In a Foundry project, a target below the root and `--contract` are filters too.
     fn apply_filters(&self, settings: &mut Settings) -> Result<()> {
-        let Settings { root, compile, tests: TestSettings { filter, .. }, .. } = settings;
+        let Settings { root, compile, deploy, tests: TestSettings { filter, .. }, .. } = settings;
+        let named = |name: &String| Target { name: Some(name.clone()), ..Target::default() };
+        deploy.targets = self.contracts.iter().map(named).collect();
         let below_root = compile.target.strip_prefix(&root).unwrap_or(Path::new(""));
         let mut path =
             below_root.iter().map(|part| globset::escape(&part.to_string_lossy())).join("/");

@@ -49,6 +49,9 @@ fn foundry_suites_keep_running() {
     assert_eq!(fuzz(folder, "").failed().len(), 2);
     expect(&fuzz(folder, "--config medusa.yaml"), 7, "Using foundry.toml");
 
+    expect(&fuzz(folder, "--contract Lenient"), 0, "[PASSED]");
+    expect(&fuzz(folder, "--contract Lenient,Strcit"), 6, "there is no contract `Strcit`");
+
     write(&folder.join("medusa.yaml"), "useFoundryConfig: true\nfuzzing: {timeout: 1}");
     expect(&fuzz(folder, ""), 1, "must be the only key");
 }
