@@ -44,8 +44,17 @@ pub(super) fn losses(settings: &Settings) -> Vec<&'static str> {
     let Settings { chain, deploy, calls, tests, .. } = settings;
     let bytecodes =
         deploy.predeploys.iter().any(|it| matches!(it.code, PredeployCode::InitCode(_)));
+    let predeployed = deploy.predeploys.iter().filter_map(|it| match &it.code {
+        PredeployCode::Contract(name) => Some(name),
+        PredeployCode::InitCode(_) => None,
+    });
+    let is_echidna = settings.dialect == Dialect::Echidna;
+    let inverts = tests.must_revert_prefixes.iter().any(|prefix| prefix != "echidna_revert_");
     let losses = [
-        (settings.dialect == Dialect::Echidna, "Echidna's starting block and account balances"),
+        (is_echidna, "Echidna's starting block, gas price and account balances"),
+        (is_echidna, "Echidna's call of setUp() in a forge-std test; call it from the constructor"),
+        (tests.properties && inverts, "properties that must revert, unless named echidna_revert_*"),
+        (!predeployed.is_sorted_by(|a, b| a < b), "the order and the repeats of deployContracts"),
         (chain.fork.is_some(), "the RPC URL, which may hold a key; set rpcUrl or pass --rpc-url"),
         (chain.code_size_limit.is_some_and(|limit| limit != super::CODE_SIZE_LIMIT), "codeSize"),
         (bytecodes, "deployBytecodes"),
@@ -55,17 +64,6 @@ pub(super) fn losses(settings: &Settings) -> Vec<&'static str> {
         (tests.foundry_names, "the foundry test mode"),
     ];
     losses.into_iter().filter_map(|(lost, what)| lost.then_some(what)).collect()
-}
-
-/// `path` as a file in `folder` names it, with `/` on every system.
-pub(crate) fn relative(path: &Path, folder: &Path) -> String {
-    let below = |(up, base)| Some((up, path.strip_prefix(base).ok()?));
-    let Some((up, rest)) = folder.ancestors().enumerate().find_map(below) else {
-        return path.to_string_lossy().into_owned();
-    };
-    let mut parts =
-        std::iter::repeat_n("..".into(), up).chain(rest.iter().map(|part| part.to_string_lossy()));
-    Some(parts.join("/")).filter(|path| !path.is_empty()).unwrap_or(".".into())
 }
 
 fn compilation(settings: &Settings, folder: &Path, keys: &mut Compilation) {

@@ -49,8 +49,19 @@ fn foundry_suites_keep_running() {
     assert_eq!(fuzz(folder, "").failed().len(), 2);
     expect(&fuzz(folder, "--config medusa.yaml"), 7, "Using foundry.toml");
 
+    expect(&fuzz(folder, "--contract Lenient"), 0, "[PASSED]");
+    expect(&fuzz(folder, "--contract Lenient,Strcit"), 6, "there is no contract `Strcit`");
+
     write(&folder.join("medusa.yaml"), "useFoundryConfig: true\nfuzzing: {timeout: 1}");
     expect(&fuzz(folder, ""), 1, "must be the only key");
+}
+
+#[test]
+fn a_new_harness_runs_wherever_forge_looks_for_tests() {
+    let config = "[profile.default]\nsolc = '0.8.28'\ntest = 'checks'";
+    let project = folder_with(&[("foundry.toml", config)]);
+    expect(&run(project.path(), "init"), 0, "Wrote medusa.yaml");
+    expect(&fuzz(project.path(), "--test-limit 200"), 0, "[PASSED] Property Test");
 }
 
 #[test]

@@ -67,11 +67,14 @@ fn filters_choose_the_files_and_cheatcodes_widen_them() {
     with_forge(|| {
         let by_name = "interface Vm { function getCode(string memory) external; }\n\
             contract ByName { function setUp() public { Vm(address(1)).getCode('Far.sol'); } }";
+        let proxied = "contract Proxied { function targetInterface(string[1] memory) internal {}\n\
+            function setUp() public { targetInterface(['Far']); } }";
         let folder = folder_with(&[
             ("foundry.toml", "[profile.default]\n"),
             ("src/Far.sol", "pragma solidity ^0.8.0; contract Far {}"),
             ("test/Plain.t.sol", "pragma solidity ^0.8.0; contract Plain {}"),
             ("test/ByName.t.sol", by_name),
+            ("test/.more/Proxied.t.sol", proxied),
         ]);
         let matching = |contract: &str| {
             let mut settings = settings(folder.path(), ".");
@@ -79,8 +82,30 @@ fn filters_choose_the_files_and_cheatcodes_widen_them() {
             compile(&settings)
         };
         assert_eq!(names(&matching("Pl.in").unwrap()), ["test/Plain.t.sol:Plain"]);
-        assert!(names(&matching("ByName").unwrap()).contains(&"src/Far.sol:Far".into()));
+        for suite in ["ByName", "Proxied"] {
+            assert!(
+                names(&matching(suite).unwrap()).contains(&"src/Far.sol:Far".into()),
+                "{suite}"
+            );
+        }
         assert!(error_of(matching("Nothing")).contains("--match-contract"));
+    });
+}
+
+#[test]
+fn a_config_of_another_name_governs_the_build() {
+    with_forge(|| {
+        let config = |src| format!("[profile.default]\nsolc = '0.8.28'\nsrc = '{src}'\n");
+        let folder = folder_with(&[
+            ("foundry.toml", &config("usual")),
+            ("ci.toml", &config("other")),
+            ("usual/A.sol", "contract A {}"),
+            ("other/B.sol", "contract B {}"),
+        ]);
+        let settings = Settings::from_file(folder.path().join("ci.toml")).unwrap();
+        assert_eq!(names(&compile(&settings).unwrap()), ["other/B.sol:B"]);
+        std::fs::remove_file(folder.path().join("foundry.toml")).unwrap();
+        assert_eq!(names(&compile(&settings).unwrap()), ["other/B.sol:B"]);
     });
 }
 
