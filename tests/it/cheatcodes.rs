@@ -205,6 +205,10 @@ fn what_is_missing_ends_the_run(project: &Project) {
 
 #[cfg(unix)]
 fn the_world_is_reached_as_allowed(project: &Project, root: &Path) {
+    use std::sync::atomic::{AtomicBool, Ordering};
+
+    use medusa::internal::chain::Interrupted;
+
     let mut suite = project.steps(|settings| {
         settings.ffi = true;
         settings.fs_permissions.iter_mut().for_each(|rule| rule.write = true);
@@ -228,6 +232,20 @@ fn the_world_is_reached_as_allowed(project: &Project, root: &Path) {
         assert_eq!(outcome.unwrap().succeeded(), path == "data/new.txt", "{path}");
     }
     assert!(!root.join("outside.txt").exists());
+
+    let interrupt = Arc::new(AtomicBool::new(false));
+    suite.chain = suite.harness.image.start(interrupt.clone());
+    let started = root.join("started");
+    std::thread::spawn(move || {
+        while !started.exists() {
+            std::thread::sleep(std::time::Duration::from_millis(5));
+        }
+        interrupt.store(true, Ordering::Relaxed);
+    });
+    let hung =
+        suite.cheat("ffi(string[])", vec!["sh", "-c", ": >started; sleep 9999"].abi_encode());
+    assert!(hung.unwrap_err().is::<Interrupted>());
+    assert!(suite.chain.unfinished_work() < 100_000, "waiting is no endless loop");
 }
 
 /// `MEDUSA_BLESS=1` rewrites the table.

@@ -3,11 +3,10 @@
 use std::fs::{self, OpenOptions};
 use std::io::Write;
 use std::path::{Component, Path, PathBuf};
-use std::process::{Command, Stdio};
 
-use alloy_primitives::{Bytes, hex};
 use alloy_sol_types::sol;
 
+use super::commands;
 use super::table::{Answer, Reach, Table, require};
 use crate::chain::machine::Machine;
 
@@ -47,7 +46,7 @@ pub(super) fn declare(table: &mut Table) {
             file.write_all((call.line + "\n").as_bytes())
         })
     });
-    table.add(|cx, call: ffiCall| run(cx, &call.command));
+    table.add(|cx, call: ffiCall| commands::run(cx, &call.command));
 }
 
 fn use_file<T>(
@@ -85,24 +84,4 @@ fn resolve(path: &Path) -> Option<PathBuf> {
     let mut real = dunce::canonicalize(existing).ok()?;
     real.extend(rest);
     rest.components().all(|part| matches!(part, Component::Normal(_))).then_some(real)
-}
-
-/// The command's output without surrounding space, decoded if it is hex.
-fn run(machine: &Machine, command: &[String]) -> Answer<Bytes> {
-    let settings = machine.cheat_settings();
-    require(settings.ffi, "`ffi` is off; turn on `ffi`, `enableFFI` or `allowFFI` in the config")?;
-    let (program, arguments) = command.split_first().ok_or("`ffi` needs a command")?;
-    let output = Command::new(program)
-        .args(arguments)
-        .current_dir(&settings.root)
-        .envs(&*machine.cheats.state().variables)
-        .stdin(Stdio::null())
-        .output()
-        .map_err(|error| format!("cannot run {program}: {error}"))?;
-    if !output.status.success() {
-        let said = String::from_utf8_lossy(output.stderr.trim_ascii());
-        return Err(format!("{program} failed with {}: {said}", output.status).into());
-    }
-    let text = output.stdout.trim_ascii();
-    Ok(hex::decode(text).unwrap_or_else(|_| text.to_vec()).into())
 }

@@ -4,6 +4,7 @@ mod accounts;
 mod artifacts;
 mod asserts;
 mod block;
+mod commands;
 mod console;
 mod dispatch;
 mod environment;

@@ -1,0 +1,147 @@
+//! Runs the commands of `ffi`.
+
+use std::io::{self, Read};
+use std::process::{Child, Command, Output, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use alloy_primitives::{Bytes, hex};
+use tracing::warn;
+
+use super::dispatch::Context;
+use super::table::{Answer, require};
+
+const MAX_MIB: u64 = 64;
+/// How often the interrupt is looked at.
+const POLL: Duration = Duration::from_millis(20);
+/// A command that is interrupted after this long may have hung.
+const SLOW: Duration = Duration::from_secs(2);
+
+/// The command's output without surrounding space, decoded if it is hex.
+pub(super) fn run(cx: &mut Context<'_>, words: &[String]) -> Answer<Bytes> {
+    let settings = cx.cheat_settings();
+    require(settings.ffi, "`ffi` is off; turn on `ffi`, `enableFFI` or `allowFFI` in the config")?;
+    let (program, arguments) = words.split_first().ok_or("`ffi` needs a command")?;
+    let mut command = Command::new(program);
+    command.args(arguments).current_dir(&settings.root).envs(&*cx.cheats.state().variables);
+    let began = Instant::now();
+    let output = output_of(&mut command, &cx.interrupt);
+    let gas = cx.gas;
+    if cx.check_interrupt(gas).is_err() && began.elapsed() > SLOW {
+        let seconds = began.elapsed().as_secs();
+        warn!("the `ffi` command {program} was still running after {seconds} s, and was ended");
+    }
+    let output = output.map_err(|error| format!("cannot run {program}: {error}"))?;
+    if !output.status.success() {
+        let said = String::from_utf8_lossy(output.stderr.trim_ascii());
+        return Err(format!("{program} failed with {}: {said}", output.status).into());
+    }
+    let text = output.stdout.trim_ascii();
+    Ok(hex::decode(text).unwrap_or_else(|_| text.to_vec()).into())
+}
+
+/// Like [`Command::output`], but an interrupt or endless output ends the command.
+fn output_of(command: &mut Command, interrupt: &AtomicBool) -> io::Result<Output> {
+    // In our own group, Ctrl-C would kill it, and its failure would be blamed on the test.
+    #[cfg(unix)]
+    std::os::unix::process::CommandExt::process_group(command, 0);
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = command.spawn()?;
+    finish(&mut child, interrupt).inspect_err(|_| kill(&mut child))
+}
+
+fn finish(child: &mut Child, interrupt: &AtomicBool) -> io::Result<Output> {
+    let heed = || match interrupt.load(Ordering::Relaxed) {
+        true => Err(io::Error::from(io::ErrorKind::Interrupted)),
+        false => Ok(()),
+    };
+    let receive = |reader: Receiver<io::Result<Vec<u8>>>| loop {
+        match reader.recv_timeout(POLL) {
+            Err(RecvTimeoutError::Timeout) => heed()?,
+            read => return read.map_err(io::Error::other)?,
+        }
+    };
+    let stdout = read(child.stdout.take().expect("it is piped"))?;
+    let stderr = read(child.stderr.take().expect("it is piped"))?;
+    let (stdout, stderr) = (receive(stdout)?, receive(stderr)?);
+    // Nearly every command exits just after it closes its output.
+    let mut pause = Duration::from_micros(20);
+    loop {
+        if let Some(status) = child.try_wait()? {
+            return Ok(Output { status, stdout, stderr });
+        }
+        heed()?;
+        std::thread::sleep(pause);
+        pause = POLL.min(2 * pause);
+    }
+}
+
+/// Reads a pipe on a thread of its own, which nobody has to wait for.
+fn read(pipe: impl Read + Send + 'static) -> io::Result<Receiver<io::Result<Vec<u8>>>> {
+    let (sender, receiver) = mpsc::channel();
+    std::thread::Builder::new().spawn(move || {
+        let mut bytes = Vec::new();
+        let read = match pipe.take((MAX_MIB << 20) + 1).read_to_end(&mut bytes) {
+            Ok(size) if size as u64 > MAX_MIB << 20 => {
+                Err(io::Error::other(format!("it printed over the limit of {MAX_MIB} MiB")))
+            }
+            read => read.map(|_| bytes),
+        };
+        sender.send(read)
+    })?;
+    Ok(receiver)
+}
+
+/// Ends a command, and on Unix those that it started.
+fn kill(child: &mut Child) {
+    if cfg!(unix) {
+        // The standard library cannot signal a group.
+        let script = format!("kill -s KILL -- -{}", child.id());
+        drop(Command::new("/bin/sh").args(["-c", &script]).output());
+    }
+    drop(child.kill().and_then(|()| child.wait()));
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    fn shell(script: &str) -> Command {
+        let mut command = Command::new("sh");
+        command.args(["-c", script]);
+        command
+    }
+
+    #[test]
+    fn both_streams_and_the_status_are_kept() {
+        let script = "head -c 300000 /dev/zero >&2; echo out; exit 3";
+        let output = output_of(&mut shell(script), &false.into()).unwrap();
+        assert_eq!((output.status.code(), output.stderr.len()), (Some(3), 300_000));
+        assert_eq!(output.stdout, b"out\n");
+    }
+
+    #[test]
+    fn endless_output_is_refused() {
+        let error = output_of(&mut shell("cat /dev/zero"), &false.into()).unwrap_err();
+        assert!(error.to_string().contains("64 MiB"), "{error}");
+    }
+
+    #[test]
+    fn an_interrupt_ends_a_command_and_its_children() {
+        for script in ["sleep 9999 3>pipe; echo", "exec >&- 2>&-; sleep 9999 3>pipe; echo"] {
+            let (folder, interrupt) = (tempfile::tempdir().unwrap(), AtomicBool::new(false));
+            let pipe = folder.path().join("pipe");
+            assert!(Command::new("mkfifo").arg(&pipe).status().unwrap().success());
+            std::thread::scope(|scope| {
+                let running =
+                    scope.spawn(|| output_of(shell(script).current_dir(&folder), &interrupt));
+                // It opens once `sleep` has started, and closes once that has ended.
+                let mut held = std::fs::File::open(&pipe).unwrap();
+                interrupt.store(true, Ordering::Relaxed);
+                assert_eq!(running.join().unwrap().unwrap_err().kind(), io::ErrorKind::Interrupted);
+                assert_eq!(held.read(&mut [0]).unwrap(), 0);
+            });
+        }
+    }
+}
