@@ -145,11 +145,12 @@ impl Machine {
         let index = list.iter().position(|Mock { pattern: (data, value), .. }| {
             input.starts_with(data) && (value.is_none() || *value == message.sent())
         })?;
+        // Also without outputs, when the real code runs: the fingerprint does not cover them.
+        self.call_memo.spoil();
         let Mock { outputs, reverts, .. } = &list[index];
         // A private copy keeps workers off each other's reference counts.
         let (output, more) = (Bytes::copy_from_slice(outputs.last()?), outputs.len() > 1);
         let result = if *reverts { InstructionResult::Revert } else { InstructionResult::Return };
-        self.call_memo.spoil();
         let (mark, mut exit) = (self.store.mark(), Exit::bare(result, message.gas));
         match self.pay(message) {
             Ok(()) if more => {

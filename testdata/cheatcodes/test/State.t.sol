@@ -145,6 +145,13 @@ contract Mocks is Suite {
         assert(other.read(target) == 0);
     }
 
+    function test_answers_after_none() external {
+        vm.mockCalls(address(target), abi.encodeCall(target.value, ()), new bytes[](0));
+        assert(other.read(target) == 0);
+        vm.mockCall(address(target), abi.encodeCall(target.value, ()), abi.encode(4));
+        assert(other.read(target) == 4);
+    }
+
     function test_reverts_and_empty_accounts() external {
         vm.mockCallRevert(BOB, "", "down");
         vm.expectRevert(bytes("down"));
