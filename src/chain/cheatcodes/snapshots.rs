@@ -93,8 +93,14 @@ fn go_back(machine: &mut Machine, id: U256) -> bool {
         match store.cell(cell).kind {
             _ if cell == Env::Cheats.cell() || ours == Some(store.cell(cell).owner) => {}
             CellKind::Env => machine.write_sticky(cell, value),
-            // A saved fate could destroy an account in a later transaction.
-            CellKind::Fate => {}
+            // A fate is only taken back: a saved one could destroy an account in a later transaction.
+            CellKind::Fate => store.write(cell, value & store.peek(cell)),
+            CellKind::Code => {
+                store.write(cell, value);
+                // Snapshots need the code, and this chain may not have met a fork's own yet.
+                let account = store.cell(cell).owner;
+                machine.code_of(account);
+            }
             CellKind::Transient => machine.write_fleeting(cell, value),
             _ => store.write(cell, value),
         }

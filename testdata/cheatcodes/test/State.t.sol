@@ -124,6 +124,27 @@ contract Setters is Suite {
     }
 }
 
+contract Mortal {
+    function die() external {
+        selfdestruct(payable(msg.sender));
+    }
+}
+
+contract Revival is Suite {
+    Mortal private mortal;
+
+    function setUp() external {
+        mortal = new Mortal();
+        uint256 id = vm.snapshotState();
+        mortal.die();
+        vm.revertToState(id);
+    }
+
+    function test_a_snapshot_undoes_destruction() external view {
+        assert(address(mortal).code.length > 0);
+    }
+}
+
 contract Mocks is Suite {
     function test_most_particular_answers() external {
         vm.mockCall(address(target), abi.encodeCall(Target.echo, 1), abi.encode(11));

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use alloy_primitives::{Address, B256, U256, hex, keccak256};
 use itertools::Itertools;
+use medusa::internal::chain::{CHEATCODE_ADDRESS, Chain, Transaction};
 use rand::rngs::StdRng;
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
@@ -83,6 +84,25 @@ fn rewinds_and_snapshots_keep_to_a_model() {
             assert_eq!(call(&mut chain, STORE, &[slot]).unwrap(), model[slot as usize]);
         }
     }
+}
+
+#[test]
+fn a_cheatcode_snapshot_brings_back_remote_code() {
+    let (node, cache) = (Node::start(CHAIN_ID, 70), tempfile::tempdir().unwrap());
+    let cheat = |chain: &mut Chain, signature: &str| {
+        let data = &[&keccak256(signature)[..4], &[0; 32]].concat();
+        let defaults = Transaction { gas_limit: 1 << 30, ..Default::default() };
+        let outcome = chain.call(&Transaction { to: CHEATCODE_ADDRESS, data, ..defaults });
+        assert!(outcome.unwrap().succeeded());
+    };
+    let mut first = fork(&node.url, Some(3), cache.path()).unwrap();
+    cheat(&mut first, "snapshotState()");
+    first.set_code(STORE, &[0]);
+    let image = first.image();
+    let [mut chain, mut other] = [(); 2].map(|()| image.start(Default::default()));
+    cheat(&mut chain, "revertToState(uint256)");
+    other.restore(&chain.snapshot_at(chain.mark()));
+    assert_eq!(call(&mut other, STORE, &[1]).unwrap(), 70);
 }
 
 #[test]
