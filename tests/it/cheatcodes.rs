@@ -160,6 +160,7 @@ fn failed_assertions_are_reported(project: &Project) {
         let outcome = suite.cheat("assertEq(uint256,uint256,string)", arguments).unwrap();
         assert_eq!(outcome.succeeded(), goes_on);
         assert_eq!(outcome.assertion.unwrap().message, "sum: 1 != 2");
+        assert_eq!(suite.run("assertAndRevert()").assertion.unwrap().message, "sum: 1 != 2");
         assert_eq!(suite.run("untouched()").assertion, None);
     }
     let mut suite = project.steps(|_| {});
@@ -171,6 +172,9 @@ fn failed_assertions_are_reported(project: &Project) {
     assert!(suite.cheat("assume(bool)", false.abi_encode()).unwrap().discarded());
     let skipped = suite.cheat("skip(bool,string)", (true, "later").abi_encode_params());
     assert_eq!(skipped.unwrap().skipped().unwrap(), "later");
+
+    let mut medusas = project.steps(|settings| settings.pranks_end_with_frame = true);
+    assert_eq!(message(medusas.call("print(string)", &line.abi_encode())), None);
 }
 
 fn pranks_can_end_with_their_frame(project: &Project) {

@@ -49,8 +49,7 @@ pub(super) fn declare(table: &mut Table) {
     });
     table.add(|cx, call: setNonceCall| {
         // Medusa lets a nonce go down.
-        let allowed =
-            call.nonce >= nonce(cx, call.account) || cx.cheat_settings().pranks_end_with_frame;
+        let allowed = call.nonce >= nonce(cx, call.account) || !cx.follows_forge();
         require(allowed, "`setNonce` cannot lower a nonce; use `setNonceUnsafe`")?;
         set_nonce(cx, call.account, call.nonce)
     });

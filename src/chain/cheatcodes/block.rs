@@ -26,7 +26,7 @@ pub(super) fn declare(table: &mut Table) {
     table.add(|cx, call: coinbaseCall| set(cx, Env::Coinbase, word(call.account)));
     table.add(|cx, call: difficultyCall| {
         // Medusa accepts it on any chain, where it has no effect.
-        let allowed = !merged(cx) || cx.cheat_settings().pranks_end_with_frame;
+        let allowed = !merged(cx) || !cx.follows_forge();
         require(allowed, "since Paris, use `prevrandao` instead of `difficulty`")?;
         set(cx, Env::Difficulty, call.value)
     });

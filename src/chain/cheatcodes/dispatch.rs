@@ -86,6 +86,11 @@ impl Machine {
         self.settings.cheatcodes.as_ref().expect("cheatcodes run only when they are on")
     }
 
+    /// Whether the project is forge's, and not Medusa's or Echidna's.
+    pub(super) fn follows_forge(&self) -> bool {
+        !self.cheat_settings().pranks_end_with_frame
+    }
+
     pub(in crate::chain) fn run_cheatcode(
         &mut self,
         message: &Message,

@@ -59,7 +59,7 @@ pub(super) struct Passing {
     pub calldata_size: usize,
     /// The assertion that set the failure slot.
     pub flagged: Option<FailedAssertion>,
-    /// The first console line that told of a failed assertion.
+    /// The first failed assertion that was only logged, or that a console line told of.
     pub logged: Option<FailedAssertion>,
     /// Roughly the memory that the working copy took, in cells.
     pub weight: usize,

@@ -65,10 +65,9 @@ impl Machine {
         let (topics, data) = (vec![keccak256("log(string)")], message.abi_encode().into());
         let log = Log::new_unchecked(CONSOLE_ADDRESS, topics, data);
         self.gathered.logs.push(Emitted { log, reverted: false, site: self.site() });
-        if message.starts_with(ASSERTION_FAILED) {
-            let assertion = FailedAssertion { message: message.clone(), site: self.site() };
-            self.cheats.passing.logged.get_or_insert(assertion);
-        }
+        // A later revert clears the slot, but not this.
+        let assertion = FailedAssertion { message: message.clone(), site: self.site() };
+        self.cheats.passing.logged.get_or_insert(assertion);
         if self.store.read(slot).is_zero() {
             self.blame_for_failure_slot(message);
         }
@@ -80,6 +79,7 @@ impl Machine {
     pub(super) fn heed_console(&mut self, calldata: &[u8]) {
         let alarming = |text: &[u8]| text.starts_with(ASSERTION_FAILED.as_bytes());
         if leading_text(calldata).is_some_and(alarming)
+            && self.follows_forge()
             && let Some(message) = console_line(calldata).filter(|it| alarming(it.as_bytes()))
         {
             self.call_memo.spoil();

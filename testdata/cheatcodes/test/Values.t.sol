@@ -100,6 +100,11 @@ contract Steps is Suite {
         revert();
     }
 
+    function assertAndRevert() external {
+        vm.assertEq(1, 2, "sum");
+        revert("stateless");
+    }
+
     function untouched() external view {
         assert(block.timestamp == 1 && sender() == address(this) && target.value() == 0);
     }
