@@ -100,6 +100,7 @@ fn cheatcodes_work() {
             state_follows_reverts_and_snapshots(&project);
             failed_assertions_are_reported(&project);
             pranks_can_end_with_their_frame(&project);
+            random_values_repeat_and_vary_with_the_sender(&project);
             what_is_missing_ends_the_run(&project);
             #[cfg(unix)]
             the_world_is_reached_as_allowed(&project, folder.path());
@@ -182,6 +183,16 @@ fn pranks_can_end_with_their_frame(project: &Project) {
     let mut suite = project.steps(|settings| settings.pranks_end_with_frame = true);
     assert!(suite.passes("pranksOfFrames()"));
     assert!(suite.run("untouched()").succeeded());
+}
+
+fn random_values_repeat_and_vary_with_the_sender(project: &Project) {
+    let (mut chain, data) = (project.steps(|_| {}).chain, &calldata("randomUint()", &[]));
+    let call =
+        Transaction { to: CHEATCODE_ADDRESS, data, gas_limit: 1 << 30, ..Default::default() };
+    let [first, again, other] = [1, 1, 2].map(|sender| {
+        chain.query(&Transaction { from: Address::repeat_byte(sender), ..call }).unwrap().output
+    });
+    assert!(first == again && first != other);
 }
 
 fn what_is_missing_ends_the_run(project: &Project) {

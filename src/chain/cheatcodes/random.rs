@@ -1,7 +1,7 @@
 //! Random values.
 //!
-//! They follow from the transaction's calldata and from what was drawn before, so they vary with
-//! the fuzzer's inputs, and a sequence repeats under any seed.
+//! They follow from the transaction's origin and calldata and from what was drawn before, so they
+//! vary with the fuzzer's inputs, and a sequence repeats under any seed.
 
 use alloy_primitives::{Address, B256, Bytes, FixedBytes, I256, U256, keccak256};
 use alloy_sol_types::sol;
@@ -9,7 +9,7 @@ use alloy_sol_types::sol;
 use super::CHEATCODE_ADDRESS;
 use super::dispatch::Context;
 use super::table::{Answer, Table, overloads, require};
-use crate::chain::store::{CellId, CellKind};
+use crate::chain::store::{CellId, CellKind, Env};
 
 const MAX_BYTES: usize = 1 << 24;
 const SIGN: U256 = I256::MIN.into_raw();
@@ -66,7 +66,9 @@ fn stream(cx: &mut Context<'_>) -> CellId {
 fn draw(cx: &mut Context<'_>) -> U256 {
     let cell = stream(cx);
     let last = B256::from(cx.store.read(cell));
-    let value = keccak256(last.concat_const::<32, 64>(cx.calldata_hash())).into();
+    // Without the origin, a function without arguments that reverts on its first draw always would.
+    let origin = B256::from(cx.store.read(Env::Origin.cell()));
+    let value = keccak256([last, origin, cx.calldata_hash()].concat()).into();
     cx.write_sticky(cell, value);
     value
 }
