@@ -14,6 +14,7 @@ use alloy_sol_types::{SolCall, SolError, SolType, SolValue, sol};
 
 use super::FAMILIES;
 use super::dispatch::Context;
+use super::keys::Wallet;
 
 sol! {
     error CheatcodeError(string message);
@@ -187,8 +188,12 @@ pub fn describe_cheatcode(calldata: &[u8], output: &[u8]) -> Option<CheatcodeCal
         other => other.ok().map(|value| vec![value]),
     };
     let takes_url = name.starts_with("rpc") || name.ends_with("Fork");
-    let secret_input = takes_url || ["setEnv", "deriveKey", "ffi", "tryFfi"].contains(&name);
-    let secret_output = takes_url || entry.reach == Reach::World;
+    let gives_key = ["deriveKey", "createWallet"].contains(&name);
+    let takes_key = ["addr", "rememberKey", "sign", "signCompact"].contains(&name)
+        || parameters.contains(Wallet::NAME);
+    let secret_input =
+        takes_url || gives_key || takes_key || ["setEnv", "ffi", "tryFfi"].contains(&name);
+    let secret_output = takes_url || gives_key || entry.reach == Reach::World;
     Some(CheatcodeCall {
         name,
         arguments: decode(parameters, arguments).filter(|_| !secret_input),
@@ -206,6 +211,28 @@ mod tests {
     fn every_assertion_overload_is_declared() {
         let rows = cheatcode_signatures();
         assert_eq!(rows.iter().filter(|(family, _)| *family == "Assertions").count(), 116);
+    }
+
+    #[test]
+    fn private_keys_are_not_shown() {
+        let words = [0; 256];
+        for (signature, shows_results) in [
+            ("addr(uint256)", true),
+            ("rememberKey(uint256)", true),
+            ("sign(uint256,bytes32)", true),
+            ("signCompact((address,uint256,uint256,uint256),bytes32)", true),
+            ("getNonce((address,uint256,uint256,uint256))", true),
+            ("createWallet(uint256)", false),
+            ("deriveKey(string,uint32)", false),
+        ] {
+            let calldata = [&selector_of(signature)[..], &words].concat();
+            let call = describe_cheatcode(&calldata, &words).unwrap();
+            assert_eq!(
+                (call.arguments, call.results.is_some()),
+                (None, shows_results),
+                "{signature}"
+            );
+        }
     }
 
     #[test]
