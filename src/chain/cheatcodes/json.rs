@@ -158,13 +158,28 @@ fn guess(value: &Value) -> Answer<DynSolValue> {
             DynSolValue::Tuple(fields.map(|(_, field)| guess(field)).try_collect()?)
         }
         Value::String(text) if text.starts_with(NUMBER) => number(&text[NUMBER.len()..])?,
-        Value::String(text) => match text.strip_prefix("0x").and_then(|it| hex::decode(it).ok()) {
-            Some(bytes) if bytes.len() == 20 => Address::from_slice(&bytes).into(),
-            Some(bytes) if bytes.len() == 32 => {
-                DynSolValue::FixedBytes(B256::from_slice(&bytes), 32)
-            }
-            Some(bytes) => DynSolValue::Bytes(bytes),
-            None => DynSolValue::String(text.clone()),
+        Value::String(text) => match text.strip_prefix("0x") {
+            Some(digits) if digits.bytes().all(|it| it.is_ascii_hexdigit()) => guess_hex(digits)?,
+            // Numbers past 64 bits are usually quoted.
+            _ if is_large_number(text) => number(text).unwrap_or_else(|_| text.clone().into()),
+            _ => text.clone().into(),
         },
+    })
+}
+
+fn is_large_number(text: &str) -> bool {
+    let digits = text.strip_prefix('-').unwrap_or(text);
+    !digits.is_empty()
+        && digits.bytes().all(|it| it.is_ascii_digit())
+        && text.parse::<i64>().is_err()
+}
+
+fn guess_hex(digits: &str) -> Answer<DynSolValue> {
+    require(digits.len() != 39, "an address in the JSON lacks a digit")?;
+    let bytes = hex::decode("0".repeat(digits.len() % 2) + digits)?;
+    Ok(match bytes.len() {
+        20 => Address::from_slice(&bytes).into(),
+        32 => DynSolValue::FixedBytes(B256::from_slice(&bytes), 32),
+        _ => DynSolValue::Bytes(bytes),
     })
 }

@@ -54,6 +54,15 @@ contract Values is Suite {
         assert(keccak256(vm.parseJson(JSON, ".1")) == keccak256(sorted));
     }
 
+    function test_types_of_json_strings() external {
+        string memory json = '["123456789012345678901", "-9300000000000000000", "12", "0x123", ""]';
+        assert(abi.decode(vm.parseJson(json, "$[0]"), (uint256)) == 123456789012345678901);
+        assert(abi.decode(vm.parseJson(json, "$[1]"), (int256)) == -9300000000000000000);
+        assert(same(abi.decode(vm.parseJson(json, "$[2]"), (string)), "12"));
+        assert(keccak256(abi.decode(vm.parseJson(json, "$[3]"), (bytes))) == keccak256(hex"0123"));
+        assert(same(abi.decode(vm.parseJson(json, "$[4]"), (string)), ""));
+    }
+
     function test_structs() external {
         bytes memory mail = vm.parseJsonType(JSON, ".mail", MAIL);
         assert(abi.decode(mail, (Mail)).to.scores[0] == 3);
