@@ -1,6 +1,7 @@
 //! Turns a deployment and a failing sequence into Solidity statements.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use alloy_primitives::{Address, B256, U256};
 use anyhow::{Context, Result};
@@ -60,7 +61,7 @@ impl<'a> Script<'a> {
     }
 
     pub fn source(mut self) -> Result<String> {
-        self.start_chain();
+        self.start_chain()?;
         for step in self.harness.setup.iter() {
             let statements = self.setup_step(step);
             self.setup.extend(statements);
@@ -114,28 +115,31 @@ impl<'a> Script<'a> {
         name
     }
 
-    /// In a Foundry project forge starts with the same block.
-    fn start_chain(&mut self) {
+    /// A fork brings its block, and in a Foundry project forge starts with the same one.
+    fn start_chain(&mut self) -> Result<()> {
         let settings = &self.harness.settings;
-        let block = &settings.chain.block;
-        if let Some(fork) = &settings.chain.fork {
-            // The URL may hold a secret.
-            let number = fork.block.map(|number| format!(", {number}")).unwrap_or_default();
-            self.setup.push(format!("vm.createSelectFork(vm.envString(\"ETH_RPC_URL\"){number});"));
-        }
-        if settings.dialect != Dialect::Foundry {
+        let (block, is_foreign) = (&settings.chain.block, settings.dialect != Dialect::Foundry);
+        if settings.chain.fork.is_some() {
+            // The settings may name no block, and their URL may hold a secret.
+            let number = self.harness.build.new_chain(settings, Arc::default())?.block_number();
+            self.setup
+                .push(format!("vm.createSelectFork(vm.envString(\"ETH_RPC_URL\"), {number});"));
+        } else if is_foreign {
             self.setup.extend([
                 format!("vm.chainId({});", block.chain_id),
                 format!("vm.roll({});", block.number),
                 format!("vm.warp({});", block.timestamp),
                 format!("vm.fee({});", block.base_fee),
                 format!("vm.coinbase({});", literals::address(block.coinbase)),
-                format!("vm.txGasPrice({});", settings.calls.gas_price),
             ]);
             if !block.prevrandao.is_zero() {
                 self.setup.push(format!("vm.prevrandao({});", block.prevrandao));
             }
         }
+        if is_foreign {
+            self.setup.push(format!("vm.txGasPrice({});", settings.calls.gas_price));
+        }
+        Ok(())
     }
 
     fn setup_step(&mut self, step: &SetupStep) -> Vec<String> {

@@ -1,11 +1,12 @@
 //! Whole campaigns on forks.
 
 use itertools::Itertools;
+use serde_json::json;
 
 use super::node::{CHAIN_ID, Node};
 use super::proxy::{Fault, KEY, Proxy};
-use crate::command::{Run, fuzz};
-use crate::support::{copy_of, write};
+use crate::command::{Run, fuzz, medusa};
+use crate::support::{copy_of, folder_with, forge, solc, write};
 
 fn assert_keeps_secret(run: &Run) {
     let shown = format!("{}{}{}", run.stdout, run.stderr, run.report);
@@ -25,6 +26,31 @@ fn flags_fork_a_campaign_whose_repeat_asks_nothing() {
         let requests = proxy.take_requests();
         assert!(requests.len() <= most_requests, "{requests:#?}");
     }
+}
+
+#[test]
+fn a_reproducer_starts_at_the_block_of_its_campaign() {
+    let source = "contract C {
+        uint256 born = block.number;
+        function f() external view { assert(block.chainid != 4242 || block.timestamp < 1e9 || born > 20); }
+    }";
+    let (node, config) =
+        (Node::start(CHAIN_ID, 70), "[profile.default]\nno_storage_caching = true");
+    let project = folder_with(&[
+        ("src/C.sol", source),
+        ("medusa.yaml", "fuzzing: {testLimit: 100}"),
+        ("foundry.toml", config),
+    ]);
+    let mut campaign = medusa(project.path());
+    campaign.env("MEDUSA_SOLC", solc()).args(["fuzz", "--contract", "C", "--workers", "1"]);
+    let output =
+        campaign.args(["--reproducer-dir", "test", "--rpc-url", &node.url]).output().unwrap();
+    assert_eq!(output.status.code(), Some(7), "{}", String::from_utf8_lossy(&output.stderr));
+
+    node.ask("anvil_mine", json!([20]));
+    let output = forge(project.path()).arg("test").env("ETH_RPC_URL", &node.url).output().unwrap();
+    let printed = String::from_utf8_lossy(&output.stdout) + String::from_utf8_lossy(&output.stderr);
+    assert!(printed.contains("[FAIL: panic: assertion failed"), "{printed}");
 }
 
 #[test]
