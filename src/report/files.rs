@@ -1,7 +1,7 @@
 //! Writes the reports to disk.
 
 use std::fs::{self, OpenOptions};
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -78,12 +78,24 @@ fn check_folder(folder: &Path) -> Result<()> {
     Ok(())
 }
 
-/// A pipe or a device, such as `/dev/stdout`, must be written to and not replaced.
+/// A pipe or a device must be written to and not replaced.
 fn is_stream(path: &Path) -> bool {
-    path.metadata().is_ok_and(|it| !it.is_file() && !it.is_dir())
+    own_stream(path).is_some() || path.metadata().is_ok_and(|it| !it.is_file() && !it.is_dir())
+}
+
+/// If the shell sent one of these to a file, opening it anew would wipe what is in there.
+fn own_stream(path: &Path) -> Option<Box<dyn Write>> {
+    match path.to_str()? {
+        "/dev/stdout" | "/dev/fd/1" => Some(Box::new(io::stdout())),
+        "/dev/stderr" | "/dev/fd/2" => Some(Box::new(io::stderr())),
+        _ => None,
+    }
 }
 
 fn replace(path: &Path, content: &str) -> Result<()> {
+    if let Some(mut stream) = own_stream(path) {
+        return Ok(stream.write_all(content.as_bytes()).and_then(|()| stream.flush())?);
+    }
     if is_stream(path) {
         return Ok(fs::write(path, content)?);
     }

@@ -154,6 +154,16 @@ fn a_failing_report_hides_neither_the_others_nor_the_failure() {
     assert!(read(project.path(), "corpus/coverage/lcov.info").contains("SF:C.sol"));
 }
 
+#[cfg(unix)]
+#[test]
+fn a_report_on_stdout_follows_what_its_file_holds() {
+    let project = project(1);
+    write(&project.path().join("log"), "earlier\n");
+    let log = std::fs::File::options().append(true).open(project.path().join("log")).unwrap();
+    run(fuzz(project.path()).args(["--junit-report", "/dev/stdout"]).stdout(log), 7);
+    assert_in_order(&read(project.path(), "log"), &["earlier", "Test summary", "<testsuites"]);
+}
+
 #[test]
 fn closed_pipes_change_nothing() {
     let project = project(1);
