@@ -13,15 +13,7 @@ use super::dispatch::Context;
 use super::files::{Access, permitted};
 use super::table::{Answer, Refusal, Table, overloads};
 use crate::chain::Chain;
-
-/// Which of a contract's codes is meant.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum CodeKind {
-    /// The code that creates it.
-    Init,
-    /// The code that it has once it is created.
-    Runtime,
-}
+use crate::compile::CodeKind;
 
 /// Supplies the code for `getCode`, `getDeployedCode` and `deployCode`.
 pub trait CodeSource: Debug + Send + Sync {

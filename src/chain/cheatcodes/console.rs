@@ -8,7 +8,7 @@ use alloy_primitives::map::{B256Map, SelectorMap};
 use alloy_primitives::{LogData, Selector, U256, hex, keccak256};
 use itertools::Itertools;
 
-use super::asserts::Encoded;
+use super::encoded::Encoded;
 use super::table::selector_of;
 use super::text::with_decimals;
 

@@ -7,6 +7,7 @@ mod block;
 mod commands;
 mod console;
 mod dispatch;
+mod encoded;
 mod environment;
 mod expectations;
 mod files;
@@ -31,11 +32,13 @@ mod verdicts;
 use alloy_primitives::{Address, address};
 
 pub(super) use artifacts::Artifacts;
-pub use artifacts::{CodeKind, CodeSource};
+pub use artifacts::CodeSource;
 pub use console::{console_line, event_line};
 pub(super) use state::{CheatState, Cheats};
 pub use table::{cheatcode_signatures, describe_cheatcode};
 pub use utilities::CREATE2_DEPLOYER;
+
+pub use crate::compile::CodeKind;
 
 /// Where cheatcodes are called.
 pub const CHEATCODE_ADDRESS: Address = address!("7109709ECfa91a80626fF3989D68f67F5b1DD12D");

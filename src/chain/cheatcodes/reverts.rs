@@ -3,7 +3,7 @@
 use alloy_primitives::{Address, Bytes, Selector};
 use alloy_sol_types::{Revert, SolError};
 
-use super::asserts::Encoded;
+use super::encoded::Encoded;
 use super::table::{Answer, CheatcodeError, Table, Value, overloads, require};
 use super::verdicts::discard;
 use crate::chain::create::Creation;

@@ -1,9 +1,10 @@
 //! ABI values as Solidity expressions.
 
 use alloy_dyn_abi::{DynSolType, DynSolValue};
-use alloy_primitives::{Address, U256, hex};
+use alloy_primitives::{Address, hex};
 use itertools::Itertools;
 
+use crate::report::trace::short_address;
 use crate::sequence::children;
 
 /// The declarations that expressions need: Solidity has no literal for a tuple or a dynamic array.
@@ -29,10 +30,7 @@ pub(super) fn bytes(bytes: &[u8]) -> String {
 }
 
 pub(super) fn address(address: Address) -> String {
-    match u64::try_from(U256::from_be_slice(&address[..])) {
-        Ok(number) => format!("address({number:#x})"),
-        Err(_) => format!("address({address})"),
-    }
+    format!("address({})", short_address(address))
 }
 
 impl Literals {
