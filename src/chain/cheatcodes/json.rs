@@ -183,3 +183,38 @@ fn guess_hex(digits: &str) -> Answer<DynSolValue> {
         _ => DynSolValue::Bytes(bytes),
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use alloy_primitives::U256;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn numbers_keep_their_digits(word: [u8; 32], shift in 0..256usize, name in "[a-z0-9_-]{1,4}") {
+            let number = U256::from_be_bytes(word) >> shift;
+            let json = format!(r#"{{"{name}": [0.5, {{"n": {number} }}]}}"#);
+            let (key, kind) = (format!(".{name}[1].n"), Kind::Scalar(DynSolType::Uint(256)));
+            prop_assert_eq!(guessed(&json, &key).ok(), Some(number.abi_encode().into()));
+            prop_assert_eq!(encoded(&json, &key, &kind).ok(), Some(number.abi_encode().into()));
+        }
+
+        #[test]
+        fn any_key_or_string_gives_whole_words_or_a_refusal(
+            key in r#"([$.'"*?@é-]|\[|\]|\.a|\[[0-9]\]){0,6}"#,
+            text in "(0x|-)?[0-9]{0,80}[a-fxé]{0,2}",
+        ) {
+            let json = format!(r#"{{"a": ["{text}", 1e400, null], "é": {{"a": "{text}"}}}}"#);
+            for json in [json.replace("1e400", "-1e40"), json, format!("\"{text}\"")] {
+                for key in [&key, "$"] {
+                    prop_assert_eq!(guessed(&json, key).map_or(0, |it| it.len() % 32), 0);
+                }
+            }
+        }
+    }
+}

@@ -135,3 +135,33 @@ fn defined(cx: &mut Context<'_>, text: &str) -> Answer<Kind> {
     let kind = Kind::parse(text)?;
     require(matches!(kind, Kind::Struct(..)), "the type must be a struct").map(|()| kind)
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    const SORTED: [&str; 3] = ["Top(B[2] b,A[] a)", "A(bytes text,B b)", "B(uint8 n)"];
+    const DEFINITIONS: &str =
+        r"([AB]\(((A|B|uint8|bytes|é)(\[[0-3x]?\]){0,2} ?[ab],?){0,3}\)|[()\[\], ]){0,3}";
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn the_order_of_definitions_does_not_matter(parts in Just(SORTED.to_vec()).prop_shuffle()) {
+            let hash = Kind::parse(&parts.join(" ")).ok().map(|kind| kind.type_hash());
+            prop_assert_eq!(hash, Some(keccak256(SORTED.concat())));
+        }
+
+        #[test]
+        fn malformed_and_recursive_types_never_panic(text in DEFINITIONS) {
+            if let Ok(kind) = Kind::parse(&text) {
+                kind.type_hash();
+                kind.abi().abi_decode(&[0; 512]).iter().for_each(|value| _ = kind.hash(value));
+            }
+        }
+    }
+}

@@ -76,3 +76,47 @@ fn items(mut list: &[u8]) -> Option<SmallVec<[&[u8]; 17]>> {
     }
     Some(items)
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    fn list(items: &[&[u8]]) -> Vec<u8> {
+        let mut list = Vec::new();
+        alloy_rlp::encode_list::<_, [u8]>(items, &mut list);
+        list
+    }
+
+    /// Looks `key` up in a trie that is just `node`.
+    fn look_up(node: &[u8], key: u64) -> Option<U256> {
+        let root = keccak256(node).into();
+        slot(&U256Map::from_iter([(root, node.to_vec().into())]), root, U256::from(key))
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn a_leaf_shows_its_slot_and_damage_never_panics(
+            key: u64,
+            value: u64,
+            damage in vec((0..48usize, any::<u8>()), 1..4),
+        ) {
+            let path = [&[0x20], &keccak256(B256::from(U256::from(key)))[..]].concat();
+            let leaf = list(&[&path, &alloy_rlp::encode(value)]);
+            prop_assert_eq!(look_up(&leaf, key), Some(U256::from(value)));
+            prop_assert_eq!(look_up(&leaf, !key), Some(U256::ZERO));
+            for mut node in [leaf, list(&[&[7_u8, 7][..]; 17])] {
+                for &(at, byte) in &damage {
+                    let at = at % node.len();
+                    node[at] = byte;
+                }
+                look_up(&node, key);
+            }
+        }
+    }
+}

@@ -59,6 +59,9 @@ pub(super) fn lines<'a>(text: &'a str) -> Vec<Vec<Piece<'a>>> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
     use super::*;
 
     #[test]
@@ -68,5 +71,15 @@ mod tests {
             &[("c", "*/"), ("", " f("), ("s", "\"// é\""), ("", ");")],
         ];
         assert_eq!(lines("uint8 iffy2 = 1e18; /* if\r\n*/ f(\"// é\");\n"), expected);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn pieces_add_up_to_the_lines(text in r#"([/*"'\\ é1.\n]|\r\n|if|uint8){0,24};"#) {
+            let joined = lines(&text).into_iter().map(|line| String::from_iter(line.iter().map(|it| it.1)));
+            prop_assert_eq!(Vec::from_iter(joined), Vec::from_iter(text.lines()));
+        }
     }
 }
