@@ -100,6 +100,7 @@ fn cheatcodes_work() {
             state_follows_reverts_and_snapshots(&project);
             failed_assertions_are_reported(&project);
             pranks_can_end_with_their_frame(&project);
+            random_values_repeat_and_vary_with_the_sender(&project);
             what_is_missing_ends_the_run(&project);
             #[cfg(unix)]
             the_world_is_reached_as_allowed(&project, folder.path());
@@ -160,6 +161,7 @@ fn failed_assertions_are_reported(project: &Project) {
         let outcome = suite.cheat("assertEq(uint256,uint256,string)", arguments).unwrap();
         assert_eq!(outcome.succeeded(), goes_on);
         assert_eq!(outcome.assertion.unwrap().message, "sum: 1 != 2");
+        assert_eq!(suite.run("assertAndRevert()").assertion.unwrap().message, "sum: 1 != 2");
         assert_eq!(suite.run("untouched()").assertion, None);
     }
     let mut suite = project.steps(|_| {});
@@ -171,6 +173,9 @@ fn failed_assertions_are_reported(project: &Project) {
     assert!(suite.cheat("assume(bool)", false.abi_encode()).unwrap().discarded());
     let skipped = suite.cheat("skip(bool,string)", (true, "later").abi_encode_params());
     assert_eq!(skipped.unwrap().skipped().unwrap(), "later");
+
+    let mut medusas = project.steps(|settings| settings.pranks_end_with_frame = true);
+    assert_eq!(message(medusas.call("print(string)", &line.abi_encode())), None);
 }
 
 fn pranks_can_end_with_their_frame(project: &Project) {
@@ -178,6 +183,16 @@ fn pranks_can_end_with_their_frame(project: &Project) {
     let mut suite = project.steps(|settings| settings.pranks_end_with_frame = true);
     assert!(suite.passes("pranksOfFrames()"));
     assert!(suite.run("untouched()").succeeded());
+}
+
+fn random_values_repeat_and_vary_with_the_sender(project: &Project) {
+    let (mut chain, data) = (project.steps(|_| {}).chain, &calldata("randomUint()", &[]));
+    let call =
+        Transaction { to: CHEATCODE_ADDRESS, data, gas_limit: 1 << 30, ..Default::default() };
+    let [first, again, other] = [1, 1, 2].map(|sender| {
+        chain.query(&Transaction { from: Address::repeat_byte(sender), ..call }).unwrap().output
+    });
+    assert!(first == again && first != other);
 }
 
 fn what_is_missing_ends_the_run(project: &Project) {
@@ -205,6 +220,10 @@ fn what_is_missing_ends_the_run(project: &Project) {
 
 #[cfg(unix)]
 fn the_world_is_reached_as_allowed(project: &Project, root: &Path) {
+    use std::sync::atomic::{AtomicBool, Ordering};
+
+    use medusa::internal::chain::Interrupted;
+
     let mut suite = project.steps(|settings| {
         settings.ffi = true;
         settings.fs_permissions.iter_mut().for_each(|rule| rule.write = true);
@@ -228,6 +247,20 @@ fn the_world_is_reached_as_allowed(project: &Project, root: &Path) {
         assert_eq!(outcome.unwrap().succeeded(), path == "data/new.txt", "{path}");
     }
     assert!(!root.join("outside.txt").exists());
+
+    let interrupt = Arc::new(AtomicBool::new(false));
+    suite.chain = suite.harness.image.start(interrupt.clone());
+    let started = root.join("started");
+    std::thread::spawn(move || {
+        while !started.exists() {
+            std::thread::sleep(std::time::Duration::from_millis(5));
+        }
+        interrupt.store(true, Ordering::Relaxed);
+    });
+    let hung =
+        suite.cheat("ffi(string[])", vec!["sh", "-c", ": >started; sleep 9999"].abi_encode());
+    assert!(hung.unwrap_err().is::<Interrupted>());
+    assert!(suite.chain.unfinished_work() < 100_000, "waiting is no endless loop");
 }
 
 /// `MEDUSA_BLESS=1` rewrites the table.

@@ -158,13 +158,63 @@ fn guess(value: &Value) -> Answer<DynSolValue> {
             DynSolValue::Tuple(fields.map(|(_, field)| guess(field)).try_collect()?)
         }
         Value::String(text) if text.starts_with(NUMBER) => number(&text[NUMBER.len()..])?,
-        Value::String(text) => match text.strip_prefix("0x").and_then(|it| hex::decode(it).ok()) {
-            Some(bytes) if bytes.len() == 20 => Address::from_slice(&bytes).into(),
-            Some(bytes) if bytes.len() == 32 => {
-                DynSolValue::FixedBytes(B256::from_slice(&bytes), 32)
-            }
-            Some(bytes) => DynSolValue::Bytes(bytes),
-            None => DynSolValue::String(text.clone()),
+        Value::String(text) => match text.strip_prefix("0x") {
+            Some(digits) if digits.bytes().all(|it| it.is_ascii_hexdigit()) => guess_hex(digits)?,
+            // Numbers past 64 bits are usually quoted.
+            _ if is_large_number(text) => number(text).unwrap_or_else(|_| text.clone().into()),
+            _ => text.clone().into(),
         },
     })
+}
+
+fn is_large_number(text: &str) -> bool {
+    let digits = text.strip_prefix('-').unwrap_or(text);
+    !digits.is_empty()
+        && digits.bytes().all(|it| it.is_ascii_digit())
+        && text.parse::<i64>().is_err()
+}
+
+fn guess_hex(digits: &str) -> Answer<DynSolValue> {
+    require(digits.len() != 39, "an address in the JSON lacks a digit")?;
+    let bytes = hex::decode("0".repeat(digits.len() % 2) + digits)?;
+    Ok(match bytes.len() {
+        20 => Address::from_slice(&bytes).into(),
+        32 => DynSolValue::FixedBytes(B256::from_slice(&bytes), 32),
+        _ => DynSolValue::Bytes(bytes),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use alloy_primitives::U256;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn numbers_keep_their_digits(word: [u8; 32], shift in 0..256usize, name in "[a-z0-9_-]{1,4}") {
+            let number = U256::from_be_bytes(word) >> shift;
+            let json = format!(r#"{{"{name}": [0.5, {{"n": {number} }}]}}"#);
+            let (key, kind) = (format!(".{name}[1].n"), Kind::Scalar(DynSolType::Uint(256)));
+            prop_assert_eq!(guessed(&json, &key).ok(), Some(number.abi_encode().into()));
+            prop_assert_eq!(encoded(&json, &key, &kind).ok(), Some(number.abi_encode().into()));
+        }
+
+        #[test]
+        fn any_key_or_string_gives_whole_words_or_a_refusal(
+            key in r#"([$.'"*?@é-]|\[|\]|\.a|\[[0-9]\]){0,6}"#,
+            text in "(0x|-)?[0-9]{0,80}[a-fxé]{0,2}",
+        ) {
+            let json = format!(r#"{{"a": ["{text}", 1e400, null], "é": {{"a": "{text}"}}}}"#);
+            for json in [json.replace("1e400", "-1e40"), json, format!("\"{text}\"")] {
+                for key in [&key, "$"] {
+                    prop_assert_eq!(guessed(&json, key).map_or(0, |it| it.len() % 32), 0);
+                }
+            }
+        }
+    }
 }
