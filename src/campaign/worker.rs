@@ -29,6 +29,7 @@ const FUZZING_PER_SHRINKING: u64 = 3;
 const LAST_LOOK: u64 = 20_000;
 /// A call that has used more gas than this would not be a valid transaction on mainnet.
 const STUCK_GAS: u64 = 1 << 24;
+const STUCK_WAIT: Duration = Duration::from_millis(500);
 
 struct Worker<'a> {
     index: usize,
@@ -145,9 +146,15 @@ impl<'a> Worker<'a> {
         self.gather(Origin::Fuzzed)
     }
 
-    /// Tests must not pass because an endless loop took all the time.
+    /// Tests must not pass because an endless loop or a hung command took all the time.
     fn check_not_stuck(&mut self) -> Result<()> {
         let trial = &mut self.search.trial;
+        let wait = trial.runner.chain().unfinished_wait();
+        ensure!(
+            wait <= STUCK_WAIT.max(self.shared.started.elapsed() / 2),
+            "the campaign ended in an `ffi` command that had run for {wait:.1?}, over half of its \
+             time; look for one that hangs"
+        );
         let gas = trial.runner.chain().unfinished_work();
         let settings = &self.shared.harness.settings;
         ensure!(

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::time::Duration;
 
 use alloy_primitives::{Address, Bytes, U256};
 use anyhow::Result;
@@ -184,6 +185,11 @@ impl Chain {
     /// The gas that the last transaction had used if it was interrupted, and otherwise 0.
     pub fn unfinished_work(&self) -> u64 {
         self.machine.gathered.unfinished_work.unwrap_or(0)
+    }
+
+    /// How long the last transaction had waited for an `ffi` command that an interrupt ended.
+    pub fn unfinished_wait(&self) -> Duration {
+        self.machine.gathered.unfinished_wait
     }
 
     /// Whether the last transaction asked the world outside the chain, as `ffi` does.

@@ -3,6 +3,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use alloy_primitives::{Address, Bytes, Log, U256};
 use revm::context_interface::cfg::GasParams;
@@ -61,6 +62,8 @@ pub(super) struct Gathered {
     pub effects: u32,
     /// The gas used up to an interrupt, if running code met one.
     pub unfinished_work: Option<u64>,
+    /// How long an `ffi` command had run when an interrupt ended it.
+    pub unfinished_wait: Duration,
     pub created: Vec<Address>,
     pub destroyed: Vec<Address>,
     /// The `Transient` and `Fate` cells to clear at the end.

@@ -151,7 +151,7 @@ impl Machine {
         gathered.destroyed.clear();
         gathered.fleeting.clear();
         (gathered.log_bytes, gathered.effects) = (0, 0);
-        (gathered.burnt, gathered.unfinished_work) = (0, None);
+        (gathered.burnt, gathered.unfinished_work, gathered.unfinished_wait) = Default::default();
         (gathered.starved, gathered.volatile, gathered.assertion) = (false, false, None);
 
         self.store.begin_transaction();

@@ -59,3 +59,25 @@ compilation: {{platformConfig: {{target: Clock.sol}}}}"
         assert_eq!(Vec::from_iter(run.failed()), ["Clock.fuzz_young()"], "{}", run.stderr);
     }
 }
+
+#[cfg(unix)]
+#[test]
+fn nothing_passes_on_a_command_that_hangs() {
+    let source = r#"pragma solidity ^0.8.20;
+        interface Vm { function ffi(string[] calldata) external returns (bytes memory); }
+        contract Hang {
+            uint256 calls;
+            function step() external {
+                if (++calls < 3) return;
+                string[] memory command = new string[](2);
+                (command[0], command[1]) = ("sleep", "9999");
+                Vm(0x7109709ECfa91a80626fF3989D68f67F5b1DD12D).ffi(command);
+            }
+        }"#;
+    let config = "fuzzing: {chainConfig: {cheatCodes: {enableFFI: true}}}
+compilation: {platformConfig: {target: Hang.sol}}";
+    let folder = folder_with(&[("Hang.sol", source), ("medusa.yaml", config)]);
+    let run = fuzz(folder.path(), "--timeout 2");
+    assert_eq!(run.exit, 6, "{}", run.stderr);
+    assert!(run.stderr.contains("look for one that hangs"), "{}", run.stderr);
+}

@@ -7,7 +7,6 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use alloy_primitives::{Bytes, hex};
-use tracing::warn;
 
 use super::dispatch::Context;
 use super::table::{Answer, require};
@@ -15,8 +14,6 @@ use super::table::{Answer, require};
 const MAX_MIB: u64 = 64;
 /// How often the interrupt is looked at.
 const POLL: Duration = Duration::from_millis(20);
-/// A command that is interrupted after this long may have hung.
-const SLOW: Duration = Duration::from_secs(2);
 
 /// The command's output without surrounding space, decoded if it is hex.
 pub(super) fn run(cx: &mut Context<'_>, words: &[String]) -> Answer<Bytes> {
@@ -28,9 +25,8 @@ pub(super) fn run(cx: &mut Context<'_>, words: &[String]) -> Answer<Bytes> {
     let began = Instant::now();
     let output = output_of(&mut command, &cx.interrupt);
     let gas = cx.gas;
-    if cx.check_interrupt(gas).is_err() && began.elapsed() > SLOW {
-        let seconds = began.elapsed().as_secs();
-        warn!("the `ffi` command {program} was still running after {seconds} s, and was ended");
+    if cx.check_interrupt(gas).is_err() {
+        cx.gathered.unfinished_wait = began.elapsed();
     }
     let output = output.map_err(|error| format!("cannot run {program}: {error}"))?;
     if !output.status.success() {
