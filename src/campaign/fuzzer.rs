@@ -10,7 +10,7 @@ use super::hooks::Hooks;
 use super::stop::Stopper;
 use super::suite::Suite;
 use super::worker::guarded;
-use super::{Event, Results};
+use super::{Event, Results, Stats};
 use crate::config::Settings;
 use crate::generate::{Technique, Techniques};
 use crate::harness::{self, Build, HookFailed, Plan};
@@ -90,22 +90,27 @@ impl<'a> Fuzzer<'a> {
         };
         results.errors.extend(emit(Event::Starting { seed: results.seed }).err());
 
-        let started = Instant::now();
-        for (index, plan) in plans.iter().enumerate() {
+        let (count, mut patience) = (plans.len(), self.settings.campaign.timeout);
+        for (index, mut plan) in plans.into_iter().enumerate() {
             let failed = self.settings.campaign.stop_on_failure && results.failed();
             let broken = results.errors.iter().any(|error| error.is::<HookFailed>());
             if failed || broken || stopper.is_stopped() {
                 break;
             }
-            let spent = (results.stats().calls, started.elapsed());
-            match self.prepare(plan, plans.len() - index, spent) {
+            plan.timeout = patience;
+            let began = Instant::now();
+            match self.prepare(&plan, count - index, results.stats()) {
                 Ok(Some(suite)) => {
                     let suite = Suite { cluster: cluster.clone(), ..suite };
                     let ran = suite.run(&mut emit, &mut results.errors);
                     results.suites.extend(ran.map_err(|error| results.errors.push(error)));
                 }
                 Ok(None) => tracing::info!("{} is skipped", plan.name()),
-                Err(error) => results.errors.push(error),
+                Err(error) => {
+                    // Suites often share an endless `setUp`, and must not each wait out the timeout.
+                    patience = patience.map(|left| left.saturating_sub(began.elapsed()));
+                    results.errors.push(error);
+                }
             }
         }
         results.interrupted = stopper.is_stopped();
@@ -123,22 +128,17 @@ impl<'a> Fuzzer<'a> {
     }
 
     /// Deploys a plan, which gets an even share of what is left of the limits on the whole run.
-    fn prepare(
-        &self,
-        plan: &Plan,
-        plans_left: usize,
-        spent: (u64, Duration),
-    ) -> Result<Option<Suite>> {
+    fn prepare(&self, plan: &Plan, plans_left: usize, spent: Stats) -> Result<Option<Suite>> {
         let Some(harness) = self.hooks.deploy(plan, &self.stopper.flag)? else { return Ok(None) };
         let campaign = &harness.settings.campaign;
         let (mut test_limit, mut timeout) = (campaign.test_limit, campaign.timeout);
         if campaign.limit_is_total && test_limit > 0 {
-            test_limit = (test_limit.saturating_sub(spent.0) / plans_left as u64).max(1);
+            test_limit = (test_limit.saturating_sub(spent.calls) / plans_left as u64).max(1);
         }
         if campaign.timeout_is_total {
             let least = timeout.unwrap_or_default() / 1000;
-            timeout =
-                timeout.map(|all| (all.saturating_sub(spent.1) / plans_left as u32).max(least));
+            let spent = Duration::from_secs_f64(spent.seconds);
+            timeout = timeout.map(|all| (all.saturating_sub(spent) / plans_left as u32).max(least));
         }
         Ok(Some(Suite {
             harness: Arc::new(harness),

@@ -1,7 +1,6 @@
 //! Runs and records the steps of a deployment.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
 use alloy_json_abi::StateMutability;
 use alloy_primitives::{Address, Bytes, U256, address};
@@ -9,10 +8,11 @@ use anyhow::{Result, ensure};
 use itertools::Itertools;
 
 use super::link::{self, Libraries};
+use super::watchdog::Watchdog;
 use super::{Build, Creation, DeployError, SetupStep};
 use crate::chain::{Chain, Emitted, Image, Outcome, Status};
 use crate::config::{Dialect, Settings};
-use crate::sequence::Delay;
+use crate::sequence::{Delay, Entry};
 
 /// Deploys libraries in forge, which keeps them from moving other addresses.
 pub(super) const LIBRARY_DEPLOYER: Address = address!("0x1F95D37F27EA0dEA9C252FC09D5A6eaA97647353");
@@ -47,6 +47,7 @@ pub struct Deployer {
     pub(super) targets: Vec<(Address, usize)>,
     created: Vec<Address>,
     steps: Vec<SetupStep>,
+    watchdog: Arc<Watchdog>,
 }
 
 /// A finished deployment.
@@ -65,10 +66,10 @@ impl Deployer {
     pub(super) fn new(
         settings: &Settings,
         build: &Arc<Build>,
-        interrupt: Arc<AtomicBool>,
+        watchdog: Arc<Watchdog>,
     ) -> Result<Self> {
         Ok(Self {
-            chain: build.new_chain(settings, interrupt)?,
+            chain: build.new_chain(settings, watchdog.interrupt.clone())?,
             settings: settings.clone(),
             build: build.clone(),
             libraries: Libraries::new(),
@@ -76,6 +77,7 @@ impl Deployer {
             targets: Vec::new(),
             created: Vec::new(),
             steps: Vec::new(),
+            watchdog,
         })
     }
 
@@ -139,7 +141,11 @@ impl Deployer {
 
     /// Runs a step, whatever comes of it.
     pub(super) fn attempt(&mut self, step: SetupStep) -> Result<Option<Outcome>> {
-        let outcome = step.apply(&mut self.chain, &self.settings)?;
+        let outcome = self.watchdog.run(
+            &mut self.chain,
+            || subject(&self.build, &self.direct, &step),
+            |chain| step.apply(chain, &self.settings),
+        )?;
         if outcome.is_some() {
             self.created.extend(self.chain.created());
         }
@@ -236,34 +242,20 @@ impl Deployer {
 
     /// The error for the last step, which ended in `outcome`.
     pub(super) fn failure(&self, outcome: &Outcome) -> anyhow::Error {
-        let subject = match self.steps.last() {
-            Some(SetupStep::Create(Creation { artifact: Some(artifact), .. })) => {
-                format!("the constructor of {}", self.build.project.artifacts[*artifact].name)
-            }
-            Some(SetupStep::Create(creation)) => format!("the init code for {}", creation.address),
-            Some(SetupStep::Call { to, data, .. }) => self.function_name(*to, data),
-            _ => "the deployment".to_owned(),
-        };
+        let step = self.steps.last().expect("an outcome comes from a step");
+        let subject = subject(&self.build, &self.direct, step);
         let cause = self.build.outcome_text(outcome);
-        let message = format!("{subject} failed: {cause}{}", self.advice(outcome));
+        let message = format!("{subject} failed: {cause}{}", self.advice(step, outcome));
+        if outcome.starved && self.watchdog.forbids_repeating(outcome.work) {
+            return anyhow::anyhow!(message);
+        }
         let (settings, build) = (self.settings.clone(), self.build.clone());
         DeployError { message, settings, build, steps: self.steps.clone() }.into()
     }
 
-    fn function_name(&self, to: Address, data: &[u8]) -> String {
-        let artifacts = self.direct.iter().filter(|(address, _)| *address == to);
-        let mut functions = artifacts.flat_map(|&(_, it)| self.build.catalog.of_artifact(it));
-        let found = functions.find(|(_, function)| {
-            matches!(function.entry, crate::sequence::Entry::Selector(it) if data.starts_with(&it[..]))
-        });
-        found.map_or_else(|| format!("the set-up call to {to}"), |(_, it)| it.full_name())
-    }
-
-    fn advice(&self, outcome: &Outcome) -> String {
+    fn advice(&self, step: &SetupStep, outcome: &Outcome) -> String {
         let key = |medusa, echidna, foundry| self.settings.dialect.choose(medusa, echidna, foundry);
-        if let Some(SetupStep::Create(Creation { artifact: Some(artifact), value, .. })) =
-            self.steps.last()
-        {
+        if let SetupStep::Create(Creation { artifact: Some(artifact), value, .. }) = step {
             let constructor = self.build.project.artifacts[*artifact].abi.constructor();
             let payable =
                 constructor.is_some_and(|it| it.state_mutability == StateMutability::Payable);
@@ -305,5 +297,24 @@ impl Deployer {
             direct: self.direct,
             targets: self.targets,
         })
+    }
+}
+
+/// What errors call a step, given the contracts that earlier ones created.
+fn subject(build: &Build, direct: &[(Address, usize)], step: &SetupStep) -> String {
+    match step {
+        SetupStep::Create(Creation { artifact: Some(artifact), .. }) => {
+            format!("the constructor of {}", build.project.artifacts[*artifact].name)
+        }
+        SetupStep::Create(creation) => format!("the init code for {}", creation.address),
+        SetupStep::Call { to, data, .. } => {
+            let artifacts = direct.iter().filter(|(address, _)| address == to);
+            let mut functions = artifacts.flat_map(|&(_, it)| build.catalog.of_artifact(it));
+            let found = functions.find(|(_, function)| {
+                matches!(function.entry, Entry::Selector(it) if data.starts_with(&it[..]))
+            });
+            found.map_or_else(|| format!("the set-up call to {to}"), |(_, it)| it.full_name())
+        }
+        _ => "the deployment".to_owned(),
     }
 }

@@ -20,6 +20,7 @@ mod roles;
 mod setup;
 mod survey;
 mod test;
+mod watchdog;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

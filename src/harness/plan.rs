@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use itertools::Itertools;
 use parking_lot::Mutex;
 
 use super::deployer::Deployment;
 use super::listing::{self, Listing};
+use super::watchdog::Watchdog;
 use super::{
     Build, ChainSetup, Deployer, Harness, Rule, Test, TestKind, call_hook, configured, filters,
     foundry,
@@ -33,10 +35,22 @@ pub struct Plan {
     pub(super) build: Arc<Build>,
     pub(super) scope: Scope,
     pub(super) deployment: SharedDeployment,
+    /// How long each transaction of the set-up may work.
+    pub(crate) timeout: Option<Duration>,
 }
 
 /// A deployment that is made once for all the plans that hold it.
-pub(super) type SharedDeployment = Arc<Mutex<Option<Arc<Deployment>>>>;
+pub(super) type SharedDeployment = Arc<Mutex<Attempt>>;
+
+/// What has come of a deployment.
+#[derive(Debug, Default)]
+pub(super) enum Attempt {
+    #[default]
+    Untried,
+    Failed,
+    /// `None` if the suite skips.
+    Made(Option<Arc<Deployment>>),
+}
 
 /// What a plan tests.
 #[derive(Clone, Debug)]
@@ -63,6 +77,7 @@ pub fn plan(settings: &Settings, build: &Arc<Build>) -> Result<Vec<Plan>> {
         build: build.clone(),
         scope: Scope::Configured(targets),
         deployment: SharedDeployment::default(),
+        timeout: None,
     }])
 }
 
@@ -104,7 +119,8 @@ impl Plan {
         interrupt: Arc<AtomicBool>,
         extensions: &Extensions,
     ) -> Result<Option<Harness>> {
-        let Some(deployment) = self.deployment(&interrupt, extensions)? else { return Ok(None) };
+        let watchdog = Watchdog::start(interrupt, self.timeout)?;
+        let Some(deployment) = self.deployment(&watchdog, extensions)? else { return Ok(None) };
         let mut harness = Harness {
             name: self.name.clone(),
             settings: self.settings.clone(),
@@ -123,7 +139,7 @@ impl Plan {
             setup_logs: deployment.logs.clone(),
         };
         let mut listing = Listing::new(&self.settings, &self.build);
-        let suite = |suite| foundry::Suite::new(suite, &deployment, self, interrupt);
+        let suite = |suite| foundry::Suite::new(suite, &deployment, self, &watchdog);
         let runs = match self.scope {
             Scope::Configured(_) => listing.add_configured(&deployment).map(|()| true)?,
             Scope::Invariants { suite: artifact, ref invariants } => {
@@ -156,14 +172,26 @@ impl Plan {
 
     fn deployment(
         &self,
-        interrupt: &Arc<AtomicBool>,
+        watchdog: &Arc<Watchdog>,
         extensions: &Extensions,
     ) -> Result<Option<Arc<Deployment>>> {
         let mut shared = self.deployment.lock();
-        if shared.is_some() {
-            return Ok(shared.clone());
+        match &*shared {
+            Attempt::Untried => *shared = Attempt::Failed,
+            Attempt::Failed => bail!("{} is not run, as its suite could not be set up", self.name),
+            Attempt::Made(deployment) => return Ok(deployment.clone()),
         }
-        let mut deployer = Deployer::new(&self.settings, &self.build, interrupt.clone())?;
+        let deployer = Deployer::new(&self.settings, &self.build, watchdog.clone())?;
+        let deployment = self.set_up(deployer, extensions)?.map(Arc::new);
+        *shared = Attempt::Made(deployment.clone());
+        Ok(deployment)
+    }
+
+    fn set_up(
+        &self,
+        mut deployer: Deployer,
+        extensions: &Extensions,
+    ) -> Result<Option<Deployment>> {
         configured::prepare(&mut deployer)?;
         for hook in &extensions.setup {
             call_hook("a chain set-up hook", || hook.before(&mut deployer))?;
@@ -179,7 +207,6 @@ impl Plan {
         for hook in &extensions.setup {
             call_hook("a chain set-up hook", || hook.after(&mut deployer))?;
         }
-        *shared = Some(Arc::new(deployer.finish()?));
-        Ok(shared.clone())
+        deployer.finish().map(Some)
     }
 }

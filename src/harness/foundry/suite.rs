@@ -1,8 +1,5 @@
 //! Asks a deployed suite for its tests and senders.
 
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-
 use alloy_dyn_abi::{DynSolType, DynSolValue};
 use alloy_primitives::Address;
 use alloy_sol_types::{SolType, SolValue};
@@ -17,6 +14,7 @@ use crate::chain::{
 use crate::config::Settings;
 use crate::harness::deployer::Deployment;
 use crate::harness::listing::Listing;
+use crate::harness::watchdog::Watchdog;
 use crate::harness::{Build, Harness, Plan, Reverts, Rule};
 use crate::sequence::{Entry, FunctionId};
 
@@ -33,6 +31,7 @@ pub(in crate::harness) struct Suite<'a> {
     pub(super) settings: &'a Settings,
     pub(super) deployment: &'a Deployment,
     chain: Chain,
+    watchdog: &'a Watchdog,
 }
 
 impl<'a> Suite<'a> {
@@ -40,10 +39,11 @@ impl<'a> Suite<'a> {
         artifact: usize,
         deployment: &'a Deployment,
         plan: &'a Plan,
-        interrupt: Arc<AtomicBool>,
+        watchdog: &'a Watchdog,
     ) -> Self {
-        let (address, chain) = (deployment.targets[0].0, deployment.image.start(interrupt));
-        Self { artifact, address, build: &plan.build, settings: &plan.settings, deployment, chain }
+        let (address, build, settings) = (deployment.targets[0].0, &plan.build, &plan.settings);
+        let chain = deployment.image.start(watchdog.interrupt.clone());
+        Self { artifact, address, build, settings, deployment, chain, watchdog }
     }
 
     /// Lists `invariants` and their handlers. Returns false if they all skip.
@@ -133,17 +133,19 @@ impl<'a> Suite<'a> {
     }
 
     fn query(&mut self, function: FunctionId, arguments: &[u8]) -> Result<Outcome> {
-        let selector = match &self.build.catalog[function].entry {
+        let function = &self.build.catalog[function];
+        let selector = match &function.entry {
             Entry::Selector(selector) => &selector[..],
             _ => &[],
         };
-        self.chain.query(&Transaction {
+        let transaction = Transaction {
             from: self.settings.tests.sender,
             to: self.address,
             data: &[selector, arguments].concat(),
             gas_limit: self.settings.tests.gas_limit,
             ..Transaction::default()
-        })
+        };
+        self.watchdog.run(&mut self.chain, || function.full_name(), |it| it.query(&transaction))
     }
 
     /// What a function returns, as a tuple if that is several values; `None` if it reverts.

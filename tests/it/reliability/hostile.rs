@@ -48,12 +48,20 @@ fn a_timeout_ends_an_endless_call_and_nothing_passes_on_it() {
     assert_eq!(running.finish().0, Some(6));
 }
 
+#[test]
+fn a_timeout_ends_an_endless_constructor() {
+    let run = fuzz(hostile(HUGE).path(), "--contract EndlessConstructor --timeout 1");
+    let expected = "the constructor of EndlessConstructor did not end within the timeout";
+    assert!(run.exit == 6 && run.stderr.contains(expected), "{}", run.stderr);
+}
+
 #[cfg(unix)]
 #[test]
 fn a_signal_ends_an_endless_constructor() {
     let project = hostile(HUGE);
     assert_eq!(fuzz(project.path(), "--contract SelfDestruct --test-limit 1").exit, 0);
-    let mut running = Running::start(project.path(), "--contract EndlessConstructor");
+    let mut running =
+        Running::start(project.path(), "--contract EndlessConstructor --timeout 9999");
     running.await_line("Seed");
     std::thread::sleep(Duration::from_secs(1));
     running.signal("INT");

@@ -5,6 +5,7 @@ mod hostile;
 mod inputs;
 mod processes;
 mod repeats;
+mod timeouts;
 
 use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
