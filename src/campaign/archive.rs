@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use tracing::{info, warn};
 
 use crate::config::Dialect;
-use crate::corpus::{Kind, Store};
+use crate::corpus::{Kind, Store, Stored};
 use crate::harness::Harness;
 use crate::sequence::{Resolver, SavedSequence, Step};
 
@@ -44,11 +44,20 @@ impl<'a> Archive<'a> {
         }
         let failures = loaded.entries.iter().filter(|entry| entry.kind == Kind::Failure);
         self.inherited = failures.map(|entry| entry.path.clone()).collect();
-        loaded
-            .entries
-            .into_iter()
-            .map(|entry| (entry.kind, self.with_our_senders(entry.steps)))
+        let entries = loaded.entries.into_iter();
+        entries
+            .map(|entry| (self.replayed_as(&entry), self.with_our_senders(entry.steps)))
             .collect()
+    }
+
+    /// A failure is replayed as a whole sequence, whose end is judged too. One that stops where some
+    /// other test failed is only the beginning of a sequence.
+    fn replayed_as(&self, entry: &Stored) -> Kind {
+        let mut at_end = self.harness.tests.iter().filter(|test| test.rule.judges_ends());
+        match &entry.test {
+            Some(name) if !at_end.any(|test| test.name == *name) => Kind::Sequence,
+            _ => entry.kind,
+        }
     }
 
     /// Gives each sender that is no longer listed the place of one that is, since its calls would

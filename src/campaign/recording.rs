@@ -8,7 +8,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use itertools::Itertools;
 
 use crate::corpus::SequenceFile;
-use crate::harness::{Harness, TestId};
+use crate::harness::{Harness, Rule, TestId};
 use crate::providers::{Failure, Finding, Runner, needs_starvation};
 use crate::sequence::{Resolver, Step, call_text};
 
@@ -31,6 +31,8 @@ pub struct Playback {
     pub failures: Vec<Shown>,
     /// Each optimization test's highest value, with the number of steps before it.
     pub values: Vec<(TestId, I256, usize)>,
+    /// It was not cut short at new coverage or at another test's failure, so its end is judged.
+    pub(super) is_whole: bool,
 }
 
 /// A failure within a file.
@@ -61,12 +63,14 @@ impl Recording {
     pub fn play(&self, runner: &mut Runner) -> Result<Playback> {
         let harness = runner.harness().clone();
         let steps = self.file.resolve(&Resolver::new(&harness.build.catalog, &harness.deployed))?;
-        let test = self.file.saved().and_then(|saved| saved.test.as_deref());
-        let test = test.map(|name| find_test(&harness, name)).transpose()?;
+        let test = self.file.test().map(|name| find_test(&harness, name)).transpose()?;
+        let rule = |test: TestId| harness.tests[test.0].rule;
+        let is_whole = test.map_or(self.harness().is_none(), |test| rule(test).judges_ends());
 
         let (mut failures, mut values) = (Vec::new(), Vec::new());
         for (done, finding) in runner.replay(&steps)? {
             match finding {
+                Finding::Failure(it) if !is_whole && rule(it.test) == Rule::HoldsAtEnd => {}
                 Finding::Failure(failure) => failures.push((done, failure)),
                 Finding::Value { test: of, value } if test.is_none_or(|test| test == of) => {
                     values.push((of, value, done));
@@ -87,7 +91,7 @@ impl Recording {
         values.retain(|&(_, value, _)| value > I256::MIN);
         values.sort_by_key(|&(test, value, done)| (test, std::cmp::Reverse(value), done));
         values.dedup_by_key(|&mut (test, ..)| test);
-        Ok(Playback { path: self.path.clone(), harness, steps, test, failures, values })
+        Ok(Playback { path: self.path.clone(), harness, steps, test, failures, values, is_whole })
     }
 }
 

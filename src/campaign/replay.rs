@@ -21,7 +21,7 @@ use crate::chain::Interrupted;
 use crate::config::{Dialect, Settings};
 use crate::corpus::{self, Store};
 use crate::generate::Techniques;
-use crate::harness::{self, Build, Plan, TestKind};
+use crate::harness::{self, Build, Plan, Rule, TestKind};
 use crate::providers::Verdict;
 use crate::sequence::{Resolver, Step};
 use crate::shrink::Stage;
@@ -182,6 +182,7 @@ impl Replayer {
             TestKind::Optimization => {
                 playbacks.iter().flat_map(|it| &it.values).any(|it| it.0 == id)
             }
+            _ if test.rule == Rule::HoldsAtEnd => playbacks.iter().any(|it| it.is_whole),
             _ => runner.has_run(id),
         }));
         Ok((!playbacks.is_empty()).then_some(Given { playbacks, ran }))

@@ -82,6 +82,11 @@ impl SequenceFile {
         self.saved()?.harness.as_deref()
     }
 
+    /// The test that it was saved for, if it says.
+    pub fn test(&self) -> Option<&str> {
+        self.saved()?.test.as_deref()
+    }
+
     /// The steps that the file stands for today.
     pub fn resolve(&self, resolver: &Resolver) -> Result<Vec<Step>, Skip> {
         match &self.0 {

@@ -138,7 +138,7 @@ impl Auditor {
                 Ok(steps) => {
                     let is_named = file.harness().is_none_or(|it| it == self.plans[plan].name());
                     let is_own = is_of_dialect && is_named && !listed.imported;
-                    return Ok((plan, (listed.clone().with(steps), is_own)));
+                    return Ok((plan, (listed.with(file, steps), is_own)));
                 }
                 Err(skip) => (cause, is_final) = (skip.cause(), true),
             }

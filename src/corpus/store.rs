@@ -52,6 +52,8 @@ pub struct Stored {
     pub kind: Kind,
     /// Whether it is in Medusa's or Echidna's folders, which must never be changed.
     pub imported: bool,
+    /// The test that it was saved for, if it says.
+    pub test: Option<String>,
     /// Its steps.
     pub steps: Vec<Step>,
 }
@@ -116,10 +118,10 @@ impl Store {
         let read = |listed: Listed| {
             let steps = SequenceFile::read(&listed.path).and_then(|file| {
                 let is_foreign = file.harness().zip(harness).is_some_and(|(named, it)| named != it);
-                (!is_foreign).then(|| file.resolve(resolver)).transpose()
+                (!is_foreign).then(|| Ok(listed.with(&file, file.resolve(resolver)?))).transpose()
             });
             match steps {
-                Ok(steps) => steps.map(|steps| Ok(listed.with(steps))),
+                Ok(steps) => steps.map(Ok),
                 Err(skip) => Some(Err((listed.path, skip))),
             }
         };
@@ -154,7 +156,7 @@ impl Store {
 }
 
 /// A file that has not been read yet.
-#[derive(Clone)]
+#[derive(Debug)]
 pub(super) struct Listed {
     pub path: PathBuf,
     kind: Kind,
@@ -162,8 +164,10 @@ pub(super) struct Listed {
 }
 
 impl Listed {
-    pub fn with(self, steps: Vec<Step>) -> Stored {
-        Stored { path: self.path, kind: self.kind, imported: self.imported, steps }
+    /// The entry for this file, given its content and the steps that it stands for.
+    pub fn with(&self, file: &SequenceFile, steps: Vec<Step>) -> Stored {
+        let (path, test) = (self.path.clone(), file.test().map(str::to_owned));
+        Stored { path, kind: self.kind, imported: self.imported, test, steps }
     }
 }
 

@@ -71,6 +71,11 @@ pub enum Reverts {
 }
 
 impl Rule {
+    /// Whether it may judge the end of a sequence, which a sequence that was cut short lacks.
+    pub(crate) fn judges_ends(self) -> bool {
+        matches!(self, Self::HoldsAtEnd | Self::Custom)
+    }
+
     pub(super) fn kind(self) -> TestKind {
         match self {
             Self::Maximize => TestKind::Optimization,

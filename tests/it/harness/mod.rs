@@ -1,7 +1,8 @@
-//! Deployments, lists of tests and verdicts, with steps written out in place of a campaign.
+//! Deployments, lists of tests and verdicts, mostly with steps written out in place of a campaign.
 
 mod deployment;
 mod foundry;
+mod runs;
 mod verdicts;
 
 use std::sync::Arc;
