@@ -4,14 +4,11 @@ use std::path::PathBuf;
 
 use tracing::{info, warn};
 
-use crate::config::Dialect;
 use crate::corpus::{Kind, Store, Stored};
 use crate::harness::Harness;
 use crate::sequence::{Resolver, SavedSequence, Step};
 
 pub(super) struct Archive<'a> {
-    /// What tells this harness's files from others' in a project that has several.
-    name: Option<&'a str>,
     harness: &'a Harness,
     store: Option<Store>,
     resolver: Resolver<'a>,
@@ -21,11 +18,10 @@ pub(super) struct Archive<'a> {
 }
 
 impl<'a> Archive<'a> {
-    pub fn new(harness: &'a Harness) -> Self {
+    pub fn new(harness: &'a Harness, store: Option<Store>) -> Self {
         Self {
-            name: (harness.settings.dialect == Dialect::Foundry).then_some(&harness.name),
             harness,
-            store: harness.settings.campaign.corpus_dir.clone().map(Store::new),
+            store,
             resolver: Resolver::new(&harness.build.catalog, &harness.deployed),
             inherited: Vec::new(),
             warned: false,
@@ -35,7 +31,7 @@ impl<'a> Archive<'a> {
     /// The stored sequences that fit today's contracts, failures first.
     pub fn load(&mut self) -> Vec<(Kind, Vec<Step>)> {
         let Some(store) = &self.store else { return Vec::new() };
-        let loaded = store.load(&self.resolver, self.name);
+        let loaded = store.load(&self.resolver, self.harness.saved_name());
         if !loaded.entries.is_empty() {
             info!("Replaying {} saved sequence(s)", loaded.entries.len());
         }
@@ -100,7 +96,7 @@ impl<'a> Archive<'a> {
 
     fn save(&mut self, kind: Kind, test: Option<&str>, steps: &[Step]) -> Option<PathBuf> {
         let mut saved: SavedSequence = self.resolver.save(steps);
-        saved.harness = self.name.map(str::to_owned);
+        saved.harness = self.harness.saved_name().map(str::to_owned);
         saved.test = test.map(str::to_owned);
         match self.store.as_ref()?.save(kind, &saved) {
             Ok(path) => Some(path),

@@ -12,6 +12,7 @@ use super::suite::Suite;
 use super::worker::guarded;
 use super::{Event, Results, Stats};
 use crate::config::Settings;
+use crate::corpus::Store;
 use crate::generate::{Technique, Techniques};
 use crate::harness::{self, Build, HookFailed, Plan};
 
@@ -66,6 +67,7 @@ impl<'a> Fuzzer<'a> {
     /// [`Results::errors`], beside what was found.
     pub fn run(mut self) -> Result<Results> {
         let cluster = self.settings.campaign.cluster.as_ref().map(Server::reach).transpose()?;
+        let store = self.settings.campaign.corpus_dir.clone().map(Store::new);
         let build = Arc::new(Build::new(crate::compile::compile(&self.settings)?));
         let mut plans = harness::plan(&self.settings, &build)?;
         if self.settings.campaign.timeout_is_total {
@@ -101,7 +103,7 @@ impl<'a> Fuzzer<'a> {
             let began = Instant::now();
             match self.prepare(&plan, count - index, results.stats()) {
                 Ok(Some(suite)) => {
-                    let suite = Suite { cluster: cluster.clone(), ..suite };
+                    let suite = Suite { cluster: cluster.clone(), store: store.clone(), ..suite };
                     let ran = suite.run(&mut emit, &mut results.errors);
                     results.suites.extend(ran.map_err(|error| results.errors.push(error)));
                 }
@@ -146,6 +148,7 @@ impl<'a> Fuzzer<'a> {
             techniques: self.techniques,
             stopper: self.stopper.clone(),
             cluster: None,
+            store: None,
             test_limit,
             timeout,
         }))

@@ -195,6 +195,7 @@ impl Replayer {
             techniques: Techniques::default(),
             stopper: self.stopper.clone(),
             cluster: None,
+            store: None,
             test_limit: 0,
             timeout: None,
         };
@@ -219,7 +220,7 @@ fn save_shrunk(store: &Store, input: &Playback, test: &str, steps: &[Step]) -> R
         return Ok(path.clone());
     }
     let mut saved = Resolver::new(&harness.build.catalog, &harness.deployed).save(steps);
-    saved.harness = (harness.settings.dialect == Dialect::Foundry).then(|| harness.name.clone());
+    saved.harness = harness.saved_name().map(str::to_owned);
     saved.test = Some(test.to_owned());
     // A saved failure that was edited by hand still has the name of its old content.
     let taken = dunce::canonicalize(store.path_of(corpus::Kind::Failure, &saved)?).ok();

@@ -16,6 +16,7 @@ use super::shared::{Notice, Shared};
 use super::stop::{Countdown, Stopper};
 use super::tally::Tally;
 use super::{Event, Progress, Stats, SuiteResults, worker};
+use crate::corpus::Store;
 use crate::generate::{Constants, Technique, Techniques};
 use crate::harness::{Harness, NOTHING_TO_CALL};
 use crate::providers::{TestState, Verdict};
@@ -32,6 +33,7 @@ pub(super) struct Suite {
     pub techniques: Techniques,
     pub stopper: Stopper,
     pub cluster: Option<Server>,
+    pub store: Option<Store>,
     /// The limit on calls; 0 is none.
     pub test_limit: u64,
     pub timeout: Option<Duration>,
@@ -58,7 +60,7 @@ impl Suite {
         if !self.techniques.has(Technique::Dictionary) {
             constants = Constants { contracts: constants.contracts, ..Constants::default() };
         }
-        let mut archive = Archive::new(&harness);
+        let mut archive = Archive::new(&harness, self.store);
         let stored = archive.load();
         let (notices, inbox) = mpsc::channel();
         let mut shared = Shared::new(

@@ -104,19 +104,37 @@ fn failures_load_first_and_other_harnesses_are_passed_over() {
 }
 
 #[test]
+fn a_file_is_read_again_only_for_a_harness_that_takes_it() {
+    let directory = tempfile::tempdir().unwrap();
+    let store = Store::new(directory.path());
+    let mut saved = resolver().save(&[]);
+    saved.harness = Some("Suite (invariant_a)".to_owned());
+    let paths = [Kind::Failure, Kind::Sequence].map(|kind| store.save(kind, &saved).unwrap());
+    let counts = |harness| {
+        let loaded = store.clone().load(&resolver(), Some(harness));
+        (loaded.entries.len(), loaded.skipped.len())
+    };
+    assert_eq!(["Other", "Suite (invariant_a)"].map(counts), [(0, 0), (2, 0)]);
+    let akin = ["Suite", "a b/A.sol:Suite (invariant_b)", "Suite.test_a(bool)", "Suite2"];
+    assert_eq!(akin.map(counts), [(1, 0), (1, 0), (0, 0), (0, 0)]);
+    paths.iter().for_each(|path| fs::write(path, "{").unwrap());
+    assert_eq!(["Third", "Suite (invariant_a)"].map(counts), [(0, 0), (0, 2)]);
+}
+
+#[test]
 fn concurrent_writers_leave_one_whole_file_per_sequence() {
     let directory = tempfile::tempdir().unwrap();
-    let store = Store::new(directory.path().join("new corpus"));
+    let store = || Store::new(directory.path().join("new corpus"));
     let sequence = |number| steps(&CATALOG, &format!("set({number})"));
     let write = || {
         for number in 0..50 {
-            let path = store.save(Kind::Sequence, &resolver().save(&sequence(number))).unwrap();
+            let path = store().save(Kind::Sequence, &resolver().save(&sequence(number))).unwrap();
             assert!(path.file_name().unwrap().len() <= 32);
-            assert_eq!(store.load(&resolver(), None).skipped, []);
+            assert_eq!(store().load(&resolver(), None).skipped, []);
         }
     };
     std::thread::scope(|scope| drop([scope.spawn(write), scope.spawn(write)]));
-    let entries = store.load(&resolver(), None).entries;
+    let entries = store().load(&resolver(), None).entries;
     assert!((0..50).all(|number| entries.iter().any(|entry| entry.steps == sequence(number))));
     assert_eq!(fs::read_dir(entries[0].path.parent().unwrap()).unwrap().count(), 50);
 }

@@ -4,13 +4,16 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
 use alloy_primitives::{hex, keccak256};
 use anyhow::{Context, Result, ensure};
+use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::file::{MAX_FILE_BYTES, SequenceFile, Skip};
 use super::staged;
+use crate::harness::Plan;
 use crate::sequence::{Resolver, SavedSequence, Step};
 
 /// How much of the content's hash names a file.
@@ -41,7 +44,12 @@ pub enum Kind {
 #[derive(Clone, Debug)]
 pub struct Store {
     directory: PathBuf,
+    /// What the first load found, which clones share.
+    listing: Arc<OnceLock<Listing>>,
 }
+
+/// The sequence files in the order of [`Loaded::entries`], and the folders that cannot be listed.
+type Listing = (Vec<Listed>, Vec<(PathBuf, Skip)>);
 
 /// A sequence from the directory.
 #[derive(Clone, Debug)]
@@ -59,7 +67,7 @@ pub struct Stored {
 }
 
 /// What a directory holds.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Loaded {
     /// Failures first; within a kind ours first, then by folder and file name.
     pub entries: Vec<Stored>,
@@ -79,7 +87,7 @@ impl Kind {
 impl Store {
     /// Uses `directory`, which is created by the first save.
     pub fn new(directory: impl Into<PathBuf>) -> Self {
-        Self { directory: directory.into() }
+        Self { directory: directory.into(), listing: Arc::default() }
     }
 
     /// The file that [`Self::save`] would write.
@@ -113,40 +121,37 @@ impl Store {
 
     /// Reads every sequence, and changes nothing on disk. With a `harness`, files that name another
     /// are passed over, and do not count as skipped.
+    ///
+    /// The directory is listed once, and a file is read once to learn whose it is, so that a project
+    /// with many campaigns does not read all files for each.
     pub fn load(&self, resolver: &Resolver, harness: Option<&str>) -> Loaded {
-        let (files, skipped) = self.files();
-        let read = |listed: Listed| {
-            let steps = SequenceFile::read(&listed.path).and_then(|file| {
-                let is_foreign = file.harness().zip(harness).is_some_and(|(named, it)| named != it);
-                (!is_foreign).then(|| Ok(listed.with(&file, file.resolve(resolver)?))).transpose()
-            });
-            match steps {
-                Ok(steps) => steps.map(Ok),
-                Err(skip) => Some(Err((listed.path, skip))),
+        let (files, unlisted) = self.listing.get_or_init(|| self.files());
+        let read = |listed: &Listed| {
+            if listed.is_foreign_to(harness) {
+                return Ok(None);
             }
+            let file = SequenceFile::read(&listed.path)?;
+            listed.harness.get_or_init(|| file.harness().map(str::to_owned));
+            let is_own = !listed.is_foreign_to(harness);
+            is_own.then(|| Ok(listed.with(&file, file.resolve(resolver)?))).transpose()
         };
-        let mut loaded = Loaded { entries: Vec::new(), skipped };
-        for result in files.into_par_iter().filter_map(read).collect::<Vec<_>>() {
-            match result {
-                Ok(entry) => loaded.entries.push(entry),
-                Err(skipped) => loaded.skipped.push(skipped),
-            }
-        }
-        loaded
+        let results = files.par_iter().filter_map(|listed| {
+            read(listed).map_err(|skip| (listed.path.clone(), skip)).transpose()
+        });
+        let (entries, skipped) = results.collect::<Vec<_>>().into_iter().partition_result();
+        Loaded { entries, skipped: [unlisted.clone(), skipped].concat() }
     }
 
-    /// The sequence files in the order of [`Loaded::entries`], and the folders that cannot be listed.
-    pub(super) fn files(&self) -> (Vec<Listed>, Vec<(PathBuf, Skip)>) {
+    pub(super) fn files(&self) -> Listing {
         let (mut files, mut unlisted) = (Vec::new(), Vec::new());
         for kind in [Kind::Failure, Kind::Sequence] {
             let imported = IMPORTED.into_iter().filter(|folder| folder.0 == kind);
             for (_, name, extension) in [(kind, kind.folder(), "json")].into_iter().chain(imported)
             {
                 let (folder, imported) = (self.directory.join(name), name != kind.folder());
+                let listed = |path| Listed { path, kind, imported, harness: OnceLock::new() };
                 match list(&folder, extension) {
-                    Ok(paths) => {
-                        files.extend(paths.into_iter().map(|path| Listed { path, kind, imported }))
-                    }
+                    Ok(paths) => files.extend(paths.into_iter().map(listed)),
                     Err(error) => unlisted.push((folder, Skip::Unreadable(error.to_string()))),
                 }
             }
@@ -155,15 +160,27 @@ impl Store {
     }
 }
 
-/// A file that has not been read yet.
+/// A file of the directory.
 #[derive(Debug)]
 pub(super) struct Listed {
     pub path: PathBuf,
     kind: Kind,
     pub imported: bool,
+    /// The harness that it names, once it has been read.
+    harness: OnceLock<Option<String>>,
 }
 
 impl Listed {
+    /// Whether it is known to be another harness's. A failure is replayed however its suite's tests
+    /// are grouped today.
+    fn is_foreign_to(&self, harness: Option<&str>) -> bool {
+        let named = self.harness.get().and_then(Option::as_deref);
+        named.zip(harness).is_some_and(|(named, harness)| match self.kind {
+            Kind::Failure => !Plan::are_akin(named, harness),
+            Kind::Sequence => named != harness,
+        })
+    }
+
     /// The entry for this file, given its content and the steps that it stands for.
     pub fn with(&self, file: &SequenceFile, steps: Vec<Step>) -> Stored {
         let (path, test) = (self.path.clone(), file.test().map(str::to_owned));

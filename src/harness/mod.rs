@@ -98,6 +98,11 @@ impl Harness {
         (0..).map(TestId).zip(&self.tests)
     }
 
+    /// What tells its saved sequences from others', in a project that has several harnesses.
+    pub(crate) fn saved_name(&self) -> Option<&str> {
+        (self.settings.dialect == Dialect::Foundry).then_some(&self.name)
+    }
+
     /// Whether it may pass without a call. Echidna accepts contracts that consist of tests; nothing
     /// goes untried if no deployed contract has any other function.
     pub fn needs_no_calls(&self) -> bool {

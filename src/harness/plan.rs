@@ -94,16 +94,19 @@ impl Plan {
     }
 
     /// Whether a sequence that was saved for the plan called `name` may be one of this plan's.
-    /// Filters change how a suite's invariants are grouped, and whether its name needs a path.
     pub fn takes(&self, name: Option<&str>) -> bool {
-        let Some(name) = name.filter(|_| self.settings.dialect == Dialect::Foundry) else {
-            return !self.is_stateless();
-        };
+        let name = name.filter(|_| self.settings.dialect == Dialect::Foundry);
+        name.map_or(!self.is_stateless(), |name| Self::are_akin(&self.name, name))
+    }
+
+    /// Whether two names are of one suite's invariants, or of one stateless test. Filters change
+    /// how invariants are grouped, and whether a suite's name needs a path.
+    pub fn are_akin(one: &str, other: &str) -> bool {
         fn parts(name: &str) -> (Option<&str>, Option<&str>) {
             let (path, bare) = name.rsplit_once(':').unzip();
             (path, bare.unwrap_or(name).split(' ').next())
         }
-        let ((own_path, own), (path, other)) = (parts(&self.name), parts(name));
+        let ((own_path, own), (path, other)) = (parts(one), parts(other));
         own == other && own_path.zip(path).is_none_or(|(own, other)| own == other)
     }
 

@@ -24,3 +24,12 @@ fn after_invariant_does_not_judge_what_was_saved_for_something_else() {
     let file = failed.test("Even.afterInvariant()")["file"].as_str().unwrap();
     assert_eq!(run(folder, &format!("replay {file}")).exit, 7);
 }
+
+#[test]
+fn a_saved_failure_is_replayed_when_a_filter_regroups_its_invariant() {
+    let project = copy_of("harness/runs");
+    for flags in ["--match-contract Grouped", "--match-test invariant_low --test-limit 1"] {
+        let fuzzed = fuzz(project.path(), flags);
+        assert_eq!(fuzzed.calls("Grouped.invariant_low()"), ["bump()"; 3], "{flags}");
+    }
+}
