@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Error, Result, anyhow};
 
 use super::cluster::Server;
 use super::hooks::Hooks;
@@ -11,6 +11,7 @@ use super::stop::Stopper;
 use super::suite::Suite;
 use super::worker::guarded;
 use super::{Event, Results, Stats};
+use crate::chain::Interrupted;
 use crate::config::Settings;
 use crate::corpus::Store;
 use crate::generate::{Technique, Techniques};
@@ -96,7 +97,13 @@ impl<'a> Fuzzer<'a> {
         for (index, mut plan) in plans.into_iter().enumerate() {
             let failed = self.settings.campaign.stop_on_failure && results.failed();
             let broken = results.errors.iter().any(|error| error.is::<HookFailed>());
-            if failed || broken || stopper.is_stopped() {
+            if failed || broken {
+                break;
+            }
+            if stopper.is_stopped() {
+                if results.errors.is_empty() {
+                    results.errors.push(interrupted_before(&plan, count - index));
+                }
                 break;
             }
             plan.timeout = patience;
@@ -108,6 +115,10 @@ impl<'a> Fuzzer<'a> {
                     results.suites.extend(ran.map_err(|error| results.errors.push(error)));
                 }
                 Ok(None) => tracing::info!("{} is skipped", plan.name()),
+                Err(error) if error.is::<Interrupted>() => {
+                    results.errors.push(interrupted_before(&plan, count - index));
+                    break;
+                }
                 Err(error) => {
                     // Suites often share an endless `setUp`, and must not each wait out the timeout.
                     patience = patience.map(|left| left.saturating_sub(began.elapsed()));
@@ -117,12 +128,7 @@ impl<'a> Fuzzer<'a> {
         }
         results.interrupted = stopper.is_stopped();
         if results.suites.is_empty() && results.errors.is_empty() {
-            let cause = if results.interrupted {
-                "the run was interrupted"
-            } else {
-                "every suite was skipped"
-            };
-            results.errors.push(anyhow::anyhow!("no call was made: {cause}"));
+            results.errors.push(anyhow!("no call was made: every suite was skipped"));
         }
         let stopping = emit(Event::Stopping(&results));
         results.errors.extend(stopping.err());
@@ -153,4 +159,11 @@ impl<'a> Fuzzer<'a> {
             timeout,
         }))
     }
+}
+
+/// Campaigns that never began have no tests in the results, and must not seem to have passed.
+fn interrupted_before(next: &Plan, plans_left: usize) -> Error {
+    let others =
+        if plans_left > 1 { format!(" or {} more", plans_left - 1) } else { String::new() };
+    anyhow!("no call was made to {}{others}: the run was interrupted", next.name())
 }

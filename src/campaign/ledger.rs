@@ -128,16 +128,10 @@ impl<'a> Ledger<'a> {
         let tests = &self.harness.tests;
         let rows = rows.filter(|(row, ran)| **ran || !tests[row.result.test.0].latent);
         Vec::from_iter(rows.map(|(Row { mut result, doubt, .. }, &ran)| {
-            let has_value = result.best.as_ref().is_some_and(|(value, _)| *value > I256::MIN);
-            let is_medusa = self.harness.settings.dialect == Dialect::Medusa;
             let judged = ran && error.is_none() && result.error.is_none();
-            if result.kind == TestKind::Optimization
-                && is_medusa
-                && judged
-                && !has_value
-                && result.failures.is_empty()
-            {
-                result.failures.push(valueless());
+            if result.kind == TestKind::Optimization && judged && result.failures.is_empty() {
+                let best = result.best.as_ref().map(|(value, _)| *value);
+                result.failures.extend(valueless(self.harness.settings.dialect, best));
             }
             result.status = match error {
                 _ if !result.failures.is_empty() => Verdict::Failed,
@@ -160,15 +154,20 @@ impl<'a> Ledger<'a> {
     }
 }
 
-/// Medusa fails an optimization test that never gives a value.
-fn valueless() -> Reproducer {
-    Reproducer {
-        reason: "it never returned a value above the minimum".to_owned(),
+/// The failure of an optimization test that never gave what its tool takes for a value.
+fn valueless(dialect: Dialect, best: Option<I256>) -> Option<Reproducer> {
+    let reason = match (dialect, best) {
+        (Dialect::Medusa, None | Some(I256::MIN)) => "it never returned a value above the minimum",
+        (Dialect::Foundry, None) => "it reverted in every state",
+        _ => return None,
+    };
+    Some(Reproducer {
+        reason: reason.to_owned(),
         way: Cause::NotTrue.into(),
         sequence: Vec::new(),
         found_at_call: 0,
         found_at_seconds: 0.0,
         file: None,
         minimal: true,
-    }
+    })
 }

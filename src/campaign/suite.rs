@@ -22,6 +22,8 @@ use crate::harness::{Harness, NOTHING_TO_CALL};
 use crate::providers::{TestState, Verdict};
 
 const TICK: Duration = Duration::from_millis(100);
+/// With fewer calls than this, it may be chance that `vm.assume` discarded them all.
+const MANY_DISCARDS: u64 = 100;
 
 /// Passes an event to the subscribers.
 pub(super) type Emit<'a> = &'a mut dyn FnMut(Event<'_>) -> Result<()>;
@@ -215,17 +217,30 @@ impl Books<'_> {
         }
     }
 
+    /// Why the campaign's calls tested nothing, if that is so.
+    fn idleness(&self, calls: u64, interrupted: bool) -> Option<Error> {
+        let harness = &self.shared.harness;
+        let name = &harness.name;
+        Some(match calls {
+            0 if harness.needs_no_calls() => return None,
+            0 if harness.callables.is_empty() => anyhow!(NOTHING_TO_CALL),
+            0 if interrupted => {
+                anyhow!("no call to {name} was completed before it was interrupted")
+            }
+            0 => anyhow!("no call to {name} was completed before its time ran out"),
+            MANY_DISCARDS.. if calls == self.tally.discards => anyhow!(
+                "vm.assume discarded all {calls} calls to {name}; clamp the arguments instead, or \
+                 allow more calls"
+            ),
+            _ => return None,
+        })
+    }
+
     fn close(mut self, interrupted: bool, fuzzed: bool, errors: &mut Vec<Error>) -> SuiteResults {
         let (shared, stats) = (self.shared, self.stats());
         let harness = &shared.harness;
-        let lacks_calls = stats.calls == 0 && !harness.needs_no_calls();
-        if fuzzed && lacks_calls && self.errors.is_empty() && !self.ledger.any_failed() {
-            let cause = if interrupted { "it was interrupted" } else { "its time ran out" };
-            self.errors.push(if harness.callables.is_empty() {
-                anyhow!(NOTHING_TO_CALL)
-            } else {
-                anyhow!("no call to {} was completed before {cause}", harness.name)
-            });
+        if fuzzed && self.errors.is_empty() && !self.ledger.any_failed() {
+            self.errors.extend(self.idleness(stats.calls, interrupted));
         }
         let tests = self.ledger.close(&self.tally.ran, self.errors.first());
         let functions = std::mem::take(&mut self.tally).into_stats(&harness.build.catalog);

@@ -37,6 +37,8 @@ pub(super) struct Tally {
     rows: Vec<Row>,
     /// By test: whether it was ever evaluated.
     pub ran: Vec<bool>,
+    /// The calls that `vm.assume` discarded.
+    pub discards: u64,
 }
 
 impl Row {
@@ -56,6 +58,7 @@ impl Tally {
         Self {
             rows: vec![Row::default(); harness.build.catalog.size()],
             ran: vec![false; harness.tests.len()],
+            discards: 0,
         }
     }
 
@@ -68,6 +71,7 @@ impl Tally {
             return false;
         }
         row.reverts += 1;
+        self.discards += u64::from(outcome.discarded());
         let known = row
             .reason(outcome.site, outcome.status, &outcome.output)
             .map(|reason| reason.count += 1);
@@ -83,6 +87,7 @@ impl Tally {
     }
 
     pub fn merge(&mut self, other: Self) {
+        self.discards += other.discards;
         self.ran.iter_mut().zip(other.ran).for_each(|(ran, other)| *ran |= other);
         for (row, other) in self.rows.iter_mut().zip(other.rows) {
             row.calls += other.calls;

@@ -1,7 +1,9 @@
 //! The verdicts of whole runs on a Foundry project.
 
+use medusa::{Event, Fuzzer, Settings};
+
 use crate::command::{fuzz, run};
-use crate::support::copy_of;
+use crate::support::{copy_of, in_own_process, path_with_forge};
 
 #[test]
 fn after_invariant_does_not_judge_what_was_saved_for_something_else() {
@@ -32,4 +34,37 @@ fn a_saved_failure_is_replayed_when_a_filter_regroups_its_invariant() {
         let fuzzed = fuzz(project.path(), flags);
         assert_eq!(fuzzed.calls("Grouped.invariant_low()"), ["bump()"; 3], "{flags}");
     }
+}
+
+#[test]
+fn nothing_passes_on_reverts_or_discarded_calls_alone() {
+    let project = copy_of("harness/runs");
+    let valueless = fuzz(project.path(), "--match-contract Valueless");
+    assert_eq!(Vec::from_iter(valueless.failed()), ["Valueless.invariant_reverts()"]);
+
+    let choosy = fuzz(project.path(), "--match-contract Choosy");
+    assert_eq!(choosy.exit, 6, "{}", choosy.stderr);
+    assert!(choosy.stderr.contains("vm.assume discarded all 256 calls"), "{}", choosy.stderr);
+    assert_eq!(choosy.test("Choosy.test_never(uint256)")["status"], "error");
+    assert_eq!(choosy.test("Choosy.test_often(uint256)")["status"], "passed");
+}
+
+#[test]
+fn a_stop_that_leaves_campaigns_out_makes_the_run_incomplete() {
+    let stop_after_the_first_suite = || {
+        let project = copy_of("harness/runs");
+        let fuzzer = Fuzzer::new(Settings::from_file(project.path().join("foundry.toml")).unwrap());
+        let stopper = fuzzer.stopper();
+        let fuzzer = fuzzer.on_event(|event| {
+            if matches!(event, Event::SuiteStopped(_)) {
+                stopper.stop();
+            }
+            Ok(())
+        });
+        let results = fuzzer.run().unwrap();
+        assert!(results.suites.len() == 1 && !results.failed() && results.incomplete());
+        let error = results.errors[0].to_string();
+        assert!(error.ends_with(" or 5 more: the run was interrupted"), "{error}");
+    };
+    in_own_process(|child| _ = child.env("PATH", path_with_forge()), stop_after_the_first_suite);
 }
