@@ -15,10 +15,21 @@ const MAX_REASONS: usize = 32;
 /// The most revert data kept for one reason.
 const MAX_OUTPUT: usize = 1024;
 
+/// An error's selector and the start of its message, which seldom holds a value.
+type Gist = [u8; 12];
+
+fn gist(output: &[u8]) -> Gist {
+    let mut gist = Gist::default();
+    let bytes = output.iter().take(4).chain(error_message(output).unwrap_or_default());
+    gist.iter_mut().zip(bytes).for_each(|(place, byte)| *place = *byte);
+    gist
+}
+
 #[derive(Clone)]
 struct Reason {
     site: Site,
     status: Status,
+    gist: Gist,
     output: Bytes,
     example: Path,
     count: u64,
@@ -43,13 +54,8 @@ pub(super) struct Tally {
 
 impl Row {
     /// Two reverts may follow one branch, so their errors count too, without their arguments.
-    fn reason(&mut self, site: Site, status: Status, output: &[u8]) -> Option<&mut Reason> {
-        self.reasons.iter_mut().find(|reason| {
-            (reason.site, reason.status) == (site, status)
-                && reason.output.get(..4) == output.get(..4)
-                && error_message(&reason.output).and_then(|text| text.get(..8))
-                    == error_message(output).and_then(|text| text.get(..8))
-        })
+    fn reason(&mut self, site: Site, status: Status, gist: Gist) -> Option<&mut Reason> {
+        self.reasons.iter_mut().find(|it| (it.site, it.status, it.gist) == (site, status, gist))
     }
 }
 
@@ -73,7 +79,7 @@ impl Tally {
         row.reverts += 1;
         self.discards += u64::from(outcome.discarded());
         let known = row
-            .reason(outcome.site, outcome.status, &outcome.output)
+            .reason(outcome.site, outcome.status, gist(&outcome.output))
             .map(|reason| reason.count += 1);
         known.is_none() && row.reasons.len() < MAX_REASONS
     }
@@ -81,8 +87,8 @@ impl Tally {
     pub fn add_reason(&mut self, function: FunctionId, outcome: &Outcome, example: Path) {
         let output =
             Bytes::copy_from_slice(&outcome.output[..outcome.output.len().min(MAX_OUTPUT)]);
-        let reason =
-            Reason { site: outcome.site, status: outcome.status, output, example, count: 1 };
+        let (site, status, gist) = (outcome.site, outcome.status, gist(&outcome.output));
+        let reason = Reason { site, status, gist, output, example, count: 1 };
         self.rows[function.index()].reasons.push(reason);
     }
 
@@ -93,7 +99,7 @@ impl Tally {
             row.calls += other.calls;
             row.reverts += other.reverts;
             for reason in other.reasons {
-                match row.reason(reason.site, reason.status, &reason.output) {
+                match row.reason(reason.site, reason.status, reason.gist) {
                     Some(known) => known.count += reason.count,
                     None => row.reasons.push(reason),
                 }
@@ -119,5 +125,37 @@ impl Tally {
                 reasons: reasons.collect(),
             }
         }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use alloy_sol_types::{Revert, SolError};
+
+    use super::*;
+    use crate::sequence::samples::catalog;
+
+    #[test]
+    fn long_messages_are_one_reason_and_short_ones_differ() {
+        let catalog = catalog(&[("Vault", &[])]);
+        let function = catalog.all().next().unwrap().0;
+        let mut tally = Tally { rows: vec![Row::default()], ..Tally::default() };
+        let long = "x".repeat(2 * MAX_OUTPUT);
+        for message in [&long, &long, &long, "26", "26", "27"] {
+            let outcome = Outcome {
+                status: Status::Revert,
+                output: Revert::from(message).abi_encode().into(),
+                gas_used: 0,
+                work: 0,
+                site: Site::default(),
+                starved: false,
+                assertion: None,
+            };
+            if tally.count(function, &outcome) {
+                tally.add_reason(function, &outcome, Path::default());
+            }
+        }
+        let reasons = &tally.into_stats(&catalog)[0].reasons;
+        assert_eq!(Vec::from_iter(reasons.iter().map(|it| it.count)), [3, 2, 1]);
     }
 }
