@@ -68,13 +68,37 @@ mod tests {
         }
     }
 
+    /// Writes bytes as Haskell's `show` does.
+    fn show(bytes: &[u8]) -> String {
+        let names = r"NUL SOH STX ETX EOT ENQ ACK a b t n v f r SO SI DLE DC1 DC2 DC3 DC4 NAK SYN
+            ETB CAN EM SUB ESC FS GS RS US";
+        let names = Vec::from_iter(names.split_whitespace());
+        let escaped =
+            bytes.iter().enumerate().map(|(index, &byte)| match (byte, bytes.get(index + 1)) {
+                (14, Some(b'H')) => r"\SO\&".to_owned(),
+                (..32, _) => format!(r"\{}", names[usize::from(byte)]),
+                (b'"' | b'\\', _) => format!(r"\{}", char::from(byte)),
+                (127, _) => r"\DEL".to_owned(),
+                (128.., Some(b'0'..=b'9')) => format!(r"\{byte}\&"),
+                (128.., _) => format!(r"\{byte}"),
+                _ => char::from(byte).to_string(),
+            });
+        format!("\"{}\"", String::from_iter(escaped))
+    }
+
+    #[test]
+    fn no_escape_runs_into_the_next_byte() {
+        for pair in (0..=u16::MAX).map(u16::to_be_bytes) {
+            assert_eq!(unquote(&show(&pair)).unwrap(), pair, "{}", show(&pair));
+        }
+    }
+
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
 
         #[test]
-        fn decimal_escapes_round_trip(bytes: Vec<u8>) {
-            let escapes: Vec<_> = bytes.iter().map(|byte| format!("\\{byte}")).collect();
-            prop_assert_eq!(unquote(&format!("\"{}\"", escapes.concat())), Some(bytes));
+        fn what_haskell_shows_is_read_back(bytes: Vec<u8>) {
+            prop_assert_eq!(unquote(&show(&bytes)), Some(bytes));
         }
 
         #[test]

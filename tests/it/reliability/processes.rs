@@ -8,14 +8,12 @@ use super::*;
 /// `MEDUSA_TEST_KILLS` raises the count.
 #[test]
 fn a_kill_at_any_moment_leaves_every_file_usable() {
-    let kills = std::env::var("MEDUSA_TEST_KILLS").map_or(10, |count| count.parse().unwrap());
+    let kills: u32 = std::env::var("MEDUSA_TEST_KILLS").map_or(10, |count| count.parse().unwrap());
     let (project, mut rng) = (vault(), StdRng::seed_from_u64(1));
-    let mut files = 0;
     for seed in 0..kills {
-        // Most files are written just after a start on an empty corpus.
-        if seed % 5 == 0 {
-            let _ = std::fs::remove_dir_all(project.path().join("corpus"));
-        }
+        // Most files are written just after a start without sequences. Failures stay for longer.
+        let emptied = if seed % 5 == 0 { "corpus" } else { "corpus/sequences" };
+        let _ = std::fs::remove_dir_all(project.path().join(emptied));
         let failed_before = !saved(project.path(), "failures").is_empty();
         let running = Running::start(project.path(), &format!("--seed {seed}"));
         let started = Instant::now();
@@ -25,12 +23,25 @@ fn a_kill_at_any_moment_leaves_every_file_usable() {
         }
         std::thread::sleep(Duration::from_micros(rng.random_range(0..40_000)));
         drop(running);
-        files += saved(project.path(), "sequences").len();
         let failed = failed_before || !saved(project.path(), "failures").is_empty();
         let exit = reload(project.path());
         assert!(exit == 7 || exit == 0 && !failed, "kill {seed}: exit {exit}");
     }
-    assert!(files >= kills);
+}
+
+/// A random kill seldom lands inside a write. A limit on file sizes kills at exactly that point.
+#[cfg(unix)]
+#[test]
+fn a_kill_inside_a_write_leaves_no_damaged_file() {
+    let project = vault();
+    assert_eq!(fuzz(project.path(), "--test-limit 1").exit, 0);
+    std::fs::remove_dir_all(project.path().join("corpus")).unwrap();
+    let script = r#"ulimit -c 0; ulimit -f 0; exec "$0" fuzz --fail-fast"#;
+    let mut shell = std::process::Command::new("sh");
+    shell.args(["-c", script, env!("CARGO_BIN_EXE_medusa")]).current_dir(&project);
+    assert_eq!(shell.env_remove("GITHUB_ACTIONS").output().unwrap().status.code(), None);
+    assert_eq!(project.path().join("corpus/sequences").read_dir().unwrap().count(), 1);
+    assert_eq!(reload(project.path()), 0);
 }
 
 #[cfg(unix)]
