@@ -141,11 +141,14 @@ impl Deployer {
 
     /// Runs a step, whatever comes of it.
     pub(super) fn attempt(&mut self, step: SetupStep) -> Result<Option<Outcome>> {
-        let outcome = self.watchdog.run(
-            &mut self.chain,
-            || subject(&self.build, &self.direct, &step),
-            |chain| step.apply(chain, &self.settings),
-        )?;
+        let apply = |chain: &mut Chain| step.apply(chain, &self.settings);
+        let outcome = if matches!(step, SetupStep::Create(_) | SetupStep::Call { .. }) {
+            let subject = || subject(&self.build, &self.direct, &step);
+            self.watchdog.run(&mut self.chain, subject, apply)?
+        } else {
+            // These may wait for a fetch too, but an interrupt would not undo them.
+            apply(&mut self.chain)?
+        };
         if outcome.is_some() {
             self.created.extend(self.chain.created());
         }
