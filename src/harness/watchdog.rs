@@ -14,9 +14,11 @@ const TICK: Duration = Duration::from_millis(50);
 /// How much longer than the timeout a transaction may take.
 const GRACE: Duration = Duration::from_secs(1);
 /// A late transaction that has used less gas than this was held up by a busy machine.
-const LONG_WORK: u64 = 1 << 27;
+const LONG_WORK: u64 = 1 << 25;
 /// The same for one that may have waited for an RPC server or a command: forge's gas limit.
 const LONG_WORK_WITH_WAITS: u64 = 1 << 30;
+/// About a second of work.
+const SLOW_TO_TRACE: u64 = 1 << 28;
 
 pub(super) struct Watchdog {
     /// The flag for the watched chains.
@@ -89,6 +91,6 @@ impl Watchdog {
 
     /// Whether doing this much `work` again, for a trace, could overrun the timeout.
     pub fn forbids_repeating(&self, work: u64) -> bool {
-        self.timeout.is_some() && work >= LONG_WORK
+        self.timeout.is_some() && work >= SLOW_TO_TRACE
     }
 }
