@@ -9,7 +9,7 @@ use crate::support::{copy_of, in_own_process, path_with_forge};
 fn after_invariant_does_not_judge_what_was_saved_for_something_else() {
     let project = copy_of("harness/runs");
     let folder = project.path();
-    // The first run saves an optimum of no steps, and sequences that never call `bump`.
+    // The first run saves an optimum of no steps, and sequences of one call.
     for _ in 0..2 {
         let fuzzed = fuzz(folder, "--corpus-dir corpus --match-contract Busy");
         assert_eq!(fuzzed.exit, 0, "{}{}", fuzzed.stdout, fuzzed.stderr);

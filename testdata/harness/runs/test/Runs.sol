@@ -9,9 +9,7 @@ Vm constant VM = Vm(0x7109709ECfa91a80626fF3989D68f67F5b1DD12D);
 
 contract Handler {
     uint256 public count;
-    uint256 private turns;
     function bump() external { count++; }
-    function turn() external { turns++; }
 }
 
 abstract contract Base {
@@ -21,7 +19,7 @@ abstract contract Base {
 
 contract Busy is Base {
     function invariant_flat() external pure returns (int256) { return 1; }
-    function afterInvariant() external view { require(handler.count() > 0, "idle"); }
+    function afterInvariant() external view { require(handler.count() > 10, "idle"); }
 }
 
 contract Even is Base {
