@@ -4,14 +4,11 @@ use std::path::PathBuf;
 
 use tracing::{info, warn};
 
-use crate::config::Dialect;
-use crate::corpus::{Kind, Store};
+use crate::corpus::{Kind, Store, Stored};
 use crate::harness::Harness;
 use crate::sequence::{Resolver, SavedSequence, Step};
 
 pub(super) struct Archive<'a> {
-    /// What tells this harness's files from others' in a project that has several.
-    name: Option<&'a str>,
     harness: &'a Harness,
     store: Option<Store>,
     resolver: Resolver<'a>,
@@ -21,11 +18,10 @@ pub(super) struct Archive<'a> {
 }
 
 impl<'a> Archive<'a> {
-    pub fn new(harness: &'a Harness) -> Self {
+    pub fn new(harness: &'a Harness, store: Option<Store>) -> Self {
         Self {
-            name: (harness.settings.dialect == Dialect::Foundry).then_some(&harness.name),
             harness,
-            store: harness.settings.campaign.corpus_dir.clone().map(Store::new),
+            store,
             resolver: Resolver::new(&harness.build.catalog, &harness.deployed),
             inherited: Vec::new(),
             warned: false,
@@ -35,7 +31,7 @@ impl<'a> Archive<'a> {
     /// The stored sequences that fit today's contracts, failures first.
     pub fn load(&mut self) -> Vec<(Kind, Vec<Step>)> {
         let Some(store) = &self.store else { return Vec::new() };
-        let loaded = store.load(&self.resolver, self.name);
+        let loaded = store.load(&self.resolver, self.harness.saved_name());
         if !loaded.entries.is_empty() {
             info!("Replaying {} saved sequence(s)", loaded.entries.len());
         }
@@ -44,11 +40,20 @@ impl<'a> Archive<'a> {
         }
         let failures = loaded.entries.iter().filter(|entry| entry.kind == Kind::Failure);
         self.inherited = failures.map(|entry| entry.path.clone()).collect();
-        loaded
-            .entries
-            .into_iter()
-            .map(|entry| (entry.kind, self.with_our_senders(entry.steps)))
+        let entries = loaded.entries.into_iter();
+        entries
+            .map(|entry| (self.replayed_as(&entry), self.with_our_senders(entry.steps)))
             .collect()
+    }
+
+    /// A failure is replayed as a whole sequence, whose end is judged too. One that stops where some
+    /// other test failed is only the beginning of a sequence.
+    fn replayed_as(&self, entry: &Stored) -> Kind {
+        let mut at_end = self.harness.tests.iter().filter(|test| test.rule.judges_ends());
+        match &entry.test {
+            Some(name) if !at_end.any(|test| test.name == *name) => Kind::Sequence,
+            _ => entry.kind,
+        }
     }
 
     /// Gives each sender that is no longer listed the place of one that is, since its calls would
@@ -91,7 +96,7 @@ impl<'a> Archive<'a> {
 
     fn save(&mut self, kind: Kind, test: Option<&str>, steps: &[Step]) -> Option<PathBuf> {
         let mut saved: SavedSequence = self.resolver.save(steps);
-        saved.harness = self.name.map(str::to_owned);
+        saved.harness = self.harness.saved_name().map(str::to_owned);
         saved.test = test.map(str::to_owned);
         match self.store.as_ref()?.save(kind, &saved) {
             Ok(path) => Some(path),

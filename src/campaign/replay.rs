@@ -21,7 +21,7 @@ use crate::chain::Interrupted;
 use crate::config::{Dialect, Settings};
 use crate::corpus::{self, Store};
 use crate::generate::Techniques;
-use crate::harness::{self, Build, Plan, TestKind};
+use crate::harness::{self, Build, Plan, Rule, TestKind};
 use crate::providers::Verdict;
 use crate::sequence::{Resolver, Step};
 use crate::shrink::Stage;
@@ -182,6 +182,7 @@ impl Replayer {
             TestKind::Optimization => {
                 playbacks.iter().flat_map(|it| &it.values).any(|it| it.0 == id)
             }
+            _ if test.rule == Rule::HoldsAtEnd => playbacks.iter().any(|it| it.is_whole),
             _ => runner.has_run(id),
         }));
         Ok((!playbacks.is_empty()).then_some(Given { playbacks, ran }))
@@ -194,6 +195,7 @@ impl Replayer {
             techniques: Techniques::default(),
             stopper: self.stopper.clone(),
             cluster: None,
+            store: None,
             test_limit: 0,
             timeout: None,
         };
@@ -218,7 +220,7 @@ fn save_shrunk(store: &Store, input: &Playback, test: &str, steps: &[Step]) -> R
         return Ok(path.clone());
     }
     let mut saved = Resolver::new(&harness.build.catalog, &harness.deployed).save(steps);
-    saved.harness = (harness.settings.dialect == Dialect::Foundry).then(|| harness.name.clone());
+    saved.harness = harness.saved_name().map(str::to_owned);
     saved.test = Some(test.to_owned());
     // A saved failure that was edited by hand still has the name of its old content.
     let taken = dunce::canonicalize(store.path_of(corpus::Kind::Failure, &saved)?).ok();

@@ -20,6 +20,7 @@ mod roles;
 mod setup;
 mod survey;
 mod test;
+mod watchdog;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -95,6 +96,11 @@ impl Harness {
     /// Each test with its id.
     pub fn tests(&self) -> impl Iterator<Item = (TestId, &Test)> {
         (0..).map(TestId).zip(&self.tests)
+    }
+
+    /// What tells its saved sequences from others', in a project that has several harnesses.
+    pub(crate) fn saved_name(&self) -> Option<&str> {
+        (self.settings.dialect == Dialect::Foundry).then_some(&self.name)
     }
 
     /// Whether it may pass without a call. Echidna accepts contracts that consist of tests; nothing
