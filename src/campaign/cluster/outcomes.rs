@@ -155,7 +155,7 @@ impl<'a> Outcomes<'a> {
                     proofs.push(((test, None), proof(None, Some(value))));
                     let is_higher = shared.board.best(test).is_none_or(|best| value > best.0);
                     if is_higher && shared.fuzzing.load(Relaxed) > 0 {
-                        shared.add_arrivals(vec![(Kind::Failure, steps.clone())]);
+                        shared.add_arrivals(vec![(Kind::Sequence, steps.clone())]);
                     }
                 }
                 _ => {}
