@@ -39,6 +39,7 @@ fn terminal_text_has_no_control_characters() {
     let text = "a\x1b[2J\n\u{202e}\"é";
     assert_eq!(value_text(&DynSolValue::String(text.into())), r#""a\u{1b}[2J\n\u{202e}\"é""#);
     assert_eq!(escape_controls(text), r#"a\u{1b}[2J\n\u{202e}"é"#);
+    assert_eq!(escape_controls("cafe\u{301}"), "cafe\u{301}");
 }
 
 #[test]

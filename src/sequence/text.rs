@@ -52,11 +52,12 @@ pub fn value_text(value: &DynSolValue) -> String {
 /// Users' text with its control and invisible characters escaped, and nothing else changed.
 pub fn escape_controls(text: &str) -> String {
     let mut escaped = String::with_capacity(text.len());
-    for character in text.chars() {
-        match character {
-            '"' | '\'' | '\\' => escaped.push(character),
-            _ => escaped.extend(character.escape_debug()),
-        }
+    const KEPT: [char; 3] = ['"', '\'', '\\'];
+    // Unlike a character's, a string's escaping leaves an accent on the letter before it.
+    for piece in text.split_inclusive(KEPT) {
+        let plain = piece.trim_end_matches(KEPT);
+        escaped.extend(plain.escape_debug());
+        escaped.push_str(&piece[plain.len()..]);
     }
     escaped
 }
