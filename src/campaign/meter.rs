@@ -8,6 +8,8 @@ use super::Stats;
 use crate::chain::{Interrupted, Outcome};
 
 const BATCH: u64 = 256;
+/// How many calls that `vm.assume` discards a worker makes up for, where forge's runs are the limit.
+const RETRIES: u64 = 1 << 16;
 
 /// The totals of all workers.
 #[derive(Default)]
@@ -37,6 +39,7 @@ pub(super) struct Meter {
     totals: Arc<Totals>,
     limit: u64,
     allowed: u64,
+    retries: u64,
     calls: u64,
     reverts: u64,
     gas: u64,
@@ -44,10 +47,11 @@ pub(super) struct Meter {
 }
 
 impl Meter {
-    /// A `limit` of 0 is none.
-    pub fn new(totals: Arc<Totals>, limit: u64) -> Self {
+    /// A `limit` of 0 is none. With `retries`, discarded calls do not use it up.
+    pub fn new(totals: Arc<Totals>, limit: u64, retries: bool) -> Self {
+        let retries = if retries { RETRIES } else { 0 };
         let limit = if limit == 0 { u64::MAX } else { limit };
-        Self { totals, limit, allowed: 0, calls: 0, reverts: 0, gas: 0, sequences: 0 }
+        Self { totals, limit, allowed: 0, retries, calls: 0, reverts: 0, gas: 0, sequences: 0 }
     }
 
     /// Takes one call from the limit.
@@ -66,6 +70,10 @@ impl Meter {
     pub fn count(&mut self, outcome: &Outcome) {
         self.calls += 1;
         self.reverts += u64::from(!outcome.succeeded());
+        if self.retries > 0 && outcome.discarded() {
+            self.retries -= 1;
+            self.allowed += 1;
+        }
         // What a halt burns was never executed, and would swamp the figure.
         self.gas += outcome.gas_used.min(outcome.work);
     }

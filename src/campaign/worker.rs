@@ -14,6 +14,7 @@ use super::tally::Tally;
 use super::triage::Triage;
 use super::trial::Trial;
 use crate::chain::Interrupted;
+use crate::config::Dialect;
 use crate::corpus::{Kind, Novelty, Pool, Start};
 use crate::generate::Generator;
 use crate::harness::{call_hook, catch_panic};
@@ -66,6 +67,8 @@ impl<'a> Worker<'a> {
     fn new(index: usize, shared: &'a Shared) -> Result<Self> {
         let campaign = &shared.harness.settings.campaign;
         let seed = campaign.seed.wrapping_add((index as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15));
+        let counts_runs =
+            shared.harness.settings.dialect == Dialect::Foundry && !campaign.limit_is_total;
         let trial = Trial::new(
             shared.hooks.runner(&shared.harness, &shared.flags.fuzzing)?,
             Generator::new(
@@ -75,7 +78,7 @@ impl<'a> Worker<'a> {
                 seed,
             ),
             Pool::new((STATE_BYTES / campaign.workers).max(MIN_STATE_BYTES), campaign.prune),
-            Meter::new(shared.totals.clone(), shared.test_limit),
+            Meter::new(shared.totals.clone(), shared.test_limit, counts_runs),
             shared.techniques,
         );
         shared.notify(Notice::WorkerCreated(index));
