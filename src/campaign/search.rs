@@ -90,7 +90,7 @@ impl Search {
     }
 
     fn choose_logging(&mut self) {
-        let waypoints = self.has(Technique::Waypoints) && self.chance(40);
+        let waypoints = self.has(Technique::Waypoints) && self.chance(20);
         self.trial.logging = if waypoints { Logging::Waypoints } else { Logging::Off };
     }
 

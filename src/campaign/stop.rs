@@ -22,7 +22,7 @@ impl Stopper {
     /// The first call ends fuzzing and leaves shrinking about a second. The second ends that too.
     /// Either way the run returns what it has found.
     pub fn stop(&self) {
-        self.requests.store((self.requests.load(Relaxed) + 1).min(2), Relaxed);
+        self.requests.update(Relaxed, Relaxed, |requests| (requests + 1).min(2));
         self.flag.store(true, Relaxed);
     }
 

@@ -26,8 +26,8 @@ mod watch;
 
 pub use call::CallKind;
 pub use cheatcodes::{
-    CHEATCODE_ADDRESS, CONSOLE_ADDRESS, CREATE2_DEPLOYER, CodeKind, CodeSource,
-    cheatcode_signatures, console_line, describe_cheatcode, event_line,
+    CHEATCODE_ADDRESS, CONSOLE_ADDRESS, CREATE2_DEPLOYER, CodeSource, cheatcode_signatures,
+    console_line, describe_cheatcode, event_line,
 };
 pub use handle::Chain;
 pub use machine::Emitted;

@@ -8,7 +8,8 @@ use alloy_primitives::{Address, Bytes};
 use anyhow::{Context, Result, ensure};
 
 use super::Build;
-use crate::chain::{Chain, CodeKind, CodeSource};
+use crate::chain::{Chain, CodeSource};
+use crate::compile::CodeKind;
 use crate::compile::{Code, Link, Project};
 use crate::config::Settings;
 

@@ -1,7 +1,7 @@
 //! How a campaign spends its calls.
 
 use crate::command::fuzz;
-use crate::support::{folder_with, solc, write};
+use crate::support::{copy_of, folder_with, solc, write};
 
 const SUITES: &str = r#"
 pragma solidity ^0.8.20;
@@ -80,4 +80,27 @@ compilation: {platformConfig: {target: Hang.sol}}";
     let run = fuzz(folder.path(), "--timeout 2");
     assert_eq!(run.exit, 6, "{}", run.stderr);
     assert!(run.stderr.contains("look for one that hangs"), "{}", run.stderr);
+}
+
+#[test]
+fn discarded_calls_do_not_use_up_forges_runs() {
+    let source = "pragma solidity ^0.8.20; interface Vm { function assume(bool) external pure; }
+        contract Picky { function testRare(uint256 x) public pure {
+            Vm(0x7109709ECfa91a80626fF3989D68f67F5b1DD12D).assume(keccak256(abi.encode(x))[0] < 0x04);
+        } }";
+    let config = format!("[profile.default]\nsolc = {:?}\n[fuzz]\nruns = 50\n", solc());
+    let folder = folder_with(&[("foundry.toml", &config), ("test/Picky.t.sol", source)]);
+    let run = fuzz(folder.path(), "");
+    let count = |name: &str| run.report["stats"][name].as_u64().unwrap();
+    assert_eq!((run.exit, count("calls") - count("reverts")), (0, 50), "{}", run.stderr);
+}
+
+#[test]
+fn each_technique_solves_its_puzzle() {
+    let folder = copy_of("techniques");
+    for name in ["Dials", "Limit", "Roster", "Replay", "Crowd", "Relay"] {
+        let flags = format!("Puzzles.sol --contract {name} --test-limit 600000 --shrink-limit 0");
+        let run = fuzz(folder.path(), &format!("{flags} --fail-fast"));
+        assert_eq!(Vec::from_iter(run.failed()), [format!("{name}.property_holds()")]);
+    }
 }

@@ -38,8 +38,6 @@ pub(super) use state::{CheatState, Cheats};
 pub use table::{cheatcode_signatures, describe_cheatcode};
 pub use utilities::CREATE2_DEPLOYER;
 
-pub use crate::compile::CodeKind;
-
 /// Where cheatcodes are called.
 pub const CHEATCODE_ADDRESS: Address = address!("7109709ECfa91a80626fF3989D68f67F5b1DD12D");
 /// Where `console.log` sends its lines.
