@@ -143,7 +143,8 @@ impl Chain {
     /// Whether an address has code, or is a precompile or the console.
     pub fn is_contract(&mut self, address: Address) -> bool {
         let account = self.store().account(address);
-        self.machine.builtin(account).is_some() || !self.code_hash(address).is_zero()
+        let code = self.machine.store.field(account, CellKind::Code);
+        self.machine.builtin(account).is_some() || !self.machine.store.peek(code).is_zero()
     }
 
     /// Sets an account's wei.
