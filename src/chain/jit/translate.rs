@@ -29,8 +29,9 @@ use crate::chain::store::Env;
 /// The most instructions in a trace, and the number after which it joins any other that it meets.
 pub(super) const MAX_LENGTH: usize = 1000;
 const LONG: usize = 300;
-/// The most traces that run through one place with the same callers.
-const MAX_COPIES: u8 = 8;
+/// The most traces that run through one place with the same callers. More would spare some joins,
+/// but push large contracts out of the processor's caches.
+const MAX_COPIES: u8 = 3;
 /// More than any one instruction costs in native code.
 const DEAREST: u64 = 4000;
 
