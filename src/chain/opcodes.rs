@@ -21,6 +21,8 @@ type Table = InstructionTable<EthInterpreter, Machine>;
 /// The most writes and events in one transaction. Each takes memory, and a huge gas limit would
 /// pay for gigabytes of them.
 const MAX_EFFECTS: u32 = 1 << 20;
+/// The same for the slots and accounts that it touches. Only `SLOAD`, for its speed, does not ask.
+const MAX_TOUCHED: usize = 1 << 20;
 
 const STOCK: Table = instruction_table();
 
@@ -47,6 +49,11 @@ pub(super) static TABLE: Table = {
         GAS => gas,
         SSTORE => effect::<{ op::SSTORE }>,
         TSTORE => effect::<{ op::TSTORE }>,
+        TLOAD => lookup::<{ op::TLOAD }>,
+        BALANCE => lookup::<{ op::BALANCE }>,
+        EXTCODESIZE => lookup::<{ op::EXTCODESIZE }>,
+        EXTCODEHASH => lookup::<{ op::EXTCODEHASH }>,
+        EXTCODECOPY => lookup::<{ op::EXTCODECOPY }>,
         LOG0 => effect::<{ op::LOG0 }>,
         LOG1 => effect::<{ op::LOG1 }>,
         LOG2 => effect::<{ op::LOG2 }>,
@@ -86,6 +93,19 @@ fn effect<const OPCODE: u8>(context: Context<'_>) -> InstructionExecResult {
         return Err(InstructionResult::MemoryLimitOOG);
     }
     STOCK[OPCODE as usize].execute(context)
+}
+
+fn lookup<const OPCODE: u8>(context: Context<'_>) -> InstructionExecResult {
+    may_touch_more(context.host)?;
+    STOCK[OPCODE as usize].execute(context)
+}
+
+#[inline]
+pub(super) fn may_touch_more(machine: &Machine) -> InstructionExecResult {
+    if machine.store.warmed.len() > MAX_TOUCHED {
+        return Err(InstructionResult::MemoryLimitOOG);
+    }
+    Ok(())
 }
 
 fn jump(context: Context<'_>) -> InstructionExecResult {

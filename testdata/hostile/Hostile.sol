@@ -163,3 +163,11 @@ contract EndlessEvents is Holds {
         }
     }
 }
+
+contract EndlessLookups is Holds {
+    function look() external {
+        assembly {
+            for { let key := 0 } 1 { key := add(key, add(1, tload(key))) } {}
+        }
+    }
+}
