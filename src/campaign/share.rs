@@ -49,7 +49,9 @@ impl Share {
 
     fn of_solving(&self) -> f64 {
         let freshness = (PATIENCE * self.last_solved / self.effort.max(1.0)).min(1.0);
-        LEAST + (MOST - LEAST) * freshness * self.by_solving / (self.by_solving + self.by_others)
+        let part = self.by_solving / (self.by_solving + self.by_others);
+        // Where nothing else has found anything, nothing else deserves the effort.
+        LEAST + (MOST - LEAST) * part * freshness.max(part * part)
     }
 }
 
@@ -57,21 +59,22 @@ impl Share {
 mod tests {
     use super::*;
 
-    /// Solving's share of `turns` equal turns, in which only it finds something, or nothing does.
-    fn share_of(share: &mut Share, turns: u32, is_fruitful: bool) -> f64 {
+    /// Solving's share of `turns` equal turns. `finds` says whether solving, or the rest, finds.
+    fn share_of(share: &mut Share, turns: u32, finds: fn(bool) -> bool) -> f64 {
         let solved = (0..turns).filter(|_| {
             let solved = share.is_due();
-            share.book(solved, 100, u64::from(solved && is_fruitful));
+            share.book(solved, 100, finds(solved).into());
             solved
         });
         solved.count() as f64 / f64::from(turns)
     }
 
     #[test]
-    fn solving_gains_by_its_finds_and_falls_back_when_they_end() {
+    fn solving_falls_back_when_finds_end_unless_they_were_all_its_own() {
         let mut share = Share::default();
-        assert!(share_of(&mut share, 1000, true) > 0.45);
-        assert!(share_of(&mut share, 100_000, false) < 0.2);
-        assert!(share_of(&mut share, 1000, true) > 0.45);
+        assert!(share_of(&mut share, 1000, |_| true) > 0.2);
+        assert!(share_of(&mut share, 100_000, |_| false) < 0.15);
+        assert!(share_of(&mut share, 1000, |solved| solved) > 0.45);
+        assert!(share_of(&mut share, 1_000_000, |_| false) > 0.45);
     }
 }
