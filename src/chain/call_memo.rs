@@ -41,6 +41,7 @@ struct Entry {
 }
 
 pub(super) struct CallMemo {
+    /// Empty until a call is remembered, since many chains only replay one sequence.
     lines: Vec<Option<Box<Entry>>>,
     /// Counts the events that make the open calls unfit to remember.
     pub spoilers: u64,
@@ -51,12 +52,7 @@ pub(super) struct CallMemo {
 
 impl CallMemo {
     pub fn new() -> Self {
-        Self {
-            lines: Vec::from_iter((0..LINES).map(|_| None)),
-            spoilers: 0,
-            deepest: 0,
-            distinct: Vec::new(),
-        }
+        Self { lines: Vec::new(), spoilers: 0, deepest: 0, distinct: Vec::new() }
     }
 
     /// Says that the open calls depend on more than their input and the cells that they read.
@@ -131,7 +127,7 @@ impl Machine {
         input: &[u8],
         memory_in_use: usize,
     ) -> Option<Exit> {
-        let entry = self.call_memo.lines[line].as_deref()?;
+        let entry = self.call_memo.lines.get(line)?.as_deref()?;
         // A word of memory costs at least 3 gas.
         let most_memory = (memory_in_use as u64).saturating_add(entry.warm_gas.saturating_mul(11));
         let fits = entry.callee == message.callee
@@ -180,6 +176,7 @@ impl Machine {
         let cold_gas = warm_gas + distinct.iter().map(|&it| self.cold_cost(it)).sum::<u64>();
         if distinct.len() <= MAX_READS && cold_gas <= message.gas / 2 {
             let nesting = self.call_memo.deepest - self.active.depth;
+            self.call_memo.lines.resize_with(LINES, || None);
             let entry = self.call_memo.lines[line].get_or_insert_default();
             (entry.callee, entry.caller, entry.nesting) = (message.callee, message.caller, nesting);
             (entry.warm_gas, entry.cold_gas, entry.exit) = (warm_gas, cold_gas, exit.clone());

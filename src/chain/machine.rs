@@ -1,6 +1,7 @@
 //! Everything that running code can reach, and the account operations that opcodes and
 //! cheatcodes share.
 
+use std::cell::LazyCell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -99,7 +100,8 @@ pub(super) struct Machine {
     pub codes: Codes,
     pub gathered: Gathered,
     pub cheats: Cheats,
-    pub keccak_memo: KeccakMemo,
+    /// The chains that confirm and trace never need it.
+    pub keccak_memo: LazyCell<KeccakMemo>,
     pub call_memo: CallMemo,
     /// Whether memos and compiled code may be used.
     pub shortcuts: bool,
@@ -136,7 +138,7 @@ impl Machine {
             codes: Codes::new(),
             gathered: Gathered::default(),
             cheats: Cheats::default(),
-            keccak_memo: KeccakMemo::new(),
+            keccak_memo: LazyCell::new(KeccakMemo::new),
             call_memo: CallMemo::new(),
             shortcuts: true,
             jit: None,
