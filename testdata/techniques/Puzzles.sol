@@ -8,7 +8,7 @@ function veil(uint256 number) pure returns (bytes32) {
     return keccak256(abi.encode(number));
 }
 
-/// waypoints, swarm: two dials must reach their marks together, and no branch shows the way.
+/// waypoints: two dials must reach their marks together, and no branch shows the way.
 contract Dials {
     int256 private x;
     int256 private y;
@@ -183,4 +183,16 @@ contract Relay {
     function property_holds() external view returns (bool) {
         return veil(v[4] + v[9] + v[14] + v[19] + v[24] + v[29] + v[34] + v[39]) != veil(5);
     }
+}
+
+/// climbing: the top of a hill is at no constant of the code, and no comparison leads there.
+contract Hill {
+    int256 private height = type(int256).min;
+
+    function walk(uint64 to) external {
+        int256 distance = int256(uint256(to)) * 3 - int256(uint256(uint64(uint256(veil(0))))) * 3;
+        unchecked { height = -distance * distance; }
+    }
+
+    function optimize_height() external view returns (int256) { return height; }
 }
