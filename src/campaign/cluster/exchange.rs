@@ -18,6 +18,9 @@ use crate::providers::Reproducer;
 use crate::sequence::Resolver;
 
 const BEAT: Duration = Duration::from_secs(1);
+/// After this long without a new sequence, a node polls at most once in `IDLE_POLL`.
+const LULL: Duration = Duration::from_millis(250);
+const IDLE_POLL: Duration = Duration::from_millis(50);
 const RETRY: Duration = Duration::from_secs(1);
 /// How long a node that has finished may go on posting, and wait for others' shorter reproducers.
 const LINGER: Duration = Duration::from_secs(10);
@@ -117,11 +120,17 @@ impl<'a> Exchange<'a> {
     }
 
     fn take_part(&mut self) -> Result<()> {
+        let (mut sequences, mut last_news) = (0, Instant::now());
         while self.workers > 0 {
+            let now = self.seeds.taken + self.shared.finds.len() as u64;
+            if std::mem::replace(&mut sequences, now) != now {
+                last_news = Instant::now();
+            }
             let wait = match self.online(Self::round)? {
                 None => RETRY,
                 Some(false) if !self.seeds.is_congested() => Duration::ZERO,
-                Some(_) => poll_interval(self.nodes),
+                Some(_) if last_news.elapsed() < LULL => poll_interval(self.nodes),
+                Some(_) => poll_interval(self.nodes).max(IDLE_POLL),
             };
             // News of a test, or of the end, does not wait for the next poll.
             if self.workers > 0
