@@ -18,7 +18,7 @@ repos:
         pass_filenames: false
       - id: prettier
         name: prettier
-        entry: prettier --write --embedded-language-formatting=off
+        entry: prettier --write --embedded-language-formatting=off --prose-wrap=never
         language: node
         additional_dependencies: [prettier@3.6.2]
         types_or: [markdown, yaml, json]
