@@ -97,6 +97,12 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
 
         #[test]
+        fn decimal_escapes_round_trip(bytes: Vec<u8>) {
+            let escapes: Vec<_> = bytes.iter().map(|byte| format!("\\{byte}")).collect();
+            prop_assert_eq!(unquote(&format!("\"{}\"", escapes.concat())), Some(bytes));
+        }
+
+        #[test]
         fn what_haskell_shows_is_read_back(bytes: Vec<u8>) {
             prop_assert_eq!(unquote(&show(&bytes)), Some(bytes));
         }
