@@ -11,7 +11,7 @@ use itertools::Itertools;
 use super::shared::{Notice, Shared};
 use crate::chain::{Chain, Mark, Relation};
 use crate::generate::word_at;
-use crate::harness::{Rule, TestId, call_hook};
+use crate::harness::{TestId, call_hook};
 use crate::providers::{Failure, Finding, Position, Runner, Way};
 use crate::sequence::{Call, Function, Step};
 use crate::shrink::{Footprint, Outcome, Subject, Verdict};
@@ -52,10 +52,7 @@ impl<'a> ChainSubject<'a> {
     fn judge(&mut self) -> Result<(Verdict, u64)> {
         self.runner.chain().probes().log_none();
         let mut work = self.runner.standing()?;
-        if matches!(
-            self.shared.harness.tests[self.goal.test.0].rule,
-            Rule::HoldsAtEnd | Rule::Custom
-        ) {
+        if self.shared.harness.tests[self.goal.test.0].rule.judges_ends() {
             work += self.runner.finish()?;
         }
         self.runner.chain().probes().clear();

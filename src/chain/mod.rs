@@ -26,12 +26,12 @@ mod watch;
 
 pub use call::CallKind;
 pub use cheatcodes::{
-    CHEATCODE_ADDRESS, CONSOLE_ADDRESS, CREATE2_DEPLOYER, CodeSource, cheatcode_signatures,
-    console_line, describe_cheatcode, event_line,
+    CHEATCODE_ADDRESS, CONSOLE_ADDRESS, CREATE2_DEPLOYER, CodeSource, Encoded,
+    cheatcode_signatures, console_line, describe_cheatcode, event_line,
 };
 pub use handle::Chain;
 pub use machine::Emitted;
-pub use outcome::{FailedAssertion, Interrupted, Outcome, Site, Status};
+pub use outcome::{ASSUME_REVERT, FailedAssertion, Interrupted, Outcome, Site, Status};
 pub use probes::{Comparison, Relation};
 pub use sites::{Instruction, instructions, shape_of};
 pub use snapshot::{Image, Snapshot};

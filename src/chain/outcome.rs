@@ -110,7 +110,7 @@ impl Outcome {
 }
 
 /// The revert data of `vm.assume(false)`.
-pub(super) const ASSUME_REVERT: &[u8] = b"FOUNDRY::ASSUME";
+pub const ASSUME_REVERT: &[u8] = b"FOUNDRY::ASSUME";
 /// The revert data of `vm.skip(true)`, before its reason.
 pub(super) const SKIP_REVERT: &[u8] = b"FOUNDRY::SKIP";
 

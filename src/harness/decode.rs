@@ -7,7 +7,7 @@ use alloy_primitives::{LogData, Selector, U256, hex};
 use itertools::Itertools;
 
 use super::Build;
-use crate::chain::{Outcome, Status};
+use crate::chain::{ASSUME_REVERT, Encoded, Outcome, Status};
 use crate::compile::Artifact;
 use crate::sequence::{escape_controls, value_text};
 
@@ -67,10 +67,7 @@ pub fn error_message(revert_data: &[u8]) -> Option<&[u8]> {
 
 /// The string that is argument number `index` of ABI-encoded `data`, without copying it.
 pub fn string_argument(data: &[u8], index: usize) -> Option<&[u8]> {
-    let number = |at: usize| usize::try_from(U256::from_be_slice(data.get(at..)?.get(..32)?)).ok();
-    let offset = number(index * 32)?;
-    let length = number(offset)?;
-    data[offset + 32..].get(..length)
+    Encoded(data).bytes(index)
 }
 
 fn panic_text(code: u8) -> &'static str {
@@ -102,7 +99,7 @@ impl Build {
         if let Some(code) = panic_code(data) {
             return format!("panic: {} ({code:#04x})", panic_text(code));
         }
-        if data == b"FOUNDRY::ASSUME" {
+        if data == ASSUME_REVERT {
             return "vm.assume(false)".to_owned();
         }
         self.custom_error(data).unwrap_or_else(|| hex::encode_prefixed(data))

@@ -9,8 +9,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::Build;
 use crate::chain::{Chain, CodeSource};
-use crate::compile::CodeKind;
-use crate::compile::{Code, Link, Project};
+use crate::compile::{Code, CodeKind, Link, Project};
 use crate::config::Settings;
 
 /// The address of each linked library, by artifact.

@@ -4,7 +4,7 @@ use alloy_primitives::U256;
 
 /// ABI-encoded values, read without copying.
 #[derive(Clone, Copy)]
-pub(super) struct Encoded<'a>(pub &'a [u8]);
+pub struct Encoded<'a>(pub &'a [u8]);
 
 impl<'a> Encoded<'a> {
     pub fn word(self, index: usize) -> Option<U256> {

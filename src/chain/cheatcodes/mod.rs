@@ -34,6 +34,7 @@ use alloy_primitives::{Address, address};
 pub(super) use artifacts::Artifacts;
 pub use artifacts::CodeSource;
 pub use console::{console_line, event_line};
+pub use encoded::Encoded;
 pub(super) use state::{CheatState, Cheats};
 pub use table::{cheatcode_signatures, describe_cheatcode};
 pub use utilities::CREATE2_DEPLOYER;
