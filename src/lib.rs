@@ -24,6 +24,7 @@ mod corpus;
 mod generate;
 mod harness;
 mod init;
+mod locate;
 mod providers;
 mod report;
 mod sequence;

@@ -8,12 +8,12 @@ use itertools::Itertools;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::atlas::Atlas;
-use super::coverage;
 use super::files::shown;
 use super::lines::{Lines, Tone};
+use super::{Brake, coverage};
 use crate::campaign::{Stats, SuiteResults};
 use crate::corpus::{Inventory, Kind, Shelf};
+use crate::locate::atlas::Atlas;
 
 /// A corpus in numbers.
 #[derive(Default, Serialize)]
@@ -145,9 +145,12 @@ impl Reached {
         let mut reached = Self::default();
         let Some(SuiteResults { harness, .. }) = suites.first() else { return Ok(reached) };
         let atlas = Atlas::new(&harness.build);
-        for file in
-            coverage::measure(&atlas, &suites, &harness.settings.output.coverage_exclusions)?
-        {
+        for file in coverage::measure(
+            &atlas,
+            &Brake::default(),
+            &suites,
+            &harness.settings.output.coverage_exclusions,
+        )? {
             let path = || file.source.path.clone();
             let lines = file.lines.iter().filter(|(_, hits)| hits.total() > 0);
             reached.lines.extend(lines.map(|(&line, _)| (path(), line)));

@@ -157,7 +157,12 @@ impl Report<'_> {
         if output.coverage_formats.is_empty() {
             return outcomes;
         }
-        match coverage::measure(atlas, &self.results.suites, &output.coverage_exclusions) {
+        match coverage::measure(
+            atlas,
+            &self.brake,
+            &self.results.suites,
+            &output.coverage_exclusions,
+        ) {
             Ok(files) => {
                 outcomes.extend(output.coverage_formats.iter().map(|format| match format {
                     CoverageFormat::Lcov => {

@@ -2,8 +2,6 @@
 //!
 //! [`Report::new`] replays each failure once with the tracer. Every format reads from that.
 
-mod atlas;
-mod blame;
 mod brake;
 mod corpus;
 mod coverage;
@@ -19,15 +17,12 @@ mod replay;
 mod reverts;
 mod text;
 mod trace;
-mod trail;
 
 use std::sync::Arc;
 
 use alloy_primitives::I256;
 use rayon::prelude::*;
 
-use self::atlas::Atlas;
-pub use self::atlas::Place;
 pub use self::brake::Brake;
 pub use self::corpus::{CorpusDiff, CorpusStats, Removal};
 pub use self::files::{check_paths, drop_unwritable_coverage};
@@ -38,6 +33,7 @@ use self::reverts::FunctionReport;
 pub use self::text::{found_text, test_heading};
 use crate::campaign::Results;
 use crate::harness::{Harness, Test};
+use crate::locate::Atlas;
 use crate::providers::{Reproducer, TestResult};
 use crate::sequence::Step;
 
@@ -46,6 +42,7 @@ pub struct Report<'a> {
     results: &'a Results,
     /// `None` if no harness was deployed. The suites of a run share their build.
     atlas: Option<Arc<Atlas>>,
+    brake: Arc<Brake>,
     tests: Vec<TestReport<'a>>,
     functions: Vec<FunctionReport<'a>>,
 }
@@ -67,22 +64,30 @@ impl<'a> Report<'a> {
     /// The same, but `brake` can end these replays, and those that measure coverage.
     pub fn with_brake(results: &'a Results, brake: Arc<Brake>) -> Self {
         let Some(first) = results.suites.first() else {
-            return Self { results, atlas: None, tests: Vec::new(), functions: Vec::new() };
+            return Self { results, atlas: None, brake, tests: Vec::new(), functions: Vec::new() };
         };
-        let atlas = Atlas::with_brake(&first.harness.build, brake);
+        let atlas = Atlas::new(&first.harness.build);
         let tests = results.suites.par_iter().flat_map(|suite| {
-            suite.tests.par_iter().map(|result| TestReport::new(&atlas, &suite.harness, result))
+            suite
+                .tests
+                .par_iter()
+                .map(|result| TestReport::new(&atlas, &brake, &suite.harness, result))
         });
         // Failures go first, so that a slow revert cannot cost them their traces.
         let tests = tests.collect();
-        let functions = reverts::explain(&atlas, results);
-        Self { results, atlas: Some(atlas), tests, functions }
+        let functions = reverts::explain(&atlas, &brake, results);
+        Self { results, atlas: Some(atlas), brake, tests, functions }
     }
 }
 
 impl<'a> TestReport<'a> {
-    fn new(atlas: &Arc<Atlas>, harness: &'a Arc<Harness>, result: &'a TestResult) -> Self {
-        let replay = |steps, way| Replay::new(atlas, harness, steps, Some(result.test), way);
+    fn new(
+        atlas: &Arc<Atlas>,
+        brake: &Brake,
+        harness: &'a Arc<Harness>,
+        result: &'a TestResult,
+    ) -> Self {
+        let replay = |steps, way| Replay::new(atlas, brake, harness, steps, Some(result.test), way);
         let failures = result.failures.iter().map(|it| (it, replay(&it.sequence, Some(it.way))));
         let best =
             result.best.as_ref().map(|(value, steps)| (*value, &steps[..], replay(steps, None)));

@@ -6,8 +6,6 @@ use alloy_primitives::{Address, B256, Bytes};
 use anyhow::Result;
 use itertools::Itertools;
 
-use super::atlas::{Atlas, Place, program};
-use super::blame;
 use super::brake::Brake;
 use super::lines::{Lines, Tone};
 use super::text::kind_name;
@@ -17,6 +15,8 @@ use crate::chain::{
     instructions,
 };
 use crate::harness::{DeployError, Harness, Rule, SetupStep, TestId, TestKind};
+use crate::locate::atlas::{Atlas, Place, program};
+use crate::locate::blame;
 use crate::providers::{Cause, Runner, Way};
 use crate::sequence::{Arguments, Step, step_text, value_text};
 
@@ -49,7 +49,7 @@ pub(super) struct Ending {
 }
 
 /// A runner for replays. Custom tests are left out, since their providers are not at hand.
-pub(super) fn runner(atlas: &Atlas, harness: &Arc<Harness>) -> Result<Runner> {
+pub(super) fn runner(brake: &Brake, harness: &Arc<Harness>) -> Result<Runner> {
     let mut harness = harness.clone();
     if harness.tests.iter().any(|test| test.rule == Rule::Custom) {
         let tests = Arc::make_mut(&mut harness).tests.iter_mut();
@@ -57,7 +57,7 @@ pub(super) fn runner(atlas: &Atlas, harness: &Arc<Harness>) -> Result<Runner> {
             (test.rule, test.function) = (Rule::Holds, None);
         }
     }
-    Runner::new(harness, atlas.brake.interrupt.clone(), &[])
+    Runner::new(harness, brake.interrupt.clone(), &[])
 }
 
 /// The steps of `sequence` with their traces, then the trace of `test` in the final state, as
@@ -69,8 +69,8 @@ pub fn sequence_trace(
     brake: Arc<Brake>,
 ) -> String {
     let (test, way) = test.unzip();
-    let atlas = Atlas::with_brake(&harness.build, brake);
-    let replay = Replay::new(&atlas, harness, sequence, test, way.flatten());
+    let atlas = Atlas::new(&harness.build);
+    let replay = Replay::new(&atlas, &brake, harness, sequence, test, way.flatten());
     let mut lines = replay.place_lines();
     lines.append(&replay.sequence);
     lines.append(&replay.traces);
@@ -101,11 +101,12 @@ pub fn deployment_trace(error: &anyhow::Error) -> Option<String> {
 /// Runs the deployment again, and hands `visit` the chain after each step.
 pub(super) fn redeploy(
     atlas: &Arc<Atlas>,
+    brake: &Brake,
     harness: &Harness,
     recording: Recording,
     mut visit: impl FnMut(&SetupStep, &mut Chain),
 ) -> Result<()> {
-    let mut chain = harness.build.new_chain(&harness.settings, atlas.brake.interrupt.clone())?;
+    let mut chain = harness.build.new_chain(&harness.settings, brake.interrupt.clone())?;
     chain.start_tracing(atlas.clone(), recording);
     for step in harness.setup.iter() {
         step.apply(&mut chain, &harness.settings)?;
@@ -127,12 +128,13 @@ fn calls(trace: &CallTrace) -> impl Iterator<Item = &TracedCall> {
 impl Replay {
     pub fn new(
         atlas: &Arc<Atlas>,
+        brake: &Brake,
         harness: &Arc<Harness>,
         steps: &[Step],
         test: Option<TestId>,
         way: Option<Way>,
     ) -> Self {
-        Self::run(atlas, harness, steps, test, way).unwrap_or_else(|error| {
+        Self::run(atlas, brake, harness, steps, test, way).unwrap_or_else(|error| {
             let mut replay = Self::default();
             replay.sequence.push(Tone::Heading, "[Call Sequence]");
             for (number, step) in (1..).zip(steps) {
@@ -146,12 +148,13 @@ impl Replay {
 
     fn run(
         atlas: &Arc<Atlas>,
+        brake: &Brake,
         harness: &Arc<Harness>,
         steps: &[Step],
         test: Option<TestId>,
         way: Option<Way>,
     ) -> Result<Self> {
-        let (mut replay, mut runner) = (Self::default(), runner(atlas, harness)?);
+        let (mut replay, mut runner) = (Self::default(), runner(brake, harness)?);
         let traces_all = harness.settings.output.trace_verbosity >= 2;
         runner.chain().start_tracing(atlas.clone(), Recording::Calls);
         replay.sequence.push(Tone::Heading, "[Call Sequence]");
@@ -160,7 +163,7 @@ impl Replay {
         }
         let mut trace = CallTrace::default();
         for (number, step) in (1..).zip(steps) {
-            atlas.brake.timed(|| runner.execute(step))?;
+            brake.timed(|| runner.execute(step))?;
             let chain = runner.chain();
             trace = chain.take_trace();
             replay
@@ -178,8 +181,8 @@ impl Replay {
         });
         if let Some(test) = evaluated {
             runner.focus(Some(test), None);
-            atlas.brake.timed(|| runner.check())?;
-            atlas.brake.timed(|| runner.finish())?;
+            brake.timed(|| runner.check())?;
+            brake.timed(|| runner.finish())?;
             trace = runner.chain().take_trace();
             let heading =
                 format!("[{} Test Execution Trace]", kind_name(harness.tests[test.0].kind));

@@ -7,11 +7,12 @@ use itertools::Itertools;
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
-use super::atlas::{Atlas, Place};
-use super::{blame, replay};
+use super::{Brake, replay};
 use crate::campaign::{FunctionStats, Results, RevertStats};
 use crate::chain::{Recording, Status};
 use crate::harness::{Build, Harness, error_message, panic_code};
+use crate::locate::atlas::{Atlas, Place};
+use crate::locate::blame;
 use crate::providers::Runner;
 use crate::sequence::{Function, Step};
 
@@ -40,7 +41,11 @@ impl FunctionReport<'_> {
 }
 
 /// Every function that was called, sorted by name.
-pub(super) fn explain<'a>(atlas: &Arc<Atlas>, results: &'a Results) -> Vec<FunctionReport<'a>> {
+pub(super) fn explain<'a>(
+    atlas: &Arc<Atlas>,
+    brake: &Brake,
+    results: &'a Results,
+) -> Vec<FunctionReport<'a>> {
     let functions = results.suites.par_iter().flat_map(|suite| {
         let harness = &suite.harness;
         suite.functions.par_iter().map_init(
@@ -53,9 +58,10 @@ pub(super) fn explain<'a>(atlas: &Arc<Atlas>, results: &'a Results) -> Vec<Funct
                 let located = if has_files { TOP_REASONS } else { report.never_succeeded().into() };
                 for (index, reason) in stats.reasons.iter().enumerate() {
                     let runner = (index < located)
-                        .then(|| runner.get_or_insert_with(|| replay::runner(atlas, harness)));
-                    let place = runner
-                        .and_then(|runner| locate(atlas, runner.as_mut().ok()?, &reason.example));
+                        .then(|| runner.get_or_insert_with(|| replay::runner(brake, harness)));
+                    let place = runner.and_then(|runner| {
+                        locate(atlas, brake, runner.as_mut().ok()?, &reason.example)
+                    });
                     let text = harness.build.ending_text(reason.status, &reason.output);
                     report.reasons.push(Reason { count: reason.count, text, place });
                 }
@@ -68,12 +74,17 @@ pub(super) fn explain<'a>(atlas: &Arc<Atlas>, results: &'a Results) -> Vec<Funct
     functions
 }
 
-fn locate(atlas: &Arc<Atlas>, runner: &mut Runner, example: &[Step]) -> Option<Place> {
+fn locate(
+    atlas: &Arc<Atlas>,
+    brake: &Brake,
+    runner: &mut Runner,
+    example: &[Step],
+) -> Option<Place> {
     let (last, before) = example.split_last()?;
     runner.reset();
-    before.iter().try_for_each(|step| atlas.brake.timed(|| runner.execute(step)).map(drop)).ok()?;
+    before.iter().try_for_each(|step| brake.timed(|| runner.execute(step)).map(drop)).ok()?;
     runner.chain().start_tracing(atlas.clone(), Recording::Calls);
-    let executed = atlas.brake.timed(|| runner.execute(last));
+    let executed = brake.timed(|| runner.execute(last));
     let trace = runner.chain().take_trace();
     runner.chain().pause_tracing(true);
     runner.findings();

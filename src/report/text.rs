@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use itertools::Itertools;
 
-use super::atlas::Atlas;
 use super::brake::Brake;
 use super::files::shown;
 use super::lines::{Lines, Tone};
@@ -13,6 +12,7 @@ use super::replay::Replay;
 use super::{Report, TestReport};
 use crate::config::Settings;
 use crate::harness::{Harness, Test, TestId, TestKind};
+use crate::locate::atlas::Atlas;
 use crate::providers::{Reproducer, Verdict};
 
 /// The most functions that the summary names as never having succeeded.
@@ -63,8 +63,8 @@ pub fn found_text(harness: &Arc<Harness>, test: TestId, found: &Reproducer) -> S
     let replay = Brake::supervise(
         |age| age > SLOW_CALL,
         |brake| {
-            let atlas = Atlas::with_brake(&harness.build, brake);
-            Replay::new(&atlas, harness, &found.sequence, Some(test), Some(found.way))
+            let atlas = Atlas::new(&harness.build);
+            Replay::new(&atlas, &brake, harness, &found.sequence, Some(test), Some(found.way))
         },
     );
     let test = &harness.tests[test.0];

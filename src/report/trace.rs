@@ -6,7 +6,6 @@ use alloy_dyn_abi::{DynSolType, DynSolValue, JsonAbiExt};
 use alloy_primitives::{Address, Bytes, LogData, U256};
 use itertools::Itertools;
 
-use super::atlas::{Atlas, program};
 use super::lines::{Lines, Tone};
 use crate::chain::{
     CHEATCODE_ADDRESS, CONSOLE_ADDRESS, CallKind, CallTrace, Chain, Status, TracedCall,
@@ -14,6 +13,7 @@ use crate::chain::{
 };
 use crate::config::Settings;
 use crate::harness::{error_message, panic_code};
+use crate::locate::atlas::{Atlas, program};
 use crate::sequence::{Entry, Function, children, value_text};
 
 /// A longer trace loses its middle, a longer list its end, and deeper calls are indented no more.

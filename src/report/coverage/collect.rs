@@ -8,8 +8,9 @@ use rayon::prelude::*;
 
 use crate::campaign::SuiteResults;
 use crate::chain::{Recording, RunCounts};
+use crate::locate::atlas::Atlas;
 use crate::providers::{Position, Runner};
-use crate::report::atlas::Atlas;
+use crate::report::Brake;
 use crate::report::replay::{redeploy, runner};
 use crate::sequence::{Step, compare_steps};
 
@@ -23,19 +24,23 @@ fn merge(mut all: RunCounts, more: RunCounts) -> RunCounts {
     all
 }
 
-pub(super) fn runs(atlas: &Arc<Atlas>, suites: &[SuiteResults]) -> Result<RunCounts> {
+pub(super) fn runs(
+    atlas: &Arc<Atlas>,
+    brake: &Brake,
+    suites: &[SuiteResults],
+) -> Result<RunCounts> {
     let deployments =
         suites.iter().unique_by(|suite| Arc::as_ptr(&suite.harness.setup)).collect_vec();
     let deployed = deployments.par_iter().map(|suite| {
         let mut all = RunCounts::default();
-        redeploy(atlas, &suite.harness, Recording::Runs, |_, chain| {
+        redeploy(atlas, brake, &suite.harness, Recording::Runs, |_, chain| {
             all = merge(std::mem::take(&mut all), chain.take_runs());
         })?;
         Ok(all)
     });
     let sequences = suites.iter().map(sequences).collect_vec();
     let fuzzed = suites.par_iter().zip(&sequences).flat_map(|(suite, sequences)| {
-        sequences.par_chunks(SEQUENCES_PER_TASK).map(|part| replay(atlas, suite, part))
+        sequences.par_chunks(SEQUENCES_PER_TASK).map(|part| replay(atlas, brake, suite, part))
     });
     deployed.chain(fuzzed).try_reduce(RunCounts::default, |all, more| Ok(merge(all, more)))
 }
@@ -56,8 +61,13 @@ fn sequences(suite: &SuiteResults) -> Vec<&[Step]> {
     all
 }
 
-fn replay(atlas: &Arc<Atlas>, suite: &SuiteResults, sequences: &[&[Step]]) -> Result<RunCounts> {
-    let mut runner = runner(atlas, &suite.harness)?;
+fn replay(
+    atlas: &Arc<Atlas>,
+    brake: &Brake,
+    suite: &SuiteResults,
+    sequences: &[&[Step]],
+) -> Result<RunCounts> {
+    let mut runner = runner(brake, &suite.harness)?;
     let mut traced_gas = 0;
     runner.chain().start_tracing(atlas.clone(), Recording::Runs);
     let (mut previous, mut positions) = (&[][..], vec![Position::default()]);
@@ -68,14 +78,14 @@ fn replay(atlas: &Arc<Atlas>, suite: &SuiteResults, sequences: &[&[Step]]) -> Re
         for (at, step) in sequence.iter().enumerate().skip(shared) {
             // Each branch that a campaign took is in the last step of some corpus entry.
             let is_known = at + 1 < sequence.len() && !suite.corpus.is_empty();
-            if !(is_known && traced_gas > THOROUGH_GAS && skim(atlas, &mut runner, step)?) {
-                let outcome = atlas.brake.timed(|| runner.execute(step))?.outcome;
+            if !(is_known && traced_gas > THOROUGH_GAS && skim(brake, &mut runner, step)?) {
+                let outcome = brake.timed(|| runner.execute(step))?.outcome;
                 traced_gas += outcome.map_or(0, |outcome| outcome.work);
             }
             positions.push(runner.position());
         }
-        atlas.brake.timed(|| runner.check())?;
-        atlas.brake.timed(|| runner.finish())?;
+        brake.timed(|| runner.check())?;
+        brake.timed(|| runner.finish())?;
         runner.findings();
         previous = sequence;
     }
@@ -84,10 +94,10 @@ fn replay(atlas: &Arc<Atlas>, suite: &SuiteResults, sequences: &[&[Step]]) -> Re
 
 /// Runs a step without the tracer, which is many times quicker. Declines one that creates a
 /// contract, since no campaign counts the branches of constructors.
-fn skim(atlas: &Atlas, runner: &mut Runner, step: &Step) -> Result<bool> {
+fn skim(brake: &Brake, runner: &mut Runner, step: &Step) -> Result<bool> {
     let before = runner.position();
     runner.chain().pause_tracing(true);
-    let executed = atlas.brake.timed(|| runner.execute(step))?;
+    let executed = brake.timed(|| runner.execute(step))?;
     runner.chain().pause_tracing(false);
     let creates = executed.outcome.is_some() && !runner.chain().created().is_empty();
     if creates {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use crate::compile::Source;
-use crate::report::atlas::covers;
+use crate::locate::atlas::covers;
 
 pub(super) struct Outline<'a> {
     pub source: &'a Source,

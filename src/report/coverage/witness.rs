@@ -9,7 +9,7 @@ use std::collections::{HashMap, HashSet};
 use super::outline::Outline;
 use crate::chain::{Hits, Instruction, Run, instructions};
 use crate::compile::{Jump, Location};
-use crate::report::atlas::{
+use crate::locate::atlas::{
     Atlas, JUMP, JUMPDEST, JUMPI, ends_block, mentions, program, pushed_pc,
 };
 

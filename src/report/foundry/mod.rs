@@ -35,9 +35,15 @@ pub(super) fn write(report: &Report<'_>, folder: &Path) -> Vec<Result<()>> {
         let setup_pranks =
             *pranking_setups.entry(Arc::as_ptr(&harness.setup)).or_insert_with(|| {
                 let mut pranks = false;
-                let ran = replay::redeploy(atlas, harness, Recording::Calls, |_, chain| {
-                    pranks |= replay::starts_prank(&chain.take_trace());
-                });
+                let ran = replay::redeploy(
+                    atlas,
+                    &report.brake,
+                    harness,
+                    Recording::Calls,
+                    |_, chain| {
+                        pranks |= replay::starts_prank(&chain.take_trace());
+                    },
+                );
                 pranks || ran.is_err()
             });
         for (found, replay) in &test.failures {

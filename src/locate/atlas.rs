@@ -7,14 +7,13 @@ use std::sync::{Arc, LazyLock, OnceLock};
 use alloy_primitives::U256;
 use regex::Regex;
 
-use super::Brake;
 use crate::chain::{self, Chart, Landmark, instructions};
 use crate::compile::{CodeKind, Jump, Location, Project, Source, SourceFunction};
 use crate::harness::Build;
 
-pub(super) const JUMP: u8 = 0x56;
-pub(super) const JUMPI: u8 = 0x57;
-pub(super) const JUMPDEST: u8 = 0x5b;
+pub const JUMP: u8 = 0x56;
+pub const JUMPI: u8 = 0x57;
+pub const JUMPDEST: u8 = 0x5b;
 
 /// Folders of test libraries, whose lines say nothing about the user's bug.
 const TEST_LIBRARIES: [&str; 4] = ["forge-std/", "ds-test/", "chimera/", "fuzzlib/"];
@@ -39,7 +38,7 @@ pub struct Place {
 }
 
 impl Place {
-    pub(super) fn new(source: &Source, offset: usize) -> Self {
+    pub fn new(source: &Source, offset: usize) -> Self {
         let line = source.line(offset);
         let text = source.text.lines().nth(line - 1).unwrap_or_default().trim();
         Self { path: source.path.clone(), line, text: text.to_owned() }
@@ -53,43 +52,38 @@ impl std::fmt::Display for Place {
 }
 
 /// The charts of a project's code, each made when it is first needed.
-pub(super) struct Atlas {
+pub struct Atlas {
     pub build: Arc<Build>,
-    /// For the replays that use these charts.
-    pub brake: Arc<Brake>,
     landmarks: Vec<OnceLock<Arc<[Landmark]>>>,
     entries: Vec<OnceLock<HashMap<usize, usize>>>,
 }
 
 /// The artifact and program that a chart's id stands for.
-pub(super) fn program(chart: usize) -> (usize, CodeKind) {
+pub fn program(chart: usize) -> (usize, CodeKind) {
     (chart / 2, if chart % 2 == 1 { CodeKind::Init } else { CodeKind::Runtime })
 }
 
-pub(super) fn is_test_library(source: &Source) -> bool {
+pub fn is_test_library(source: &Source) -> bool {
     let folder = |name| source.path.starts_with(name) || source.path.contains(&format!("/{name}"));
     TEST_LIBRARIES.into_iter().any(folder)
 }
 
-pub(super) fn covers(outer: &Range<usize>, inner: &Range<usize>) -> bool {
+pub fn covers(outer: &Range<usize>, inner: &Range<usize>) -> bool {
     outer.start <= inner.start && inner.end <= outer.end
 }
 
-pub(super) fn function_at<'a>(
-    source: &'a Source,
-    span: &Range<usize>,
-) -> Option<&'a SourceFunction> {
+pub fn function_at<'a>(source: &'a Source, span: &Range<usize>) -> Option<&'a SourceFunction> {
     source.functions.iter().find(|function| covers(&function.span, span))
 }
 
 /// The innermost statement around `span`, or else `span`.
-pub(super) fn statement_at<'a>(source: &'a Source, span: &'a Range<usize>) -> &'a Range<usize> {
+pub fn statement_at<'a>(source: &'a Source, span: &'a Range<usize>) -> &'a Range<usize> {
     let around = source.statements.iter().filter(|statement| covers(statement, span));
     around.min_by_key(|statement| statement.len()).unwrap_or(span)
 }
 
 /// Whether `text` has `name` as a whole identifier.
-pub(super) fn mentions(text: &str, name: &str) -> bool {
+pub fn mentions(text: &str, name: &str) -> bool {
     let in_name = |it: char| it.is_ascii_alphanumeric() || it == '_' || it == '$';
     text.match_indices(name).any(|(start, _)| {
         !text[..start].ends_with(in_name) && !text[start + name.len()..].starts_with(in_name)
@@ -97,7 +91,7 @@ pub(super) fn mentions(text: &str, name: &str) -> bool {
 }
 
 /// The number that an instruction pushes, if it is small enough to be a pc.
-pub(super) fn pushed_pc(immediate: &[u8]) -> Option<usize> {
+pub fn pushed_pc(immediate: &[u8]) -> Option<usize> {
     (1..=3).contains(&immediate.len()).then(|| U256::from_be_slice(immediate).to())
 }
 
@@ -112,14 +106,9 @@ impl chain::Atlas for Atlas {
 
 impl Atlas {
     pub fn new(build: &Arc<Build>) -> Arc<Self> {
-        Self::with_brake(build, Arc::default())
-    }
-
-    pub fn with_brake(build: &Arc<Build>, brake: Arc<Brake>) -> Arc<Self> {
         let charts = 2 * build.project.artifacts.len();
         Arc::new(Self {
             build: build.clone(),
-            brake,
             landmarks: vec![OnceLock::new(); charts],
             entries: vec![OnceLock::new(); charts],
         })
@@ -192,7 +181,7 @@ impl Atlas {
 }
 
 /// Whether the next instruction cannot be reached by running on.
-pub(super) fn ends_block(opcode: u8) -> bool {
+pub fn ends_block(opcode: u8) -> bool {
     matches!(opcode, 0x00 | JUMP | 0xf3 | 0xfd..=0xff)
 }
 

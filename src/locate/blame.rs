@@ -7,7 +7,7 @@ use super::trail;
 use crate::chain::{CallTrace, TracedEvent};
 
 /// Where the revert of the call at `index` began, through the frames that only passed it up.
-pub(super) fn revert(atlas: &Atlas, trace: &CallTrace, mut index: usize) -> Option<Place> {
+pub fn revert(atlas: &Atlas, trace: &CallTrace, mut index: usize) -> Option<Place> {
     while let Some(child) = passed_up(trace, index) {
         index = child;
     }
@@ -26,7 +26,7 @@ fn passed_up(trace: &CallTrace, index: usize) -> Option<usize> {
 }
 
 /// The innermost line of the user's that led to the entry at `index`.
-pub(super) fn entry(atlas: &Atlas, trace: &CallTrace, index: usize) -> Option<Place> {
+pub fn entry(atlas: &Atlas, trace: &CallTrace, index: usize) -> Option<Place> {
     let outward = std::iter::successors(Some(index), |&index| trace.entries[index].parent);
     outward.map(|index| &trace.entries[index]).find_map(|entry| {
         trail::place(atlas, trace.entries[entry.parent?].call()?.chart?, &entry.trail)
@@ -34,12 +34,12 @@ pub(super) fn entry(atlas: &Atlas, trace: &CallTrace, index: usize) -> Option<Pl
 }
 
 /// The first assertion that failed without reverting its caller.
-pub(super) fn assertion(trace: &CallTrace) -> Option<usize> {
+pub fn assertion(trace: &CallTrace) -> Option<usize> {
     trace.entries.iter().position(|entry| entry.call().is_some_and(|call| call.asserted))
 }
 
 /// The events with their indices.
-pub(super) fn events(trace: &CallTrace) -> impl Iterator<Item = (usize, &Log)> {
+pub fn events(trace: &CallTrace) -> impl Iterator<Item = (usize, &Log)> {
     trace.entries.iter().enumerate().filter_map(|(index, entry)| match &entry.event {
         TracedEvent::Log(log) => Some((index, log)),
         TracedEvent::Call(_) => None,
@@ -47,7 +47,7 @@ pub(super) fn events(trace: &CallTrace) -> impl Iterator<Item = (usize, &Log)> {
 }
 
 /// The last line that the call at `index` ran, which is the `return` of a property.
-pub(super) fn last_line(atlas: &Atlas, trace: &CallTrace, index: usize) -> Option<Place> {
+pub fn last_line(atlas: &Atlas, trace: &CallTrace, index: usize) -> Option<Place> {
     let call = trace.entries.get(index)?.call()?;
     Some(atlas.place(&atlas.locate(call.chart?, call.last_own?)?))
 }
