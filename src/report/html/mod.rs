@@ -13,9 +13,10 @@ use super::coverage::FileCoverage;
 use super::lines::Tone;
 use super::reverts::{FunctionReport, TOP_REASONS};
 use super::text::{badge, kind_name, replay_command, status_name};
-use super::{Place, Report, TestReport};
+use super::{Report, TestReport};
 use crate::campaign::{Results, Stats};
 use crate::chain::Hits;
+use crate::locate::Place;
 use crate::providers::Verdict;
 
 #[derive(Template)]
