@@ -4,7 +4,7 @@ use alloy_primitives::{Address, B256, U256};
 use alloy_sol_types::sol;
 
 use super::keys::Wallet;
-use super::table::{Answer, Table, overloads, require};
+use super::table::{Answer, Purity, Table, overloads, require};
 use crate::chain::machine::{Builtin, Machine};
 use crate::chain::store::{AccountId, CellId, CellKind};
 
@@ -19,17 +19,18 @@ sol! {
 }
 
 pub(super) fn declare(table: &mut Table) {
-    table.add(|cx, call: dealCall| {
+    table.add(Purity::Stateful, |cx, call: dealCall| {
         let cell = field(cx, call.account, CellKind::Balance);
         cx.write_sticky(cell, call.balance);
         Ok(())
     });
-    table.add(|cx, call: loadCall| {
+    // `load` warms its slot without paying, so the call memo would miscount the gas.
+    table.add(Purity::Stateful, |cx, call: loadCall| {
         let account = cx.store.account(call.account);
         let cell = cx.store.slot(account, CellKind::Storage, &call.slot.into());
         Ok(B256::from(cx.store.read(cell)))
     });
-    table.add(|cx, call: storeCall| {
+    table.add(Purity::Stateful, |cx, call: storeCall| {
         let account = no_precompile(cx, call.account)?;
         let cell = cx.store.slot(account, CellKind::Storage, &call.slot.into());
         if cx.store.read(cell).is_zero() && Some(cell) == cx.cheats.failure_slot {
@@ -38,23 +39,25 @@ pub(super) fn declare(table: &mut Table) {
         cx.store.write(cell, call.value.into());
         Ok(())
     });
-    table.add(|cx, call: etchCall| {
+    table.add(Purity::Stateful, |cx, call: etchCall| {
         let account = no_precompile(cx, call.account)?;
         cx.set_code(account, &call.code);
         Ok(())
     });
-    overloads!(table, "getNonce", |cx| {
+    overloads!(table, Purity::Stateful, "getNonce", |cx| {
         (account: Address) => Ok(nonce(cx, account)),
         (wallet: Wallet) => Ok(nonce(cx, wallet.0)),
     });
-    table.add(|cx, call: setNonceCall| {
+    table.add(Purity::Stateful, |cx, call: setNonceCall| {
         // Medusa lets a nonce go down.
         let allowed = call.nonce >= nonce(cx, call.account) || !cx.follows_forge();
         require(allowed, "`setNonce` cannot lower a nonce; use `setNonceUnsafe`")?;
         set_nonce(cx, call.account, call.nonce)
     });
-    table.add(|cx, call: setNonceUnsafeCall| set_nonce(cx, call.account, call.nonce));
-    table.add(|cx, call: resetNonceCall| {
+    table.add(Purity::Stateful, |cx, call: setNonceUnsafeCall| {
+        set_nonce(cx, call.account, call.nonce)
+    });
+    table.add(Purity::Stateful, |cx, call: resetNonceCall| {
         let code = field(cx, call.account, CellKind::Code);
         let is_contract = !cx.store.read(code).is_zero();
         set_nonce(cx, call.account, is_contract.into())

@@ -11,7 +11,7 @@ use revm::interpreter::CreateInputs;
 
 use super::dispatch::Context;
 use super::files::{Access, permitted};
-use super::table::{Answer, Refusal, Table, overloads};
+use super::table::{Answer, Purity, Refusal, Table, overloads};
 use crate::chain::Chain;
 use crate::compile::CodeKind;
 
@@ -45,11 +45,12 @@ impl Chain {
     }
 }
 
+/// Only a name that turns out to be a file makes the transaction volatile, in [`code_in_file`].
 pub(super) fn declare(table: &mut Table) {
     for (name, kind) in [("getCode", CodeKind::Init), ("getDeployedCode", CodeKind::Runtime)] {
-        table.overload(name, move |cx, (name,): (String,)| code(cx, &name, kind));
+        table.overload(Purity::Stateful, name, move |cx, (name,): (String,)| code(cx, &name, kind));
     }
-    overloads!(table, "deployCode", |cx| {
+    overloads!(table, Purity::Stateful, "deployCode", |cx| {
         (name: String) => deploy(cx, &name, &[], U256::ZERO, None),
         (name: String, value: U256) => deploy(cx, &name, &[], value, None),
         (name: String, salt: B256) => deploy(cx, &name, &[], U256::ZERO, Some(salt)),

@@ -6,7 +6,7 @@ use alloy_primitives::{Address, B256, Bytes, I256, U256, U512, hex};
 use itertools::{Itertools, iproduct};
 
 use super::encoded::Encoded;
-use super::table::{Answer, Reach, Table};
+use super::table::{Answer, Purity, Table};
 use super::text::with_decimals;
 use super::verdicts::ASSERTION_FAILED;
 
@@ -51,7 +51,6 @@ struct Assertion {
 }
 
 pub(super) fn declare(table: &mut Table) {
-    table.reach = Reach::Pure;
     let plain = |claim, scalar| Assertion { claim, scalar, arrays: false, decimals: None };
     add(table, "assertTrue", &["bool"], plain(Claim::Is(true), Scalar::Bool));
     add(table, "assertFalse", &["bool"], plain(Claim::Is(false), Scalar::Bool));
@@ -86,7 +85,8 @@ pub(super) fn declare(table: &mut Table) {
 fn add(table: &mut Table, name: &str, parameters: &[&str], assertion: Assertion) {
     for (suffix, message) in [("", None), (",string", Some(parameters.len()))] {
         let signature = format!("{name}({}{suffix})", parameters.join(","));
-        table.add_raw(signature, "()", move |cx, arguments| {
+        // A failed assertion spoils the call memo itself, in `fail_assertion`.
+        table.add_raw(Purity::Pure, signature, "()", move |cx, arguments| {
             let arguments = Encoded(arguments);
             if !well_formed(assertion.holds(arguments))? {
                 cx.fail_assertion(well_formed(assertion.explain(arguments, message))?)?;

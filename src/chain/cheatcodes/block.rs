@@ -4,7 +4,7 @@ use alloy_primitives::{Address, B256, U256};
 use alloy_sol_types::sol;
 use revm::primitives::hardfork::SpecId;
 
-use super::table::{Answer, Reach, Table, overloads, require};
+use super::table::{Answer, Purity, Table, overloads, require};
 use crate::chain::machine::Machine;
 use crate::chain::store::{CellId, Env};
 
@@ -19,34 +19,38 @@ sol! {
 }
 
 pub(super) fn declare(table: &mut Table) {
-    table.add(|cx, call: warpCall| set(cx, Env::Timestamp, call.timestamp));
-    table.add(|cx, call: rollCall| set(cx, Env::Number, call.number));
-    table.add(|cx, call: feeCall| set(cx, Env::BaseFee, within_64_bits(call.baseFee)?));
-    table.add(|cx, call: chainIdCall| set(cx, Env::ChainId, within_64_bits(call.id)?));
-    table.add(|cx, call: coinbaseCall| set(cx, Env::Coinbase, word(call.account)));
-    table.add(|cx, call: difficultyCall| {
+    table.add(Purity::Stateful, |cx, call: warpCall| set(cx, Env::Timestamp, call.timestamp));
+    table.add(Purity::Stateful, |cx, call: rollCall| set(cx, Env::Number, call.number));
+    table.add(Purity::Stateful, |cx, call: feeCall| {
+        set(cx, Env::BaseFee, within_64_bits(call.baseFee)?)
+    });
+    table.add(Purity::Stateful, |cx, call: chainIdCall| {
+        set(cx, Env::ChainId, within_64_bits(call.id)?)
+    });
+    table
+        .add(Purity::Stateful, |cx, call: coinbaseCall| set(cx, Env::Coinbase, word(call.account)));
+    table.add(Purity::Stateful, |cx, call: difficultyCall| {
         // Medusa accepts it on any chain, where it has no effect.
         let allowed = !merged(cx) || !cx.follows_forge();
         require(allowed, "since Paris, use `prevrandao` instead of `difficulty`")?;
         set(cx, Env::Difficulty, call.value)
     });
-    overloads!(table, "prevrandao", |cx| {
+    overloads!(table, Purity::Stateful, "prevrandao", |cx| {
         (value: B256) => set_prevrandao(cx, value.into()),
         (value: U256) => set_prevrandao(cx, value),
     });
-    table.add(|cx, call: txGasPriceCall| {
+    table.add(Purity::Stateful, |cx, call: txGasPriceCall| {
         cx.cheats.edit().gas_price = Some(within_64_bits(call.price)?);
         cx.store.set_transaction_field(Env::GasPrice, call.price);
         Ok(())
     });
 
-    table.reach = Reach::Pure;
     for (name, field) in [
         ("getBlockTimestamp", Env::Timestamp),
         ("getBlockNumber", Env::Number),
         ("getChainId", Env::ChainId),
     ] {
-        table.overload(name, move |cx, ()| Ok(cx.store.read(field.cell())));
+        table.overload(Purity::Pure, name, move |cx, ()| Ok(cx.store.read(field.cell())));
     }
 }
 

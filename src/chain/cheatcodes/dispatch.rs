@@ -6,7 +6,7 @@ use alloy_primitives::{Address, B256, Bytes, hex, keccak256};
 use anyhow::anyhow;
 use revm::interpreter::{CreateInputs, InstructionResult, SharedMemory};
 
-use super::table::{self, Answer, Reach, Refusal, require};
+use super::table::{self, Answer, Purity, Refusal, require};
 use crate::chain::call::Message;
 use crate::chain::create::Creation;
 use crate::chain::frame::Exit;
@@ -50,9 +50,9 @@ impl Context<'_> {
         // Nothing that was worked out from a stand-in may reach the world outside.
         require(!self.store.fetch_failed(), "a fetch failed")?;
         require(self.may_cheat(), "this contract comes from a fork; use `allowCheatcodes`")?;
-        if entry.reach != Reach::Pure {
+        if entry.purity != Purity::Pure {
             self.call_memo.spoil();
-            self.gathered.volatile |= entry.reach == Reach::World;
+            self.gathered.volatile |= entry.purity == Purity::Volatile;
         }
         match &entry.handler {
             Some(handler) => handler(self, arguments),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use alloy_sol_types::sol;
 
-use super::table::{Answer, Reach, Table, overloads, require};
+use super::table::{Answer, Purity, Table, overloads, require};
 use super::text::{Parsed, for_each_parsed};
 use crate::chain::machine::Machine;
 
@@ -15,7 +15,7 @@ sol! {
 }
 
 pub(super) fn declare(table: &mut Table) {
-    table.add(|cx, setEnvCall { name, value }| {
+    table.add(Purity::Stateful, |cx, setEnvCall { name, value }| {
         let valid = !name.is_empty() && !name.contains(['=', '\0']) && !value.contains('\0');
         require(valid, "a variable needs a name without `=`, and cannot hold a zero byte")?;
         let variables = &cx.cheats.state().variables;
@@ -26,20 +26,19 @@ pub(super) fn declare(table: &mut Table) {
         Ok(())
     });
     // The first two contexts are forge-std's `TestGroup` and `Test`.
-    table.add(|_, call: isContextCall| Ok(call.context < 2));
+    table.add(Purity::Pure, |_, call: isContextCall| Ok(call.context < 2));
 
-    table.reach = Reach::World;
-    table.add(|cx, call: envExistsCall| Ok(variable(cx, &call.name).is_ok()));
+    table.add(Purity::Volatile, |cx, call: envExistsCall| Ok(variable(cx, &call.name).is_ok()));
     for_each_parsed!(declare_readers(table));
     declare_readers::<String>(table);
 }
 
 fn declare_readers<T: Parsed>(table: &mut Table) {
-    overloads!(table, &format!("env{}", T::TITLE), |cx| {
+    overloads!(table, Purity::Volatile, &format!("env{}", T::TITLE), |cx| {
         (name: String) => T::parse(&variable(cx, &name)?),
         (name: String, delimiter: String) => list::<T>(cx, &name, &delimiter),
     });
-    overloads!(table, "envOr", |cx| {
+    overloads!(table, Purity::Volatile, "envOr", |cx| {
         (name: String, default: T) => variable(cx, &name).and_then(|it| T::parse(&it)).or(Ok(default)),
         (name: String, delimiter: String, default: Vec<T>) =>
             list(cx, &name, &delimiter).or(Ok(default)),

@@ -3,7 +3,7 @@
 use alloy_primitives::{Address, Bytes, Log, U256};
 
 use super::reverts::{Assumed, ExpectedRevert};
-use super::table::{Answer, Table, overloads, require};
+use super::table::{Answer, Purity, Table, overloads, require};
 use crate::chain::call::Message;
 use crate::chain::frame::Exit;
 use crate::chain::machine::{Emitted, Machine};
@@ -40,7 +40,7 @@ struct ExpectedCall {
 }
 
 pub(super) fn declare(table: &mut Table) {
-    overloads!(table, "expectEmit", |cx| {
+    overloads!(table, Purity::Stateful, "expectEmit", |cx| {
         () => expect_event(cx, [true; 4], None, 1),
         (emitter: Address) => expect_event(cx, [true; 4], Some(emitter), 1),
         (count: u64) => expect_event(cx, [true; 4], None, count),
@@ -53,7 +53,7 @@ pub(super) fn declare(table: &mut Table) {
         (a: bool, b: bool, c: bool, data: bool, emitter: Address, count: u64) =>
             expect_event(cx, [a, b, c, data], Some(emitter), count),
     });
-    overloads!(table, "expectCall", |cx| {
+    overloads!(table, Purity::Stateful, "expectCall", |cx| {
         (callee: Address, data: Bytes) => expect_call(cx, callee, data, None, None, None),
         (callee: Address, data: Bytes, count: u64) =>
             expect_call(cx, callee, data, None, None, Some(count)),
@@ -63,7 +63,7 @@ pub(super) fn declare(table: &mut Table) {
             expect_call(cx, callee, data, Some(value), None, Some(count)),
     });
     for (name, leeway) in [("expectCall", 0), ("expectCallMinGas", u64::MAX)] {
-        overloads!(table, name, |cx| {
+        overloads!(table, Purity::Stateful, name, |cx| {
             (callee: Address, value: U256, gas: u64, data: Bytes) =>
                 expect_call(cx, callee, data, Some(value), Some((gas, leeway)), None),
             (callee: Address, value: U256, gas: u64, data: Bytes, count: u64) =>

@@ -7,7 +7,7 @@ use std::path::{Component, Path, PathBuf};
 use alloy_sol_types::sol;
 
 use super::commands;
-use super::table::{Answer, Reach, Table, require};
+use super::table::{Answer, Purity, Table, require};
 use crate::chain::machine::Machine;
 
 sol! {
@@ -28,25 +28,32 @@ pub(super) enum Access {
 }
 
 pub(super) fn declare(table: &mut Table) {
-    table.reach = Reach::World;
-    table.add(|cx, _: projectRootCall| Ok(cx.cheat_settings().root.display().to_string()));
-    table.add(|cx, call: readFileCall| use_file(cx, &call.path, Access::Read, fs::read_to_string));
-    table.add(|cx, call: readFileBinaryCall| use_file(cx, &call.path, Access::Read, fs::read));
-    table.add(|cx, call: existsCall| use_file(cx, &call.path, Access::Read, fs::exists));
-    table.add(|cx, call: writeFileCall| {
+    table.add(Purity::Pure, |cx, _: projectRootCall| {
+        Ok(cx.cheat_settings().root.display().to_string())
+    });
+    table.add(Purity::Volatile, |cx, call: readFileCall| {
+        use_file(cx, &call.path, Access::Read, fs::read_to_string)
+    });
+    table.add(Purity::Volatile, |cx, call: readFileBinaryCall| {
+        use_file(cx, &call.path, Access::Read, fs::read)
+    });
+    table.add(Purity::Volatile, |cx, call: existsCall| {
+        use_file(cx, &call.path, Access::Read, fs::exists)
+    });
+    table.add(Purity::Volatile, |cx, call: writeFileCall| {
         use_file(cx, &call.path, Access::Write, |path| fs::write(path, call.text))
     });
-    table.add(|cx, call: writeFileBinaryCall| {
+    table.add(Purity::Volatile, |cx, call: writeFileBinaryCall| {
         use_file(cx, &call.path, Access::Write, |path| fs::write(path, call.data))
     });
-    table.add(|cx, call: writeLineCall| {
+    table.add(Purity::Volatile, |cx, call: writeLineCall| {
         use_file(cx, &call.path, Access::Write, |path| {
             // One write, so that the lines of several workers do not mix.
             let mut file = OpenOptions::new().append(true).create(true).open(path)?;
             file.write_all((call.line + "\n").as_bytes())
         })
     });
-    table.add(|cx, call: ffiCall| commands::run(cx, &call.command));
+    table.add(Purity::Volatile, |cx, call: ffiCall| commands::run(cx, &call.command));
 }
 
 fn use_file<T>(

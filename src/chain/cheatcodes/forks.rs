@@ -4,7 +4,7 @@ use alloy_primitives::{Address, U256};
 use alloy_sol_types::sol;
 
 use super::dispatch::Context;
-use super::table::{Answer, Reach, Table, overloads};
+use super::table::{Answer, Purity, Table, overloads};
 use crate::chain::fork::Remote;
 use crate::chain::machine::Machine;
 use crate::config::{ForkSettings, expand_variables, rpc_url};
@@ -18,39 +18,42 @@ sol! {
 }
 
 pub(super) fn declare(table: &mut Table) {
-    table.add(|cx, call: selectForkCall| select(cx, call.id).map(drop));
-    table.overload("activeFork", |cx, ()| {
+    table.add(Purity::Stateful, |cx, call: selectForkCall| select(cx, call.id).map(drop));
+    table.overload(Purity::Stateful, "activeFork", |cx, ()| {
         Ok(U256::from(cx.active_fork().ok_or("no fork is active")?))
     });
-    overloads!(table, "makePersistent", |cx| {
+    overloads!(table, Purity::Stateful, "makePersistent", |cx| {
         (a: Address) => each(cx, &[a], Machine::make_persistent),
         (a: Address, b: Address) => each(cx, &[a, b], Machine::make_persistent),
         (a: Address, b: Address, c: Address) => each(cx, &[a, b, c], Machine::make_persistent),
         (accounts: Vec<Address>) => each(cx, &accounts, Machine::make_persistent),
     });
-    overloads!(table, "revokePersistent", |cx| {
+    overloads!(table, Purity::Stateful, "revokePersistent", |cx| {
         (account: Address) => each(cx, &[account], Machine::revoke_persistent),
         (accounts: Vec<Address>) => each(cx, &accounts, Machine::revoke_persistent),
     });
-    table.overload("isPersistent", |cx, (account,): (Address,)| Ok(cx.is_persistent(account)));
-    table.add(|cx, call: allowCheatcodesCall| each(cx, &[call.account], Machine::allow_cheatcodes));
+    table.overload(Purity::Stateful, "isPersistent", |cx, (account,): (Address,)| {
+        Ok(cx.is_persistent(account))
+    });
+    table.add(Purity::Stateful, |cx, call: allowCheatcodesCall| {
+        each(cx, &[call.account], Machine::allow_cheatcodes)
+    });
 
-    table.reach = Reach::World;
-    overloads!(table, "createFork", |cx| {
+    overloads!(table, Purity::Volatile, "createFork", |cx| {
         (endpoint: String) => create(cx, &endpoint, None),
         (endpoint: String, block: U256) => create(cx, &endpoint, Some(block)),
     });
-    overloads!(table, "createSelectFork", |cx| {
+    overloads!(table, Purity::Volatile, "createSelectFork", |cx| {
         (endpoint: String) => create(cx, &endpoint, None).and_then(|id| select(cx, id)),
         (endpoint: String, block: U256) => {
             create(cx, &endpoint, Some(block)).and_then(|id| select(cx, id))
         },
     });
-    table.overload("rpcUrl", |cx, (endpoint,): (String,)| url_of(cx, &endpoint));
-    table.overload("rpcUrls", |cx, ()| {
+    table.overload(Purity::Volatile, "rpcUrl", |cx, (endpoint,): (String,)| url_of(cx, &endpoint));
+    table.overload(Purity::Volatile, "rpcUrls", |cx, ()| {
         Ok(endpoints(cx)?.into_iter().map(<[String; 2]>::from).collect::<Vec<_>>())
     });
-    table.overload("rpcUrlStructs", |cx, ()| endpoints(cx));
+    table.overload(Purity::Volatile, "rpcUrlStructs", |cx, ()| endpoints(cx));
 }
 
 fn each(machine: &mut Machine, accounts: &[Address], change: fn(&mut Machine, Address)) -> Answer {

@@ -13,32 +13,35 @@ use serde_json::value::RawValue;
 use serde_json_path::JsonPath;
 
 use super::structs::Kind;
-use super::table::{self, Answer, Reach, Table, overloads, require};
+use super::table::{self, Answer, Purity, Table, overloads, require};
 use super::text::{Parsed, for_each_parsed, parse_as};
 
 /// Begins a string that stands for a number, whose digits a float would lose.
 const NUMBER: &str = "\0number ";
 
 pub(super) fn declare(table: &mut Table) {
-    table.reach = Reach::Pure;
-    overloads!(table, "parseJson", |_| {
+    overloads!(table, Purity::Pure, "parseJson", |_| {
         (json: String) => guessed(&json, "$"),
         (json: String, key: String) => guessed(&json, &key),
     });
-    overloads!(table, "parseJsonType", |_| {
+    overloads!(table, Purity::Pure, "parseJsonType", |_| {
         (json: String, kind: String) => encoded(&json, "$", &Kind::parse(&kind)?),
         (json: String, key: String, kind: String) => encoded(&json, &key, &Kind::parse(&kind)?),
     });
-    table.overload("parseJsonTypeArray", |_, (json, key, kind): (String, String, String)| {
-        encoded(&json, &key, &Kind::Array(Box::new(Kind::parse(&kind)?), None))
-    });
-    table.overload("parseJsonKeys", |_, (json, key): (String, String)| {
+    table.overload(
+        Purity::Pure,
+        "parseJsonTypeArray",
+        |_, (json, key, kind): (String, String, String)| {
+            encoded(&json, &key, &Kind::Array(Box::new(Kind::parse(&kind)?), None))
+        },
+    );
+    table.overload(Purity::Pure, "parseJsonKeys", |_, (json, key): (String, String)| {
         let value = single(&json, &key)?;
         let object = value.as_object().ok_or_else(|| format!("{key:?} is not an object"))?;
         Ok(object.keys().cloned().collect_vec())
     });
     for name in ["keyExistsJson", "keyExists"] {
-        table.overload(name, |_, (json, key): (String, String)| {
+        table.overload(Purity::Pure, name, |_, (json, key): (String, String)| {
             Ok(!select(&json, &key)?.is_empty())
         });
     }
@@ -49,6 +52,7 @@ pub(super) fn declare(table: &mut Table) {
 fn declare_readers<T: Parsed>(table: &mut Table) {
     for (suffix, kind) in [("", T::NAME), ("Array", <Vec<T> as table::Value>::NAME)] {
         table.add_raw(
+            Purity::Pure,
             format!("parseJson{}{suffix}(string,string)", T::TITLE),
             kind,
             move |_, data| {

@@ -8,7 +8,7 @@ use coins_bip32::prelude::SigningKey;
 use coins_bip39::{English, Mnemonic};
 use secp256k1::{Message, SECP256K1, SecretKey};
 
-use super::table::{Answer, Reach, Table, Value, overloads};
+use super::table::{Answer, Purity, Table, Value, overloads};
 use crate::chain::machine::Machine;
 
 const MAX_CACHED_KEYS: usize = 1 << 14;
@@ -23,12 +23,12 @@ sol! {
 }
 
 pub(super) fn declare(table: &mut Table) {
-    table.overload("createWallet", |_, (key,): (U256,)| wallet(key));
-    overloads!(table, "createWallet", |cx| {
+    table.overload(Purity::Pure, "createWallet", |_, (key,): (U256,)| wallet(key));
+    overloads!(table, Purity::Stateful, "createWallet", |cx| {
         (key: U256, name: String) => named_wallet(cx, key, name),
         (name: String) => named_wallet(cx, keccak256(&name).into(), name),
     });
-    table.add(|cx, call: rememberKeyCall| {
+    table.add(Purity::Stateful, |cx, call: rememberKeyCall| {
         let address = address_of(cx, call.key)?;
         if !cx.cheats.state().keys.contains(&(address, call.key)) {
             cx.cheats.passing.weight += cx.cheats.state().keys.len();
@@ -39,22 +39,19 @@ pub(super) fn declare(table: &mut Table) {
     declare_signer(table, "sign", sign);
     declare_signer(table, "signCompact", sign_compact);
 
-    table.reach = Reach::Pure;
-    table.add(|cx, call: addrCall| address_of(cx, call.key));
-    overloads!(table, "deriveKey", |_| {
+    table.add(Purity::Pure, |cx, call: addrCall| address_of(cx, call.key));
+    overloads!(table, Purity::Pure, "deriveKey", |_| {
         (phrase: String, index: u32) => derive(&phrase, DEFAULT_PATH, index),
         (phrase: String, path: String, index: u32) => derive(&phrase, &path, index),
     });
 }
 
 fn declare_signer<R: Value>(table: &mut Table, name: &str, sign: fn(U256, B256) -> Answer<R>) {
-    table.reach = Reach::Pure;
-    overloads!(table, name, |_| {
+    overloads!(table, Purity::Pure, name, |_| {
         (key: U256, digest: B256) => sign(key, digest),
         (wallet: Wallet, digest: B256) => sign(wallet.3, digest),
     });
-    table.reach = Reach::Chain;
-    overloads!(table, name, |cx| {
+    overloads!(table, Purity::Stateful, name, |cx| {
         (signer: Address, digest: B256) => sign(remembered(cx, Some(signer))?, digest),
         (digest: B256) => sign(remembered(cx, None)?, digest),
     });

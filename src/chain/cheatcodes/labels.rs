@@ -6,7 +6,7 @@ use std::sync::Arc;
 use alloy_primitives::Address;
 use alloy_sol_types::sol;
 
-use super::table::Table;
+use super::table::{Purity, Table};
 use crate::chain::Chain;
 use crate::chain::machine::Machine;
 use crate::chain::store::Env;
@@ -17,11 +17,11 @@ sol! {
 }
 
 pub(super) fn declare(table: &mut Table) {
-    table.add(|cx, call: labelCall| {
+    table.add(Purity::Stateful, |cx, call: labelCall| {
         cx.set_label(call.account, call.name);
         Ok(())
     });
-    table.add(|cx, getLabelCall { account }| {
+    table.add(Purity::Stateful, |cx, getLabelCall { account }| {
         let label = cx.cheats.state().labels.get(&account);
         let label = label.or_else(|| cx.cheat_settings().labels.get(&account));
         Ok(label.cloned().unwrap_or_else(|| format!("unlabeled:{account}")))

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use alloy_primitives::{Address, B256, U256, keccak256};
 use alloy_sol_types::sol;
 
-use super::table::Table;
+use super::table::{Purity, Table};
 use crate::chain::machine::Machine;
 
 sol! {
@@ -30,24 +30,24 @@ pub(super) struct Mappings {
 }
 
 pub(super) fn declare(table: &mut Table) {
-    table.add(|cx, _: startMappingRecordingCall| {
+    table.add(Purity::Stateful, |cx, _: startMappingRecordingCall| {
         cx.cheats.edit().mappings.get_or_insert_default();
         cx.cheats.update_recording();
         Ok(())
     });
-    table.add(|cx, _: stopMappingRecordingCall| {
+    table.add(Purity::Stateful, |cx, _: stopMappingRecordingCall| {
         cx.cheats.edit().mappings = None;
         cx.cheats.update_recording();
         Ok(())
     });
-    table.add(|cx, call: getMappingLengthCall| {
+    table.add(Purity::Stateful, |cx, call: getMappingLengthCall| {
         Ok(U256::from(members(cx, call.account, call.mapping_).len()))
     });
-    table.add(|cx, call: getMappingSlotAtCall| {
+    table.add(Purity::Stateful, |cx, call: getMappingSlotAtCall| {
         let members = members(cx, call.account, call.mapping_);
         Ok(members.get(call.index.saturating_to::<usize>()).copied().unwrap_or_default())
     });
-    table.add(|cx, call: getMappingKeyAndParentOfCall| {
+    table.add(Purity::Stateful, |cx, call: getMappingKeyAndParentOfCall| {
         let place = (call.account, call.slot);
         let written = cx.cheats.state().mappings.as_ref().and_then(|it| it.entries.get(&place));
         let found = written.or(cx.cheats.passing.preimages.get(&place));

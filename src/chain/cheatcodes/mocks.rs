@@ -8,7 +8,7 @@ use alloy_primitives::{Address, Bytes, Selector, U256, keccak256};
 use alloy_sol_types::{SolValue, sol};
 use revm::interpreter::InstructionResult;
 
-use super::table::{Answer, Table, Value, overloads};
+use super::table::{Answer, Purity, Table, Value, overloads};
 use crate::chain::call::{CallKind, Message};
 use crate::chain::frame::Exit;
 use crate::chain::machine::Machine;
@@ -46,19 +46,19 @@ pub(super) fn declare(table: &mut Table) {
         declare_single::<Bytes>(table, name, reverts);
         declare_single::<Selector>(table, name, reverts);
     }
-    overloads!(table, "mockCalls", |cx| {
+    overloads!(table, Purity::Stateful, "mockCalls", |cx| {
         (callee: Address, data: Bytes, outputs: Vec<Bytes>) =>
             add(cx, callee, (data, None), outputs, false),
         (callee: Address, value: U256, data: Bytes, outputs: Vec<Bytes>) =>
             add(cx, callee, (data, Some(value)), outputs, false),
     });
-    table.add(|cx, call: mockFunctionCall| {
+    table.add(Purity::Stateful, |cx, call: mockFunctionCall| {
         edit(cx, |mocks| {
             mocks.stand_ins.entry(call.callee).or_default().insert(call.data, call.standIn);
         });
         Ok(())
     });
-    table.add(|cx, _: clearMockedCallsCall| {
+    table.add(Purity::Stateful, |cx, _: clearMockedCallsCall| {
         if !cx.cheats.state().mocks.answers.is_empty() {
             edit(cx, |mocks| mocks.answers.clear());
         }
@@ -68,7 +68,7 @@ pub(super) fn declare(table: &mut Table) {
 
 fn declare_single<D: Value + AsRef<[u8]>>(table: &mut Table, name: &str, reverts: bool) {
     let bytes = |data: D| Bytes::copy_from_slice(data.as_ref());
-    overloads!(table, name, |cx| {
+    overloads!(table, Purity::Stateful, name, |cx| {
         (callee: Address, data: D, output: Bytes) =>
             add(cx, callee, (bytes(data), None), vec![output], reverts),
         (callee: Address, value: U256, data: D, output: Bytes) =>

@@ -5,7 +5,7 @@ use alloy_sol_types::sol;
 use revm::interpreter::CreateInputs;
 
 use super::dispatch::Context;
-use super::table::{Answer, Table, overloads, require};
+use super::table::{Answer, Purity, Table, overloads, require};
 use crate::chain::call::{CallKind, Message};
 use crate::chain::machine::Machine;
 use crate::chain::store::{CellKind, Env};
@@ -32,7 +32,7 @@ pub(super) struct Prank {
 
 pub(super) fn declare(table: &mut Table) {
     for (name, ongoing) in [("prank", false), ("startPrank", true)] {
-        overloads!(table, name, |cx| {
+        overloads!(table, Purity::Stateful, name, |cx| {
             (sender: Address) => start(cx, sender, None, ongoing, false),
             (sender: Address, origin: Address) => start(cx, sender, Some(origin), ongoing, false),
             (sender: Address, delegate: bool) => start(cx, sender, None, ongoing, delegate),
@@ -40,18 +40,18 @@ pub(super) fn declare(table: &mut Table) {
                 start(cx, sender, Some(origin), ongoing, delegate),
         });
     }
-    table.add(|cx, _: stopPrankCall| {
+    table.add(Purity::Stateful, |cx, _: stopPrankCall| {
         if let Some(index) = cx.prank_of_frame() {
             cx.cheats.edit().pranks.remove(index);
         }
         Ok(())
     });
-    table.add(|cx, call: prankHereCall| {
+    table.add(Purity::Stateful, |cx, call: prankHereCall| {
         require(cx.active.depth > 0, "only a contract can call `prankHere`")?;
         cx.cheats.new_sender = Some(call.sender);
         Ok(())
     });
-    table.add(|cx, _: readCallersCall| {
+    table.add(Purity::Stateful, |cx, _: readCallersCall| {
         let origin = Address::from_word(cx.store.read(Env::Origin.cell()).into());
         // The modes are forge-std's `None`, `Prank` and `RecurrentPrank`.
         Ok(nearest(cx).map_or((0, origin, origin), |prank| {

@@ -8,7 +8,7 @@ use alloy_sol_types::sol;
 
 use super::CHEATCODE_ADDRESS;
 use super::dispatch::Context;
-use super::table::{Answer, Table, overloads, require};
+use super::table::{Answer, Purity, Table, overloads, require};
 use crate::chain::store::{CellId, CellKind, Env};
 
 const MAX_BYTES: usize = 1 << 24;
@@ -24,33 +24,33 @@ sol! {
 }
 
 pub(super) fn declare(table: &mut Table) {
-    overloads!(table, "randomUint", |cx| {
+    overloads!(table, Purity::Stateful, "randomUint", |cx| {
         () => Ok(draw(cx)),
         (bits: U256) => Ok(draw(cx).wrapping_shr(unused_bits(bits)?)),
         (least: U256, most: U256) => between(cx, least, most),
     });
-    overloads!(table, "randomInt", |cx| {
+    overloads!(table, Purity::Stateful, "randomInt", |cx| {
         () => Ok(I256::from_raw(draw(cx))),
         (bits: U256) => Ok(I256::from_raw(draw(cx).arithmetic_shr(unused_bits(bits)?))),
     });
-    overloads!(table, "bound", |cx| {
+    overloads!(table, Purity::Stateful, "bound", |cx| {
         (value: U256, least: U256, most: U256) => another(cx, [value, least, most]),
         (value: I256, least: I256, most: I256) => {
             let ranks = [value, least, most].map(|it| it.into_raw() ^ SIGN);
             Ok(I256::from_raw(another(cx, ranks)? ^ SIGN))
         },
     });
-    table.add(|cx, _: randomAddressCall| Ok(Address::from_word(draw(cx).into())));
-    table.add(|cx, _: randomBoolCall| Ok(draw(cx).bit(0)));
-    table.add(|cx, _: randomBytes4Call| Ok(bytes::<4>(cx)));
-    table.add(|cx, _: randomBytes8Call| Ok(bytes::<8>(cx)));
-    table.add(|cx, call: randomBytesCall| {
+    table.add(Purity::Stateful, |cx, _: randomAddressCall| Ok(Address::from_word(draw(cx).into())));
+    table.add(Purity::Stateful, |cx, _: randomBoolCall| Ok(draw(cx).bit(0)));
+    table.add(Purity::Stateful, |cx, _: randomBytes4Call| Ok(bytes::<4>(cx)));
+    table.add(Purity::Stateful, |cx, _: randomBytes8Call| Ok(bytes::<8>(cx)));
+    table.add(Purity::Stateful, |cx, call: randomBytesCall| {
         let length: usize = call.length.saturating_to();
         require(length <= MAX_BYTES, "`randomBytes` makes at most 16 MiB")?;
         let words = std::iter::successors(Some(bytes::<32>(cx)), |word| Some(keccak256(!*word)));
         Ok(words.flat_map(|word| word.0).take(length).collect::<Bytes>())
     });
-    table.add(|cx, call: setSeedCall| {
+    table.add(Purity::Stateful, |cx, call: setSeedCall| {
         let cell = stream(cx);
         cx.write_sticky(cell, call.seed);
         Ok(())

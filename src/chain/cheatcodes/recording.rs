@@ -6,7 +6,7 @@
 use alloy_primitives::B256;
 use alloy_sol_types::sol;
 
-use super::table::Table;
+use super::table::{Purity, Table};
 use crate::chain::machine::Machine;
 use crate::chain::store::CellId;
 
@@ -25,20 +25,20 @@ pub(super) struct Accesses {
 }
 
 pub(super) fn declare(table: &mut Table) {
-    table.add(|cx, _: recordCall| {
+    table.add(Purity::Stateful, |cx, _: recordCall| {
         cx.cheats.passing.accesses = Some(Accesses::default());
         cx.cheats.edit().has_recorded = true;
         cx.cheats.update_recording();
         Ok(())
     });
-    table.add(|cx, _: stopRecordCall| {
+    table.add(Purity::Stateful, |cx, _: stopRecordCall| {
         if let Some(accesses) = &mut cx.cheats.passing.accesses {
             accesses.stopped = true;
         }
         cx.cheats.update_recording();
         Ok(())
     });
-    table.add(|cx, call: accessesCall| {
+    table.add(Purity::Stateful, |cx, call: accessesCall| {
         if cx.cheats.passing.accesses.is_none() && cx.cheats.state().has_recorded {
             return Err(cx.unsupported("`vm.accesses` in a later transaction than `vm.record`"));
         }
@@ -53,12 +53,12 @@ pub(super) fn declare(table: &mut Table) {
         }
         Ok((reads, writes))
     });
-    table.add(|cx, _: recordLogsCall| {
+    table.add(Purity::Stateful, |cx, _: recordLogsCall| {
         cx.cheats.edit().events = Some(Vec::new());
         cx.cheats.passing.events_passed = cx.gathered.logs.len();
         Ok(())
     });
-    table.overload("getRecordedLogs", |cx, ()| {
+    table.overload(Purity::Stateful, "getRecordedLogs", |cx, ()| {
         cx.carry_events();
         let batches = cx.cheats.edit().events.as_mut().map(std::mem::take).unwrap_or_default();
         let logs = batches.iter().flat_map(|batch| batch.iter());

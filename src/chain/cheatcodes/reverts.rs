@@ -4,7 +4,7 @@ use alloy_primitives::{Address, Bytes, Selector};
 use alloy_sol_types::{Revert, SolError};
 
 use super::encoded::Encoded;
-use super::table::{Answer, CheatcodeError, Table, Value, overloads, require};
+use super::table::{Answer, CheatcodeError, Purity, Table, Value, overloads, require};
 use super::verdicts::discard;
 use crate::chain::create::Creation;
 use crate::chain::frame::Exit;
@@ -44,7 +44,7 @@ pub(super) struct Assumed {
 
 pub(super) fn declare(table: &mut Table) {
     let from = |reverter| Pattern { reverter, ..Pattern::default() };
-    overloads!(table, "expectRevert", |cx| {
+    overloads!(table, Purity::Stateful, "expectRevert", |cx| {
         () => expect(cx, from(None), 1),
         (count: u64) => expect(cx, from(None), count),
         (reverter: Address) => expect(cx, from(Some(reverter)), 1),
@@ -53,11 +53,11 @@ pub(super) fn declare(table: &mut Table) {
     declare_with_data::<Bytes>(table);
     declare_with_data::<Selector>(table);
     let partial = |data: Selector, reverter| Pattern { partial: true, ..whole(data, reverter) };
-    overloads!(table, "expectPartialRevert", |cx| {
+    overloads!(table, Purity::Stateful, "expectPartialRevert", |cx| {
         (data: Selector) => expect(cx, partial(data, None), 1),
         (data: Selector, reverter: Address) => expect(cx, partial(data, Some(reverter)), 1),
     });
-    overloads!(table, "assumeNoRevert", |cx| {
+    overloads!(table, Purity::Stateful, "assumeNoRevert", |cx| {
         () => assume(cx, Vec::new()),
         (revert: PotentialRevert) => assume(cx, vec![revert]),
         (reverts: Vec<PotentialRevert>) => assume(cx, reverts),
@@ -65,7 +65,7 @@ pub(super) fn declare(table: &mut Table) {
 }
 
 fn declare_with_data<D: Value + AsRef<[u8]>>(table: &mut Table) {
-    overloads!(table, "expectRevert", |cx| {
+    overloads!(table, Purity::Stateful, "expectRevert", |cx| {
         (data: D) => expect(cx, whole(data, None), 1),
         (data: D, count: u64) => expect(cx, whole(data, None), count),
         (data: D, reverter: Address) => expect(cx, whole(data, Some(reverter)), 1),

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use alloy_primitives::U256;
 use alloy_primitives::map::HashMap;
 
-use super::table::Table;
+use super::table::{Purity, Table};
 use crate::chain::Snapshot;
 use crate::chain::fork::Forks;
 use crate::chain::machine::Machine;
@@ -37,17 +37,19 @@ pub(super) struct Snapshots {
 
 pub(super) fn declare(table: &mut Table) {
     for name in ["snapshotState", "snapshot"] {
-        table.overload(name, |cx, ()| Ok(save(cx)));
+        table.overload(Purity::Stateful, name, |cx, ()| Ok(save(cx)));
     }
     for name in ["revertToState", "revertTo"] {
-        table.overload(name, |cx, (id,): (U256,)| Ok(go_back(cx, id)));
-        table.overload(&format!("{name}AndDelete"), |cx, (id,): (U256,)| {
+        table.overload(Purity::Stateful, name, |cx, (id,): (U256,)| Ok(go_back(cx, id)));
+        table.overload(Purity::Stateful, &format!("{name}AndDelete"), |cx, (id,): (U256,)| {
             Ok(go_back(cx, id) && edit(cx).saved.remove(&id).is_some())
         });
     }
     for name in ["deleteStateSnapshot", "deleteSnapshot"] {
-        table.overload(name, |cx, (id,): (U256,)| Ok(edit(cx).saved.remove(&id).is_some()));
-        table.overload(&format!("{name}s"), |cx, ()| {
+        table.overload(Purity::Stateful, name, |cx, (id,): (U256,)| {
+            Ok(edit(cx).saved.remove(&id).is_some())
+        });
+        table.overload(Purity::Stateful, &format!("{name}s"), |cx, ()| {
             edit(cx).saved.clear();
             Ok(())
         });

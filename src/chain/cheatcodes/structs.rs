@@ -8,7 +8,7 @@ use alloy_primitives::{B256, Bytes, keccak256};
 use itertools::Itertools;
 
 use super::dispatch::Context;
-use super::table::{Answer, Reach, Table, require};
+use super::table::{Answer, Purity, Table, require};
 
 /// A type that names itself, or whose structs multiply, runs into this many parts.
 const MAX_PARTS: usize = 1000;
@@ -120,9 +120,10 @@ impl Kind {
 }
 
 pub(super) fn declare(table: &mut Table) {
-    table.reach = Reach::Pure;
-    table.overload("eip712HashType", |cx, (text,): (String,)| Ok(defined(cx, &text)?.type_hash()));
-    table.overload("eip712HashStruct", |cx, (text, data): (String, Bytes)| {
+    table.overload(Purity::Pure, "eip712HashType", |cx, (text,): (String,)| {
+        Ok(defined(cx, &text)?.type_hash())
+    });
+    table.overload(Purity::Pure, "eip712HashStruct", |cx, (text, data): (String, Bytes)| {
         let kind = defined(cx, &text)?;
         Ok(kind.hash(&kind.abi().abi_decode(&data)?))
     });

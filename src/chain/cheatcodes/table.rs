@@ -44,15 +44,21 @@ pub(super) trait Value:
 
 impl<T: SolValue<SolType: SolType<RustType = T>> + 'static> Value for T {}
 
-/// What a cheatcode's result depends on, which decides what may be remembered around it.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Reach {
-    /// Its input, and block fields that it reads through the store.
+/// What a cheatcode reads and writes, which decides what the caches may assume about its callers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Purity {
+    /// It writes nothing, and its result follows from its arguments, the settings and block fields
+    /// that it reads through the store. The call memo may answer for a `STATICCALL` that used it,
+    /// and a watched call is skipped while the cells that it read keep their values.
     Pure,
-    /// Anything on the chain, which it may also change.
-    Chain,
-    /// The world outside.
-    World,
+    /// It may read and write the store, the cheatcode state and the running frame, but nothing
+    /// outside the chain. The call memo remembers none of the open calls, since its entries cover
+    /// only cells. A watched call may still be skipped, since the cheatcode state's version is one
+    /// of the cells that every transaction reads.
+    Stateful,
+    /// It reads or changes something outside the chain: a variable, a file, a process or a node.
+    /// No cache may assume that the transaction would end the same way again.
+    Volatile,
 }
 
 type Handler = Box<dyn Fn(&mut Context<'_>, &[u8]) -> Answer<Bytes> + Send + Sync>;
@@ -62,7 +68,7 @@ pub(super) struct Entry {
     /// The returned type, or a tuple of them.
     returns: &'static str,
     family: &'static str,
-    pub reach: Reach,
+    pub purity: Purity,
     /// `None` for a Foundry cheatcode that we lack.
     pub handler: Option<Handler>,
 }
@@ -70,17 +76,15 @@ pub(super) struct Entry {
 pub(super) struct Table {
     entries: SelectorMap<Entry>,
     family: &'static str,
-    /// The reach of the cheatcodes that are added next.
-    pub reach: Reach,
 }
 
 static TABLE: LazyLock<Table> = LazyLock::new(|| {
-    let mut table = Table { entries: SelectorMap::default(), family: "", reach: Reach::Chain };
+    let mut table = Table { entries: SelectorMap::default(), family: "" };
     for signature in include_str!("missing.txt").split_whitespace() {
-        table.insert(signature.into(), "()", None);
+        table.insert(Purity::Stateful, signature.into(), "()", None);
     }
     for (family, declare) in FAMILIES {
-        (table.family, table.reach) = (family, Reach::Chain);
+        table.family = family;
         declare(&mut table);
     }
     table
@@ -101,17 +105,24 @@ impl Table {
     /// Adds a cheatcode that was declared with `sol!`.
     pub fn add<C: SolCall + 'static, R: Into<C::Return> + 'static>(
         &mut self,
+        purity: Purity,
         run: fn(&mut Context<'_>, C) -> Answer<R>,
     ) {
-        self.add_raw(C::SIGNATURE.into(), <C::ReturnTuple<'_>>::SOL_NAME, move |cx, arguments| {
-            let result = run(cx, C::abi_decode_raw(arguments)?)?;
-            Ok(encode(result, |result| C::abi_encode_returns(&result.into())))
-        });
+        self.add_raw(
+            purity,
+            C::SIGNATURE.into(),
+            <C::ReturnTuple<'_>>::SOL_NAME,
+            move |cx, arguments| {
+                let result = run(cx, C::abi_decode_raw(arguments)?)?;
+                Ok(encode(result, |result| C::abi_encode_returns(&result.into())))
+            },
+        );
     }
 
     /// Adds the overload of `name` that takes the tuple `A`. Several results must all be static.
     pub fn overload<A: Value, R: Value>(
         &mut self,
+        purity: Purity,
         name: &str,
         run: impl Fn(&mut Context<'_>, A) -> Answer<R> + Send + Sync + 'static,
     ) where
@@ -119,7 +130,7 @@ impl Table {
     {
         // alloy names a tuple of one `(T,)`.
         let signature = format!("{name}{}", A::NAME.replace(",)", ")"));
-        self.add_raw(signature, R::NAME, move |cx, arguments| {
+        self.add_raw(purity, signature, R::NAME, move |cx, arguments| {
             let result = run(cx, <A::SolType>::abi_decode_params(arguments)?)?;
             Ok(encode(result, |result| result.abi_encode()))
         });
@@ -128,15 +139,22 @@ impl Table {
     /// Adds a cheatcode that decodes and encodes for itself.
     pub fn add_raw(
         &mut self,
+        purity: Purity,
         signature: String,
         returns: &'static str,
         run: impl Fn(&mut Context<'_>, &[u8]) -> Answer<Bytes> + Send + Sync + 'static,
     ) {
-        self.insert(signature, returns, Some(Box::new(run)));
+        self.insert(purity, signature, returns, Some(Box::new(run)));
     }
 
-    fn insert(&mut self, signature: String, returns: &'static str, handler: Option<Handler>) {
-        let entry = Entry { signature, returns, family: self.family, reach: self.reach, handler };
+    fn insert(
+        &mut self,
+        purity: Purity,
+        signature: String,
+        returns: &'static str,
+        handler: Option<Handler>,
+    ) {
+        let entry = Entry { signature, returns, family: self.family, purity, handler };
         if let Some(twin) = self.entries.insert(selector_of(&entry.signature), entry) {
             unreachable!("{} is declared twice, or is also in missing.txt", twin.signature);
         }
@@ -150,10 +168,10 @@ fn encode<R>(result: R, encoder: impl FnOnce(R) -> Vec<u8>) -> Bytes {
 
 /// Adds overloads of one name: `(argument: Type, ..) => answer`.
 macro_rules! overloads {
-    ($table:ident, $name:expr, |$cx:pat_param| {
+    ($table:ident, $purity:expr, $name:expr, |$cx:pat_param| {
         $(($($argument:tt: $type:ty),*) => $answer:expr,)+
     }) => {
-        $($table.overload($name, move |$cx, ($($argument,)*): ($($type,)*)| $answer);)+
+        $($table.overload($purity, $name, move |$cx, ($($argument,)*): ($($type,)*)| $answer);)+
     };
 }
 pub(super) use overloads;
@@ -193,7 +211,7 @@ pub fn describe_cheatcode(calldata: &[u8], output: &[u8]) -> Option<CheatcodeCal
         || parameters.contains(Wallet::NAME);
     let secret_input =
         takes_url || gives_key || takes_key || ["setEnv", "ffi", "tryFfi"].contains(&name);
-    let secret_output = takes_url || gives_key || entry.reach == Reach::World;
+    let secret_output = takes_url || gives_key || entry.purity == Purity::Volatile;
     Some(CheatcodeCall {
         name,
         arguments: decode(parameters, arguments).filter(|_| !secret_input),
@@ -211,6 +229,20 @@ mod tests {
     fn every_assertion_overload_is_declared() {
         let rows = cheatcode_signatures();
         assert_eq!(rows.iter().filter(|(family, _)| *family == "Assertions").count(), 116);
+    }
+
+    #[test]
+    fn overloads_of_one_name_declare_their_own_purity() {
+        for (signature, purity) in [
+            ("sign(uint256,bytes32)", Purity::Pure),
+            ("sign(address,bytes32)", Purity::Stateful),
+            ("createWallet(uint256)", Purity::Pure),
+            ("createWallet(uint256,string)", Purity::Stateful),
+            ("setEnv(string,string)", Purity::Stateful),
+            ("envOr(string,uint256)", Purity::Volatile),
+        ] {
+            assert_eq!(TABLE.entries[&selector_of(signature)].purity, purity, "{signature}");
+        }
     }
 
     #[test]

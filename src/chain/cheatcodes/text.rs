@@ -4,7 +4,7 @@ use alloy_dyn_abi::{DynSolType, DynSolValue};
 use alloy_primitives::{Address, B256, Bytes, I256, U256};
 use alloy_sol_types::sol;
 
-use super::table::{Answer, Reach, Table, Value};
+use super::table::{Answer, Purity, Table, Value};
 
 sol! {
     function toLowercase(string text) returns (string);
@@ -49,22 +49,25 @@ macro_rules! for_each_parsed {
 pub(super) use for_each_parsed;
 
 pub(super) fn declare(table: &mut Table) {
-    table.reach = Reach::Pure;
     for_each_parsed!(declare_conversions(table));
-    table.add(|_, call: toLowercaseCall| Ok(call.text.to_lowercase()));
-    table.add(|_, call: toUppercaseCall| Ok(call.text.to_uppercase()));
-    table.add(|_, call: trimCall| Ok(call.text.trim().to_owned()));
-    table.add(|_, call: replaceCall| Ok(call.text.replace(&call.from, &call.to)));
-    table.add(|_, call: splitCall| {
+    table.add(Purity::Pure, |_, call: toLowercaseCall| Ok(call.text.to_lowercase()));
+    table.add(Purity::Pure, |_, call: toUppercaseCall| Ok(call.text.to_uppercase()));
+    table.add(Purity::Pure, |_, call: trimCall| Ok(call.text.trim().to_owned()));
+    table.add(Purity::Pure, |_, call: replaceCall| Ok(call.text.replace(&call.from, &call.to)));
+    table.add(Purity::Pure, |_, call: splitCall| {
         Ok(call.text.split(&call.delimiter).map(String::from).collect::<Vec<_>>())
     });
-    table.add(|_, call: indexOfCall| Ok(call.text.find(&call.part).map_or(U256::MAX, U256::from)));
-    table.add(|_, call: containsCall| Ok(call.text.contains(&call.part)));
+    table.add(Purity::Pure, |_, call: indexOfCall| {
+        Ok(call.text.find(&call.part).map_or(U256::MAX, U256::from))
+    });
+    table.add(Purity::Pure, |_, call: containsCall| Ok(call.text.contains(&call.part)));
 }
 
 fn declare_conversions<T: Parsed>(table: &mut Table) {
-    table.overload("toString", |_, (value,): (T,)| Ok(value.to_string()));
-    table.overload(&format!("parse{}", T::TITLE), |_, (text,): (String,)| T::parse(&text));
+    table.overload(Purity::Pure, "toString", |_, (value,): (T,)| Ok(value.to_string()));
+    table.overload(Purity::Pure, &format!("parse{}", T::TITLE), |_, (text,): (String,)| {
+        T::parse(&text)
+    });
 }
 
 /// The error leaves the text out, since it may come from the environment.

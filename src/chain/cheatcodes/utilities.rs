@@ -3,7 +3,7 @@
 use alloy_primitives::{Address, B256, Bytes, U256, address};
 use alloy_sol_types::sol;
 
-use super::table::{Reach, Table, overloads};
+use super::table::{Purity, Table, overloads};
 
 /// The proxy that forge installs for `CREATE2`.
 pub const CREATE2_DEPLOYER: Address = address!("0x4e59b44847b379578588920cA78FbF26c0B4956C");
@@ -20,23 +20,23 @@ sol! {
 }
 
 pub(super) fn declare_addresses(table: &mut Table) {
-    table.reach = Reach::Pure;
-    table.add(|_, call: computeCreateAddressCall| {
+    table.add(Purity::Pure, |_, call: computeCreateAddressCall| {
         let nonce = u64::try_from(call.nonce).map_err(|_| "a nonce must be less than 2^64")?;
         Ok(call.creator.create(nonce))
     });
-    overloads!(table, "computeCreate2Address", |_| {
+    overloads!(table, Purity::Pure, "computeCreate2Address", |_| {
         (salt: B256, hash: B256) => Ok(CREATE2_DEPLOYER.create2(salt, hash)),
         (salt: B256, hash: B256, creator: Address) => Ok(creator.create2(salt, hash)),
     });
 }
 
 pub(super) fn declare_idle(table: &mut Table) {
-    table.reach = Reach::Pure;
     for signature in WITHOUT_EFFECT.split(' ') {
-        table.add_raw(signature.into(), "()", |_, _| Ok(Bytes::new()));
+        table.add_raw(Purity::Pure, signature.into(), "()", |_, _| Ok(Bytes::new()));
     }
     for signature in RETURNING_ZERO.split(' ') {
-        table.add_raw(signature.into(), "uint256", |_, _| Ok(U256::ZERO.to_be_bytes_vec().into()));
+        table.add_raw(Purity::Pure, signature.into(), "uint256", |_, _| {
+            Ok(U256::ZERO.to_be_bytes_vec().into())
+        });
     }
 }

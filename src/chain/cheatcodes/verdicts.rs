@@ -5,7 +5,7 @@ use alloy_sol_types::{SolValue, sol};
 
 use super::CONSOLE_ADDRESS;
 use super::console::{console_line, leading_text};
-use super::table::{Answer, Reach, Refusal, Table, overloads, require};
+use super::table::{Answer, Purity, Refusal, Table, overloads, require};
 use crate::chain::frame::Exit;
 use crate::chain::machine::{Emitted, Machine};
 use crate::chain::outcome::{ASSUME_REVERT, FailedAssertion, SKIP_REVERT};
@@ -19,12 +19,14 @@ sol! {
 }
 
 pub(super) fn declare(table: &mut Table) {
-    overloads!(table, "skip", |cx| {
+    overloads!(table, Purity::Stateful, "skip", |cx| {
         (skipped: bool) => skip(cx, skipped, ""),
         (skipped: bool, reason: String) => skip(cx, skipped, &reason),
     });
-    table.reach = Reach::Pure;
-    table.add(|_, call: assumeCall| if call.condition { Ok(()) } else { Err(discard()) });
+    table.add(
+        Purity::Pure,
+        |_, call: assumeCall| if call.condition { Ok(()) } else { Err(discard()) },
+    );
 }
 
 pub(super) fn discard() -> Refusal {
