@@ -20,7 +20,7 @@ pub(super) enum Command {
 }
 
 pub(super) fn run(Command::Status { url }: &Command, log: &Log) -> Result<Exit> {
-    let server = Server::reach(&config::cluster_url(url)?)?;
+    let server = Server::reach_to_read(&config::cluster_url(url)?)?;
     let campaigns = cluster::status(&server)?;
     if campaigns.is_empty() {
         log.print(&format!("{server} has no campaign.\n"));

@@ -6,15 +6,26 @@ local stream, about, alive, busy, speeds = KEYS[1], KEYS[2], KEYS[3], KEYS[4], K
 ---@type table<string, function>
 local operations = {}
 
+--- Runs a command. Its error names the command, which the server's own words leave out.
+---@param command string
+---@param ... string|number
+local function call(command, ...)
+  local reply = redis.pcall(command, ...)
+  if type(reply) == "table" and reply.err then
+    error(reply.err .. " (in " .. command .. ")", 0)
+  end
+  return reply
+end
+
 --- Whether the entry `after` is still there, and a page of those that follow it.
 ---@param after string
 ---@param limit string the most bytes of an entry; a larger one comes back empty
 function operations.read(after, limit)
-  local anchored = #redis.call("XRANGE", stream, after, after)
+  local anchored = #call("XRANGE", stream, after, after)
   local page, bytes = {}, 0
   -- Small pages keep the server quick, and its buffers small, when a whole fleet joins at once.
   while #page < 256 and bytes < 256 * 1024 do
-    local entry = redis.call("XRANGE", stream, "(" .. after, "+", "COUNT", 1)[1]
+    local entry = call("XRANGE", stream, "(" .. after, "+", "COUNT", 1)[1]
     if not entry then
       return { anchored, 1, page }
     end
@@ -31,28 +42,28 @@ end
 ---@param lifetime string
 ---@param ... string for each entry, its body and the id of the one that it replaces
 function operations.post(after, capacity, lifetime, ...)
-  local last = redis.call("XREVRANGE", stream, "+", "-", "COUNT", 1)[1]
+  local last = call("XREVRANGE", stream, "+", "-", "COUNT", 1)[1]
   if after ~= "" and after ~= (last and last[1] or "0-0") then
     return {}
   end
   local entries, ids = { ... }, {}
-  local bytes = last and tonumber(redis.call("HGET", about, stream)) or 0
+  local bytes = last and tonumber(call("HGET", about, stream)) or 0
   for index = 1, #entries, 2 do
-    ids[#ids + 1] = redis.call("XADD", stream, "*", "json", entries[index])
+    ids[#ids + 1] = call("XADD", stream, "*", "json", entries[index])
     bytes = bytes + #entries[index]
     if entries[index + 1] ~= "" then
-      redis.call("XDEL", stream, entries[index + 1])
+      call("XDEL", stream, entries[index + 1])
     end
   end
   if capacity ~= "0" then
-    while bytes > tonumber(capacity) and redis.call("XLEN", stream) > #ids do
-      local oldest = redis.call("XRANGE", stream, "-", "+", "COUNT", 1)[1]
-      redis.call("XDEL", stream, oldest[1])
+    while bytes > tonumber(capacity) and call("XLEN", stream) > #ids do
+      local oldest = call("XRANGE", stream, "-", "+", "COUNT", 1)[1]
+      call("XDEL", stream, oldest[1])
       bytes = bytes - #oldest[2][2]
     end
-    redis.call("HSET", about, stream, bytes)
+    call("HSET", about, stream, bytes)
   end
-  redis.call("EXPIRE", stream, lifetime)
+  call("EXPIRE", stream, lifetime)
   return ids
 end
 
@@ -66,33 +77,61 @@ end
 ---@param calls string those since its last beat
 ---@param branches string
 function operations.beat(lifetime, lease, node, is_busy, speed, harness, calls, branches)
-  local now = tonumber(redis.call("TIME")[1])
-  redis.call("ZADD", alive, now + lease, node)
-  redis.call("ZADD", busy, now + lease * is_busy, node)
-  redis.call("ZADD", speeds, speed, node)
-  for _, gone in ipairs(redis.call("ZRANGEBYSCORE", alive, "-inf", now)) do
-    redis.call("ZREM", speeds, gone)
+  local now = tonumber(call("TIME")[1])
+  call("ZADD", alive, now + lease, node)
+  call("ZADD", busy, now + lease * is_busy, node)
+  call("ZADD", speeds, speed, node)
+  for _, gone in ipairs(call("ZRANGEBYSCORE", alive, "-inf", now)) do
+    call("ZREM", speeds, gone)
   end
-  redis.call("ZREMRANGEBYSCORE", alive, "-inf", now)
-  redis.call("ZREMRANGEBYSCORE", busy, "-inf", now)
-  local known = tonumber(redis.call("HGET", about, "branches")) or 0
-  redis.call("HSET", about, "harness", harness, "branches", math.max(known, tonumber(branches)))
-  redis.call("HINCRBY", about, "calls", calls)
+  call("ZREMRANGEBYSCORE", alive, "-inf", now)
+  call("ZREMRANGEBYSCORE", busy, "-inf", now)
+  local known = tonumber(call("HGET", about, "branches")) or 0
+  call("HSET", about, "harness", harness, "branches", math.max(known, tonumber(branches)))
+  call("HINCRBY", about, "calls", calls)
   for _, key in ipairs(KEYS) do
-    redis.call("EXPIRE", key, lifetime)
+    call("EXPIRE", key, lifetime)
   end
-  return { redis.call("ZCARD", alive), redis.call("ZCARD", busy) }
+  return { call("ZCARD", alive), call("ZCARD", busy) }
 end
 
 --- The harness, calls, branches and length of the stream, and each live node with its speed.
 function operations.survey()
-  local nodes, now = {}, redis.call("TIME")[1]
-  for _, node in ipairs(redis.call("ZRANGEBYSCORE", alive, "(" .. now, "+inf", "LIMIT", 0, 100000)) do
-    nodes[#nodes + 1] = { node:sub(1, 100), tonumber(redis.call("ZSCORE", speeds, node)) or 0 }
+  local nodes, now = {}, call("TIME")[1]
+  for _, node in ipairs(call("ZRANGEBYSCORE", alive, "(" .. now, "+inf", "LIMIT", 0, 100000)) do
+    nodes[#nodes + 1] = { node:sub(1, 100), tonumber(call("ZSCORE", speeds, node)) or 0 }
   end
-  local facts = redis.call("HMGET", about, "harness", "calls", "branches")
+  local facts = call("HMGET", about, "harness", "calls", "branches")
   local harness, calls, branches = facts[1] or "", tonumber(facts[2]), tonumber(facts[3])
-  return { harness:sub(1, 1000), calls or 0, branches or 0, redis.call("XLEN", stream), nodes }
+  return { harness:sub(1, 1000), calls or 0, branches or 0, call("XLEN", stream), nodes }
 end
 
-return operations[ARGV[1]](unpack(ARGV, 2))
+--- Deletes the keys, with a command that a campaign needs anyway.
+function operations.clear()
+  for _, key in ipairs(KEYS) do
+    call("EXPIRE", key, 0)
+  end
+end
+
+--- Goes through a short campaign that reaches every command above, and then deletes it.
+function operations.probe()
+  local passed, problem = pcall(function()
+    operations.post("", "1", "60", "first", "")
+    operations.post("", "1", "60", "second", "")
+    operations.read("0-0", "1")
+    operations.beat("60", "60", "node", "0", "0", "harness", "0", "0")
+    operations.survey()
+    operations.beat("60", "0", "node", "0", "0", "harness", "0", "0")
+  end)
+  operations.clear()
+  if not passed then
+    error(problem, 0)
+  end
+end
+
+-- An error that is returned comes without the script's hash and line, which tell a user nothing.
+local passed, reply = pcall(operations[ARGV[1]], unpack(ARGV, 2))
+if passed then
+  return reply
+end
+return redis.error_reply(tostring(reply))

@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use redis::{Cmd, Connection, FromRedisValue};
+use redis::{Cmd, FromRedisValue};
 
 use super::Server;
 use super::message::MAX_BYTES;
+use super::server::Connection;
 
 /// Past this many bytes of sequences, the oldest go.
 const CORPUS_BYTES: usize = 256 << 20;
@@ -64,36 +65,76 @@ pub struct Beat<'a> {
 /// The harness's name, the calls, branches and sequences, and each node's name and speed.
 pub(super) type Survey = (Vec<u8>, i64, i64, u64, Vec<(Vec<u8>, i64)>);
 
+/// The keys that follow the corpus in operations on a whole campaign, in the script's order.
+const OTHER_KEYS: [&str; 5] = ["about", "alive", "busy", "speeds", "outcomes"];
+
 /// A connection to one campaign.
 pub struct Channel<'a> {
     server: &'a Server,
     connection: Connection,
     script: String,
+    /// The campaign's identity, which is also the hash tag of its keys.
     campaign: String,
+    /// What the names of its keys start with.
+    prefix: String,
 }
 
 impl<'a> Channel<'a> {
     /// Connects to the campaign of this identity, which need not exist yet.
     pub fn open(server: &'a Server, campaign: &str) -> Result<Self> {
-        let (connection, campaign) = (server.connect()?, campaign.to_owned());
-        let mut channel = Self { server, connection, script: String::new(), campaign };
-        channel.script =
-            channel.ask(redis::cmd("SCRIPT").arg("LOAD").arg(include_str!("channel.lua")))?;
+        let mut connection = server.connect()?;
+        let source = include_str!("channel.lua");
+        let script =
+            server.ask(&mut connection, campaign, redis::cmd("SCRIPT").arg("LOAD").arg(source))?;
+        // The braces put all keys in one hash slot, as a script on a Redis Cluster needs.
+        let prefix = format!("medusa:{{{campaign}}}:");
+        let mut channel = Self { server, connection, script, campaign: campaign.into(), prefix };
+        // A campaign that release 0.1 began has no braces, and goes on under the names it has.
+        let untagged = format!("medusa:{campaign}:");
+        if !server.is_sharded()
+            && !channel.has_campaign_at(&channel.prefix.clone())?
+            && channel.has_campaign_at(&untagged)?
+        {
+            channel.prefix = untagged;
+        }
         Ok(channel)
     }
 
-    /// The identities of all campaigns on a server.
+    fn has_campaign_at(&mut self, prefix: &str) -> Result<bool> {
+        self.ask(redis::cmd("EXISTS").arg(format!("{prefix}about")))
+    }
+
+    /// Has the primary that holds `tag` run every command of the script, and leaves no key behind.
+    pub(super) fn probe(server: &'a Server, tag: &str) -> Result<()> {
+        let mut channel = Self::open(server, tag)?;
+        // The probe ends by clearing its keys, so whether it can is found out before it writes any.
+        // It cannot clear them first itself: a full server lets a script that has written go on.
+        ["clear", "probe"]
+            .into_iter()
+            .try_for_each(|name| channel.ask(&channel.operation(name, Stream::Corpus, &OTHER_KEYS)))
+    }
+
+    /// The identities of all campaigns on a server, some perhaps twice.
     pub(super) fn campaigns(server: &Server) -> Result<Vec<String>> {
-        let mut connection = server.connect()?;
-        let keys = redis::Commands::scan_match(&mut connection, "medusa:*:about");
-        let keys = keys.and_then(Iterator::collect::<Result<Vec<Vec<u8>>, _>>);
-        let keys = keys.map_err(|error| server.outage(error))?;
-        let identity = |key: &Vec<u8>| Some(str::from_utf8(key).ok()?.split(':').nth(1)?.into());
-        Ok(keys.iter().filter_map(identity).collect())
+        let (mut connection, mut identities) = (server.connect()?, Vec::new());
+        for tag in &server.shard_tags {
+            let mut cursor = Some(0);
+            while let Some(position) = cursor {
+                let mut scan = redis::cmd("SCAN");
+                scan.arg(position).arg("MATCH").arg("medusa:*:about").arg("COUNT").arg(1000);
+                let (next, keys): (u64, Vec<Vec<u8>>) = server.ask(&mut connection, tag, &scan)?;
+                identities.extend(keys.iter().filter_map(|key| {
+                    let identity = str::from_utf8(key).ok()?.split(':').nth(1)?;
+                    Some(identity.trim_matches(['{', '}']).to_owned())
+                }));
+                cursor = (next != 0).then_some(next);
+            }
+        }
+        Ok(identities)
     }
 
     fn ask<T: FromRedisValue>(&mut self, command: &Cmd) -> Result<T> {
-        Ok(command.query(&mut self.connection).map_err(|error| self.server.outage(error))?)
+        Ok(self.server.ask(&mut self.connection, &self.campaign, command)?)
     }
 
     /// The start of a call of the script, with `stream` as its first key and `others` as its last.
@@ -102,7 +143,7 @@ impl<'a> Channel<'a> {
         let mut command = redis::cmd("EVALSHA");
         command.arg(&self.script).arg(1 + others.len());
         for key in [stream].iter().chain(others) {
-            command.arg(format!("medusa:{}:{key}", self.campaign));
+            command.arg(format!("{}{key}", self.prefix));
         }
         command.arg(name);
         command
@@ -137,14 +178,13 @@ impl<'a> Channel<'a> {
 
     /// Says how a node is doing. Returns how many nodes are alive, and how many are busy.
     pub fn beat(&mut self, beat: &Beat) -> Result<(u64, u64)> {
-        let keys = ["about", "alive", "busy", "speeds", "outcomes"];
-        let mut command = self.operation("beat", Stream::Corpus, &keys);
+        let mut command = self.operation("beat", Stream::Corpus, &OTHER_KEYS);
         command.arg(LIFETIME_SECONDS).arg(if beat.leaving { 0 } else { LEASE_SECONDS });
         command.arg(beat.node).arg(beat.busy).arg(beat.speed);
         self.ask(command.arg(beat.harness).arg(beat.calls).arg(beat.branches))
     }
 
     pub(super) fn survey(&mut self) -> Result<Survey> {
-        self.ask(&self.operation("survey", Stream::Corpus, &["about", "alive", "busy", "speeds"]))
+        self.ask(&self.operation("survey", Stream::Corpus, &OTHER_KEYS))
     }
 }

@@ -5,7 +5,7 @@ use itertools::Itertools;
 
 use crate::harness::Harness;
 
-/// Changes with the keys or the messages, so that releases which differ in them never meet.
+/// Changes with what the keys and messages hold, so that releases which differ in that never meet.
 const PROTOCOL: u32 = 1;
 
 /// A hash of the deployed code and state, the senders and the tests. The facts are sorted, so the

@@ -11,6 +11,7 @@ mod message;
 mod outcomes;
 mod seeds;
 mod server;
+mod shards;
 mod status;
 
 pub use channel::{Beat, Channel, Cursor, Stream, poll_interval};

@@ -2,17 +2,19 @@
 
 mod node;
 mod redis;
+mod servers;
+mod sharded;
 
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use medusa::alloy_primitives::{Address, I256};
 use medusa::internal::cluster::{Channel, Stream};
 use medusa::{Results, Settings, Step};
 
 use self::node::{Node, Script};
-use self::redis::{PASSWORD, Redis, free_port};
+use self::redis::Redis;
 use crate::command::{self, medusa};
-use crate::support::{copy_of, lacks};
+use crate::support::copy_of;
 
 const CRACK: Script = &[("note", 5), ("enter", 7), ("note", 9), ("crack", 123_456)];
 const RAISE: Script = &[("enter", 7), ("raise", 200)];
@@ -167,7 +169,7 @@ fn a_full_corpus_drops_its_oldest_and_keeps_the_failures() {
     let mut ids = vec![post(), post()];
     // As if it held much more, with room for just one of these.
     let room = ((256 << 20) - 300).to_string();
-    redis.ask::<()>(&["HINCRBY", "medusa:full:about", "medusa:full:corpus", &room]);
+    redis.ask::<()>(&["HINCRBY", "medusa:{full}:about", "medusa:{full}:corpus", &room]);
     ids.extend([post(), post(), post()]);
     let kept = channel.read(Stream::Corpus, &None).unwrap().entries;
     assert_eq!(Vec::from_iter(kept.into_iter().map(|(id, _)| id)), ids[2..]);
@@ -204,49 +206,4 @@ fn what_a_killed_node_found_outlives_it() {
     assert_eq!(late.exit, 7);
     assert_eq!(late.calls("Safe.property_sound()"), ["enter(7)", "crack(1000)"]);
     assert!(!format!("{}{}{}", late.stdout, late.stderr, late.report).contains("SECRET"));
-}
-
-#[test]
-fn a_server_that_cannot_be_used_is_an_error_without_the_password() {
-    let Some(mut redis) = Redis::new() else { return };
-    let folder = copy_of("cluster");
-    let refused = |url: &str, exit| {
-        for command in ["fuzz Safe.sol --cluster", "cluster status"] {
-            let run = command::run(folder.path(), &format!("{command} {url}"));
-            assert_eq!(run.exit, exit, "{}", run.stderr);
-            assert!(
-                run.stderr.contains("cluster") && !run.stderr.contains("SECRET"),
-                "{}",
-                run.stderr
-            );
-        }
-    };
-    refused(&redis.url().replace("hunter2", "wrong"), 6);
-    refused(&redis.url().replace("redis:", "http:"), 1);
-    redis.kill();
-    refused(&redis.url(), 6);
-}
-
-#[test]
-fn tls_needs_a_trusted_certificate() {
-    let Some(mut redis) = Redis::new().filter(|_| !lacks(&["openssl"])) else { return };
-    let request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem \
-        -out cert.pem -subj /CN=test -addext subjectAltName=IP:127.0.0.1 \
-        -addext basicConstraints=critical,CA:FALSE";
-    let mut openssl = Command::new("openssl");
-    let made = openssl.args(request.split_whitespace()).current_dir(&redis.folder).output();
-    assert!(made.unwrap().status.success());
-    let port = free_port();
-    redis.start(&format!(
-        "--tls-port {port} --tls-cert-file cert.pem --tls-key-file key.pem --tls-auth-clients no"
-    ));
-
-    let (folder, url) = (copy_of("cluster"), format!("rediss://:{PASSWORD}@127.0.0.1:{port}"));
-    let mut command = medusa(folder.path());
-    command.args(["fuzz", "Safe.sol", "--workers=1", "--test-limit=100000", "--cluster", &url]);
-    let untrusted = command.output().unwrap();
-    assert_eq!(untrusted.status.code(), Some(6), "{untrusted:?}");
-    let trusted = command.env("MEDUSA_CLUSTER_CA", redis.folder.path().join("cert.pem")).output();
-    assert_eq!(trusted.as_ref().unwrap().status.code(), Some(7), "{trusted:?}");
-    assert_eq!(redis.campaigns()[0].failures.len(), 1);
 }

@@ -34,10 +34,14 @@ pub fn until(mut happened: impl FnMut() -> bool) {
 impl Redis {
     /// `None` on a machine without the program.
     pub fn new() -> Option<Self> {
+        Self::with_flags("")
+    }
+
+    pub fn with_flags(flags: &str) -> Option<Self> {
         (!lacks(&["redis-server"])).then(|| {
             let mut redis =
                 Self { folder: tempfile::tempdir().unwrap(), port: free_port(), child: None };
-            redis.start("");
+            redis.start(flags);
             redis
         })
     }
@@ -75,7 +79,7 @@ impl Redis {
     }
 
     pub fn server(&self) -> Server {
-        Server::reach(&self.url().parse().unwrap()).unwrap()
+        Server::reach_to_read(&self.url().parse().unwrap()).unwrap()
     }
 
     pub fn campaigns(&self) -> Vec<CampaignStatus> {
@@ -90,7 +94,7 @@ impl Redis {
 
     /// A key of the only campaign.
     pub fn key(&self, name: &str) -> String {
-        format!("medusa:{}:{name}", self.campaigns()[0].identity)
+        format!("medusa:{{{}}}:{name}", self.campaigns()[0].identity)
     }
 }
 
