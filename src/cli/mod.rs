@@ -10,6 +10,7 @@ mod logging;
 mod progress;
 mod replay;
 mod shrink;
+mod urls;
 
 use std::process::ExitCode;
 
@@ -51,7 +52,7 @@ enum Command {
 
 /// Runs the command that the process was started with.
 pub fn main() -> ExitCode {
-    let cli = match Cli::try_parse() {
+    let cli = match urls::parse::<Cli>(std::env::args_os().collect()) {
         Ok(cli) => cli,
         Err(error) => {
             // With the stream closed, there is nobody left to tell.

@@ -3,6 +3,7 @@
 mod corpus;
 mod init;
 mod replay;
+mod urls;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
