@@ -37,5 +37,6 @@ jobs:
         run: |
           GOBIN="$RUNNER_TEMP/bin" go install github.com/rhysd/actionlint/cmd/actionlint@v1.7.7
           PATH="$RUNNER_TEMP/bin:$PATH" .ci/run
-      - run: cargo test --locked
+      # These runners lack Redis, crytic-compile and Vyper, so their tests are left out by name.
+      - run: "cargo test --locked -- --skip cluster:: --skip compile::crytic::"
         if: runner.os != 'Linux'

@@ -66,11 +66,14 @@ pub fn forge(root: &Path) -> Command {
     command
 }
 
-/// Says so, past the test runner's capture, if one of `programs` is not on PATH.
+/// Whether a test must be skipped because one of `programs` is not on PATH. The skip is announced
+/// past the test runner's capture. Where `CI` is set nobody would read that, so the test fails.
 #[expect(clippy::explicit_write)]
 pub fn lacks(programs: &[&str]) -> bool {
     let missing = programs.iter().find(|program| which::which(program).is_err());
     if let Some(program) = missing {
+        let in_ci = std::env::var_os("CI").is_some_and(|value| !value.is_empty());
+        assert!(!in_ci, "{program} is not on PATH, and no test is skipped in CI");
         writeln!(std::io::stderr(), "skipped: {program} is not on PATH").unwrap();
     }
     missing.is_some()
