@@ -15,5 +15,6 @@ mod fork;
 mod harness;
 mod layout;
 mod library;
+mod planted;
 mod reliability;
 mod report;
