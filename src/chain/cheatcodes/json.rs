@@ -19,6 +19,11 @@ use super::text::{Parsed, for_each_parsed, parse_as};
 /// Begins a string that stands for a number, whose digits a float would lose.
 const NUMBER: &str = "\0number ";
 
+/// The deepest nesting in a document, which is also forge's limit.
+const MAX_DEPTH: usize = 127;
+/// The deepest nesting in a path. Its parser recurses, and backtracks at each level.
+const MAX_PATH_DEPTH: usize = 8;
+
 pub(super) fn declare(table: &mut Table) {
     overloads!(table, Purity::Pure, "parseJson", |_| {
         (json: String) => guessed(&json, "$"),
@@ -74,31 +79,48 @@ fn select(json: &str, key: &str) -> Answer<Vec<Value>> {
         let name = step.name("name").map(|name| format!("['{}']", name.as_str()));
         name.unwrap_or_else(|| step.name("rest").map_or(&step[0], |it| it.as_str()).to_owned())
     });
+    require(nesting(&steps) <= MAX_PATH_DEPTH, "the JSON path is nested too deeply")?;
     let path = JsonPath::parse(&format!("${steps}"))?;
-    let mut document = serde_json::from_str(json)?;
-    keep_digits(&mut document, json)?;
+    let document = document(serde_json::from_str(json)?, MAX_DEPTH)?;
     Ok(path.query(&document).into_iter().cloned().collect())
 }
 
-/// Replaces each number in `value` that does not fit 64 bits by its text in `json`.
-fn keep_digits(value: &mut Value, json: &str) -> serde_json::Result<()> {
-    match value {
-        Value::Number(number) if number.is_f64() => {
-            *value = format!("{NUMBER}{}", json.trim()).into()
+/// The most brackets and parentheses that are open at once in a path, outside its strings.
+fn nesting(path: &str) -> usize {
+    static STRING: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?s)'(\\.|[^'\\])*'|"(\\.|[^"\\])*""#).expect("the pattern is valid")
+    });
+    let (mut open, mut most) = (0_usize, 0);
+    for byte in STRING.split(path).flat_map(str::bytes) {
+        match byte {
+            b'(' | b'[' => open += 1,
+            b')' | b']' => open = open.saturating_sub(1),
+            _ => {}
         }
-        Value::Array(items) => {
-            for (item, raw) in items.iter_mut().zip(serde_json::from_str::<Vec<&RawValue>>(json)?) {
-                keep_digits(item, raw.get())?;
-            }
-        }
-        Value::Object(fields) => {
-            for (name, raw) in serde_json::from_str::<BTreeMap<String, &RawValue>>(json)? {
-                fields.get_mut(&name).map(|field| keep_digits(field, raw.get())).transpose()?;
-            }
-        }
-        _ => {}
+        most = most.max(open);
     }
-    Ok(())
+    most
+}
+
+/// Reads a value that may nest `levels` deep. serde_json's own `Value` would round large numbers,
+/// and starts counting levels anew under a key with a special name.
+fn document(raw: &RawValue, levels: usize) -> Answer<Value> {
+    let json = raw.get();
+    let inner = |raw| document(raw, levels.checked_sub(1).ok_or("the JSON is nested too deeply")?);
+    Ok(if json.starts_with('[') {
+        let items: Vec<&RawValue> = serde_json::from_str(json)?;
+        Value::Array(items.into_iter().map(inner).try_collect()?)
+    } else if json.starts_with('{') {
+        let fields: BTreeMap<String, &RawValue> = serde_json::from_str(json)?;
+        // The values are slices of the text, so their addresses give the order of the fields.
+        let fields = fields.into_iter().sorted_by_key(|(_, raw)| raw.get().as_ptr());
+        Value::Object(fields.map(|(name, raw)| Answer::Ok((name, inner(raw)?))).try_collect()?)
+    } else {
+        match serde_json::from_str(json)? {
+            Value::Number(number) if number.is_f64() => format!("{NUMBER}{json}").into(),
+            scalar => scalar,
+        }
+    })
 }
 
 fn single(json: &str, key: &str) -> Answer<Value> {

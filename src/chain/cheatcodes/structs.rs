@@ -2,6 +2,7 @@
 //! the hashes of that standard.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::num::NonZeroU32;
 
 use alloy_dyn_abi::{DynSolType, DynSolValue};
 use alloy_primitives::{B256, Bytes, keccak256};
@@ -12,6 +13,8 @@ use super::table::{Answer, Purity, Table, require};
 
 /// A type that names itself, or whose structs multiply, runs into this many parts.
 const MAX_PARTS: usize = 1000;
+/// Decoding and hashing recurse once for each level of a type.
+const MAX_DEPTH: usize = 64;
 
 pub(super) enum Kind {
     Scalar(DynSolType),
@@ -40,15 +43,27 @@ impl<'a> Definitions<'a> {
         Some((Self(structs), primary))
     }
 
-    fn kind(&self, name: &str, parts: &mut usize) -> Option<Kind> {
+    /// The type of this name, if it fits in `parts` and `levels`.
+    fn kind(&self, name: &str, parts: &mut usize, levels: usize) -> Option<Kind> {
         *parts = parts.checked_sub(1)?;
+        let levels = levels.checked_sub(1)?;
         if let Some((item, length)) = name.strip_suffix(']').and_then(|it| it.rsplit_once('[')) {
-            let length = if length.is_empty() { None } else { Some(length.parse().ok()?) };
-            return Some(Kind::Array(Box::new(self.kind(item, parts)?), length));
+            let length = if length.is_empty() {
+                None
+            } else {
+                Some(length.parse::<NonZeroU32>().ok()?.get() as usize)
+            };
+            return Some(Kind::Array(Box::new(self.kind(item, parts, levels)?), length));
         }
-        let Some(fields) = self.0.get(name) else { return name.parse().ok().map(Kind::Scalar) };
+        let Some(fields) = self.0.get(name) else {
+            // A plain tuple goes to alloy's parser whole, with all the types inside it.
+            let is_shallow = name.matches(['(', '[']).count() <= levels;
+            return is_shallow.then(|| name.parse().ok().map(Kind::Scalar))?;
+        };
+        // Solidity has no empty struct, and an array of them takes memory without taking data.
+        fields.first()?;
         let fields =
-            fields.iter().map(|&(kind, name)| Some((name.into(), self.kind(kind, parts)?)));
+            fields.iter().map(|&(kind, name)| Some((name.into(), self.kind(kind, parts, levels)?)));
         Some(Kind::Struct(name.into(), fields.collect::<Option<_>>()?))
     }
 }
@@ -62,8 +77,10 @@ impl Kind {
     pub fn parse(text: &str) -> Answer<Self> {
         let plain = || (Definitions(BTreeMap::new()), text);
         let (definitions, primary) = Definitions::parse(text).unwrap_or_else(plain);
-        let kind = definitions.kind(primary, &mut { MAX_PARTS });
-        Ok(kind.ok_or_else(|| format!("`{text}` does not describe a type"))?)
+        let kind = definitions.kind(primary, &mut { MAX_PARTS }, MAX_DEPTH);
+        Ok(kind.ok_or_else(|| {
+            format!("`{text:.200}` does not describe a type, or nests too deeply")
+        })?)
     }
 
     fn abi(&self) -> DynSolType {
