@@ -5,8 +5,11 @@ use alloy_sol_types::sol;
 use revm::primitives::hardfork::SpecId;
 
 use super::table::{Answer, Purity, Table, overloads, require};
+use crate::chain::Chain;
 use crate::chain::machine::Machine;
 use crate::chain::store::{CellId, Env};
+
+const CLOCK: [Env; 2] = [Env::Timestamp, Env::Number];
 
 sol! {
     function warp(uint256 timestamp);
@@ -72,11 +75,35 @@ fn set_prevrandao(machine: &mut Machine, value: U256) -> Answer {
 }
 
 fn set(machine: &mut Machine, field: Env, value: U256) -> Answer {
-    machine.write_sticky(field.cell(), value);
+    machine.write_block_field(field.cell(), value);
     Ok(())
 }
 
+impl Chain {
+    /// After a transaction that reverted, sets the timestamp and the block number to where its
+    /// `warp` and `roll` had put them, as forge does. Returns whether either moved.
+    pub fn keep_clock(&mut self) -> bool {
+        let Machine { cheats, store, .. } = &mut self.machine;
+        let mut moved = false;
+        for (field, value) in CLOCK.into_iter().zip(cheats.passing.clock) {
+            if let Some(value) = value.filter(|value| *value != store.peek(field.cell())) {
+                store.write(field.cell(), value);
+                moved = true;
+            }
+        }
+        moved
+    }
+}
+
 impl Machine {
+    /// Sets a field of the block for a cheatcode, and notes it for [`Chain::keep_clock`].
+    pub(super) fn write_block_field(&mut self, cell: CellId, value: U256) {
+        if let Some(index) = CLOCK.iter().position(|field| field.cell() == cell) {
+            self.cheats.passing.clock[index] = Some(value);
+        }
+        self.write_sticky(cell, value);
+    }
+
     /// Writes a cell so that only the revert of the whole transaction undoes it.
     pub(in crate::chain) fn write_sticky(&mut self, cell: CellId, value: U256) {
         self.store.write(cell, value);

@@ -94,7 +94,7 @@ fn go_back(machine: &mut Machine, id: U256) -> bool {
         let ours = cheats.failure_slot.map(|slot| store.cell(slot).owner);
         match store.cell(cell).kind {
             _ if cell == Env::Cheats.cell() || ours == Some(store.cell(cell).owner) => {}
-            CellKind::Env => machine.write_sticky(cell, value),
+            CellKind::Env => machine.write_block_field(cell, value),
             // A fate is only taken back: a saved one could destroy an account in a later transaction.
             CellKind::Fate => store.write(cell, value & store.peek(cell)),
             CellKind::Code => {

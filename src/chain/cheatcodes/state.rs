@@ -57,6 +57,8 @@ pub(super) struct Passing {
     pub preimages: BTreeMap<(Address, B256), Preimage>,
     /// The size of the transaction's calldata, with which the memory begins.
     pub calldata_size: usize,
+    /// The timestamp and the block number that cheatcodes last set.
+    pub clock: [Option<U256>; 2],
     /// The assertion that set the failure slot.
     pub flagged: Option<FailedAssertion>,
     /// The first failed assertion that was only logged, or that a console line told of.
