@@ -14,6 +14,7 @@ mod load;
 mod medusa;
 mod pointer;
 mod scalar;
+pub mod secrets;
 mod settings;
 #[cfg(test)]
 mod tests;

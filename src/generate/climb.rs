@@ -7,6 +7,7 @@ use rand::RngExt;
 
 use super::variable::unsigned;
 use super::{Generator, Lab};
+use crate::config::secrets;
 use crate::sequence::Step;
 
 const MOVES: usize = 48;
@@ -19,7 +20,10 @@ impl Generator {
         value: impl Fn(&L) -> Option<I256>,
     ) -> Result<()> {
         let variables = lab.generator().variables(&steps);
-        let numeric = variables.iter().filter(|variable| variable.is_numeric());
+        // A number reached from a secret would give the secret away.
+        let numeric = variables.iter().filter(|variable| {
+            variable.is_numeric() && !secrets::taints(&variable.word_in(&steps))
+        });
         let Some(variable) = numeric.take(3).max_by_key(|variable| variable.is_argument()) else {
             return Ok(());
         };

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use alloy_primitives::{Address, Bytes, U256, keccak256};
 
 use crate::chain::{CHEATCODE_ADDRESS, CONSOLE_ADDRESS, CellKind, Instruction, instructions};
+use crate::config::secrets;
 use crate::harness::Harness;
 
 const STRANGERS: u8 = 16;
@@ -66,6 +67,9 @@ impl Constants {
                 CellKind::Balance => drop(accounts.insert(location.address)),
                 _ => stored.push(*value),
             }
+        }
+        for words in [&mut operands, &mut stored] {
+            words.retain(|word| !secrets::taints(word));
         }
         let project = &harness.build.project;
         // A library is no actor, and calling one directly seldom means anything.

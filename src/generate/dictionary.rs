@@ -9,6 +9,7 @@ use super::layout::word_at;
 use super::values::Values;
 use super::{Random, percent};
 use crate::chain::{Chain, Mark};
+use crate::config::secrets;
 
 const LIVE: usize = 24;
 const LASTING: usize = 2048;
@@ -74,14 +75,14 @@ impl Dictionary {
 
 impl Values {
     /// Notes a few of the words that a successful call took, gave, logged and stored since
-    /// `before`. They last if the call `found` something.
+    /// `before`. They last if the call `found` something. Secrets are left out.
     #[inline]
     pub fn learn(&mut self, chain: &Chain, input: &[u8], output: &[u8], before: Mark, found: bool) {
         let (rng, dictionary) = (&mut self.rng, &mut self.dictionary);
         let lasting = found || percent(rng, 2);
         let pick: usize = rng.random::<u16>().into();
         let mut note = |word: Option<U256>| {
-            if let Some(word) = word {
+            if let Some(word) = word.filter(|word| !secrets::taints(word)) {
                 dictionary.note(word);
                 if lasting {
                     dictionary.keep(word, rng);

@@ -10,6 +10,7 @@ use super::constants::{Constants, as_address, is_usable};
 use super::dictionary::Dictionary;
 use super::layout::Word;
 use super::{Random, percent};
+use crate::config::secrets;
 
 /// The source of one worker's values.
 pub struct Values {
@@ -145,7 +146,10 @@ impl Values {
     pub fn mutate(&mut self, word: Word, old: U256) -> U256 {
         match word {
             Word::Bool => old ^ U256::ONE,
-            Word::Uint(_) | Word::Int(_) | Word::Bytes(_) if percent(&mut self.rng, 40) => {
+            // A nudged secret would still give the secret away, but might not be recognised.
+            Word::Uint(_) | Word::Int(_) | Word::Bytes(_)
+                if percent(&mut self.rng, 40) && !secrets::taints(&old) =>
+            {
                 word.encode(self.nudge(word.decode(old), word.bits()))
             }
             _ => self.word(word),

@@ -7,6 +7,7 @@ use rand::seq::SliceRandom;
 use super::Generator;
 use super::constants::is_usable;
 use super::layout::{Leaf, Word, word_at};
+use crate::config::secrets;
 use crate::sequence::Step;
 
 /// The most variables of one problem. A set of them fits a `u32`.
@@ -136,6 +137,8 @@ impl Generator {
         let step = &mut steps[variable.step];
         match variable.field {
             _ if variable.word == Word::Address && !is_usable(address) => return None,
+            // Only whole words of calldata can be left out of a saved sequence.
+            _ if !variable.is_argument() && secrets::taints(&word) => return None,
             Field::Seconds => step.delay_mut().seconds = word.to(),
             Field::Blocks => {
                 let delay = step.delay_mut();

@@ -9,6 +9,7 @@ use itertools::Itertools;
 use super::Build;
 use crate::chain::{ASSUME_REVERT, Encoded, Outcome, Status};
 use crate::compile::Artifact;
+use crate::config::secrets;
 use crate::sequence::{escape_controls, value_text};
 
 /// The selector of `Error(string)`.
@@ -102,7 +103,8 @@ impl Build {
         if data == ASSUME_REVERT {
             return "vm.assume(false)".to_owned();
         }
-        self.custom_error(data).unwrap_or_else(|| hex::encode_prefixed(data))
+        self.custom_error(data)
+            .unwrap_or_else(|| secrets::redact(&hex::encode_prefixed(data)).into())
     }
 
     fn custom_error(&self, data: &[u8]) -> Option<String> {

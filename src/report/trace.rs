@@ -12,6 +12,7 @@ use crate::chain::{
     TracedEvent, console_line, describe_cheatcode, event_line,
 };
 use crate::config::Settings;
+use crate::config::secrets;
 use crate::harness::{error_message, panic_code};
 use crate::locate::atlas::{Atlas, program};
 use crate::sequence::{Entry, Function, children, value_text};
@@ -36,7 +37,9 @@ pub(super) fn short_address(address: Address) -> String {
     }
 }
 
-fn clip(mut text: String) -> String {
+/// Secrets are hidden first, since the cut may leave too little of one to recognise.
+fn clip(text: String) -> String {
+    let mut text = secrets::redact(&text).into_owned();
     if text.len() > MAX_TEXT {
         text.truncate(text.floor_char_boundary(MAX_TEXT));
         text.push('…');

@@ -5,6 +5,7 @@ use alloy_primitives::hex;
 use serde_json::{Value, json};
 
 use super::{Arguments, Catalog, Step, children};
+use crate::config::secrets;
 
 /// One entry of a report's `sequence`. Raw calldata is a single hex argument, and a gas price
 /// appears only when it is not zero.
@@ -14,7 +15,7 @@ pub fn step_json(catalog: &Catalog, step: &Step) -> Value {
         let function = &catalog[call.function];
         let arguments = match call.arguments(catalog) {
             Arguments::Values(values) => values.iter().map(value_json).collect(),
-            Arguments::Raw(bytes) => json!([hex::encode_prefixed(bytes)]),
+            Arguments::Raw(bytes) => json!([value_json(&DynSolValue::Bytes(bytes))]),
         };
         entry = json!({
             "contract": function.contract,
@@ -34,16 +35,18 @@ pub fn step_json(catalog: &Catalog, step: &Step) -> Value {
 }
 
 /// Integers become decimal strings, bytes and addresses hex, and arrays and tuples lists.
+/// Secrets are hidden.
 pub fn value_json(value: &DynSolValue) -> Value {
-    match value {
-        DynSolValue::Bool(flag) => (*flag).into(),
-        DynSolValue::Int(number, _) => number.to_string().into(),
-        DynSolValue::Uint(number, _) => number.to_string().into(),
-        DynSolValue::FixedBytes(word, size) => hex::encode_prefixed(&word[..*size]).into(),
-        DynSolValue::Address(address) => hex::encode_prefixed(address).into(),
-        DynSolValue::Function(pointer) => hex::encode_prefixed(pointer).into(),
-        DynSolValue::Bytes(bytes) => hex::encode_prefixed(bytes).into(),
-        DynSolValue::String(text) => text.as_str().into(),
-        _ => children(value).iter().map(value_json).collect(),
-    }
+    let text = match value {
+        DynSolValue::Bool(flag) => return (*flag).into(),
+        DynSolValue::Int(number, _) => number.to_string(),
+        DynSolValue::Uint(number, _) => number.to_string(),
+        DynSolValue::FixedBytes(word, size) => hex::encode_prefixed(&word[..*size]),
+        DynSolValue::Address(address) => hex::encode_prefixed(address),
+        DynSolValue::Function(pointer) => hex::encode_prefixed(pointer),
+        DynSolValue::Bytes(bytes) => hex::encode_prefixed(bytes),
+        DynSolValue::String(text) => text.clone(),
+        _ => return children(value).iter().map(value_json).collect(),
+    };
+    secrets::redact_value(&text).into()
 }

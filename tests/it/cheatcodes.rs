@@ -14,7 +14,8 @@ use medusa::internal::chain::{
 use medusa::internal::config::{CheatcodeSettings, Overrides, Settings, load_in};
 use medusa::internal::harness::{Build, Extensions, Harness, Plan, plan};
 
-use crate::support::{copy_of, forge, in_own_process, path_with_forge, write};
+use crate::command::fuzz;
+use crate::support::{copy_of, folder_with, forge, in_own_process, path_with_forge, write};
 
 /// Enough runs of one test for its paths to be compiled.
 const REPEATS: usize = 500;
@@ -102,6 +103,8 @@ fn cheatcodes_work() {
             pranks_can_end_with_their_frame(&project);
             random_values_repeat_and_vary_with_the_sender(&project);
             what_is_missing_ends_the_run(&project);
+            deep_input_is_refused(&project);
+            an_endpoint_sees_a_variable_that_the_test_set(&project);
             #[cfg(unix)]
             the_world_is_reached_as_allowed(&project, folder.path());
         },
@@ -218,6 +221,55 @@ fn what_is_missing_ends_the_run(project: &Project) {
     assert!(suite.run("untouched()").succeeded());
 }
 
+/// Each of these parsers and decoders recurses, and its input is the contract's choice.
+fn deep_input_is_refused(project: &Project) {
+    let nest = |open: &str, core: &str, close: &str, depth: usize| {
+        [&open.repeat(depth), core, &close.repeat(depth)].concat()
+    };
+    let structs = |depth: usize| {
+        let outer = (0..depth).map(|level| format!("S{level}(S{} s)", level + 1));
+        outer.chain([format!("S{depth}(uint8 n)")]).join("")
+    };
+    let mut suite = project.steps(|_| {});
+    for (depth, is_accepted) in [(3, true), (20_000, false)] {
+        let mut check = |signature: &str, arguments: Vec<u8>| {
+            let outcome = suite.cheat(signature, arguments).unwrap();
+            assert_eq!(outcome.succeeded(), is_accepted, "{signature} at depth {depth}");
+            let refusal = &keccak256("CheatcodeError(string)")[..4];
+            assert_eq!(outcome.output.starts_with(refusal), !is_accepted, "{signature}");
+        };
+        for path in [
+            format!("$[?{}]", nest("(", "@.a", ")", depth)),
+            format!("$[?{}]", nest("(@.a == ')]' || ", "@.b", ")", depth)),
+            format!("${}", nest("[?@", ".a", "]", depth)),
+        ] {
+            check("keyExistsJson(string,string)", ("{}", path).abi_encode_params());
+        }
+        check("parseJson(string)", nest("[", "1", "]", depth).abi_encode());
+        check("parseJson(string)", nest("{\"a\":", "1", "}", depth).abi_encode());
+        let arrays = format!("uint8{}", "[]".repeat(depth));
+        check("parseJsonType(string,string)", ("[]", arrays.clone()).abi_encode_params());
+        let tuple = ("\"([])\"", format!("({arrays})"));
+        check("parseJsonType(string,string)", tuple.abi_encode_params());
+        check("eip712HashType(string)", format!("A({arrays} a)").abi_encode());
+        let data = Bytes::from([0; 32]);
+        check("eip712HashStruct(string,bytes)", (structs(depth), data).abi_encode_params());
+    }
+    for kind in ["A(B[4000000000] b,uint8 n)B()", "A(uint8[0][4000000000] b,uint8 n)"] {
+        let arguments = (kind, Bytes::from([0; 32])).abi_encode_params();
+        assert!(!suite.cheat("eip712HashStruct(string,bytes)", arguments).unwrap().succeeded());
+    }
+}
+
+fn an_endpoint_sees_a_variable_that_the_test_set(project: &Project) {
+    let mut suite = project.steps(|settings| {
+        settings.rpc_endpoints.insert("late".into(), "https://example.org/${LATE_PATH}".into());
+    });
+    suite.cheat("setEnv(string,string)", ("LATE_PATH", "abc").abi_encode_params()).unwrap();
+    let output = suite.cheat("rpcUrl(string)", "late".abi_encode()).unwrap().output;
+    assert_eq!(output, Bytes::from("https://example.org/abc".abi_encode()).abi_encode());
+}
+
 #[cfg(unix)]
 fn the_world_is_reached_as_allowed(project: &Project, root: &Path) {
     use std::sync::atomic::{AtomicBool, Ordering};
@@ -261,6 +313,23 @@ fn the_world_is_reached_as_allowed(project: &Project, root: &Path) {
         suite.cheat("ffi(string[])", vec!["sh", "-c", ": >started; sleep 9999"].abi_encode());
     assert!(hung.unwrap_err().is::<Interrupted>());
     assert!(suite.chain.unfinished_work() < 100_000, "waiting is no endless loop");
+}
+
+#[test]
+fn a_malformed_json_path_costs_no_report() {
+    let source = r#"
+        interface Vm { function keyExistsJson(string calldata, string calldata) external; }
+        contract Deep {
+            function f() external {
+                bytes memory key = new bytes(20000);
+                for (uint256 i; i < key.length; i++) key[i] = "(";
+                Vm(0x7109709ECfa91a80626fF3989D68f67F5b1DD12D)
+                    .keyExistsJson("{}", string.concat("$[?", string(key)));
+            }
+        }"#;
+    let run = fuzz(folder_with(&[("Deep.sol", source)]).path(), "Deep.sol --test-limit 3");
+    let reason = &run.report["functions"][0]["reasons"][0]["reason"];
+    assert_eq!(reason, "reverted: the JSON path is nested too deeply", "{}", run.stderr);
 }
 
 /// `MEDUSA_BLESS=1` rewrites the table.

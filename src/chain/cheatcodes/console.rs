@@ -11,6 +11,7 @@ use itertools::Itertools;
 use super::encoded::Encoded;
 use super::table::selector_of;
 use super::text::with_decimals;
+use crate::config::secrets;
 
 static FUNCTIONS: LazyLock<SelectorMap<DynSolType>> = LazyLock::new(|| {
     let mut lists = ["", "int256", "bytes", "string,int256"].map(String::from).to_vec();
@@ -57,7 +58,7 @@ pub fn console_line(calldata: &[u8]) -> Option<String> {
     let values = FUNCTIONS.get(&Selector::new(*selector))?.abi_decode_params(arguments).ok()?;
     let mut values = values.as_tuple()?.iter().peekable();
     let format = values.next_if(|first| first.as_str().is_some()).and_then(DynSolValue::as_str);
-    let filled = format.map(|format| fill(format, &mut values));
+    let filled = format.map(|format| fill(&secrets::redact_value(format), &mut values));
     Some(filled.into_iter().chain(values.map(plain)).join(" "))
 }
 
@@ -123,7 +124,7 @@ fn specified(value: &DynSolValue, letter: char, decimals: Option<u64>) -> String
 
 fn plain(value: &DynSolValue) -> String {
     match value {
-        DynSolValue::String(text) => text.clone(),
+        DynSolValue::String(text) => secrets::redact_value(text).into_owned(),
         DynSolValue::Bool(flag) => flag.to_string(),
         DynSolValue::Uint(number, _) => number.to_string(),
         DynSolValue::Int(number, _) => number.to_string(),

@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
+use alloy_primitives::Address;
 use alloy_sol_types::sol;
 
-use super::table::{Answer, Purity, Table, overloads, require};
+use super::table::{Answer, Purity, Table, Value, overloads, require};
 use super::text::{Parsed, for_each_parsed};
 use crate::chain::machine::Machine;
+use crate::config::secrets;
 
 sol! {
     function setEnv(string name, string value);
@@ -28,31 +30,44 @@ pub(super) fn declare(table: &mut Table) {
     // The first two contexts are forge-std's `TestGroup` and `Test`.
     table.add(Purity::Pure, |_, call: isContextCall| Ok(call.context < 2));
 
-    table.add(Purity::Volatile, |cx, call: envExistsCall| Ok(variable(cx, &call.name).is_ok()));
+    table.add(Purity::Volatile, |cx, call: envExistsCall| {
+        let is_set = cx.cheats.state().variables.contains_key(&call.name);
+        Ok(is_set || std::env::var(&call.name).is_ok())
+    });
     for_each_parsed!(declare_readers(table));
     declare_readers::<String>(table);
 }
 
 fn declare_readers<T: Parsed>(table: &mut Table) {
     overloads!(table, Purity::Volatile, &format!("env{}", T::TITLE), |cx| {
-        (name: String) => T::parse(&variable(cx, &name)?),
+        (name: String) => T::parse(&variable::<T>(cx, &name)?),
         (name: String, delimiter: String) => list::<T>(cx, &name, &delimiter),
     });
     overloads!(table, Purity::Volatile, "envOr", |cx| {
-        (name: String, default: T) => variable(cx, &name).and_then(|it| T::parse(&it)).or(Ok(default)),
+        (name: String, default: T) => variable::<T>(cx, &name).and_then(|it| T::parse(&it)).or(Ok(default)),
         (name: String, delimiter: String, default: Vec<T>) =>
             list(cx, &name, &delimiter).or(Ok(default)),
     });
 }
 
-fn variable(machine: &Machine, name: &str) -> Answer<String> {
-    let set = machine.cheats.state().variables.get(name).cloned();
-    let value = set.or_else(|| std::env::var(name).ok());
-    Ok(value.ok_or_else(|| format!("the environment variable {name:?} is not set"))?)
+/// The text of a variable that is to be read as `T`. What the test has set itself is no secret.
+fn variable<T: Parsed>(machine: &Machine, name: &str) -> Answer<String> {
+    if let Some(value) = machine.cheats.state().variables.get(name) {
+        return Ok(value.clone());
+    }
+    let value = std::env::var(name);
+    let value = value.map_err(|_| format!("the environment variable {name:?} is not set"))?;
+    // Without its `0x`, an address looks like a token.
+    if T::NAME != <Address as Value>::NAME {
+        secrets::register(name, &value);
+    }
+    Ok(value)
 }
 
 fn list<T: Parsed>(machine: &Machine, name: &str, delimiter: &str) -> Answer<Vec<T>> {
-    let text = variable(machine, name)?;
+    let text = variable::<T>(machine, name)?;
     let items = text.split(delimiter).filter(|_| !text.is_empty());
-    items.map(|item| T::parse(item.trim())).collect()
+    let items = Vec::from_iter(items.map(|item| item.trim().to_owned()));
+    secrets::register_pieces(&text, &items);
+    items.iter().map(|item| T::parse(item)).collect()
 }

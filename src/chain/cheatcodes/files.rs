@@ -7,8 +7,9 @@ use std::path::{Component, Path, PathBuf};
 use alloy_sol_types::sol;
 
 use super::commands;
-use super::table::{Answer, Purity, Table, require};
+use super::table::{Answer, Purity, Refusal, Table, require};
 use crate::chain::machine::Machine;
+use crate::config::secrets;
 
 sol! {
     function projectRoot() returns (string);
@@ -32,10 +33,14 @@ pub(super) fn declare(table: &mut Table) {
         Ok(cx.cheat_settings().root.display().to_string())
     });
     table.add(Purity::Volatile, |cx, call: readFileCall| {
-        use_file(cx, &call.path, Access::Read, fs::read_to_string)
+        let text = use_file(cx, &call.path, Access::Read, fs::read_to_string)?;
+        secrets::register_found_in(text.as_bytes());
+        Ok(text)
     });
     table.add(Purity::Volatile, |cx, call: readFileBinaryCall| {
-        use_file(cx, &call.path, Access::Read, fs::read)
+        let data = use_file(cx, &call.path, Access::Read, fs::read)?;
+        secrets::register_found_in(&data);
+        Ok(data)
     });
     table.add(Purity::Volatile, |cx, call: existsCall| {
         use_file(cx, &call.path, Access::Read, fs::exists)
@@ -53,7 +58,12 @@ pub(super) fn declare(table: &mut Table) {
             file.write_all((call.line + "\n").as_bytes())
         })
     });
-    table.add(Purity::Volatile, |cx, call: ffiCall| commands::run(cx, &call.command));
+    table.add(Purity::Volatile, |cx, call: ffiCall| {
+        let answer = commands::run(cx, &call.command);
+        let (Ok(output) | Err(Refusal(output))) = &answer;
+        secrets::register_found_in(output);
+        answer
+    });
 }
 
 fn use_file<T>(

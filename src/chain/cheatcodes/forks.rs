@@ -7,6 +7,7 @@ use super::dispatch::Context;
 use super::table::{Answer, Purity, Table, overloads};
 use crate::chain::fork::Remote;
 use crate::chain::machine::Machine;
+use crate::config::secrets;
 use crate::config::{ForkSettings, expand_variables, rpc_url};
 
 /// Longer text may be a key, and is never quoted.
@@ -83,7 +84,15 @@ fn create(cx: &mut Context<'_>, endpoint: &str, block: Option<U256>) -> Answer<U
 fn url_of(machine: &Machine, endpoint: &str) -> Answer<String> {
     let is_name = |text: &str| text.chars().all(|c| c.is_alphanumeric() || "_- ".contains(c));
     match machine.cheat_settings().rpc_endpoints.get(endpoint) {
-        Some(url) => Ok(expand_variables(url)?),
+        Some(url) => {
+            let set = machine.cheats.state().variables.iter();
+            let url = set.fold(url.clone(), |url, (name, value)| {
+                url.replace(&format!("${{{name}}}"), value)
+            });
+            let url = expand_variables(&url)?;
+            secrets::register(&format!("rpc_endpoints.{endpoint}"), &url);
+            Ok(url)
+        }
         None if endpoint.contains("://") => Ok(endpoint.to_owned()),
         // forge-std's `getChain` looks for these very words.
         None if endpoint.len() <= MAX_ALIAS && is_name(endpoint) => {

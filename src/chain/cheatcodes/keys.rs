@@ -10,6 +10,7 @@ use secp256k1::{Message, SECP256K1, SecretKey};
 
 use super::table::{Answer, Purity, Table, Value, overloads};
 use crate::chain::machine::Machine;
+use crate::config::secrets;
 
 const MAX_CACHED_KEYS: usize = 1 << 14;
 const DEFAULT_PATH: &str = "m/44'/60'/0'/0/";
@@ -114,7 +115,10 @@ fn derive(phrase: &str, path: &str, index: u32) -> Answer<U256> {
     // The library's error would repeat the phrase.
     let mnemonic = Mnemonic::<English>::new_from_phrase(phrase)
         .map_err(|_| "the phrase is not an English BIP-39 mnemonic")?;
-    let derived = mnemonic.derive_key(&*format!("{}/{index}", path.trim_end_matches('/')), None)?;
+    let path = format!("{}/{index}", path.trim_end_matches('/'));
+    let derived = mnemonic.derive_key(&*path, None)?;
     let key: &SigningKey = derived.as_ref();
-    Ok(U256::from_be_slice(&key.to_bytes()))
+    let key = U256::from_be_slice(&key.to_bytes());
+    secrets::register_derived_key(phrase, &path, key);
+    Ok(key)
 }

@@ -211,7 +211,9 @@ pub fn describe_cheatcode(calldata: &[u8], output: &[u8]) -> Option<CheatcodeCal
         || parameters.contains(Wallet::NAME);
     let secret_input =
         takes_url || gives_key || takes_key || ["setEnv", "ffi", "tryFfi"].contains(&name);
-    let secret_output = takes_url || gives_key || entry.purity == Purity::Volatile;
+    // The registry of secrets knows what is in a variable, but not all that a file may hold.
+    let is_unvetted = entry.purity == Purity::Volatile && !name.starts_with("env");
+    let secret_output = takes_url || gives_key || is_unvetted;
     Some(CheatcodeCall {
         name,
         arguments: decode(parameters, arguments).filter(|_| !secret_input),

@@ -5,6 +5,7 @@ use alloy_primitives::{Address, B256, Bytes, I256, U256};
 use alloy_sol_types::sol;
 
 use super::table::{Answer, Purity, Table, Value};
+use crate::config::secrets;
 
 sol! {
     function toLowercase(string text) returns (string);
@@ -55,7 +56,9 @@ pub(super) fn declare(table: &mut Table) {
     table.add(Purity::Pure, |_, call: trimCall| Ok(call.text.trim().to_owned()));
     table.add(Purity::Pure, |_, call: replaceCall| Ok(call.text.replace(&call.from, &call.to)));
     table.add(Purity::Pure, |_, call: splitCall| {
-        Ok(call.text.split(&call.delimiter).map(String::from).collect::<Vec<_>>())
+        let pieces = Vec::from_iter(call.text.split(&call.delimiter).map(String::from));
+        secrets::register_pieces(&call.text, &pieces);
+        Ok(pieces)
     });
     table.add(Purity::Pure, |_, call: indexOfCall| {
         Ok(call.text.find(&call.part).map_or(U256::MAX, U256::from))

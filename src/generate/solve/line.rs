@@ -8,6 +8,7 @@ use super::guard::{Goal, gap};
 use super::roots::{Bracket, Sample, modular, secant};
 use super::solver::Task;
 use crate::chain::Comparison;
+use crate::config::secrets;
 use crate::generate::percent;
 use crate::generate::values::Values;
 use crate::generate::variable::{Variable, truncated};
@@ -47,6 +48,8 @@ pub(super) struct Line {
     bracket: Bracket,
     /// The operands fit the variable's width, so the code's arithmetic may wrap there.
     narrow: bool,
+    /// The variable or an operand holds a secret.
+    touches_secret: bool,
     /// Values with which the guard was not reached.
     pub failures: usize,
 }
@@ -67,6 +70,7 @@ impl Line {
             tried: SmallVec::from_slice(&[x]),
             bracket: Bracket::default(),
             narrow: guard.left.max(guard.right).bit_len() <= variable.word.bits(),
+            touches_secret: secrets::taints(&variable.word_in(point)),
             failures: 0,
         };
         line.add(x, guard);
@@ -74,6 +78,7 @@ impl Line {
     }
 
     pub fn add(&mut self, x: I512, guard: &Comparison) {
+        self.touches_secret |= secrets::taints(&guard.left) || secrets::taints(&guard.right);
         let sample = Sample { x, miss: gap(guard) - self.aim };
         self.samples.push(sample);
         self.bracket.narrow(sample);
@@ -93,7 +98,15 @@ impl Line {
         }
         let x = (0..3).find_map(|_| self.propose(values).filter(|x| !self.tried.contains(x)))?;
         self.tried.push(x);
-        Some(x)
+        (!self.would_leak(x)).then_some(x)
+    }
+
+    /// From the second sample on, values are computed from the operands. A failure may need the
+    /// secret itself, which is recognised and hidden wherever the call goes. A third of it is not.
+    fn would_leak(&self, x: I512) -> bool {
+        self.touches_secret
+            && self.samples.len() > 1
+            && !secrets::taints(&self.variable.word.encode(truncated(x)))
     }
 
     fn propose(&mut self, values: &mut Values) -> Option<I512> {
