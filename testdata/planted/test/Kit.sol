@@ -11,6 +11,7 @@ interface Vm {
     function etch(address, bytes calldata) external;
     function expectRevert(bytes calldata) external;
     function mockCall(address, bytes calldata, bytes calldata) external;
+    function mockCallRevert(address, bytes calldata, bytes calldata) external;
     function prank(address) external;
     function prank(address, address) external;
     function revertToState(uint256) external returns (bool);

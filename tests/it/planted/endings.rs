@@ -18,6 +18,8 @@ pub struct Ending {
     pub site: Site,
     /// The value of `fail_on_revert` that it needs, if any.
     pub fail_on_revert: Option<bool>,
+    /// It needs a handler that is not behind a proxy.
+    pub direct_only: bool,
     pub variants: Variants,
 }
 
@@ -34,6 +36,7 @@ pub const ENDINGS: &[Ending] = &[
     Ending {
         site: Site::Invariant,
         fail_on_revert: None,
+        direct_only: false,
         variants: Variants {
             open: BROKEN_BY_LAST_GATE,
             shut: &[
@@ -48,6 +51,7 @@ pub const ENDINGS: &[Ending] = &[
     Ending {
         site: Site::AfterInvariant,
         fail_on_revert: None,
+        direct_only: false,
         variants: Variants {
             open: BROKEN_BY_LAST_GATE,
             // A full run that draws evenly from at most 13 functions misses `tick` once in 10^7.
@@ -61,22 +65,39 @@ pub const ENDINGS: &[Ending] = &[
     Ending {
         site: Site::Handler,
         fail_on_revert: Some(false),
+        direct_only: false,
         variants: Variants {
-            open: &[
-                "assert(false);",
-                "PROBE.panic();",
-                "vm.assertEq(N, 1);",
-                "assembly { invalid() }",
-            ],
+            open: &["assert(false);", "PROBE.panic();", "vm.assertEq(N, 1);"],
             shut: &["revert(\"refused\");", "stage -= N + GATES;", "try PROBE.panic() {} catch {}"],
         },
     },
     Ending {
         site: Site::Handler,
         fail_on_revert: Some(true),
+        direct_only: false,
         variants: Variants {
             open: &["revert();", "FRONT.refuse();", "stage -= N + GATES;", "assert(false);"],
             shut: &["vm.assume(false);", "try FRONT.refuse() {} catch {}"],
+        },
+    },
+    // A proxy would pass INVALID on as a plain revert.
+    Ending {
+        site: Site::Handler,
+        fail_on_revert: Some(false),
+        direct_only: true,
+        variants: Variants {
+            open: &["assembly { invalid() }"],
+            shut: &["assembly { revert(0, 0) }"],
+        },
+    },
+    // DSTest's failure slot counts if it is left set.
+    Ending {
+        site: Site::Handler,
+        fail_on_revert: None,
+        direct_only: false,
+        variants: Variants {
+            open: &["vm.store(address(vm), \"failed\", bytes32(N));"],
+            shut: &["vm.store(address(vm), \"other\", bytes32(N));"],
         },
     },
 ];

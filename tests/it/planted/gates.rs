@@ -10,7 +10,7 @@ pub struct Gate {
     pub state: &'static str,
     /// The body of a handler function that must run before the check, at most twice.
     pub prepare: &'static str,
-    /// Statements that set `ok`. `N` is a constant of the suite, at least 2.
+    /// Statements that set `ok`. `N` is a constant of the suite, at least 2, and `@` the gate's index.
     pub check: &'static str,
     /// Whether a call may revert, which `fail_on_revert` would make a failure.
     pub reverts: bool,
@@ -107,6 +107,17 @@ pub const GATES: &[Gate] = &[
         &["vm.deal(RELAY, RELAY.balance + N);"],
         &["vm.deal(RELAY, N);"],
     ),
+    // A `deal` outlasts an inner revert. Whether it outlasts the fuzzed call too is not planted:
+    // forge then keeps the balance only if something else touches the account.
+    gate(
+        "balance",
+        [
+            "",
+            "relay(false, address(vm), abi.encodeCall(vm.deal, ($, N))); ok = RELAY.balance == N;",
+        ],
+        &["RELAY"],
+        &["address(PROBE)"],
+    ),
     gate(
         "mock",
         ["vm.mockCall(address(PROBE), $", "ok = PROBE.echo(1) == N;"],
@@ -118,6 +129,22 @@ pub const GATES: &[Gate] = &[
             "abi.encodeCall(PROBE.echo, (2)), abi.encode(N));",
             "abi.encodeCall(PROBE.echo, (1)), abi.encode(N)); vm.clearMockedCalls();",
         ],
+    ),
+    gate(
+        "mock",
+        [
+            "vm.mockCallRevert(address(PROBE), abi.encodeCall(PROBE.echo, ($)), \"mocked\");",
+            "try PROBE.echo(1) {} catch { ok = true; }",
+        ],
+        &["1"],
+        &["N"],
+    ),
+    // Transient storage lasts for one fuzzed call.
+    gate(
+        "transient",
+        ["assembly { tstore(0, 1) }", "$ assembly { ok := tload(0) }"],
+        &["this.prepare@(x);"],
+        &[""],
     ),
     // A proxy and its implementation each have their own storage.
     gate(

@@ -6,7 +6,7 @@
 
 use itertools::Itertools;
 use rand::rngs::ChaCha8Rng;
-use rand::seq::{IndexedRandom, SliceRandom};
+use rand::seq::{IndexedRandom, IteratorRandom, SliceRandom};
 use rand::{RngExt, SeedableRng};
 
 use super::endings::{ENDINGS, Site};
@@ -37,11 +37,13 @@ struct Function {
 impl Suite {
     pub fn generate(seed: u64) -> Self {
         let rng = &mut ChaCha8Rng::seed_from_u64(seed);
-        let (targeting, ending) = (TARGETINGS.choose(rng).unwrap(), ENDINGS.choose(rng).unwrap());
+        let targeting = TARGETINGS.choose(rng).unwrap();
+        let endings = ENDINGS.iter().filter(|it| !(it.direct_only && targeting.is_proxied()));
+        let ending = endings.choose(rng).unwrap();
         let fail_on_revert = ending.fail_on_revert.unwrap_or_else(|| rng.random());
         let gates = choose_gates(fail_on_revert, rng);
         let parts = (0..gates.len()).map(Part::Gate).chain([Part::Targeting, Part::Ending]);
-        let shut = rng.random::<bool>().then(|| *Vec::from_iter(parts).choose(rng).unwrap());
+        let shut = rng.random::<bool>().then(|| parts.choose(rng).unwrap());
         let is_open = |part| shut != Some(part);
 
         let mut lists = targeting.variants.choose(is_open(Part::Targeting), rng).to_owned();
@@ -125,10 +127,10 @@ fn gate_functions(
     fail_on_revert: bool,
     rng: &mut ChaCha8Rng,
 ) -> Vec<Function> {
-    let guards = Vec::from_iter(GUARDS.iter().filter(|(_, reverts)| !(*reverts && fail_on_revert)));
+    let guards = GUARDS.iter().filter(|(_, reverts)| !(*reverts && fail_on_revert));
     // The sender's gate already turns half of its calls away.
     let guard = if gate.state == SENDER.state { "" } else { guards.choose(rng).unwrap().0 };
-    let check = gate.check.replace('$', variant);
+    let check = gate.check.replace('$', variant).replace('@', &index.to_string());
     let body = format!("{guard} bool ok; {check} if (ok && stage == {index}) stage++;");
     let mut functions = vec![Function { name: format!("step{index}"), body }];
     if !gate.prepare.is_empty() {

@@ -13,13 +13,22 @@ pub struct Targeting {
     pub variants: Variants,
 }
 
+impl Targeting {
+    pub fn is_proxied(&self) -> bool {
+        self.deploy.contains("new Proxy")
+    }
+}
+
 const DIRECT: &str = "h = new Handler#();";
 
-/// The fuzzer knows the stub's ABI, and never saw the handler's code being deployed.
-const REPLACED: Variants = Variants {
+/// The address was deployed in `setUp`, with the handler's ABI.
+const DEPLOYED: Variants = Variants {
     open: &["", "targetContracts: h"],
     shut: &["targetContracts: decoy", "excludeContracts: h"],
 };
+
+/// The address becomes a target during a run.
+const FOUND_LATER: Variants = Variants { open: &[""], shut: &["targetContracts: decoy"] };
 
 /// The address has no ABI of its own.
 const BY_INTERFACE: Variants = Variants {
@@ -86,23 +95,30 @@ pub const TARGETINGS: &[Targeting] = &[
         contracts: "",
         variants: BY_INTERFACE,
     },
+    // The handler's code replaces a stub's, in `setUp` or in a call.
     Targeting {
         deploy: "h = Handler#(address(new Stub#())); vm.etch(address(h), type(Handler#).runtimeCode);",
         contracts: "contract Stub# is Progress { STUBS function spare() external {} }",
-        variants: REPLACED,
+        variants: DEPLOYED,
     },
     Targeting {
         deploy: "h = Handler#(address(new Stub#()));",
         contracts: "contract Stub# is Progress { STUBS function spare() external { \
             vm.etch(address(this), type(Handler#).runtimeCode); } }",
-        variants: REPLACED,
+        variants: DEPLOYED,
+    },
+    // A contract that a constructor creates in `setUp` is a target like any other.
+    Targeting {
+        deploy: "h = new Parent#().child();",
+        contracts: "contract Parent# { Handler# public child = new Handler#(); }",
+        variants: DEPLOYED,
     },
     // A contract that a call creates becomes a target, unless the suite lists its targets.
     Targeting {
         deploy: "decoy = address(new Factory#()); h = Handler#(vm.computeCreateAddress(decoy, 1));",
         contracts: "contract Factory# { bool done; function spawn() external { \
             if (!done) new Handler#(); done = true; } }",
-        variants: Variants { open: &[""], shut: &["targetContracts: decoy"] },
+        variants: FOUND_LATER,
     },
 ];
 
