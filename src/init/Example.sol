@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: UNLICENSED
-pragma solidity ^0.8.0;
+pragma solidity >=0.6.0;
 
 /// A harness to start from. medusa calls its functions in any order, with any arguments.
 contract MedusaExample {

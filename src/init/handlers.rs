@@ -110,8 +110,9 @@ impl Writer {
             }
             None => format!("vm.prank(msg.sender);\n        {call}"),
         };
+        // Before solc 0.6.9, an `external` function takes no `memory` parameter.
         format!(
-            "\n    function call_{name}({declared}) external{mutability} {{\n        {body}\n    }}\n"
+            "\n    function call_{name}({declared}) public{mutability} {{\n        {body}\n    }}\n"
         )
     }
 }

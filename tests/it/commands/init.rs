@@ -79,3 +79,33 @@ fn a_scaffold_handles_every_type_and_finds_the_assertion() {
     assert_eq!(functions.len(), 9);
     assert!(functions.iter().all(|it| it["calls"] != it["reverts"]), "{}", fuzzed.stdout);
 }
+
+#[test]
+fn a_scaffold_runs_with_each_solc_that_it_supports() {
+    for (version, visibility) in [("0.6.2", "public"), ("0.7.6", "")] {
+        let source = format!(
+            "pragma solidity {version};
+            pragma experimental ABIEncoderV2;
+            contract Old {{
+                struct Order {{ uint8 size; bytes note; }}
+                enum Side {{ Buy, Sell }}
+                uint256 public n;
+                constructor(address payable owner, string memory name, uint8 cap) {visibility} {{}}
+                receive() external payable {{}}
+                fallback() external {{}}
+                function add(uint256 x) external payable {{ n += x; }}
+                function add(Side[] calldata sides) external {{ n += sides.length; }}
+                function place(Order memory order, Old other) public view {{ assert(order.size < 9); }}
+            }}"
+        );
+        let project = folder_with(&[("Old.sol", &source)]);
+        let made = run(project.path(), "init --scaffold Old");
+        expect(&made, 0, "Wrote OldHarness.sol");
+        assert!(!made.stderr.contains("warning"), "{}", made.stderr);
+        let fuzzed = fuzz(project.path(), "--test-limit 2000");
+        assert_eq!(
+            Vec::from_iter(fuzzed.failed()),
+            ["OldHarness.call_place((uint8,bytes),address)"]
+        );
+    }
+}
