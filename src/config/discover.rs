@@ -86,7 +86,7 @@ fn file_of(contract: &str, root: &Path) -> Option<PathBuf> {
         return Some(root.join(path));
     }
     let declaration =
-        Regex::new(&format!(r"(?m)^\W*contract\s+{}\b", regex::escape(contract))).ok()?;
+        Regex::new(&format!(r"(?mR)^\W*contract\s+{}\b", regex::escape(contract))).ok()?;
     let entries = WalkDir::new(root).sort_by_file_name().into_iter().filter_entry(|entry| {
         let name = entry.file_name().to_string_lossy();
         entry.depth() != 1 || !(name.starts_with('.') || NOT_SOURCES.contains(&&*name))

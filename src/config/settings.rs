@@ -95,6 +95,15 @@ pub enum EvmVersion {
     Osaka,
 }
 
+impl EvmVersion {
+    /// The name that solc and forge know it by, such as `spuriousDragon`.
+    pub fn name(self) -> String {
+        let mut name = format!("{self:?}");
+        name[..1].make_ascii_lowercase();
+        name
+    }
+}
+
 /// The values that block opcodes return.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[allow(missing_docs)]
@@ -149,9 +158,27 @@ pub struct CheatcodeSettings {
     /// and Echidna.
     pub pranks_end_with_frame: bool,
     /// RPC URLs by alias. Values may hold `${VARIABLE}`.
-    pub rpc_endpoints: BTreeMap<String, String>,
+    pub rpc_endpoints: RpcEndpoints,
     /// Names for addresses.
     pub labels: BTreeMap<Address, String>,
+}
+
+/// RPC URLs by alias. They may hold keys, so `Debug` shows only the aliases.
+#[derive(Clone, Default)]
+pub struct RpcEndpoints(pub BTreeMap<String, String>);
+
+impl std::ops::Deref for RpcEndpoints {
+    type Target = BTreeMap<String, String>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
+
+impl std::fmt::Debug for RpcEndpoints {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_set().entries(self.keys()).finish()
+    }
 }
 
 /// Access to a file, or to all below a folder.

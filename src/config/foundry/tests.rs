@@ -124,3 +124,12 @@ fn keys_that_forge_drops_are_not_dropped_silently() {
     from_config(source, &std::env::temp_dir(), &mut inert).unwrap();
     assert_eq!(inert, ["invariant.depth_mode", "invariant.call_override"]);
 }
+
+#[test]
+fn debug_output_names_endpoints_without_their_urls() {
+    let endpoints =
+        json!({"main": "https://node.test/KEY", "other": {"endpoint": "ws://KEY@a.test"}});
+    let settings = settings(json!({"rpc_endpoints": endpoints, "eth_rpc_url": "main"}), "");
+    let printed = format!("{settings:?}");
+    assert!(printed.contains(r#"{"main", "other"}"#) && !printed.contains("KEY"), "{printed}");
+}
