@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::ops::Range;
+use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use alloy_json_abi::JsonAbi;
@@ -21,6 +22,9 @@ pub struct Project {
     pub sources: Vec<Source>,
     /// For each compiler run, the index in `sources` of each of its source ids.
     pub builds: Vec<Vec<Option<usize>>>,
+    /// The folder at which each [`Source::report_path`] starts.
+    #[serde(skip)]
+    pub report_root: PathBuf,
     #[serde(skip)]
     pub(crate) code_index: OnceLock<CodeIndex>,
 }
@@ -86,8 +90,11 @@ pub struct InlineConfig {
 /// A source file.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Source {
-    /// Its path relative to the project, with forward slashes.
+    /// Its path relative to the project, with forward slashes, as imports and filters name it.
     pub path: String,
+    /// Its path in reports, which is longer than `path` if medusa runs above the project's folder.
+    #[serde(skip)]
+    pub report_path: String,
     /// Its text as compiled; source maps count its bytes.
     pub text: String,
     /// Its number and address literals and folded constant expressions, in two's complement.

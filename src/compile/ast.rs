@@ -9,7 +9,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::outline::doc_comments;
-use super::{InlineConfig, Source, SourceFunction, literals};
+use super::{InlineConfig, Source, SourceFunction, legacy_ast, literals};
 
 /// Long `else if` chains and sums nest deeper than a default stack allows.
 const STACK_SIZE: usize = 256 << 20;
@@ -30,6 +30,7 @@ pub(super) fn read(ast: &RawValue, source: &mut Source) -> Result<Declarations> 
         let mut parser = serde_json::Deserializer::from_str(ast.get());
         parser.disable_recursion_limit();
         let unit = Value::deserialize(&mut parser)?;
+        let unit = if legacy_ast::is_legacy(&unit) { legacy_ast::upgrade(&unit) } else { unit };
         literals::collect(&unit, source);
         visit(&unit, None, source);
         source.functions.sort_by_key(|function| function.span.start);

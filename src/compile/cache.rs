@@ -13,7 +13,7 @@ use sha2::{Digest, Sha256};
 use tracing::warn;
 
 /// Raise this whenever the same compiler output would give another `Project`.
-const FORMAT: u32 = 2;
+const FORMAT: u32 = 3;
 const MAX_AGE: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 
 /// Where compilers and builds are kept: `MEDUSA_CACHE_DIR`, or `medusa` in the user's cache folder.
@@ -31,6 +31,15 @@ pub(super) fn key(value: &impl Serialize) -> Result<String> {
     let mut hasher = Sha256::new();
     serde_json::to_writer(&mut hasher, value)?;
     Ok(hex::encode(&hasher.finalize()[..12]))
+}
+
+/// A hash that changes when the file at `path` is written or replaced, or a link is redirected.
+pub(super) fn file_stamp(path: &Path) -> Result<String> {
+    let file =
+        dunce::canonicalize(path).with_context(|| format!("cannot open {}", path.display()))?;
+    let metadata = file.metadata()?;
+    let modified = metadata.modified()?.duration_since(std::time::UNIX_EPOCH).ok();
+    key(&(file.to_string_lossy(), metadata.len(), modified))
 }
 
 /// The place of one cached result.

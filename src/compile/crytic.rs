@@ -95,7 +95,7 @@ pub(super) fn compile(settings: &Settings, target: &Path) -> Result<Project> {
     for compilation in export.compilation_units.into_values() {
         add(&mut assembler, &root, compilation)?;
     }
-    Ok(assembler.finish())
+    Ok(assembler.finish().with_report_paths(&root, settings))
 }
 
 /// The user's arguments without those that link libraries, which is the deployer's job.
@@ -121,6 +121,8 @@ fn add(assembler: &mut Assembler, root: &Path, mut compilation: Compilation) -> 
         let path = unit_name(root, &file.absolute);
         let text =
             fs::read_to_string(&file.absolute).with_context(|| format!("cannot read {path}"))?;
+        // The compiler read the file as it is, so the LF line ends must leave each byte in place.
+        let text = text.replace("\r\n", " \n").replace('\r', "\n");
         assembler.add_source(&path, text, is_solc.then_some(&unit.ast))?;
         ids.extend(source_id(&unit.ast).map(|id| (id, path.clone())));
         for (name, contract) in unit.contracts {
@@ -154,16 +156,24 @@ fn add(assembler: &mut Assembler, root: &Path, mut compilation: Compilation) -> 
     Ok(())
 }
 
-/// The number by which source maps name a file. Vyper wraps its tree in an object that has it.
+/// The number by which source maps name a file. Vyper wraps its tree in an object that has it,
+/// and the legacy tree of the oldest solc has it only in the children of its root.
 fn source_id(ast: &RawValue) -> Option<usize> {
     #[derive(Deserialize)]
     struct Top {
         src: Option<String>,
-        id: usize,
+        id: Option<usize>,
+        #[serde(default)]
+        children: Vec<Child>,
+    }
+    #[derive(Deserialize)]
+    struct Child {
+        src: String,
     }
 
     let top: Top = serde_json::from_str(ast.get()).ok()?;
-    top.src.map_or(Some(top.id), |src| src.rsplit(':').next()?.parse().ok())
+    let src = top.src.or(top.children.into_iter().next().map(|child| child.src));
+    src.map_or(top.id, |src| src.rsplit(':').next()?.parse().ok())
 }
 
 /// The export has no link references, so they are worked out from the placeholders.

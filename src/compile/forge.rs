@@ -7,7 +7,7 @@ use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 use semver::Version;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tracing::info;
 
@@ -15,8 +15,8 @@ use super::cache::{self, Entry};
 use super::imports::{Graph, Resolver};
 use super::outline::read_source;
 use super::pragma::Requirement;
-use super::toolchain::Solc;
-use super::{Project, forge_output, selection, solc, tool};
+use super::toolchain::{Solc, svm_compilers};
+use super::{Project, Source, forge_output, reproducers, selection, solc, tool};
 use crate::config::{Dialect, Settings, forge};
 
 /// Project settings that would rewrite the sources, clean the user's folders, fail a good build
@@ -45,11 +45,20 @@ struct Config {
     solc: Option<String>,
 }
 
+/// A build as it is cached.
+#[derive(Deserialize, Serialize)]
+struct Build {
+    project: Project,
+    /// If forge had no compiler that fits: the sources' version ranges, and the identity of the
+    /// compiler that we found for those ranges.
+    supplied_solc: Option<(Vec<String>, String)>,
+}
+
 struct Builder<'a> {
     root: &'a Path,
     config_file: PathBuf,
     config: Config,
-    /// A hash of every setting that can change the artifacts.
+    /// A hash of every setting and tool that can change the artifacts.
     config_key: String,
     /// The one compiler to use, unless forge is to choose by the pragmas.
     solc: Option<Solc>,
@@ -78,7 +87,7 @@ pub(super) fn compile(settings: &Settings, root: &Path, target: &Path) -> Result
         keys.retain(|key, _| key != "fuzz" && key != "invariant");
     }
     let solc = pinned_solc(settings, root, &config)?;
-    let config_key = cache::key(&(json, solc.as_ref().map(Solc::identity).transpose()?))?;
+    let config_key = cache::key(&(json, tools_key(solc.as_ref())?))?;
 
     let own = [&config.src, &config.test, &config.script].map(|folder| root.join(folder));
     let own = own.into_iter().chain((target != root && target.is_dir()).then(|| target.into()));
@@ -108,34 +117,33 @@ fn pinned_solc(settings: &Settings, root: &Path, config: &Config) -> Result<Opti
         (None, None) if named.is_none() => return Ok(None),
         (None, None) => {}
     }
-    Solc::find(named.as_deref(), &requirement).map(Some)
+    Solc::find(named.as_deref(), &requirement, root).map(Some)
+}
+
+/// A hash of forge and of `solc`, or without one, of all the compilers that forge may choose.
+fn tools_key(solc: Option<&Solc>) -> Result<String> {
+    let compilers = match solc {
+        Some(solc) => vec![solc.identity()?],
+        None => svm_compilers().iter().map(|it| cache::file_stamp(it)).collect::<Result<_>>()?,
+    };
+    cache::key(&(cache::file_stamp(&which::which("forge")?)?, compilers))
 }
 
 impl Builder<'_> {
     fn build(&self, roots: &[String]) -> Result<Project> {
-        // The same settings and texts give the same artifacts, so forge need not even start.
-        let root = self.root.to_string_lossy();
-        let entry = Entry::new(&(&root, &self.config_key, roots))?;
-        if let Some(project) = entry.load().filter(|project| self.is_current(project)) {
-            return Ok(project);
+        // The same settings, tools and texts give the same artifacts, so forge need not even start.
+        let entry = Entry::new(&(self.root.to_string_lossy(), &self.config_key, roots))?;
+        if let Some(build) = entry.load::<Build>().filter(|build| self.is_current(build)) {
+            return Ok(build.project);
         }
-
-        // forge keeps the artifacts of other versions and profiles, so each gets its own folder.
-        let variant =
-            (self.solc.as_ref().map(|solc| &solc.version), std::env::var("FOUNDRY_PROFILE").ok());
-        let folders = cache::cache_dir()?.join("forge");
-        cache::remove_old(&folders);
-        let folder = folders.join(cache::key(&(root, variant))?);
-        let _lock = cache::lock(&folder)?;
         info!("Compiling");
         loop {
             let start = SystemTime::now();
-            self.run_forge(&folder, roots).map_err(explain)?;
-            let project = forge_output::read(self.root, &folder, roots)?;
+            let build = self.build_with_any_solc(roots).map_err(explain)?;
             // The text of a file that was saved meanwhile would not match its artifacts.
-            if !self.was_edited(&project, start..SystemTime::now()) {
-                entry.store(&project);
-                return Ok(project);
+            if !self.was_edited(&build.project, start..SystemTime::now()) {
+                entry.store(&build);
+                return Ok(build.project);
             }
         }
     }
@@ -146,24 +154,25 @@ impl Builder<'_> {
         files.any(|file| file.modified().is_ok_and(|time| period.contains(&time)))
     }
 
-    fn is_current(&self, project: &Project) -> bool {
-        let mut sources = project.sources.iter();
-        sources.all(|source| {
-            read_source(&self.root.join(&source.path)).is_ok_and(|t| t == source.text)
-        })
+    fn is_current(&self, Build { project, supplied_solc }: &Build) -> bool {
+        let is_unchanged = |source: &Source| {
+            read_source(&self.root.join(&source.path)).is_ok_and(|text| text == source.text)
+        };
+        let is_still_chosen = |(pragmas, identity): &(Vec<String>, String)| {
+            let mut requirement = Requirement::default();
+            pragmas.iter().for_each(|range| requirement.add(range, "the sources"));
+            let solc = Solc::find(None, &requirement, self.root);
+            solc.and_then(|solc| solc.identity()).is_ok_and(|today| today == *identity)
+        };
+        project.sources.iter().all(is_unchanged) && supplied_solc.iter().all(is_still_chosen)
     }
 
-    fn run_forge(&self, folder: &Path, roots: &[String]) -> Result<()> {
-        let run = |solc: Option<&Solc>| {
-            let mut command = self.command(folder, roots)?;
-            if let Some(solc) = solc {
-                command.arg("--use").arg(&solc.path);
-            }
-            tool::run(command.arg("--offline"), b"").map(drop)
-        };
-        let error = match run(self.solc.as_ref()) {
+    /// Builds with the pinned compiler or one of forge's own, or else with one that we find.
+    fn build_with_any_solc(&self, roots: &[String]) -> Result<Build> {
+        let by_forge = |project| Build { project, supplied_solc: None };
+        let error = match self.run_forge(roots, self.solc.as_ref(), &["--offline"]) {
             Err(error) if self.solc.is_none() && lacks_compiler(&error) => error,
-            result => return result,
+            result => return result.map(by_forge),
         };
         let resolver =
             Resolver::new(self.root, &self.config.remappings, &self.config.include_paths)?;
@@ -171,11 +180,28 @@ impl Builder<'_> {
         let requirement = graph.requirement(graph.units.keys().map(String::as_str));
         if !requirement.is_satisfiable() {
             // Only forge can use several versions in one build, and it has to fetch them itself.
-            return tool::run(&mut self.command(folder, roots)?, b"").map(drop);
+            return self.run_forge(roots, None, &[]).map(by_forge);
         }
-        let solc = Solc::find(None, &requirement)?;
+        let solc = Solc::find(None, &requirement, self.root)?;
         info!("forge has no compiler that fits; using {solc}");
-        run(Some(&solc))
+        let project = self.run_forge(roots, Some(&solc), &["--offline"])?;
+        Ok(Build { project, supplied_solc: Some((requirement.ranges(), solc.identity()?)) })
+    }
+
+    fn run_forge(&self, roots: &[String], solc: Option<&Solc>, flags: &[&str]) -> Result<Project> {
+        // forge keeps the artifacts of other compilers and profiles, and tells compilers apart by
+        // their version number alone, so each compiler and profile gets its own folder.
+        let variant = (tools_key(solc)?, std::env::var("FOUNDRY_PROFILE").ok());
+        let folders = cache::cache_dir()?.join("forge");
+        cache::remove_old(&folders);
+        let folder = folders.join(cache::key(&(self.root.to_string_lossy(), variant))?);
+        let _lock = cache::lock(&folder)?;
+        let mut command = self.command(&folder, roots)?;
+        if let Some(solc) = solc {
+            command.arg("--use").arg(&solc.path);
+        }
+        tool::run(command.args(flags), b"")?;
+        forge_output::read(self.root, &folder, roots)
     }
 
     fn command(&self, folder: &Path, roots: &[String]) -> Result<Command> {
@@ -189,7 +215,10 @@ impl Builder<'_> {
             let folders = [&self.config.src, &self.config.test, &self.config.script];
             folders.iter().any(|folder| Path::new(file).starts_with(folder))
         };
-        if roots != self.files || !roots.iter().all(is_own) {
+        let is_found_by_forge = |file| is_own(file) && !reproducers::has_generated_name(file);
+        if roots == self.files && roots.iter().all(is_found_by_forge) {
+            command.args(["--skip", reproducers::GLOB]);
+        } else {
             command.args(roots.iter().map(|file| self.root.join(file)));
         }
         Ok(command)

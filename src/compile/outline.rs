@@ -67,7 +67,7 @@ pub(super) fn doc_comments(text: &str) -> impl Iterator<Item = &str> {
 pub(super) fn read_source(path: &Path) -> Result<String> {
     let text = std::fs::read_to_string(path)
         .with_context(|| format!("cannot read {} as UTF-8 text", path.display()))?;
-    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 #[cfg(test)]

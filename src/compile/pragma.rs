@@ -35,6 +35,11 @@ impl Requirement {
         }
     }
 
+    /// The ranges, from which [`Self::add`] makes this requirement again.
+    pub(super) fn ranges(&self) -> Vec<String> {
+        self.0.keys().cloned().collect()
+    }
+
     pub(super) fn allows(&self, version: &Version) -> bool {
         let release = Version::new(version.major, version.minor, version.patch);
         self.0.values().all(|(ranges, _)| ranges.iter().any(|range| range.matches(&release)))

@@ -11,6 +11,7 @@ use walkdir::{DirEntry, WalkDir};
 use super::Project;
 use super::imports::unit_name;
 use super::outline::{Outline, read_source, without_comments};
+use super::reproducers::is_reproducer;
 use crate::config::{Dialect, PredeployCode, Settings};
 
 /// A call that names an artifact, which the caller need not import; or a declaration of one.
@@ -27,8 +28,8 @@ pub(super) fn is_solidity(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("sol"))
 }
 
-/// The Solidity files below `folders`, named from `root`, without `node_modules` and the files and
-/// folders that are `foreign`.
+/// The Solidity files below `folders`, named from `root`, without `node_modules`, our own
+/// reproducers, and the files and folders that are `foreign`.
 pub(super) fn solidity_files(
     root: &Path,
     folders: &[PathBuf],
@@ -41,6 +42,7 @@ pub(super) fn solidity_files(
     });
     let files =
         entries.flatten().filter(|entry| is_solidity(entry.path()) && entry.path().is_file());
+    let files = files.filter(|entry| !is_reproducer(entry.path()));
     files.map(|entry| unit_name(root, entry.path())).sorted().dedup().collect()
 }
 
@@ -77,7 +79,7 @@ pub(super) fn build_needed(
             project.find(name).context("--contract")?;
         }
     }
-    Ok(project)
+    Ok(project.with_report_paths(root, settings))
 }
 
 fn harness_files(

@@ -23,20 +23,20 @@ use super::{Project, selection, tool};
 use crate::config::{EvmVersion, Settings};
 
 /// Each EVM version, and the first solc to compile for it by default.
-const DEFAULT_EVM_VERSIONS: [(EvmVersion, &str, Version); 13] = [
-    (EvmVersion::Homestead, "homestead", Version::new(0, 4, 21)),
-    (EvmVersion::TangerineWhistle, "tangerineWhistle", Version::new(0, 4, 21)),
-    (EvmVersion::SpuriousDragon, "spuriousDragon", Version::new(0, 4, 21)),
-    (EvmVersion::Byzantium, "byzantium", Version::new(0, 4, 21)),
-    (EvmVersion::Petersburg, "petersburg", Version::new(0, 5, 5)),
-    (EvmVersion::Istanbul, "istanbul", Version::new(0, 5, 14)),
-    (EvmVersion::Berlin, "berlin", Version::new(0, 8, 5)),
-    (EvmVersion::London, "london", Version::new(0, 8, 7)),
-    (EvmVersion::Paris, "paris", Version::new(0, 8, 18)),
-    (EvmVersion::Shanghai, "shanghai", Version::new(0, 8, 20)),
-    (EvmVersion::Cancun, "cancun", Version::new(0, 8, 25)),
-    (EvmVersion::Prague, "prague", Version::new(0, 8, 30)),
-    (EvmVersion::Osaka, "osaka", Version::new(0, 8, 31)),
+const DEFAULT_EVM_VERSIONS: [(EvmVersion, Version); 13] = [
+    (EvmVersion::Homestead, Version::new(0, 4, 21)),
+    (EvmVersion::TangerineWhistle, Version::new(0, 4, 21)),
+    (EvmVersion::SpuriousDragon, Version::new(0, 4, 21)),
+    (EvmVersion::Byzantium, Version::new(0, 4, 21)),
+    (EvmVersion::Petersburg, Version::new(0, 5, 5)),
+    (EvmVersion::Istanbul, Version::new(0, 5, 14)),
+    (EvmVersion::Berlin, Version::new(0, 8, 5)),
+    (EvmVersion::London, Version::new(0, 8, 7)),
+    (EvmVersion::Paris, Version::new(0, 8, 18)),
+    (EvmVersion::Shanghai, Version::new(0, 8, 20)),
+    (EvmVersion::Cancun, Version::new(0, 8, 25)),
+    (EvmVersion::Prague, Version::new(0, 8, 30)),
+    (EvmVersion::Osaka, Version::new(0, 8, 31)),
 ];
 
 #[derive(Deserialize)]
@@ -62,6 +62,9 @@ struct SourceOutput<'a> {
     id: usize,
     #[serde(borrow)]
     ast: Option<&'a RawValue>,
+    /// Before 0.4.12, solc gives only this tree.
+    #[serde(borrow, rename = "legacyAST")]
+    legacy_ast: Option<&'a RawValue>,
 }
 
 /// A failed code generation leaves parts out.
@@ -103,13 +106,14 @@ pub(super) fn compile(settings: &Settings, options: &Options, target: &Path) -> 
         false => Vec::new(),
     };
     selection::build_needed(settings, root, target, &files, |roots| {
-        build(settings, options, &Graph::load(&resolver, roots)?, roots)
+        build(settings, options, root, &Graph::load(&resolver, roots)?, roots)
     })
 }
 
 fn build(
     settings: &Settings,
     options: &Options,
+    folder: &Path,
     graph: &Graph,
     roots: &[String],
 ) -> Result<Project> {
@@ -119,7 +123,7 @@ fn build(
             Some(version) => Requirement::exactly(version, "the config"),
             None => graph.requirement(names.iter().copied()),
         };
-        let solc = Solc::find(settings.compile.solc_path.as_deref(), &requirement)?;
+        let solc = Solc::find(settings.compile.solc_path.as_deref(), &requirement, folder)?;
         info!("Using {solc}");
         let input = standard_json(settings, options, &solc, graph, &names);
         jobs.push((solc, input));
@@ -132,7 +136,7 @@ fn build(
 
     let mut assembler = Assembler::default();
     for (solc, input) in &jobs {
-        run(solc, input, graph, &mut assembler)?;
+        run(solc, folder, input, graph, &mut assembler)?;
     }
     let project = assembler.finish();
     entry.store(&project);
@@ -175,9 +179,9 @@ fn standard_json(
     // The compiler's default, unless the chain could not run that code.
     let evm_version = DEFAULT_EVM_VERSIONS
         .into_iter()
-        .rfind(|(evm, _, since)| *evm <= settings.chain.evm_version && *since <= solc.version);
-    if let (None, Some((_, name, _))) = (solc_settings.get("evmVersion"), evm_version) {
-        solc_settings["evmVersion"] = json!(name);
+        .rfind(|(evm, since)| *evm <= settings.chain.evm_version && *since <= solc.version);
+    if let (None, Some((evm, _))) = (solc_settings.get("evmVersion"), evm_version) {
+        solc_settings["evmVersion"] = json!(evm.name());
     }
     let fields = ["object", "sourceMap", "linkReferences"];
     let outputs = itertools::iproduct!(["bytecode", "deployedBytecode"], fields)
@@ -190,8 +194,15 @@ fn standard_json(
     json!({"language": "Solidity", "sources": sources, "settings": solc_settings})
 }
 
-fn run(solc: &Solc, input: &Value, graph: &Graph, assembler: &mut Assembler) -> Result<()> {
+fn run(
+    solc: &Solc,
+    folder: &Path,
+    input: &Value,
+    graph: &Graph,
+    assembler: &mut Assembler,
+) -> Result<()> {
     let mut command = Command::new(&solc.path);
+    command.current_dir(folder);
     let printed = tool::run(command.arg("--standard-json"), input.to_string().as_bytes())?;
     let output: Output = serde_json::from_slice(&printed)
         .with_context(|| format!("{solc} did not answer in standard JSON"))?;
@@ -211,7 +222,7 @@ fn run(solc: &Solc, input: &Value, graph: &Graph, assembler: &mut Assembler) -> 
     for (path, source) in &output.sources {
         let unit =
             graph.units.get(path).with_context(|| format!("{solc} made up the source {path}"))?;
-        assembler.add_source(path, unit.text.clone(), source.ast)?;
+        assembler.add_source(path, unit.text.clone(), source.ast.or(source.legacy_ast))?;
     }
     for (path, contracts) in output.contracts {
         for (name, ContractOutput { abi, evm }) in contracts {

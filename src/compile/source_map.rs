@@ -54,7 +54,7 @@ impl Project {
     /// A location as `path:line`.
     pub fn describe(&self, location: &Location) -> String {
         let source = &self.sources[location.source];
-        format!("{}:{}", source.path, source.line(location.span.start))
+        format!("{}:{}", source.report_path, source.line(location.span.start))
     }
 
     fn location(&self, artifact: &Artifact, element: &SourceElement) -> Option<Location> {

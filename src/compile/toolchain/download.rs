@@ -11,7 +11,7 @@ use serde::Deserialize;
 use sha2::{Digest, Sha256};
 use tracing::info;
 
-use super::{Solc, ask_version};
+use super::Solc;
 use crate::compile::cache;
 use crate::compile::pragma::Requirement;
 
@@ -64,10 +64,10 @@ pub(super) fn install(mirror: &str, store: &Path, requirement: &Requirement) -> 
     let folder = store.join(version.to_string());
     let trial = folder.join(format!("trial{EXE_SUFFIX}"));
     cache::write(&trial, &binary, true)?;
-    ask_version(&trial)?;
+    Solc::ask(trial.clone(), &folder)?;
     let path = executable(&folder);
     std::fs::rename(trial, &path)?;
-    Ok(Solc { version, path })
+    Ok(Solc::installed(version, path))
 }
 
 fn platform() -> Result<&'static str> {
@@ -128,7 +128,7 @@ mod tests {
         let mut requirement = Requirement::default();
         requirement.add("^0.3.0", "A.sol");
         let installed = install(&mirror, store.path(), &requirement);
-        (installed, installed::find(store.path(), &requirement).unwrap())
+        (installed, installed::find(store.path(), &requirement, store.path()).unwrap())
     }
 
     #[test]

@@ -9,10 +9,11 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
+use itertools::Itertools;
 use semver::Version;
 use tracing::info;
 
-use super::cache::{self, Entry};
+use super::cache;
 use super::pragma::Requirement;
 use super::tool;
 
@@ -20,16 +21,31 @@ use super::tool;
 pub(super) struct Solc {
     pub version: Version,
     pub path: PathBuf,
+    /// What `--version` printed, which names the commit too. Empty if the compiler was not asked.
+    banner: String,
 }
 
 /// An executable solc of this version, which is fetched if none is installed.
 pub fn solc_executable(version: &Version) -> Result<PathBuf> {
-    Ok(Solc::find(None, &Requirement::exactly(version, "requested"))?.path)
+    Ok(Solc::find(None, &Requirement::exactly(version, "requested"), Path::new("."))?.path)
+}
+
+/// The compilers that forge chooses among when the project pins none.
+pub(super) fn svm_compilers() -> Vec<PathBuf> {
+    let compilers =
+        installed::svm_homes().flat_map(|home| installed::list(&home, installed::svm_file));
+    compilers.map(|(_, path)| path).sorted().collect()
 }
 
 impl Solc {
-    /// The compiler that the user `named`, or else one that meets `requirement`.
-    pub(super) fn find(named: Option<&Path>, requirement: &Requirement) -> Result<Self> {
+    /// The compiler that the user `named`, or else one that meets `requirement`. `folder` is where
+    /// the compiler will run, since a version manager may choose a version by the working folder.
+    pub(super) fn find(
+        named: Option<&Path>,
+        requirement: &Requirement,
+        folder: &Path,
+    ) -> Result<Self> {
+        let store = cache::cache_dir()?.join("solc");
         if let Some(named) = named {
             let path = which::which(named).with_context(|| {
                 format!(
@@ -37,15 +53,14 @@ impl Solc {
                     named.display()
                 )
             })?;
-            return Self::at(path);
+            return Self::at(path, &store, folder);
         }
-        let store = cache::cache_dir()?.join("solc");
-        if let Some(solc) = installed::find(&store, requirement)? {
+        if let Some(solc) = installed::find(&store, requirement, folder)? {
             return Ok(solc);
         }
         let _lock = cache::lock(&store)?;
         // The process that held the lock may have fetched what we need.
-        if let Some(solc) = installed::find(&store, requirement)? {
+        if let Some(solc) = installed::find(&store, requirement, folder)? {
             return Ok(solc);
         }
         download::install(&download::mirror(), &store, requirement).or_else(|error| {
@@ -59,19 +74,38 @@ impl Solc {
         })
     }
 
-    /// The compiler at `path`, which is asked for its version only once.
-    fn at(path: PathBuf) -> Result<Self> {
-        let entry = Entry::new(&("version", identity(&path)?))?;
-        let version = match entry.load() {
-            Some(version) => version,
-            None => ask_version(&path).inspect(|version| entry.store(version))?,
-        };
-        Ok(Self { version, path })
+    /// A compiler whose version is known from the folder that it was installed into.
+    fn installed(version: Version, path: PathBuf) -> Self {
+        Self { version, path, banner: String::new() }
+    }
+
+    /// The compiler at `path`. Unless it is in our own `store`, it is asked for its version on
+    /// every start: a script or a version manager's shim stays the same file when it is switched
+    /// to another compiler. A native solc answers within milliseconds.
+    fn at(path: PathBuf, store: &Path, folder: &Path) -> Result<Self> {
+        let home = path.parent().filter(|home| home.parent() == Some(store));
+        if let Some(version) = home.and_then(|home| home.file_name()?.to_str()?.parse().ok()) {
+            return Ok(Self::installed(version, path));
+        }
+        Self::ask(path, folder)
+    }
+
+    /// Runs `path --version` in `folder`.
+    fn ask(path: PathBuf, folder: &Path) -> Result<Self> {
+        let printed = tool::run(Command::new(&path).arg("--version").current_dir(folder), b"")?;
+        let banner = String::from_utf8_lossy(&printed).trim().to_owned();
+        let version = banner.split_once("Version: ").and_then(|(_, rest)| {
+            rest.split(|c: char| !c.is_ascii_digit() && c != '.').next()?.parse().ok()
+        });
+        let version = version.with_context(|| {
+            format!("{} is not solc: --version gave `{banner}`", path.display())
+        })?;
+        Ok(Self { version, path, banner })
     }
 
     /// A hash that changes when the compiler does.
     pub(super) fn identity(&self) -> Result<String> {
-        identity(&self.path)
+        cache::key(&(cache::file_stamp(&self.path)?, &self.banner))
     }
 }
 
@@ -79,23 +113,4 @@ impl fmt::Display for Solc {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "solc {} ({})", self.version, self.path.display())
     }
-}
-
-fn identity(path: &Path) -> Result<String> {
-    let file =
-        dunce::canonicalize(path).with_context(|| format!("cannot open {}", path.display()))?;
-    let metadata = file.metadata()?;
-    let age = metadata.modified()?.duration_since(std::time::UNIX_EPOCH).ok();
-    cache::key(&(file.to_string_lossy(), metadata.len(), age, installed::solc_select_choice()))
-}
-
-fn ask_version(path: &Path) -> Result<Version> {
-    let printed = tool::run(Command::new(path).arg("--version"), b"")?;
-    let printed = String::from_utf8_lossy(&printed);
-    let version = printed.split_once("Version: ").and_then(|(_, rest)| {
-        rest.split(|c: char| !c.is_ascii_digit() && c != '.').next()?.parse().ok()
-    });
-    version.with_context(|| {
-        format!("{} is not solc: --version gave `{}`", path.display(), printed.trim())
-    })
 }

@@ -60,5 +60,5 @@ pub(super) fn launcher(store: &Path, version: Version) -> Result<Solc> {
     };
     let script = place("launcher.cjs", &LAUNCHER.replace('\r', ""))?;
     let path = if cfg!(windows) { place("launcher.cmd", WINDOWS_LAUNCHER)? } else { script };
-    Ok(Solc { version, path })
+    Ok(Solc::installed(version, path))
 }

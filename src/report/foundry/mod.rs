@@ -11,7 +11,6 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use alloy_primitives::{hex, keccak256};
 use anyhow::{Context, Result};
 use tracing::{info, warn};
 
@@ -19,12 +18,12 @@ use self::script::Script;
 use super::files::shown;
 use super::{Report, replay};
 use crate::chain::Recording;
+use crate::compile::reproducer_name;
 use crate::corpus::staged;
 use crate::providers::{Cause, Verdict};
 
 /// Stands for the contract's name until the rest, which that name is a hash of, is known.
 const NAME: &str = "\0";
-const MAX_STEM: usize = 80;
 
 /// Writes a test for each failure.
 pub(super) fn write(report: &Report<'_>, folder: &Path) -> Vec<Result<()>> {
@@ -64,9 +63,7 @@ pub(super) fn write(report: &Report<'_>, folder: &Path) -> Vec<Result<()>> {
 
 /// Names the file after its content. One that is already there may have been edited, and stays.
 fn save(folder: &Path, test: &str, source: &str) -> Result<PathBuf> {
-    let stem = test.split('(').next().unwrap_or_default().chars().take(MAX_STEM);
-    let stem: String = stem.map(|it| if it.is_ascii_alphanumeric() { it } else { '_' }).collect();
-    let name = format!("Repro_{stem}_{}", hex::encode(&keccak256(source)[..4]));
+    let name = reproducer_name(test, source);
     let path = folder.join(format!("{name}.t.sol"));
     match staged(&path, source.replace(NAME, &name).as_bytes())?.persist_noclobber(&path) {
         Err(refused) if refused.error.kind() != ErrorKind::AlreadyExists => {

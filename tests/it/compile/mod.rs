@@ -4,12 +4,18 @@ mod crytic;
 mod facts;
 mod forge;
 mod solc;
+mod staleness;
 
 use std::path::Path;
 
 use anyhow::Result;
 use medusa::internal::compile::{CodeKind, Project, compile};
 use medusa::internal::config::{Overrides, Settings, load_in};
+
+/// The solc of this version, which is fetched if none is installed.
+pub fn solc_of(version: &str) -> std::path::PathBuf {
+    medusa::internal::compile::solc_executable(&version.parse().unwrap()).unwrap()
+}
 
 fn settings(root: &Path, target: &str) -> Settings {
     load_in(root, &Overrides { target: Some(target.into()), ..Overrides::default() }).unwrap()

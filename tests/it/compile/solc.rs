@@ -132,9 +132,41 @@ fn the_compiler_runs_only_for_new_input() {
 
     let as_json = || serde_json::to_value(compile(&settings).unwrap()).unwrap();
     assert_eq!(as_json(), as_json());
-    assert_eq!(calls(), "--version\n--standard-json\n");
+    assert_eq!(calls(), "--version\n--standard-json\n--version\n");
     write(&folder.path().join("B.sol"), "contract C {}");
     assert_eq!(names(&compile(&settings).unwrap()), ["B.sol:C"]);
+}
+
+#[test]
+fn the_oldest_solc_gives_the_same_facts_as_its_successors() {
+    let facts = |version: &str| {
+        let source = format!(
+            "pragma solidity {version};
+            library L {{ function g() returns (int) {{ return -3 days; }} }}
+            contract I {{ function bare(uint); }}
+            contract Old {{
+                uint n = 7;
+                modifier m() {{ if (n == 99) throw; _; }}
+                function() {{}}
+                function up(uint x) m {{
+                    var y = x > 1 ? 1 : 2;
+                    for (uint i = 0; i < 2; i++) {{ continue; }}
+                    for (;;) break;
+                    do {{ x++; }} while (x < (5));
+                    require(sha3('ab') != 0 && msg.sender != 0x7109709ECfa91a80626fF3989D68f67F5b1DD12D);
+                }}
+            }}"
+        );
+        let project = build(folder_with(&[("Old.sol", &source)]).path(), ".").unwrap();
+        assert!(project.artifacts[project.find("L").unwrap()].is_library);
+        let mut facts = serde_json::to_value(&project.sources[0]).unwrap();
+        facts["text"].take();
+        facts
+    };
+    let oldest = facts("0.4.11");
+    let functions = oldest["functions"].as_array().unwrap().iter().map(|it| &it["name"]);
+    assert_eq!(functions.collect_vec(), ["L.g", "Old.m", "Old.fallback", "Old.up"]);
+    assert_eq!(oldest, facts("0.4.25"));
 }
 
 #[cfg(unix)]

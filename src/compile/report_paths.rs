@@ -1,0 +1,25 @@
+//! The paths by which reports name source files.
+//!
+//! The compiler, the filters and the cheatcodes name a file from its project's folder. Terminals,
+//! editors, genhtml and CI services look for a file from the folder in which medusa ran.
+
+use std::path::Path;
+
+use super::Project;
+use super::imports::unit_name;
+use crate::config::Settings;
+
+impl Project {
+    /// Fills in the report paths of a project that was compiled in the canonical folder `root`.
+    /// They start at the working folder if that holds the project, or else at the config's folder
+    /// if that does, or else at `root`.
+    pub(super) fn with_report_paths(mut self, root: &Path, settings: &Settings) -> Self {
+        let candidates = [Path::new("."), &settings.root].into_iter().flat_map(dunce::canonicalize);
+        let mut holders = candidates.filter(|folder| root.starts_with(folder));
+        self.report_root = holders.next().unwrap_or_else(|| root.to_owned());
+        for source in &mut self.sources {
+            source.report_path = unit_name(&self.report_root, &root.join(&source.path));
+        }
+        self
+    }
+}
