@@ -7,11 +7,12 @@ use alloy_primitives::{Address, B256, U256};
 use anyhow::{Context, Result};
 use askama::Template;
 use itertools::Itertools;
+use semver::Version;
 
 use super::NAME;
 use super::literals::{self, Literals, bytes, string};
 use crate::chain::{CHEATCODE_ADDRESS, Status};
-use crate::config::Dialect;
+use crate::config::{Dialect, EvmVersion};
 use crate::harness::{Creation, Harness, Reverts, Rule, SetupStep, TestKind, error_message};
 use crate::providers::{Cause, Reproducer};
 use crate::report::TestReport;
@@ -20,6 +21,8 @@ use crate::sequence::{Arguments, Call, Delay, Entry, Step};
 
 /// Longer argument lists are written as hex, or solc could run out of stack.
 const MAX_ARGUMENTS: usize = 6;
+/// The first solc that can compile a test, as the template's pragma says.
+const OLDEST_SOLC: Version = Version::new(0, 6, 2);
 
 #[derive(Template)]
 #[template(path = "test.sol.txt", config = "src/report/foundry/askama.toml", escape = "none")]
@@ -132,7 +135,7 @@ impl<'a> Script<'a> {
                 format!("vm.fee({});", block.base_fee),
                 format!("vm.coinbase({});", literals::address(block.coinbase)),
             ]);
-            if !block.prevrandao.is_zero() {
+            if !block.prevrandao.is_zero() && settings.chain.evm_version >= EvmVersion::Paris {
                 self.setup.push(format!("vm.prevrandao({});", block.prevrandao));
             }
         }
@@ -185,7 +188,11 @@ impl<'a> Script<'a> {
         }
         let mut code = artifact.map_or(bytes(&creation.code), |artifact| {
             let path = &project.sources[artifact.source].path;
-            self.imports.insert(string(path));
+            // The import makes forge build the file. A file that needs another compiler than the
+            // test would break the whole build instead.
+            if artifact.compiler.parse().is_ok_and(|version: Version| version >= OLDEST_SOLC) {
+                self.imports.insert(string(path));
+            }
             format!("vm.getCode({})", string(&format!("{path}:{}", artifact.name)))
         });
         if !creation.arguments.is_empty() {

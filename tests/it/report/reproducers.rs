@@ -3,7 +3,8 @@
 use std::fs;
 
 use super::{forge_verdicts, fuzz, marked, named, read, read_json, run};
-use crate::support::{copy_of, write};
+use crate::compile::solc_of;
+use crate::support::{copy_of, folder_with, forge, write};
 
 const SOURCE: &str = "test/Bugs.sol";
 const HANDLERS: [&str; 10] =
@@ -71,7 +72,7 @@ fn foundry_project_through_the_ir() {
 #[test]
 fn an_edited_reproducer_stays() {
     let source = "contract C { function f(uint8 x) external { assert(x < 9); } }";
-    let project = crate::support::folder_with(&[("C.sol", source)]);
+    let project = folder_with(&[("C.sol", source)]);
     let again = || run(fuzz(project.path()).args(["C.sol", "--reproducer-dir", "repro"]), 7);
     let files = || {
         Vec::from_iter(
@@ -83,4 +84,79 @@ fn an_edited_reproducer_stays() {
     write(file, "mine");
     again();
     assert_eq!((files().len(), fs::read_to_string(file).unwrap().as_str()), (1, "mine"));
+}
+
+/// forge runs a project under the newest rules that its solc knows: Istanbul's, for 0.7.6.
+#[test]
+fn a_reproducer_runs_under_the_campaigns_rules_whatever_the_solc() {
+    let source = "pragma solidity 0.7.6;
+        contract Dial {
+            uint256 level;
+            function turn(uint256 x) public { level = x; }
+            function echidna_low() public view returns (bool) {
+                // Prague's precompile for BLS sums, and the PREVRANDAO that Echidna sets.
+                (, bytes memory sum) = address(0x0b).staticcall(new bytes(256));
+                return level < 10 && sum.length == 128 && block.difficulty == 42069;
+            }
+        }";
+    let project = folder_with(&[("foundry.toml", "[profile.default]"), ("src/Dial.sol", source)]);
+    let (root, solc) = (project.path(), solc_of("0.7.6"));
+    let flags = ["src/Dial.sol", "--test-mode", "property", "--reproducer-dir", "test"];
+    run(fuzz(root).env("MEDUSA_SOLC", &solc).args(flags), 7);
+    let forge_test = || {
+        let output = forge(root).env("FOUNDRY_SOLC", &solc).arg("test").output().unwrap();
+        String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
+    };
+    let before = forge_test();
+    assert!(before.contains("[FAIL: echidna_low() returned false]"), "{before}");
+    write(&root.join("src/Dial.sol"), source.replace("level = x;", "level = x % 10;"));
+    let after = forge_test();
+    assert!(after.contains("[PASS] test_reproduce()"), "{after}");
+}
+
+#[test]
+fn a_call_that_reverts_leaves_no_warp_behind() {
+    let source = "interface Vm { function warp(uint256) external; }
+        contract C {
+            uint256 count;
+            function up() external {
+                count++;
+                // the fix
+            }
+            function property_early() external view returns (bool) {
+                return count == 0 && block.timestamp < 1e15;
+            }
+        }";
+    let project = folder_with(&[("foundry.toml", "[profile.default]"), ("src/C.sol", source)]);
+    let root = project.path();
+    run(fuzz(root).args(["src/C.sol", "--reproducer-dir", "test/repro"]), 7);
+    assert!(matches!(&forge_verdicts(root)[..], [(false, _)]));
+    let fix = "Vm(0x7109709ECfa91a80626fF3989D68f67F5b1DD12D).warp(1e15); revert();";
+    write(&root.join("src/C.sol"), source.replace("// the fix", fix));
+    run(fuzz(root).args(["src/C.sol", "--test-limit", "100"]), 0);
+    assert!(matches!(&forge_verdicts(root)[..], [(true, _)]));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_reproducer_builds_beside_a_contract_for_an_older_solc() {
+    let source = "pragma solidity 0.4.25;
+        contract Old {
+            uint256 level;
+            function turn(uint256 x) public { level = x; }
+            function property_low() public view returns (bool) { return level < 10; }
+        }";
+    let project = folder_with(&[("foundry.toml", "[profile.default]"), ("src/Old.sol", source)]);
+    let root = project.path();
+    let flags = ["src/Old.sol", "--reproducer-dir", "test"];
+    run(fuzz(root).env("MEDUSA_SOLC", solc_of("0.4.25")).args(flags), 7);
+    for version in ["0.4.25", "0.8.28"] {
+        let installed = root.join(format!(".svm/{version}/solc-{version}"));
+        write(&installed, format!("#!/bin/sh\nexec {:?} \"$@\"\n", solc_of(version)));
+        crate::support::make_executable(&installed);
+    }
+    let mut forge = forge(root);
+    let output = forge.env_remove("FOUNDRY_SOLC").env("HOME", root).arg("test").output().unwrap();
+    let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+    assert!(printed.contains("[FAIL: property_low() returned false]"), "{printed}");
 }
