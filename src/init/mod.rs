@@ -53,6 +53,12 @@ pub fn propose(mut settings: Settings, out: &Path, scaffold: Option<&str>) -> Re
         (calls.allow, calls.deny, calls.weights) = Default::default();
         tests.property_prefixes = Settings::defaults(folder).tests.property_prefixes;
         (tests.properties, tests.assertions) = (true, true);
+        if scaffold::hides_assertions(&build, contract)? {
+            info!(
+                "Before solc 0.8 a failed assert shows only in a direct call, so testAllContracts is on"
+            );
+            (tests.all_contracts, calls.deployed_contracts) = (true, true);
+        }
     } else if settings.deploy.targets.iter().all(|target| target.name.is_none()) {
         let may_point = is_new && is_foundry;
         match has_sources(&settings.compile.target).then(|| compile(&settings)) {

@@ -79,6 +79,13 @@ pub(super) fn harness(
     Ok((Draft { path: folder.join(format!("{name}.sol")), text }, name))
 }
 
+/// Whether a handler would take a failed `assert` of `contract` for a plain revert. Before solc 0.8
+/// that is an `INVALID`, which returns no data to pass on.
+pub(super) fn hides_assertions(build: &Build, contract: &str) -> Result<bool> {
+    let compiler = &build.project.artifacts[build.project.find(contract)?].compiler;
+    Ok(Version::parse(compiler)? < Version::new(0, 8, 0))
+}
+
 /// Whether a function only returns a public variable, and so has no body in any source.
 fn is_getter(project: &Project, function: &Function) -> bool {
     let mut bodies = project.sources.iter().flat_map(|source| &source.functions);

@@ -103,9 +103,6 @@ fn a_scaffold_runs_with_each_solc_that_it_supports() {
         expect(&made, 0, "Wrote OldHarness.sol");
         assert!(!made.stderr.contains("warning"), "{}", made.stderr);
         let fuzzed = fuzz(project.path(), "--test-limit 2000");
-        assert_eq!(
-            Vec::from_iter(fuzzed.failed()),
-            ["OldHarness.call_place((uint8,bytes),address)"]
-        );
+        assert_eq!(Vec::from_iter(fuzzed.failed()), ["Old.place((uint8,bytes),address)"]);
     }
 }
