@@ -20,7 +20,7 @@ use crate::locate::atlas::{Atlas, is_test_library};
 /// The coverage of one source file.
 pub(super) struct FileCoverage<'a> {
     pub source: &'a Source,
-    /// The lines on which a statement or a function begins.
+    /// The lines on which a statement, a branch or a function begins.
     pub lines: BTreeMap<usize, Hits>,
     /// Each function's line, name and hits.
     pub functions: Vec<(usize, &'a str, u64)>,
@@ -34,7 +34,8 @@ pub(super) struct FileCoverage<'a> {
 struct Evidence {
     statements: HashMap<usize, Hits>,
     functions: HashMap<usize, Hits>,
-    branches: HashMap<usize, [u64; 2]>,
+    /// How often each branch was reached, and the hits of its two sides.
+    branches: HashMap<usize, (Hits, [u64; 2])>,
 }
 
 /// Replays the suites, and maps what ran to the sources that `exclusions` leave, sorted by path.
@@ -62,7 +63,7 @@ pub(super) fn measure<'a>(
     let files = shown.map(|(outline, evidence)| evidence.into_file(outline));
     Ok(files
         .filter(|file| !file.lines.is_empty())
-        .sorted_by_key(|file| &file.source.path)
+        .sorted_by_key(|file| &file.source.report_path)
         .collect())
 }
 
@@ -79,7 +80,8 @@ impl Evidence {
         for Witness { location, substantial, hits, sides } in witnesses {
             let mut statement = outline.statement(&location.span);
             if let (Some(sides), Some(branch)) = (sides, outline.branch(&location.span)) {
-                let sum = self.branches.entry(branch).or_default();
+                let (reached, sum) = self.branches.entry(branch).or_default();
+                *reached = most(*reached, *hits);
                 *sum = [sum[0] + sides[0], sum[1] + sides[1]];
                 statement = statement.or_else(|| outline.condition(&location.span));
             }
@@ -151,9 +153,13 @@ impl Evidence {
             }
         }
         for (index, span) in source.branches.iter().enumerate() {
-            let sides = self.branches.get(&index).copied();
-            let sides = sides.or_else(|| is_unreached(span).then_some([0, 0]));
-            file.branches.extend(sides.map(|sides| (source.line(span.start), sides)));
+            // The initializer of a state variable has no lines of its own, and so no branches.
+            let counts = self.branches.get(&index).filter(|_| outline.function(span).is_some());
+            let counts = counts.copied().or_else(|| is_unreached(span).then(Default::default));
+            if let Some((reached, sides)) = counts {
+                mark(span.start, reached);
+                file.branches.push((source.line(span.start), sides));
+            }
         }
         file.functions.sort_unstable();
         file.branches.sort_by_key(|(line, _)| *line);

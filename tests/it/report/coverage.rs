@@ -7,7 +7,8 @@ use lcov::{Reader, Record};
 use tempfile::TempDir;
 
 use super::{fuzz, marked, read, run};
-use crate::support::{copy_of, forge, write};
+use crate::compile::solc_of;
+use crate::support::{copy_of, folder_with, forge, lacks, write};
 
 const SOURCE: &str = "src/Ledger.sol";
 
@@ -83,7 +84,7 @@ fn excluded_sources_are_left_out() {
         ("skip/B.sol", "abstract contract B { uint x; function b() external { x = 2; } }"),
         ("medusa.yaml", "fuzzing: {testLimit: 100, coverageExclusions: ['skip/**']}"),
     ];
-    let project = crate::support::folder_with(&files);
+    let project = folder_with(&files);
     run(fuzz(project.path()).arg("A.sol"), 0);
     let lcov = read(project.path(), "corpus/coverage/lcov.info");
     assert_eq!(Vec::from_iter(lcov.lines().filter(|line| line.starts_with("SF:"))), ["SF:A.sol"]);
@@ -103,11 +104,115 @@ fn a_corpus_too_dear_to_trace_whole_still_shows_every_line() {
             } }";
     let files =
         [("A.sol", source), ("medusa.yaml", "fuzzing: {testLimit: 300, targetContracts: [A]}")];
-    let project = crate::support::folder_with(&files);
+    let project = folder_with(&files);
     run(fuzz(project.path()).arg("A.sol"), 0);
     let lcov = read(project.path(), "corpus/coverage/lcov.info");
     let sides = |line: &str| lcov.lines().filter(|it| it.starts_with(line)).collect::<Vec<_>>();
     assert!(lcov.lines().all(|line| !line.starts_with("DA:") || !line.ends_with(",0")), "{lcov}");
     assert!(sides("BRDA:9,").iter().all(|side| !side.ends_with(",0")), "{lcov}");
     assert_eq!(sides("BRDA:9,").len(), 2);
+}
+
+/// Asserts what LCOV 2 demands of the one source file in `lcov`. It takes a function to end where
+/// the next begins.
+fn assert_consistent(lcov: &str) {
+    let (mut lines, mut branches) = (BTreeMap::new(), BTreeMap::<_, bool>::new());
+    let (mut starts, mut functions) = (BTreeMap::new(), BTreeMap::<_, bool>::new());
+    for record in Reader::new(lcov.as_bytes()) {
+        match record.unwrap() {
+            Record::LineData { line, count, .. } => _ = lines.insert(line, count > 0),
+            Record::BranchData { line, taken, .. } => {
+                *branches.entry(line).or_default() |= taken > Some(0);
+            }
+            Record::FunctionName { name, start_line } => {
+                assert_eq!(starts.insert(name, start_line), None, "{lcov}");
+            }
+            Record::FunctionData { name, count } => {
+                *functions.entry(starts[&name]).or_default() |= count > 0;
+            }
+            _ => {}
+        }
+    }
+    for (line, is_taken) in &branches {
+        assert_eq!(lines.get(line), Some(is_taken), "the branches of line {line}: {lcov}");
+    }
+    for (&start, &ran) in &functions {
+        let end = functions.range(start + 1..).next().map_or(u32::MAX, |(line, _)| *line);
+        assert!(lines.contains_key(&start), "{lcov}");
+        assert_eq!(lines.range(start..end).any(|it| *it.1), ran, "the function at {start}: {lcov}");
+    }
+}
+
+#[test]
+fn functions_and_branches_never_contradict_their_lines() {
+    let source = include_str!("../../../testdata/report/Awkward.sol");
+    for arguments in ["", "--optimize", "--optimize --via-ir"] {
+        let project = folder_with(&[("Awkward.sol", source)]);
+        let root = project.path();
+        run(fuzz(root).args(["--test-limit", "3000", &format!("--solc-args={arguments}")]), 0);
+        let lcov = read(root, "corpus/coverage/lcov.info");
+        assert_consistent(&lcov);
+        for line in marked(source, "// both sides").into_iter().filter(|_| arguments.is_empty()) {
+            let sides = lcov.lines().filter(|it| it.starts_with(&format!("BRDA:{line},")));
+            assert_eq!(sides.filter(|it| !it.ends_with(",0") && !it.ends_with('-')).count(), 2);
+        }
+        if !lacks(&["genhtml"]) {
+            let mut genhtml = std::process::Command::new("genhtml");
+            genhtml.args(["--branch-coverage", "corpus/coverage/lcov.info", "-o", "html"]);
+            run(genhtml.current_dir(root), 0);
+        }
+    }
+}
+
+#[test]
+fn every_solc_0_4_gives_lines_and_locations() {
+    let source = "contract Ledger {
+        uint n;
+        function up(uint x) public {
+            if (x > 5) {
+                n++;
+            }
+            assert(n < 3);
+        }
+        function idle() internal {
+            n = 0;
+        }
+    }";
+    for version in ["0.4.11", "0.4.25"] {
+        let project = folder_with(&[(SOURCE, source)]);
+        let root = project.path();
+        run(fuzz(root).env("MEDUSA_SOLC", solc_of(version)).args(["--test-limit", "500"]), 7);
+        let expected = [(3, true), (4, true), (5, true), (7, true), (9, false), (10, false)];
+        assert_eq!(lines(&root.join("corpus/coverage/lcov.info")), expected.into(), "{version}");
+        let report = super::read_json(root, "report.json");
+        assert_eq!(report["tests"][0]["location"], format!("{SOURCE}:7"), "{version}");
+    }
+}
+
+#[test]
+fn line_ends_and_a_byte_order_mark_change_no_line() {
+    let clean = "// A comment ends with its line.\ncontract C {\n    uint n;\n    \
+        function up() public {\n        n++;\n        assert(n < 2);\n    }\n}\n";
+    let outcome = |source: &str, config: &str| {
+        let project = folder_with(&[("src/C.sol", source), (config, "")]);
+        let root = project.path();
+        let printed = run(fuzz(root).args(["src/C.sol", "--test-limit", "50"]), 7).stdout;
+        assert!(
+            printed.contains("Location: src/C.sol:6\n       6 | assert(n < 2);\n"),
+            "{printed}"
+        );
+        let page = read(root, "corpus/coverage/coverage_report.html");
+        let listing = page[page.find("id=\"f0-1\"").unwrap()..].to_owned();
+        (read(root, "corpus/coverage/lcov.info"), listing)
+    };
+    for config in ["plain.txt", "foundry.toml"] {
+        let expected = outcome(clean, config);
+        for end in ["\r\n", "\r"] {
+            assert_eq!(outcome(&clean.replace('\n', end), config), expected, "{config}: {end:?}");
+        }
+        // forge itself refuses a byte order mark.
+        if config != "foundry.toml" {
+            assert_eq!(outcome(&format!("\u{feff}{clean}"), config), expected);
+        }
+    }
 }
