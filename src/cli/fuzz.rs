@@ -18,6 +18,8 @@ use crate::report::{self, Brake, Report};
 const SLOW_CALL: Duration = Duration::from_secs(1);
 /// How long replays go on after a request to stop them: enough for most failures' traces.
 const LAST_WORDS: Duration = Duration::from_millis(500);
+/// The least time that measuring coverage may take after the timeout.
+const MIN_COVERAGE_TIME: Duration = Duration::from_secs(5);
 
 #[derive(Args)]
 pub(super) struct Arguments {
@@ -51,8 +53,20 @@ pub(super) fn run(arguments: Arguments, log: &Log) -> Result<Exit> {
         Ok(())
     });
     let results = fuzzer.run()?;
-    let has_timeout = settings.campaign.timeout.is_some();
-    Ok(obeying(&stopper, has_timeout, |brake| present(&results, &settings, brake, log)))
+    let timeout = settings.campaign.timeout;
+    Ok(obeying(&stopper, timeout.is_some(), |brake| {
+        if let Some(timeout) = timeout {
+            let fuzzed = Duration::from_secs_f64(results.stats().seconds);
+            brake.limit_coverage(coverage_limit(timeout, fuzzed));
+        }
+        present(&results, &settings, brake, log)
+    }))
+}
+
+/// How long measuring coverage may take: what fuzzing left of the timeout, and a fifth more. Where
+/// each Foundry suite has the timeout to itself, `fuzzed` is the longer of the two.
+fn coverage_limit(timeout: Duration, fuzzed: Duration) -> Duration {
+    timeout.saturating_sub(fuzzed) + (timeout.max(fuzzed) / 5).max(MIN_COVERAGE_TIME)
 }
 
 /// Runs `report` with a brake. In a run that has a timeout or was stopped, a slow call sets it off.

@@ -1,9 +1,9 @@
 //! Ends the replays behind a report, which a hostile contract can drag out.
 
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -16,6 +16,9 @@ pub struct Brake {
     pub(super) interrupt: Arc<AtomicBool>,
     /// When each of the running calls began.
     running: Mutex<Vec<Instant>>,
+    /// How long the replay that measures coverage may take, and when that replay began.
+    coverage_limit: OnceLock<Duration>,
+    coverage_began: OnceLock<Instant>,
 }
 
 impl Brake {
@@ -31,11 +34,27 @@ impl Brake {
             scope.spawn(move || {
                 while ended.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
                     let oldest = brake.running.lock().iter().min().map(Instant::elapsed);
-                    brake.interrupt.fetch_or(should_brake(oldest.unwrap_or_default()), Relaxed);
+                    let stop = should_brake(oldest.unwrap_or_default()) || brake.is_overdue();
+                    brake.interrupt.fetch_or(stop, Relaxed);
                 }
             });
             work(brake.clone())
         })
+    }
+
+    /// Ends the replay that measures coverage once it has run for `limit`. The replays of failures
+    /// come before it, and are not limited.
+    pub fn limit_coverage(&self, limit: Duration) {
+        self.coverage_limit.get_or_init(|| limit);
+    }
+
+    pub(super) fn begin_coverage(&self) {
+        self.coverage_began.get_or_init(Instant::now);
+    }
+
+    fn is_overdue(&self) -> bool {
+        let clock = self.coverage_began.get().zip(self.coverage_limit.get());
+        clock.is_some_and(|(began, limit)| began.elapsed() >= *limit)
     }
 
     /// Runs one call, and keeps track of how long it takes.
@@ -65,6 +84,22 @@ mod tests {
                     }
                 });
                 assert!(brake.running.lock().is_empty());
+            },
+        );
+    }
+
+    #[test]
+    fn the_coverage_limit_counts_from_the_start_of_that_replay() {
+        Brake::supervise(
+            |_| false,
+            |brake| {
+                brake.limit_coverage(Duration::ZERO);
+                assert!(!brake.is_overdue());
+                brake.begin_coverage();
+                assert!(brake.is_overdue());
+                while !brake.interrupt.load(Relaxed) {
+                    std::thread::sleep(TICK);
+                }
             },
         );
     }

@@ -14,9 +14,12 @@ use crate::report::Brake;
 use crate::report::replay::{redeploy, runner};
 use crate::sequence::{Step, compare_steps};
 
-/// A constant, since counts must not depend on the number of threads.
-const SEQUENCES_PER_TASK: usize = 64;
-/// The gas after which a task traces only the steps that may add something.
+/// The fewest sequences that are worth a task, and the most tasks of a suite. Each task starts a
+/// chain and evaluates every test. Both are constants, since counts must not depend on the number
+/// of threads.
+const MIN_SEQUENCES_PER_TASK: usize = 64;
+const MAX_TASKS: usize = 8;
+/// The gas after which a suite's tasks trace only the steps that may add something.
 const THOROUGH_GAS: u64 = 200_000_000;
 
 fn merge(mut all: RunCounts, more: RunCounts) -> RunCounts {
@@ -29,6 +32,7 @@ pub(super) fn runs(
     brake: &Brake,
     suites: &[SuiteResults],
 ) -> Result<RunCounts> {
+    brake.begin_coverage();
     let deployments =
         suites.iter().unique_by(|suite| Arc::as_ptr(&suite.harness.setup)).collect_vec();
     let deployed = deployments.par_iter().map(|suite| {
@@ -40,7 +44,10 @@ pub(super) fn runs(
     });
     let sequences = suites.iter().map(sequences).collect_vec();
     let fuzzed = suites.par_iter().zip(&sequences).flat_map(|(suite, sequences)| {
-        sequences.par_chunks(SEQUENCES_PER_TASK).map(|part| replay(atlas, brake, suite, part))
+        let parts =
+            sequences.par_chunks(sequences.len().div_ceil(MAX_TASKS).max(MIN_SEQUENCES_PER_TASK));
+        let thorough_gas = THOROUGH_GAS / parts.len() as u64;
+        parts.map(move |part| replay(atlas, brake, suite, part, thorough_gas))
     });
     deployed.chain(fuzzed).try_reduce(RunCounts::default, |all, more| Ok(merge(all, more)))
 }
@@ -66,6 +73,7 @@ fn replay(
     brake: &Brake,
     suite: &SuiteResults,
     sequences: &[&[Step]],
+    thorough_gas: u64,
 ) -> Result<RunCounts> {
     let mut runner = runner(brake, &suite.harness)?;
     let mut traced_gas = 0;
@@ -78,12 +86,13 @@ fn replay(
         for (at, step) in sequence.iter().enumerate().skip(shared) {
             // Each branch that a campaign took is in the last step of some corpus entry.
             let is_known = at + 1 < sequence.len() && !suite.corpus.is_empty();
-            if !(is_known && traced_gas > THOROUGH_GAS && skim(brake, &mut runner, step)?) {
+            if !(is_known && traced_gas > thorough_gas && skim(brake, &mut runner, step)?) {
                 let outcome = brake.timed(|| runner.execute(step))?.outcome;
                 traced_gas += outcome.map_or(0, |outcome| outcome.work);
             }
             positions.push(runner.position());
         }
+        // Only the tests that read something which has changed are evaluated again.
         brake.timed(|| runner.check())?;
         brake.timed(|| runner.finish())?;
         runner.findings();
