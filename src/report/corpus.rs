@@ -151,7 +151,7 @@ impl Reached {
             &suites,
             &harness.settings.output.coverage_exclusions,
         )? {
-            let path = || file.source.path.clone();
+            let path = || file.source.report_path.clone();
             let lines = file.lines.iter().filter(|(_, hits)| hits.total() > 0);
             reached.lines.extend(lines.map(|(&line, _)| (path(), line)));
             for branches in file.branches.chunk_by(|a, b| a.0 == b.0) {
