@@ -31,7 +31,7 @@ pub mod harness {
 
 pub mod providers {
     pub use crate::providers::{
-        Confirmation, Context, CustomTest, Failure, Finding, Provider, Runner, Way, confirm,
+        Confirmation, Context, CustomTest, End, Failure, Finding, Provider, Runner, Way, confirm,
         confirm_value,
     };
 }

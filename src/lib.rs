@@ -37,9 +37,10 @@ pub mod internal;
 
 pub use campaign::{
     Event, FunctionStats, Fuzzer, Progress, Results, RevertStats, Stats, Stopper, SuiteResults,
+    UnstartedTest,
 };
 pub use config::Settings;
-pub use harness::{Build, DeployError, Harness, Test, TestId, TestKind};
+pub use harness::{Build, DeployError, Harness, Test, TestId, TestKind, Warning, WarningKind};
 pub use providers::{Reproducer, TestResult, TestState, Verdict};
 pub use report::Report;
 pub use sequence::{Arguments, Call, Catalog, Delay, Function, FunctionId, Step, step_text};

@@ -24,10 +24,11 @@ pub struct Report {
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Stats {
     pub calls: u64,
     pub reverts: u64,
-    pub gas: u64,
+    pub gas_executed: u64,
     pub seconds: f64,
     pub branches: u64,
 }
@@ -96,8 +97,8 @@ pub fn run(
 
 impl Run {
     pub fn work(&self) -> Work {
-        let Stats { calls, reverts, gas, .. } = self.report.stats;
-        let gas_per_call = Some(gas as f64 / calls as f64);
+        let Stats { calls, reverts, gas_executed, .. } = self.report.stats;
+        let gas_per_call = Some(gas_executed as f64 / calls as f64);
         Work { calls, reverts: Some(reverts), gas_per_call, cost: self.cost }
     }
 

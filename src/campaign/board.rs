@@ -44,7 +44,7 @@ impl Board {
 
     pub fn is_known(&self, test: TestId, way: &Way) -> bool {
         let row = &self.rows.lock()[test.0];
-        row.ways.len() >= MAX_WAYS || row.ways.contains(way)
+        row.ways.len() >= MAX_WAYS || row.ways.iter().any(|known| known.matches(*way))
     }
 
     /// Whether the caller is the first to report this failure.

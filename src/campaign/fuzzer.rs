@@ -5,17 +5,25 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Error, Result, anyhow};
 
+use super::archive::stale_failure;
 use super::cluster::Server;
+use super::full_run::FullRuns;
 use super::hooks::Hooks;
 use super::stop::Stopper;
 use super::suite::Suite;
 use super::worker::guarded;
-use super::{Event, Results, Stats};
+use super::{Event, Results, Stats, UnstartedTest};
 use crate::chain::Interrupted;
-use crate::config::Settings;
+use crate::compile::Declarations;
+use crate::config::{Dialect, Settings};
 use crate::corpus::Store;
 use crate::generate::{Technique, Techniques};
-use crate::harness::{self, Build, HookFailed, Plan};
+use crate::harness::{self, Build, Harness, HookFailed, Plan, SkippedTest};
+use crate::providers::Verdict;
+
+const INTERRUPTED: &str = "the run was interrupted";
+/// The time that a campaign gets however many others wait, while a tenth of what is left covers it.
+const QUICK_CAMPAIGN: Duration = Duration::from_millis(100);
 
 type Subscriber<'a> = Box<dyn FnMut(Event<'_>) -> Result<()> + 'a>;
 
@@ -93,35 +101,40 @@ impl<'a> Fuzzer<'a> {
         };
         results.errors.extend(emit(Event::Starting { seed: results.seed }).err());
 
+        if let Some(store) = store.as_ref().filter(|_| self.settings.tests.filter.admits_all()) {
+            self.name_orphans(store, &plans, &build, &mut results);
+        }
         let (count, mut patience) = (plans.len(), self.settings.campaign.timeout);
         for (index, mut plan) in plans.into_iter().enumerate() {
-            let failed = self.settings.campaign.stop_on_failure && results.failed();
-            let broken = results.errors.iter().any(|error| error.is::<HookFailed>());
-            if failed || broken {
-                break;
-            }
-            if stopper.is_stopped() {
-                if results.errors.is_empty() {
+            if let Some(reason) = self.reason_to_stop(&results) {
+                if stopper.is_stopped() && results.errors.is_empty() {
                     results.errors.push(interrupted_before(&plan, count - index));
                 }
-                break;
+                list_unstarted(&plan, Verdict::NotRun, reason, &mut results);
+                continue;
             }
             plan.timeout = patience;
             let began = Instant::now();
-            match self.prepare(&plan, count - index, results.stats()) {
-                Ok(Some(suite)) => {
-                    let suite = Suite { cluster: cluster.clone(), store: store.clone(), ..suite };
-                    let ran = suite.run(&mut emit, &mut results.errors);
-                    results.suites.extend(ran.map_err(|error| results.errors.push(error)));
+            let ran = self.prepare(&plan, count - index, results.stats()).and_then(|suite| {
+                let Some(suite) = suite else { return Ok(None) };
+                list_left_out(&suite.harness, &mut results);
+                let suite = Suite { cluster: cluster.clone(), store: store.clone(), ..suite };
+                suite.run(&mut emit, &mut results).map(Some)
+            });
+            match ran {
+                Ok(Some(suite)) => results.suites.push(suite),
+                Ok(None) => {
+                    tracing::info!("{} is skipped", plan.name());
+                    list_unstarted(&plan, Verdict::NotRun, "it is skipped", &mut results);
                 }
-                Ok(None) => tracing::info!("{} is skipped", plan.name()),
                 Err(error) if error.is::<Interrupted>() => {
                     results.errors.push(interrupted_before(&plan, count - index));
-                    break;
+                    list_unstarted(&plan, Verdict::NotRun, INTERRUPTED, &mut results);
                 }
                 Err(error) => {
                     // Suites often share an endless `setUp`, and must not each wait out the timeout.
                     patience = patience.map(|left| left.saturating_sub(began.elapsed()));
+                    list_unstarted(&plan, Verdict::Error, &format!("{error:#}"), &mut results);
                     results.errors.push(error);
                 }
             }
@@ -135,6 +148,32 @@ impl<'a> Fuzzer<'a> {
         Ok(results)
     }
 
+    /// Why no further campaign begins, if that is so.
+    fn reason_to_stop(&self, results: &Results) -> Option<&'static str> {
+        if self.settings.campaign.stop_on_failure && results.failed() {
+            Some("the run stopped at the first failure")
+        } else if results.errors.iter().any(|error| error.is::<HookFailed>()) {
+            Some("a hook ended the run")
+        } else {
+            self.stopper.is_stopped().then_some(INTERRUPTED)
+        }
+    }
+
+    /// Warns about the saved failures of Foundry suites and tests that the project no longer has.
+    fn name_orphans(&self, store: &Store, plans: &[Plan], build: &Build, results: &mut Results) {
+        if self.settings.dialect != Dialect::Foundry {
+            return;
+        }
+        let declarations = Declarations::new(&self.settings);
+        for (file, saved) in store.unclaimed_failures(plans) {
+            let name = saved.harness.unwrap_or_default();
+            if !declarations.has_uncompiled(Plan::suite_of(&name), &build.project) {
+                let cause = format!("{name} is gone");
+                results.warn(stale_failure(&file, saved.test.as_deref(), &cause));
+            }
+        }
+    }
+
     /// Deploys a plan, which gets an even share of what is left of the limits on the whole run.
     fn prepare(&self, plan: &Plan, plans_left: usize, spent: Stats) -> Result<Option<Suite>> {
         let Some(harness) = self.hooks.deploy(plan, &self.stopper.flag)? else { return Ok(None) };
@@ -143,10 +182,13 @@ impl<'a> Fuzzer<'a> {
         if campaign.limit_is_total && test_limit > 0 {
             test_limit = (test_limit.saturating_sub(spent.calls) / plans_left as u64).max(1);
         }
+        if harness.limit_counts_runs() && FullRuns::new(&harness).is_some() {
+            // Full runs get half of the calls, and `afterInvariant` is to see as many as in forge.
+            test_limit = test_limit.saturating_mul(2);
+        }
         if campaign.timeout_is_total {
-            let least = timeout.unwrap_or_default() / 1000;
             let spent = Duration::from_secs_f64(spent.seconds);
-            timeout = timeout.map(|all| (all.saturating_sub(spent) / plans_left as u32).max(least));
+            timeout = timeout.map(|all| share_of(all.saturating_sub(spent), plans_left));
         }
         Ok(Some(Suite {
             harness: Arc::new(harness),
@@ -161,7 +203,37 @@ impl<'a> Fuzzer<'a> {
     }
 }
 
-/// Campaigns that never began have no tests in the results, and must not seem to have passed.
+/// The time for the next of `campaigns` that share what is `left`. Most stateless tests need only
+/// milliseconds but some need more than an even share, so a campaign may draw on the others' time.
+fn share_of(left: Duration, campaigns: usize) -> Duration {
+    (left / campaigns as u32).max(QUICK_CAMPAIGN.min(left / 10))
+}
+
+/// Gives each test of a plan that did not run a `status`.
+fn list_unstarted(plan: &Plan, status: Verdict, reason: &str, results: &mut Results) {
+    results.unstarted.extend(plan.tests().into_iter().map(|(name, kind)| UnstartedTest {
+        harness: plan.name().to_owned(),
+        name,
+        kind,
+        status,
+        reason: reason.to_owned(),
+    }));
+}
+
+/// Lists the tests and functions that a harness does without.
+fn list_left_out(harness: &Harness, results: &mut Results) {
+    harness.warnings.iter().for_each(|warning| results.warn(warning.clone()));
+    let skipped = harness.skipped_tests.iter().cloned();
+    results.unstarted.extend(skipped.map(|SkippedTest { name, kind, reason }| UnstartedTest {
+        harness: harness.name.clone(),
+        name,
+        kind,
+        status: Verdict::NotRun,
+        reason,
+    }));
+}
+
+/// A run whose campaigns did not all begin must not seem to have passed.
 fn interrupted_before(next: &Plan, plans_left: usize) -> Error {
     let others =
         if plans_left > 1 { format!(" or {} more", plans_left - 1) } else { String::new() };

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use alloy_primitives::I256;
 use anyhow::{Error, Result};
 
-use super::Event;
 use super::archive::Archive;
 use super::shared::News;
 use super::suite::Emit;
+use super::{Event, full_run};
 use crate::config::Dialect;
 use crate::harness::{Harness, TestId, TestKind};
 use crate::providers::{Cause, Reproducer, TestResult, TestState, Verdict};
@@ -52,7 +52,7 @@ impl<'a> Ledger<'a> {
     /// Saves and announces what has happened to a test.
     pub fn enter(&mut self, test: TestId, news: News, emit: Emit<'_>) -> Result<()> {
         let row = &mut self.rows[test.0];
-        let TestResult { name, failures, best, .. } = &mut row.result;
+        let TestResult { failures, best, .. } = &mut row.result;
         let catalog = &self.harness.build.catalog;
         // A node of a cluster may have a shorter sequence from another node already.
         let mut shorten = |failures: &mut [Reproducer], way, reason, sequence: Vec<Step>| {
@@ -61,14 +61,17 @@ impl<'a> Ledger<'a> {
                 let old = failures[index].file.take();
                 let unused = old.clone().filter(|_| failures.iter().all(|it| it.file != old));
                 let known = &mut failures[index];
-                known.file = self.archive.save_failure(name, &sequence, unused).or(old);
+                known.file = match full_run::keeps_whole(self.harness, test) {
+                    true => old,
+                    false => self.archive.save_failure(test, &sequence, unused).or(old),
+                };
                 (known.reason, known.sequence) = (reason, sequence);
             }
             Some(index)
         };
         let (index, state) = match news {
             News::Failed(mut found) => {
-                found.file = self.archive.save_failure(name, &found.sequence, None);
+                found.file = self.archive.save_failure(test, &found.sequence, None);
                 failures.push(found);
                 row.shrinking += 1;
                 (failures.len() - 1, TestState::Large(0))
@@ -94,7 +97,7 @@ impl<'a> Ledger<'a> {
                 };
                 if best.as_ref().is_none_or(beats) {
                     row.optimum_file =
-                        self.archive.save_failure(name, &steps, row.optimum_file.take());
+                        self.archive.save_failure(test, &steps, row.optimum_file.take());
                     *best = Some((value, steps));
                 }
                 return Ok(());
@@ -136,17 +139,17 @@ impl<'a> Ledger<'a> {
             result.status = match error {
                 _ if !result.failures.is_empty() => Verdict::Failed,
                 _ if result.error.is_some() => Verdict::Error,
-                _ if !ran => Verdict::NotRun,
                 Some(error) => {
                     result.error = Some(format!("the campaign did not finish: {error:#}"));
                     Verdict::Error
                 }
+                None if !ran => Verdict::NotRun,
                 None => Verdict::Passed,
             };
             if result.status == Verdict::Failed {
                 result.error = None;
             } else if let Some(mut doubt) = doubt {
-                doubt.file = self.archive.save_failure(&result.name, &doubt.sequence, None);
+                doubt.file = self.archive.save_failure(result.test, &doubt.sequence, None);
                 result.failures.push(doubt);
             }
             result

@@ -4,12 +4,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use alloy_primitives::I256;
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use itertools::Itertools;
 
+use super::full_run;
 use crate::corpus::SequenceFile;
-use crate::harness::{Harness, Rule, TestId};
-use crate::providers::{Failure, Finding, Runner, needs_starvation};
+use crate::harness::{Harness, TestId};
+use crate::providers::{End, Failure, Finding, Runner, needs_starvation};
 use crate::sequence::{Resolver, Step, call_text};
 
 pub(super) struct Recording {
@@ -31,8 +32,8 @@ pub struct Playback {
     pub failures: Vec<Shown>,
     /// Each optimization test's highest value, with the number of steps before it.
     pub values: Vec<(TestId, I256, usize)>,
-    /// It was not cut short at new coverage or at another test's failure, so its end is judged.
-    pub(super) is_whole: bool,
+    /// How its end was judged.
+    pub(super) end: End,
 }
 
 /// A failure within a file.
@@ -64,13 +65,20 @@ impl Recording {
         let harness = runner.harness().clone();
         let steps = self.file.resolve(&Resolver::new(&harness.build.catalog, &harness.deployed))?;
         let test = self.file.test().map(|name| find_test(&harness, name)).transpose()?;
-        let rule = |test: TestId| harness.tests[test.0].rule;
-        let is_whole = test.map_or(self.harness().is_none(), |test| rule(test).judges_ends());
+        let stamp = self.file.saved().and_then(|saved| saved.full_run.as_deref());
+        let end = match test {
+            Some(test) => full_run::end_of_saved(&harness, test, stamp, || runner.fresh())?,
+            None => End::Sequence,
+        };
+        ensure!(
+            test.is_none_or(|test| End::judged_by(harness.tests[test.0].rule) == end),
+            "afterInvariant cannot judge it, since {}",
+            full_run::NO_FULL_RUN
+        );
 
         let (mut failures, mut values) = (Vec::new(), Vec::new());
-        for (done, finding) in runner.replay(&steps)? {
+        for (done, finding) in runner.replay(&steps, end)? {
             match finding {
-                Finding::Failure(it) if !is_whole && rule(it.test) == Rule::HoldsAtEnd => {}
                 Finding::Failure(failure) => failures.push((done, failure)),
                 Finding::Value { test: of, value } if test.is_none_or(|test| test == of) => {
                     values.push((of, value, done));
@@ -91,13 +99,12 @@ impl Recording {
         values.retain(|&(_, value, _)| value > I256::MIN);
         values.sort_by_key(|&(test, value, done)| (test, std::cmp::Reverse(value), done));
         values.dedup_by_key(|&mut (test, ..)| test);
-        Ok(Playback { path: self.path.clone(), harness, steps, test, failures, values, is_whole })
+        Ok(Playback { path: self.path.clone(), harness, steps, test, failures, values, end })
     }
 }
 
 fn find_test(harness: &Harness, name: &str) -> Result<TestId> {
-    let found = harness.tests().find(|(_, test)| test.name == name).map(|(id, _)| id);
-    found.ok_or_else(|| {
+    harness.saved_test(name).ok_or_else(|| {
         anyhow!(
             "it was saved for the test {name}, which {} does not have; pass the config and flags \
              of the run that saved it",

@@ -8,6 +8,7 @@ use itertools::Itertools;
 use regex::Regex;
 use tracing::info;
 
+use super::archive::saved_form;
 use super::hooks::Hooks;
 use super::recording::{Playback, Recording};
 use super::shared::{Notice, Shared};
@@ -21,8 +22,8 @@ use crate::chain::Interrupted;
 use crate::config::{Dialect, Settings};
 use crate::corpus::{self, Store};
 use crate::generate::Techniques;
-use crate::harness::{self, Build, Plan, Rule, TestKind};
-use crate::providers::Verdict;
+use crate::harness::{self, Build, Plan, Rule, TestId, TestKind};
+use crate::providers::{End, Verdict};
 use crate::sequence::{Resolver, Step};
 use crate::shrink::Stage;
 
@@ -83,7 +84,7 @@ impl Replayer {
         for (suite, input) in results.suites.iter_mut().zip(&playbacks) {
             for test in &mut suite.tests {
                 let mut save = |steps: &[Step]| {
-                    let saved = save_shrunk(&store, input, &test.name, steps);
+                    let saved = save_shrunk(&store, input, test.test, steps);
                     saved.map_err(|error| results.errors.push(error)).ok()
                 };
                 test.failures.iter_mut().for_each(|found| found.file = save(&found.sequence));
@@ -113,7 +114,8 @@ impl Replayer {
             let own = own.filter(|(it, _)| plan.takes(it.harness())).collect_vec();
             match self.play(&plan, own) {
                 Ok(Some(given)) => {
-                    results.suites.push(self.judge(&given, &mut results.errors)?);
+                    let suite = self.judge(&given, &mut results)?;
+                    results.suites.push(suite);
                     playbacks.extend(given.playbacks);
                 }
                 Ok(None) => {}
@@ -182,13 +184,13 @@ impl Replayer {
             TestKind::Optimization => {
                 playbacks.iter().flat_map(|it| &it.values).any(|it| it.0 == id)
             }
-            _ if test.rule == Rule::HoldsAtEnd => playbacks.iter().any(|it| it.is_whole),
+            _ if test.rule == Rule::HoldsAtEnd => playbacks.iter().any(|it| it.end == End::FullRun),
             _ => runner.has_run(id),
         }));
         Ok((!playbacks.is_empty()).then_some(Given { playbacks, ran }))
     }
 
-    fn judge(&self, given: &Given, errors: &mut Vec<Error>) -> Result<SuiteResults> {
+    fn judge(&self, given: &Given, run: &mut Results) -> Result<SuiteResults> {
         let suite = Suite {
             harness: given.playbacks[0].harness.clone(),
             hooks: self.hooks.clone(),
@@ -199,7 +201,7 @@ impl Replayer {
             test_limit: 0,
             timeout: None,
         };
-        let mut results = suite.run_on(Some(given), &mut |_| Ok(()), errors)?;
+        let mut results = suite.run_on(Some(given), &mut |_| Ok(()), run)?;
         results.tests.retain(|test| test.status != Verdict::NotRun);
         results.corpus = given.playbacks.iter().map(|it| it.steps.clone()).collect();
         Ok(results)
@@ -213,15 +215,15 @@ fn no_suite(recording: &Recording) -> Error {
     }
 }
 
-fn save_shrunk(store: &Store, input: &Playback, test: &str, steps: &[Step]) -> Result<PathBuf> {
+fn save_shrunk(store: &Store, input: &Playback, id: TestId, steps: &[Step]) -> Result<PathBuf> {
     let Playback { path, harness, .. } = input;
+    let test = &harness.tests[id.0].name;
     if steps == input.steps {
         info!("{test}: found nothing smaller than {}", path.display());
         return Ok(path.clone());
     }
-    let mut saved = Resolver::new(&harness.build.catalog, &harness.deployed).save(steps);
-    saved.harness = harness.saved_name().map(str::to_owned);
-    saved.test = Some(test.to_owned());
+    let resolver = Resolver::new(&harness.build.catalog, &harness.deployed);
+    let saved = saved_form(harness, &resolver, Some(id), steps);
     // A saved failure that was edited by hand still has the name of its old content.
     let taken = dunce::canonicalize(store.path_of(corpus::Kind::Failure, &saved)?).ok();
     ensure!(

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use alloy_primitives::Bytes;
 
 use crate::chain::Status;
-use crate::harness::Harness;
+use crate::harness::{Harness, TestKind, Warning};
 use crate::providers::{TestResult, Verdict};
 use crate::sequence::{FunctionId, Step};
 
@@ -16,10 +16,29 @@ pub struct Results {
     pub seed: u64,
     /// One campaign for each harness that was deployed.
     pub suites: Vec<SuiteResults>,
+    /// The tests that were found but that no campaign judged.
+    pub unstarted: Vec<UnstartedTest>,
+    /// What weakened the run without failing it.
+    pub warnings: Vec<Warning>,
     /// What kept a campaign from starting or finishing.
     pub errors: Vec<anyhow::Error>,
     /// It was stopped from outside.
     pub interrupted: bool,
+}
+
+/// A test whose harness was skipped, not reached or not deployed, or that cannot be called.
+#[derive(Clone, Debug)]
+pub struct UnstartedTest {
+    /// The name of its harness.
+    pub harness: String,
+    /// `Contract.signature`.
+    pub name: String,
+    /// Its kind.
+    pub kind: TestKind,
+    /// [`Verdict::Error`] or [`Verdict::NotRun`].
+    pub status: Verdict,
+    /// Why it was not judged.
+    pub reason: String,
 }
 
 /// The results of one harness's campaign.
@@ -46,13 +65,16 @@ pub struct Stats {
     pub calls: u64,
     /// Those that reverted.
     pub reverts: u64,
-    /// The gas that they used.
+    /// The gas that a node would charge for them.
     pub gas: u64,
+    /// The gas of the opcodes that really ran, in them and in the tests' evaluations. It leaves out
+    /// intrinsic gas, calls that a memo answered, and the gas that halts burnt.
+    pub gas_executed: u64,
     /// The time spent fuzzing.
     pub seconds: f64,
     /// The sides of branches that were taken.
     pub branches: u64,
-    /// The sequences kept for their coverage.
+    /// The distinct sequences in the corpus: those that were loaded, and those that added coverage.
     pub corpus: u64,
 }
 
@@ -89,10 +111,19 @@ impl Results {
             calls: sum.calls + stats.calls,
             reverts: sum.reverts + stats.reverts,
             gas: sum.gas.saturating_add(stats.gas),
+            gas_executed: sum.gas_executed.saturating_add(stats.gas_executed),
             seconds: sum.seconds + stats.seconds,
             branches: sum.branches + stats.branches,
             corpus: sum.corpus + stats.corpus,
         })
+    }
+
+    /// Logs a warning and lists it, unless an earlier campaign has.
+    pub(super) fn warn(&mut self, warning: Warning) {
+        if !self.warnings.contains(&warning) {
+            tracing::warn!("{}", warning.message);
+            self.warnings.push(warning);
+        }
     }
 
     /// The tests of all campaigns.

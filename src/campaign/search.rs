@@ -7,12 +7,14 @@ use rand::RngExt;
 use rand::seq::IndexedRandom;
 
 use super::bench::Bench;
+use super::full_run::FullRuns;
 use super::share::Share;
 use super::targets::Targets;
 use super::trial::{Logging, Trial};
-use crate::corpus::{Feature, Novelty, Start};
+use crate::corpus::{Feature, Novelty, Start, WeakStart};
 use crate::generate::solve::Outset;
 use crate::generate::{Generator, Lab, Technique, percent, solve};
+use crate::providers::End;
 use crate::sequence::{Call, Step};
 
 /// The most new entries that wait to have their comparisons listed.
@@ -26,7 +28,8 @@ const EXPERIMENT: usize = 12;
 pub(super) struct Search {
     pub trial: Trial,
     targets: Targets,
-    unsurveyed: VecDeque<Start>,
+    unsurveyed: VecDeque<WeakStart>,
+    full_runs: Option<FullRuns>,
     max_length: usize,
     share: Share,
 }
@@ -35,6 +38,7 @@ impl Search {
     pub fn new(trial: Trial) -> Self {
         Self {
             max_length: trial.runner.harness().settings.calls.sequence_length,
+            full_runs: FullRuns::new(trial.runner.harness()),
             trial,
             targets: Targets::default(),
             unsurveyed: VecDeque::new(),
@@ -55,13 +59,18 @@ impl Search {
         if !self.trial.pool.is_empty()
             && (self.has(Technique::Solving) || self.has(Technique::Waypoints))
         {
-            self.unsurveyed.push_front(start);
+            self.unsurveyed.push_front(start.downgrade());
             self.unsurveyed.truncate(BACKLOG);
         }
     }
 
     /// Runs one sequence, or one series of experiments.
     pub fn advance(&mut self) -> Result<()> {
+        if let Some(full_runs) = &mut self.full_runs
+            && full_runs.perform(&mut self.trial)?
+        {
+            return Ok(());
+        }
         let (effort, finds) = (self.trial.effort, self.trial.finds);
         let solved = self.share.is_due() && self.solve()?;
         if !solved {
@@ -144,7 +153,7 @@ impl Search {
         let count = steps.len();
         for step in steps {
             if self.trial.len() >= self.max_length {
-                return self.trial.check(true);
+                return self.trial.check(End::Sequence);
             }
             self.trial.step(step)?;
         }
@@ -154,9 +163,7 @@ impl Search {
 
     /// Makes `calls` calls, beginning with `first`. Those that change nothing take up no room.
     fn burst(&mut self, calls: usize, mut first: Option<Step>) -> Result<()> {
-        // An end-of-sequence test may rightly expect that some call of a full run succeeded.
-        let complete =
-            self.trial.len() + calls >= self.max_length && self.trial.generator.calls_everything();
+        let complete = self.trial.len() + calls >= self.max_length;
         let repeats = if self.has(Technique::Repetition) && self.chance(15) { 75 } else { 0 };
         let sharpens = if self.has(Technique::Sharpening) && self.chance(15) { 25 } else { 0 };
         let (mut previous, mut fanned): (Option<Call>, _) = (None, 0);
@@ -176,14 +183,14 @@ impl Search {
             }
             let cursor = self.trial.cursor();
             self.trial.step(step)?;
-            self.trial.check(true)?;
+            self.trial.check(End::Sequence)?;
             self.trial.return_to(&cursor);
             fanned += 1;
             if fanned == FAN {
                 return Ok(());
             }
         }
-        if complete && fanned == 0 { self.trial.check(true) } else { Ok(()) }
+        if complete && fanned == 0 { self.trial.check(End::Sequence) } else { Ok(()) }
     }
 
     fn next_call(&mut self, previous: &Option<Call>, repeats: u8) -> Option<Step> {
@@ -215,7 +222,9 @@ impl Search {
 
     /// Lists a new entry's comparisons, or works on one of them. Returns whether there was any.
     fn solve(&mut self) -> Result<bool> {
-        if let Some(start) = self.unsurveyed.pop_front() {
+        if let Some(start) =
+            std::iter::from_fn(|| self.unsurveyed.pop_front()).find_map(|it| it.upgrade())
+        {
             return self.survey(&start).map(|()| true);
         }
         let waypoints = &self.trial.waypoints;

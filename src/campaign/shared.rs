@@ -1,5 +1,7 @@
 //! What the workers of one campaign have in common.
 
+use std::collections::HashSet;
+use std::hash::BuildHasher;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::mpsc::Sender;
@@ -17,11 +19,11 @@ use super::hooks::Hooks;
 use super::meter::Totals;
 use super::stop::Flags;
 use super::tally::Tally;
-use crate::corpus::{Kind, Seed};
+use crate::corpus::Seed;
 use crate::generate::{Constants, Techniques};
 use crate::harness::{Harness, TestId};
-use crate::providers::{Reproducer, State, Way};
-use crate::sequence::Step;
+use crate::providers::{End, Reproducer, State, Way};
+use crate::sequence::{Step, fit_to_limits};
 
 /// A sequence that added coverage, as workers pass it on.
 #[derive(Clone)]
@@ -75,7 +77,9 @@ pub(super) struct Shared {
     /// Leads to the cluster's thread, if there is one.
     pub exchange: Option<Sender<Note>>,
     /// Sequences from disk or from other nodes, last first. One worker replays each.
-    arrivals: Mutex<Vec<(Kind, Vec<Step>)>>,
+    arrivals: Mutex<Vec<(End, Vec<Step>)>>,
+    /// A hash of each sequence in the corpus: loaded, sent by another node or found here.
+    corpus: Mutex<HashSet<u64>>,
     /// The arrivals that wait or are being replayed.
     pub unreplayed: AtomicUsize,
     /// The workers that have not stopped fuzzing.
@@ -112,6 +116,7 @@ impl Shared {
             notices,
             exchange: None,
             arrivals: Mutex::default(),
+            corpus: Mutex::default(),
             unreplayed: AtomicUsize::new(0),
             fuzzing_micros: AtomicU64::new(0),
             last_progress: AtomicU64::new(0),
@@ -134,15 +139,28 @@ impl Shared {
         self.flags.fuzzing.store(true, Relaxed);
     }
 
-    /// Has sequences replayed, in order, before those that are already waiting.
-    pub fn add_arrivals(&self, sequences: Vec<(Kind, Vec<Step>)>) {
+    /// Counts a sequence as part of the corpus.
+    pub fn add_to_corpus(&self, steps: &[Step]) {
+        self.corpus.lock().insert(foldhash::quality::FixedState::default().hash_one(steps));
+    }
+
+    /// The number of distinct sequences in the corpus.
+    pub fn corpus_size(&self) -> u64 {
+        self.corpus.lock().len() as u64
+    }
+
+    /// Has sequences replayed within today's limits, in order, before those that are already waiting.
+    pub fn add_arrivals(&self, sequences: Vec<(End, Vec<Step>)>) {
+        let limits = &self.harness.settings.calls;
+        let sequences =
+            sequences.into_iter().map(|(end, steps)| (end, fit_to_limits(limits, steps)));
         let mut arrivals = self.arrivals.lock();
         self.unreplayed.fetch_add(sequences.len(), Relaxed);
         arrivals.extend(sequences.into_iter().rev());
     }
 
     /// A sequence to replay. The caller lowers `unreplayed` afterwards.
-    pub fn take_arrival(&self) -> Option<(Kind, Vec<Step>)> {
+    pub fn take_arrival(&self) -> Option<(End, Vec<Step>)> {
         (self.unreplayed.load(Relaxed) > 0).then(|| self.arrivals.lock().pop())?
     }
 }

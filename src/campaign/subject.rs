@@ -8,12 +8,13 @@ use alloy_primitives::{Address, U256};
 use anyhow::{Error, Result};
 use itertools::Itertools;
 
+use super::full_run;
 use super::shared::{Notice, Shared};
 use crate::chain::{Chain, Mark, Relation};
 use crate::generate::word_at;
 use crate::harness::{TestId, call_hook};
-use crate::providers::{Failure, Finding, Position, Runner, Way};
-use crate::sequence::{Call, Function, Step};
+use crate::providers::{End, Failure, Finding, Position, Runner, Way};
+use crate::sequence::{Call, Function, Step, within_limits};
 use crate::shrink::{Footprint, Outcome, Subject, Verdict};
 
 /// The most words of one piece of output to offer as ids.
@@ -29,6 +30,9 @@ pub(super) struct Goal {
     pub way: Option<Way>,
     /// Frames may run out of gas on the way, since they did when the failure was confirmed.
     pub starved: bool,
+    /// The sequence obeys the limits on value, delays and length, so the shrunk one must too, or a
+    /// later run could not replay it.
+    pub limited: bool,
 }
 
 pub(super) struct ChainSubject<'a> {
@@ -52,9 +56,8 @@ impl<'a> ChainSubject<'a> {
     fn judge(&mut self) -> Result<(Verdict, u64)> {
         self.runner.chain().probes().log_none();
         let mut work = self.runner.standing()?;
-        if self.shared.harness.tests[self.goal.test.0].rule.judges_ends() {
-            work += self.runner.finish()?;
-        }
+        let harness = &self.shared.harness;
+        work += self.runner.finish(End::judged_by(harness.tests[self.goal.test.0].rule))?;
         self.runner.chain().probes().clear();
         let mut verdict = Verdict::Absent;
         for finding in self.runner.findings().collect_vec() {
@@ -70,6 +73,8 @@ impl<'a> ChainSubject<'a> {
                         verdict = Verdict::Same;
                     }
                 }
+                // A candidate is no full run, so it cannot show a new failure of `afterInvariant`.
+                Finding::Failure(other) if full_run::keeps_whole(harness, other.test) => {}
                 Finding::Failure(other) => {
                     let mute = if other.starved { Runner::mute_starved } else { Runner::mute };
                     mute(self.runner, other.test, other.way);
@@ -77,6 +82,13 @@ impl<'a> ChainSubject<'a> {
                         .push((other, self.path.iter().map(|(_, step)| step.clone()).collect()));
                 }
             }
+        }
+        let steps = self.path.iter().map(|(_, step)| step);
+        if verdict != Verdict::Absent
+            && self.goal.limited
+            && !within_limits(&harness.settings.calls, steps)
+        {
+            verdict = Verdict::Absent;
         }
         Ok((verdict, work))
     }

@@ -12,13 +12,13 @@ use super::cluster::{self, Server};
 use super::hooks::Hooks;
 use super::ledger::Ledger;
 use super::replay::Given;
-use super::shared::{Notice, Shared};
+use super::shared::{News, Notice, Shared};
 use super::stop::{Countdown, Stopper};
 use super::tally::Tally;
-use super::{Event, Progress, Stats, SuiteResults, worker};
+use super::{Event, Progress, Results, Stats, SuiteResults, worker};
 use crate::corpus::Store;
 use crate::generate::{Constants, Technique, Techniques};
-use crate::harness::{Harness, NOTHING_TO_CALL};
+use crate::harness::{Harness, NOTHING_TO_CALL, Rule};
 use crate::providers::{TestState, Verdict};
 
 const TICK: Duration = Duration::from_millis(100);
@@ -42,9 +42,9 @@ pub(super) struct Suite {
 }
 
 impl Suite {
-    /// Runs to the end. What went wrong on the way goes to `errors`, beside the results.
-    pub fn run(self, emit: Emit<'_>, errors: &mut Vec<Error>) -> Result<SuiteResults> {
-        self.run_on(None, emit, errors)
+    /// Runs to the end. What went wrong on the way goes to the errors and warnings of `run`.
+    pub fn run(self, emit: Emit<'_>, run: &mut Results) -> Result<SuiteResults> {
+        self.run_on(None, emit, run)
     }
 
     /// The same, but what is `given` takes the place of fuzzing.
@@ -52,7 +52,7 @@ impl Suite {
         self,
         given: Option<&Given>,
         emit: Emit<'_>,
-        errors: &mut Vec<Error>,
+        run: &mut Results,
     ) -> Result<SuiteResults> {
         let harness = self.harness.clone();
         let workers = harness.settings.campaign.workers;
@@ -63,7 +63,6 @@ impl Suite {
             constants = Constants { contracts: constants.contracts, ..Constants::default() };
         }
         let mut archive = Archive::new(&harness, self.store);
-        let stored = archive.load();
         let (notices, inbox) = mpsc::channel();
         let mut shared = Shared::new(
             self.harness,
@@ -73,7 +72,9 @@ impl Suite {
             self.test_limit,
             notices,
         );
-        shared.add_arrivals(stored);
+        archive.load(&shared);
+        // Reading a large corpus takes none of the timeout.
+        shared.started = Instant::now();
         let exchange = self.cluster.map(|server| {
             let (sender, notes) = mpsc::channel();
             shared.exchange = Some(sender);
@@ -105,7 +106,7 @@ impl Suite {
                 books.keep(&inbox, threads);
             });
         });
-        Ok(books.close(self.stopper.is_stopped(), given.is_none(), errors))
+        Ok(books.close(self.stopper.is_stopped(), given.is_none(), run))
     }
 }
 
@@ -140,10 +141,11 @@ impl Books<'_> {
     fn keep(&mut self, inbox: &Receiver<Notice>, mut threads: usize) {
         let mut next_tick = Instant::now() + TICK;
         while threads > 0 {
-            self.countdown.update(&self.shared.flags);
-            if let Ok(notice) =
-                inbox.recv_timeout(next_tick.saturating_duration_since(Instant::now()))
-            {
+            let Shared { totals, flags, started, .. } = self.shared;
+            totals.millis.store(started.elapsed().as_millis() as u64, Relaxed);
+            self.countdown.update(flags, totals.stats().calls);
+            let wake = self.countdown.next_update(flags).map_or(next_tick, |it| it.min(next_tick));
+            if let Ok(notice) = inbox.recv_timeout(wake.saturating_duration_since(Instant::now())) {
                 threads -= usize::from(matches!(
                     notice,
                     Notice::WorkerDestroyed(..) | Notice::ExchangeEnded
@@ -167,7 +169,9 @@ impl Books<'_> {
                 (self.emit)(Event::WorkerDestroyed(index))
             }
             Notice::Found(seed) => {
-                self.ledger.archive.save_sequence(|| seed.steps());
+                let steps = seed.steps();
+                self.shared.add_to_corpus(&steps);
+                self.ledger.archive.save_sequence(&steps);
                 Ok(())
             }
             Notice::ExchangeEnded => Ok(()),
@@ -197,7 +201,7 @@ impl Books<'_> {
         };
         Stats {
             seconds: elapsed.as_secs_f64(),
-            corpus: shared.finds.len() as u64,
+            corpus: shared.corpus_size(),
             ..shared.totals.stats()
         }
     }
@@ -236,11 +240,26 @@ impl Books<'_> {
         })
     }
 
-    fn close(mut self, interrupted: bool, fuzzed: bool, errors: &mut Vec<Error>) -> SuiteResults {
+    /// `afterInvariant` may go unjudged only if the call limit is less than one run.
+    fn require_full_run(&mut self) {
+        let Shared { harness, test_limit, .. } = self.shared;
+        let depth = harness.settings.calls.sequence_length as u64;
+        for (test, _) in harness.tests().filter(|(_, test)| test.rule == Rule::HoldsAtEnd) {
+            if !self.tally.ran[test.0] && !(1..depth).contains(test_limit) {
+                let reason = format!(
+                    "no run of {depth} calls was completed; allow more time or calls, or discard fewer with vm.assume"
+                );
+                self.take(Notice::Test(test, News::Doubted(reason, None)));
+            }
+        }
+    }
+
+    fn close(mut self, interrupted: bool, fuzzed: bool, run: &mut Results) -> SuiteResults {
         let (shared, stats) = (self.shared, self.stats());
         let harness = &shared.harness;
         if fuzzed && self.errors.is_empty() && !self.ledger.any_failed() {
             self.errors.extend(self.idleness(stats.calls, interrupted));
+            self.require_full_run();
         }
         let tests = self.ledger.close(&self.tally.ran, self.errors.first());
         let functions = std::mem::take(&mut self.tally).into_stats(&harness.build.catalog);
@@ -269,7 +288,8 @@ impl Books<'_> {
             growth: std::mem::take(&mut self.growth),
         };
         self.emit(Event::SuiteStopped(&results));
-        errors.append(&mut self.errors);
+        run.errors.append(&mut self.errors);
+        self.ledger.archive.warnings(&results.tests).for_each(|warning| run.warn(warning));
         results
     }
 }

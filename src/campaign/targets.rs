@@ -44,7 +44,7 @@ pub(super) struct Targets {
 impl Targets {
     /// Notes that `start` reaches `site`. Later sightings replace the example ever more rarely.
     pub fn sight(&mut self, site: u32, start: &Start, in_test: bool, rng: &mut Random) {
-        let state = start.state.as_ref().map(Arc::downgrade).unwrap_or_default();
+        let state = start.weak_state();
         let seed = start.seed.clone();
         let Some(target) = self.by_site.get_mut(&site) else {
             let target = Target { site, seed, state, in_test, stuck: 0, inert: 0, sightings: 1 };

@@ -14,7 +14,7 @@ use crate::chain::Interrupted;
 use crate::corpus::Path;
 use crate::harness::TestId;
 use crate::providers::{Confirmation, Failure, Reproducer, Runner, Way, confirm, confirm_value};
-use crate::sequence::{Step, step_text};
+use crate::sequence::{Step, step_text, within_limits};
 use crate::shrink::{Ending, Options, Progress, Shrinker};
 
 /// The gas of one turn at shrinking.
@@ -67,7 +67,7 @@ impl<'a> Triage<'a> {
 
     /// Confirms a failure that is not known yet, reports it, and queues it for shrinking.
     pub fn examine(&mut self, Sighting { failure, sequence, at_call }: Sighting) -> Result<()> {
-        let (shared, test, way) = (self.shared, failure.test, failure.way);
+        let (shared, test, mut way) = (self.shared, failure.test, failure.way);
         if shared.board.is_known(test, &way) {
             return Ok(());
         }
@@ -86,7 +86,11 @@ impl<'a> Triage<'a> {
             minimal: false,
         };
         match confirm(self.confirming()?, &failure, &found.sequence) {
-            Ok(Confirmation::Confirmed(seen)) => found.reason = seen.reason,
+            Ok(Confirmation::Confirmed(seen)) => {
+                // Either of the two may lack the line.
+                way = way.max(seen.way);
+                (found.reason, found.way) = (seen.reason, way);
+            }
             Ok(Confirmation::Starved(advice)) => return self.doubt(test, advice, found),
             Ok(Confirmation::Vanished { volatile: true }) => {
                 found.reason +=
@@ -108,11 +112,7 @@ impl<'a> Triage<'a> {
         if shared.board.claim(test, &way) {
             shared.last_progress.fetch_max(at_call, Relaxed);
             self.tell(test, News::Failed(found.clone()));
-            self.queue(
-                Goal { test, way: Some(way), starved: failure.starved },
-                found.sequence.clone(),
-                Some(found),
-            );
+            self.queue(test, failure.starved, found.sequence.clone(), Some(found));
             let campaign = &shared.harness.settings.campaign;
             shared.all_failed.store(
                 campaign.stop_when_all_failed && shared.board.all_failed(&shared.harness.tests),
@@ -144,9 +144,13 @@ impl<'a> Triage<'a> {
         error
     }
 
-    fn queue(&self, goal: Goal, steps: Vec<Step>, found: Option<Reproducer>) {
+    /// Queues a failure that was `found`, or else an optimum.
+    fn queue(&self, test: TestId, starved: bool, steps: Vec<Step>, found: Option<Reproducer>) {
         let harness = &self.shared.harness;
         let (settings, campaign) = (&harness.settings, &harness.settings.campaign);
+        let (way, limited) =
+            (found.as_ref().map(|it| it.way), within_limits(&settings.calls, &steps));
+        let goal = Goal { test, way, starved, limited };
         let options = Options {
             limit: campaign.shrink_limit,
             seed: campaign.seed,
@@ -238,7 +242,7 @@ impl<'a> Triage<'a> {
         for (test, _) in self.shared.harness.tests().filter(|_| is_last) {
             if let Some((value, path)) = self.shared.board.best(test) {
                 self.tell(test, News::Optimum(value, path.to_vec()));
-                self.queue(Goal { test, way: None, starved: true }, path.to_vec(), None);
+                self.queue(test, true, path.to_vec(), None);
             }
         }
         while self.shrink_a_while()? {}

@@ -12,7 +12,7 @@ use crate::chain::{Comparison, Mark, Outcome};
 use crate::corpus::{Edges, Feature, Magnitudes, Novelty, Path, Pool, Seed, Start, Waypoints};
 use crate::generate::{Generator, Technique, Techniques, percent};
 use crate::harness::TestId;
-use crate::providers::{Failure, Finding, Position, Runner, State};
+use crate::providers::{End, Failure, Finding, Position, Runner, State};
 use crate::sequence::{Call, Step};
 
 /// What a call, or a round of tests, costs apart from its code, in branches.
@@ -35,6 +35,8 @@ pub(super) enum Logging {
 pub(super) struct Effect {
     pub reverted: bool,
     pub changed: bool,
+    /// The call was not made, or `vm.assume` discarded it.
+    pub discarded: bool,
 }
 
 /// A point of the present sequence to come back to.
@@ -186,11 +188,35 @@ impl Trial {
     /// Runs a step as part of the sequence. One that changes nothing leaves only its delay there.
     pub fn step(&mut self, step: Step) -> Result<Effect> {
         let effect = self.attempt(&step)?;
+        self.append(step, effect);
+        Ok(effect)
+    }
+
+    /// Like [`Self::step`], but a discarded call leaves not even its delay. Returns whether the
+    /// call stays.
+    pub fn step_unless_discarded(&mut self, step: &Step) -> Result<bool> {
+        let before = self.runner.position();
+        let effect = self.attempt(step)?;
+        match effect.discarded {
+            true => self.runner.rewind(before),
+            false => self.append(step.clone(), effect),
+        }
+        Ok(!effect.discarded)
+    }
+
+    fn append(&mut self, step: Step, effect: Effect) {
         if effect.changed || !step.delay().is_zero() {
             self.tail.push(if effect.changed { step } else { Step::NoCall(step.delay()) });
             self.state = None;
         }
-        Ok(effect)
+    }
+
+    /// Judges the end of the sequence. A failure there gets `steps`, which must lead to the present
+    /// state, as its sequence.
+    pub fn finish_as(&mut self, steps: Vec<Step>, end: End) -> Result<()> {
+        self.path = Path::default().extended(steps);
+        self.tail.clear();
+        self.check(end)
     }
 
     /// Runs a step and checks the tests. The caller adds it to the sequence, or goes back.
@@ -198,13 +224,16 @@ impl Trial {
         if self.counted && step.call().is_some() {
             self.meter.allow()?;
         }
+        self.meter.begin_step();
         let (before, effort) = (self.runner.position(), self.effort);
+        let gas_before = self.runner.chain().gas_executed();
         self.features.clear();
         self.logged.clear();
         self.log(self.logging);
         let executed = self.runner.execute(step)?;
         let reverted = executed.outcome.as_ref().is_some_and(|outcome| !outcome.succeeded());
-        let effect = Effect { reverted, changed: executed.changed };
+        let discarded = executed.outcome.as_ref().is_none_or(Outcome::discarded);
+        let effect = Effect { reverted, changed: executed.changed, discarded };
         let mut novelty = self.absorb(reverted);
         self.logged_by_call = self.logged.len();
         let call = step.call().zip(executed.outcome.as_ref());
@@ -218,6 +247,7 @@ impl Trial {
         }
         let checked = self.runner.check();
         self.collect_findings(Some(step));
+        self.count_gas_since(gas_before);
         self.work += checked?;
         novelty = novelty.max(self.absorb(false));
 
@@ -235,17 +265,24 @@ impl Trial {
         Ok(effect)
     }
 
-    /// Checks the tests on the present state, and if the sequence is `complete`, those for its end.
-    pub fn check(&mut self, complete: bool) -> Result<()> {
+    /// Checks the tests on the present state, and those that judge such an `end` of the sequence.
+    pub fn check(&mut self, end: End) -> Result<()> {
         self.log(Logging::Off);
-        let checked = self
-            .runner
-            .check()
-            .and_then(|work| Ok(work + if complete { self.runner.finish()? } else { 0 }));
+        self.meter.begin_step();
+        let gas_before = self.runner.chain().gas_executed();
+        let checked = self.runner.check().and_then(|work| Ok(work + self.runner.finish(end)?));
         self.collect_findings(None);
+        self.count_gas_since(gas_before);
         self.runner.chain().probes().clear();
         self.work += checked?;
         Ok(())
+    }
+
+    #[inline]
+    fn count_gas_since(&mut self, before: u64) {
+        if self.counted {
+            self.meter.gas_executed += self.runner.chain().gas_executed().wrapping_sub(before);
+        }
     }
 
     fn log(&mut self, logging: Logging) {

@@ -1,41 +1,40 @@
 //! One thread of a campaign: it replays, searches, passes on what it finds, and shrinks.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Error, Result};
 
+use super::audit::Audit;
 use super::hooks::Draft;
 use super::meter::Meter;
 use super::search::Search;
 use super::shared::{Find, Notice, Shared};
+use super::stall;
 use super::tally::Tally;
 use super::triage::Triage;
 use super::trial::Trial;
 use crate::chain::Interrupted;
-use crate::config::Dialect;
-use crate::corpus::{Kind, Novelty, Pool, Start};
+use crate::corpus::{Novelty, Pool, Start};
 use crate::generate::Generator;
 use crate::harness::{call_hook, catch_panic};
+use crate::providers::End;
 use crate::sequence::Step;
 
-/// The memory for states in all pools together, and the least for one.
-const STATE_BYTES: usize = 96 << 20;
-const MIN_STATE_BYTES: usize = 32 << 20;
+/// The memory for sequences and states in all pools together, and the least for one.
+const POOL_BYTES: usize = 96 << 20;
+const MIN_POOL_BYTES: usize = 32 << 20;
 /// While tests are open, fuzzing does this much work for each unit that shrinking does.
 const FUZZING_PER_SHRINKING: u64 = 3;
 /// With every test failed, the search for other ways to fail ends when it has been fruitless for
 /// as long as it was fruitful, and for this many calls more.
 const LAST_LOOK: u64 = 20_000;
-/// A call that has used more gas than this would not be a valid transaction on mainnet.
-const STUCK_GAS: u64 = 1 << 24;
-const STUCK_WAIT: Duration = Duration::from_millis(500);
 
 struct Worker<'a> {
     index: usize,
     shared: &'a Shared,
     search: Search,
+    audit: Audit,
     triage: Triage<'a>,
     /// How many of the shared finds it has seen.
     finds_seen: usize,
@@ -67,8 +66,6 @@ impl<'a> Worker<'a> {
     fn new(index: usize, shared: &'a Shared) -> Result<Self> {
         let campaign = &shared.harness.settings.campaign;
         let seed = campaign.seed.wrapping_add((index as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15));
-        let counts_runs =
-            shared.harness.settings.dialect == Dialect::Foundry && !campaign.limit_is_total;
         let trial = Trial::new(
             shared.hooks.runner(&shared.harness, &shared.flags.fuzzing)?,
             Generator::new(
@@ -77,8 +74,12 @@ impl<'a> Worker<'a> {
                 shared.techniques,
                 seed,
             ),
-            Pool::new((STATE_BYTES / campaign.workers).max(MIN_STATE_BYTES), campaign.prune),
-            Meter::new(shared.totals.clone(), shared.test_limit, counts_runs),
+            Pool::new((POOL_BYTES / campaign.workers).max(MIN_POOL_BYTES), campaign.prune),
+            Meter::new(
+                shared.totals.clone(),
+                shared.test_limit,
+                shared.harness.limit_counts_runs(),
+            ),
             shared.techniques,
         );
         shared.notify(Notice::WorkerCreated(index));
@@ -86,13 +87,15 @@ impl<'a> Worker<'a> {
             index,
             shared,
             search: Search::new(trial),
+            audit: Audit::new(seed),
             triage: Triage::new(shared),
             finds_seen: 0,
         })
     }
 
     fn fuzz(mut self, tally: &mut Option<Tally>) -> Result<()> {
-        let ended = guarded(|| self.fuzz_until_stopped()).and_then(|()| self.check_not_stuck());
+        let ended =
+            catch_panic(|| self.fuzz_until_stopped()).or_else(|error| self.check_end(error));
         // The sequence that was cut short may have found something.
         let gathered = guarded(|| self.gather(Origin::Fuzzed));
         let trial = &mut self.search.trial;
@@ -105,7 +108,7 @@ impl<'a> Worker<'a> {
     fn fuzz_until_stopped(&mut self) -> Result<()> {
         let shared = self.shared;
         self.search.trial.restart();
-        self.search.trial.check(false)?;
+        self.search.trial.check(End::CutShort)?;
         self.gather(Origin::Fuzzed)?;
         // Fuzzing before the whole corpus is in would find, and save, its coverage once more.
         while self.catch_up()? > 0 && !self.is_done() {
@@ -124,6 +127,7 @@ impl<'a> Worker<'a> {
                 self.search.advance()?;
             }
             self.gather(Origin::Fuzzed)?;
+            self.audit.perform(&mut self.search.trial)?;
             let fuzzing_work = self.search.trial.work / FUZZING_PER_SHRINKING;
             while shared.board.has_jobs() && self.triage.work < fuzzing_work && !self.is_done() {
                 self.triage.shrink_a_while()?;
@@ -145,32 +149,20 @@ impl<'a> Worker<'a> {
         let (trial, calls) = (&mut self.search.trial, &self.shared.harness.settings.calls);
         let waits = (0..calls.sequence_length).map(|_| Step::NoCall(trial.generator.wait()));
         let waits = waits.collect();
-        run_whole(trial, waits, true)?;
+        run_whole(trial, waits, End::Sequence)?;
         self.gather(Origin::Fuzzed)
     }
 
-    /// Tests must not pass because an endless loop or a hung command took all the time.
-    fn check_not_stuck(&mut self) -> Result<()> {
-        let trial = &mut self.search.trial;
-        let wait = trial.runner.chain().unfinished_wait();
-        ensure!(
-            wait <= STUCK_WAIT.max(self.shared.started.elapsed() / 2),
-            "the campaign ended in an `ffi` command that had run for {wait:.1?}, over half of its \
-             time; look for one that hangs"
-        );
-        let gas = trial.runner.chain().unfinished_work();
+    /// An interrupt is an ordinary end, unless it found a transaction stalled.
+    fn check_end(&mut self, error: Error) -> Result<()> {
+        if !error.is::<Interrupted>() {
+            return Err(error);
+        }
+        let (trial, elapsed) = (&mut self.search.trial, self.shared.started.elapsed());
+        let running = elapsed.saturating_sub(trial.meter.step_began());
         let settings = &self.shared.harness.settings;
-        ensure!(
-            gas <= trial.work.max(STUCK_GAS),
-            "the campaign ended in a call or test that had used more gas than all others together; \
-             look for an endless loop, or lower {}",
-            settings.dialect.choose(
-                "transactionGasLimit",
-                "testMaxGas and propMaxGas",
-                "gas_limit"
-            )
-        );
-        Ok(())
+        stall::diagnose(&error, trial.runner.chain(), settings, running, elapsed)
+            .map_or(Ok(()), Err)
     }
 
     fn is_done(&self) -> bool {
@@ -183,10 +175,8 @@ impl<'a> Worker<'a> {
     /// Replays what came from disk, from other nodes and from other workers. Returns how many
     /// arrivals others are still replaying.
     fn catch_up(&mut self) -> Result<usize> {
-        while let Some((kind, steps)) = self.shared.take_arrival() {
-            // A sequence kept for its coverage is only the beginning of one.
-            let replayed = self
-                .replay(Origin::Arrived, |trial| run_whole(trial, steps, kind == Kind::Failure));
+        while let Some((end, steps)) = self.shared.take_arrival() {
+            let replayed = self.replay(Origin::Arrived, |trial| run_whole(trial, steps, end));
             self.shared.unreplayed.fetch_sub(1, Relaxed);
             replayed?;
         }
@@ -221,7 +211,7 @@ impl<'a> Worker<'a> {
         else {
             return Ok(false);
         };
-        run_whole(trial, steps, true).map(|()| true)
+        run_whole(trial, steps, End::Sequence).map(|()| true)
     }
 
     /// Acts on what the last sequence turned up.
@@ -233,7 +223,7 @@ impl<'a> Worker<'a> {
         }
         for (start, novelty) in harvest.entries {
             if novelty > Novelty::None && origin != Origin::Sibling {
-                let state = start.state.as_ref().map(Arc::downgrade).unwrap_or_default();
+                let state = start.weak_state();
                 shared.finds.push(Find { worker: self.index, seed: start.seed.clone(), state });
                 shared.last_progress.fetch_max(self.search.trial.meter.calls(), Relaxed);
                 if origin == Origin::Fuzzed {
@@ -269,8 +259,8 @@ enum Origin {
     Sibling,
 }
 
-fn run_whole(trial: &mut Trial, steps: Vec<Step>, complete: bool) -> Result<()> {
+fn run_whole(trial: &mut Trial, steps: Vec<Step>, end: End) -> Result<()> {
     trial.restart();
-    steps.into_iter().try_for_each(|step| trial.step(step).map(drop))?;
-    trial.check(complete)
+    steps.iter().try_for_each(|step| trial.step(step.clone()).map(drop))?;
+    trial.finish_as(steps, end)
 }

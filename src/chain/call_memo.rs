@@ -147,6 +147,7 @@ impl Machine {
                 gas += self.cold_cost(cell);
             }
         }
+        self.gathered.recalled += gas;
         let exit = Exit { gas_left: message.gas - gas, ..entry.exit.clone() };
         if !exit.result.is_ok() {
             self.store.cool(warmed);

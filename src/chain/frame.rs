@@ -117,9 +117,10 @@ impl Machine {
         exit.site = self.child_failure.filter(|_| passed_up).unwrap_or_else(|| self.site());
         if !result.is_revert() {
             self.gathered.starved |= Status::from(result) == Status::OutOfGas;
-            // revm leaves no meaningful remainder after a plain lack of gas.
-            if result != InstructionResult::OutOfGas {
-                self.gathered.burnt += interpreter.gas.remaining();
+            // revm's counter wraps when an opcode's static cost is more than what is left.
+            let remaining = interpreter.gas.remaining();
+            if remaining <= interpreter.gas.limit() {
+                self.gathered.burnt += remaining;
             }
         }
         exit

@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use std::time::Duration;
 
 use alloy_primitives::{Address, Bytes, U256};
 use anyhow::Result;
 
 use super::fork::Remote;
 use super::machine::{Emitted, Machine};
-use super::outcome::Outcome;
+use super::outcome::{Outcome, Wait};
 use super::probes::Probes;
 use super::store::{CellKind, Env, Location, Mark, Store};
 use super::trace::Tracer;
@@ -188,14 +187,25 @@ impl Chain {
         self.machine.gathered.unfinished_work.unwrap_or(0)
     }
 
-    /// How long the last transaction had waited for an `ffi` command that an interrupt ended.
-    pub fn unfinished_wait(&self) -> Duration {
-        self.machine.gathered.unfinished_wait
+    /// What the last transaction was waiting for, if an interrupt ended it during a wait.
+    pub fn interrupted_wait(&self) -> Option<Wait> {
+        self.machine.gathered.interrupted_wait
     }
 
     /// Whether the last transaction asked the world outside the chain, as `ffi` does.
     pub fn was_volatile(&self) -> bool {
         self.machine.gathered.volatile
+    }
+
+    /// The number of transactions so far that asked the world outside the chain.
+    pub fn volatile_transactions(&self) -> u64 {
+        self.machine.volatile_transactions
+    }
+
+    /// A wrapping count of the gas of opcodes that really ran. It leaves out intrinsic gas, calls
+    /// that a memo answered, and the gas that halts burnt.
+    pub fn gas_executed(&self) -> u64 {
+        self.machine.gas_executed
     }
 
     /// The cells that the last transaction read or wrote, some of them more than once.

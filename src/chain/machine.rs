@@ -4,7 +4,6 @@
 use std::cell::LazyCell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
 
 use alloy_primitives::{Address, Bytes, Log, U256};
 use revm::context_interface::cfg::GasParams;
@@ -19,7 +18,7 @@ use super::cheatcodes::{CHEATCODE_ADDRESS, CONSOLE_ADDRESS, Cheats};
 use super::codes::{CodeId, Codes};
 use super::jit::{Buffer, Cache};
 use super::keccak_memo::KeccakMemo;
-use super::outcome::{FailedAssertion, Interrupted, Site};
+use super::outcome::{FailedAssertion, Interrupted, Site, Wait};
 use super::probes::Probes;
 use super::store::{AccountId, CellId, CellKind, Mark, Store};
 use super::trace::Tracer;
@@ -63,8 +62,8 @@ pub(super) struct Gathered {
     pub effects: u32,
     /// The gas used up to an interrupt, if running code met one.
     pub unfinished_work: Option<u64>,
-    /// How long an `ffi` command had run when an interrupt ended it.
-    pub unfinished_wait: Duration,
+    /// What the transaction was waiting for when an interrupt ended it.
+    pub interrupted_wait: Option<Wait>,
     pub created: Vec<Address>,
     pub destroyed: Vec<Address>,
     /// The `Transient` and `Fate` cells to clear at the end.
@@ -73,6 +72,8 @@ pub(super) struct Gathered {
     pub sticky: Vec<(CellId, U256)>,
     /// The gas that halts took without using it.
     pub burnt: u64,
+    /// The gas charged for calls that the `STATICCALL` memo answered.
+    pub recalled: u64,
     pub starved: bool,
     /// It asked the world outside the chain, so its result cannot be remembered.
     pub volatile: bool,
@@ -99,6 +100,10 @@ pub(super) struct Machine {
     pub active: Active,
     pub codes: Codes,
     pub gathered: Gathered,
+    /// The gas of the opcodes that all finished transactions really ran.
+    pub gas_executed: u64,
+    /// The number of transactions that asked the world outside the chain.
+    pub volatile_transactions: u64,
     pub cheats: Cheats,
     /// The chains that confirm and trace never need it.
     pub keccak_memo: LazyCell<KeccakMemo>,
@@ -137,6 +142,8 @@ impl Machine {
             active: Active::default(),
             codes: Codes::new(),
             gathered: Gathered::default(),
+            gas_executed: 0,
+            volatile_transactions: 0,
             cheats: Cheats::default(),
             keccak_memo: LazyCell::new(KeccakMemo::new),
             call_memo: CallMemo::new(),

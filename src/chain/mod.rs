@@ -31,7 +31,7 @@ pub use cheatcodes::{
 };
 pub use handle::Chain;
 pub use machine::Emitted;
-pub use outcome::{ASSUME_REVERT, FailedAssertion, Interrupted, Outcome, Site, Status};
+pub use outcome::{ASSUME_REVERT, FailedAssertion, Interrupted, Outcome, Site, Status, Wait};
 pub use probes::{Comparison, Relation};
 pub use sites::{Instruction, instructions, shape_of};
 pub use snapshot::{Image, Snapshot};

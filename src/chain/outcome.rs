@@ -114,6 +114,15 @@ pub const ASSUME_REVERT: &[u8] = b"FOUNDRY::ASSUME";
 /// The revert data of `vm.skip(true)`, before its reason.
 pub(super) const SKIP_REVERT: &[u8] = b"FOUNDRY::SKIP";
 
+/// Something outside the process that a transaction waits for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wait {
+    /// An `ffi` command.
+    Command,
+    /// A fork's RPC node.
+    Fetch,
+}
+
 /// The error of a call that was stopped from outside. It left nothing behind.
 #[derive(Clone, Copy, Debug)]
 pub struct Interrupted;

@@ -9,7 +9,7 @@ use revm::primitives::hardfork::SpecId;
 use super::call::{CallKind, Message};
 use super::frame::Exit;
 use super::machine::{Checkpoint, Machine};
-use super::outcome::Outcome;
+use super::outcome::{Interrupted, Outcome, Wait};
 use super::store::{CellKind, Env};
 
 /// No transaction gets more gas than this, so an endless loop ends.
@@ -106,7 +106,12 @@ impl Machine {
 
         let assertion = self.failed_assertion(&exit);
         let fatal = self.gathered.fatal.take();
-        let fatal = self.take_fetch_failure().or(fatal);
+        let failed_fetch = self.take_fetch_failure();
+        if failed_fetch.as_ref().is_some_and(|error| error.is::<Interrupted>()) {
+            self.gathered.interrupted_wait = Some(Wait::Fetch);
+        }
+        let fatal = failed_fetch.or(fatal);
+        self.volatile_transactions += u64::from(self.gathered.volatile);
         self.end(checkpoint, exit.result.is_ok() && fatal.is_none() && effects == Effects::Keep);
         let spent = limit - exit.gas_left;
         let work = spent.saturating_sub(self.gathered.burnt);
@@ -114,6 +119,8 @@ impl Machine {
             self.gathered.unfinished_work = self.gathered.unfinished_work.and(Some(work));
             return Err(error);
         }
+        let unexecuted = intrinsic.initial_regular_gas + self.gathered.recalled;
+        self.gas_executed = self.gas_executed.wrapping_add(work.saturating_sub(unexecuted));
         let quotient = if self.spec.is_enabled_in(SpecId::LONDON) { 5 } else { 2 };
         let refund = (exit.refund.max(0) as u64).min(spent / quotient);
         Ok(Outcome {
@@ -150,8 +157,8 @@ impl Machine {
         gathered.created.clear();
         gathered.destroyed.clear();
         gathered.fleeting.clear();
-        (gathered.log_bytes, gathered.effects) = (0, 0);
-        (gathered.burnt, gathered.unfinished_work, gathered.unfinished_wait) = Default::default();
+        (gathered.log_bytes, gathered.effects, gathered.recalled) = (0, 0, 0);
+        (gathered.burnt, gathered.unfinished_work, gathered.interrupted_wait) = Default::default();
         (gathered.starved, gathered.volatile, gathered.assertion) = (false, false, None);
 
         self.store.begin_transaction();

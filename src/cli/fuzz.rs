@@ -93,7 +93,7 @@ pub(super) fn present(
     log: &Log,
 ) -> Exit {
     let report = Report::with_brake(results, brake);
-    if !results.suites.is_empty() {
+    if !results.suites.is_empty() || !results.unstarted.is_empty() {
         log.print(&(report.annotations() + &report.text()));
     }
     let unwritten = report.write_all(&settings.output);

@@ -131,7 +131,7 @@ impl Display {
             now.stats.corpus,
             self.failures,
             now.sequences,
-            self.per_second(now, |it| it.stats.gas),
+            self.per_second(now, |it| it.stats.gas_executed),
         )
     }
 

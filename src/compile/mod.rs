@@ -5,6 +5,7 @@ mod assemble;
 mod ast;
 mod cache;
 mod crytic;
+mod declarations;
 mod find;
 mod forge;
 mod forge_output;
@@ -29,6 +30,7 @@ use anyhow::{Context, Result};
 
 pub use artifact::*;
 pub use cache::cache_dir;
+pub use declarations::Declarations;
 pub(crate) use outline::without_comments;
 pub(crate) use reproducers::reproducer_name;
 pub use source_map::{CodeKind, Jump, Location};

@@ -178,7 +178,7 @@ fn unusable_files_are_counted_by_cause_and_left_alone() {
         "larger than the limit of 32 MiB": 1,
         "not a valid sequence file": 3,
     });
-    assert_eq!(json!(loaded.skipped_by_cause()), expected);
+    assert_eq!(json!(by_cause(&loaded.skipped)), expected);
     assert_eq!(fs::read_dir(folder).unwrap().count(), files.len() + 1);
 }
 
@@ -186,7 +186,7 @@ fn unusable_files_are_counted_by_cause_and_left_alone() {
 fn imports_name_an_address_without_a_contract() {
     let loaded = Store::new(SAMPLES).load(&Resolver::new(&CATALOG, &[]), Some("Other"));
     let cause = format!("the set-up deploys no contract at {}", address(100));
-    assert_eq!(loaded.skipped_by_cause(), [(cause, 4)].into());
+    assert_eq!(by_cause(&loaded.skipped), [(cause, 4)].into());
 }
 
 /// The JSON pointer of every node.
@@ -232,4 +232,8 @@ proptest! {
             Err(skip) => prop_assert!(!matches!(skip, Skip::Unreadable(_) | Skip::TooLarge)),
         }
     }
+}
+
+fn by_cause(skipped: &[super::Skipped]) -> std::collections::HashMap<String, usize> {
+    itertools::Itertools::counts_by(skipped.iter(), |it| it.cause.cause())
 }

@@ -10,16 +10,19 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::store::Listed;
-use super::{SequenceFile, Skip, Store, Stored};
+use super::{SequenceFile, Skip, Skipped, Store, Stored};
+use crate::compile::Declarations;
 use crate::config::{Dialect, Settings};
 use crate::harness::{self, Build, Extensions, Harness, Plan};
-use crate::sequence::Resolver;
+use crate::sequence::{Resolver, Unresolved};
 
 /// A compiled project, to hold corpora against.
 pub struct Auditor {
     is_foundry: bool,
-    /// A Foundry project's plans are all there, since no filter leaves any out.
-    is_whole: bool,
+    /// No filter leaves any of a compiled suite's tests out.
+    is_unfiltered: bool,
+    build: Arc<Build>,
+    declarations: Declarations,
     plans: Vec<Plan>,
     /// By plan: its harness, unless it skips itself. Only plans that have files are deployed.
     deployed: BTreeMap<usize, Option<Arc<Harness>>>,
@@ -58,8 +61,10 @@ impl Auditor {
         let build = Arc::new(Build::new(crate::compile::compile(settings)?));
         Ok(Self {
             is_foundry: settings.dialect == Dialect::Foundry,
-            is_whole: settings.tests.filter.admits_all(),
+            is_unfiltered: settings.tests.filter.admits_all(),
             plans: harness::plan(settings, &build)?,
+            build,
+            declarations: Declarations::new(settings),
             deployed: BTreeMap::new(),
         })
     }
@@ -69,8 +74,8 @@ impl Auditor {
         ensure!(directory.is_dir(), "there is no corpus directory {}", directory.display());
         let (listed, unlisted) = Store::new(directory).files();
         let mut inventory = Inventory::default();
-        for (path, skip) in unlisted {
-            inventory.unusable.push(Unusable { path, cause: skip.cause(), is_stale: false });
+        for Skipped { path, cause, .. } in unlisted {
+            inventory.unusable.push(Unusable { path, cause: cause.cause(), is_stale: false });
         }
         let files: Vec<_> = listed.par_iter().map(|it| SequenceFile::read(&it.path)).collect();
         for name in files.iter().flatten().map(SequenceFile::harness).unique() {
@@ -126,23 +131,45 @@ impl Auditor {
     ) -> Result<(usize, (Stored, bool)), (String, bool)> {
         // Only Foundry campaigns name their harness, and dialects may share a directory.
         let is_of_dialect = self.is_foundry == file.harness().is_some();
-        let (mut cause, mut is_final) = ("its suite or test is gone".to_owned(), self.is_whole);
-        if !self.is_whole {
-            cause = "its suite or test is not selected".to_owned();
-        }
-        for plan in self.takers(file.harness()) {
+        let takers = self.takers(file.harness());
+        let is_compiled = |name| !self.is_declared_elsewhere(Plan::suite_of(name));
+        let mut is_final =
+            takers.is_empty() && self.is_unfiltered && file.harness().is_some_and(is_compiled);
+        let mut cause =
+            format!("its suite or test is {}", if is_final { "gone" } else { "not selected" });
+        for plan in takers {
             let Some(resolver) = resolvers.get(&plan) else {
                 return Err(("its suite is skipped".to_owned(), false));
             };
-            match file.resolve(resolver) {
-                Ok(steps) => {
+            match listed.resolve(file, resolver) {
+                Ok(stored) => {
                     let is_named = file.harness().is_none_or(|it| it == self.plans[plan].name());
                     let is_own = is_of_dialect && is_named && !listed.imported;
-                    return Ok((plan, (listed.with(file, steps), is_own)));
+                    return Ok((plan, (stored, is_own)));
                 }
-                Err(skip) => (cause, is_final) = (skip.cause(), true),
+                Err(skip) => (cause, is_final) = (skip.cause(), self.is_final(&skip)),
             }
         }
         Err((cause, is_final && is_of_dialect))
+    }
+
+    /// Whether a file that does not resolve for this cause would not with other targets either.
+    fn is_final(&self, cause: &Skip) -> bool {
+        match cause {
+            // A Foundry file names its suite, which has one set-up.
+            _ if self.is_foundry => true,
+            Skip::Unresolved(Unresolved::Contract(name)) => !self.is_declared_elsewhere(name),
+            Skip::Unresolved(Unresolved::Function(name, signature)) => {
+                let mut functions = self.build.catalog.all().map(|(_, function)| function);
+                !functions.any(|it| (&it.contract, &it.signature) == (name, signature))
+                    && !self.is_declared_elsewhere(name)
+            }
+            Skip::Unresolved(Unresolved::Calldata(_)) => true,
+            _ => false,
+        }
+    }
+
+    fn is_declared_elsewhere(&self, contract: &str) -> bool {
+        self.declarations.has_uncompiled(contract, &self.build.project)
     }
 }

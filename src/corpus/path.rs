@@ -1,8 +1,9 @@
 //! Sequences that share their beginnings.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use alloy_primitives::U256;
+use alloy_primitives::map::HashMap;
 
 use crate::providers::State;
 use crate::sequence::Step;
@@ -35,8 +36,11 @@ impl Path {
 
     /// The steps, last first.
     pub fn backwards(&self) -> impl Iterator<Item = &Step> {
+        self.nodes().flat_map(|node| node.steps.iter().rev())
+    }
+
+    fn nodes(&self) -> impl Iterator<Item = &Node> {
         std::iter::successors(self.0.as_deref(), |node| node.parent.0.as_deref())
-            .flat_map(|node| node.steps.iter().rev())
     }
 
     /// The steps, in order.
@@ -44,6 +48,48 @@ impl Path {
         let mut steps: Vec<_> = self.backwards().cloned().collect();
         steps.reverse();
         steps
+    }
+}
+
+/// The memory that some paths keep alive together, with each shared node counted once.
+#[derive(Default)]
+pub(super) struct PathMemory {
+    pub bytes: usize,
+    /// By the address of a counted node: the paths that end in it, plus its counted children.
+    holders: HashMap<usize, u32>,
+}
+
+impl PathMemory {
+    pub fn add(&mut self, path: &Path) {
+        for node in path.nodes() {
+            let holders = self.holders.entry(std::ptr::from_ref(node).addr()).or_default();
+            *holders += 1;
+            if *holders > 1 {
+                return;
+            }
+            self.bytes += node.size();
+        }
+    }
+
+    /// `path` must have been added.
+    pub fn remove(&mut self, path: &Path) {
+        for node in path.nodes() {
+            let address = std::ptr::from_ref(node).addr();
+            let holders = self.holders.get_mut(&address).expect("the path was added");
+            *holders -= 1;
+            if *holders > 0 {
+                return;
+            }
+            self.holders.remove(&address);
+            self.bytes -= node.size();
+        }
+    }
+}
+
+impl Node {
+    fn size(&self) -> usize {
+        let calldata = self.steps.iter().filter_map(Step::call).map(|call| call.data.capacity());
+        size_of::<Self>() + self.steps.capacity() * size_of::<Step>() + calldata.sum::<usize>()
     }
 }
 
@@ -70,6 +116,12 @@ pub struct Seed {
 }
 
 impl Seed {
+    /// Roughly the bytes that it keeps alive besides its prefix.
+    pub(super) fn size(&self) -> usize {
+        let calldata = self.last.call().map_or(0, |call| call.data.capacity());
+        size_of::<Self>() + calldata + size_of_val(&*self.live)
+    }
+
     /// The whole sequence.
     pub fn steps(&self) -> Vec<Step> {
         let mut steps = self.prefix.to_vec();
@@ -85,4 +137,26 @@ impl Seed {
 pub struct Start {
     pub seed: Arc<Seed>,
     pub state: Option<Arc<State>>,
+}
+
+/// A [`Start`] that lasts only while the corpus keeps it, and so needs no part of the budget.
+pub struct WeakStart(Weak<Seed>, Weak<State>);
+
+impl Start {
+    /// The state, without keeping it in memory.
+    pub fn weak_state(&self) -> Weak<State> {
+        self.state.as_ref().map(Arc::downgrade).unwrap_or_default()
+    }
+
+    /// This start, without keeping it in memory.
+    pub fn downgrade(&self) -> WeakStart {
+        WeakStart(Arc::downgrade(&self.seed), self.weak_state())
+    }
+}
+
+impl WeakStart {
+    /// The start, unless its seed has been dropped.
+    pub fn upgrade(&self) -> Option<Start> {
+        Some(Start { seed: self.0.upgrade()?, state: self.1.upgrade() })
+    }
 }

@@ -5,13 +5,18 @@ use std::sync::Arc;
 use alloy_primitives::map::HashMap;
 use rand::{Rng, RngExt};
 
+use super::path::PathMemory;
 use super::{Edges, Feature, Seed, Start};
 
 /// Entries that compete for each pick.
 const TOURNAMENT: usize = 4;
+/// The budget leaves this many expendable entries, so that a large harness still has waypoints.
+const MIN_EXPENDABLES: usize = 64;
 
 struct Entry {
     start: Start,
+    /// The features that it came with, if the budget may drop it: none is an edge or a best value.
+    expendable: Option<Box<[Feature]>>,
     /// How many features it owns.
     owned: u32,
     worth: f32,
@@ -37,13 +42,17 @@ pub struct Pool {
     owners: HashMap<Feature, usize>,
     prune: bool,
     state_bytes: usize,
-    state_budget: usize,
+    /// The entries and their last steps.
+    entry_bytes: usize,
+    paths: PathMemory,
+    expendables: usize,
+    budget: usize,
 }
 
 impl Pool {
-    /// A pool that keeps at most `state_budget` bytes of states. With `prune`, an entry goes when
-    /// others have taken all its features.
-    pub fn new(state_budget: usize, prune: bool) -> Self {
+    /// A pool that keeps at most `budget` bytes of sequences and states, unless the sequences that
+    /// own edges alone take more. With `prune`, an entry goes when others have taken all its features.
+    pub fn new(budget: usize, prune: bool) -> Self {
         Self {
             entries: Vec::new(),
             free: Vec::new(),
@@ -51,7 +60,10 @@ impl Pool {
             owners: HashMap::default(),
             prune,
             state_bytes: 0,
-            state_budget,
+            entry_bytes: 0,
+            paths: PathMemory::default(),
+            expendables: 0,
+            budget,
         }
     }
 
@@ -76,8 +88,14 @@ impl Pool {
         });
         let worth = features.iter().map(|feature| feature.worth()).fold(0.0, f32::max);
         self.state_bytes += state_size(&start);
+        self.entry_bytes += size_of::<Entry>() + start.seed.size();
+        self.paths.add(&start.seed.prefix);
         let place = self.alive.len();
-        self.entries[index] = Some(Entry { start, owned: 0, worth, edge, effort, picks: 0, place });
+        let is_needed = |it: &Feature| matches!(it, Feature::Edge { .. } | Feature::Best { .. });
+        let expendable = (!features.iter().any(is_needed)).then(|| features.into());
+        self.expendables += usize::from(expendable.is_some());
+        self.entries[index] =
+            Some(Entry { start, expendable, owned: 0, worth, edge, effort, picks: 0, place });
         self.alive.push(index);
         for &feature in features {
             self.entry(index).owned += 1;
@@ -90,14 +108,26 @@ impl Pool {
                 }
             }
         }
-        while self.state_bytes > self.state_budget {
+        while self.sequence_bytes() > self.budget / 2 && self.expendables > MIN_EXPENDABLES {
+            self.evict_entry(rng);
+        }
+        // States keep a quarter of the budget in any case, since replaying prefixes is slow.
+        let for_states = self.budget.saturating_sub(self.sequence_bytes()).max(self.budget / 4);
+        while self.state_bytes > for_states {
             self.evict_state(rng);
         }
+    }
+
+    fn sequence_bytes(&self) -> usize {
+        self.entry_bytes + self.paths.bytes
     }
 
     fn remove(&mut self, index: usize) {
         let entry = self.entries[index].take().expect("a live entry");
         self.state_bytes -= state_size(&entry.start);
+        self.entry_bytes -= size_of::<Entry>() + entry.start.seed.size();
+        self.paths.remove(&entry.start.seed.prefix);
+        self.expendables -= usize::from(entry.expendable.is_some());
         self.alive.swap_remove(entry.place);
         if let Some(&moved) = self.alive.get(entry.place) {
             self.entry(moved).place = entry.place;
@@ -105,15 +135,32 @@ impl Pool {
         self.free.push(index);
     }
 
+    /// Of a few entries that are `eligible`, the one that is least worth picking.
+    fn least_wanted(&self, eligible: impl Fn(&Entry) -> bool, rng: &mut impl Rng) -> Option<usize> {
+        let from = rng.random_range(..self.alive.len());
+        let rivals = self.alive[from..].iter().chain(&self.alive[..from]).filter_map(|&index| {
+            let entry = self.entries[index].as_ref()?;
+            eligible(entry).then(|| (index, entry.worth / (1 + entry.picks) as f32))
+        });
+        rivals.take(TOURNAMENT).min_by(|a, b| a.1.total_cmp(&b.1)).map(|(index, _)| index)
+    }
+
+    /// Drops an entry that owns no edge and no best value.
+    fn evict_entry(&mut self, rng: &mut impl Rng) {
+        let index = self.least_wanted(|it| it.expendable.is_some(), rng);
+        let index = index.expect("some entry is expendable");
+        for feature in self.entry(index).expendable.clone().unwrap_or_default() {
+            if self.owners.get(&feature) == Some(&index) {
+                self.owners.remove(&feature);
+            }
+        }
+        self.remove(index);
+    }
+
     /// Drops a state that is seldom wanted. Replaying its prefix rebuilds it.
     fn evict_state(&mut self, rng: &mut impl Rng) {
-        let from = rng.random_range(..self.alive.len());
-        let holders = self.alive[from..].iter().chain(&self.alive[..from]).filter_map(|&index| {
-            let entry = self.entries[index].as_ref()?;
-            entry.start.state.is_some().then(|| (index, entry.worth / (1 + entry.picks) as f32))
-        });
-        let least = holders.take(TOURNAMENT).min_by(|a, b| a.1.total_cmp(&b.1));
-        let (index, _) = least.expect("bytes are held by some entry");
+        let index = self.least_wanted(|it| it.start.state.is_some(), rng);
+        let index = index.expect("bytes are held by some entry");
         self.state_bytes -= state_size(&self.entry(index).start);
         self.entry(index).start.state = None;
     }

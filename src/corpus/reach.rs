@@ -11,7 +11,7 @@ use itertools::Itertools;
 use super::edges::bucket;
 use super::{Kind, Shelf, Stored};
 use crate::harness::TestId;
-use crate::providers::{Finding, Runner, Way};
+use crate::providers::{End, Finding, Runner, Way};
 use crate::sequence::Step;
 
 /// What the sequences of one harness reach.
@@ -93,7 +93,7 @@ impl Tour {
                 self.absorb(false, &mut merits);
             }
         }
-        self.runner.finish()?;
+        self.runner.finish(End::FullRun)?;
         self.absorb(false, &mut merits);
         merits.extend(self.best.drain().map(|(test, value)| Merit::Best(test, value)));
         Ok((merits, is_whole))

@@ -1,6 +1,5 @@
 //! The corpus directory.
 
-use std::collections::BTreeMap;
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
@@ -49,7 +48,7 @@ pub struct Store {
 }
 
 /// The sequence files in the order of [`Loaded::entries`], and the folders that cannot be listed.
-type Listing = (Vec<Listed>, Vec<(PathBuf, Skip)>);
+type Listing = (Vec<Listed>, Vec<Skipped>);
 
 /// A sequence from the directory.
 #[derive(Clone, Debug)]
@@ -62,6 +61,10 @@ pub struct Stored {
     pub imported: bool,
     /// The test that it was saved for, if it says.
     pub test: Option<String>,
+    /// See [`SavedSequence::full_run`].
+    pub full_run: Option<String>,
+    /// One of its functions has gained parameters, for which zeros are passed.
+    pub carried_over: bool,
     /// Its steps.
     pub steps: Vec<Step>,
 }
@@ -72,7 +75,20 @@ pub struct Loaded {
     /// Failures first; within a kind ours first, then by folder and file name.
     pub entries: Vec<Stored>,
     /// The files that gave no sequence, and the folders that could not be listed.
-    pub skipped: Vec<(PathBuf, Skip)>,
+    pub skipped: Vec<Skipped>,
+}
+
+/// A file that gave no sequence.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Skipped {
+    /// The file, or the folder that could not be listed.
+    pub path: PathBuf,
+    /// Why it was kept.
+    pub kind: Kind,
+    /// The test that it was saved for, if that can be read.
+    pub test: Option<String>,
+    /// Why it gave no sequence.
+    pub cause: Skip,
 }
 
 impl Kind {
@@ -130,16 +146,28 @@ impl Store {
             if listed.is_foreign_to(harness) {
                 return Ok(None);
             }
-            let file = SequenceFile::read(&listed.path)?;
+            let file = SequenceFile::read(&listed.path).map_err(|it| listed.skipped(None, it))?;
             listed.harness.get_or_init(|| file.harness().map(str::to_owned));
-            let is_own = !listed.is_foreign_to(harness);
-            is_own.then(|| Ok(listed.with(&file, file.resolve(resolver)?))).transpose()
+            if listed.is_foreign_to(harness) {
+                return Ok(None);
+            }
+            listed.resolve(&file, resolver).map(Some).map_err(|it| listed.skipped(file.test(), it))
         };
-        let results = files.par_iter().filter_map(|listed| {
-            read(listed).map_err(|skip| (listed.path.clone(), skip)).transpose()
-        });
+        let results = files.par_iter().filter_map(|listed| read(listed).transpose());
         let (entries, skipped) = results.collect::<Vec<_>>().into_iter().partition_result();
         Loaded { entries, skipped: [unlisted.clone(), skipped].concat() }
+    }
+
+    /// The failures that name a harness which none of `plans` stands for, with their content.
+    pub fn unclaimed_failures(&self, plans: &[Plan]) -> Vec<(PathBuf, SavedSequence)> {
+        let (files, _) = self.listing.get_or_init(|| self.files());
+        let failures = files.iter().filter(|it| it.kind == Kind::Failure && !it.imported);
+        Vec::from_iter(failures.filter_map(|listed| {
+            let file = SequenceFile::read(&listed.path).ok()?;
+            let name = file.harness()?;
+            let is_claimed = plans.iter().any(|plan| plan.takes(Some(name)));
+            Some((listed.path.clone(), file.saved().filter(|_| !is_claimed)?.clone()))
+        }))
     }
 
     pub(super) fn files(&self) -> Listing {
@@ -152,7 +180,8 @@ impl Store {
                 let listed = |path| Listed { path, kind, imported, harness: OnceLock::new() };
                 match list(&folder, extension) {
                     Ok(paths) => files.extend(paths.into_iter().map(listed)),
-                    Err(error) => unlisted.push((folder, Skip::Unreadable(error.to_string()))),
+                    Err(error) => unlisted
+                        .push(listed(folder).skipped(None, Skip::Unreadable(error.to_string()))),
                 }
             }
         }
@@ -181,19 +210,24 @@ impl Listed {
         })
     }
 
-    /// The entry for this file, given its content and the steps that it stands for.
-    pub fn with(&self, file: &SequenceFile, steps: Vec<Step>) -> Stored {
-        let (path, test) = (self.path.clone(), file.test().map(str::to_owned));
-        Stored { path, kind: self.kind, imported: self.imported, test, steps }
+    /// The entry for this file, given its content.
+    pub fn resolve(&self, file: &SequenceFile, resolver: &Resolver) -> Result<Stored, Skip> {
+        let steps = file.resolve(resolver)?;
+        let saved = file.saved().into_iter().flat_map(SavedSequence::functions).flatten();
+        let today = steps.iter().filter_map(Step::call).map(|it| &resolver.catalog()[it.function]);
+        Ok(Stored {
+            path: self.path.clone(),
+            kind: self.kind,
+            imported: self.imported,
+            test: file.test().map(str::to_owned),
+            full_run: file.saved().and_then(|saved| saved.full_run.clone()),
+            carried_over: saved.zip(today).any(|((_, old), new)| old != new.signature),
+            steps,
+        })
     }
-}
 
-impl Loaded {
-    /// How many files were skipped for each cause.
-    pub fn skipped_by_cause(&self) -> BTreeMap<String, usize> {
-        let mut counts = BTreeMap::new();
-        self.skipped.iter().for_each(|(_, skip)| *counts.entry(skip.cause()).or_default() += 1);
-        counts
+    fn skipped(&self, test: Option<&str>, cause: Skip) -> Skipped {
+        Skipped { path: self.path.clone(), kind: self.kind, test: test.map(str::to_owned), cause }
     }
 }
 

@@ -112,9 +112,13 @@ impl Generator {
             .get_or_insert_with(|| Box::new(Known::new(harness, &harness.build.catalog[id])))
     }
 
-    /// Whether this sequence may call every function.
-    pub fn calls_everything(&self) -> bool {
-        self.chooser.is_unrestricted()
+    /// A call as forge draws them: any of `callables` by the user's weights alone, from any sender
+    /// and after a wait, whatever this sequence has favoured so far.
+    pub fn even_call(&mut self, callables: &[Callable]) -> Option<Call> {
+        (self.waits, self.main_sender) = (100, None);
+        self.values.rescale();
+        let callable = *callables.choose_weighted(self.rng(), |it| it.weight).ok()?;
+        Some(self.call_to(callable, None))
     }
 
     /// A call to one of `callables`, if there are any.

@@ -97,11 +97,6 @@ impl Chooser {
         };
     }
 
-    /// Whether this sequence has no subset.
-    pub fn is_unrestricted(&self) -> bool {
-        matches!(self.swarm, Swarm::All)
-    }
-
     fn by_weight(&self, rng: &mut Random) -> usize {
         let point = rng.random::<f32>() * self.sums.last().copied().unwrap_or_default();
         self.sums.partition_point(|&sum| sum <= point).min(self.sums.len().saturating_sub(1))

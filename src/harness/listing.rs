@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use alloy_dyn_abi::DynSolType;
+use alloy_dyn_abi::{DynSolType, Specifier};
 use alloy_primitives::Address;
 use anyhow::{Result, bail, ensure};
 use itertools::Itertools;
@@ -10,9 +10,11 @@ use tracing::warn;
 
 use super::deployer::Deployment;
 use super::roles::{self, Role};
-use super::{Build, Callable, Reverts, Rule, Test, TestKind, filters};
+use super::{
+    Build, Callable, Reverts, Rule, SkippedTest, Test, TestKind, Warning, WarningKind, filters,
+};
 use crate::config::{Dialect, Settings};
-use crate::sequence::{Entry, FunctionId};
+use crate::sequence::{Entry, Function, FunctionId};
 
 /// Why a harness without callable functions cannot pass.
 pub const NOTHING_TO_CALL: &str = "there is no function to call: each is a test, or filtered out; add a public function, widen the filters, or pass --all-contracts";
@@ -28,8 +30,8 @@ pub(super) struct Listing<'a> {
     pub tests: Vec<Test>,
     /// The place in `tests` of each function's test.
     places: BTreeMap<FunctionId, usize>,
-    /// The functions left out for the size of their arguments.
-    oversized: BTreeSet<FunctionId>,
+    pub skipped_tests: Vec<SkippedTest>,
+    pub warnings: Vec<Warning>,
 }
 
 /// How many words values of these types take if each list has one element.
@@ -45,8 +47,8 @@ fn words(types: &[DynSolType]) -> usize {
 
 impl<'a> Listing<'a> {
     pub fn new(settings: &'a Settings, build: &'a Build) -> Self {
-        let (callables, when_created, tests, places, oversized) = Default::default();
-        Self { settings, build, callables, when_created, tests, places, oversized }
+        let (callables, when_created, tests, places, skipped_tests, warnings) = Default::default();
+        Self { settings, build, callables, when_created, tests, places, skipped_tests, warnings }
     }
 
     /// Makes a function callable at `address`, or on contracts yet to be created, unless it is
@@ -60,12 +62,10 @@ impl<'a> Listing<'a> {
     ) {
         let declared = &self.build.catalog[function];
         let Some(weight) = filters::weight(self.settings, declared) else { return };
+        let reverts = reverts.filter(|it| self.settings.tests.assertions || *it != Reverts::None);
         if words(&declared.inputs) > MAX_WORDS {
-            if self.oversized.insert(function) {
-                let name = declared.full_name();
-                warn!("{name} is never called, as its arguments take over {MAX_WORDS} words");
-            }
-            return;
+            let cause = format!("its arguments take over {MAX_WORDS} words");
+            return self.leave_out(declared.full_name(), &cause, reverts.and(address).is_some());
         }
         let weight = weight * share;
         match address {
@@ -75,11 +75,36 @@ impl<'a> Listing<'a> {
                 self.when_created[declared.artifact].push((function, weight));
             }
         }
-        if let Some(reverts) =
-            reverts.filter(|it| self.settings.tests.assertions || *it != Reverts::None)
-        {
+        if let Some(reverts) = reverts {
             self.add_test(address, function, Rule::Call(reverts));
         }
+    }
+
+    /// Names the functions of a called contract whose parameters have a type that the catalog lacks.
+    pub fn name_uncallable(&mut self, artifact: usize, tested: bool) {
+        let compiled = &self.build.project.artifacts[artifact];
+        // A library's storage pointers are for the contracts that link it.
+        for function in compiled.abi.functions().filter(|_| !compiled.is_library) {
+            let Some(odd) = function.inputs.iter().find(|it| it.resolve().is_err()) else {
+                continue;
+            };
+            let name = format!("{}.{}", compiled.name, function.signature());
+            let cause = format!("medusa cannot make values of the type {}", odd.selector_type());
+            self.leave_out(name, &cause, tested && self.settings.tests.assertions);
+        }
+    }
+
+    fn leave_out(&mut self, name: String, cause: &str, tested: bool) {
+        if self.warnings.iter().any(|it| it.function.as_ref() == Some(&name)) {
+            return;
+        }
+        let message = format!("{name} is never called, as {cause}");
+        if tested {
+            let (name, reason) = (name.clone(), message.clone());
+            self.skipped_tests.push(SkippedTest { name, kind: TestKind::Assertion, reason });
+        }
+        let kind = WarningKind::Limit;
+        self.warnings.push(Warning { kind, message, test: None, function: Some(name) });
     }
 
     /// Applies a function's test to `address`, or to contracts yet to be created.
@@ -149,6 +174,9 @@ impl<'a> Listing<'a> {
 
         let mut misshapen = BTreeSet::new();
         for &(address, artifact, tested) in &instances {
+            if address.is_some() {
+                self.name_uncallable(artifact, tested);
+            }
             for (id, function) in build.catalog.of_artifact(artifact) {
                 let role = roles::of(function, settings);
                 if let (Role::Misshapen(shape), true) = (role, tested && address.is_some()) {
@@ -171,26 +199,42 @@ impl<'a> Listing<'a> {
         // A property can be false from the start, or after a wait.
         let judges_states =
             self.tests.iter().any(|it| it.kind != TestKind::Assertion && !it.latent);
-        ensure!(!self.callables.is_empty() || judges_states, NOTHING_TO_CALL);
+        if self.callables.is_empty() && !judges_states {
+            bail!(self.warnings.first().map_or(NOTHING_TO_CALL, |it| &it.message).to_owned());
+        }
         Ok(())
     }
 
     fn add_function(&mut self, address: Option<Address>, id: FunctionId, role: Role, tested: bool) {
-        let (calls, function) = (&self.settings.calls, &self.build.catalog[id]);
+        let function = &self.build.catalog[id];
         let reverts = match role {
             Role::Test(rule) if tested => return self.add_test(address, id, rule),
             Role::Test(_) | Role::Unused => return,
             Role::Call(reverts) => reverts,
             Role::Misshapen(_) => Reverts::None,
         };
-        let has_selector = matches!(function.entry, Entry::Selector(_));
-        let wanted = if has_selector {
-            calls.view_functions || !function.is_view()
-        } else {
-            calls.fallback_functions
-        };
-        if wanted {
-            self.add_call(address, id, 1.0, (tested && has_selector).then_some(reverts));
+        if is_fuzzed(function, self.settings) {
+            self.add_call(address, id, 1.0, tested.then_some(reverts));
+        }
+    }
+}
+
+fn is_fuzzed(function: &Function, settings: &Settings) -> bool {
+    match function.entry {
+        Entry::Selector(_) => settings.calls.view_functions || !function.is_view(),
+        Entry::Receive | Entry::Fallback => settings.calls.fallback_functions,
+    }
+}
+
+/// The kind of test that a function of a Medusa or Echidna target has, if it has one.
+pub(super) fn test_kind(function: &Function, settings: &Settings) -> Option<TestKind> {
+    match roles::of(function, settings) {
+        Role::Test(rule) => Some(rule.kind()),
+        Role::Unused => None,
+        Role::Call(_) | Role::Misshapen(_) => {
+            let is_called =
+                is_fuzzed(function, settings) && filters::weight(settings, function).is_some();
+            (is_called && settings.tests.assertions).then_some(TestKind::Assertion)
         }
     }
 }

@@ -20,6 +20,7 @@ mod roles;
 mod setup;
 mod survey;
 mod test;
+mod warning;
 mod watchdog;
 
 use std::collections::BTreeMap;
@@ -37,7 +38,8 @@ pub use listing::NOTHING_TO_CALL;
 pub use plan::{Extensions, Plan, plan};
 pub use setup::{Creation, DeployError, SetupStep};
 pub use survey::{DEPENDENCY_FOLDERS, Survey};
-pub use test::{Reverts, Rule, Test, TestId, TestKind};
+pub use test::{Reverts, Rule, SkippedTest, Test, TestId, TestKind};
+pub use warning::{Warning, WarningKind};
 
 use self::roles::Role;
 use crate::chain::{Emitted, Image};
@@ -73,6 +75,10 @@ pub struct Harness {
     pub excluded_senders: Vec<Address>,
     /// The tests, indexed by [`TestId`].
     pub tests: Vec<Test>,
+    /// The tests that were found but cannot run.
+    pub skipped_tests: Vec<SkippedTest>,
+    /// The functions that cannot be called.
+    pub warnings: Vec<Warning>,
     /// Values to try for parameters, by their name in lower case, without outer underscores.
     pub fixtures: BTreeMap<String, Vec<DynSolValue>>,
     /// The steps that lead from an empty chain to `image`.
@@ -101,6 +107,21 @@ impl Harness {
     /// What tells its saved sequences from others', in a project that has several harnesses.
     pub(crate) fn saved_name(&self) -> Option<&str> {
         (self.settings.dialect == Dialect::Foundry).then_some(&self.name)
+    }
+
+    /// Today's test for a name from a saved file. The test's function may have gained parameters.
+    pub(crate) fn saved_test(&self, name: &str) -> Option<TestId> {
+        if let Some((id, _)) = self.tests().find(|(_, test)| test.name == name) {
+            return Some(id);
+        }
+        let is_gone = self.build.catalog.all().all(|(_, function)| function.full_name() != name);
+        let stem = name.split_inclusive('(').next().filter(|it| is_gone && it.ends_with('('))?;
+        self.tests().find(|(_, test)| test.name.starts_with(stem)).map(|(id, _)| id)
+    }
+
+    /// Whether the call limit is forge's `runs` times `depth`.
+    pub(crate) fn limit_counts_runs(&self) -> bool {
+        self.settings.dialect == Dialect::Foundry && !self.settings.campaign.limit_is_total
     }
 
     /// Whether it may pass without a call. Echidna accepts contracts that consist of tests; nothing

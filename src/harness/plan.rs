@@ -61,6 +61,8 @@ pub(super) enum Scope {
     Invariants { suite: usize, invariants: Vec<FunctionId> },
     /// One `test*` function with parameters.
     Stateless { suite: usize, test: FunctionId },
+    /// A function of a Foundry suite that is named like a test but cannot be one.
+    Refused { test: FunctionId, reason: &'static str },
 }
 
 /// The campaigns to run: one for a Medusa or Echidna project; for a Foundry project one for each
@@ -96,15 +98,39 @@ impl Plan {
     /// Whether a sequence that was saved for the plan called `name` may be one of this plan's.
     pub fn takes(&self, name: Option<&str>) -> bool {
         let name = name.filter(|_| self.settings.dialect == Dialect::Foundry);
-        name.map_or(!self.is_stateless(), |name| Self::are_akin(&self.name, name))
+        let runs = !matches!(self.scope, Scope::Refused { .. });
+        runs && name.map_or(!self.is_stateless(), |name| Self::are_akin(&self.name, name))
+    }
+
+    /// The names and kinds of the tests that are known without deploying. A Foundry suite's
+    /// handlers are not among them.
+    pub fn tests(&self) -> Vec<(String, TestKind)> {
+        let catalog = &self.build.catalog;
+        let tests = match &self.scope {
+            Scope::Configured(targets) => {
+                let functions = targets.iter().flat_map(|(it, _)| catalog.of_artifact(*it));
+                let kind = |function| listing::test_kind(function, &self.settings);
+                functions.filter_map(|(id, it)| Some((id, kind(it)?))).collect()
+            }
+            Scope::Invariants { suite, invariants } => {
+                let kind = |&id| (id, foundry::invariant_rule(&catalog[id]).kind());
+                let hook = self.build.function(*suite, foundry::AFTER_INVARIANT);
+                invariants.iter().map(kind).chain(hook.map(|id| (id, TestKind::Property))).collect()
+            }
+            Scope::Stateless { test, .. } | Scope::Refused { test, .. } => {
+                vec![(*test, TestKind::Assertion)]
+            }
+        };
+        tests.into_iter().unique().map(|(id, kind)| (catalog[id].full_name(), kind)).collect()
     }
 
     /// Whether two names are of one suite's invariants, or of one stateless test. Filters change
-    /// how invariants are grouped, and whether a suite's name needs a path.
+    /// how invariants are grouped and whether a suite's name needs a path, and a test may gain
+    /// parameters.
     pub fn are_akin(one: &str, other: &str) -> bool {
         fn parts(name: &str) -> (Option<&str>, Option<&str>) {
             let (path, bare) = name.rsplit_once(':').unzip();
-            (path, bare.unwrap_or(name).split(' ').next())
+            (path, bare.unwrap_or(name).split([' ', '(']).next())
         }
         let ((own_path, own), (path, other)) = (parts(one), parts(other));
         own == other && own_path.zip(path).is_none_or(|(own, other)| own == other)
@@ -122,6 +148,9 @@ impl Plan {
         interrupt: Arc<AtomicBool>,
         extensions: &Extensions,
     ) -> Result<Option<Harness>> {
+        if let Scope::Refused { reason, .. } = self.scope {
+            bail!("{} is not run: {reason}", self.name);
+        }
         let watchdog = Watchdog::start(interrupt, self.timeout)?;
         let Some(deployment) = self.deployment(&watchdog, extensions)? else { return Ok(None) };
         let mut harness = Harness {
@@ -137,6 +166,8 @@ impl Plan {
             any_sender: false,
             excluded_senders: Vec::new(),
             tests: Vec::new(),
+            skipped_tests: Vec::new(),
+            warnings: Vec::new(),
             fixtures: Default::default(),
             setup: deployment.steps.clone(),
             setup_logs: deployment.logs.clone(),
@@ -151,6 +182,7 @@ impl Plan {
             Scope::Stateless { suite: artifact, test } => {
                 suite(artifact).list_stateless(test, &mut listing, &mut harness)?
             }
+            Scope::Refused { .. } => false,
         };
         if !runs {
             return Ok(None);
@@ -159,6 +191,8 @@ impl Plan {
             callables: harness.callables,
             when_created: harness.when_created,
             tests: harness.tests,
+            skipped_tests: harness.skipped_tests,
+            warnings: harness.warnings,
             ..
         } = listing;
         for (name, kind) in &extensions.tests {
@@ -206,6 +240,7 @@ impl Plan {
                     return Ok(None);
                 }
             }
+            Scope::Refused { .. } => return Ok(None),
         }
         for hook in &extensions.setup {
             call_hook("a chain set-up hook", || hook.after(&mut deployer))?;

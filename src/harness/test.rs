@@ -36,12 +36,23 @@ pub struct Test {
     pub latent: bool,
 }
 
+/// A test that was found but does not run.
+#[derive(Clone, Debug)]
+pub struct SkippedTest {
+    /// `Contract.signature`.
+    pub name: String,
+    /// Its kind.
+    pub kind: TestKind,
+    /// Why it does not run.
+    pub reason: String,
+}
+
 /// When a test fails.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rule {
     /// Its function reverts, fails an assertion or returns false, in any state.
     Holds,
-    /// The same, at the end of a sequence.
+    /// Its function fails as for `Holds`, at the end of a full run: forge's `afterInvariant`.
     HoldsAtEnd,
     /// Its function does not revert.
     MustRevert,
@@ -71,11 +82,6 @@ pub enum Reverts {
 }
 
 impl Rule {
-    /// Whether it may judge the end of a sequence, which a sequence that was cut short lacks.
-    pub(crate) fn judges_ends(self) -> bool {
-        matches!(self, Self::HoldsAtEnd | Self::Custom)
-    }
-
     pub(super) fn kind(self) -> TestKind {
         match self {
             Self::Maximize => TestKind::Optimization,

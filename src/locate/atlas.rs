@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock, OnceLock};
 use alloy_primitives::U256;
 use regex::Regex;
 
-use crate::chain::{self, Chart, Landmark, instructions};
+use crate::chain::{self, Chart, Landmark, Site, instructions, shape_of};
 use crate::compile::{CodeKind, Jump, Location, Project, Source, SourceFunction};
 use crate::harness::Build;
 
@@ -56,6 +56,8 @@ pub struct Atlas {
     pub build: Arc<Build>,
     landmarks: Vec<OnceLock<Arc<[Landmark]>>>,
     entries: Vec<OnceLock<HashMap<usize, usize>>>,
+    /// The artifact of each runtime code, by [`Site::code`].
+    by_shape: OnceLock<HashMap<u64, usize>>,
 }
 
 /// The artifact and program that a chart's id stands for.
@@ -100,7 +102,7 @@ impl chain::Atlas for Atlas {
         let project = self.project();
         let artifact = if is_init { project.identify_init(code) } else { project.identify(code) }?;
         let id = 2 * artifact + usize::from(is_init);
-        Some(Chart { id, landmarks: self.landmarks[id].get_or_init(|| self.survey(id)).clone() })
+        Some(Chart { id, landmarks: self.landmarks(id).clone() })
     }
 }
 
@@ -111,11 +113,26 @@ impl Atlas {
             build: build.clone(),
             landmarks: vec![OnceLock::new(); charts],
             entries: vec![OnceLock::new(); charts],
+            by_shape: OnceLock::new(),
         })
     }
 
     pub fn project(&self) -> &Project {
         &self.build.project
+    }
+
+    /// Whether the branch at `site` is in a line of the user's, and not in an assertion helper, a
+    /// test library or a routine of the compiler.
+    pub fn is_own(&self, site: Site) -> bool {
+        let by_shape = self.by_shape.get_or_init(|| {
+            self.project().artifacts.iter().map(|it| shape_of(&it.runtime.bytes)).zip(0..).collect()
+        });
+        let landmarks = by_shape.get(&site.code).map(|artifact| self.landmarks(2 * artifact));
+        landmarks.and_then(|it| it.get(site.pc as usize)).is_some_and(|landmark| landmark.own)
+    }
+
+    fn landmarks(&self, chart: usize) -> &Arc<[Landmark]> {
+        self.landmarks[chart].get_or_init(|| self.survey(chart))
     }
 
     fn survey(&self, chart: usize) -> Arc<[Landmark]> {

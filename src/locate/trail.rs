@@ -51,8 +51,12 @@ impl Stop<'_> {
     fn continues(&self, earlier: &Self) -> bool {
         let (from, to) = (&earlier.location.span, &self.location.span);
         let goes_on = failing_word(earlier.source, from.start).is_none() && from.start <= to.start;
-        self.function.map(std::ptr::from_ref) == earlier.function.map(std::ptr::from_ref)
-            && (covers(from, to) || goes_on)
+        if self.function.map(std::ptr::from_ref) == earlier.function.map(std::ptr::from_ref) {
+            return covers(from, to) || goes_on;
+        }
+        // A function with several callers is shared too, but the earlier statement names it.
+        let statement = &earlier.source.text[statement_at(earlier.source, from).clone()];
+        self.named_function().is_some_and(|(name, _)| mentions(statement, name))
     }
 
     /// The name and text of its function, unless that is a modifier or the like.

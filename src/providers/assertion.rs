@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 
-use super::{Cause, Context, Provider, Way, symptom};
+use super::line::Evidence;
+use super::{Cause, Context, Provider, symptom};
 use crate::chain::{Outcome, Status, shape_of};
 use crate::config::Dialect;
 use crate::harness::{Harness, Reverts, Rule, TestId, error_message, panic_code};
@@ -48,17 +49,19 @@ impl Assertions {
         for index in 0..context.chain.logs().len() {
             last = symptom::event_way(&context.harness.build, &context.chain.logs()[index]);
             let Some(way) = last else { continue };
-            let text = |context: &mut Context| {
-                context.harness.build.event_text(&context.chain.logs()[index].log.data)
-            };
+            let event = context.chain.logs()[index].log.clone();
+            let evidence = Evidence { event: Some(&event), ..evidence_of(context, call) };
+            let text = |context: &mut Context| context.harness.build.event_text(&event.data);
             if let Some(test) = own {
-                context
-                    .report(test, way, |context| is_to_blame(context, call).then(|| text(context)));
+                context.report_function((test, artifact_of(context, call)), way, evidence, text);
             }
             if let Some(test) = self.any_event {
                 // What the function's own test tells apart need not be shrunk twice.
-                let way = if own.is_some() { Cause::Event.into() } else { way };
-                context.report(test, way, |context| Some(text(context)));
+                let way = match own {
+                    Some(_) => Some(Cause::Event.into()),
+                    None => context.with_line(test, way, evidence),
+                };
+                way.into_iter().for_each(|way| context.report(test, way, text));
             }
         }
         last.is_some()
@@ -70,7 +73,7 @@ impl Assertions {
             let mut destroyed = context.chain.destroyed().iter();
             if let Some(&address) = destroyed.find(|it| watched.is_empty() || watched.contains(it))
             {
-                let reason = |_: &mut Context| Some(format!("{address} destroyed itself"));
+                let reason = |_: &mut Context| format!("{address} destroyed itself");
                 context.report(test, Cause::Destruction.into(), reason);
             }
         }
@@ -81,11 +84,11 @@ impl Provider for Assertions {
     #[inline]
     fn after_call(&mut self, context: &mut Context, call: &Call, outcome: &Outcome) -> Result<()> {
         let own = self.tests[call.function.index()];
-        if let Some((test, _)) = own {
-            context.ledger.ran[test.0] = true;
-        }
         if outcome.discarded() {
             return Ok(());
+        }
+        if let Some((test, _)) = own {
+            context.ledger.ran[test.0] = true;
         }
         let announced = self.counts_events && self.judge_events(context, call, own.map(|it| it.0));
         self.judge_destruction(context);
@@ -101,15 +104,16 @@ impl Provider for Assertions {
             && !is_repeat
             && fails(context, call, outcome, reverts)
         {
-            context.report(test, symptom::way(context, outcome), |context| {
-                is_to_blame(context, call).then(|| symptom::reason(context, outcome))
+            let (way, evidence) = (symptom::way(context, outcome), evidence_of(context, call));
+            context.report_function((test, artifact_of(context, call)), way, evidence, |context| {
+                symptom::reason(context, outcome)
             });
         }
         if let Some(test) = self.overflow.filter(|_| panic == Some(ARITHMETIC_PANIC)) {
-            // Checked arithmetic shares its routines, so the called function tells more than the site.
-            let way =
-                Way { message: call.function.index() as u64, ..symptom::way(context, outcome) };
-            context.report(test, way, |context| Some(symptom::reason(context, outcome)));
+            let (way, evidence) = (symptom::way(context, outcome), evidence_of(context, call));
+            if let Some(way) = context.with_line(test, way, evidence) {
+                context.report(test, way, |context| symptom::reason(context, outcome));
+            }
         }
         Ok(())
     }
@@ -121,8 +125,7 @@ impl Provider for Assertions {
             let harness = context.harness.clone();
             for emitted in &harness.setup_logs {
                 if let Some(way) = symptom::event_way(&harness.build, emitted) {
-                    context
-                        .report(test, way, |_| Some(harness.build.event_text(&emitted.log.data)));
+                    context.report(test, way, |_| harness.build.event_text(&emitted.log.data));
                 }
             }
         }
@@ -130,8 +133,12 @@ impl Provider for Assertions {
     }
 }
 
-fn is_to_blame(context: &mut Context, call: &Call) -> bool {
-    context.has_code_of(call.target, context.harness.build.catalog[call.function].artifact)
+fn artifact_of(context: &Context, call: &Call) -> usize {
+    context.harness.build.catalog[call.function].artifact
+}
+
+fn evidence_of<'a>(context: &Context, call: &'a Call) -> Evidence<'a> {
+    Evidence { transaction: context.fuzzed_call(call), before: context.before_call, event: None }
 }
 
 /// Whether a call that reverted, or failed a cheatcode's assertion, fails its function's test.

@@ -3,7 +3,7 @@
 use alloy_primitives::I256;
 use anyhow::Result;
 
-use super::{Cause, Failure, Finding, Runner};
+use super::{Cause, End, Failure, Finding, Runner};
 use crate::chain::MAX_GAS;
 use crate::harness::TestId;
 use crate::sequence::Step;
@@ -36,7 +36,7 @@ struct Run {
 }
 
 impl Run {
-    /// Runs `sequence` for one test, with far more gas for the steps marked in `fed`, if given.
+    /// Runs `sequence` for one test on a fresh runner, with far more gas for the steps marked in `fed`, if given.
     fn new(
         runner: &mut Runner,
         test: TestId,
@@ -53,17 +53,16 @@ impl Run {
         runner.context.gas_limit = gas(test_gas, fed.is_some());
         for (index, step) in sequence.iter().enumerate() {
             runner.context.ledger.findings.clear();
-            runner.gas_limit = gas(call_gas, fed.is_some_and(|fed| fed[index]));
+            runner.context.call_gas_limit = gas(call_gas, fed.is_some_and(|fed| fed[index]));
             let executed = runner.execute(step)?;
             // With more gas, a call that left nothing behind would only make it another sequence.
             let matters =
                 executed.changed || runner.context.ledger.findings.iter().any(|it| is_of(it, test));
             run.starved.push(matters && executed.outcome.is_some_and(|outcome| outcome.starved));
-            run.volatile |= runner.chain().was_volatile();
         }
         runner.standing()?;
-        runner.finish()?;
-        run.volatile |= runner.chain().was_volatile();
+        runner.finish(End::judged_by(runner.harness().tests[test.0].rule))?;
+        run.volatile = runner.chain().volatile_transactions() > 0;
         run.findings = runner.findings().filter(|finding| is_of(finding, test)).collect();
         Ok(run)
     }
@@ -106,7 +105,9 @@ fn plain_run(runner: &Runner, test: TestId, sequence: &[Step]) -> Result<Run> {
 /// `runner` only lends its harness and custom tests.
 pub fn confirm(runner: &Runner, failure: &Failure, sequence: &[Step]) -> Result<Confirmation> {
     let run = plain_run(runner, failure.test, sequence)?;
-    let Some(seen) = run.failures().find(|seen| seen.way == failure.way) else {
+    let Some(seen) =
+        run.failures().find(|seen| seen.way.matches(failure.way) || failure.way.matches(seen.way))
+    else {
         return Ok(Confirmation::Vanished { volatile: run.volatile });
     };
     if !run.needs_starvation(runner, seen, sequence)? {

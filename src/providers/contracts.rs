@@ -93,6 +93,7 @@ impl Contracts {
         }
     }
 
+    /// Whether `address` had the code of `artifact` during the last transaction.
     pub fn has_code_of(
         &self,
         chain: &mut Chain,

@@ -3,6 +3,7 @@
 use alloy_primitives::map::HashMap;
 use alloy_primitives::{I256, Selector};
 
+use super::line::FailingPaths;
 use crate::chain::Site;
 use crate::harness::TestId;
 
@@ -38,6 +39,20 @@ pub struct Way {
     pub site: Site,
     /// A hash of the constant parts of its message.
     pub message: u64,
+    /// A hash of the user's line that led to `site`, if `site` is in shared code; otherwise 0.
+    pub line: u64,
+}
+
+impl Way {
+    /// What is known of the failure before its transaction is traced.
+    pub fn without_line(self) -> Self {
+        Self { line: 0, ..self }
+    }
+
+    /// Whether `found` is this failure, though perhaps its trace was interrupted.
+    pub fn matches(self, found: Self) -> bool {
+        found == self || found == self.without_line()
+    }
 }
 
 /// A kind of failure.
@@ -67,7 +82,7 @@ pub enum Cause {
 
 impl From<Cause> for Way {
     fn from(cause: Cause) -> Self {
-        Self { cause, site: Site::default(), message: 0 }
+        Self { cause, site: Site::default(), message: 0, line: 0 }
     }
 }
 
@@ -83,6 +98,8 @@ pub(super) enum Known {
 pub(super) struct Ledger {
     pub findings: Vec<Finding>,
     pub muted: HashMap<(TestId, Way), Known>,
+    /// For each muted failure, by its way without the line.
+    pub failing_paths: HashMap<(TestId, Way), FailingPaths>,
     /// The only test of states that is evaluated.
     pub focus: Option<TestId>,
     /// A failure of that test that is reported even if it is muted.

@@ -3,6 +3,7 @@
 use alloy_primitives::{Address, B256};
 use anyhow::Result;
 
+use super::line::Evidence;
 use super::watched::{TestFunction, Watched};
 use super::{Cause, Context, Provider, symptom};
 use crate::chain::Outcome;
@@ -10,27 +11,18 @@ use crate::harness::Rule;
 
 const TRUE: B256 = B256::with_last_byte(1);
 
-pub(super) struct Properties {
-    always: Watched,
-    at_end: Watched,
-}
+/// The properties with certain rules.
+pub(super) struct Properties(Watched);
 
 impl Properties {
-    pub fn new(context: &mut Context) -> Self {
-        Self {
-            always: Watched::new(context, &[Rule::Holds, Rule::MustRevert]),
-            at_end: Watched::new(context, &[Rule::HoldsAtEnd]),
-        }
+    pub fn new(context: &mut Context, rules: &[Rule]) -> Self {
+        Self(Watched::new(context, rules))
     }
 }
 
 impl Provider for Properties {
     fn check(&mut self, context: &mut Context) -> Result<()> {
-        self.always.evaluate(context, judge)
-    }
-
-    fn finish(&mut self, context: &mut Context) -> Result<()> {
-        self.at_end.evaluate(context, judge)
+        self.0.evaluate(context, judge)
     }
 }
 
@@ -56,9 +48,14 @@ fn judge(
     } else {
         return false;
     };
-    context.report(function.test, way, |context| {
-        let is_to_blame = context.has_code_of(address, function.artifact);
-        is_to_blame.then(|| reason.map_or_else(|| symptom::reason(context, outcome), str::to_owned))
+    // A contract that has destroyed itself has no property left to evaluate.
+    if outcome.succeeded() && context.chain.code_hash(address).is_zero() {
+        return false;
+    }
+    let transaction = context.test_call(address, &function.selector[..]);
+    let evidence = Evidence { transaction, before: context.chain.mark(), event: None };
+    context.report_function((function.test, function.artifact), way, evidence, |context| {
+        reason.map_or_else(|| symptom::reason(context, outcome), str::to_owned)
     });
     true
 }

@@ -1,15 +1,18 @@
 //! The trait behind every kind of test.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use alloy_primitives::{Address, I256};
 use anyhow::Result;
 
 use super::contracts::Contracts;
 use super::finding::Ledger;
+use super::line::Evidence;
 use super::{Cause, Failure, Finding, Way};
-use crate::chain::{Chain, Outcome, Transaction};
+use crate::chain::{Chain, Mark, Outcome, Transaction};
 use crate::harness::{Harness, TestId, TestKind, call_hook};
+use crate::locate::Atlas;
 use crate::sequence::{Call, escape_controls};
 
 /// Judges calls and states for some tests. Each worker has its own.
@@ -92,6 +95,15 @@ pub struct Context {
     pub harness: Arc<Harness>,
     pub(super) contracts: Contracts,
     pub(super) ledger: Ledger,
+    /// `None` if failures need not be told apart by their lines.
+    pub(super) atlas: Option<Arc<Atlas>>,
+    /// The chain that finds those lines, once one was needed.
+    pub(super) tracing_chain: Option<Box<Chain>>,
+    pub(super) interrupt: Arc<AtomicBool>,
+    /// The state before the call that is being judged.
+    pub(super) before_call: Mark,
+    /// The gas of fuzzed calls.
+    pub(super) call_gas_limit: u64,
     /// The gas of queries.
     pub(super) gas_limit: u64,
     /// The work of queries since it was last taken.
@@ -120,7 +132,7 @@ impl Context {
         let message = foldhash::quality::FixedState::default().hash_one(label);
         self.report(test, Way { message, ..Cause::Custom.into() }, |_| {
             let details = escape_controls(&details.to_string());
-            Some(if details.is_empty() { label.to_owned() } else { format!("{label}: {details}") })
+            if details.is_empty() { label.to_owned() } else { format!("{label}: {details}") }
         });
     }
 
@@ -129,19 +141,39 @@ impl Context {
         self.ledger.findings.push(Finding::Value { test, value });
     }
 
-    /// Reports a failure unless it is known. Only then is `reason` asked, which can still deny it.
+    /// Reports a failure unless it is muted. Only then is `reason` asked.
     pub(super) fn report(
         &mut self,
         test: TestId,
         way: Way,
-        reason: impl FnOnce(&mut Self) -> Option<String>,
+        reason: impl FnOnce(&mut Self) -> String,
     ) {
         let starved = self.starved || self.starved_now;
-        if self.ledger.is_news(test, way, starved)
-            && let Some(reason) = reason(self)
-        {
+        if self.ledger.is_news(test, way, starved) {
+            let reason = reason(self);
             self.ledger.findings.push(Finding::Failure(Failure { test, way, reason, starved }));
         }
+    }
+
+    /// Reports a failure of a function of `artifact`. The failure counts even if the called address
+    /// has other code by now, and the reason then names the address.
+    pub(super) fn report_function(
+        &mut self,
+        (test, artifact): (TestId, usize),
+        way: Way,
+        evidence: Evidence,
+        reason: impl FnOnce(&mut Self) -> String,
+    ) {
+        let Some(way) = self.with_line(test, way, evidence) else { return };
+        self.report(test, way, |context| {
+            let (reason, address) = (reason(context), evidence.transaction.to);
+            let Self { contracts, chain, harness, .. } = context;
+            if contracts.has_code_of(chain, harness, address, artifact) {
+                return reason;
+            }
+            let name = &harness.build.project.artifacts[artifact].name;
+            format!("{reason} (the code at {address} is no longer that of {name})")
+        });
     }
 
     /// Whether a test of states is to be evaluated.
@@ -164,8 +196,16 @@ impl Context {
         }
     }
 
-    /// Whether the code at `address` is still that of `artifact`, so that it can take the blame.
-    pub(super) fn has_code_of(&mut self, address: Address, artifact: usize) -> bool {
-        self.contracts.has_code_of(&mut self.chain, &self.harness, address, artifact)
+    #[inline]
+    pub(super) fn fuzzed_call<'a>(&self, call: &'a Call) -> Transaction<'a> {
+        Transaction {
+            from: call.sender,
+            to: call.target,
+            data: &call.data,
+            value: call.value,
+            mint: self.harness.settings.calls.mint_value,
+            gas_limit: self.call_gas_limit,
+            gas_price: call.gas_price,
+        }
     }
 }

@@ -13,19 +13,56 @@ use super::finding::{Known, Ledger};
 use super::optimization::Optimizations;
 use super::property::Properties;
 use super::{Context, CustomTest, Finding, Provider, Way};
-use crate::chain::{Chain, Mark, Outcome, Snapshot, Transaction};
+use crate::chain::{Chain, Mark, Outcome, Snapshot};
 use crate::harness::{Callable, Harness, Rule, TestId};
+use crate::locate::Atlas;
 use crate::sequence::{Call, Step};
 
 /// A chain with a harness on it, and the providers that judge it. It stays on its thread.
 pub struct Runner {
     pub(super) context: Context,
-    /// The gas of fuzzed calls.
-    pub(super) gas_limit: u64,
     /// Each with its test, if it is a custom one.
     providers: Vec<(Box<dyn Provider>, Option<TestId>)>,
-    interrupt: Arc<AtomicBool>,
+    after_invariant: Properties,
     custom: Vec<CustomTest>,
+}
+
+/// How a sequence ended, which decides the tests that judge its end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum End {
+    /// It stops at new coverage or at some failure. No test judges that as an end.
+    CutShort,
+    /// Custom tests judge its end.
+    Sequence,
+    /// It is a run as forge makes them, or is shrunk from one. `afterInvariant` judges its end too.
+    FullRun,
+}
+
+impl End {
+    /// The end at which a test with this rule has its say.
+    pub fn judged_by(rule: Rule) -> Self {
+        match rule {
+            Rule::HoldsAtEnd => Self::FullRun,
+            Rule::Custom => Self::Sequence,
+            _ => Self::CutShort,
+        }
+    }
+}
+
+/// The context of an error: the function or test that was running.
+#[derive(Debug)]
+pub struct During(pub String);
+
+impl During {
+    pub(super) fn test(harness: &Harness, test: TestId) -> Self {
+        Self(harness.tests[test.0].name.clone())
+    }
+}
+
+impl std::fmt::Display for During {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
 }
 
 /// What came of a step.
@@ -92,6 +129,11 @@ impl Runner {
                 ran: harness.tests.iter().map(is_general).collect(),
                 ..Ledger::default()
             },
+            atlas: Some(Atlas::new(&harness.build)),
+            tracing_chain: None,
+            interrupt,
+            before_call: Mark::default(),
+            call_gas_limit: harness.settings.calls.gas_limit,
             gas_limit: harness.settings.tests.gas_limit,
             work: 0,
             starved: false,
@@ -100,7 +142,7 @@ impl Runner {
         };
         let mut providers: Vec<(Box<dyn Provider>, _)> = vec![
             (Box::new(Assertions::new(&harness)), None),
-            (Box::new(Properties::new(&mut context)), None),
+            (Box::new(Properties::new(&mut context, &[Rule::Holds, Rule::MustRevert])), None),
             (Box::new(Optimizations::new(&mut context)), None),
         ];
         for (id, test) in harness.tests().filter(|(_, test)| test.rule == Rule::Custom) {
@@ -112,13 +154,23 @@ impl Runner {
                 Some(id),
             ));
         }
-        let gas_limit = harness.settings.calls.gas_limit;
-        Ok(Self { context, gas_limit, providers, interrupt, custom: custom.to_vec() })
+        let after_invariant = Properties::new(&mut context, &[Rule::HoldsAtEnd]);
+        Ok(Self { context, providers, after_invariant, custom: custom.to_vec() })
     }
 
     /// Another runner of the same harness, in the initial state and with nothing muted.
     pub fn fresh(&self) -> Result<Self> {
-        Self::new(self.context.harness.clone(), self.interrupt.clone(), &self.custom)
+        let Context { harness, interrupt, atlas, .. } = &self.context;
+        let mut fresh = Self::new(harness.clone(), interrupt.clone(), &self.custom)?;
+        fresh.context.atlas.clone_from(atlas);
+        Ok(fresh)
+    }
+
+    /// Stops tracing failures to their lines, for a caller that has no use for findings.
+    #[must_use]
+    pub fn without_lines(mut self) -> Self {
+        self.context.atlas = None;
+        self
     }
 
     /// The chain. Rewind it through the runner only.
@@ -169,15 +221,10 @@ impl Runner {
 
     fn call(&mut self, call: &Call, before: Mark) -> Result<Executed> {
         let context = &mut self.context;
-        let outcome = context.chain.call(&Transaction {
-            from: call.sender,
-            to: call.target,
-            data: &call.data,
-            value: call.value,
-            mint: context.harness.settings.calls.mint_value,
-            gas_limit: self.gas_limit,
-            gas_price: call.gas_price,
-        })?;
+        let outcome = context.chain.call(&context.fuzzed_call(call));
+        let outcome = outcome
+            .with_context(|| During(context.harness.build.catalog[call.function].full_name()))?;
+        context.before_call = before;
         let changed = outcome.succeeded() && context.chain.changed_since(before);
         if !context.chain.created().is_empty() {
             context.contracts.discover(&mut context.chain, &context.harness)?;
@@ -203,7 +250,14 @@ impl Runner {
     }
 
     /// Judges the present state as the end of a sequence. Returns the work done.
-    pub fn finish(&mut self) -> Result<u64> {
+    pub fn finish(&mut self, end: End) -> Result<u64> {
+        if end == End::CutShort {
+            return Ok(0);
+        }
+        if end == End::FullRun {
+            self.context.repeat = true;
+            self.after_invariant.check(&mut self.context)?;
+        }
         self.ask(true, |provider, context| provider.finish(context))
     }
 
@@ -225,7 +279,7 @@ impl Runner {
 
     /// Runs a whole sequence from the initial state. Returns each finding with the number of steps
     /// before it; a failure that lasts is found again after each step.
-    pub fn replay(&mut self, sequence: &[Step]) -> Result<Vec<(usize, Finding)>> {
+    pub fn replay(&mut self, sequence: &[Step], end: End) -> Result<Vec<(usize, Finding)>> {
         self.reset();
         self.context.ledger.findings.clear();
         let mut findings = Vec::new();
@@ -235,7 +289,7 @@ impl Runner {
             }
             self.standing()?;
             if done == sequence.len() {
-                self.finish()?;
+                self.finish(end)?;
             }
             findings.extend(self.findings().map(|finding| (done, finding)));
         }
@@ -251,11 +305,17 @@ impl Runner {
     /// Stops reporting a failure.
     pub fn mute(&mut self, test: TestId, way: Way) {
         self.context.ledger.muted.insert((test, way), Known::All);
+        self.context.ledger.failing_paths.entry((test, way.without_line())).or_default();
     }
 
     /// Stops reporting a failure where it is [`starved`](super::Failure::starved).
     pub fn mute_starved(&mut self, test: TestId, way: Way) {
         self.context.ledger.muted.entry((test, way)).or_insert(Known::Starved);
+    }
+
+    /// Whether this failure is muted in any way, or one that differs only by its line.
+    pub fn has_muted(&self, test: TestId, way: Way) -> bool {
+        self.context.ledger.muted.keys().any(|(of, muted)| *of == test && muted.matches(way))
     }
 
     /// Judges states by one test alone, or by all again. Calls are still judged by all. The

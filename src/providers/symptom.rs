@@ -29,7 +29,11 @@ pub(super) fn way(context: &Context, outcome: &Outcome) -> Way {
     let message = logged_message(context, outcome)
         .or(outcome.assertion.as_ref().map(|assertion| assertion.message.as_bytes()))
         .or(error_message(&outcome.output));
-    Way { cause, site, message: context.harness.build.message_key(message.unwrap_or_default()) }
+    Way {
+        site,
+        message: context.harness.build.message_key(message.unwrap_or_default()),
+        ..cause.into()
+    }
 }
 
 /// Why the last transaction, which ended in `outcome`, failed.
@@ -82,5 +86,5 @@ pub(super) fn event_way(build: &Build, emitted: &Emitted) -> Option<Way> {
     let log = &emitted.log.data;
     build.event_declarations(log).first().filter(|event| event.name == "AssertionFailed")?;
     let message = build.message_key(text_of(build, log).unwrap_or_default());
-    Some(Way { cause: Cause::Event, site: emitted.site, message })
+    Some(Way { site: emitted.site, message, ..Cause::Event.into() })
 }

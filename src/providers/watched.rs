@@ -1,9 +1,9 @@
 //! Evaluates test functions, each only when something that it last read has changed.
 
 use alloy_primitives::{Address, Selector};
-use anyhow::Result;
+use anyhow::{Context as _, Result};
 
-use super::Context;
+use super::{Context, During};
 use crate::chain::{Outcome, WatchId};
 use crate::harness::{Rule, TestId};
 use crate::sequence::Entry;
@@ -15,7 +15,7 @@ pub(super) struct TestFunction {
     pub rule: Rule,
     pub artifact: usize,
     pub returns_bool: bool,
-    selector: Selector,
+    pub selector: Selector,
 }
 
 /// A test's function on one contract of the initial state.
@@ -78,9 +78,11 @@ impl Watched {
                 continue;
             }
             let call = context.test_call(watch.address, &function.selector[..]);
-            let mut outcome = context.chain.query_if_changed(watch.id, &call)?;
+            let during = || During::test(&context.harness, function.test);
+            let mut outcome =
+                context.chain.query_if_changed(watch.id, &call).with_context(during)?;
             if outcome.is_none() && context.repeat && watch.reported {
-                outcome = Some(context.chain.query(&call)?);
+                outcome = Some(context.chain.query(&call).with_context(during)?);
             }
             if let Some(outcome) = outcome {
                 watch.reported = conclude(context, function, watch.address, &outcome, judge);
@@ -91,7 +93,8 @@ impl Watched {
             for &function in self.functions.iter().filter(|it| it.artifact == instance.artifact) {
                 if context.wants(function.test) {
                     let call = context.test_call(instance.address, &function.selector[..]);
-                    let outcome = context.chain.query(&call)?;
+                    let during = || During::test(&context.harness, function.test);
+                    let outcome = context.chain.query(&call).with_context(during)?;
                     conclude(context, function, instance.address, &outcome, judge);
                 }
             }

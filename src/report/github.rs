@@ -97,10 +97,15 @@ impl Report<'_> {
             }
             ("Failed", text)
         });
+        let unstarted = self.results.unstarted.iter();
+        let unstarted =
+            unstarted.map(|it| escape_controls(&format!("{}: {}", it.name, it.reason))).join("\n");
+        let warnings = self.results.warnings.iter().map(|it| &it.message).join("\n");
         let stuck = self.functions.iter().filter(|it| it.never_succeeded());
         let stuck = stuck.map(|it| escape_controls(&it.function.full_name())).join("\n");
-        let mut sections =
-            errors.chain(failures).chain((!stuck.is_empty()).then_some(("Never succeeded", stuck)));
+        let lists = [("Not run", unstarted), ("Warnings", warnings), ("Never succeeded", stuck)];
+        let lists = lists.into_iter().filter(|(_, text)| !text.is_empty());
+        let mut sections = errors.chain(failures).chain(lists);
         while out.len() < MAX_SUMMARY
             && let Some((heading, text)) = sections.next()
         {

@@ -6,7 +6,9 @@ use serde_json::{Value, json};
 use super::replay::Replay;
 use super::text::{kind_name, status_name};
 use super::{Report, TestReport};
-use crate::providers::Reproducer;
+use crate::campaign::UnstartedTest;
+use crate::harness::{TestKind, Warning};
+use crate::providers::{Reproducer, Verdict};
 use crate::sequence::{Step, step_json};
 
 const VERSION: u32 = 1;
@@ -35,13 +37,15 @@ pub(super) fn render(report: &Report<'_>) -> Result<String> {
             "calls": stats.calls,
             "reverts": stats.reverts,
             "gas": stats.gas,
+            "gasExecuted": stats.gas_executed,
             "seconds": stats.seconds,
             "branches": stats.branches,
             "corpus": stats.corpus,
         },
         "interrupted": results.interrupted,
         "errors": Value::from_iter(results.errors.iter().map(|error| format!("{error:#}"))),
-        "tests": Value::from_iter(report.tests.iter().map(test)),
+        "warnings": Value::from_iter(results.warnings.iter().map(warning)),
+        "tests": Value::from_iter(report.tests.iter().map(test).chain(results.unstarted.iter().map(unstarted))),
         "functions": Value::from_iter(functions),
     });
     Ok(serde_json::to_string_pretty(&report)? + "\n")
@@ -54,14 +58,28 @@ fn without_nulls(mut object: Value) -> Value {
     object
 }
 
+fn warning(Warning { kind, message, test, function }: &Warning) -> Value {
+    without_nulls(json!({"kind": kind, "message": message, "test": test, "function": function}))
+}
+
+fn heading(name: &str, harness: &str, kind: TestKind, status: Verdict) -> Value {
+    json!({
+        "name": name,
+        "harness": harness,
+        "kind": kind_name(kind).to_lowercase(),
+        "status": status_name(status),
+    })
+}
+
+fn unstarted(test: &UnstartedTest) -> Value {
+    let mut entry = heading(&test.name, &test.harness, test.kind, test.status);
+    entry["reason"] = json!(test.reason);
+    entry
+}
+
 fn test(test: &TestReport<'_>) -> Value {
     let result = test.result;
-    let mut entry = json!({
-        "name": result.name,
-        "harness": test.harness.name,
-        "kind": kind_name(result.kind).to_lowercase(),
-        "status": status_name(result.status),
-    });
+    let mut entry = heading(&result.name, &test.harness.name, result.kind, result.status);
     if let Some((value, steps, _)) = &test.best {
         entry["value"] = value.to_string().into();
         entry["sequence"] = sequence(test, steps);

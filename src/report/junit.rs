@@ -23,6 +23,15 @@ pub(super) fn render(report: &Report<'_>) -> Result<String> {
         suite.add_test_cases(tests.map(case));
         junit.add_test_suite(suite);
     }
+    for tests in report.results.unstarted.chunk_by(|a, b| a.harness == b.harness) {
+        let mut suite = TestSuite::new(escape_controls(&tests[0].harness));
+        suite.add_test_cases(tests.iter().map(|test| {
+            let mut status = status_of(test.status);
+            status.set_message(escape_controls(&test.reason)).set_type(kind_name(test.kind));
+            named_case(&test.name, status)
+        }));
+        junit.add_test_suite(suite);
+    }
     // A run that broke down must not look green.
     for error in &report.results.errors {
         let mut status = TestCaseStatus::non_success(NonSuccessKind::Error);
@@ -34,22 +43,31 @@ pub(super) fn render(report: &Report<'_>) -> Result<String> {
     Ok(junit.to_string()?)
 }
 
-fn case(test: &TestReport<'_>) -> TestCase {
-    let (result, details) = (test.result, test.details().plain());
-    let mut status = match result.status {
+fn status_of(verdict: Verdict) -> TestCaseStatus {
+    match verdict {
         Verdict::Passed => TestCaseStatus::success(),
         Verdict::Failed => TestCaseStatus::non_success(NonSuccessKind::Failure),
         Verdict::Error => TestCaseStatus::non_success(NonSuccessKind::Error),
         Verdict::NotRun => TestCaseStatus::skipped(),
-    };
+    }
+}
+
+fn named_case(name: &str, status: TestCaseStatus) -> TestCase {
+    let name = escape_controls(name);
+    let (contract, name) = name.split_once('.').unwrap_or(("medusa", &name));
+    let mut case = TestCase::new(name, status);
+    case.set_classname(contract);
+    case
+}
+
+fn case(test: &TestReport<'_>) -> TestCase {
+    let (result, details) = (test.result, test.details().plain());
+    let mut status = status_of(result.status);
     if let Some(message) = result.error.as_ref().or(result.failures.first().map(|it| &it.reason)) {
         status.set_message(escape_controls(message)).set_type(kind_name(result.kind));
         status.set_description(&details);
     }
-    let name = escape_controls(&result.name);
-    let (contract, name) = name.split_once('.').unwrap_or(("medusa", &name));
-    let mut case = TestCase::new(name, status);
-    case.set_classname(contract);
+    let mut case = named_case(&result.name, status);
     if let Some(place) = test.failures.first().and_then(|(_, replay)| replay.place.as_ref()) {
         case.extra.insert("file".into(), escape_controls(&place.path).into());
         case.extra.insert("line".into(), place.line.to_string().into());

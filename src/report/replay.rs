@@ -17,7 +17,7 @@ use crate::chain::{
 use crate::harness::{DeployError, Harness, Rule, SetupStep, TestId, TestKind};
 use crate::locate::atlas::{Atlas, Place, program};
 use crate::locate::blame;
-use crate::providers::{Cause, Runner, Way};
+use crate::providers::{Cause, End, Runner, Way};
 use crate::sequence::{Arguments, Step, step_text, value_text};
 
 const TSTORE: u8 = 0x5d;
@@ -57,7 +57,7 @@ pub(super) fn runner(brake: &Brake, harness: &Arc<Harness>) -> Result<Runner> {
             (test.rule, test.function) = (Rule::Holds, None);
         }
     }
-    Runner::new(harness, brake.interrupt.clone(), &[])
+    Runner::new(harness, brake.interrupt.clone(), &[]).map(Runner::without_lines)
 }
 
 /// The steps of `sequence` with their traces, then the trace of `test` in the final state, as
@@ -182,7 +182,7 @@ impl Replay {
         if let Some(test) = evaluated {
             runner.focus(Some(test), None);
             brake.timed(|| runner.check())?;
-            brake.timed(|| runner.finish())?;
+            brake.timed(|| runner.finish(End::FullRun))?;
             trace = runner.chain().take_trace();
             let heading =
                 format!("[{} Test Execution Trace]", kind_name(harness.tests[test.0].kind));

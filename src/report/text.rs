@@ -47,15 +47,15 @@ pub(super) fn badge(status: Verdict) -> (u8, &'static str, Tone) {
     }
 }
 
-fn heading(test: &Test, status: Verdict) -> Lines {
+fn heading(name: &str, kind: TestKind, status: Verdict) -> Lines {
     let (mut lines, (_, label, tone)) = (Lines::default(), badge(status));
-    lines.push(tone, format!("[{label}] {} Test: {}", kind_name(test.kind), test.name));
+    lines.push(tone, format!("[{label}] {} Test: {name}", kind_name(kind)));
     lines
 }
 
 /// A styled line such as `[PASSED] Property Test: C.p()`.
 pub fn test_heading(test: &Test, status: Verdict) -> String {
-    heading(test, status).styled()
+    heading(&test.name, test.kind, status).styled()
 }
 
 /// A failure as it is shown while the campaign goes on: styled, and without its traces.
@@ -137,8 +137,12 @@ impl Report<'_> {
         let order = |it: &&TestReport<'_>| {
             (badge(it.result.status).0, kind_name(it.result.kind), it.result.name.clone())
         };
+        for test in &self.results.unstarted {
+            lines.append(&heading(&test.name, test.kind, test.status));
+            lines.push(Tone::Faint, format!("  {}", test.reason));
+        }
         for test in self.tests.iter().sorted_by_cached_key(order) {
-            lines.append(&heading(test.test(), test.result.status));
+            lines.append(&heading(&test.result.name, test.result.kind, test.result.status));
             let details = test.details();
             lines.append(&details);
             if details.iter().next().is_some() {
@@ -153,7 +157,13 @@ impl Report<'_> {
     }
 
     pub(super) fn count(&self, status: Verdict) -> usize {
-        self.tests.iter().filter(|test| test.result.status == status).count()
+        let unstarted = self.results.unstarted.iter().map(|test| test.status);
+        self.tests
+            .iter()
+            .map(|test| test.result.status)
+            .chain(unstarted)
+            .filter(|it| *it == status)
+            .count()
     }
 
     pub(super) fn summary(&self) -> String {

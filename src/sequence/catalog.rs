@@ -80,7 +80,7 @@ pub struct Catalog {
 
 impl Catalog {
     /// Lists the functions of `artifacts`. Those with types outside the ABI, such as a library's
-    /// storage pointers, cannot be called from outside and are left out.
+    /// storage pointers or Vyper's `decimal`, among their parameters cannot be called and are left out.
     pub fn new(artifacts: &[Artifact]) -> Self {
         let mut catalog = Self::default();
         for (index, artifact) in artifacts.iter().enumerate() {
@@ -143,7 +143,7 @@ fn functions_of(index: usize, artifact: &Artifact) -> impl Iterator<Item = Funct
                 signature: function.signature(),
                 params: function.inputs.clone(),
                 inputs: inputs?,
-                outputs: outputs?,
+                outputs: outputs.unwrap_or_default(),
                 ..bare(
                     &function.name,
                     Entry::Selector(function.selector()),

@@ -3,7 +3,9 @@
 mod arguments;
 mod catalog;
 mod json;
+mod limits;
 mod order;
+mod parameters;
 mod resolver;
 mod saved;
 mod step;
@@ -17,6 +19,7 @@ mod tests;
 pub use arguments::{Arguments, children, children_mut, replace_addresses};
 pub use catalog::{Catalog, Entry, Function, FunctionId};
 pub use json::step_json;
+pub use limits::{fit_to_limits, within_limits};
 pub use order::{compare, compare_steps};
 pub use resolver::{Resolver, Unresolved};
 pub use saved::{FORMAT_VERSION, SavedSequence};

@@ -6,6 +6,7 @@ use std::fmt;
 use alloy_primitives::Address;
 use alloy_primitives::map::{AddressMap, HashMap};
 
+use super::parameters::carry_over;
 use super::saved::{SavedCall, SavedContract, SavedStep};
 use super::{
     Arguments, Call, Catalog, Delay, Entry, FORMAT_VERSION, Function, FunctionId, SavedSequence,
@@ -102,6 +103,7 @@ impl<'a> Resolver<'a> {
             version: FORMAT_VERSION,
             harness: None,
             test: None,
+            full_run: None,
             deployed: deployed.collect(),
             steps: steps.collect(),
         }
@@ -160,11 +162,12 @@ impl<'a> Resolver<'a> {
     ) -> Result<Call, Unresolved> {
         let follow = |address| moved.get(&address).copied().unwrap_or(address);
         let target = follow(saved.target);
+        let (function, data) = self.function_of(saved, target)?;
         let mut call = Call {
             target,
-            function: self.function_of(saved, target)?,
+            function,
             sender: follow(saved.sender),
-            data: saved.calldata.to_vec(),
+            data,
             value: saved.value,
             gas_price: saved.gas_price,
             delay,
@@ -182,13 +185,21 @@ impl<'a> Resolver<'a> {
         Ok(call)
     }
 
-    fn function_of(&self, saved: &SavedCall, target: Address) -> Result<FunctionId, Unresolved> {
+    /// Today's function for a saved call, with the calldata for it.
+    fn function_of(
+        &self,
+        saved: &SavedCall,
+        target: Address,
+    ) -> Result<(FunctionId, Vec<u8>), Unresolved> {
         let namesakes = self.namesakes.get(saved.contract.as_str());
         let namesakes = namesakes.ok_or_else(|| Unresolved::Contract(saved.contract.clone()))?;
         let deployed = self.artifact_at(target).ok().filter(|it| namesakes.contains(it));
         let artifact = deployed.or(namesakes.get(saved.namesake).copied()).unwrap_or(namesakes[0]);
         let found = self.signatures.get(&(artifact, saved.function.as_str())).copied();
-        found.ok_or_else(|| Unresolved::Function(saved.contract.clone(), saved.function.clone()))
+        found
+            .map(|function| (function, saved.calldata.to_vec()))
+            .or_else(|| carry_over(self.catalog, artifact, &saved.function, &saved.calldata))
+            .ok_or_else(|| Unresolved::Function(saved.contract.clone(), saved.function.clone()))
     }
 }
 

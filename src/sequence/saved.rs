@@ -19,6 +19,9 @@ pub struct SavedSequence {
     /// The test that it made fail.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub test: Option<String>,
+    /// For a failure of `afterInvariant`: a hash of the depth and the handlers that the run had.
+    #[serde(default, rename = "fullRun", skip_serializing_if = "Option::is_none")]
+    pub full_run: Option<String>,
     #[serde(default)]
     pub(super) deployed: Vec<SavedContract>,
     pub(super) steps: Vec<SavedStep>,

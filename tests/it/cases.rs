@@ -32,6 +32,8 @@ struct Limits {
     unordered: bool,
     max_senders: Option<usize>,
     delay: Option<u64>,
+    /// The number of distinct failures.
+    ways: Option<usize>,
 }
 
 impl Limits {
@@ -73,6 +75,8 @@ fn check_group(group: &str) {
         for (test, limits) in &expected.failed {
             limits
                 .check(run.test(test)["sequence"].as_array().unwrap(), &format!("{name}: {test}"));
+            let ways = 1 + run.test(test)["otherFailures"].as_array().map_or(0, Vec::len);
+            assert_eq!(ways, limits.ways.unwrap_or(ways), "{name}: {test}");
         }
         for test in &expected.passed {
             assert_eq!(run.test(test)["status"], "passed", "{name}: {test}");
@@ -94,4 +98,4 @@ macro_rules! groups {
     )*};
 }
 
-groups!(core abi soundness shrink cheatcodes search);
+groups!(core abi soundness shrink cheatcodes search verdicts);

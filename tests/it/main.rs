@@ -18,3 +18,4 @@ mod library;
 mod planted;
 mod reliability;
 mod report;
+mod verdicts;

@@ -12,6 +12,7 @@ use super::outcomes::{Outcomes, Proof, Topic};
 use super::seeds::Seeds;
 use super::server::Outage;
 use super::{Beat, Channel, Server, poll_interval};
+use crate::campaign::full_run;
 use crate::campaign::shared::{News, Notice, Shared};
 use crate::campaign::worker::guarded;
 use crate::providers::Reproducer;
@@ -270,7 +271,10 @@ impl<'a> Exchange<'a> {
         match note {
             Note::Outcome(topic, proof, change) => {
                 self.shrinking += change;
-                self.outcomes.note(topic, proof);
+                let is_shrunk = change < 0;
+                if !(is_shrunk && full_run::keeps_whole(&self.shared.harness, topic.0)) {
+                    self.outcomes.note(topic, proof);
+                }
             }
             Note::WorkerDestroyed => self.workers -= 1,
         }

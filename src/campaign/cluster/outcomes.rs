@@ -9,13 +9,15 @@ use tracing::warn;
 
 use super::message::Message;
 use super::{Channel, Cursor, Stream};
+use crate::campaign::archive::saved_form;
+use crate::campaign::full_run;
 use crate::campaign::shared::{News, Notice, Shared};
 use crate::campaign::triage::Triage;
 use crate::campaign::trial::Sighting;
-use crate::corpus::{Kind, Path};
+use crate::corpus::Path;
 use crate::harness::{TestId, TestKind};
-use crate::providers::{Confirmation, Finding, Runner, Way, confirm, confirm_value};
-use crate::sequence::{Catalog, Resolver, Step, compare};
+use crate::providers::{Confirmation, End, Finding, Runner, Way, confirm, confirm_value};
+use crate::sequence::{Catalog, Resolver, Step, compare, fit_to_limits, within_limits};
 
 /// A test, and a way in which it fails; `None` for its best value.
 pub(super) type Topic = (TestId, Option<Way>);
@@ -134,9 +136,16 @@ impl<'a> Outcomes<'a> {
         let Some(Message { sequence, .. }) = Message::parse(body) else { return Ok(proofs) };
         let Ok(steps) = self.resolver.resolve(&sequence) else { return Ok(proofs) };
         let shared = self.shared;
-        let is_named =
-            |test: TestId| Some(&shared.harness.tests[test.0].name) == sequence.test.as_ref();
-        let findings = self.runner.replay(&steps)?;
+        let named = sequence.test.as_ref().and_then(|name| shared.harness.saved_test(name));
+        let Some(named) = named else { return Ok(proofs) };
+        let is_named = |test: TestId| test == named;
+        // Nodes of one campaign may have other limits.
+        let limits = &shared.harness.settings.calls;
+        let steps =
+            if within_limits(limits, &steps) { steps } else { fit_to_limits(limits, steps) };
+        let stamp = sequence.full_run.as_deref();
+        let end = full_run::end_of_saved(&shared.harness, named, stamp, || self.runner.fresh())?;
+        let findings = self.runner.replay(&steps, end)?;
         self.runner.chain().probes().clear();
         for (_, finding) in findings.into_iter().filter(|(done, _)| *done == steps.len()) {
             let proof = |reason, value| Proof { steps: steps.clone(), reason, value };
@@ -155,7 +164,7 @@ impl<'a> Outcomes<'a> {
                     proofs.push(((test, None), proof(None, Some(value))));
                     let is_higher = shared.board.best(test).is_none_or(|best| value > best.0);
                     if is_higher && shared.fuzzing.load(Relaxed) > 0 {
-                        shared.add_arrivals(vec![(Kind::Sequence, steps.clone())]);
+                        shared.add_arrivals(vec![(End::CutShort, steps.clone())]);
                     }
                 }
                 _ => {}
@@ -187,8 +196,8 @@ impl<'a> Outcomes<'a> {
         for topic in self.unsent() {
             let (proof, name) =
                 (self.own[&topic].clone(), &self.shared.harness.tests[topic.0.0].name);
-            let mut sequence = self.resolver.save(&proof.steps);
-            sequence.test = Some(name.clone());
+            let sequence =
+                saved_form(&self.shared.harness, self.resolver, Some(topic.0), &proof.steps);
             let (reason, value) = (proof.reason.clone(), proof.value.map(|it| it.to_string()));
             let old = self.held.get(&topic).and_then(|(_, id)| id.clone());
             let Some(body) = Message { sequence, reason, value }.encode() else {

@@ -7,8 +7,8 @@ use anyhow::Result;
 use super::message::{MAX_BYTES, Message};
 use super::{Channel, Cursor, Stream};
 use crate::campaign::shared::{Find, Shared};
-use crate::corpus::{Edges, Kind, Novelty};
-use crate::providers::{Finding, Runner};
+use crate::corpus::{Edges, Novelty};
+use crate::providers::{End, Finding, Runner};
 use crate::sequence::{Resolver, Step};
 
 /// Reading pauses while this many sequences wait for a worker.
@@ -36,7 +36,7 @@ impl<'a> Seeds<'a> {
         Ok(Self {
             shared,
             resolver,
-            runner: shared.hooks.runner(&shared.harness, &shared.flags.confirming)?,
+            runner: shared.hooks.runner(&shared.harness, &shared.flags.confirming)?.without_lines(),
             covered: Edges::default(),
             cursor: None,
             offered: 0,
@@ -68,14 +68,17 @@ impl<'a> Seeds<'a> {
         for (id, body) in page.entries {
             self.cursor = Some(id);
             match Message::parse(&body).and_then(|it| self.resolver.resolve(&it.sequence).ok()) {
-                Some(steps) => arrivals.push(steps),
+                Some(steps) => {
+                    self.shared.add_to_corpus(&steps);
+                    arrivals.push(steps);
+                }
                 None => self.junk += 1,
             }
         }
         self.taken += arrivals.len() as u64;
         if !arrivals.is_empty() && self.shared.fuzzing.load(Relaxed) > 0 {
             self.shared
-                .add_arrivals(arrivals.iter().map(|it| (Kind::Sequence, it.clone())).collect());
+                .add_arrivals(arrivals.iter().map(|it| (End::CutShort, it.clone())).collect());
         }
         for steps in &arrivals {
             self.runner.reset();

@@ -4,12 +4,13 @@ use std::io::{self, Read};
 use std::process::{Child, Command, Output, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use alloy_primitives::{Bytes, hex};
 
 use super::dispatch::Context;
 use super::table::{Answer, require};
+use crate::chain::Wait;
 
 const MAX_MIB: u64 = 64;
 /// How often the interrupt is looked at.
@@ -22,11 +23,10 @@ pub(super) fn run(cx: &mut Context<'_>, words: &[String]) -> Answer<Bytes> {
     let (program, arguments) = words.split_first().ok_or("`ffi` needs a command")?;
     let mut command = Command::new(program);
     command.args(arguments).current_dir(&settings.root).envs(&*cx.cheats.state().variables);
-    let began = Instant::now();
     let output = output_of(&mut command, &cx.interrupt);
     let gas = cx.gas;
     if cx.check_interrupt(gas).is_err() {
-        cx.gathered.unfinished_wait = began.elapsed();
+        cx.gathered.interrupted_wait = Some(Wait::Command);
     }
     let output = output.map_err(|error| format!("cannot run {program}: {error}"))?;
     if !output.status.success() {

@@ -80,6 +80,11 @@ fn plans_of(
     let mut groups: Vec<(String, Settings, Vec<FunctionId>)> = Vec::new();
     let mut stateless = Vec::new();
     for (id, function) in selected_tests(settings, build, suite) {
+        if let Some(reason) = refusal(function) {
+            let (name, scope) = (function.full_name(), Scope::Refused { test: id, reason });
+            stateless.push(plan(name, suite_settings.clone(), scope));
+            continue;
+        }
         let own = suite_settings.with_inline(&lines(Some(&function.name)));
         let own = own.with_context(|| function.signature.clone())?;
         if is_stateless(function) {
@@ -104,7 +109,7 @@ fn plans_of(
     Ok(invariants.chain(stateless).collect())
 }
 
-/// The suite's tests that pass the filters. Warns about functions that only look like tests or hooks.
+/// The suite's tests that pass the filters. Warns about functions that only look like hooks.
 fn selected_tests<'a>(
     settings: &Settings,
     build: &'a Build,
@@ -124,15 +129,21 @@ fn selected_tests<'a>(
             || filter.not_test.as_ref().is_some_and(matches)
         {
             continue;
-        } else if is_stateless(function) && function.name.starts_with("testFail") {
-            warn!("{name} is not run: forge has removed testFail*; use vm.expectRevert");
-        } else if is_test(function) {
+        } else if is_test(function) || is_invariant(function) {
             tests.push((id, function));
-        } else if is_invariant(function) {
-            warn!("{name} is not checked: an invariant takes no parameters");
         }
     }
     tests
+}
+
+/// Why forge ends a test with an error instead of running it.
+fn refusal(function: &Function) -> Option<&'static str> {
+    if function.name.starts_with("testFail") {
+        Some("forge has removed testFail*; use vm.expectRevert")
+    } else {
+        (is_invariant(function) && !function.inputs.is_empty())
+            .then_some("an invariant takes no parameters")
+    }
 }
 
 /// All that inline config can change about a campaign of invariants.

@@ -11,13 +11,21 @@ pub(super) use discover::{discover, is_test};
 pub use fixtures::fixture_key;
 pub(super) use suite::Suite;
 
+use alloy_dyn_abi::DynSolType;
+
+use super::Rule;
 use crate::sequence::Function;
 
 const SET_UP: &str = "setUp()";
-const AFTER_INVARIANT: &str = "afterInvariant()";
+pub(super) const AFTER_INVARIANT: &str = "afterInvariant()";
 
 fn is_invariant(function: &Function) -> bool {
     ["invariant", "statefulFuzz"].iter().any(|prefix| function.name.starts_with(prefix))
+}
+
+/// An invariant that returns an `int256` is forge's optimization test.
+pub(super) fn invariant_rule(function: &Function) -> Rule {
+    if function.outputs == [DynSolType::Int(256)] { Rule::Maximize } else { Rule::Holds }
 }
 
 /// Whether a suite's function is a test, a hook or a fixture, and so no handler.

@@ -3,11 +3,11 @@
 use alloy_dyn_abi::{DynSolType, DynSolValue};
 use alloy_primitives::Address;
 use alloy_sol_types::{SolType, SolValue};
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use itertools::Itertools;
 use tracing::{info, warn};
 
-use super::AFTER_INVARIANT;
+use super::{AFTER_INVARIANT, invariant_rule};
 use crate::chain::{
     CHEATCODE_ADDRESS, CONSOLE_ADDRESS, CREATE2_DEPLOYER, Chain, Outcome, Transaction,
 };
@@ -15,7 +15,7 @@ use crate::config::Settings;
 use crate::harness::deployer::Deployment;
 use crate::harness::listing::Listing;
 use crate::harness::watchdog::Watchdog;
-use crate::harness::{Build, Harness, Plan, Reverts, Rule};
+use crate::harness::{Build, Harness, Plan, Reverts, Rule, SkippedTest};
 use crate::sequence::{Entry, FunctionId};
 
 /// How many plain accounts stand for "anyone" in reproducers.
@@ -56,15 +56,16 @@ impl<'a> Suite<'a> {
         let tests = &self.settings.tests;
         let mut runs = false;
         for &id in invariants {
+            let function = &self.build.catalog[id];
+            let rule = invariant_rule(function);
             if self.skips(id, &[])? {
+                let (name, reason) = (function.full_name(), "it calls vm.skip".to_owned());
+                listing.skipped_tests.push(SkippedTest { name, kind: rule.kind(), reason });
                 continue;
             }
             runs = true;
-            let maximizes = self.build.catalog[id].outputs == [DynSolType::Int(256)];
-            match (maximizes, tests.optimizations, tests.properties) {
-                (true, true, _) => listing.add_test(Some(self.address), id, Rule::Maximize),
-                (false, _, true) => listing.add_test(Some(self.address), id, Rule::Holds),
-                _ => {}
+            if if rule == Rule::Maximize { tests.optimizations } else { tests.properties } {
+                listing.add_test(Some(self.address), id, rule);
             }
         }
         if !runs {
@@ -97,6 +98,9 @@ impl<'a> Suite<'a> {
         let tests = &self.settings.tests;
         let reverts = if tests.stateless.fail_on_revert { Reverts::All } else { Reverts::Own };
         listing.add_call(Some(self.address), test, 1.0, tests.assertions.then_some(reverts));
+        if let Some(uncallable) = listing.warnings.first() {
+            bail!(uncallable.message.clone());
+        }
         harness.fixtures = self.fixtures()?;
         Ok(!listing.callables.is_empty() && !self.skips(test, ZERO_ARGUMENTS)?)
     }
@@ -145,7 +149,9 @@ impl<'a> Suite<'a> {
             gas_limit: self.settings.tests.gas_limit,
             ..Transaction::default()
         };
-        self.watchdog.run(&mut self.chain, || function.full_name(), |it| it.query(&transaction))
+        let query =
+            |chain: &mut Chain| chain.query(&transaction).with_context(|| function.full_name());
+        self.watchdog.run(&mut self.chain, || function.full_name(), query)
     }
 
     /// What a function returns, as a tuple if that is several values; `None` if it reverts.

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use crate::campaign::SuiteResults;
 use crate::chain::{Recording, RunCounts};
 use crate::locate::atlas::Atlas;
-use crate::providers::{Position, Runner};
+use crate::providers::{End, Position, Runner};
 use crate::report::Brake;
 use crate::report::replay::{redeploy, runner};
 use crate::sequence::{Step, compare_steps};
@@ -94,7 +94,7 @@ fn replay(
         }
         // Only the tests that read something which has changed are evaluated again.
         brake.timed(|| runner.check())?;
-        brake.timed(|| runner.finish())?;
+        brake.timed(|| runner.finish(End::FullRun))?;
         runner.findings();
         previous = sequence;
     }

@@ -84,3 +84,26 @@ fn suites_create_and_switch_forks() {
     assert!(names.contains(&"SwitchingForks.invariant_forksAreApart()"));
     assert_keeps_secret(&run);
 }
+
+#[test]
+fn a_node_that_hangs_or_dies_lets_no_test_pass() {
+    let source = "contract D {
+        uint256 n;
+        uint256 sum;
+        function step() public { sum += address(uint160(0xABC000 + n++)).balance; }
+        function property_few() public view returns (bool) { return n < 90; }
+    }";
+    let node = Node::start(CHAIN_ID, 70);
+    for fault in [Fault::Silence, Fault::HangUp] {
+        let (proxy, project) = (Proxy::before(&node), folder_with(&[("D.sol", source)]));
+        // The node lasts for the set-up and for some calls.
+        proxy.script().answered = 45;
+        proxy.script().always = Some(fault);
+        let run = fuzz(project.path(), &format!("D.sol --rpc-url {} --timeout 3", proxy.url));
+        assert_eq!(run.exit, 6, "{fault:?}: {}", run.stdout);
+        assert!(run.report["stats"]["calls"].as_u64().unwrap() > 0, "{}", run.stderr);
+        let reason = run.test("D.property_few()")["reason"].as_str().unwrap();
+        assert!(reason.contains("D.step()") && reason.contains("the RPC node"), "{reason}");
+        assert_keeps_secret(&run);
+    }
+}

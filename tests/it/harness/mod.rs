@@ -101,7 +101,7 @@ fn run(runner: &mut Runner, calls: &[&str]) -> (Vec<Step>, Vec<Failure>) {
         assert!(runner.execute(steps.last().unwrap()).unwrap().outcome.is_some(), "{text}");
     }
     runner.standing().unwrap();
-    runner.finish().unwrap();
+    runner.finish(medusa::internal::providers::End::FullRun).unwrap();
     (steps, take_failures(runner))
 }
 

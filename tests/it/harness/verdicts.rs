@@ -104,7 +104,7 @@ fn a_muted_failure_hides_no_other_and_can_be_sought() {
 fn an_optimization_test_gives_each_state_a_value() {
     let mut runner = runner(medusa("Signals", ""));
     let steps = run(&mut runner, &["set 2", "twoSites 0"]).0;
-    let findings = runner.replay(&steps).unwrap();
+    let findings = runner.replay(&steps, medusa::internal::providers::End::FullRun).unwrap();
     let Finding::Value { test, .. } = findings[0].1 else { panic!("{findings:?}") };
     let value = |value: i8| Finding::Value { test, value: I256::unchecked_from(value) };
     assert_eq!(findings, [(0, value(0)), (1, value(-2)), (2, value(-2))]);
@@ -135,14 +135,16 @@ fn created_contracts_are_tested_until_they_are_rewound() {
 }
 
 #[test]
-fn replaced_code_and_unlisted_senders_take_no_blame() {
+fn replaced_code_keeps_its_tests_and_unlisted_senders_make_no_call() {
     let mut runner = runner(medusa("Signals", ""));
     let mut halt = step(&runner, "halt");
     let target = halt.call().unwrap().target;
     runner.chain().set_code(target, &[0xfe]);
     runner.execute(&halt).unwrap();
     runner.check().unwrap();
-    assert_eq!(take_failures(&mut runner), []);
+    let failures = take_failures(&mut runner);
+    assert_eq!(failures.len(), 2, "the call and the property fail: {failures:?}");
+    assert!(failures.iter().all(|it| it.reason.contains(&target.to_string())), "{failures:?}");
 
     runner.reset();
     halt.call_mut().unwrap().sender = Address::repeat_byte(9);

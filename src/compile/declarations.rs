@@ -1,0 +1,53 @@
+//! Tells whether a project declares a contract that a run has not compiled.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use itertools::Itertools;
+use walkdir::WalkDir;
+
+use super::Project;
+use super::outline::{Outline, read_source};
+use super::selection::is_solidity;
+use crate::config::Settings;
+
+/// The contracts in a project's source files, which are read when first asked for.
+pub struct Declarations {
+    folders: [PathBuf; 2],
+    /// By name: how many files declare such a contract.
+    counts: OnceLock<HashMap<String, usize>>,
+}
+
+impl Declarations {
+    /// Those in the project's folder and in that of its target.
+    pub fn new(settings: &Settings) -> Self {
+        let target = &settings.compile.target;
+        let folder = target.parent().filter(|_| target.is_file()).unwrap_or(target);
+        Self { folders: [settings.root.clone(), folder.to_owned()], counts: OnceLock::new() }
+    }
+
+    /// Whether more files declare a contract called `name` than `project` has compiled.
+    pub fn has_uncompiled(&self, name: &str, project: &Project) -> bool {
+        let counts = self.counts.get_or_init(|| {
+            let entries = self.folders.iter().flat_map(|it| WalkDir::new(it).follow_links(true));
+            let sources =
+                entries.flatten().filter(|it| is_solidity(it.path()) || is_vyper(it.path()));
+            let files = sources.flat_map(|it| dunce::canonicalize(it.path())).unique();
+            files.flat_map(|file| contracts_in(&file)).counts()
+        });
+        let compiled = project.artifacts.iter().filter(|artifact| artifact.name == name);
+        counts.get(name).is_some_and(|&count| count > compiled.unique_by(|it| it.source).count())
+    }
+}
+
+fn is_vyper(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("vy"))
+}
+
+fn contracts_in(file: &Path) -> Vec<String> {
+    if is_vyper(file) {
+        return Vec::from_iter(file.file_stem().map(|stem| stem.to_string_lossy().into_owned()));
+    }
+    read_source(file).map(|text| Outline::of(&text).contracts).unwrap_or_default()
+}

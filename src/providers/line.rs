@@ -1,0 +1,100 @@
+//! Finds the user's line behind a failure that was raised in shared code.
+//!
+//! A failure's site is the last branch before it. In `assertEq` or in solc's checked arithmetic,
+//! that branch is the same for every caller, so the failing transaction is traced to find the
+//! line that called.
+
+use std::hash::BuildHasher;
+
+use alloy_primitives::Log;
+use anyhow::Result;
+
+use super::{Cause, Context, Way};
+use crate::chain::{Mark, Recording, Transaction};
+use crate::harness::TestId;
+use crate::locate::{Place, blame};
+
+/// The transaction that showed a failure, to run it again.
+#[derive(Clone, Copy)]
+pub(super) struct Evidence<'a> {
+    pub transaction: Transaction<'a>,
+    /// The state before the transaction.
+    pub before: Mark,
+    /// The `AssertionFailed` event, if that is the failure.
+    pub event: Option<&'a Log>,
+}
+
+/// The edges, with their hit counts, of the transactions that failed at one shared site. As in
+/// AFL's deduplication of crashes, a transaction that adds none is taken for a known failure.
+#[derive(Default)]
+pub(super) struct FailingPaths {
+    /// By edge: a bit for each hit count modulo 64. The count tells a helper's first call from its
+    /// second.
+    counts: Vec<u64>,
+}
+
+impl FailingPaths {
+    /// Returns whether any edge or count is new.
+    fn merge(&mut self, edges: impl Iterator<Item = (u32, u32)>) -> bool {
+        edges.fold(false, |is_new, (edge, count)| {
+            if self.counts.len() <= edge as usize {
+                self.counts.resize(edge as usize + 1, 0);
+            }
+            let (seen, bit) = (&mut self.counts[edge as usize], 1 << (count % 64));
+            is_new | (std::mem::replace(seen, *seen | bit) & bit == 0)
+        })
+    }
+}
+
+impl Context {
+    /// `way` with the user's line, where its site does not tell that. Gives `None` for a failure
+    /// that repeats a muted one, since tracing each of those would slow the campaign many times.
+    pub(super) fn with_line(&mut self, test: TestId, way: Way, evidence: Evidence) -> Option<Way> {
+        let Some(atlas) = &self.atlas else { return Some(way) };
+        let is_placed = !matches!(way.cause, Cause::OutOfGas | Cause::NotTrue | Cause::NoRevert);
+        // A failure that came with a lack of gas may never be confirmed, and is slow to trace.
+        let can_wait = (self.starved || self.starved_now) && self.ledger.focus.is_none();
+        if !is_placed || can_wait || atlas.is_own(way.site) {
+            return Some(way);
+        }
+        let ledger = &mut self.ledger;
+        let is_sought =
+            (ledger.focus, ledger.sought.map(Way::without_line)) == (Some(test), Some(way));
+        if !is_sought
+            && let Some(paths) = ledger.failing_paths.get_mut(&(test, way))
+            && !paths.merge(self.chain.probes().edges())
+        {
+            return None;
+        }
+        // An interrupt during the trace must not lose the failure. Confirming it adds the line.
+        let place = self.trace_to_line(way.cause, evidence).ok().flatten();
+        let hash =
+            |it: Place| foldhash::quality::FixedState::default().hash_one((it.path, it.line));
+        Some(Way { line: place.map_or(0, hash), ..way })
+    }
+
+    /// Traces on a chain of its own, since the campaign still reads this one's logs and probes.
+    #[cold]
+    fn trace_to_line(&mut self, cause: Cause, evidence: Evidence) -> Result<Option<Place>> {
+        let Some(atlas) = &self.atlas else { return Ok(None) };
+        let chain = self.tracing_chain.get_or_insert_with(|| {
+            let mut chain = self.harness.image.start(self.interrupt.clone());
+            chain.start_tracing(atlas.clone(), Recording::Calls);
+            Box::new(chain)
+        });
+        chain.restore(&self.chain.snapshot_at(evidence.before));
+        let ran = chain.query(&evidence.transaction);
+        let trace = chain.take_trace();
+        chain.probes().clear();
+        let reverted = !ran?.succeeded();
+        let entry = match evidence.event {
+            Some(event) => blame::events(&trace).find(|(_, log)| *log == event).map(|it| it.0),
+            None => blame::assertion(&trace).filter(|_| cause == Cause::Assertion),
+        };
+        Ok(match entry {
+            Some(index) => blame::entry(atlas, &trace, index),
+            None if reverted && !trace.entries.is_empty() => blame::revert(atlas, &trace, 0),
+            None => None,
+        })
+    }
+}
