@@ -175,6 +175,12 @@ impl std::ops::Deref for RpcEndpoints {
     }
 }
 
+impl std::ops::DerefMut for RpcEndpoints {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.0
+    }
+}
+
 impl std::fmt::Debug for RpcEndpoints {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_set().entries(self.keys()).finish()
