@@ -29,7 +29,7 @@ static ASSERTION_HELPER: LazyLock<Regex> = LazyLock::new(|| {
 /// A line of a source file.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Place {
-    /// The file, relative to the project.
+    /// The file, as reports name it.
     pub path: String,
     /// The line, counted from 1.
     pub line: usize,
@@ -41,7 +41,7 @@ impl Place {
     pub fn new(source: &Source, offset: usize) -> Self {
         let line = source.line(offset);
         let text = source.text.lines().nth(line - 1).unwrap_or_default().trim();
-        Self { path: source.path.clone(), line, text: text.to_owned() }
+        Self { path: source.report_path.clone(), line, text: text.to_owned() }
     }
 }
 

@@ -51,7 +51,7 @@ impl Report<'_> {
             }
             for (found, replay) in &test.failures {
                 let place = replay.place.as_ref().map(|place| {
-                    let path = test.harness.settings.root.join(&place.path);
+                    let path = test.harness.build.project.report_root.join(&place.path);
                     let path = path.strip_prefix(workspace).unwrap_or(&path).iter();
                     let path = path.map(|part| part.to_string_lossy()).join("/");
                     format!("file={},line={},", property(&path), place.line)

@@ -89,8 +89,9 @@ fn grow<'a>(
     mut first: usize,
     prefix: usize,
 ) {
-    let folder =
-        |file: &'a FileCoverage<'a>| file.source.path[prefix..].split_once('/').map(|it| it.0);
+    let folder = |file: &'a FileCoverage<'a>| {
+        file.source.report_path[prefix..].split_once('/').map(|it| it.0)
+    };
     let mut rest = files;
     while let Some(head) = rest.first() {
         let name = folder(head);
@@ -101,7 +102,7 @@ fn grow<'a>(
             grow(tree, group, first, prefix + name.len() + 1);
             tree.push(Node::EndOfFolder);
         } else {
-            tree.push(Node::File(first, &head.source.path[prefix..], share));
+            tree.push(Node::File(first, &head.source.report_path[prefix..], share));
         }
         (rest, first) = (&rest[count..], first + count);
     }
@@ -153,7 +154,7 @@ impl Page<'_> {
 
     /// The id of a place's line, if its file is on the page.
     fn anchor(&self, place: &Place) -> Option<String> {
-        let file = self.files.iter().position(|file| file.source.path == place.path)?;
+        let file = self.files.iter().position(|file| file.source.report_path == place.path)?;
         Some(format!("f{file}-{}", place.line))
     }
 

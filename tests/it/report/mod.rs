@@ -3,6 +3,7 @@
 mod coverage;
 mod hostile;
 mod outputs;
+mod paths;
 mod reproducers;
 
 use std::fs;
