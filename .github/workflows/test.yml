@@ -37,6 +37,9 @@ jobs:
         run: |
           GOBIN="$RUNNER_TEMP/bin" go install github.com/rhysd/actionlint/cmd/actionlint@v1.7.7
           PATH="$RUNNER_TEMP/bin:$PATH" .ci/run
-      # These runners lack Redis, crytic-compile and Vyper, so their tests are left out by name.
-      - run: "cargo test --locked -- --skip cluster:: --skip compile::crytic::"
+      # These runners lack Redis, LCOV, crytic-compile and Vyper, so their tests are left out by name.
+      - run: >-
+          cargo test --locked -- --skip cluster:: --skip compile::crytic::
+          --skip functions_and_branches_never_contradict_their_lines
+          --skip a_vyper_function_with_a_decimal_is_named
         if: runner.os != 'Linux'
