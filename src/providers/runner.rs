@@ -14,6 +14,7 @@ use super::optimization::Optimizations;
 use super::property::Properties;
 use super::{Context, CustomTest, Finding, Provider, Way};
 use crate::chain::{Chain, Mark, Outcome, Snapshot};
+use crate::config::Dialect;
 use crate::harness::{Callable, Harness, Rule, TestId};
 use crate::locate::Atlas;
 use crate::sequence::{Call, Step};
@@ -225,7 +226,15 @@ impl Runner {
         let outcome = outcome
             .with_context(|| During(context.harness.build.catalog[call.function].full_name()))?;
         context.before_call = before;
-        let changed = outcome.succeeded() && context.chain.changed_since(before);
+        let changed = if outcome.succeeded() {
+            context.chain.changed_since(before)
+        } else {
+            // forge keeps the `warp` and `roll` of a reverted call, so tests fail there at times
+            // that no successful call reaches.
+            context.harness.settings.dialect == Dialect::Foundry
+                && !outcome.discarded()
+                && context.chain.keep_clock()
+        };
         if !context.chain.created().is_empty() {
             context.contracts.discover(&mut context.chain, &context.harness)?;
         }

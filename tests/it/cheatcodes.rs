@@ -332,6 +332,41 @@ fn a_malformed_json_path_costs_no_report() {
     assert_eq!(reason, "reverted: the JSON path is nested too deeply", "{}", run.stderr);
 }
 
+#[test]
+fn a_reverted_call_moves_the_clock_as_in_forge() {
+    let source = r#"
+        pragma solidity ^0.8.0;
+        interface Vm {
+            function warp(uint256) external;
+            function roll(uint256) external;
+            function assume(bool) external;
+        }
+        Vm constant vm = Vm(0x7109709ECfa91a80626fF3989D68f67F5b1DD12D);
+        contract Handler {
+            uint256 count;
+            function wait() external { vm.warp(block.timestamp + 1 days); revert(); }
+            function discard() external { vm.roll(block.number + 1); vm.assume(false); }
+            function idle() external { count++; }
+        }
+        contract Clock {
+            function setUp() public { new Handler(); }
+            function invariant_early() public view { require(block.timestamp < 3 days); }
+            function invariant_first_block() public view { require(block.number == 1); }
+        }"#;
+    let config = "[profile.default]\n[invariant]\nruns = 20\ndepth = 30\n";
+    let folder = folder_with(&[("foundry.toml", config), ("test/Clock.t.sol", source)]);
+    let run = fuzz(folder.path(), "");
+    assert_eq!(run.failed(), ["Clock.invariant_early()"].into());
+    assert_eq!(run.calls("Clock.invariant_early()"), ["wait()"; 3]);
+
+    let theirs = forge(folder.path()).args(["test", "--fuzz-seed", "1"]).output().unwrap();
+    let theirs = String::from_utf8_lossy(&theirs.stdout);
+    assert!(
+        theirs.contains("[PASS] invariant_first_block") && theirs.contains("1 failed"),
+        "{theirs}"
+    );
+}
+
 /// `MEDUSA_BLESS=1` rewrites the table.
 #[test]
 fn the_manual_lists_every_cheatcode() {
