@@ -7,6 +7,7 @@ use super::replay::Replay;
 use super::text::{kind_name, status_name};
 use super::{Report, TestReport};
 use crate::campaign::UnstartedTest;
+use crate::config::secrets;
 use crate::harness::{TestKind, Warning};
 use crate::providers::{Reproducer, Verdict};
 use crate::sequence::{Step, step_json};
@@ -30,7 +31,7 @@ pub(super) fn render(report: &Report<'_>) -> Result<String> {
             "reasons": Value::from_iter(reasons),
         })
     });
-    let report = json!({
+    let mut report = json!({
         "version": VERSION,
         "seed": results.seed,
         "stats": {
@@ -48,7 +49,18 @@ pub(super) fn render(report: &Report<'_>) -> Result<String> {
         "tests": Value::from_iter(report.tests.iter().map(test).chain(results.unstarted.iter().map(unstarted))),
         "functions": Value::from_iter(functions),
     });
+    hide_secrets(&mut report);
     Ok(serde_json::to_string_pretty(&report)? + "\n")
+}
+
+/// Errors, warnings and optimized values come here as they are, unlike reasons and arguments.
+fn hide_secrets(value: &mut Value) {
+    match value {
+        Value::String(text) => *text = secrets::redact(text).into_owned(),
+        Value::Array(items) => items.iter_mut().for_each(hide_secrets),
+        Value::Object(fields) => fields.values_mut().for_each(hide_secrets),
+        _ => {}
+    }
 }
 
 fn without_nulls(mut object: Value) -> Value {

@@ -8,6 +8,7 @@ mod order;
 mod parameters;
 mod resolver;
 mod saved;
+mod sealed;
 mod step;
 mod text;
 

@@ -8,6 +8,7 @@ use alloy_primitives::map::{AddressMap, HashMap};
 
 use super::parameters::carry_over;
 use super::saved::{SavedCall, SavedContract, SavedStep};
+use super::sealed::seal;
 use super::{
     Arguments, Call, Catalog, Delay, Entry, FORMAT_VERSION, Function, FunctionId, SavedSequence,
     Step, replace_addresses,
@@ -26,6 +27,8 @@ pub enum Unresolved {
     Function(String, String),
     /// The calldata is not a call of this function.
     Calldata(String),
+    /// An argument of a failure was left out because it holds this secret, and cannot be filled in.
+    Secret(String),
 }
 
 /// Today's contracts and where the set-up deployed them.
@@ -81,7 +84,7 @@ impl<'a> Resolver<'a> {
         })
     }
 
-    /// The saved form of `steps`, naming no test or harness.
+    /// The saved form of `steps`, naming no test or harness, and holding no secret.
     pub fn save(&self, steps: &[Step]) -> SavedSequence {
         let mut mentioned = BTreeSet::new();
         for call in steps.iter().filter_map(Step::call) {
@@ -114,6 +117,7 @@ impl<'a> Resolver<'a> {
     /// An address stays if its contract is still there. Otherwise it becomes that of the
     /// same-numbered instance of the contract, as a target, a sender and an argument.
     pub fn resolve(&self, saved: &SavedSequence) -> Result<Vec<Step>, Unresolved> {
+        let saved = saved.unsealed()?;
         let mut moved = AddressMap::default();
         let mut gone = AddressMap::default();
         for old in &saved.deployed {
@@ -142,13 +146,15 @@ impl<'a> Resolver<'a> {
     fn save_call(&self, call: &Call) -> SavedCall {
         let function = &self.catalog[call.function];
         let namesakes = &self.namesakes[function.contract.as_str()];
+        let (calldata, secrets) = seal(&call.data);
         SavedCall {
             contract: function.contract.clone(),
             namesake: namesakes.partition_point(|&artifact| artifact < function.artifact),
             function: function.signature.clone(),
             target: call.target,
             sender: call.sender,
-            calldata: call.data.clone().into(),
+            calldata,
+            secrets,
             value: call.value,
             gas_price: call.gas_price,
         }
@@ -220,6 +226,9 @@ impl fmt::Display for Unresolved {
             Self::Instance(name, last) => format!("the set-up deploys no more than {last} {name}"),
             Self::Address(address) => format!("the set-up deploys no contract at {address}"),
             Self::Function(contract, function) => format!("{contract} has no function {function}"),
+            Self::Secret(name) => format!(
+                "an argument comes from the secret {name}, and either the set-up did not read that or the argument is only a part of it"
+            ),
             Self::Calldata(function) => format!("the calldata is not a call of {function}"),
         }))
     }

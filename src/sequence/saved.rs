@@ -3,6 +3,8 @@
 use alloy_primitives::{Address, Bytes, U256};
 use serde::{Deserialize, Serialize, Serializer};
 
+use super::sealed::Blank;
+
 /// The version of the saved form that this program writes, and the newest that it reads.
 pub const FORMAT_VERSION: u32 = 1;
 
@@ -59,6 +61,9 @@ pub(super) struct SavedCall {
     pub target: Address,
     pub sender: Address,
     pub calldata: Bytes,
+    /// The words of the calldata that were zeroed because they hold secrets.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub secrets: Vec<Blank>,
     #[serde(default, skip_serializing_if = "U256::is_zero", serialize_with = "decimal")]
     pub value: U256,
     #[serde(default, skip_serializing_if = "is_default")]

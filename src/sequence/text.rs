@@ -5,6 +5,7 @@ use alloy_primitives::hex;
 use itertools::Itertools;
 
 use super::{Arguments, Call, Catalog, Step, children};
+use crate::config::secrets;
 
 /// A step on one line, such as `Vault.deposit(7) from 0x…, value 1, after 60 seconds and 1 block`.
 pub fn step_text(catalog: &Catalog, step: &Step) -> String {
@@ -28,14 +29,14 @@ pub fn call_text(catalog: &Catalog, call: &Call) -> String {
     let function = &catalog[call.function];
     let arguments = match call.arguments(catalog) {
         Arguments::Values(values) => list(&values),
-        Arguments::Raw(bytes) => format!("raw {}", hex::encode_prefixed(bytes)),
+        Arguments::Raw(bytes) => format!("raw {}", secrets::redact(&hex::encode_prefixed(bytes))),
     };
     format!("{}.{}({arguments})", function.contract, function.name)
 }
 
-/// A value, with strings quoted and escaped.
+/// A value, with strings quoted and escaped, and secrets hidden.
 pub fn value_text(value: &DynSolValue) -> String {
-    match value {
+    let text = match value {
         DynSolValue::Bool(flag) => flag.to_string(),
         DynSolValue::Int(number, _) => number.to_string(),
         DynSolValue::Uint(number, _) => number.to_string(),
@@ -43,14 +44,17 @@ pub fn value_text(value: &DynSolValue) -> String {
         DynSolValue::Address(address) => address.to_string(),
         DynSolValue::Function(pointer) => pointer.to_string(),
         DynSolValue::Bytes(bytes) => format!("hex\"{}\"", hex::encode(bytes)),
-        DynSolValue::String(text) => format!("{text:?}"),
-        DynSolValue::Tuple(items) => format!("({})", list(items)),
-        _ => format!("[{}]", list(children(value))),
-    }
+        DynSolValue::String(text) => return format!("{:?}", secrets::redact_value(text)),
+        DynSolValue::Tuple(items) => return format!("({})", list(items)),
+        _ => return format!("[{}]", list(children(value))),
+    };
+    secrets::redact(&text).into_owned()
 }
 
-/// Users' text with its control and invisible characters escaped, and nothing else changed.
+/// Users' text made safe to print: control and invisible characters are escaped, and secrets are
+/// hidden. Every reason, log message and line of a report passes through here.
 pub fn escape_controls(text: &str) -> String {
+    let text = secrets::redact(text);
     let mut escaped = String::with_capacity(text.len());
     const KEPT: [char; 3] = ['"', '\'', '\\'];
     // Unlike a character's, a string's escaping leaves an accent on the letter before it.

@@ -18,4 +18,5 @@ mod library;
 mod planted;
 mod reliability;
 mod report;
+mod secrets;
 mod verdicts;

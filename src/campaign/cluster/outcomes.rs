@@ -14,6 +14,7 @@ use crate::campaign::full_run;
 use crate::campaign::shared::{News, Notice, Shared};
 use crate::campaign::triage::Triage;
 use crate::campaign::trial::Sighting;
+use crate::config::secrets;
 use crate::corpus::Path;
 use crate::harness::{TestId, TestKind};
 use crate::providers::{Confirmation, End, Finding, Runner, Way, confirm, confirm_value};
@@ -198,7 +199,10 @@ impl<'a> Outcomes<'a> {
                 (self.own[&topic].clone(), &self.shared.harness.tests[topic.0.0].name);
             let sequence =
                 saved_form(&self.shared.harness, self.resolver, Some(topic.0), &proof.steps);
-            let (reason, value) = (proof.reason.clone(), proof.value.map(|it| it.to_string()));
+            let (reason, value) = (
+                proof.reason.clone(),
+                proof.value.map(|it| secrets::redact(&it.to_string()).into_owned()),
+            );
             let old = self.held.get(&topic).and_then(|(_, id)| id.clone());
             let Some(body) = Message { sequence, reason, value }.encode() else {
                 warn!("a sequence of {name} is too large to share until it is shrunk");

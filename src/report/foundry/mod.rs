@@ -19,8 +19,10 @@ use super::files::shown;
 use super::{Report, replay};
 use crate::chain::Recording;
 use crate::compile::reproducer_name;
+use crate::config::secrets;
 use crate::corpus::staged;
 use crate::providers::{Cause, Verdict};
+use crate::sequence::Step;
 
 /// Stands for the contract's name until the rest, which that name is a hash of, is known.
 const NAME: &str = "\0";
@@ -48,6 +50,11 @@ pub(super) fn write(report: &Report<'_>, folder: &Path) -> Vec<Result<()>> {
         for (found, replay) in &test.failures {
             if matches!(found.way.cause, Cause::Destruction | Cause::Custom) {
                 warn!("{name} gets no Foundry test, since forge cannot check it");
+                continue;
+            }
+            let mut calls = found.sequence.iter().filter_map(Step::call);
+            if let Some((_, secret)) = calls.find_map(|call| secrets::find(&call.data).pop()) {
+                warn!("{name} gets no Foundry test, since that would hold the secret {secret}");
                 continue;
             }
             let source = Script::new(test, found, replay, setup_pranks).source();

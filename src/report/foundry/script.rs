@@ -12,7 +12,7 @@ use semver::Version;
 use super::NAME;
 use super::literals::{self, Literals, bytes, string};
 use crate::chain::{CHEATCODE_ADDRESS, Status};
-use crate::config::{Dialect, EvmVersion};
+use crate::config::{Dialect, EvmVersion, secrets};
 use crate::harness::{Creation, Harness, Reverts, Rule, SetupStep, TestKind, error_message};
 use crate::providers::{Cause, Reproducer};
 use crate::report::TestReport;
@@ -276,7 +276,10 @@ impl<'a> Script<'a> {
                 self.body.push(format!("{send};"));
                 return Ok(());
             }
-            (_, Some(Status::Revert)) if self.found.way.cause == Cause::Assertion => {
+            (_, Some(Status::Revert))
+                if self.found.way.cause == Cause::Assertion
+                    || !secrets::find(output).is_empty() =>
+            {
                 &output[..4.min(output.len())]
             }
             (_, Some(Status::Revert)) if output.len() == 36 || error_message(output).is_some() => {
