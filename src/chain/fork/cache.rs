@@ -91,6 +91,10 @@ pub(super) fn read_records(path: &Path) -> impl Iterator<Item = Record> {
     lines.map_while(Result::ok).filter_map(|line| serde_json::from_slice(&line).ok())
 }
 
+pub(super) fn forget(path: &Path) {
+    write_in_folder(path, |_| File::create(path).map(drop));
+}
+
 pub(super) fn append(path: &Path, record: &Record) {
     write_in_folder(path, |_| {
         // The line break comes first, to end whatever a crash left.

@@ -13,8 +13,8 @@ use super::client::{Client, Failure};
 const DEVELOPMENT_CHAINS: [u64; 2] = [1337, 31337];
 const GET_BLOCK: &str = "eth_getBlockByNumber";
 
-/// The pin from an earlier run. A development chain is asked once whether it still has that block,
-/// but need not answer.
+/// The pin from an earlier run. A development chain's state can change without a new block, as with
+/// `anvil_setStorageAt`, so its pin counts only if the node does not answer.
 pub(super) fn saved_pin(
     client: &Client,
     cache: &Path,
@@ -22,18 +22,13 @@ pub(super) fn saved_pin(
     interrupt: &AtomicBool,
 ) -> Result<Option<Pin>, Failure> {
     let saved = cache::read_pin(&cache::pin_path(cache, &client.url, number));
-    if let Some(pin) = &saved
-        && DEVELOPMENT_CHAINS.contains(&pin.chain_id)
-        && let Ok(header) = client.attempt::<Option<Header>>(
-            GET_BLOCK,
-            &json!([U64::from(number), false]),
-            interrupt,
-        )?
-        && header.is_none_or(|header| header.hash != pin.header.hash)
-    {
-        return Ok(None);
-    }
-    Ok(saved)
+    let is_live = saved.as_ref().is_some_and(is_development)
+        && client.attempt::<U64>("eth_chainId", &json!([]), interrupt)?.is_ok();
+    Ok(saved.filter(|_| !is_live))
+}
+
+pub(super) fn is_development(pin: &Pin) -> bool {
+    DEVELOPMENT_CHAINS.contains(&pin.chain_id)
 }
 
 pub(super) fn fetch_pin(

@@ -41,6 +41,9 @@ struct Origin {
     realm: Realm,
     /// The hash of the account's remote code, or zero.
     code: U256,
+    /// The remote account has code or a nonce. No other account can have storage, so a contract that
+    /// was deployed locally costs no requests.
+    has_storage: bool,
 }
 
 /// What a store needs once it has met a fork. Its own table of addresses then only caches `view`.
@@ -122,14 +125,14 @@ impl Store {
         let realms = self.forked();
         realms.accounts.insert((realm, address), account);
         realms.origins.resize(account.0 as usize, Origin::default());
-        realms.origins.push(Origin { realm, code });
+        realms.origins.push(Origin { realm, code, has_storage: !(code | nonce).is_zero() });
         account
     }
 
     /// A storage slot's first value; `None` if that could not be fetched.
     #[inline]
     pub fn first_value(&mut self, owner: AccountId, key: U256) -> Option<U256> {
-        if !self.has_remote_code(owner) {
+        if !self.realms.as_ref().is_some_and(|realms| realms.origin(owner).has_storage) {
             return Some(U256::ZERO);
         }
         let (question, realms) = (Question::Slot(self.address(owner), key), self.forked());

@@ -15,7 +15,7 @@ use tracing::info;
 use super::cache::{self, Pin, Question, Record};
 use super::client::{Client, Failure, POLL, heed};
 use super::knowledge::Knowledge;
-use super::pin::{fetch_header, fetch_pin, saved_pin};
+use super::pin::{fetch_header, fetch_pin, is_development, saved_pin};
 use super::trie;
 use crate::config::{Block, ForkSettings, SecretUrl};
 
@@ -92,6 +92,10 @@ impl Remote {
             too_large_for_proofs: Mutex::default(),
             lanes: [const { Mutex::new(()) }; LANES],
         }));
+        // The newest block may be that of a development node which has forked a public chain.
+        if confirmed && (fork.block.is_none() || is_development(&remote.pin)) {
+            cache::forget(&remote.state_path);
+        }
         cache::read_records(&remote.state_path)
             .for_each(|record| remote.knowledge.get_mut().learn(record));
         opened.push((wish, remote));

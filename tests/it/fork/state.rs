@@ -173,6 +173,19 @@ fn another_chain_behind_the_same_url_is_noticed() {
 }
 
 #[test]
+fn a_change_without_a_new_block_is_noticed_where_a_development_node_may_be() {
+    for (chain_id, block) in [(31337, Some(5)), (CHAIN_ID, None)] {
+        let (node, cache) = (Node::start(chain_id, 70), tempfile::tempdir().unwrap());
+        let read = |run| {
+            call(&mut fork(&node.url, block, &reopened(cache.path(), run)).unwrap(), STORE, &[1])
+        };
+        assert_eq!(read(0).unwrap(), 71);
+        node.ask("anvil_setStorageAt", json!([STORE, "0x1", B256::with_last_byte(9)]));
+        assert_eq!(read(1).unwrap(), 9);
+    }
+}
+
+#[test]
 fn random_keys_of_a_small_contract_stop_costing_requests() {
     let (node, cache) = (Node::start(CHAIN_ID, 70), tempfile::tempdir().unwrap());
     let mut rng = StdRng::seed_from_u64(2);
