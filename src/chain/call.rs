@@ -16,7 +16,7 @@ use revm::primitives::hardfork::SpecId;
 use super::codes::CodeId;
 use super::frame::{Exit, Frame};
 use super::machine::{Builtin, Machine};
-use super::opcodes::{Context, charge, may_touch_more};
+use super::opcodes::{Context, charge};
 use super::outcome::Status;
 use super::store::AccountId;
 
@@ -65,7 +65,7 @@ pub(super) fn opcode<const OPCODE: u8>(context: Context<'_>) -> InstructionExecR
         return Err(InstructionResult::CallNotAllowedInsideStatic);
     }
     let (input, output) = get_memory_input_and_out_ranges(interpreter, &machine.gas_params)?;
-    may_touch_more(machine)?;
+    machine.check_frame_limits()?;
     let callee = machine.store.account(Address::from_word(to.into()));
     let access_cost = machine.access_cost(callee, kind, !sent.is_zero());
     charge(interpreter, access_cost)?;
@@ -202,7 +202,7 @@ impl Machine {
         let frame = Frame {
             account: message.target,
             code,
-            bytecode: self.codes[code].bytecode.clone(),
+            bytecode: self.codes.prepare(code, self.cheats.artifacts.source.as_deref()),
             inputs: InputsImpl {
                 target_address: self.store.address(message.target),
                 bytecode_address: Some(self.store.address(message.callee)),

@@ -6,21 +6,24 @@ use alloy_primitives::map::{HashMap, U256Map};
 use alloy_primitives::{Bytes, U256, keccak256};
 use revm::bytecode::Bytecode;
 
+use super::cheatcodes::CodeSource;
 use super::jit::Tier;
 use super::sites::{Sites, shape_of};
 
-/// Code generated from inputs could otherwise pass for new coverage without end.
-const MAX_SHAPES: usize = 2048;
-/// The most branches, and the most comparisons, that one chain tells apart.
-const MAX_SITES: usize = 1 << 20;
+/// The most shapes from outside the project's build that get probes, and the most branches and
+/// comparisons in them. Code generated from inputs could otherwise pass for new coverage without end.
+const MAX_FOREIGN_SHAPES: usize = 2048;
+const MAX_FOREIGN_SITES: u32 = 1 << 20;
+/// The most pieces of init code that stay analysed, and the size of each.
 const MAX_CONSTRUCTORS: usize = 64;
+const MAX_CONSTRUCTOR_BYTES: usize = 256 << 10;
 
 /// A code's place in the table. The default stands for no code, and for init code.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct CodeId(pub u32);
 
 /// Where the probes of one shape of code count.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Shape {
     pub hash: u64,
     pub sites: Sites,
@@ -32,7 +35,9 @@ pub(super) struct Code {
     /// The value of the `Code` cell of the accounts that have it.
     pub hash: U256,
     pub bytecode: Bytecode,
+    /// Empty until the code first runs, so that code that only holds data is never analysed.
     pub shape: Rc<Shape>,
+    has_run: bool,
     pub tier: Tier,
 }
 
@@ -43,7 +48,10 @@ pub(super) struct Codes {
     hashes: HashMap<Bytes, U256>,
     /// Init code that ran lately, analysed.
     constructors: HashMap<Bytes, Bytecode>,
+    /// The shapes that have probes.
     shapes: HashMap<u64, Rc<Shape>>,
+    /// How many of those shapes are from outside the project's build, and their sites.
+    foreign: (usize, u32),
     /// By account: the code that it had last.
     last_seen: Vec<CodeId>,
     branches: u32,
@@ -57,6 +65,7 @@ impl Codes {
             hash: U256::ZERO,
             bytecode: Bytecode::new(),
             shape: Rc::default(),
+            has_run: true,
             tier: Tier::default(),
         };
         Self {
@@ -65,6 +74,7 @@ impl Codes {
             hashes: HashMap::from_iter([(Bytes::new(), U256::ZERO)]),
             constructors: HashMap::default(),
             shapes: HashMap::default(),
+            foreign: (0, 0),
             last_seen: Vec::new(),
             branches: 0,
             comparisons: 0,
@@ -82,6 +92,9 @@ impl Codes {
     }
 
     pub fn constructor(&mut self, bytes: &Bytes) -> Bytecode {
+        if bytes.len() > MAX_CONSTRUCTOR_BYTES {
+            return Bytecode::new_legacy(bytes.clone());
+        }
         if self.constructors.len() == MAX_CONSTRUCTORS {
             self.constructors.clear();
         }
@@ -95,25 +108,52 @@ impl Codes {
         }
         // A private copy keeps workers off each other's reference counts.
         let bytes = Bytes::copy_from_slice(bytes);
-        let shape = self.shape(&bytes);
         self.hashes.insert(bytes.clone(), hash);
         let bytecode = Bytecode::new_raw_checked(bytes.clone())
             .unwrap_or_else(|_| Bytecode::new_legacy(bytes));
         self.ids.insert(hash, CodeId(self.codes.len() as u32));
-        self.codes.push(Code { hash, bytecode, shape, tier: Tier::default() });
+        let shape = self.codes[0].shape.clone();
+        self.codes.push(Code { hash, bytecode, shape, has_run: false, tier: Tier::default() });
     }
 
-    fn shape(&mut self, bytes: &[u8]) -> Rc<Shape> {
+    /// The bytecode for a frame that is about to run, which gets its shape the first time.
+    #[inline]
+    pub fn prepare(&mut self, id: CodeId, build: Option<&dyn CodeSource>) -> Bytecode {
+        let bytecode = self[id].bytecode.clone();
+        if !self[id].has_run {
+            self[id].shape = self.shape(bytecode.original_byte_slice(), build);
+            self[id].has_run = true;
+        }
+        bytecode
+    }
+
+    #[cold]
+    fn shape(&mut self, bytes: &[u8], build: Option<&dyn CodeSource>) -> Rc<Shape> {
         let hash = shape_of(bytes);
         if let Some(shape) = self.shapes.get(&hash) {
             return shape.clone();
         }
+        if let Some(compiled) = build.and_then(|build| build.runtime_code_like(bytes)) {
+            // Vyper appends immutables, which must not give each instance probes of its own.
+            let own = shape_of(compiled);
+            if bytes.get(..compiled.len()).is_some_and(|start| shape_of(start) == own) {
+                let known = self.shapes.get(&own).cloned();
+                let shape = known.unwrap_or_else(|| self.add_shape(own, Sites::find(compiled)));
+                return Rc::new(Shape { hash, ..Shape::clone(&shape) });
+            }
+        }
         let sites = Sites::find(bytes);
-        let (first_branch, first_comparison) = (self.branches, self.comparisons);
-        let needed = (first_branch + sites.branches).max(first_comparison + sites.comparisons);
-        if self.shapes.len() == MAX_SHAPES || needed as usize > MAX_SITES {
+        let needed = sites.branches.max(sites.comparisons);
+        let foreign = (self.foreign.0 + 1, self.foreign.1 + needed);
+        if needed == 0 || foreign.0 > MAX_FOREIGN_SHAPES || foreign.1 > MAX_FOREIGN_SITES {
             return Rc::new(Shape { hash, ..Shape::default() });
         }
+        self.foreign = foreign;
+        self.add_shape(hash, sites)
+    }
+
+    fn add_shape(&mut self, hash: u64, sites: Sites) -> Rc<Shape> {
+        let (first_branch, first_comparison) = (self.branches, self.comparisons);
         self.branches += sites.branches;
         self.comparisons += sites.comparisons;
         let shape = Rc::new(Shape { hash, sites, first_branch, first_comparison });
@@ -162,9 +202,18 @@ impl Codes {
         self.codes[self.base..].iter().map(|code| code.bytecode.len()).sum()
     }
 
-    /// Drops the code added since `freeze`. Shapes stay, so that edges keep their numbers.
+    pub fn count(&self) -> usize {
+        self.codes.len()
+    }
+
+    /// Drops the code added since `freeze`.
     pub fn compact(&mut self) {
-        for code in self.codes.drain(self.base..) {
+        self.truncate(self.base);
+    }
+
+    /// Keeps the first `count` codes. Shapes stay, so that edges keep their numbers.
+    pub fn truncate(&mut self, count: usize) {
+        for code in self.codes.drain(count..) {
             self.ids.remove(&code.hash);
             self.hashes.remove(code.bytecode.original_byte_slice());
         }
@@ -185,5 +234,81 @@ impl std::ops::IndexMut<CodeId> for Codes {
     #[inline]
     fn index_mut(&mut self, id: CodeId) -> &mut Code {
         &mut self.codes[id.0 as usize]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use alloy_primitives::{Address, hex};
+
+    use super::*;
+    use crate::compile::CodeKind;
+
+    /// ERC-1167's proxy, which has one branch.
+    const CLONE: &[u8] = &hex!(
+        "363d3d373d3d3d363d73 bebebebebebebebebebebebebebebebebebebebe 5af43d82803e903d91602b57fd5bf3"
+    );
+    /// A branch to a computed target, after which any byte could be code.
+    const COMPILED: &[u8] = &hex!("36 5f35 57 00");
+
+    #[derive(Debug)]
+    struct Build;
+
+    impl CodeSource for Build {
+        fn code(
+            &self,
+            _: &str,
+            _: CodeKind,
+            _: &BTreeMap<usize, Address>,
+        ) -> anyhow::Result<Bytes> {
+            anyhow::bail!("no cheatcode runs here")
+        }
+
+        fn runtime_code_like<'a>(&'a self, deployed: &'a [u8]) -> Option<&'a [u8]> {
+            (deployed[0] == COMPILED[0]).then_some(COMPILED)
+        }
+    }
+
+    fn run(codes: &mut Codes, parts: &[&[u8]]) -> Rc<Shape> {
+        let hash = codes.add(&parts.concat());
+        let id = codes.find(&hash);
+        codes.prepare(id, Some(&Build));
+        codes[id].shape.clone()
+    }
+
+    /// Bytes that would be a branch and a comparison if they ran.
+    fn data(number: u16) -> Vec<u8> {
+        [&hex!("5b 61")[..], &number.to_be_bytes(), &hex!("36 14 5f 57")].concat()
+    }
+
+    #[test]
+    fn data_takes_no_probes() {
+        let mut codes = Codes::new();
+        for data in (0..3000).map(data) {
+            codes.add(&data);
+            assert!(!run(&mut codes, &[&[0], &data]).sites.are_probed());
+            let returns_data = [&hex!("67")[..], &data, &hex!("5f52 6020 5f f3")];
+            assert!(!run(&mut codes, &returns_data).sites.are_probed());
+            assert_eq!(run(&mut codes, &[CLONE, &data]).hash, shape_of(CLONE));
+        }
+        assert_eq!((codes.shapes.len(), codes.sites()), (1, 1));
+    }
+
+    #[test]
+    fn generated_code_cannot_take_the_probes_of_the_build() {
+        let mut codes = Codes::new();
+        let probed = (0..3000).filter(|&it| run(&mut codes, &[&data(it)]).sites.are_probed());
+        assert_eq!(probed.count(), MAX_FOREIGN_SHAPES);
+        // The build takes this for its own, but its instructions are others.
+        assert!(!run(&mut codes, &[&hex!("36 5f 57 00 00")]).sites.are_probed());
+        for immutables in (0..10).map(data) {
+            let shape = run(&mut codes, &[COMPILED, &immutables]);
+            assert_eq!(
+                (shape.first_branch, shape.sites.at(3)),
+                (MAX_FOREIGN_SHAPES as u32, Some(0))
+            );
+        }
     }
 }

@@ -12,6 +12,7 @@ use revm::primitives::hardfork::SpecId;
 
 use super::codes::CodeId;
 use super::frame::{Exit, Frame};
+use super::limits::EFFECTS_OF_CREATION;
 use super::machine::Machine;
 use super::opcodes::Context;
 use super::store::{AccountId, CellKind};
@@ -26,6 +27,7 @@ pub(super) type Creation = (Exit, Option<Address>);
 /// `CREATE` and `CREATE2`.
 pub(super) fn opcode<const SALTED: bool>(context: Context<'_>) -> InstructionExecResult {
     let Context { interpreter, host: machine } = context;
+    machine.check_frame_limits()?;
     let suspended = contract::create::<SALTED, _, _>(Context { interpreter, host: machine });
     let Some(InterpreterAction::NewFrame(FrameInput::Create(inputs))) =
         interpreter.bytecode.action().take()
@@ -62,7 +64,10 @@ impl Machine {
         if self.active.depth > CALL_STACK_LIMIT as usize {
             return refused(InstructionResult::CallTooDeep);
         }
+        self.add_effects(EFFECTS_OF_CREATION);
         let creator = self.store.account(inputs.caller());
+        // Only under a prank can the creator be cold.
+        self.warm(creator);
         if self.read_field(creator, CellKind::Balance) < inputs.value() {
             return refused(InstructionResult::OutOfFunds);
         }
@@ -104,6 +109,7 @@ impl Machine {
             return Exit::bare(result, 0);
         }
         self.set_fate(account, CREATED);
+        self.store.clear_storage(account);
         if self.spec.is_enabled_in(SpecId::SPURIOUS_DRAGON) {
             self.write_field(account, CellKind::Nonce, U256::ONE);
         }

@@ -2,7 +2,7 @@
 //!
 //! The flags that let a host skip a cold load are ignored: the frame runs out of gas either way.
 
-use alloy_primitives::{Address, B256, Bytes, KECCAK256_EMPTY, Log, U256, keccak256};
+use alloy_primitives::{Address, B256, KECCAK256_EMPTY, Log, U256, keccak256};
 use revm::context_interface::cfg::GasParams;
 use revm::context_interface::context::{SStoreResult, SelfDestructResult, StateLoad};
 use revm::context_interface::host::{Host, LoadError};
@@ -12,9 +12,6 @@ use revm::primitives::hardfork::SpecId;
 use super::create::{CREATED, DESTROYED};
 use super::machine::{Emitted, Machine};
 use super::store::{CellId, CellKind, Env};
-
-/// Past this much event data in one transaction, events keep only their topics.
-const MAX_LOG_BYTES: usize = 32 << 20;
 
 impl Machine {
     /// The instruction table has listed the field as read, since these getters cannot.
@@ -144,11 +141,8 @@ impl Host for Machine {
         Ok(StateLoad::new(result, is_cold))
     }
 
-    fn log(&mut self, mut log: Log) {
+    fn log(&mut self, log: Log) {
         self.gathered.log_bytes += log.data.data.len();
-        if self.gathered.log_bytes > MAX_LOG_BYTES {
-            log.data.data = Bytes::new();
-        }
         self.gathered.logs.push(Emitted { log, reverted: false, site: self.site() });
     }
 

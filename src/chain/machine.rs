@@ -58,7 +58,7 @@ pub struct Emitted {
 pub(super) struct Gathered {
     pub logs: Vec<Emitted>,
     pub log_bytes: usize,
-    /// The writes and events so far, reverted ones included.
+    /// What counts toward the limit of effects so far.
     pub effects: u32,
     /// The gas used up to an interrupt, if running code met one.
     pub unfinished_work: Option<u64>,
@@ -216,6 +216,7 @@ impl Machine {
     }
 
     pub fn set_code(&mut self, account: AccountId, code: &[u8]) {
+        self.add_effects(code.len() / 32);
         let hash = self.codes.add(code);
         self.write_field(account, CellKind::Code, hash);
     }

@@ -13,6 +13,7 @@ mod handle;
 mod host;
 mod jit;
 mod keccak_memo;
+mod limits;
 mod machine;
 mod opcodes;
 mod outcome;

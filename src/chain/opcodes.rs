@@ -18,12 +18,6 @@ use super::{call, create};
 pub(super) type Context<'a> = InstructionContext<'a, Machine, EthInterpreter>;
 type Table = InstructionTable<EthInterpreter, Machine>;
 
-/// The most writes and events in one transaction. Each takes memory, and a huge gas limit would
-/// pay for gigabytes of them.
-const MAX_EFFECTS: u32 = 1 << 20;
-/// The same for the slots and accounts that it touches. Only `SLOAD`, for its speed, does not ask.
-const MAX_TOUCHED: usize = 1 << 20;
-
 const STOCK: Table = instruction_table();
 
 pub(super) static TABLE: Table = {
@@ -49,6 +43,7 @@ pub(super) static TABLE: Table = {
         GAS => gas,
         SSTORE => effect::<{ op::SSTORE }>,
         TSTORE => effect::<{ op::TSTORE }>,
+        SLOAD => lookup::<{ op::SLOAD }>,
         TLOAD => lookup::<{ op::TLOAD }>,
         BALANCE => lookup::<{ op::BALANCE }>,
         EXTCODESIZE => lookup::<{ op::EXTCODESIZE }>,
@@ -88,24 +83,17 @@ fn reading(context: Context<'_>, opcode: u8, fields: &[Env]) -> InstructionExecR
 }
 
 fn effect<const OPCODE: u8>(context: Context<'_>) -> InstructionExecResult {
-    context.host.gathered.effects += 1;
-    if context.host.gathered.effects > MAX_EFFECTS {
-        return Err(InstructionResult::MemoryLimitOOG);
+    context.host.add_effects(1);
+    context.host.check_effects()?;
+    if (op::LOG0..=op::LOG4).contains(&OPCODE) {
+        context.host.check_log_bytes()?;
     }
     STOCK[OPCODE as usize].execute(context)
 }
 
 fn lookup<const OPCODE: u8>(context: Context<'_>) -> InstructionExecResult {
-    may_touch_more(context.host)?;
+    context.host.check_accesses()?;
     STOCK[OPCODE as usize].execute(context)
-}
-
-#[inline]
-pub(super) fn may_touch_more(machine: &Machine) -> InstructionExecResult {
-    if machine.store.warmed.len() > MAX_TOUCHED {
-        return Err(InstructionResult::MemoryLimitOOG);
-    }
-    Ok(())
 }
 
 fn jump(context: Context<'_>) -> InstructionExecResult {

@@ -1,8 +1,10 @@
 //! Finds the branches and comparisons in a piece of code.
 
 use std::hash::{BuildHasher, Hasher};
+use std::sync::Arc;
 
-use revm::bytecode::opcode as op;
+use alloy_primitives::U256;
+use revm::bytecode::opcode::{self as op, OpCode};
 
 /// One instruction of a piece of code.
 #[derive(Clone, Copy, Debug)]
@@ -26,11 +28,29 @@ pub fn instructions(code: &[u8]) -> impl Iterator<Item = Instruction<'_>> + Clon
     })
 }
 
-/// A hash of the code without its immutables and linked addresses, so that all instances of a
-/// contract share their coverage.
+/// `code` without the data at its end that no execution can reach, such as an SSTORE2 payload or a
+/// clone's arguments. A jump whose target is not pushed just before it could reach all of the code.
+pub(super) fn executable(code: &[u8]) -> &[u8] {
+    let (mut furthest_target, mut pushed) = (0, None);
+    for Instruction { pc, opcode, immediate } in instructions(code) {
+        if matches!(opcode, op::JUMP | op::JUMPI) {
+            let Some(target) = pushed else { return code };
+            furthest_target = furthest_target.max(U256::from_be_slice(target).saturating_to());
+        }
+        let halts = OpCode::new(opcode).is_none_or(|it| it.info().is_terminating());
+        if (halts || opcode == op::JUMP) && pc >= furthest_target {
+            return &code[..=pc];
+        }
+        pushed = (op::PUSH0..=op::PUSH32).contains(&opcode).then_some(immediate);
+    }
+    code
+}
+
+/// A hash of the executable code without its immutables and linked addresses, so that all instances
+/// of a contract share their coverage.
 pub fn shape_of(code: &[u8]) -> u64 {
     let mut hasher = foldhash::quality::FixedState::default().build_hasher();
-    for instruction in instructions(code) {
+    for instruction in instructions(executable(code)) {
         hasher.write_u8(instruction.opcode);
         if instruction.immediate.len() < 20 {
             hasher.write(instruction.immediate);
@@ -43,14 +63,15 @@ pub fn shape_of(code: &[u8]) -> u64 {
 #[derive(Clone, Debug, Default)]
 pub(super) struct Sites {
     /// By pc: one more than the site's number among the branches, or among the comparisons.
-    numbers: Vec<u32>,
+    numbers: Arc<[u32]>,
     pub branches: u32,
     pub comparisons: u32,
 }
 
 impl Sites {
     pub fn find(code: &[u8]) -> Self {
-        let mut sites = Self { numbers: vec![0; code.len()], ..Self::default() };
+        let code = executable(code);
+        let (mut sites, mut numbers) = (Self::default(), vec![0; code.len()]);
         let mut rest = instructions(code);
         while let Some(Instruction { pc, opcode, .. }) = rest.next() {
             let count = match opcode {
@@ -60,9 +81,9 @@ impl Sites {
                 _ => continue,
             };
             *count += 1;
-            sites.numbers[pc] = *count;
+            numbers[pc] = *count;
         }
-        sites
+        Self { numbers: numbers.into(), ..sites }
     }
 
     /// Whether these belong to some code, and are not the default.
@@ -84,5 +105,29 @@ fn is_tested<'a>(mut rest: impl Iterator<Item = Instruction<'a>>) -> bool {
         Some(op::ISZERO) => true,
         Some(op::PUSH1..=op::PUSH4) => rest.next().is_some_and(|next| next.opcode == op::JUMPI),
         _ => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use alloy_primitives::hex;
+
+    use super::*;
+
+    #[test]
+    fn only_bytes_that_no_jump_can_reach_are_data() {
+        for (code, data) in [
+            ("00", "5b56"),
+            ("6004 56 00 5b 00", "5b00"),
+            ("5b 6100fe 5f 56", "5b00"),
+            ("36 6005 57 fe 5b 36 600b 57 00 5b fd", "00"),
+            ("5f35 56 00 5b 00", ""),
+            ("6004 5b 56 5b 00 00", ""),
+            ("60ff 56 00 5b", ""),
+            ("6001 61", ""),
+        ] {
+            let [code, data] = [code, data].map(|it| hex::decode(it.replace(' ', "")).unwrap());
+            assert_eq!(executable(&[code.clone(), data].concat()), code);
+        }
     }
 }

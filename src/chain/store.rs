@@ -121,6 +121,14 @@ struct Account {
     /// The first of its `Balance`, `Nonce`, `Code` and `Fate` cells.
     fields: CellId,
     last_slot: Option<CellId>,
+    /// What `last_slot` was at `freeze`.
+    last_frozen_slot: Option<CellId>,
+}
+
+impl Account {
+    fn new(address: Address, fields: CellId) -> Self {
+        Self { address, fields, last_slot: None, last_frozen_slot: None }
+    }
 }
 
 /// A point in the undo log.
@@ -147,11 +155,16 @@ pub(super) struct Store {
     base: (usize, usize),
     transaction: u64,
     transaction_start: Mark,
+    /// The numbers of cells and accounts, and the scope, with which this transaction began.
+    transaction_base: (usize, usize),
+    first_scope: u64,
     pub scope: u64,
     /// What this transaction read, with repeats between scopes.
     pub reads: Vec<CellId>,
     /// What this transaction made warm, in order.
     pub warmed: Vec<CellId>,
+    /// How many cells have left `warmed` because their frame reverted.
+    cooled: usize,
     /// The watcher bits of the cells that changed since this was last taken.
     pub disturbed: u64,
     /// The source of first values other than zero, once there has been a fork.
@@ -162,7 +175,7 @@ impl Store {
     pub fn new() -> Self {
         let mut store = Self {
             cells: Vec::new(),
-            accounts: vec![Account { address: Address::ZERO, fields: CellId(0), last_slot: None }],
+            accounts: vec![Account::new(Address::ZERO, CellId(0))],
             account_ids: AddressMap::default(),
             slot_ids: HashMap::default(),
             recent: Box::new([CellId(0); 1 << RECENT_BITS]),
@@ -170,9 +183,12 @@ impl Store {
             base: (0, 0),
             transaction: 1,
             transaction_start: Mark(0),
+            transaction_base: (0, 0),
+            first_scope: 1,
             scope: 1,
             reads: Vec::new(),
             warmed: Vec::new(),
+            cooled: 0,
             disturbed: 0,
             realms: None,
         };
@@ -222,7 +238,7 @@ impl Store {
         for kind in [CellKind::Nonce, CellKind::Code, CellKind::Fate] {
             self.push_cell(id, kind, U256::ZERO);
         }
-        self.accounts.push(Account { address, fields, last_slot: None });
+        self.accounts.push(Account::new(address, fields));
         id
     }
 
@@ -271,7 +287,10 @@ impl Store {
 
     /// The slots of an account that have a cell.
     pub fn slots(&self, account: AccountId) -> impl Iterator<Item = CellId> {
-        let last = self.accounts[account.0 as usize].last_slot;
+        self.slots_from(self.accounts[account.0 as usize].last_slot)
+    }
+
+    fn slots_from(&self, last: Option<CellId>) -> impl Iterator<Item = CellId> {
         std::iter::successors(last, |&id| self.cell(id).previous)
     }
 
@@ -344,6 +363,34 @@ impl Store {
         self.undo.push((id, std::mem::replace(&mut cell.value, value)));
     }
 
+    /// Clears the storage of an account at which a contract is being created. As in revm, a slot
+    /// that this transaction has already accessed keeps its value, and `SSTORE` is priced as if the
+    /// others had been zero when the transaction began.
+    pub fn clear_storage(&mut self, account: AccountId) {
+        for id in self.filled_slots(account) {
+            if self.cell(id).seen < self.first_scope && self.first_write(id).is_none() {
+                self.write(id, U256::ZERO);
+                self.cells[id.0 as usize].first_write = self.undo.len() as u32;
+                self.undo.push((id, U256::ZERO));
+            }
+        }
+    }
+
+    /// The storage cells of a local account that are not zero, perhaps with repeats.
+    fn filled_slots(&self, account: AccountId) -> Vec<CellId> {
+        let is_filled = |&id: &CellId| {
+            let cell = self.cell(id);
+            cell.owner == account && cell.kind == CellKind::Storage && !cell.value.is_zero()
+        };
+        if self.slots(account).nth(self.undo.len()).is_none() {
+            return self.slots(account).filter(is_filled).collect();
+        }
+        // An address that every sequence creates a contract at gathers far more empty cells than
+        // the undo log has entries. A filled cell is in that log, or in the starting state.
+        let frozen = self.slots_from(self.accounts[account.0 as usize].last_frozen_slot);
+        frozen.chain(self.undo.iter().map(|&(id, _)| id)).filter(is_filled).collect()
+    }
+
     /// Sets a field that each transaction brings along, which is not part of the state.
     pub fn set_transaction_field(&mut self, field: Env, value: U256) {
         self.cells[field as usize].value = value;
@@ -375,6 +422,14 @@ impl Store {
         self.reads.clear();
         self.warmed.clear();
         self.begin_scope();
+        self.transaction_base = (self.cells.len(), self.accounts.len());
+        (self.first_scope, self.cooled) = (self.scope, 0);
+    }
+
+    /// How often this transaction has made a cell warm, in reverted frames too.
+    #[inline]
+    pub fn cold_accesses(&self) -> usize {
+        self.warmed.len() + self.cooled
     }
 
     /// From here on, each cell that is read is listed once more.
@@ -385,6 +440,7 @@ impl Store {
 
     /// Makes the cells from `warmed[from..]` cold again.
     pub fn cool(&mut self, from: usize) {
+        self.cooled += self.warmed.len() - from;
         for id in self.warmed.drain(from..) {
             self.cells[id.0 as usize].warm = 0;
         }
@@ -414,6 +470,7 @@ impl Store {
         self.undo.clear();
         self.transaction_start = Mark(0);
         self.base = (self.cells.len(), self.accounts.len());
+        self.accounts.iter_mut().for_each(|account| account.last_frozen_slot = account.last_slot);
     }
 
     /// The number of cells added since `freeze`.
@@ -424,20 +481,30 @@ impl Store {
     /// Drops the cells added since `freeze`, whose ids become void. The log must be empty.
     pub fn compact(&mut self) {
         debug_assert!(self.undo.is_empty());
-        for cell in self.cells.drain(self.base.0..).rev() {
+        self.truncate(self.base);
+    }
+
+    /// Drops the cells that this transaction added. Its writes must have been undone.
+    pub fn drop_cells_of_transaction(&mut self) {
+        debug_assert_eq!(self.mark(), self.transaction_start);
+        self.truncate(self.transaction_base);
+    }
+
+    fn truncate(&mut self, (cells, accounts): (usize, usize)) {
+        for cell in self.cells.drain(cells..).rev() {
             if matches!(cell.kind, CellKind::Storage | CellKind::Transient) {
                 self.slot_ids.remove(&(cell.owner, cell.kind, cell.key));
                 self.accounts[cell.owner.0 as usize].last_slot = cell.previous;
             }
         }
-        for account in self.accounts.drain(self.base.1..) {
+        for account in self.accounts.drain(accounts..) {
             self.account_ids.remove(&account.address);
         }
         if let Some(realms) = &mut self.realms {
-            realms.compact(self.base.1);
+            realms.compact(accounts);
         }
         self.recent.fill(CellId(0));
-        self.reads.clear();
+        self.reads.retain(|cell| (cell.0 as usize) < cells);
         self.warmed.clear();
     }
 }

@@ -88,6 +88,7 @@ impl Machine {
         effects: Effects,
         run: impl FnOnce(&mut Self, u64, &mut SharedMemory) -> Exit,
     ) -> Result<Outcome> {
+        let codes = self.codes.count();
         let checkpoint = self.begin(transaction);
         let limit = transaction.gas_limit.min(MAX_GAS);
         let intrinsic = self.intrinsic_gas(transaction.data, creates);
@@ -112,7 +113,11 @@ impl Machine {
         }
         let fatal = failed_fetch.or(fatal);
         self.volatile_transactions += u64::from(self.gathered.volatile);
-        self.end(checkpoint, exit.result.is_ok() && fatal.is_none() && effects == Effects::Keep);
+        let keep = exit.result.is_ok() && fatal.is_none() && effects == Effects::Keep;
+        self.end(checkpoint, keep);
+        if !keep {
+            self.free_if_large(codes);
+        }
         let spent = limit - exit.gas_left;
         let work = spent.saturating_sub(self.gathered.burnt);
         if let Some(error) = fatal {

@@ -92,4 +92,8 @@ impl CodeSource for Build {
         ensure!(!code.bytes.is_empty(), "it is abstract or an interface");
         link(&self.project, code, libraries)
     }
+
+    fn runtime_code_like<'a>(&'a self, deployed: &'a [u8]) -> Option<&'a [u8]> {
+        Some(&self.project.artifacts[self.project.identify(deployed)?].runtime.bytes)
+    }
 }

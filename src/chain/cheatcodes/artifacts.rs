@@ -15,7 +15,8 @@ use super::table::{Answer, Purity, Refusal, Table, overloads};
 use crate::chain::Chain;
 use crate::compile::CodeKind;
 
-/// Supplies the code for `getCode`, `getDeployedCode` and `deployCode`.
+/// Supplies the code for `getCode`, `getDeployedCode` and `deployCode`, and tells the project's own
+/// contracts from generated code.
 pub trait CodeSource: Debug + Send + Sync {
     /// The linked code of `Name`, `File.sol` or `File.sol:Name`, which a `:version` may follow.
     /// `libraries` is what [`Chain::link_library`] was given.
@@ -25,11 +26,14 @@ pub trait CodeSource: Debug + Send + Sync {
         kind: CodeKind,
         libraries: &BTreeMap<usize, Address>,
     ) -> anyhow::Result<Bytes>;
+
+    /// The unlinked runtime code of the compiled contract that `deployed` seems to be an instance of.
+    fn runtime_code_like<'a>(&'a self, deployed: &'a [u8]) -> Option<&'a [u8]>;
 }
 
 #[derive(Clone, Debug, Default)]
 pub(in crate::chain) struct Artifacts {
-    source: Option<Arc<dyn CodeSource>>,
+    pub source: Option<Arc<dyn CodeSource>>,
     libraries: BTreeMap<usize, Address>,
 }
 

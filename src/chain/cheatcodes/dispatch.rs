@@ -52,6 +52,7 @@ impl Context<'_> {
         require(self.may_cheat(), "this contract comes from a fork; use `allowCheatcodes`")?;
         if entry.purity != Purity::Pure {
             self.call_memo.spoil();
+            self.add_effects(1);
             self.gathered.volatile |= entry.purity == Purity::Volatile;
         }
         match &entry.handler {

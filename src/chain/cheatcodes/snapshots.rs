@@ -124,3 +124,13 @@ impl Machine {
         self.cheats.freeze();
     }
 }
+
+#[cfg(test)]
+impl super::CheatState {
+    /// The state with only the ids of its snapshots, which compare by pointer and so are never equal
+    /// between chains.
+    pub fn with_snapshot_ids(&self) -> (Self, Vec<U256>) {
+        let ids = self.snapshots.saved.keys().copied().chain([self.snapshots.next_id]);
+        (Self { snapshots: Arc::default(), ..self.clone() }, ids.collect())
+    }
+}

@@ -1,15 +1,26 @@
 //! Runs each transaction on stock revm and on a chain in each mode, and compares all that shows.
 
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use alloy_primitives::U256;
+use alloy_primitives::{Address, Bytes, U256, hex};
 
-use super::stock::{Account, Receipt, Stock};
-use crate::chain::{CellKind, Chain, Mark, Outcome, Transaction, WatchId};
+use super::deck::WITNESS;
+use super::stock::{Account, Expected, Receipt, Stock};
+use crate::chain::cheatcodes::CheatState;
+use crate::chain::fork::Realm;
+use crate::chain::store::Env;
+use crate::chain::{
+    CellKind, Chain, CodeSource, Image, Location, Mark, Outcome, Transaction, WatchId,
+};
+use crate::compile::CodeKind;
 use crate::config::ChainSettings;
 
 /// Whether each chain uses the memos, and whether it compiles.
 const MODES: [(bool, bool); 3] = [(false, false), (true, false), (true, true)];
+
+/// How a transaction ended, or the error that would end the run.
+type Ending = Result<Outcome, String>;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Action {
@@ -19,69 +30,165 @@ pub enum Action {
 }
 
 /// A state of all sides.
-pub struct Position(Stock, Vec<Mark>);
+pub struct Position(Option<Stock>, Vec<Mark>, Difference);
 
-/// A watched call, and how it last ended on each chain.
-pub struct Watched(Vec<(WatchId, Option<Outcome>)>);
+/// A watched call, and how it last ended on each chain with shortcuts.
+pub struct Watched(Vec<(WatchId, Option<Ending>)>);
+
+/// How a chain differs from its starting state, on every fork.
+#[derive(Debug, PartialEq)]
+struct Difference {
+    cells: HashMap<(Realm, Location), U256>,
+    cheats: (CheatState, Vec<U256>),
+}
+
+/// What was compared, to show that the inputs were not all of one dull kind.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Counts {
+    pub transactions: u64,
+    pub succeeded: u64,
+    /// The transactions that revm ran too.
+    pub with_revm: u64,
+    /// The watched calls that a chain did not run.
+    pub skipped: u64,
+}
+
+impl std::ops::AddAssign for Counts {
+    fn add_assign(&mut self, other: Self) {
+        self.transactions += other.transactions;
+        self.succeeded += other.succeeded;
+        self.with_revm += other.with_revm;
+        self.skipped += other.skipped;
+    }
+}
+
+impl Counts {
+    pub fn assert_varied(self) {
+        println!("{self:?}");
+        assert!(self.succeeded > self.transactions / 5 && self.skipped > self.transactions / 20);
+    }
+}
+
+/// A build that holds all code, so that all of it gets probes and native code. Every name stands for
+/// one small contract.
+#[derive(Debug)]
+struct Everything;
+
+impl CodeSource for Everything {
+    fn code(&self, _: &str, kind: CodeKind, _: &BTreeMap<usize, Address>) -> anyhow::Result<Bytes> {
+        let init = [&[0x60, WITNESS.len() as u8][..], &hex!("80 600b 6000 39 6000 f3")].concat();
+        Ok(if kind == CodeKind::Init { [&init, WITNESS].concat().into() } else { WITNESS.into() })
+    }
+
+    fn runtime_code_like<'a>(&'a self, deployed: &'a [u8]) -> Option<&'a [u8]> {
+        Some(deployed)
+    }
+}
+
+/// A new chain with these accounts, which are persistent as a harness's own are.
+pub fn chain_with(settings: &ChainSettings, accounts: &[Account]) -> Chain {
+    let mut chain = Chain::new(settings, Arc::default()).unwrap();
+    chain.set_code_source(Arc::new(Everything));
+    for account in accounts {
+        chain.set_balance(account.address, account.balance);
+        chain.set_nonce(account.address, account.nonce);
+        chain.set_code(account.address, &account.code);
+        for &(key, value) in &account.storage {
+            chain.set_storage(account.address, key, value);
+        }
+        chain.make_persistent(account.address);
+    }
+    chain
+}
+
+fn start(image: &Image, (shortcuts, jit): (bool, bool)) -> Chain {
+    let mut chain = image.start(Arc::default());
+    chain.set_shortcuts(shortcuts);
+    let cache = chain.machine.jit.take().filter(|_| jit);
+    chain.machine.jit = cache.map(|cache| Arc::new(cache.eager()));
+    chain
+}
+
+fn difference(chain: &Chain) -> Difference {
+    let store = &chain.machine.store;
+    // Each cell's oldest value comes last.
+    let log = store.log_since(Mark::default()).iter().rev();
+    let oldest = BTreeMap::from_iter(log.copied());
+    let changed = oldest.into_iter().filter(|&(cell, old)| store.peek(cell) != old);
+    let cells = changed.filter(|&(cell, _)| cell != Env::Cheats.cell());
+    let cells = cells.map(|(it, _)| ((store.realm_of(it), store.location(it)), store.peek(it)));
+    let cheats = chain.machine.cheats.version(store.peek(Env::Cheats.cell()));
+    Difference { cells: cells.collect(), cheats: cheats.with_snapshot_ids() }
+}
 
 pub struct Lockstep {
-    stock: Stock,
-    first: Stock,
+    /// Without revm, the chain without shortcuts is the only reference.
+    stock: Option<Stock>,
+    first: Option<Stock>,
+    image: Image,
     pub chains: Vec<Chain>,
-    /// The transactions compared.
-    pub compared: u64,
+    pub counts: Counts,
 }
 
 impl Lockstep {
     pub fn new(settings: &ChainSettings, accounts: &[Account]) -> Self {
-        let chains = MODES.map(|(shortcuts, jit)| {
-            let settings = ChainSettings { jit, ..settings.clone() };
-            let mut chain = Chain::new(&settings, Arc::default()).unwrap();
-            for account in accounts {
-                chain.set_balance(account.address, account.balance);
-                chain.set_nonce(account.address, account.nonce);
-                chain.set_code(account.address, &account.code);
-                for &(key, value) in &account.storage {
-                    chain.set_storage(account.address, key, value);
-                }
-            }
-            let mut chain = chain.image().start(Arc::default());
-            chain.set_shortcuts(shortcuts);
-            chain.machine.jit = chain.machine.jit.take().map(|cache| Arc::new(cache.eager()));
-            chain
-        });
-        let stock = Stock::new(settings, accounts);
-        Self { first: stock.clone(), stock, chains: chains.into(), compared: 0 }
+        Self::of(&chain_with(settings, accounts), Some(Stock::new(settings, accounts, &[])))
     }
 
-    /// Returns the outcome, unless a node would refuse the transaction.
+    /// Starts from an image of `chain`, whose state `stock` must have too.
+    pub fn of(chain: &Chain, stock: Option<Stock>) -> Self {
+        let image = chain.image();
+        let chains = MODES.map(|mode| start(&image, mode)).into();
+        Self { first: stock.clone(), stock, image, chains, counts: Counts::default() }
+    }
+
+    /// Returns the outcome, unless a node would refuse the transaction or it ended in an error.
     pub fn run(&mut self, transaction: &Transaction<'_>, action: Action) -> Option<Outcome> {
-        let expected =
-            self.stock.run(transaction, action == Action::Deploy, action != Action::Query)?;
-        let mut outcomes = Vec::new();
+        self.compare(transaction, action)?.ok()
+    }
+
+    fn compare(&mut self, transaction: &Transaction<'_>, action: Action) -> Option<Ending> {
+        let (creates, keeps) = (action == Action::Deploy, action != Action::Query);
+        let expected = self.stock.as_mut().map(|stock| stock.run(transaction, creates, keeps));
+        if matches!(expected, Some(Expected::Invalid)) {
+            return None;
+        }
+        let mut seen = Vec::new();
         for (chain, mode) in self.chains.iter_mut().zip(MODES) {
             chain.probes().clear();
-            let outcome = match action {
+            let mark = chain.mark();
+            let ending = match action {
                 Action::Call => chain.call(transaction),
                 Action::Query => chain.query(transaction),
                 Action::Deploy => chain.deploy(transaction, None).map(|(outcome, _)| outcome),
             };
-            let outcome = outcome.unwrap();
-            let logs = chain.logs().iter().filter(|it| !it.reverted).map(|it| it.log.clone());
-            let Outcome { status, output, gas_used, .. } = outcome.clone();
-            let receipt = Receipt::new(status, output, gas_used, logs.collect());
-            assert_eq!(receipt, expected, "{mode:?} {action:?} {transaction:?}");
-            outcomes.push(outcome);
+            let ending = ending.map_err(|error| format!("{error:#}"));
+            if let Some(Expected::Receipt(expected)) = &expected {
+                let logs = chain.logs().iter().filter(|it| !it.reverted).map(|it| it.log.clone());
+                let Outcome { status, output, gas_used, .. } = ending.clone().unwrap();
+                let receipt = Receipt::new(status, output, gas_used, logs.collect());
+                assert_eq!(receipt, *expected, "{mode:?} {action:?} {transaction:?}");
+            }
+            let logs = chain.logs().iter().map(|it| (it.log.clone(), it.reverted, it.site));
+            let accounts = (chain.created().to_vec(), chain.destroyed().to_vec());
+            let effects = (Vec::from_iter(logs), accounts, chain.labels(), difference(chain));
+            seen.push((ending, chain.was_volatile(), effects));
+            if matches!(expected, Some(Expected::Unknown)) {
+                chain.rewind(mark);
+            }
         }
-        assert_eq!(outcomes[0], outcomes[1], "memos: {transaction:?}");
-        assert_eq!(outcomes[1], outcomes[2], "compiled: {transaction:?}");
+        assert_eq!(seen[0], seen[1], "memos: {transaction:?}");
+        assert_eq!(seen[1], seen[2], "compiled: {transaction:?}");
         assert!(self.chains[2].machine.jit.as_ref().is_some_and(|cache| !cache.is_closed()));
         self.compare_feedback();
-        if action != Action::Query {
-            self.compare_states();
+        if keeps {
+            self.compare_with_revm();
         }
-        self.compared += 1;
-        outcomes.pop()
+        let (ending, ..) = seen.pop()?;
+        self.counts.transactions += 1;
+        self.counts.succeeded += u64::from(ending.as_ref().is_ok_and(Outcome::succeeded));
+        self.counts.with_revm += u64::from(matches!(expected, Some(Expected::Receipt(_))));
+        Some(ending)
     }
 
     /// A memo's answer adds no feedback, so only the chains with memos are alike.
@@ -93,8 +200,10 @@ impl Lockstep {
         assert_eq!(interpreted.comparisons(), compiled.comparisons());
     }
 
-    pub fn compare_states(&mut self) {
-        let accounts = Vec::from_iter(self.stock.accounts());
+    /// Compares the state of the active fork, in both directions.
+    fn compare_with_revm(&mut self) {
+        let Some(stock) = &self.stock else { return };
+        let accounts = Vec::from_iter(stock.accounts());
         for chain in &mut self.chains {
             for expected in &accounts {
                 let address = expected.address;
@@ -104,7 +213,8 @@ impl Lockstep {
                 let found = Account { address, balance, nonce, code: chain.code(address), storage };
                 assert_eq!(found, *expected);
             }
-            for (location, _, value) in chain.writes_since(Mark::default()) {
+            for (_, location) in difference(chain).cells.into_keys() {
+                let value = chain.get(&location);
                 let owner = accounts.iter().find(|it| it.address == location.address);
                 let known = match location.kind {
                     CellKind::Env => true,
@@ -120,51 +230,55 @@ impl Lockstep {
     }
 
     pub fn advance(&mut self, seconds: u64, blocks: u64) {
-        self.stock.block.timestamp += U256::from(seconds);
-        self.stock.block.number += U256::from(blocks);
+        self.stock.iter_mut().for_each(|stock| stock.advance(seconds, blocks));
         self.chains.iter_mut().for_each(|chain| chain.advance(seconds, blocks));
     }
 
     pub fn position(&self) -> Position {
-        Position(self.stock.clone(), self.chains.iter().map(Chain::mark).collect())
+        let marks = self.chains.iter().map(Chain::mark).collect();
+        Position(self.stock.clone(), marks, difference(&self.chains[0]))
     }
 
-    pub fn rewind(&mut self, Position(stock, marks): Position) {
-        self.stock = stock;
+    pub fn rewind(&mut self, Position(stock, marks, then): Position) {
         self.chains.iter_mut().zip(marks).for_each(|(chain, mark)| chain.rewind(mark));
-        self.compare_states();
+        self.arrive(stock, &then);
     }
 
     /// Goes back by way of a snapshot from the first chain, on stores that were compacted.
-    pub fn restore(&mut self, Position(stock, marks): Position) {
+    pub fn restore(&mut self, Position(stock, marks, then): Position) {
         let snapshot = self.chains[0].snapshot_at(marks[0]);
         self.reset();
-        self.stock = stock;
         self.chains.iter_mut().for_each(|chain| chain.restore(&snapshot));
-        self.compare_states();
+        self.arrive(stock, &then);
     }
 
+    /// The chain without shortcuts starts anew, as the one that confirms a failure does, so that
+    /// nothing may depend on what a chain has met before.
     pub fn reset(&mut self) {
-        self.stock = self.first.clone();
+        self.chains[0] = start(&self.image, MODES[0]);
         self.chains.iter_mut().for_each(|chain| chain.reset_within(0, 0));
-        self.compare_states();
+        self.arrive(self.first.clone(), &difference(&self.chains[0]));
+    }
+
+    fn arrive(&mut self, stock: Option<Stock>, expected: &Difference) {
+        self.chains.iter().for_each(|chain| assert_eq!(difference(chain), *expected));
+        self.stock = stock;
+        self.compare_with_revm();
     }
 
     pub fn watch(&mut self) -> Watched {
-        Watched(self.chains.iter_mut().map(|chain| (chain.watch(), None)).collect())
+        Watched(self.chains[1..].iter_mut().map(|chain| (chain.watch(), None)).collect())
     }
 
-    /// Checks that a skipped call would have ended as it last did. Returns the number of skips.
-    pub fn check(&mut self, watched: &mut Watched, transaction: &Transaction<'_>) -> u64 {
-        let mut skips = 0;
-        for (chain, (id, last)) in self.chains.iter_mut().zip(&mut watched.0) {
-            match chain.query_if_changed(*id, transaction).unwrap() {
-                Some(outcome) => *last = Some(outcome),
-                None => skips += 1,
+    /// Checks that a skipped call would have ended as it last did.
+    pub fn check(&mut self, watched: &mut Watched, transaction: &Transaction<'_>) {
+        for (chain, (id, last)) in self.chains[1..].iter_mut().zip(&mut watched.0) {
+            match chain.query_if_changed(*id, transaction).transpose() {
+                Some(ending) => *last = Some(ending.map_err(|error| format!("{error:#}"))),
+                None => self.counts.skipped += 1,
             }
         }
-        let outcome = self.run(transaction, Action::Query);
-        watched.0.iter().for_each(|(_, last)| assert_eq!(*last, outcome, "{transaction:?}"));
-        skips
+        let ending = self.compare(transaction, Action::Query);
+        watched.0.iter().for_each(|(_, last)| assert_eq!(*last, ending, "{transaction:?}"));
     }
 }

@@ -1,8 +1,14 @@
 //! Holds the chain to stock revm. `MEDUSA_WORLDS` raises the number of random worlds, and
 //! `MEDUSA_FIRST_WORLD` picks the first seed.
 
+mod cheating;
+mod deck;
+mod inspector;
+mod limits;
 mod lockstep;
+mod node;
 mod programs;
+mod scripts;
 mod solidity;
 mod stock;
 
@@ -14,10 +20,11 @@ use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use revm::bytecode::opcode::{self as op, OpCode};
 
-use self::lockstep::{Action, Lockstep};
+use self::deck::Card;
+use self::lockstep::{Action, Counts, Lockstep, Position};
 use self::programs::{CONTRACTS, FUNCTIONS, Writer, contract, edge_word};
 use self::stock::Account;
-use super::{Status, Transaction};
+use super::{CHEATCODE_ADDRESS, Status, Transaction};
 use crate::config::{Block, ChainSettings, EvmVersion};
 
 const SENDERS: [Address; 2] = [Address::repeat_byte(0x51), Address::repeat_byte(0x52)];
@@ -48,31 +55,44 @@ fn settings(evm_version: EvmVersion) -> ChainSettings {
         cheatcodes: None,
         fork: None,
         fork_cache: Default::default(),
-        jit: false,
+        jit: true,
     }
 }
 
-fn world(version: EvmVersion, codes: impl IntoIterator<Item = Vec<u8>>) -> Lockstep {
-    let funded = Account { balance: U256::from(1000), nonce: 1, ..Account::default() };
-    let contracts = codes.into_iter().zip(0..).map(|(code, index)| Account {
-        address: contract(index),
+fn funded(address: Address) -> Account {
+    Account { address, balance: U256::from(1000), nonce: 1, ..Account::default() }
+}
+
+fn contracts(codes: impl IntoIterator<Item = Vec<u8>>) -> Vec<Account> {
+    let account = |(code, index): (Vec<u8>, u8)| Account {
         code: code.into(),
         storage: vec![(U256::ONE, U256::from(index))],
-        ..funded.clone()
-    });
-    let senders = SENDERS.map(|address| Account { address, ..funded.clone() });
-    Lockstep::new(&settings(version), &Vec::from_iter(contracts.chain(senders)))
+        ..funded(contract(index))
+    };
+    codes.into_iter().zip(0..).map(account).collect()
+}
+
+fn world(version: EvmVersion, codes: impl IntoIterator<Item = Vec<u8>>) -> Lockstep {
+    Lockstep::new(&settings(version), &[contracts(codes), SENDERS.map(funded).into()].concat())
+}
+
+fn random_version(rng: &mut SmallRng) -> EvmVersion {
+    use EvmVersion::*;
+    let old = [SpuriousDragon, Byzantium, Petersburg, Istanbul, Berlin, London, Paris, Shanghai];
+    let versions = if rng.random_ratio(1, 3) { &old[..] } else { &[Cancun, Prague, Osaka] };
+    *versions.choose(rng).unwrap()
+}
+
+fn random_codes(rng: &mut SmallRng, version: EvmVersion, deck: &[Card]) -> Vec<Vec<u8>> {
+    let old = version < EvmVersion::Cancun;
+    (0..CONTRACTS).map(|index| Writer::new(rng, index, old).with_deck(deck).contract()).collect()
 }
 
 fn random_world(seed: u64) -> (Lockstep, SmallRng) {
-    use EvmVersion::*;
     println!("world {seed}");
     let mut rng = SmallRng::seed_from_u64(seed);
-    let old = [SpuriousDragon, Byzantium, Petersburg, Istanbul, Berlin, London, Paris, Shanghai];
-    let versions = if rng.random_ratio(1, 3) { &old[..] } else { &[Cancun, Prague, Osaka] };
-    let version = *versions.choose(&mut rng).unwrap();
-    let write = |index| Writer::new(&mut rng, index, version < Cancun).contract();
-    (world(version, Vec::from_iter((0..CONTRACTS).map(write))), rng)
+    let version = random_version(&mut rng);
+    (world(version, random_codes(&mut rng, version, &[])), rng)
 }
 
 fn calldata(rng: &mut SmallRng) -> Vec<u8> {
@@ -88,52 +108,66 @@ fn call_to(index: u8, data: &[u8]) -> Transaction<'_> {
     Transaction { from, to, data, gas_limit: 1_000_000, ..Transaction::default() }
 }
 
+fn cheat(data: &[u8]) -> Transaction<'_> {
+    Transaction { to: CHEATCODE_ADDRESS, ..call_to(0, data) }
+}
+
+/// Now and then, does one of the things that a campaign does between calls.
+fn interlude(world: &mut Lockstep, positions: &mut Vec<Position>, rng: &mut SmallRng) {
+    match rng.random_range(0..50) {
+        0..3 => positions.push(world.position()),
+        3 | 4 if !positions.is_empty() => world.rewind(positions.pop().unwrap()),
+        5 if !positions.is_empty() => {
+            world.restore(positions.pop().unwrap());
+            positions.clear();
+        }
+        6..9 => world.advance(rng.random_range(0..3), rng.random_range(0..2)),
+        9 | 10 => {
+            let (all, step) = (rng.random_ratio(1, 3), rng.random_range(1..4));
+            for probes in world.chains.iter_mut().map(|chain| chain.probes()) {
+                probes.log_all(all);
+                (0..500).for_each(|site| probes.arm(site, site % step == 1));
+            }
+        }
+        _ => {}
+    }
+}
+
+/// Sends random calls and creations, and cheatcodes from the deck as transactions of their own.
+fn run_sequence(world: &mut Lockstep, deck: &[Card], rng: &mut SmallRng) {
+    let mut watches = [0, 1].map(|index| (index, calldata(rng), world.watch()));
+    let mut positions = Vec::new();
+    for _ in 0..130 {
+        interlude(world, &mut positions, rng);
+        let data = calldata(rng);
+        let call = Transaction {
+            from: *SENDERS.choose(rng).unwrap(),
+            value: U256::from(rng.random_range(0..3) / 2),
+            ..call_to(rng.random_range(0..CONTRACTS), &data)
+        };
+        match (rng.random_range(0..40), deck.choose(rng)) {
+            (0, _) => {
+                let code = Writer::new(rng, 0, true).with_deck(deck).init_code();
+                world.run(&Transaction { data: &code, ..call }, Action::Deploy)
+            }
+            (1..10, Some(card)) => world.run(&cheat(&card.calldata), Action::Call),
+            _ => world.run(&call, Action::Call),
+        };
+        let (index, data, watched) = &mut watches[rng.random_range(0..2)];
+        world.check(watched, &call_to(*index, data));
+    }
+    assert!(world.chains[2].machine.jit.as_ref().unwrap().live_roots() > 0);
+}
+
 #[test]
 fn random_sequences_agree() {
-    let (mut compared, mut successes, mut skips) = (0, 0, 0);
+    let mut counts = Counts::default();
     for seed in seeds(30) {
         let (mut world, mut rng) = random_world(seed);
-        let mut watches = [0, 1].map(|index| (index, calldata(&mut rng), world.watch()));
-        let mut positions = Vec::new();
-        for _ in 0..150 {
-            let data = calldata(&mut rng);
-            let call = Transaction {
-                from: *SENDERS.choose(&mut rng).unwrap(),
-                value: U256::from(rng.random_range(0..3) / 2),
-                ..call_to(rng.random_range(0..CONTRACTS), &data)
-            };
-            match rng.random_range(0..50) {
-                0..3 => positions.push(world.position()),
-                3 | 4 if !positions.is_empty() => world.rewind(positions.pop().unwrap()),
-                5 if !positions.is_empty() => {
-                    world.restore(positions.pop().unwrap());
-                    positions.clear();
-                }
-                6..9 => world.advance(rng.random_range(0..3), rng.random_range(0..2)),
-                9 => {
-                    let code = Writer::new(&mut rng, 0, true).init_code();
-                    world.run(&Transaction { data: &code, ..call }, Action::Deploy);
-                }
-                10 | 11 => {
-                    let (all, step) = (rng.random_ratio(1, 3), rng.random_range(1..4));
-                    for probes in world.chains.iter_mut().map(|chain| chain.probes()) {
-                        probes.log_all(all);
-                        (0..500).for_each(|site| probes.arm(site, site % step == 1));
-                    }
-                }
-                _ => {
-                    let outcome = world.run(&call, Action::Call);
-                    successes += u64::from(outcome.is_some_and(|it| it.succeeded()));
-                }
-            }
-            let (index, data, watched) = &mut watches[rng.random_range(0..2)];
-            skips += world.check(watched, &call_to(*index, data));
-        }
-        compared += world.compared;
-        assert!(world.chains[2].machine.jit.as_ref().unwrap().live_roots() > 0);
+        run_sequence(&mut world, &[], &mut rng);
+        counts += world.counts;
     }
-    println!("{compared} transactions, {successes} calls that succeeded, {skips} skips");
-    assert!(successes > compared / 10 && skips > compared / 10);
+    counts.assert_varied();
 }
 
 /// Runs a call with each gas limit near its start and its end, and a sample of the others, up to

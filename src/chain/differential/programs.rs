@@ -6,12 +6,17 @@ use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
 use revm::bytecode::opcode::{self as op, OpCode};
 
+use super::deck::Card;
+use crate::chain::CHEATCODE_ADDRESS;
+
 /// The number of contracts in a world, and of functions in a contract. The first byte of the
 /// calldata picks the function; those below `VIEWS` seldom write.
 pub const CONTRACTS: u8 = 4;
 pub const FUNCTIONS: u8 = 5;
 const VIEWS: u8 = 2;
 const ROUTINES: usize = 3;
+/// Where init code and the calldata of cheatcodes are put together.
+const BYTES: usize = 512;
 
 /// Past the last contract come accounts that do not exist.
 pub fn contract(index: u8) -> Address {
@@ -51,12 +56,19 @@ pub struct Writer<'a> {
     view: bool,
     /// The labels of the internal functions that may be called.
     routines: Vec<usize>,
+    /// The cheatcodes that may be called.
+    deck: &'a [Card],
 }
 
 impl<'a> Writer<'a> {
     pub fn new(rng: &'a mut SmallRng, index: u8, old: bool) -> Self {
         let (code, labels, uses, routines) = Default::default();
-        Self { rng, code, labels, uses, height: 0, pinned: 0, index, old, view: false, routines }
+        let (height, pinned, view, deck) = Default::default();
+        Self { rng, code, labels, uses, height, pinned, index, old, view, routines, deck }
+    }
+
+    pub fn with_deck(self, deck: &'a [Card]) -> Self {
+        Self { deck, ..self }
     }
 
     pub fn contract(mut self) -> Vec<u8> {
@@ -227,7 +239,8 @@ impl<'a> Writer<'a> {
     fn statement(&mut self, depth: u32) {
         let writes = !self.view || self.rng.random_ratio(1, 30);
         let free = self.height - self.pinned;
-        match self.rng.random_range(0..100) {
+        match self.rng.random_range(0..if self.deck.is_empty() { 100 } else { 125 }) {
+            100.. => self.cheat(),
             0..12 if free > 0 => {
                 let swap = op::SWAP1 + self.rng.random_range(0..free.min(16)) as u8;
                 self.value(2).ops(&[swap]).one_of(&[op::POP, op::JUMPDEST])
@@ -306,13 +319,40 @@ impl<'a> Writer<'a> {
         self.ops(&[kind]);
         match self.rng.random_range(0..12) {
             0 => self.below(40).below(40).push(0).ops(&[op::RETURNDATACOPY]),
-            1..6 => {
-                let fine = self.label();
-                self.ops(&[op::RETURNDATASIZE]).push(0).push(0).ops(&[op::RETURNDATACOPY]);
-                self.push_label(fine).ops(&[op::JUMPI, op::RETURNDATASIZE]);
-                self.push(0).ops(&[op::REVERT]).place(fine)
-            }
+            1..6 => self.pass_up_failure(),
             _ => self,
+        }
+    }
+
+    /// Takes a call's result from the stack, and reverts with the call's data if it failed.
+    fn pass_up_failure(&mut self) -> &mut Self {
+        let fine = self.label();
+        self.ops(&[op::RETURNDATASIZE]).push(0).push(0).ops(&[op::RETURNDATACOPY]);
+        self.push_label(fine).ops(&[op::JUMPI, op::RETURNDATASIZE]);
+        self.push(0).ops(&[op::REVERT]).place(fine)
+    }
+
+    /// Calls a cheatcode, whose output stays in the memory that the frame returns.
+    fn cheat(&mut self) -> &mut Self {
+        let card = self.deck.choose(self.rng).unwrap();
+        self.write_bytes(&card.calldata);
+        if let Some(offset) = card.numbers.choose(self.rng).filter(|_| self.rng.random()) {
+            self.below(4).push(BYTES + offset).ops(&[op::MSTORE]);
+        }
+        self.push(128).below(300).push(card.calldata.len()).push(BYTES);
+        let kind = *[op::CALL, op::STATICCALL].choose(self.rng).unwrap();
+        if kind == op::CALL {
+            self.push(0);
+        }
+        self.push_word(CHEATCODE_ADDRESS.into_word().into()).ops(&[op::GAS, kind]);
+        if self.rng.random_ratio(1, 4) { self.pass_up_failure() } else { self }
+    }
+
+    /// Puts `bytes` in the memory at `BYTES`.
+    fn write_bytes(&mut self, bytes: &[u8]) {
+        for (index, chunk) in bytes.chunks(32).enumerate() {
+            self.push_word(U256::from_be_slice(chunk) << (256 - 8 * chunk.len()));
+            self.push(BYTES + 32 * index).ops(&[op::MSTORE]);
         }
     }
 
@@ -331,16 +371,13 @@ impl<'a> Writer<'a> {
 
     /// Creates a contract and keeps its address in slot 9, where later calls find it.
     fn create(&mut self) -> &mut Self {
-        let init = Writer::new(self.rng, self.index, self.old).init_code();
-        for (index, chunk) in init.chunks(32).enumerate() {
-            self.push_word(U256::from_be_slice(chunk) << (256 - 8 * chunk.len()));
-            self.push(512 + 32 * index).ops(&[op::MSTORE]);
-        }
+        let init = Writer::new(self.rng, self.index, self.old).with_deck(self.deck).init_code();
+        self.write_bytes(&init);
         let salted = self.rng.random();
         if salted {
             self.below(2);
         }
-        self.push(init.len()).push(512).below(3);
+        self.push(init.len()).push(BYTES).below(3);
         self.ops(&[if salted { op::CREATE2 } else { op::CREATE }]).push(9).ops(&[op::SSTORE])
     }
 

@@ -1,17 +1,21 @@
 //! The same comparison on what solc emits.
 
 use super::*;
-use crate::compile::compile;
+use crate::compile::{Artifact, compile};
 use crate::config::Settings;
+
+/// The contract with this name, from the file with that name in `testdata/chain`.
+pub fn compiled(name: &str, flags: &[&str]) -> Artifact {
+    let source = format!("{}/testdata/chain/{name}.sol", env!("CARGO_MANIFEST_DIR"));
+    let mut settings = Settings::from_target(&source).unwrap();
+    settings.compile.solc_args = flags.iter().map(|&flag| flag.into()).collect();
+    compile(&settings).unwrap().artifacts.into_iter().find(|it| it.name == name).unwrap()
+}
 
 #[test]
 fn compiled_contracts_agree() {
-    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/testdata/chain/Market.sol");
     for flags in [&[][..], &["--optimize"], &["--optimize", "--via-ir"]] {
-        let mut settings = Settings::from_target(source).unwrap();
-        settings.compile.solc_args = flags.iter().map(|&flag| flag.into()).collect();
-        let project = compile(&settings).unwrap();
-        let market = project.artifacts.iter().find(|it| it.name == "Market").unwrap();
+        let market = compiled("Market", flags);
         let selectors = Vec::from_iter(market.abi.functions().map(|it| it.selector()));
 
         let mut world = world(EvmVersion::Cancun, []);

@@ -1,16 +1,23 @@
 //! Unaltered revm, under the chain's rules: no fees, and calls leave the sender's nonce alone.
+//! Each fork is a database that holds the whole remote state.
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
 
 use alloy_primitives::{Address, Bytes, Log, TxKind, U256};
 use revm::bytecode::Bytecode;
 use revm::context::result::{ExecutionResult, HaltReason};
 use revm::context::{BlockEnv, CfgEnv, TxEnv};
 use revm::database::InMemoryDB;
+use revm::precompile::{PrecompileSpecId, Precompiles};
 use revm::state::AccountInfo;
-use revm::{Context, DatabaseCommit, ExecuteEvm, MainBuilder, MainContext};
+use revm::{Context, DatabaseCommit, ExecuteEvm, InspectEvm, MainBuilder, MainContext};
 
+use super::inspector::{Cheater, Deferred};
+use super::node::Served;
 use crate::chain::machine::rules;
-use crate::chain::{Status, Transaction};
-use crate::config::ChainSettings;
+use crate::chain::{CHEATCODE_ADDRESS, Status, Transaction};
+use crate::config::{Block, ChainSettings};
 
 /// An account's state.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -39,20 +46,82 @@ impl Receipt {
     }
 }
 
+/// What revm makes of a transaction.
+pub enum Expected {
+    Receipt(Receipt),
+    /// A node would refuse the transaction.
+    Invalid,
+    /// The transaction used a cheatcode that the inspector does not follow, and was not kept.
+    Unknown,
+}
+
+#[derive(Clone)]
+struct Fork {
+    database: InMemoryDB,
+    /// The block that the fork began with, with the number and time at which it was last left.
+    block: Block,
+}
+
+/// All that `vm.snapshotState` saves.
+#[derive(Clone)]
+struct State {
+    forks: Vec<Fork>,
+    active: usize,
+    block: Block,
+    persistent: BTreeSet<Address>,
+}
+
 #[derive(Clone)]
 pub struct Stock {
-    database: InMemoryDB,
+    state: State,
     rules: CfgEnv,
-    pub block: BlockEnv,
+    /// With cheatcodes off, revm runs without an inspector.
+    cheater: Option<Cheater>,
+    snapshots: Vec<Rc<State>>,
+}
+
+impl Fork {
+    fn new(served: &Served) -> Self {
+        let mut fork = Self { database: InMemoryDB::default(), block: served.block };
+        for number in 0..=served.block.number.to() {
+            fork.database.cache.block_hashes.insert(U256::from(number), served.block_hash(number));
+        }
+        served.accounts.iter().for_each(|account| fork.insert(account));
+        fork
+    }
+
+    fn insert(&mut self, account: &Account) {
+        let code = Bytecode::new_raw_checked(account.code.clone())
+            .unwrap_or_else(|_| Bytecode::new_legacy(account.code.clone()));
+        let info = AccountInfo::new(account.balance, account.nonce, code.hash_slow(), code);
+        self.database.insert_account_info(account.address, info);
+        for &(key, value) in &account.storage {
+            self.database.insert_account_storage(account.address, key, value).unwrap();
+        }
+    }
+}
+
+impl State {
+    /// As forge does it: the persistent accounts are copied at each switch.
+    fn select(&mut self, id: usize) {
+        let Ok([left, entered]) = self.forks.get_disjoint_mut([self.active, id]) else { return };
+        let (from, to) = (&left.database.cache, &mut entered.database.cache);
+        to.contracts.extend(from.contracts.clone());
+        for address in &self.persistent {
+            to.accounts.insert(*address, from.accounts.get(address).cloned().unwrap_or_default());
+        }
+        (left.block.number, left.block.timestamp) = (self.block.number, self.block.timestamp);
+        (self.active, self.block) = (id, entered.block);
+    }
 }
 
 impl Stock {
-    pub fn new(settings: &ChainSettings, accounts: &[Account]) -> Self {
+    /// Starts on the first of `forks`, if there is one. The `local` accounts are persistent.
+    pub fn new(settings: &ChainSettings, local: &[Account], forks: &[Served]) -> Self {
         let mut rules = CfgEnv::new_with_spec(rules(settings.evm_version).0);
         let limit = settings.code_size_limit.unwrap_or(usize::MAX);
         rules.limit_contract_code_size = Some(limit);
         rules.limit_contract_initcode_size = Some(limit.saturating_mul(2));
-        rules.chain_id = settings.block.chain_id;
         rules.memory_limit = settings.memory_limit;
         rules.tx_gas_limit_cap = Some(u64::MAX);
         rules.tx_chain_id_check = false;
@@ -60,31 +129,35 @@ impl Stock {
         rules.disable_block_gas_limit = true;
         rules.disable_eip3607 = true;
         rules.disable_base_fee = true;
-        let block = BlockEnv {
-            number: settings.block.number,
-            beneficiary: settings.block.coinbase,
-            timestamp: settings.block.timestamp,
-            gas_limit: settings.block.gas_limit,
-            basefee: settings.block.base_fee.to(),
-            difficulty: settings.block.difficulty,
-            prevrandao: Some(settings.block.prevrandao),
-            ..BlockEnv::default()
-        };
-        let mut database = InMemoryDB::default();
-        for account in accounts {
-            let code = Bytecode::new_raw_checked(account.code.clone())
-                .unwrap_or_else(|_| Bytecode::new_legacy(account.code.clone()));
-            let info = AccountInfo::new(account.balance, account.nonce, code.hash_slow(), code);
-            database.insert_account_info(account.address, info);
-            for &(key, value) in &account.storage {
-                database.insert_account_storage(account.address, key, value).unwrap();
-            }
+        let cheater = settings.cheatcodes.as_ref().map(|cheatcodes| {
+            let mut cheater = Cheater::default();
+            cheater.pranks_end_with_frame = cheatcodes.pranks_end_with_frame;
+            cheater.forks = forks.len();
+            cheater
+        });
+        let mut forks = Vec::from_iter(forks.iter().map(Fork::new));
+        if forks.is_empty() {
+            forks.push(Fork { database: InMemoryDB::default(), block: settings.block });
         }
-        Self { database, rules, block }
+        local.iter().for_each(|account| forks[0].insert(account));
+        if cheater.is_some() {
+            let (address, code) = (CHEATCODE_ADDRESS, [0].into());
+            forks[0].insert(&Account { address, code, ..Account::default() });
+        }
+        let precompiles = Precompiles::new(PrecompileSpecId::from_spec_id(rules.spec)).addresses();
+        let persistent = local.iter().map(|it| &it.address).chain(precompiles);
+        let persistent = persistent.copied().chain([CHEATCODE_ADDRESS]).collect();
+        let state = State { block: forks[0].block, forks, active: 0, persistent };
+        Self { state, rules, cheater, snapshots: Vec::new() }
     }
 
-    /// Runs a transaction, unless a node would refuse it.
-    pub fn run(&mut self, sent: &Transaction<'_>, creates: bool, keep: bool) -> Option<Receipt> {
+    pub fn advance(&mut self, seconds: u64, blocks: u64) {
+        let block = &mut self.state.block;
+        block.timestamp = block.timestamp.saturating_add(U256::from(seconds));
+        block.number = block.number.saturating_add(U256::from(blocks));
+    }
+
+    pub fn run(&mut self, sent: &Transaction<'_>, creates: bool, keep: bool) -> Expected {
         let transaction = TxEnv {
             caller: sent.from,
             kind: if creates { TxKind::Create } else { TxKind::Call(sent.to) },
@@ -93,12 +166,50 @@ impl Stock {
             gas_limit: sent.gas_limit,
             ..TxEnv::default()
         };
-        let context = Context::mainnet().with_db(&mut self.database).with_cfg(self.rules.clone());
-        let mut ended =
-            context.with_block(&self.block).build_mainnet().transact(transaction).ok()?;
+        let State { forks, active, block, .. } = &mut self.state;
+        let database = &mut forks[*active].database;
+        let mut rules = self.rules.clone();
+        rules.chain_id = block.chain_id;
+        let context = Context::mainnet().with_db(&mut *database).with_cfg(rules);
+        let context = context.with_block(BlockEnv {
+            number: block.number,
+            beneficiary: block.coinbase,
+            timestamp: block.timestamp,
+            gas_limit: block.gas_limit,
+            basefee: block.base_fee.to(),
+            difficulty: block.difficulty,
+            prevrandao: Some(block.prevrandao),
+            ..BlockEnv::default()
+        });
+        let mut evm =
+            context.build_mainnet_with_inspector(self.cheater.clone().unwrap_or_default());
+        let ended = match self.cheater {
+            Some(_) => evm.inspect_tx(transaction),
+            None => evm.transact(transaction),
+        };
+        let Ok(mut ended) = ended else { return Expected::Invalid };
+        let (mut cheater, env, chain_id) = (evm.inspector, evm.ctx.block, evm.ctx.cfg.chain_id);
+        if cheater.gave_up {
+            return Expected::Unknown;
+        }
         if keep && ended.result.is_success() {
-            ended.state.get_mut(&sent.from).unwrap().info.nonce -= u64::from(!creates);
-            self.database.commit(ended.state);
+            if self.cheater.is_none() {
+                ended.state.get_mut(&sent.from).unwrap().info.nonce -= u64::from(!creates);
+            }
+            database.commit(ended.state);
+            (block.number, block.timestamp, block.chain_id) = (env.number, env.timestamp, chain_id);
+            (block.coinbase, block.base_fee) = (env.beneficiary, U256::from(env.basefee));
+            block.prevrandao = env.prevrandao.unwrap();
+            match cheater.deferred.take() {
+                Some(Deferred::SelectFork(id)) => self.state.select(id),
+                Some(Deferred::MakePersistent(address)) => {
+                    _ = self.state.persistent.insert(address)
+                }
+                Some(Deferred::Snapshot) => self.snapshots.push(Rc::new(self.state.clone())),
+                Some(Deferred::RevertTo(id)) => self.state = State::clone(&self.snapshots[id]),
+                None => {}
+            }
+            self.cheater = self.cheater.take().and(Some(cheater));
         }
         let (status, logs) = match &ended.result {
             ExecutionResult::Success { logs, .. } => (Status::Success, logs.clone()),
@@ -106,12 +217,12 @@ impl Stock {
             ExecutionResult::Halt { reason, .. } => (halt_status(reason), Vec::new()),
         };
         let output = ended.result.output().cloned().unwrap_or_default();
-        Some(Receipt::new(status, output, ended.result.tx_gas_used(), logs))
+        Expected::Receipt(Receipt::new(status, output, ended.result.tx_gas_used(), logs))
     }
 
-    /// Each account that it has met, with each slot of it that it has met.
+    /// Each account of the active fork that revm has met, with each slot that it has met.
     pub fn accounts(&self) -> impl Iterator<Item = Account> {
-        let cache = &self.database.cache;
+        let cache = &self.state.forks[self.state.active].database.cache;
         cache.accounts.iter().map(|(&address, account)| Account {
             address,
             balance: account.info.balance,
@@ -125,6 +236,8 @@ impl Stock {
 fn halt_status(reason: &HaltReason) -> Status {
     match reason {
         HaltReason::OutOfGas(_) => Status::OutOfGas,
+        // Only under a prank can a valid transaction lack the funds to start.
+        HaltReason::OutOfFunds => Status::Revert,
         HaltReason::InvalidFEOpcode => Status::Invalid,
         HaltReason::OpcodeNotFound | HaltReason::NotActivated => Status::UnknownOpcode,
         _ => Status::Halt(""),

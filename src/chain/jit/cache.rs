@@ -13,7 +13,7 @@ use revm::primitives::hardfork::SpecId;
 use super::compiler::Compiler;
 use super::point::{Link, Point};
 use crate::chain::codes::Code;
-use crate::chain::sites::{Sites, instructions};
+use crate::chain::sites::{Sites, executable, instructions};
 
 /// The heat at which a path is compiled. Compiling costs as much as interpreting it a few hundred
 /// times.
@@ -108,11 +108,12 @@ impl Cache {
         }
         *instances += 1;
         let bytes = code.bytecode.original_byte_slice();
-        let mut roots: Box<[Link]> = bytes.iter().map(|_| Link::default()).collect();
-        for instruction in instructions(bytes) {
+        let executable = executable(bytes);
+        let mut roots: Box<[Link]> = executable.iter().map(|_| Link::default()).collect();
+        for instruction in instructions(executable) {
             roots[instruction.pc].is_destination = instruction.opcode == op::JUMPDEST;
         }
-        self.spend(size_of_val(&*roots) + 5 * bytes.len());
+        self.spend(size_of_val(&*roots) + bytes.len());
         let sites = code.shape.sites.clone();
         let unit = Arc::new(Unit { hash: code.hash, bytes: bytes.into(), sites, roots });
         units.by_hash.insert(code.hash, unit.clone());

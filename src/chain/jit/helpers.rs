@@ -1,4 +1,5 @@
-//! The Rust functions that traces call.
+//! The Rust functions that traces call. Each one that can panic does its work in
+//! [`Native::guarded`]; the arithmetic is defined for all operands.
 
 #![allow(unsafe_code)]
 
@@ -7,7 +8,7 @@ use std::mem::MaybeUninit;
 use alloy_primitives::U256;
 use revm::interpreter::InstructionResult;
 
-use super::native::{Native, TEMPORARIES};
+use super::native::Native;
 use super::point::{Point, Progress};
 use crate::chain::store::CellId;
 
@@ -68,10 +69,12 @@ pub(super) extern "C" fn shift_right(out: Out<'_>, by: Operand, word: Operand) {
 }
 
 impl Native<'_> {
-    #[inline]
-    fn set(&mut self, temporary: usize, value: U256) {
-        assert!(temporary < TEMPORARIES);
-        // SAFETY: It is in bounds.
+    /// Writes the word that `fetch` gives to a temporary. After a panic the trace gets a zero, and
+    /// goes on to its next step or way out.
+    #[inline(always)]
+    fn fetch_into(&mut self, temporary: usize, fetch: impl FnOnce(&mut Self) -> U256) {
+        let value = self.guarded(fetch).unwrap_or_default();
+        // SAFETY: `Emitter::temporary` has checked that the number is in bounds.
         unsafe { self.temporaries.as_mut_ptr().cast::<U256>().add(temporary).write(value) };
     }
 }
@@ -81,19 +84,23 @@ pub(super) extern "C" fn load_storage(native: *mut Native<'_>, out: usize, key: 
     let key = key.get();
     // SAFETY: A trace passes on the frame that it was given.
     let native = unsafe { &mut *native };
-    let Ok((cell, is_cold)) = native.machine.load_slot(key) else {
-        native.ended = Some(InstructionResult::FatalExternalError);
-        return native.set(out, U256::ZERO);
-    };
-    native.set(out, native.machine.store.peek(cell));
-    if is_cold {
-        native.charge(native.machine.gas_params.cold_storage_additional_cost());
-    }
+    native.fetch_into(out, |native| {
+        let Ok((cell, is_cold)) = native.machine.load_slot(key) else {
+            native.ended = Some(InstructionResult::FatalExternalError);
+            return U256::ZERO;
+        };
+        if is_cold {
+            native.charge(native.machine.gas_params.cold_storage_additional_cost());
+            if native.machine.nears_access_limit() {
+                native.floor = u64::MAX;
+            }
+        }
+        native.machine.store.peek(cell)
+    });
 }
 
 pub(super) extern "C" fn load_cell(native: &mut Native<'_>, out: usize, cell: usize) {
-    let value = native.machine.store.read(CellId(cell as u32));
-    native.set(out, value);
+    native.fetch_into(out, |native| native.machine.store.read(CellId(cell as u32)));
 }
 
 /// Hashes `WORDS` words of memory, whose bounds the trace has checked.
@@ -103,12 +110,13 @@ pub(super) extern "C" fn hash<const WORDS: usize>(native: &mut Native<'_>, out: 
         // SAFETY: The words lie within the window.
         [0, 1, 2, 3].map(|limb| unsafe { start.add(4 * word + limb).read_unaligned() })
     });
-    if native.machine.cheats.recording {
-        let bytes = input.map(|word| word.map(u64::to_ne_bytes));
-        native.machine.record_hash(bytes.as_flattened().as_flattened());
-    }
-    let hash = native.machine.keccak_memo.hash_words(input);
-    native.set(out, hash);
+    native.fetch_into(out, |native| {
+        if native.machine.cheats.recording {
+            let bytes = input.map(|word| word.map(u64::to_ne_bytes));
+            native.machine.record_hash(bytes.as_flattened().as_flattened());
+        }
+        native.machine.keccak_memo.hash_words(input)
+    });
 }
 
 /// Takes a point and its packed progress. Returns whether the trace must stop.
@@ -120,10 +128,10 @@ pub(super) extern "C" fn report(
     low: u64,
     high: u64,
 ) -> u64 {
-    native.report(point, Progress::unpack(low, high));
+    native.guarded(|native| native.report(point, Progress::unpack(low, high)));
     0
 }
 
 pub(super) extern "C" fn step(native: &mut Native<'_>, point: &Point, low: u64, high: u64) -> u64 {
-    native.step(point, Progress::unpack(low, high)).into()
+    native.guarded(|native| native.step(point, Progress::unpack(low, high))).unwrap_or(true).into()
 }

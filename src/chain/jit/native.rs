@@ -5,8 +5,10 @@
 
 #![allow(unsafe_code)]
 
+use std::any::Any;
 use std::cell::RefCell;
 use std::mem::MaybeUninit;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::rc::Rc;
 use std::sync::atomic::Ordering;
 
@@ -86,10 +88,12 @@ pub(super) struct Native<'a> {
     interpreter: &'a mut Interpreter,
     /// How the frame ended, if it did so inside a trace.
     pub ended: Option<InstructionResult>,
+    /// The payload of a panic in a helper, which is raised again once the trace has returned.
+    panic: Option<Box<dyn Any + Send>>,
     /// The real stack's height. The interpreter's own is out of date.
     height: usize,
     /// With less gas than this, no trace may run.
-    floor: u64,
+    pub floor: u64,
     first_edge: u32,
     first_comparison: u32,
     /// The sites passed since the last report, numbered within the code.
@@ -133,6 +137,7 @@ pub(super) fn run<'a>(
         value: interpreter.input.call_value,
         first_calldata: first_calldata.into(),
         ended: None,
+        panic: None,
         height: interpreter.stack.len(),
         floor: 0,
         first_edge: 2 * shape.first_branch,
@@ -171,6 +176,9 @@ impl Native<'_> {
                     // The trace may have written to memory that it never took into use.
                     self.machine.buffer.zeroed = 0;
                 }
+                if let Some(payload) = self.panic.take() {
+                    resume_unwind(payload);
+                }
                 return Err(result);
             }
             let Some(point) = point else { break };
@@ -196,6 +204,18 @@ impl Native<'_> {
         Ok((link, side))
     }
 
+    /// Runs a helper's work, and ends the frame if that panics. Traces have no unwind tables, so a
+    /// panic that reached one would abort the process.
+    #[inline(always)]
+    pub fn guarded<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> Option<T> {
+        let caught = catch_unwind(AssertUnwindSafe(|| work(self)));
+        let keep = |payload| {
+            self.panic.get_or_insert(payload);
+            self.ended = Some(InstructionResult::FatalExternalError);
+        };
+        caught.map_err(keep).ok()
+    }
+
     #[inline]
     fn top(&mut self) -> *mut U256 {
         self.interpreter.stack.data_mut().as_mut_ptr().wrapping_add(self.height)
@@ -213,7 +233,8 @@ impl Native<'_> {
         self.returned_len = return_data.0.len() as u64;
         self.caller = input.caller_address.into_word().into();
         let fits = std::ptr::eq(memory.context_memory().as_ptr(), self.memory)
-            && (end + MEMORY_RESERVE) as u64 <= self.machine.settings.memory_limit.min(1 << 31);
+            && (end + MEMORY_RESERVE) as u64 <= self.machine.settings.memory_limit.min(1 << 31)
+            && !self.machine.nears_access_limit();
         // Each word of the reserve costs 3 gas, and under 1/256 more for each word before it.
         let (added, words) = (MEMORY_RESERVE as u64 / 32, self.window / 32);
         self.floor =

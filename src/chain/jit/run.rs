@@ -41,7 +41,7 @@ impl Machine {
         let cache = self.jit.as_ref().filter(|_| self.shortcuts)?;
         let code = &mut self.codes[self.active.code];
         if code.tier.shared.is_none() {
-            // Code without probes, such as init code, is not compiled.
+            // Code without probes, such as init code or a contract that only returns data, is not compiled.
             if code.tier.frames == cache.hot / FRAMES_DIVISOR && code.shape.sites.are_probed() {
                 let unit = cache.unit(code);
                 code.tier.shared = unit.map(|unit| Rc::new(Shared { cache: cache.clone(), unit }));

@@ -33,7 +33,7 @@ fn endless_events_and_lookups_run_out_of_gas_early() {
         let run = fuzz(hostile(HUGE).path(), &format!("--contract {name} --test-limit 1"));
         assert_eq!(run.exit, 0, "{}", run.stderr);
         assert_eq!(run.report["stats"]["reverts"], 1);
-        assert!(run.report["stats"]["gas"].as_u64().unwrap() < 1 << 31, "{name}");
+        assert!(run.report["stats"]["gasExecuted"].as_u64().unwrap() < 1 << 31, "{name}");
     }
 }
 

@@ -1,0 +1,191 @@
+//! Random worlds with cheatcodes on, half of them on forks.
+
+use alloy_primitives::hex;
+use alloy_sol_types::SolValue;
+use tempfile::TempDir;
+
+use super::deck::{Dealer, ENDPOINTS, FILE, encode, families, member};
+use super::lockstep::chain_with;
+use super::node::{Node, Served};
+use super::stock::Stock;
+use super::*;
+use crate::config::{CheatcodeSettings, ForkSettings, FsPermission, RpcEndpoints};
+
+/// The number of contracts that are local in a world on a fork. The others are remote.
+const LOCAL: usize = 2;
+
+/// What a world with cheatcodes is made of.
+pub struct Plan {
+    pub version: EvmVersion,
+    /// The code of the contracts on each of the node's two chains.
+    pub codes: [Vec<Vec<u8>>; 2],
+    /// The world starts on the first of those chains. Otherwise, only cheatcodes lead to them.
+    pub forked: bool,
+    /// Compare with revm too, and drop each transaction that its inspector cannot follow.
+    pub with_revm: bool,
+    /// Cheatcodes behave as in a Foundry project, and not as in Medusa's.
+    pub foundry: bool,
+    /// A contract that `allowCheatcodes` is not given at the start, as all the others are.
+    pub barred: Option<Address>,
+    /// Cheatcodes to call before the image is made. revm does not see these.
+    pub set_up: Vec<Card>,
+}
+
+/// What lies outside a world's chains: the node, the fork cache and a file.
+pub struct Outside {
+    folder: TempDir,
+    _node: Node,
+}
+
+impl Outside {
+    /// Changes or removes the file that cheatcodes can read.
+    pub fn change(&self, rng: &mut SmallRng) {
+        let path = self.folder.path().join(FILE);
+        std::fs::write(&path, rng.random::<u8>().to_string()).unwrap();
+        if rng.random_ratio(1, 4) {
+            std::fs::remove_file(path).unwrap();
+        }
+    }
+}
+
+fn served(number: u8, codes: &[Vec<u8>]) -> Served {
+    let mut block = settings(EvmVersion::Cancun).block;
+    block.number = U256::from(20 + number);
+    block.timestamp += U256::from(number);
+    block.chain_id += 1 + u64::from(number);
+    block.coinbase.0[0] = number;
+    let mut accounts = contracts(codes.to_vec()).split_off(LOCAL);
+    // An account that has storage but no code, as one has after an EIP-7702 delegation.
+    accounts.push(funded(contract(CONTRACTS)));
+    for account in &mut accounts {
+        account.balance += U256::from(number);
+        account.storage.extend([0, 2].map(|key| (U256::from(key), U256::from(1 + key + number))));
+    }
+    Served { block, accounts }
+}
+
+impl Plan {
+    pub fn build(&self, rng: &mut SmallRng) -> (Lockstep, Outside) {
+        let chains = [0, 1].map(|number| served(number, &self.codes[usize::from(number)]));
+        let (node, folder) = (Node::start(chains.to_vec()), tempfile::tempdir().unwrap());
+        let cheatcodes = CheatcodeSettings {
+            root: folder.path().into(),
+            // Each chain runs a transaction in turn, so none may change what the others find.
+            fs_permissions: vec![FsPermission { path: FILE.into(), read: true, write: false }],
+            ffi: false,
+            assertions_continue: self.foundry,
+            allow_internal_expect_revert: rng.random(),
+            pranks_end_with_frame: !self.foundry,
+            rpc_endpoints: RpcEndpoints(
+                [0, 1].map(|it| (ENDPOINTS[it].to_owned(), node.url(it))).into(),
+            ),
+            ..CheatcodeSettings::default()
+        };
+        let url = node.url(0).parse().unwrap();
+        let settings = ChainSettings {
+            cheatcodes: Some(cheatcodes),
+            fork: self.forked.then_some(ForkSettings { url, block: None }),
+            fork_cache: folder.path().join("cache"),
+            ..settings(self.version)
+        };
+        let mut local = contracts(self.codes[0].clone());
+        local.truncate(if self.forked { LOCAL } else { local.len() });
+        local.extend(SENDERS.map(funded));
+
+        let mut chain = chain_with(&settings, &local);
+        let mut call = |signature: &str, arguments: Vec<u8>| {
+            assert!(chain.call(&cheat(&encode(signature, arguments))).unwrap().succeeded());
+        };
+        if self.forked || !self.with_revm {
+            call("createFork(string)", ENDPOINTS[1].abi_encode());
+        }
+        for address in (0..=CONTRACTS).map(contract).filter(|&it| Some(it) != self.barred) {
+            call("allowCheatcodes(address)", address.abi_encode());
+        }
+        self.set_up.iter().for_each(|card| drop(chain.call(&cheat(&card.calldata))));
+        let forks = if self.forked { &chains[..] } else { &[] };
+        let stock = self.with_revm.then(|| Stock::new(&settings, &local, forks));
+        (Lockstep::of(&chain, stock), Outside { folder, _node: node })
+    }
+}
+
+/// Runs a world whose contracts call the cheatcodes that `draw` picks.
+fn run_world(
+    seed: u64,
+    with_revm: bool,
+    draw: impl Fn(&mut SmallRng) -> Vec<&'static str>,
+) -> Counts {
+    let mut rng = SmallRng::seed_from_u64(seed);
+    let rng = &mut rng;
+    let forked = seed.is_multiple_of(2);
+    // Before Cancun a remote contract can destroy itself, which wipes only the slots fetched so far.
+    let oldest = if forked || !with_revm { EvmVersion::Cancun } else { EvmVersion::Byzantium };
+    let version = random_version(rng).max(oldest);
+    let (signatures, data) = (draw(rng), calldata(rng));
+    println!("world {seed}: {signatures:?}");
+    let subject = contract(rng.random_range(0..=CONTRACTS));
+    let dealer = Dealer::new(rng, subject, &data);
+    let deck = Vec::from_iter(signatures.repeat(2).iter().map(|it| dealer.deal(it, rng)));
+    // revm follows these only as transactions of their own.
+    let inner = deck.iter().filter(|card| !with_revm || !inspector::is_deferred(&card.calldata));
+    let inner = Vec::from_iter(inner.cloned());
+    let codes = [(); 2].map(|()| random_codes(rng, version, &inner));
+    let set_up = deck.sample(rng, if with_revm { 0 } else { 3 }).cloned().collect();
+    let barred = (!with_revm).then(|| contract(rng.random_range(0..=CONTRACTS)));
+    let plan = Plan { version, codes, forked, with_revm, foundry: rng.random(), barred, set_up };
+    let (mut world, _outside) = plan.build(rng);
+    run_sequence(&mut world, &deck, rng);
+    world.counts
+}
+
+#[test]
+fn worlds_with_cheatcodes_agree_with_revm() {
+    let followed = families().into_iter().flatten().filter(|it| inspector::follows(it));
+    let followed = Vec::from_iter(followed);
+    let mut counts = Counts::default();
+    for seed in seeds(16) {
+        counts += run_world(seed, true, |rng| followed.sample(rng, 12).copied().collect());
+    }
+    counts.assert_varied();
+    assert!(counts.with_revm > counts.transactions / 2);
+}
+
+/// The values are those that forge 1.7.1 gives.
+#[test]
+fn a_creation_clears_the_slots_that_its_transaction_has_not_accessed() {
+    let (target, slot) = (contract(0).create(1), U256::ZERO);
+    let store = |value: u64| {
+        encode("store(address,bytes32,bytes32)", (target, slot, value).abi_encode_params())
+    };
+    let load = encode("load(address,bytes32)", (target, slot).abi_encode_params());
+    // Passes its calldata to the cheatcode address, and then creates an empty contract.
+    let (before, after) = (hex!("36 5f5f 37 5f5f 36 5f5f 73"), hex!("5a f1 5f5f5f f0"));
+    let accounts = contracts([[&before[..], &CHEATCODE_ADDRESS[..], &after].concat()]);
+    let settings =
+        ChainSettings { cheatcodes: Some(Default::default()), ..settings(EvmVersion::Cancun) };
+    for (data, expected) in [(Vec::new(), 0), (load, 7), (store(8), 8)] {
+        let mut chain = chain_with(&settings, &accounts);
+        chain.call(&cheat(&store(7))).unwrap();
+        let mut chain = chain.image().start(Default::default());
+        // More empty cells than the undo log has entries.
+        (1..100).for_each(|key| assert_eq!(chain.storage(target, U256::from(key)), 0));
+        chain.call(&call_to(0, &data)).unwrap();
+        assert_eq!((chain.nonce(target), chain.storage(target, slot)), (1, U256::from(expected)));
+    }
+}
+
+/// A world has a few families of cheatcodes, so that their members meet each other often.
+#[test]
+fn worlds_with_any_cheatcodes_agree() {
+    let (families, mut counts) = (families(), Counts::default());
+    for seed in seeds(families.len() as u64) {
+        counts += run_world(seed, false, |rng| {
+            let mut chosen = Vec::from_iter(families.sample(rng, 2));
+            chosen.push(&families[(seed + seed / families.len() as u64) as usize % families.len()]);
+            let mut signatures = vec!["selectFork(uint256)"];
+            signatures.extend(chosen.repeat(4).into_iter().map(|family| member(family, rng)));
+            signatures
+        });
+    }
+    counts.assert_varied();
+}

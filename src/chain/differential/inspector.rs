@@ -1,0 +1,366 @@
+//! The cheatcodes that change state, as a revm inspector that shares no code with the chain's own.
+//!
+//! The inspector gives up on any other cheatcode, and on any call that the chain would refuse, since
+//! it cannot know the words of the refusal.
+
+use std::collections::BTreeMap;
+
+use alloy_primitives::{Address, B256, Bytes, U256};
+use alloy_sol_types::{SolInterface, SolValue, sol};
+use revm::Inspector;
+use revm::bytecode::Bytecode;
+use revm::context::JournalTr;
+use revm::context_interface::journaled_state::account::JournaledAccountTr;
+use revm::database::InMemoryDB;
+use revm::handler::MainnetContext;
+use revm::interpreter::{
+    CallInputs, CallOutcome, CreateInputs, CreateOutcome, Gas, InstructionResult, InterpreterResult,
+};
+use revm::primitives::hardfork::SpecId;
+
+use self::Vm::VmCalls as Cheat;
+use crate::chain::{CHEATCODE_ADDRESS, CONSOLE_ADDRESS};
+
+sol! {
+    interface Vm {
+        function warp(uint256 value);
+        function roll(uint256 value);
+        function fee(uint256 value);
+        function chainId(uint256 value);
+        function coinbase(address account);
+        function prevrandao(bytes32 value);
+        function getBlockTimestamp();
+        function getBlockNumber();
+        function deal(address account, uint256 balance);
+        function load(address account, bytes32 slot);
+        function store(address account, bytes32 slot, bytes32 value);
+        function etch(address account, bytes code);
+        function getNonce(address account);
+        function setNonceUnsafe(address account, uint64 nonce);
+        function prank(address sender);
+        function prank(address sender, address origin);
+        function startPrank(address sender);
+        function startPrank(address sender, address origin);
+        function stopPrank();
+        function mockCall(address callee, bytes data, bytes output);
+        function mockCallRevert(address callee, bytes data, bytes output);
+        function clearMockedCalls();
+        function assume(bool condition);
+        function selectFork(uint256 id);
+        function makePersistent(address account);
+        function snapshotState();
+        function revertToState(uint256 id);
+    }
+}
+
+type Context<'a> = MainnetContext<&'a mut InMemoryDB>;
+type Reply = (InstructionResult, Bytes);
+
+/// A cheatcode that replaces or copies the database. The inspector follows one only where it is the
+/// whole transaction, and leaves the work until after the commit.
+#[derive(Clone, Copy)]
+pub enum Deferred {
+    SelectFork(usize),
+    MakePersistent(Address),
+    Snapshot,
+    RevertTo(usize),
+}
+
+#[derive(Clone, Copy)]
+struct Prank {
+    owner: Address,
+    sender: Address,
+    origin: Option<Address>,
+    ongoing: bool,
+    used: bool,
+}
+
+/// A write that the revert of an inner frame does not undo.
+#[derive(Clone, Copy)]
+enum Lasting {
+    Balance(Address, U256),
+    Nonce(Address, u64),
+}
+
+/// What a call or creation found when it began.
+#[derive(Clone, Copy)]
+struct Open {
+    origin: Address,
+    lasting: usize,
+    /// The callee is the cheatcode address or the console, which pranks pass over.
+    is_builtin: bool,
+}
+
+#[derive(Clone, Default)]
+pub struct Cheater {
+    pub pranks_end_with_frame: bool,
+    /// How many forks and snapshots exist.
+    pub forks: usize,
+    snapshots: usize,
+    /// By the depth of the frame that asked.
+    pranks: BTreeMap<usize, Prank>,
+    /// By callee and start of the calldata.
+    mocks: BTreeMap<(Address, Bytes), Reply>,
+    open: Vec<Open>,
+    lasting: Vec<Lasting>,
+    pub deferred: Option<Deferred>,
+    pub gave_up: bool,
+}
+
+/// Works on an account without making it warm, as the chain's cheatcodes do.
+fn with_account<T>(
+    context: &mut Context<'_>,
+    address: Address,
+    work: impl FnOnce(&mut dyn JournaledAccountTr) -> T,
+) -> T {
+    let mut account = context.journaled_state.load_account_mut(address).unwrap();
+    let result = work(&mut account.data);
+    if account.is_cold {
+        account.data.unsafe_mark_cold();
+    }
+    result
+}
+
+impl Lasting {
+    fn write(self, context: &mut Context<'_>) {
+        match self {
+            Self::Balance(address, wei) => with_account(context, address, |it| it.set_balance(wei)),
+            Self::Nonce(address, nonce) => with_account(context, address, |it| it.set_nonce(nonce)),
+        }
+    }
+}
+
+impl Cheater {
+    /// The depth of the frame that makes the innermost open call.
+    fn depth(&self) -> usize {
+        self.open.len() - 1
+    }
+
+    fn cheat(&mut self, context: &mut Context<'_>, caller: Address, data: &[u8]) -> Option<Reply> {
+        let word = |value: U256| Some((InstructionResult::Return, value.abi_encode().into()));
+        let is_plain = |context: &Context<'_>, account| {
+            account != CHEATCODE_ADDRESS
+                && !context.journaled_state.precompile_addresses().contains(&account)
+        };
+        let is_transaction = self.depth() == 0;
+        match Cheat::abi_decode(data).ok()? {
+            Cheat::warp(call) => context.block.timestamp = call.value,
+            Cheat::roll(call) => context.block.number = call.value,
+            Cheat::fee(call) => context.block.basefee = call.value.try_into().ok()?,
+            Cheat::chainId(call) => context.cfg.chain_id = call.value.try_into().ok()?,
+            Cheat::coinbase(call) => context.block.beneficiary = call.account,
+            Cheat::prevrandao(call) if context.cfg.spec.is_enabled_in(SpecId::MERGE) => {
+                context.block.prevrandao = Some(call.value);
+            }
+            Cheat::getBlockTimestamp(_) => return word(context.block.timestamp),
+            Cheat::getBlockNumber(_) => return word(context.block.number),
+            Cheat::deal(call) => self.keep(context, Lasting::Balance(call.account, call.balance)),
+            // revm refuses a sender whose nonce cannot rise.
+            Cheat::setNonceUnsafe(call) if call.nonce < u64::MAX / 2 => {
+                self.keep(context, Lasting::Nonce(call.account, call.nonce));
+            }
+            Cheat::getNonce(call) => {
+                return word(U256::from(with_account(context, call.account, |it| it.nonce())));
+            }
+            Cheat::load(call) if is_plain(context, call.account) => {
+                return word(with_account(context, call.account, |account| {
+                    account.sload(call.slot.into(), false).unwrap().data.present_value
+                }));
+            }
+            Cheat::store(call) if is_plain(context, call.account) => {
+                with_account(context, call.account, |account| {
+                    account.sstore(call.slot.into(), call.value.into(), false).unwrap();
+                });
+            }
+            Cheat::etch(call) if is_plain(context, call.account) => {
+                let code = Bytecode::new_raw_checked(call.code).ok()?;
+                with_account(context, call.account, |it| it.set_code_and_hash_slow(code));
+            }
+            Cheat::prank_0(call) => self.prank(caller, call.sender, None, false)?,
+            Cheat::prank_1(call) => self.prank(caller, call.sender, Some(call.origin), false)?,
+            Cheat::startPrank_0(call) => self.prank(caller, call.sender, None, true)?,
+            Cheat::startPrank_1(call) => {
+                self.prank(caller, call.sender, Some(call.origin), true)?
+            }
+            Cheat::stopPrank(_) => drop(self.pranks.remove(&self.depth())),
+            Cheat::mockCall(call) => {
+                self.mock(
+                    context,
+                    (call.callee, call.data),
+                    (InstructionResult::Return, call.output),
+                );
+            }
+            Cheat::mockCallRevert(call) => {
+                self.mock(
+                    context,
+                    (call.callee, call.data),
+                    (InstructionResult::Revert, call.output),
+                );
+            }
+            Cheat::clearMockedCalls(_) => self.mocks.clear(),
+            Cheat::assume(call) if call.condition => {}
+            Cheat::assume(_) => {
+                return Some((InstructionResult::Revert, b"FOUNDRY::ASSUME".into()));
+            }
+            Cheat::selectFork(call) if is_transaction && call.id < U256::from(self.forks) => {
+                self.deferred = Some(Deferred::SelectFork(call.id.to()));
+            }
+            Cheat::makePersistent(call) if is_transaction => {
+                self.deferred = Some(Deferred::MakePersistent(call.account));
+            }
+            Cheat::snapshotState(_) if is_transaction => {
+                (self.deferred, self.snapshots) = (Some(Deferred::Snapshot), self.snapshots + 1);
+                return word(U256::from(self.snapshots - 1));
+            }
+            Cheat::revertToState(call) if is_transaction => {
+                let exists = call.id < U256::from(self.snapshots);
+                self.deferred = exists.then(|| Deferred::RevertTo(call.id.to()));
+                return word(U256::from(exists));
+            }
+            _ => return None,
+        }
+        Some((InstructionResult::Return, Bytes::new()))
+    }
+
+    fn keep(&mut self, context: &mut Context<'_>, write: Lasting) {
+        write.write(context);
+        self.lasting.push(write);
+    }
+
+    fn prank(
+        &mut self,
+        owner: Address,
+        sender: Address,
+        origin: Option<Address>,
+        ongoing: bool,
+    ) -> Option<()> {
+        let earlier = self.pranks.range(..=self.depth()).next_back();
+        let overlaps = earlier.is_some_and(|(_, it)| !it.used || it.ongoing != ongoing);
+        self.pranks.insert(self.depth(), Prank { owner, sender, origin, ongoing, used: false });
+        (self.pranks_end_with_frame || !overlaps).then_some(())
+    }
+
+    fn mock(&mut self, context: &mut Context<'_>, pattern: (Address, Bytes), reply: Reply) {
+        let mut callee =
+            context.journaled_state.load_account_with_code_mut(pattern.0).unwrap().data;
+        if callee.code().is_none_or(Bytecode::is_empty) {
+            callee.set_code_and_hash_slow(Bytecode::new_legacy([0].into()));
+        }
+        self.mocks.insert(pattern, reply);
+    }
+
+    /// Opens a call or creation, and returns the account in whose name it is made.
+    fn begin(&mut self, context: &mut Context<'_>, caller: Address, is_builtin: bool) -> Address {
+        let (origin, depth) = (context.tx.caller, self.open.len());
+        self.open.push(Open { origin, lasting: self.lasting.len(), is_builtin });
+        let prank = self.pranks.get_mut(&depth).filter(|it| it.owner == caller && !is_builtin);
+        let Some(prank) = prank else { return caller };
+        prank.used = true;
+        context.tx.caller = prank.origin.unwrap_or(origin);
+        // revm takes for granted that a caller is in the journal.
+        with_account(context, prank.sender, |_| ());
+        prank.sender
+    }
+
+    fn end(&mut self, context: &mut Context<'_>, succeeded: bool) {
+        let (depth, open) = (self.depth(), self.open.pop().unwrap());
+        context.tx.caller = open.origin;
+        if !open.is_builtin {
+            self.pranks.retain(|&at, prank| {
+                (at != depth || prank.ongoing) && (at <= depth || !self.pranks_end_with_frame)
+            });
+        }
+        if !succeeded {
+            self.lasting[open.lasting..].iter().for_each(|write| write.write(context));
+        }
+        if depth == 0 {
+            self.lasting.clear();
+        }
+    }
+
+    /// The reply of the mock with the longest pattern that fits.
+    fn mocked(
+        &mut self,
+        context: &mut Context<'_>,
+        inputs: &CallInputs,
+        data: &[u8],
+    ) -> Option<Reply> {
+        let mut mocks = self.mocks.iter();
+        let (_, reply) = mocks.rfind(|((callee, start), _)| {
+            *callee == inputs.bytecode_address && data.starts_with(start)
+        })?;
+        let (journal, value) = (&mut context.journaled_state, inputs.transfer_value());
+        let checkpoint = journal.checkpoint();
+        let unpaid = value
+            .and_then(|wei| journal.transfer_loaded(inputs.caller, inputs.target_address, wei));
+        let reply = unpaid.map_or_else(|| reply.clone(), |error| (error.into(), Bytes::new()));
+        if reply.0.is_ok() {
+            journal.checkpoint_commit();
+        } else {
+            journal.checkpoint_revert(checkpoint);
+        }
+        Some(reply)
+    }
+}
+
+impl<'a> Inspector<Context<'a>> for Cheater {
+    fn call(&mut self, context: &mut Context<'a>, inputs: &mut CallInputs) -> Option<CallOutcome> {
+        if self.open.is_empty() {
+            // revm has raised the sender's nonce, which a cheatcode could read or set.
+            with_account(context, inputs.caller, |it| it.unsafe_set_nonce(it.nonce() - 1));
+        }
+        let is_cheatcode = inputs.bytecode_address == CHEATCODE_ADDRESS;
+        let is_console = inputs.bytecode_address == CONSOLE_ADDRESS;
+        inputs.caller = self.begin(context, inputs.caller, is_cheatcode || is_console);
+        let data = inputs.input.bytes(context);
+        let (result, output) = if is_cheatcode {
+            let is_direct = inputs.target_address == CHEATCODE_ADDRESS;
+            let reply = is_direct.then(|| self.cheat(context, inputs.caller, &data)).flatten();
+            self.gave_up |= reply.is_none();
+            reply?
+        } else {
+            self.mocked(context, inputs, &data)?
+        };
+        let result = InterpreterResult { result, output, gas: Gas::new(inputs.gas_limit) };
+        Some(CallOutcome::new(result, inputs.return_memory_offset.clone()))
+    }
+
+    fn call_end(&mut self, context: &mut Context<'a>, _: &CallInputs, outcome: &mut CallOutcome) {
+        self.end(context, outcome.result.is_ok());
+    }
+
+    fn create(
+        &mut self,
+        context: &mut Context<'a>,
+        inputs: &mut CreateInputs,
+    ) -> Option<CreateOutcome> {
+        inputs.set_call(self.begin(context, inputs.caller(), false));
+        None
+    }
+
+    fn create_end(
+        &mut self,
+        context: &mut Context<'a>,
+        _: &CreateInputs,
+        outcome: &mut CreateOutcome,
+    ) {
+        self.end(context, outcome.result.is_ok());
+    }
+}
+
+/// Whether the inspector follows the cheatcode with this signature.
+pub fn follows(signature: &str) -> bool {
+    let hash: B256 = alloy_primitives::keccak256(signature);
+    Cheat::valid_selector(*hash.first_chunk().unwrap())
+}
+
+/// Whether the inspector follows this call only as a transaction of its own.
+pub fn is_deferred(calldata: &[u8]) -> bool {
+    matches!(
+        Cheat::abi_decode(calldata),
+        Ok(Cheat::selectFork(_)
+            | Cheat::makePersistent(_)
+            | Cheat::snapshotState(_)
+            | Cheat::revertToState(_))
+    )
+}

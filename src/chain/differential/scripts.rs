@@ -1,0 +1,190 @@
+//! Puts each cheatcode of the table where a memo or a watch would hide it, if it were not as pure
+//! as it is declared to be. One compiled contract runs the scripts, so that each cheatcode is cheap.
+
+use alloy_sol_types::{SolCall, SolValue, sol};
+
+use super::cheating::{Outside, Plan};
+use super::deck::{Dealer, encode, families, member};
+use super::*;
+use crate::chain::CONSOLE_ADDRESS;
+
+sol! {
+    enum Op { Call, StaticCall, DelegateCall, Create, Look, Write, Emit, Revert, Gas, Frugal }
+
+    struct Step {
+        Op op;
+        address target;
+        bytes data;
+    }
+
+    function play(Step[] steps);
+    function log(string line);
+}
+
+fn script(steps: impl IntoIterator<Item = Step>) -> Vec<u8> {
+    playCall { steps: steps.into_iter().collect() }.abi_encode()
+}
+
+/// A step that calls nothing.
+fn own(op: Op) -> Step {
+    Step { op, target: contract(3), data: Default::default() }
+}
+
+/// A step that has another player run `steps`.
+fn inside(op: Op, player: u8, steps: impl IntoIterator<Item = Step>) -> Step {
+    Step { op, target: contract(player), data: script(steps).into() }
+}
+
+/// A static call of the player that cheatcodes are most often about.
+fn look() -> Step {
+    inside(Op::StaticCall, 3, [own(Op::Look)])
+}
+
+/// A step that calls a cheatcode.
+fn cheat_step(card: &Card, rng: &mut SmallRng) -> Step {
+    let op = *[Op::Call, Op::StaticCall].choose(rng).unwrap();
+    Step { op, target: CHEATCODE_ADDRESS, data: card.calldata.clone().into() }
+}
+
+/// The steps that surround a cheatcode, with `cheats` among them. They are few, so that memos meet
+/// them again.
+fn surroundings(cheats: Vec<Step>, rng: &mut SmallRng) -> Vec<Step> {
+    let allow = encode("allowCheatcodes(address)", contract(2).abi_encode()).into();
+    let allow = Step { op: Op::Call, target: CHEATCODE_ADDRESS, data: allow };
+    let alarm = logCall { line: "assertion failed".into() }.abi_encode().into();
+    let alarm = Step { op: Op::StaticCall, target: CONSOLE_ADDRESS, data: alarm };
+    let mut steps = vec![
+        inside(Op::StaticCall, 2, [cheats[0].clone()]),
+        inside(Op::Call, 1, [allow, inside(Op::StaticCall, 2, [cheats[0].clone()])]),
+        inside(Op::StaticCall, 1, [cheats[1].clone(), look(), own(Op::Look)]),
+        inside(Op::StaticCall, 1, [inside(Op::StaticCall, 3, [own(Op::Look), own(Op::Revert)])]),
+        inside(Op::StaticCall, 1, [alarm]),
+        inside(Op::StaticCall, 1, [own(Op::Gas)]),
+        inside(Op::StaticCall, 1, [inside(Op::Frugal, 3, [own(Op::Look)])]),
+        look(),
+        inside(Op::Call, 3, [own(Op::Write), own(Op::Emit)]),
+        inside(Op::Call, 3, [own(Op::Revert)]),
+        own(Op::Look),
+        own(Op::Write),
+        own(Op::Emit),
+        own(Op::Create),
+    ];
+    steps.extend(cheats);
+    for op in [Op::Call, Op::StaticCall, Op::DelegateCall] {
+        let mut inner = Vec::from_iter(steps.sample(rng, 3).cloned());
+        inner.extend(rng.random_ratio(1, 3).then(|| own(Op::Revert)));
+        steps.push(inside(op, rng.random_range(1..3), inner));
+    }
+    steps
+}
+
+/// A call of one of `signatures` that succeeds in the present state, and changes it if it must.
+/// Most random arguments are refused, and a memo keeps no call in which a cheatcode reverted.
+fn find_card(
+    world: &mut Lockstep,
+    (dealer, signatures): (&Dealer, &[&'static str]),
+    must_change: bool,
+    rng: &mut SmallRng,
+) -> Option<Card> {
+    let chain = &mut world.chains[0];
+    (0..30).map(|_| dealer.deal(member(signatures, rng), rng)).find(|card| {
+        let mark = chain.mark();
+        let succeeded = chain.call(&cheat(&card.calldata)).is_ok_and(|it| it.succeeded());
+        let changed = chain.mark() != mark;
+        chain.rewind(mark);
+        succeeded && (changed || !must_change)
+    })
+}
+
+/// Calls one cheatcode inside static calls, again and again, while others from `company` change
+/// the state.
+fn exercise(
+    (world, outside): &mut (Lockstep, Outside),
+    signature: &'static str,
+    company: &[&'static str],
+    rng: &mut SmallRng,
+) {
+    println!("{signature}");
+    world.reset();
+    let dealer = Dealer::new(rng, contract(3), &script([own(Op::Look)]));
+    let mut positions = Vec::new();
+    for pass in 0..3 {
+        world.chains.iter_mut().for_each(|chain| chain.probes().log_all(false));
+        let changes = (0..4).map_while(|_| find_card(world, (&dealer, company), true, rng));
+        let changes = Vec::from_iter(changes);
+        // The first pass has the starting state, in which nothing has done the cheatcode's work yet.
+        if let Some(change) = changes.first().filter(|_| pass > 0) {
+            world.run(&cheat(&change.calldata), Action::Call);
+        }
+        let card = find_card(world, (&dealer, &[signature]), false, rng);
+        let card = card.unwrap_or_else(|| dealer.deal(signature, rng));
+        let others = [(); 3].map(|()| dealer.deal(member(company, rng), rng));
+        let deck = Vec::from_iter([&card, &card].into_iter().chain(&others).chain(&changes));
+        let cheats = Vec::from_iter(deck.iter().map(|it| cheat_step(it, rng)));
+        // The memo knows the inner call from before the cheatcode, which may alter or record it.
+        let inner = inside(Op::StaticCall, 1, [look()]);
+        let around = [inner.clone(), cheats[0].clone(), inner.clone(), inner];
+        let around = script(around.into_iter().chain(cheats[2..].iter().cloned()));
+        let steps = surroundings(cheats, rng);
+        let probe = inside(Op::StaticCall, 1, [cheat_step(&card, rng)]);
+        let (watched, mut watch) = (script([probe.clone()]), world.watch());
+
+        for round in 0..1 + changes.len().max(1) {
+            // This drops the cheatcode's effects, and leaves whatever the memo has kept of it.
+            world.check(&mut watch, &call_to(0, &watched));
+            if round == 0 {
+                let before = world.position();
+                world.run(&call_to(0, &watched), Action::Call);
+                world.rewind(before);
+            }
+            let mut chosen = Vec::from_iter(steps.sample(rng, 4).cloned());
+            chosen.insert(rng.random_range(0..4), probe.clone());
+            world.run(&call_to(0, &around), Action::Query);
+            let action = *[Action::Call, Action::Call, Action::Query].choose(rng).unwrap();
+            world.run(&call_to(0, &script(chosen)), action);
+            interlude(world, &mut positions, rng);
+            outside.change(rng);
+            if let Some(change) = changes.get(round + 1) {
+                world.run(&cheat(&change.calldata), Action::Call);
+            }
+        }
+    }
+}
+
+fn players(forked: bool, with_revm: bool, rng: &mut SmallRng) -> (Lockstep, Outside) {
+    let code = solidity::compiled("Player", &["--optimize"]).runtime.bytes.to_vec();
+    let codes = [(); 2].map(|()| vec![code.clone(); CONTRACTS.into()]);
+    let (version, set_up) = (EvmVersion::Cancun, Vec::new());
+    let barred = (!with_revm).then(|| contract(2));
+    Plan { version, codes, forked, with_revm, foundry: forked, barred, set_up }.build(rng)
+}
+
+#[test]
+fn every_cheatcode_agrees_in_every_frame() {
+    let mut counts = Counts::default();
+    for seed in seeds(2) {
+        println!("world {seed}");
+        let rng = &mut SmallRng::seed_from_u64(seed);
+        let mut world = players(seed.is_multiple_of(2), false, rng);
+        for family in families() {
+            family.iter().for_each(|signature| exercise(&mut world, signature, &family, rng));
+        }
+        counts += world.0.counts;
+    }
+    counts.assert_varied();
+}
+
+#[test]
+fn scripts_agree_with_revm() {
+    let followed = families().into_iter().flatten().filter(|it| inspector::follows(it));
+    let (followed, mut counts) = (Vec::from_iter(followed), Counts::default());
+    for seed in seeds(4) {
+        println!("world {seed}");
+        let rng = &mut SmallRng::seed_from_u64(seed);
+        let mut world = players(seed.is_multiple_of(2), true, rng);
+        followed.iter().for_each(|signature| exercise(&mut world, signature, &followed, rng));
+        counts += world.0.counts;
+    }
+    counts.assert_varied();
+    assert!(counts.with_revm > counts.transactions / 2);
+}
