@@ -72,9 +72,11 @@ pub(super) struct Tracer {
 }
 
 impl Chain {
-    /// Records all later calls, and turns shortcuts off so that each of them really runs.
+    /// Records all later calls, and runs each of them without shortcuts. While
+    /// [`Recording::Runs`], a watched call is still skipped if its reads are unchanged, since it
+    /// would run the same code again.
     pub fn start_tracing(&mut self, atlas: Arc<dyn Atlas>, recording: Recording) {
-        self.set_shortcuts(false);
+        self.set_shortcuts(recording == Recording::Runs);
         self.machine.tracer = Some(Box::new(Tracer {
             atlas,
             charts: U256Map::default(),
@@ -86,7 +88,7 @@ impl Chain {
     /// Sets the tracer aside with its records and turns shortcuts on, or takes it up again.
     pub fn pause_tracing(&mut self, paused: bool) {
         let tracer = self.machine.tracer.take().or(self.paused_tracer.take());
-        self.set_shortcuts(paused);
+        self.set_shortcuts(paused || tracer.as_ref().is_some_and(|it| it.runs.is_some()));
         *if paused { &mut self.paused_tracer } else { &mut self.machine.tracer } = tracer;
     }
 
@@ -110,10 +112,18 @@ impl Machine {
         self.tracer.as_mut()?.runs.as_mut()
     }
 
+    /// A memo or native code would hide from the tracer what `run` executes.
+    fn without_shortcuts<T>(&mut self, run: impl FnOnce(&mut Self) -> T) -> T {
+        let shortcuts = std::mem::replace(&mut self.shortcuts, false);
+        let result = run(self);
+        self.shortcuts = shortcuts;
+        result
+    }
+
     #[cold]
     pub(super) fn call_traced(&mut self, message: Message, memory: &mut SharedMemory) -> Exit {
         if self.recorder().is_none() {
-            return self.route_call(message, memory);
+            return self.without_shortcuts(|machine| machine.route_call(message, memory));
         }
         let call = TracedCall {
             kind: Some(message.kind),
@@ -150,7 +160,7 @@ impl Machine {
                 ..TracedCall::default()
             });
         }
-        let creation = self.route_creation(inputs, memory);
+        let creation = self.without_shortcuts(|machine| machine.route_creation(inputs, memory));
         if let Some(recorder) = self.recorder() {
             recorder.close(&creation.0, false);
         }

@@ -216,3 +216,29 @@ fn line_ends_and_a_byte_order_mark_change_no_line() {
         }
     }
 }
+
+/// Each entry of the corpus changes what one property reads, so the replay need not evaluate every
+/// property after every entry.
+#[test]
+fn the_replay_evaluates_a_property_only_when_its_reads_have_changed() {
+    let properties = (0..30).map(|key| {
+        format!(
+            "function property_{key}() public view returns (bool) {{ return m[{key}] != 2; }}\n"
+        )
+    });
+    let source = format!(
+        "contract C {{\n{}\n{}\n{}}}",
+        "mapping(uint => uint) m; function set(uint k, uint x) public { m[k % 30] = x | 1; }",
+        "function property_constant() public view returns (bool) { return m[99] == 0; }",
+        String::from_iter(properties)
+    );
+    let project = folder_with(&[("C.sol", &source)]);
+    let root = project.path();
+    run(fuzz(root).args(["--test-limit", "3000"]), 0);
+    let entries = super::read_json(root, "report.json")["stats"]["corpus"].as_u64().unwrap();
+    let lcov = read(root, "corpus/coverage/lcov.info");
+    let mut counts = lcov.lines().filter_map(|line| line.strip_prefix("FNDA:"));
+    let count = counts.find_map(|it| it.strip_suffix(",C.property_constant")).unwrap();
+    assert!(entries > 16 && (1..=8).contains(&count.parse().unwrap()), "{count} of {entries}");
+    assert!(lcov.lines().all(|line| !line.starts_with("DA:") || !line.ends_with(",0")), "{lcov}");
+}
