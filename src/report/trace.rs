@@ -165,7 +165,11 @@ impl<'a> Printer<'a> {
             });
             return (Tone::Faint, format!("[call] {text}"));
         }
-        let artifact = call.chart.map(|chart| &self.atlas.project().artifacts[program(chart).0]);
+        let project = self.atlas.project();
+        // A creation that failed before its code ran has no chart.
+        let unborn = || call.kind.is_none().then(|| project.identify_init(&call.input))?;
+        let artifact = call.chart.map(|chart| program(chart).0).or_else(unborn);
+        let artifact = artifact.map(|artifact| &project.artifacts[artifact]);
         let contract = artifact.map_or("<unknown>", |artifact| &artifact.name);
         let (tag, text) = if let Some(kind) = call.kind {
             let is_proxy = matches!(kind, CallKind::DelegateCall | CallKind::CallCode);

@@ -367,6 +367,47 @@ fn a_reverted_call_moves_the_clock_as_in_forge() {
     );
 }
 
+#[test]
+fn traces_show_the_prank_on_what_fails_before_its_code_runs() {
+    let source = r#"
+        interface Vm {
+            function startPrank(address) external;
+            function mockCall(address, bytes calldata, bytes calldata) external;
+        }
+        contract Box { constructor() payable {} function put() external payable {} }
+        contract Maker {
+            Vm constant vm = Vm(0x7109709ECfa91a80626fF3989D68f67F5b1DD12D);
+            function make() external {
+                vm.startPrank(address(0xBEEF));
+                Box box = new Box{salt: 0}();
+                try box.put{value: 1}() {} catch {}
+                vm.mockCall(address(box), "", "");
+                box.put();
+                try new Box{value: 1}() {} catch {}
+                try new Box{salt: 0}() {} catch {}
+                assert(false);
+            }
+        }"#;
+    let folder = folder_with(&[("Maker.sol", source)]);
+    let run = fuzz(folder.path(), "Maker.sol --target-contracts Maker --test-limit 3");
+    let pattern = regex::Regex::new(
+        r"\[(\w+)\] (?:Box\.constructor|\S+\.put).* \(addr=(\w+).*sender=(\w+)\)",
+    )
+    .unwrap();
+    let rows = pattern.captures_iter(&run.stdout).map(|row| row.extract().1);
+    let rows: Vec<[&str; 3]> = rows.collect();
+    let (first, sender) = (rows[0][1], "0xbeef");
+    let unfunded = Address::left_padding_from(&[0xbe, 0xef]).create(1).to_string();
+    let expected = [
+        ["creation", first, sender],
+        ["call", first, sender],
+        ["call", first, sender],
+        ["creation", &unfunded, sender],
+        ["creation", first, sender],
+    ];
+    assert_eq!(rows, expected, "{}", run.stdout);
+}
+
 /// `MEDUSA_BLESS=1` rewrites the table.
 #[test]
 fn the_manual_lists_every_cheatcode() {

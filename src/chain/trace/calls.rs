@@ -1,11 +1,12 @@
 //! The calls and events of a replay, in order, and the way through the source to each.
 
 use alloy_primitives::{Address, Bytes, Log, U256};
-use revm::interpreter::InstructionResult;
+use revm::interpreter::{CreateInputs, InstructionResult};
 
 use super::Chart;
 use crate::chain::frame::Exit;
-use crate::chain::{CallKind, Status};
+use crate::chain::machine::Machine;
+use crate::chain::{CallKind, CellKind, Status};
 
 /// Past this many bytes, a trace keeps only the calls that lead to its end.
 const MAX_BYTES: usize = 16 << 20;
@@ -23,7 +24,8 @@ pub struct TracedCall {
     pub kind: Option<CallKind>,
     /// The sender, after any prank.
     pub caller: Address,
-    /// The account whose code was called, or the new contract.
+    /// The account whose code was called, or the new contract. It is zero for a creation without a
+    /// prank that failed before its code ran.
     pub address: Address,
     /// The wei sent.
     pub value: U256,
@@ -162,6 +164,28 @@ impl Recorder {
             self.kept = self.trace.entries.len();
         }
         self.open.pop();
+    }
+}
+
+/// A call may be mocked, and a call or a creation may fail, before its code runs. So a prank is
+/// recorded when it is applied.
+impl Machine {
+    #[inline]
+    pub(in crate::chain) fn trace_pranked_call(&mut self, sender: Address) {
+        if let Some(call) = self.recorder().and_then(Recorder::running) {
+            call.caller = sender;
+        }
+    }
+
+    pub(in crate::chain) fn trace_pranked_creation(&mut self, inputs: &CreateInputs) {
+        if self.recorder().is_none() {
+            return;
+        }
+        let creator = self.store.account(inputs.caller());
+        let nonce = self.read_field(creator, CellKind::Nonce).saturating_to();
+        if let Some(call) = self.recorder().and_then(Recorder::running) {
+            (call.caller, call.address) = (inputs.caller(), inputs.created_address(nonce));
+        }
     }
 }
 
