@@ -12,7 +12,7 @@ use alloy_primitives::{Address, B256, Bytes, U64, U256, hex, keccak256};
 use serde::{Deserialize, Serialize};
 use tracing::warn;
 
-use crate::config::SecretUrl;
+use crate::config::{SecretUrl, secrets};
 
 /// The fields of a block that we use, by their names in JSON-RPC.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -99,6 +99,10 @@ pub(super) fn append(path: &Path, record: &Record) {
     write_in_folder(path, |_| {
         // The line break comes first, to end whatever a crash left.
         let line = format!("\n{}", serde_json::to_string(record)?);
+        // A contract may use a secret as a slot, and users keep this folder between CI runs.
+        if secrets::redact(&line) != line {
+            return Ok(());
+        }
         File::options().create(true).append(true).open(path)?.write_all(line.as_bytes())
     });
 }
@@ -109,5 +113,23 @@ fn write_in_folder(path: &Path, write: impl FnOnce(&Path) -> io::Result<()>) {
     let folder = path.parent().expect("cache files are in a folder");
     if let Err(error) = fs::create_dir_all(folder).and_then(|()| write(folder)) {
         WARNING.call_once(|| warn!("Cannot keep fetched state in {}: {error}", folder.display()));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_slot_that_is_a_secret_is_not_kept() {
+        let key = "0x7d1b62d7a3c45e80f17d2b96c8e3a5417bd06e29f4c1738a5d92e6b04c7f3a55";
+        secrets::register("SLOT", key);
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("block.jsonl");
+        for slot in [key.parse().unwrap(), U256::ONE] {
+            append(&path, &Record::Answer(Question::Slot(Address::ZERO, slot), U256::ZERO));
+        }
+        let kept = Vec::from_iter(read_records(&path));
+        assert!(matches!(kept[..], [Record::Answer(Question::Slot(_, U256::ONE), _)]));
     }
 }
