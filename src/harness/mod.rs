@@ -67,6 +67,10 @@ pub struct Harness {
     /// By artifact: the functions and weights of an instance that a fuzzed call creates. Empty if
     /// such contracts are not called.
     pub when_created: Vec<Vec<(FunctionId, f64)>>,
+    /// For a Foundry suite that calls created contracts: the compiled contracts that its set-up put
+    /// in place with `vm.etch`. As in forge, each becomes a target once a call touches it, and so
+    /// does code that a call etches. `None` if etched code is never called.
+    pub etched: Option<Vec<(Address, usize)>>,
     /// Who sends calls. Never empty.
     pub senders: Vec<Address>,
     /// Any other account without code may send too, unless it is excluded.

@@ -162,6 +162,7 @@ impl Plan {
             targets: deployment.targets.clone(),
             callables: Vec::new(),
             when_created: Vec::new(),
+            etched: None,
             senders: self.settings.calls.senders.clone(),
             any_sender: false,
             excluded_senders: Vec::new(),

@@ -4,7 +4,7 @@ use alloy_primitives::map::{AddressMap, HashSet, U256Map};
 use alloy_primitives::{Address, U256};
 use anyhow::Result;
 
-use crate::chain::Chain;
+use crate::chain::{CellKind, Chain, Mark};
 use crate::harness::{Callable, Harness};
 use crate::sequence::{Call, FunctionId};
 
@@ -70,6 +70,34 @@ impl Contracts {
             }
         }
         Ok(())
+    }
+
+    /// Takes in the [etched](Harness::etched) contracts that the last call, which succeeded, has
+    /// touched or put in place since `before`. Returns whether there were any.
+    pub fn discover_etched(&mut self, chain: &mut Chain, harness: &Harness, before: Mark) -> bool {
+        let Some(etched) = &harness.etched else { return false };
+        let count = self.created.len();
+        for &(address, artifact) in etched {
+            let is_read =
+                || chain.reads().any(|it| it.address == address && it.kind == CellKind::Code);
+            if !self.knows(address) && is_read() {
+                self.add(harness, Instance { address, artifact });
+            }
+        }
+        let written = chain.writes_since(before).filter(|(it, ..)| it.kind == CellKind::Code);
+        for address in Vec::from_iter(written.map(|(location, ..)| location.address)) {
+            if !self.knows(address)
+                && let Some(artifact) = harness.build.project.identify(&chain.code(address))
+            {
+                self.add(harness, Instance { address, artifact });
+            }
+        }
+        self.created.len() > count
+    }
+
+    fn knows(&self, address: Address) -> bool {
+        self.initial_code.contains_key(&address)
+            || self.created.iter().any(|it| it.address == address)
     }
 
     pub fn add(&mut self, harness: &Harness, instance @ Instance { address, artifact }: Instance) {

@@ -226,7 +226,7 @@ impl Runner {
         let outcome = outcome
             .with_context(|| During(context.harness.build.catalog[call.function].full_name()))?;
         context.before_call = before;
-        let changed = if outcome.succeeded() {
+        let mut changed = if outcome.succeeded() {
             context.chain.changed_since(before)
         } else {
             // forge keeps the `warp` and `roll` of a reverted call, so tests fail there at times
@@ -237,6 +237,11 @@ impl Runner {
         };
         if !context.chain.created().is_empty() {
             context.contracts.discover(&mut context.chain, &context.harness)?;
+        }
+        if context.harness.etched.is_some() && outcome.succeeded() {
+            // Gaining a target is a change, or the call would be left out of its sequence.
+            changed |=
+                context.contracts.discover_etched(&mut context.chain, &context.harness, before);
         }
         context.starved |= outcome.starved && changed;
         context.starved_now = outcome.starved;

@@ -9,7 +9,7 @@ use tracing::{info, warn};
 
 use super::{AFTER_INVARIANT, invariant_rule};
 use crate::chain::{
-    CHEATCODE_ADDRESS, CONSOLE_ADDRESS, CREATE2_DEPLOYER, Chain, Outcome, Transaction,
+    CHEATCODE_ADDRESS, CONSOLE_ADDRESS, CREATE2_DEPLOYER, CellKind, Chain, Outcome, Transaction,
 };
 use crate::config::Settings;
 use crate::harness::deployer::Deployment;
@@ -83,6 +83,7 @@ impl<'a> Suite<'a> {
             .iter()
             .map(|it| (it.address, self.build.catalog[it.function].artifact));
         harness.deployed = harness.deployed.iter().copied().chain(called).unique().collect();
+        harness.etched = (!listing.when_created.is_empty()).then(|| self.etched(harness));
         self.list_senders(harness)?;
         harness.fixtures = self.fixtures()?;
         Ok(true)
@@ -111,6 +112,16 @@ impl<'a> Suite<'a> {
             info!("Skipping {}, which calls vm.skip", self.build.catalog[test].full_name());
         }
         Ok(skips)
+    }
+
+    /// The accounts with a compiled contract's code that the set-up did not create.
+    fn etched(&mut self, harness: &Harness) -> Vec<(Address, usize)> {
+        let cells = harness.image.state().cells().iter().map(|(location, _)| location);
+        let accounts = cells.filter(|it| it.kind == CellKind::Code).map(|it| it.address);
+        let unknown = accounts.filter(|address| harness.deployed.iter().all(|it| it.0 != *address));
+        Vec::from_iter(unknown.filter_map(|address| {
+            Some((address, self.build.project.identify(&self.chain.code(address))?))
+        }))
     }
 
     fn list_senders(&mut self, harness: &mut Harness) -> Result<()> {

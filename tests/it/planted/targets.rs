@@ -113,6 +113,14 @@ pub const TARGETINGS: &[Targeting] = &[
         contracts: "contract Parent# { Handler# public child = new Handler#(); }",
         variants: DEPLOYED,
     },
+    // Etched code becomes a target once a call has touched it, unless the suite lists its targets.
+    Targeting {
+        deploy: "h = Handler#(address(0xe7c4ed)); vm.etch(address(h), type(Handler#).runtimeCode); \
+            decoy = address(new Caller#());",
+        contracts: "contract Caller# { function call() external { \
+            Progress(address(0xe7c4ed)).tick(); } }",
+        variants: FOUND_LATER,
+    },
     // A contract that a call creates becomes a target, unless the suite lists its targets.
     Targeting {
         deploy: "decoy = address(new Factory#()); h = Handler#(vm.computeCreateAddress(decoy, 1));",
