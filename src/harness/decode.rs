@@ -9,8 +9,7 @@ use itertools::Itertools;
 use super::Build;
 use crate::chain::{ASSUME_REVERT, Encoded, Outcome, Status};
 use crate::compile::Artifact;
-use crate::config::secrets;
-use crate::sequence::{escape_controls, value_text};
+use crate::sequence::{message_text, value_text};
 
 /// The selector of `Error(string)`.
 const ERROR: [u8; 4] = hex!("08c379a0");
@@ -95,7 +94,7 @@ impl Build {
     /// What revert data says: a message, a panic, a custom error with its arguments, or hex.
     pub fn revert_text(&self, data: &[u8]) -> String {
         if let Some(message) = error_message(data) {
-            return escape_controls(&String::from_utf8_lossy(message));
+            return message_text(&String::from_utf8_lossy(message));
         }
         if let Some(code) = panic_code(data) {
             return format!("panic: {} ({code:#04x})", panic_text(code));
@@ -103,8 +102,7 @@ impl Build {
         if data == ASSUME_REVERT {
             return "vm.assume(false)".to_owned();
         }
-        self.custom_error(data)
-            .unwrap_or_else(|| secrets::redact(&hex::encode_prefixed(data)).into())
+        message_text(&self.custom_error(data).unwrap_or_else(|| hex::encode_prefixed(data)))
     }
 
     fn custom_error(&self, data: &[u8]) -> Option<String> {
@@ -131,7 +129,7 @@ impl Build {
     pub fn outcome_text(&self, outcome: &Outcome) -> String {
         match &outcome.assertion {
             Some(assertion) if assertion.message.is_empty() => "assertion failed".to_owned(),
-            Some(assertion) => escape_controls(&assertion.message),
+            Some(assertion) => message_text(&assertion.message),
             None => self.ending_text(outcome.status, &outcome.output),
         }
     }
@@ -155,10 +153,10 @@ impl Build {
 
     /// An event as `Name(arguments)`, or as hex.
     pub fn event_text(&self, log: &LogData) -> String {
-        match self.decode_event(log) {
+        message_text(&match self.decode_event(log) {
             Some(decoded) => call_text(&decoded.event.name, &decoded.arguments),
             None => format!("log(topics [{}], data {})", log.topics().iter().join(", "), log.data),
-        }
+        })
     }
 }
 

@@ -5,7 +5,7 @@ use alloy_primitives::{B256, LogData, Selector, b256};
 use super::{Cause, Context, Way};
 use crate::chain::{Emitted, Outcome, Status};
 use crate::harness::{Build, error_message, panic_code, string_argument};
-use crate::sequence::escape_controls;
+use crate::sequence::message_text;
 
 /// The topics of DSTest's `log(string)` and `log_named_string(string,string)`.
 const LOG: B256 = b256!("0x41304facd9323d75b11bcdd609cb38effffdb05710f7caf0e9b16c6d9d709f50");
@@ -78,7 +78,7 @@ fn text_of<'a>(build: &Build, log: &'a LogData) -> Option<&'a [u8]> {
 }
 
 fn printable(message: &[u8]) -> String {
-    escape_controls(&String::from_utf8_lossy(message))
+    message_text(&String::from_utf8_lossy(message))
 }
 
 /// The way of the failure that an `AssertionFailed` event stands for; `None` for other events.

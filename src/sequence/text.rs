@@ -7,6 +7,9 @@ use itertools::Itertools;
 use super::{Arguments, Call, Catalog, Step, children};
 use crate::config::secrets;
 
+/// The most bytes that are shown of a revert reason, an assertion's message or an event.
+const MAX_MESSAGE: usize = 2000;
+
 /// A step on one line, such as `Vault.deposit(7) from 0x…, value 1, after 60 seconds and 1 block`.
 pub fn step_text(catalog: &Catalog, step: &Step) -> String {
     let delay = step.delay();
@@ -63,7 +66,18 @@ pub fn escape_controls(text: &str) -> String {
         escaped.extend(plain.escape_debug());
         escaped.push_str(&piece[plain.len()..]);
     }
-    escaped
+    // CI runners obey their old form of command, such as `##[error]`, anywhere in a line.
+    escaped.replace("##[", r"##\[")
+}
+
+/// A message from a contract, [safe to print](escape_controls) and cut to a length that is.
+pub fn message_text(message: &str) -> String {
+    let mut text = escape_controls(message);
+    let kept = text.floor_char_boundary(MAX_MESSAGE);
+    if let left_out @ 1.. = text.len() - kept {
+        text.replace_range(kept.., &format!("… ({left_out} more bytes)"));
+    }
+    text
 }
 
 fn list(values: &[DynSolValue]) -> String {

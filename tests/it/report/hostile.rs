@@ -84,3 +84,30 @@ fn hostile_text_stays_text() {
         "{verdicts:?}"
     );
 }
+
+#[test]
+fn a_huge_message_is_cut_and_no_message_is_a_workflow_command() {
+    let source = r###"contract C {
+        error Huge(string text);
+        event AssertionFailed(string text);
+        function huge() internal pure returns (string memory) { return string(new bytes(1 << 20)); }
+        function emits() external { emit AssertionFailed(huge()); }
+        function property_string() external pure returns (bool) { revert(huge()); }
+        function property_error() external pure returns (bool) { revert Huge(huge()); }
+        function property_raw() external pure returns (bool) { assembly { revert(0, 1048576) } }
+        function property_command() external pure returns (bool) { revert("a ###[error]b ##[group]"); }
+    }"###;
+    let config = "fuzzing:\n  testLimit: 20\n  transactionGasLimit: 100000000\n  blockGasLimit: 100000000\n  testing:\n    \
+        stopOnFailedTest: false\n    assertionTesting: {failOnAssertionEvent: true}";
+    let project = crate::support::folder_with(&[("C.sol", source), ("medusa.yaml", config)]);
+    let run = crate::command::fuzz(project.path(), "--junit-report junit.xml");
+    assert_eq!(run.failed().len(), 5, "{}", run.stderr);
+    let junit = std::fs::read_to_string(project.path().join("junit.xml")).unwrap();
+    for text in [run.stdout, run.stderr, run.report.to_string(), junit] {
+        assert!(
+            text.len() < 100_000 && !text.contains("##["),
+            "{}",
+            &text[..text.floor_char_boundary(5000)]
+        );
+    }
+}
