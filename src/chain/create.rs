@@ -20,6 +20,8 @@ use super::store::{AccountId, CellKind};
 /// The bits of a `Fate` cell.
 pub(super) const CREATED: usize = 0;
 pub(super) const DESTROYED: usize = 1;
+/// A cheatcode set the account's balance or nonce in a frame that has not reverted.
+pub(super) const CHEATED: usize = 2;
 
 /// How a creation ended, and the new contract if it succeeded.
 pub(super) type Creation = (Exit, Option<Address>);

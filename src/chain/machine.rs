@@ -70,6 +70,8 @@ pub(super) struct Gathered {
     pub fleeting: Vec<CellId>,
     /// Cheatcode writes that outlast the revert of an inner frame.
     pub sticky: Vec<(CellId, U256)>,
+    /// The balances and nonces among those cells, in a Foundry project.
+    pub cheated: Vec<CellId>,
     /// The gas that halts took without using it.
     pub burnt: u64,
     /// The gas charged for calls that the `STATICCALL` memo answered.

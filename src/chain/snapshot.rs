@@ -21,6 +21,8 @@ pub struct Snapshot {
     realms: Vec<(usize, Realm)>,
     codes: Vec<(U256, Bytes)>,
     cheats: Option<Arc<CheatState>>,
+    /// The bytes that `cheats` has gained since the starting state.
+    cheat_bytes: usize,
 }
 
 impl Snapshot {
@@ -30,13 +32,14 @@ impl Snapshot {
     }
 
     pub(super) fn without_cheats(self) -> Self {
-        Self { cheats: None, ..self }
+        Self { cheats: None, cheat_bytes: 0, ..self }
     }
 
     /// Roughly the bytes that it keeps alive.
     pub fn size(&self) -> usize {
         size_of_val(&*self.cells)
             + size_of_val(&*self.realms)
+            + self.cheat_bytes
             + self.codes.iter().map(|(_, code)| code.len()).sum::<usize>()
     }
 }
@@ -100,7 +103,9 @@ impl Machine {
         let mut cells = Vec::new();
         for (cell, value) in self.difference_at(mark) {
             if cell == Env::Cheats.cell() {
-                snapshot.cheats = Some(self.cheats.version(value));
+                let cheats = self.cheats.version(value);
+                snapshot.cheat_bytes = cheats.size().saturating_sub(self.cheats.frozen().size());
+                snapshot.cheats = Some(cheats);
                 continue;
             }
             let location = self.store.location(cell);

@@ -188,6 +188,9 @@ impl Machine {
 
     fn end(&mut self, checkpoint: Checkpoint, keep: bool) {
         self.gathered.sticky.clear();
+        if !self.gathered.cheated.is_empty() {
+            self.drop_untouched_writes(checkpoint.mark);
+        }
         if keep {
             self.bury();
             for &cell in &self.gathered.fleeting {

@@ -5,8 +5,9 @@ use alloy_sol_types::sol;
 
 use super::keys::Wallet;
 use super::table::{Answer, Purity, Table, overloads, require};
+use crate::chain::create::CHEATED;
 use crate::chain::machine::{Builtin, Machine};
-use crate::chain::store::{AccountId, CellId, CellKind};
+use crate::chain::store::{AccountId, CellId, CellKind, Mark};
 
 sol! {
     function deal(address account, uint256 balance);
@@ -21,7 +22,7 @@ sol! {
 pub(super) fn declare(table: &mut Table) {
     table.add(Purity::Stateful, |cx, call: dealCall| {
         let cell = field(cx, call.account, CellKind::Balance);
-        cx.write_sticky(cell, call.balance);
+        cx.write_account_field(cell, call.balance);
         Ok(())
     });
     // `load` warms its slot without paying, so the call memo would miscount the gas.
@@ -76,7 +77,7 @@ fn nonce(machine: &mut Machine, address: Address) -> u64 {
 
 fn set_nonce(machine: &mut Machine, address: Address, nonce: u64) -> Answer {
     let cell = field(machine, address, CellKind::Nonce);
-    machine.write_sticky(cell, U256::from(nonce));
+    machine.write_account_field(cell, U256::from(nonce));
     Ok(())
 }
 
@@ -85,5 +86,36 @@ fn no_precompile(machine: &mut Machine, address: Address) -> Answer<AccountId> {
     match machine.builtin(account) {
         Some(Builtin::Precompile(_)) => Err(format!("{address} is a precompile").into()),
         _ => Ok(account),
+    }
+}
+
+impl Machine {
+    /// Sets a balance or a nonce. As in forge, the revert of an inner frame does not undo that.
+    fn write_account_field(&mut self, cell: CellId, value: U256) {
+        self.write_sticky(cell, value);
+        if self.follows_forge() {
+            self.set_fate(self.store.cell(cell).owner, CHEATED);
+            self.gathered.cheated.push(cell);
+        }
+    }
+
+    /// forge commits only the accounts that a transaction touched outside reverted frames. So a
+    /// balance or nonce that was set in a reverted frame ends with the transaction that began at
+    /// `start`, unless the account was also written to or, being a contract, called.
+    pub(in crate::chain) fn drop_untouched_writes(&mut self, start: Mark) {
+        while let Some(cell) = self.gathered.cheated.pop() {
+            let store = &mut self.store;
+            let account = store.cell(cell).owner;
+            let (fate, code) =
+                (store.field(account, CellKind::Fate), store.field(account, CellKind::Code));
+            let mut writes =
+                store.log_since(start).iter().filter(|it| store.cell(it.0).owner == account);
+            let is_touched = store.peek(fate).bit(CHEATED)
+                || writes.nth(1).is_some()
+                || (!store.peek(code).is_zero() && store.warmed.contains(&code));
+            if !is_touched {
+                store.write(cell, store.original(cell));
+            }
+        }
     }
 }

@@ -35,6 +35,12 @@ pub(super) struct Snapshots {
     next_id: U256,
 }
 
+impl Snapshots {
+    pub fn size(&self) -> usize {
+        self.saved.values().map(|saved| saved.cells.size()).sum()
+    }
+}
+
 pub(super) fn declare(table: &mut Table) {
     for name in ["snapshotState", "snapshot"] {
         table.overload(Purity::Stateful, name, |cx, ()| Ok(save(cx)));

@@ -46,6 +46,15 @@ pub(in crate::chain) struct CheatState {
     pub(super) has_recorded: bool,
 }
 
+impl CheatState {
+    /// Roughly the bytes of the parts that can grow with each call: snapshots and recorded events.
+    pub(in crate::chain) fn size(&self) -> usize {
+        let events = self.events.iter().flatten().flat_map(|logs| logs.iter());
+        self.snapshots.size()
+            + events.map(|log| size_of::<Log>() + log.data.data.len()).sum::<usize>()
+    }
+}
+
 /// What cheatcodes keep until the end of the transaction.
 #[derive(Default)]
 pub(super) struct Passing {
@@ -161,6 +170,11 @@ impl Cheats {
 
     pub fn version(&self, number: U256) -> Arc<CheatState> {
         self.versions[number.to::<usize>()].clone()
+    }
+
+    /// The version that the chain starts from.
+    pub fn frozen(&self) -> &CheatState {
+        &self.versions[self.base - 1]
     }
 
     pub fn add_version(&mut self, state: Arc<CheatState>) -> U256 {

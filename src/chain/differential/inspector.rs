@@ -271,6 +271,9 @@ impl Cheater {
             });
         }
         if !succeeded {
+            // Whether such a write outlasts a Foundry transaction is checked against forge itself.
+            self.gave_up |=
+                depth > 0 && !self.pranks_end_with_frame && self.lasting.len() > open.lasting;
             self.lasting[open.lasting..].iter().for_each(|write| write.write(context));
         }
         if depth == 0 {

@@ -107,8 +107,17 @@ pub const GATES: &[Gate] = &[
         &["vm.deal(RELAY, RELAY.balance + N);"],
         &["vm.deal(RELAY, N);"],
     ),
-    // A `deal` outlasts an inner revert. Whether it outlasts the fuzzed call too is not planted:
-    // forge then keeps the balance only if something else touches the account.
+    // A `deal` in a frame that reverts outlasts the fuzzed call only if the account is touched.
+    gate(
+        "stranger",
+        [
+            "relay(false, address(vm), abi.encodeCall(vm.deal, (address(0xdea1), N))); $",
+            "ok = address(0xdea1).balance >= N;",
+        ],
+        &["vm.deal(address(this), 1); payable(address(0xdea1)).transfer(1);"],
+        &[""],
+    ),
+    // Within the call, such a `deal` stays in any case.
     gate(
         "balance",
         [
