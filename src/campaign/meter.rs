@@ -1,9 +1,12 @@
 //! Shares out the call limit and adds up the totals, in batches so that workers seldom meet.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
+
+use parking_lot::Mutex;
 
 use super::Stats;
 use crate::chain::{Interrupted, Outcome};
@@ -22,7 +25,8 @@ pub(super) struct Totals {
     gas: AtomicU64,
     gas_executed: AtomicU64,
     pub sequences: AtomicU64,
-    pub branches: AtomicU64,
+    /// The [name](crate::chain::Chain::edge_name) of each edge that any worker has taken.
+    pub edges: Mutex<HashSet<(u64, u32)>>,
     /// The campaign's age in milliseconds, as of its thread's last tick. Workers read this before
     /// each step, where the system's clock would be too slow.
     pub millis: AtomicU64,
@@ -35,7 +39,7 @@ impl Totals {
             reverts: self.reverts.load(Relaxed),
             gas: self.gas.load(Relaxed),
             gas_executed: self.gas_executed.load(Relaxed),
-            branches: self.branches.load(Relaxed),
+            branches: self.edges.lock().len() as u64,
             ..Stats::default()
         }
     }

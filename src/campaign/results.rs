@@ -1,5 +1,6 @@
 //! What a run returns.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use alloy_primitives::Bytes;
@@ -24,6 +25,8 @@ pub struct Results {
     pub errors: Vec<anyhow::Error>,
     /// It was stopped from outside.
     pub interrupted: bool,
+    /// The edges of all campaigns, which may share contracts.
+    pub(super) edges: HashSet<(u64, u32)>,
 }
 
 /// A test whose harness was skipped, not reached or not deployed, or that cannot be called.
@@ -113,7 +116,7 @@ impl Results {
             gas: sum.gas.saturating_add(stats.gas),
             gas_executed: sum.gas_executed.saturating_add(stats.gas_executed),
             seconds: sum.seconds + stats.seconds,
-            branches: sum.branches + stats.branches,
+            branches: self.edges.len() as u64,
             corpus: sum.corpus + stats.corpus,
         })
     }

@@ -186,7 +186,7 @@ impl Books<'_> {
     }
 
     fn note_growth(&mut self) {
-        let branches = self.shared.totals.branches.load(Relaxed);
+        let branches = self.shared.totals.stats().branches;
         if branches > self.growth.last().map_or(0, |&(_, known)| known) {
             self.growth.push((self.shared.started.elapsed().as_secs_f64(), branches));
             self.emit(Event::NewCoverage { branches });
@@ -288,6 +288,7 @@ impl Books<'_> {
             growth: std::mem::take(&mut self.growth),
         };
         self.emit(Event::SuiteStopped(&results));
+        run.edges.extend(shared.totals.edges.lock().iter());
         run.errors.append(&mut self.errors);
         self.ledger.archive.warnings(&results.tests).for_each(|warning| run.warn(warning));
         results

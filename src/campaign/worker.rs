@@ -219,7 +219,9 @@ impl<'a> Worker<'a> {
         let shared = self.shared;
         let harvest = std::mem::take(&mut self.search.trial.harvest);
         if !harvest.entries.is_empty() {
-            shared.totals.branches.fetch_max(self.search.trial.edges.covered(), Relaxed);
+            let trial = &mut self.search.trial;
+            let (edges, chain) = (trial.edges.take_new(), trial.runner.chain());
+            shared.totals.edges.lock().extend(edges.into_iter().map(|edge| chain.edge_name(edge)));
         }
         for (start, novelty) in harvest.entries {
             if novelty > Novelty::None && origin != Origin::Sibling {

@@ -161,6 +161,15 @@ impl Codes {
         shape
     }
 
+    /// The hash of the shape that has this edge, and the edge's number within that shape.
+    pub fn edge_name(&self, edge: u32) -> (u64, u32) {
+        let mut names = self.shapes.values().filter_map(|shape| {
+            let number = edge.checked_sub(2 * shape.first_branch)?;
+            (number < 2 * shape.sites.branches).then_some((shape.hash, number))
+        });
+        names.next().expect("only shapes have edges")
+    }
+
     /// The number of branches or of comparisons in all code, whichever is greater.
     #[inline]
     pub fn sites(&self) -> u32 {

@@ -236,6 +236,11 @@ impl Chain {
         &mut self.machine.probes
     }
 
+    /// A name for one of this chain's edges that is the same on every chain.
+    pub fn edge_name(&self, edge: u32) -> (u64, u32) {
+        self.machine.codes.edge_name(edge)
+    }
+
     /// The present state, to rewind to. It costs nothing.
     pub fn mark(&self) -> Mark {
         self.machine.store.mark()

@@ -28,13 +28,14 @@ pub enum Novelty {
 #[derive(Clone, Default)]
 pub struct Edges {
     edges: Vec<Edge>,
-    covered: u64,
+    /// The edges that were first taken since [`Self::take_new`].
+    new: Vec<u32>,
 }
 
 impl Edges {
-    /// The number of distinct edges.
-    pub fn covered(&self) -> u64 {
-        self.covered
+    /// The edges that were first taken since the last call of this.
+    pub fn take_new(&mut self) -> Vec<u32> {
+        std::mem::take(&mut self.new)
     }
 
     /// The number of calls that took an edge.
@@ -62,7 +63,7 @@ impl Edges {
             let owner = &mut known.length[usize::from(reverted)];
             let bucket = if reverted { 0 } else { bucket(count) };
             if *owner == 0 {
-                self.covered += u64::from(known.calls == 1);
+                self.new.extend((known.calls == 1).then_some(edge));
                 novelty = Novelty::Edge;
             } else if length > *owner / 2 {
                 if bucket & !known.buckets != 0 {
@@ -123,6 +124,6 @@ mod tests {
         assert_eq!(merge(&mut edges, 1, false, 6), (Novelty::None, 0));
         assert_eq!(merge(&mut edges, 5, false, 10), (Novelty::Count, 1));
         assert_eq!(merge(&mut edges, 6, false, 5), (Novelty::None, 1));
-        assert_eq!((edges.covered(), edges.calls(7)), (1, 5));
+        assert_eq!((edges.take_new(), edges.calls(7)), (vec![7], 5));
     }
 }

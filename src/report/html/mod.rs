@@ -112,7 +112,8 @@ fn grow<'a>(
 fn plot(results: &Results) -> String {
     let total = results.stats();
     let x = |seconds: f64| (1000.0 * seconds / total.seconds.max(1e-9)).min(1000.0) as u64;
-    let y = |branches: u64| 1000 - (1000 * branches / total.branches.max(1)).min(1000);
+    let top: u64 = results.suites.iter().map(|suite| suite.stats.branches).sum();
+    let y = |branches: u64| 1000 - (1000 * branches / top.max(1)).min(1000);
     let (mut points, mut seconds, mut branches) = (vec![(0, 1000)], 0.0, 0);
     for suite in &results.suites {
         let end = (suite.stats.seconds, suite.stats.branches);

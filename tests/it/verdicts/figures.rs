@@ -52,3 +52,15 @@ fn the_corpus_figure_is_what_the_directory_holds() {
         assert_eq!(stat(&run, "corpus"), files as u64, "{flags}");
     }
 }
+
+#[test]
+fn a_branch_counts_once_however_many_workers_and_campaigns_take_it() {
+    let branches = |source: &str, flags: &str| {
+        stat(&fuzz(foundry("", source).path(), &format!("--test-limit 6000 {flags}")), "branches")
+    };
+    let alone = branches(BRANCHY, "");
+    assert_eq!(branches(BRANCHY, "--workers 4"), alone);
+    // The second suite adds the few branches of its own dispatcher, and none of the handler's.
+    let both = branches(&format!("{BRANCHY} contract B is Base {{}}"), "");
+    assert!((alone..alone + alone / 2).contains(&both), "{alone}, then {both}");
+}
