@@ -246,4 +246,26 @@ mod tests {
         assert_eq!(survivors(true), [2, 3, 5]);
         assert_eq!(survivors(false), [1, 2, 3, 5]);
     }
+
+    #[test]
+    fn sequences_count_against_the_budget_and_edges_stay() {
+        const BUDGET: usize = 8 << 20;
+        let (mut pool, mut rng) = (Pool::new(BUDGET, true), SmallRng::seed_from_u64(1));
+        let waits = || vec![Step::NoCall(Delay::default()); 200];
+        let (trunk, edge) =
+            (Path::default().extended(waits()), Feature::Edge { edge: 0, reverted: false });
+        for feature in
+            [edge].into_iter().chain((0..2000).map(|cell| Feature::Magnitude { cell, class: 1 }))
+        {
+            let last = Step::NoCall(Delay::default());
+            let seed =
+                Seed { prefix: trunk.extended(waits()), last, reverted: false, live: [].into() };
+            pool.add(Start { seed: Arc::new(seed), state: None }, &[feature], 0, &mut rng);
+        }
+        // The trunk counts once, so nearly all of the sequences' half goes to the entries' own steps.
+        let own_steps = pool.alive.len() * size_of_val(&waits()[..]);
+        assert!((BUDGET * 9 / 20..=BUDGET / 2).contains(&own_steps), "{own_steps}");
+        assert!(pool.owner(edge).is_some());
+        assert_eq!(pool.owners.len(), pool.alive.len());
+    }
 }

@@ -121,3 +121,16 @@ fn clean_spares_the_failures_of_other_contracts() {
     edit(project.path(), "C.sol", "function fA", "function gA");
     assert_eq!(failures_after_cleaning(), 0);
 }
+
+/// The corpus was written by the release that introduced format version 1.
+#[test]
+fn files_of_format_version_1_load_and_still_fail() {
+    let project = crate::support::copy_of("released");
+    let run = fuzz(project.path(), "--corpus-dir corpus --test-limit 1");
+    let failed =
+        ["Released.afterInvariant()", "Released.invariant_low()", "Released.test_small(uint256)"];
+    assert_eq!(run.failed(), failed.into(), "{}", run.stderr);
+    assert!(failed.iter().all(|test| run.test(test)["foundAtCall"] == 0), "{}", run.report);
+    assert!(!run.stderr.contains("warning"), "{}", run.stderr);
+    assert!(run.report["stats"]["corpus"].as_u64().unwrap() >= 8);
+}
