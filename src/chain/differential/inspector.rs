@@ -257,12 +257,13 @@ impl Cheater {
         let Some(prank) = prank else { return caller };
         prank.used = true;
         context.tx.caller = prank.origin.unwrap_or(origin);
-        // revm takes for granted that a caller is in the journal.
-        with_account(context, prank.sender, |_| ());
+        // revm takes for granted that a caller is in the journal, and is marked for the commit.
+        with_account(context, prank.sender, |it| it.touch());
         prank.sender
     }
 
-    fn end(&mut self, context: &mut Context<'_>, succeeded: bool) {
+    fn end(&mut self, context: &mut Context<'_>, result: &mut InterpreterResult) {
+        let succeeded = result.is_ok();
         let (depth, open) = (self.depth(), self.open.pop().unwrap());
         context.tx.caller = open.origin;
         if !open.is_builtin {
@@ -278,6 +279,9 @@ impl Cheater {
         }
         if depth == 0 {
             self.lasting.clear();
+            // An `SSTORE` after `store` can take back a refund that was never given, and revm would
+            // read the negative sum as a huge one.
+            result.gas.set_refund(result.gas.refunded().max(0));
         }
     }
 
@@ -329,7 +333,7 @@ impl<'a> Inspector<Context<'a>> for Cheater {
     }
 
     fn call_end(&mut self, context: &mut Context<'a>, _: &CallInputs, outcome: &mut CallOutcome) {
-        self.end(context, outcome.result.is_ok());
+        self.end(context, &mut outcome.result);
     }
 
     fn create(
@@ -347,7 +351,7 @@ impl<'a> Inspector<Context<'a>> for Cheater {
         _: &CreateInputs,
         outcome: &mut CreateOutcome,
     ) {
-        self.end(context, outcome.result.is_ok());
+        self.end(context, &mut outcome.result);
     }
 }
 
