@@ -233,7 +233,7 @@ impl Runner {
             // that no successful call reaches.
             context.harness.settings.dialect == Dialect::Foundry
                 && !outcome.discarded()
-                && context.chain.keep_clock()
+                && context.chain.keep_clock_and_draws()
         };
         if !context.chain.created().is_empty() {
             context.contracts.discover(&mut context.chain, &context.harness)?;

@@ -80,23 +80,24 @@ fn set(machine: &mut Machine, field: Env, value: U256) -> Answer {
 }
 
 impl Chain {
-    /// After a transaction that reverted, sets the timestamp and the block number to where its
-    /// `warp` and `roll` had put them, as forge does. Returns whether either moved.
-    pub fn keep_clock(&mut self) -> bool {
+    /// After a transaction that reverted, keeps what forge keeps of it: the timestamp and the block
+    /// number where `warp` and `roll` had put them, and its `random*` draws, so that the next call
+    /// draws other values. Returns whether that changed the state.
+    pub fn keep_clock_and_draws(&mut self) -> bool {
         let Machine { cheats, store, .. } = &mut self.machine;
-        let mut moved = false;
-        for (field, value) in CLOCK.into_iter().zip(cheats.passing.clock) {
-            if let Some(value) = value.filter(|value| *value != store.peek(field.cell())) {
-                store.write(field.cell(), value);
-                moved = true;
-            }
+        let clock = CLOCK.into_iter().zip(cheats.passing.clock);
+        let clock = clock.filter_map(|(field, value)| Some((field.cell(), value?)));
+        let mut changed = false;
+        for (cell, value) in clock.chain(cheats.passing.last_draw) {
+            changed |= value != store.peek(cell);
+            store.write(cell, value);
         }
-        moved
+        changed
     }
 }
 
 impl Machine {
-    /// Sets a field of the block for a cheatcode, and notes it for [`Chain::keep_clock`].
+    /// Sets a field of the block for a cheatcode, and notes it for [`Chain::keep_clock_and_draws`].
     pub(super) fn write_block_field(&mut self, cell: CellId, value: U256) {
         if let Some(index) = CLOCK.iter().position(|field| field.cell() == cell) {
             self.cheats.passing.clock[index] = Some(value);

@@ -70,6 +70,7 @@ fn draw(cx: &mut Context<'_>) -> U256 {
     let origin = B256::from(cx.store.read(Env::Origin.cell()));
     let value = keccak256([last, origin, cx.calldata_hash()].concat()).into();
     cx.write_sticky(cell, value);
+    cx.cheats.passing.last_draw = Some((cell, value));
     value
 }
 

@@ -68,6 +68,8 @@ pub(super) struct Passing {
     pub calldata_size: usize,
     /// The timestamp and the block number that cheatcodes last set.
     pub clock: [Option<U256>; 2],
+    /// The cell of the `random*` stream, and the last value drawn.
+    pub last_draw: Option<(CellId, U256)>,
     /// The assertion that set the failure slot.
     pub flagged: Option<FailedAssertion>,
     /// The first failed assertion that was only logged, or that a console line told of.

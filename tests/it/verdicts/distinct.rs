@@ -78,3 +78,28 @@ fn a_failure_of_replaced_code_names_the_address() {
     let (reason, address) = (pay["reason"].as_str().unwrap(), &pay["sequence"][0]["target"]);
     assert!(reason.to_lowercase().contains(&address.as_str().unwrap().to_lowercase()), "{pay}");
 }
+
+#[test]
+fn a_handler_that_reverts_on_its_first_draw_gets_another() {
+    let project = foundry(
+        "",
+        "interface Vm { function randomUint() external returns (uint256); }
+        contract Handler {
+            bool public lucky;
+            function draw() external {
+                require(Vm(0x7109709ECfa91a80626fF3989D68f67F5b1DD12D).randomUint() % 16 == 5);
+                lucky = true;
+            }
+        }
+        contract Suite {
+            Handler h;
+            function setUp() public { h = new Handler(); }
+            function targetSenders() public pure returns (address[] memory all) {
+                (all = new address[](1))[0] = address(0x10000);
+            }
+            function invariant_unlucky() public view { require(!h.lucky()); }
+        }",
+    );
+    let calls = fuzz(project.path(), "--test-limit 2000").calls("Suite.invariant_unlucky()");
+    assert!(calls.len() > 1, "the first draw must revert for this to show anything: {calls:?}");
+}
