@@ -154,7 +154,11 @@ impl<'a> Triage<'a> {
         let options = Options {
             limit: campaign.shrink_limit,
             seed: campaign.seed,
-            reuse: !settings.chain.cheatcodes.as_ref().is_some_and(|it| it.ffi),
+            reuse: !settings
+                .chain
+                .cheatcodes
+                .as_ref()
+                .is_some_and(|it| it.ffi || it.fs_permissions.iter().any(|rule| rule.write)),
             last_stage: self.shared.hooks.last_stage.unwrap_or(Options::default().last_stage),
         };
         let shrinker = Shrinker::new(harness.build.catalog.clone(), steps, options);

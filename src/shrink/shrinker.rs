@@ -16,7 +16,7 @@ pub struct Options {
     /// Seeds the random stage.
     pub seed: u64,
     /// Whether equal steps give equal outcomes, so that prefixes and results can be reused.
-    /// Turn it off with `ffi`.
+    /// Turn it off where calls can run commands or write files.
     pub reuse: bool,
     /// The last stage to run.
     pub last_stage: Stage,
