@@ -205,7 +205,8 @@ mod tests {
     use crate::campaign::Stats;
 
     fn progress(seconds: u64, calls: u64) -> Progress {
-        let stats = Stats { calls, gas: 10 * calls, branches: 7, corpus: 2, ..Stats::default() };
+        let stats =
+            Stats { calls, gas_executed: 10 * calls, branches: 7, corpus: 2, ..Stats::default() };
         Progress {
             elapsed: Duration::from_secs(seconds),
             stats,

@@ -52,8 +52,8 @@ compilation: {{platformConfig: {{target: Clock.sol}}}}"
         )
     };
     let folder = folder_with(&[("Clock.sol", source)]);
-    // A hundred waits of a second cannot break it, so the second run has only the saved failure.
-    for delay in [10_000, 1] {
+    // A hundred random waits of up to 51 seconds fall short, so the second run needs the saved one.
+    for delay in [10_000, 51] {
         write(&folder.path().join("medusa.yaml"), config(delay));
         let run = fuzz(folder.path(), "--test-limit 100");
         assert_eq!(Vec::from_iter(run.failed()), ["Clock.fuzz_young()"], "{}", run.stderr);

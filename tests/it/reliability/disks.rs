@@ -4,7 +4,7 @@ use super::*;
 use crate::support::write;
 
 #[test]
-fn damaged_files_are_counted_and_left_alone() {
+fn damaged_files_are_named_and_left_alone() {
     let project = vault();
     assert_eq!(fuzz(project.path(), "--fail-fast").exit, 7);
     let whole = std::fs::read(&saved(project.path(), "failures")[0]).unwrap();
@@ -14,9 +14,12 @@ fn damaged_files_are_counted_and_left_alone() {
 
     let run = fuzz(project.path(), "--test-limit 1");
     assert_eq!(Vec::from_iter(run.failed()), [SOLVENT]);
-    let counts = run.stderr.lines().filter_map(|line| line.strip_prefix("warning: skipped "));
-    let counts = counts.map(|rest| rest.split(' ').next().unwrap().parse::<usize>().unwrap());
-    assert_eq!(counts.sum::<usize>(), damaged.len(), "{}", run.stderr);
+    assert_eq!(
+        run.stderr.matches("not a valid sequence file").count(),
+        damaged.len(),
+        "{}",
+        run.stderr
+    );
     for (index, content) in damaged.into_iter().enumerate() {
         assert_eq!(std::fs::read(path(index)).unwrap(), content);
     }
