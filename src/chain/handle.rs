@@ -6,14 +6,14 @@ use std::sync::atomic::AtomicBool;
 use alloy_primitives::{Address, Bytes, U256};
 use anyhow::Result;
 
+use super::cache::read_set::Watch;
+use super::exec::machine::{Emitted, Machine};
+use super::exec::transaction::{Effects, Transaction};
 use super::fork::Remote;
-use super::machine::{Emitted, Machine};
+use super::inspectors::Tracer;
+use super::observers::probes::Probes;
 use super::outcome::{Outcome, Wait};
-use super::probes::Probes;
-use super::store::{CellKind, Env, Location, Mark, Store};
-use super::trace::Tracer;
-use super::transaction::{Effects, Transaction};
-use super::watch::Watch;
+use super::state::store::{CellKind, Env, JournaledState, Location, Mark};
 use crate::config::ChainSettings;
 
 /// Past this many cells, or bytes of code, added since the start, a reset drops them.
@@ -94,7 +94,7 @@ impl Chain {
     }
 
     /// The store, with addresses leading to the fork that is active in the present state.
-    fn store(&mut self) -> &mut Store {
+    fn store(&mut self) -> &mut JournaledState {
         self.machine.load_cheat_state();
         &mut self.machine.store
     }
@@ -169,32 +169,32 @@ impl Chain {
 
     /// The events of the last transaction, those of reverted frames included.
     pub fn logs(&self) -> &[Emitted] {
-        &self.machine.gathered.logs
+        &self.machine.tx.logs
     }
 
     /// The contracts that the last transaction created and kept, innermost first.
     pub fn created(&self) -> &[Address] {
-        &self.machine.gathered.created
+        &self.machine.tx.created
     }
 
     /// The contracts that ran `SELFDESTRUCT` in the last transaction, unless that was undone.
     pub fn destroyed(&self) -> &[Address] {
-        &self.machine.gathered.destroyed
+        &self.machine.tx.destroyed
     }
 
     /// The gas that the last transaction had used if it was interrupted, and otherwise 0.
     pub fn unfinished_work(&self) -> u64 {
-        self.machine.gathered.unfinished_work.unwrap_or(0)
+        self.machine.tx.unfinished_work.unwrap_or(0)
     }
 
     /// What the last transaction was waiting for, if an interrupt ended it during a wait.
     pub fn interrupted_wait(&self) -> Option<Wait> {
-        self.machine.gathered.interrupted_wait
+        self.machine.tx.interrupted_wait
     }
 
     /// Whether the last transaction asked the world outside the chain, as `ffi` does.
     pub fn was_volatile(&self) -> bool {
-        self.machine.gathered.volatile
+        self.machine.tx.volatile
     }
 
     /// The number of transactions so far that asked the world outside the chain.
@@ -269,7 +269,7 @@ impl Chain {
             machine.store.compact();
             machine.codes.compact();
             machine.cheats.compact();
-            machine.call_memo.clear();
+            machine.call_cache.clear();
             self.watches.iter_mut().for_each(Watch::forget);
         }
     }

@@ -1,45 +1,34 @@
 //! Runs one call on a state. This is the only module that names revm's types.
 
-mod call;
-mod call_memo;
+mod cache;
 mod cheatcodes;
-mod codes;
-mod create;
 #[cfg(test)]
 mod differential;
+mod exec;
 mod fork;
-mod frame;
 mod handle;
-mod host;
+mod inspectors;
 mod jit;
-mod keccak_memo;
-mod limits;
-mod machine;
-mod opcodes;
+mod observers;
 mod outcome;
-mod probes;
-mod sites;
 mod snapshot;
-mod store;
-mod trace;
-mod transaction;
-mod watch;
+mod state;
 
-pub use call::CallKind;
+pub use cache::read_set::WatchId;
 pub use cheatcodes::{
     CHEATCODE_ADDRESS, CONSOLE_ADDRESS, CREATE2_DEPLOYER, CodeSource, Encoded,
     cheatcode_signatures, console_line, describe_cheatcode, event_line,
 };
+pub use exec::call::CallKind;
+pub use exec::machine::Emitted;
+pub use exec::transaction::{MAX_GAS, Transaction};
 pub use handle::Chain;
-pub use machine::Emitted;
-pub use outcome::{ASSUME_REVERT, FailedAssertion, Interrupted, Outcome, Site, Status, Wait};
-pub use probes::{Comparison, Relation};
-pub use sites::{Instruction, instructions, shape_of};
-pub use snapshot::{Image, Snapshot};
-pub use store::{CellKind, Location, Mark};
-pub use trace::{
+pub use inspectors::{
     Atlas, CallTrace, Chart, Hits, Landmark, Recording, Run, RunCounts, TracedCall, TracedEvent,
     Trail,
 };
-pub use transaction::{MAX_GAS, Transaction};
-pub use watch::WatchId;
+pub use observers::probes::{Comparison, Relation};
+pub use observers::sites::{Instruction, instructions, shape_of};
+pub use outcome::{ASSUME_REVERT, FailedAssertion, Interrupted, Outcome, Site, Status, Wait};
+pub use snapshot::{Image, Snapshot};
+pub use state::store::{CellKind, Location, Mark};

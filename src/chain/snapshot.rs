@@ -7,10 +7,10 @@ use alloy_primitives::{Bytes, U256};
 
 use super::Chain;
 use super::cheatcodes::{Artifacts, CheatState};
-use super::fork::{Failure, Realm, Remote};
+use super::exec::machine::Machine;
+use super::fork::{Failure, ForkId, Remote};
 use super::jit::Cache;
-use super::machine::Machine;
-use super::store::{CellId, CellKind, Env, Location, Mark, Store};
+use super::state::store::{CellId, CellKind, Env, JournaledState, Location, Mark};
 use crate::config::ChainSettings;
 
 /// How a state differs from the one that its chain started with.
@@ -18,7 +18,7 @@ use crate::config::ChainSettings;
 pub struct Snapshot {
     cells: Box<[(Location, U256)]>,
     /// The places in `cells` of those on forks that cheatcodes made, in order.
-    realms: Vec<(usize, Realm)>,
+    realms: Vec<(usize, ForkId)>,
     codes: Vec<(U256, Bytes)>,
     cheats: Option<Arc<CheatState>>,
     /// The bytes that `cheats` has gained since the starting state.
@@ -114,7 +114,7 @@ impl Machine {
                 snapshot.codes.push((value, code.bytecode.original_bytes()));
             }
             let realm = self.store.realm_of(cell);
-            if realm != Realm::default() {
+            if realm != ForkId::default() {
                 snapshot.realms.push((cells.len(), realm));
             }
             cells.push((location, value));
@@ -124,7 +124,7 @@ impl Machine {
 
     /// Writes a snapshot over the starting state.
     pub fn apply(&mut self, snapshot: &Snapshot) {
-        self.visit_cells(snapshot, Store::write);
+        self.visit_cells(snapshot, JournaledState::write);
         if let Some(cheats) = &snapshot.cheats {
             let version = self.cheats.add_version(cheats.clone());
             self.store.write(Env::Cheats.cell(), version);
@@ -135,7 +135,7 @@ impl Machine {
     pub fn visit_cells(
         &mut self,
         snapshot: &Snapshot,
-        mut visit: impl FnMut(&mut Store, CellId, U256),
+        mut visit: impl FnMut(&mut JournaledState, CellId, U256),
     ) {
         for (hash, code) in &snapshot.codes {
             self.codes.add_hashed(*hash, code);

@@ -5,9 +5,9 @@ use alloy_sol_types::sol;
 
 use super::keys::Wallet;
 use super::table::{Answer, Purity, Table, overloads, require};
-use crate::chain::create::CHEATED;
-use crate::chain::machine::{Builtin, Machine};
-use crate::chain::store::{AccountId, CellId, CellKind, Mark};
+use crate::chain::exec::create::CHEATED;
+use crate::chain::exec::machine::{Builtin, Machine};
+use crate::chain::state::store::{AccountId, CellId, CellKind, Mark};
 
 sol! {
     function deal(address account, uint256 balance);
@@ -94,8 +94,8 @@ impl Machine {
     fn write_account_field(&mut self, cell: CellId, value: U256) {
         self.write_sticky(cell, value);
         if self.follows_forge() {
-            self.set_fate(self.store.cell(cell).owner, CHEATED);
-            self.gathered.cheated.push(cell);
+            self.set_status(self.store.cell(cell).owner, CHEATED);
+            self.tx.cheated.push(cell);
         }
     }
 
@@ -103,11 +103,13 @@ impl Machine {
     /// balance or nonce that was set in a reverted frame ends with the transaction that began at
     /// `start`, unless the account was also written to or, being a contract, called.
     pub(in crate::chain) fn drop_untouched_writes(&mut self, start: Mark) {
-        while let Some(cell) = self.gathered.cheated.pop() {
+        while let Some(cell) = self.tx.cheated.pop() {
             let store = &mut self.store;
             let account = store.cell(cell).owner;
-            let (fate, code) =
-                (store.field(account, CellKind::Fate), store.field(account, CellKind::Code));
+            let (fate, code) = (
+                store.field(account, CellKind::AccountStatus),
+                store.field(account, CellKind::Code),
+            );
             let mut writes =
                 store.log_since(start).iter().filter(|it| store.cell(it.0).owner == account);
             let is_touched = store.peek(fate).bit(CHEATED)

@@ -89,7 +89,7 @@ fn code(cx: &mut Context<'_>, name: &str, kind: CodeKind) -> Answer<Bytes> {
 
 /// Reads an artifact of forge, Hardhat or Huff.
 fn code_in_file(cx: &mut Context<'_>, path: &str, kind: CodeKind) -> Answer<Bytes> {
-    cx.gathered.volatile = true;
+    cx.tx.volatile = true;
     let file = std::fs::read(permitted(cx, path, Access::Read)?)?;
     let artifact: serde_json::Value = serde_json::from_slice(&file)?;
     let keys = match kind {

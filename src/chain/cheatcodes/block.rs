@@ -6,8 +6,8 @@ use revm::primitives::hardfork::SpecId;
 
 use super::table::{Answer, Purity, Table, overloads, require};
 use crate::chain::Chain;
-use crate::chain::machine::Machine;
-use crate::chain::store::{CellId, Env};
+use crate::chain::exec::machine::Machine;
+use crate::chain::state::store::{CellId, Env};
 
 const CLOCK: [Env; 2] = [Env::Timestamp, Env::Number];
 
@@ -108,6 +108,6 @@ impl Machine {
     /// Writes a cell so that only the revert of the whole transaction undoes it.
     pub(in crate::chain) fn write_sticky(&mut self, cell: CellId, value: U256) {
         self.store.write(cell, value);
-        self.gathered.sticky.push((cell, value));
+        self.tx.sticky.push((cell, value));
     }
 }

@@ -26,7 +26,7 @@ pub(super) fn run(cx: &mut Context<'_>, words: &[String]) -> Answer<Bytes> {
     let output = output_of(&mut command, &cx.interrupt);
     let gas = cx.gas;
     if cx.check_interrupt(gas).is_err() {
-        cx.gathered.interrupted_wait = Some(Wait::Command);
+        cx.tx.interrupted_wait = Some(Wait::Command);
     }
     let output = output.map_err(|error| format!("cannot run {program}: {error}"))?;
     if !output.status.success() {

@@ -7,12 +7,12 @@ use anyhow::anyhow;
 use revm::interpreter::{CreateInputs, InstructionResult, SharedMemory};
 
 use super::table::{self, Answer, Purity, Refusal, require};
-use crate::chain::call::Message;
-use crate::chain::create::Creation;
-use crate::chain::frame::Exit;
-use crate::chain::machine::Machine;
+use crate::chain::exec::call::CallInputs;
+use crate::chain::exec::create::CreateOutcome;
+use crate::chain::exec::frame::FrameResult;
+use crate::chain::exec::machine::Machine;
 use crate::chain::outcome::Site;
-use crate::chain::store::CellKind;
+use crate::chain::state::store::CellKind;
 use crate::config::CheatcodeSettings;
 
 /// What a cheatcode works with: the machine, whose running frame is the one that called it.
@@ -51,9 +51,9 @@ impl Context<'_> {
         require(!self.store.fetch_failed(), "a fetch failed")?;
         require(self.may_cheat(), "this contract comes from a fork; use `allowCheatcodes`")?;
         if entry.purity != Purity::Pure {
-            self.call_memo.spoil();
+            self.call_cache.mark_uncacheable();
             self.add_effects(1);
-            self.gathered.volatile |= entry.purity == Purity::Volatile;
+            self.tx.volatile |= entry.purity == Purity::Volatile;
         }
         match &entry.handler {
             Some(handler) => handler(self, arguments),
@@ -62,7 +62,7 @@ impl Context<'_> {
     }
 
     /// Creates a contract as the calling frame would, and with its gas.
-    pub fn create_inside(&mut self, inputs: CreateInputs) -> Creation {
+    pub fn create_inside(&mut self, inputs: CreateInputs) -> CreateOutcome {
         let creation = self.machine.create(inputs, self.memory);
         self.gas = creation.0.gas_left;
         creation
@@ -94,31 +94,31 @@ impl Machine {
 
     pub(in crate::chain) fn run_cheatcode(
         &mut self,
-        message: &Message,
+        message: &CallInputs,
         memory: &mut SharedMemory,
-    ) -> Exit {
+    ) -> FrameResult {
         if message.target != message.callee {
             // As in forge, a `DELEGATECALL` runs the account's code, which only stops.
-            return Exit::bare(InstructionResult::Stop, message.gas);
+            return FrameResult::bare(InstructionResult::Stop, message.gas);
         }
         let mut calldata = std::mem::take(&mut self.cheats.calldata);
         memory.global_slice_range(message.input.clone()).clone_into(&mut calldata);
-        let Message { caller, gas, .. } = *message;
+        let CallInputs { caller, gas, .. } = *message;
         let mut context = Context { machine: self, caller, memory, gas, failure_site: None };
         let answer = context.dispatch(&calldata);
         let Context { gas, failure_site, .. } = context;
         self.cheats.calldata = calldata;
-        if self.gathered.fatal.is_some() {
-            return Exit::bare(InstructionResult::FatalExternalError, 0);
+        if self.tx.fatal.is_some() {
+            return FrameResult::bare(InstructionResult::FatalExternalError, 0);
         }
-        let mut exit = Exit::bare(InstructionResult::Return, gas);
+        let mut exit = FrameResult::bare(InstructionResult::Return, gas);
         self.overrule(&mut exit, answer);
         exit.site = failure_site.unwrap_or(exit.site);
         exit
     }
 
     /// Makes a call end with `answer`.
-    pub(super) fn overrule(&self, exit: &mut Exit, answer: Answer<Bytes>) {
+    pub(super) fn overrule(&self, exit: &mut FrameResult, answer: Answer<Bytes>) {
         match answer {
             Ok(output) => (exit.result, exit.output) = (InstructionResult::Return, output),
             Err(Refusal(output)) => {
@@ -130,18 +130,18 @@ impl Machine {
 
     pub(in crate::chain) fn run_console(
         &mut self,
-        message: &Message,
+        message: &CallInputs,
         memory: &mut SharedMemory,
-    ) -> Exit {
+    ) -> FrameResult {
         self.heed_console(&memory.global_slice_range(message.input.clone()));
-        Exit::bare(InstructionResult::Stop, message.gas)
+        FrameResult::bare(InstructionResult::Stop, message.gas)
     }
 
     pub(in crate::chain) fn intercept_call(
         &mut self,
-        message: &mut Message,
+        message: &mut CallInputs,
         memory: &mut SharedMemory,
-    ) -> Exit {
+    ) -> FrameResult {
         let origin = self.prank_call(message);
         let mocked = if self.cheats.mocked() != 0 || self.cheats.expecting() {
             let input = memory.global_slice_range(message.input.clone());
@@ -160,7 +160,7 @@ impl Machine {
         &mut self,
         mut inputs: CreateInputs,
         memory: &mut SharedMemory,
-    ) -> Creation {
+    ) -> CreateOutcome {
         let intercepted = self.cheats.intercept_calls();
         let origin = intercepted.then(|| self.prank_create(&mut inputs));
         let address = self.cheats.expecting().then(|| {

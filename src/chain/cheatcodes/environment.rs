@@ -7,7 +7,7 @@ use alloy_sol_types::sol;
 
 use super::table::{Answer, Purity, Table, Value, overloads, require};
 use super::text::{Parsed, for_each_parsed};
-use crate::chain::machine::Machine;
+use crate::chain::exec::machine::Machine;
 use crate::config::secrets;
 
 sol! {

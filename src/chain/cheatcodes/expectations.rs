@@ -4,9 +4,9 @@ use alloy_primitives::{Address, Bytes, Log, U256};
 
 use super::reverts::{Assumed, ExpectedRevert};
 use super::table::{Answer, Purity, Table, overloads, require};
-use crate::chain::call::Message;
-use crate::chain::frame::Exit;
-use crate::chain::machine::{Emitted, Machine};
+use crate::chain::exec::call::CallInputs;
+use crate::chain::exec::frame::FrameResult;
+use crate::chain::exec::machine::{Emitted, Machine};
 
 /// What must still happen in this transaction.
 #[derive(Default)]
@@ -78,7 +78,7 @@ fn expect_event(
     emitter: Option<Address>,
     count: u64,
 ) -> Answer {
-    let (depth, next) = (machine.active.depth, machine.gathered.logs.len());
+    let (depth, next) = (machine.active.depth, machine.tx.logs.len());
     let events = &mut machine.expectations().events;
     let template = events.last().map_or(next, |last| next.max(last.template + 1));
     events.push(ExpectedEvent { depth, template, checks, emitter, count });
@@ -157,7 +157,7 @@ impl Machine {
         self.cheats.passing.expectations.get_or_insert_default()
     }
 
-    pub(super) fn count_expected_call(&mut self, message: &Message, input: &[u8]) {
+    pub(super) fn count_expected_call(&mut self, message: &CallInputs, input: &[u8]) {
         let Some(expectations) = &mut self.cheats.passing.expectations else { return };
         let callee = self.store.address(message.callee);
         for call in &mut expectations.calls {
@@ -171,10 +171,10 @@ impl Machine {
 
     /// Judges a call that the running frame made, which may turn its success or failure around.
     #[cold]
-    pub(in crate::chain) fn check_call(&mut self, message: &Message, exit: &mut Exit) {
+    pub(in crate::chain) fn check_call(&mut self, message: &CallInputs, exit: &mut FrameResult) {
         let target = self.store.address(message.target);
         if !self.check_revert(Some(target), exit) && exit.result.is_ok() {
-            let (depth, logs) = (self.active.depth, &self.gathered.logs);
+            let (depth, logs) = (self.active.depth, &self.tx.logs);
             let Some(expected) = &mut self.cheats.passing.expectations else { return };
             let mut verdict = if depth == 0 { check_calls(&expected.calls) } else { Ok(()) };
             if depth == 0

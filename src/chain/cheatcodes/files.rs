@@ -8,7 +8,7 @@ use alloy_sol_types::sol;
 
 use super::commands;
 use super::table::{Answer, Purity, Refusal, Table, require};
-use crate::chain::machine::Machine;
+use crate::chain::exec::machine::Machine;
 use crate::config::secrets;
 
 sol! {

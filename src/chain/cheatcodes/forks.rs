@@ -5,8 +5,8 @@ use alloy_sol_types::sol;
 
 use super::dispatch::Context;
 use super::table::{Answer, Purity, Table, overloads};
+use crate::chain::exec::machine::Machine;
 use crate::chain::fork::Remote;
-use crate::chain::machine::Machine;
 use crate::config::secrets;
 use crate::config::{ForkSettings, expand_variables, rpc_url};
 

@@ -9,7 +9,7 @@ use coins_bip39::{English, Mnemonic};
 use secp256k1::{Message, SECP256K1, SecretKey};
 
 use super::table::{Answer, Purity, Table, Value, overloads};
-use crate::chain::machine::Machine;
+use crate::chain::exec::machine::Machine;
 use crate::config::secrets;
 
 const MAX_CACHED_KEYS: usize = 1 << 14;

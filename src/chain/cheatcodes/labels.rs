@@ -8,8 +8,8 @@ use alloy_sol_types::sol;
 
 use super::table::{Purity, Table};
 use crate::chain::Chain;
-use crate::chain::machine::Machine;
-use crate::chain::store::Env;
+use crate::chain::exec::machine::Machine;
+use crate::chain::state::store::Env;
 
 sol! {
     function label(address account, string name);

@@ -7,7 +7,7 @@ use alloy_primitives::{Address, B256, U256, keccak256};
 use alloy_sol_types::sol;
 
 use super::table::{Purity, Table};
-use crate::chain::machine::Machine;
+use crate::chain::exec::machine::Machine;
 
 sol! {
     function startMappingRecording();

@@ -9,10 +9,10 @@ use alloy_sol_types::{SolValue, sol};
 use revm::interpreter::InstructionResult;
 
 use super::table::{Answer, Purity, Table, Value, overloads};
-use crate::chain::call::{CallKind, Message};
-use crate::chain::frame::Exit;
-use crate::chain::machine::Machine;
-use crate::chain::store::CellKind;
+use crate::chain::exec::call::{CallInputs, CallKind};
+use crate::chain::exec::frame::FrameResult;
+use crate::chain::exec::machine::Machine;
+use crate::chain::state::store::CellKind;
 
 sol! {
     function mockFunction(address callee, address standIn, bytes data);
@@ -120,7 +120,7 @@ fn edit(machine: &mut Machine, change: impl FnOnce(&mut Mocks)) {
     machine.cheats.passing.weight += 2 * count;
 }
 
-impl Message {
+impl CallInputs {
     /// The value that moves; a delegate call only shows its caller's.
     pub(super) fn sent(&self) -> Option<U256> {
         (self.kind != CallKind::DelegateCall).then_some(self.value)
@@ -128,30 +128,34 @@ impl Message {
 }
 
 impl Machine {
-    pub(super) fn use_stand_in(&mut self, message: &mut Message, input: &[u8]) {
+    pub(super) fn use_stand_in(&mut self, message: &mut CallInputs, input: &[u8]) {
         let stand_ins = &self.cheats.state().mocks.stand_ins;
         if let Some(by_data) = stand_ins.get(&self.store.address(message.callee))
             && let Some(&stand_in) = by_data.get(input).or_else(|| by_data.get(input.get(..4)?))
         {
-            self.call_memo.spoil();
+            self.call_cache.mark_uncacheable();
             message.callee = self.store.account(stand_in);
         }
     }
 
     /// How the call ends if it is mocked.
-    pub(super) fn answer_mocked(&mut self, message: &Message, input: &[u8]) -> Option<Exit> {
+    pub(super) fn answer_mocked(
+        &mut self,
+        message: &CallInputs,
+        input: &[u8],
+    ) -> Option<FrameResult> {
         let callee = self.store.address(message.callee);
         let list = self.cheats.state().mocks.answers.get(&callee)?;
         let index = list.iter().position(|Mock { pattern: (data, value), .. }| {
             input.starts_with(data) && (value.is_none() || *value == message.sent())
         })?;
         // Also without outputs, when the real code runs: the fingerprint does not cover them.
-        self.call_memo.spoil();
+        self.call_cache.mark_uncacheable();
         let Mock { outputs, reverts, .. } = &list[index];
         // A private copy keeps workers off each other's reference counts.
         let (output, more) = (Bytes::copy_from_slice(outputs.last()?), outputs.len() > 1);
         let result = if *reverts { InstructionResult::Revert } else { InstructionResult::Return };
-        let (mark, mut exit) = (self.store.mark(), Exit::bare(result, message.gas));
+        let (mark, mut exit) = (self.store.mark(), FrameResult::bare(result, message.gas));
         match self.pay(message) {
             Ok(()) if more => {
                 exit.output = output;
@@ -160,7 +164,7 @@ impl Machine {
                 });
             }
             Ok(()) => exit.output = output,
-            Err(result) => exit = Exit::bare(result, message.gas),
+            Err(result) => exit = FrameResult::bare(result, message.gas),
         }
         if !exit.result.is_ok() {
             self.store.rewind(mark);

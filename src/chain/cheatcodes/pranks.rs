@@ -6,9 +6,9 @@ use revm::interpreter::CreateInputs;
 
 use super::dispatch::Context;
 use super::table::{Answer, Purity, Table, overloads, require};
-use crate::chain::call::{CallKind, Message};
-use crate::chain::machine::Machine;
-use crate::chain::store::{CellKind, Env};
+use crate::chain::exec::call::{CallInputs, CallKind};
+use crate::chain::exec::machine::Machine;
+use crate::chain::state::store::{CellKind, Env};
 
 sol! {
     function stopPrank();
@@ -109,7 +109,7 @@ impl Machine {
     }
 
     /// Returns the origin to hand to [`Self::end_prank`].
-    pub(super) fn prank_call(&mut self, message: &mut Message) -> U256 {
+    pub(super) fn prank_call(&mut self, message: &mut CallInputs) -> U256 {
         let origin = self.store.peek(Env::Origin.cell());
         if let Some(prank) = self.use_prank(message.caller, message.kind) {
             message.caller = prank.sender;

@@ -9,7 +9,7 @@ use alloy_sol_types::sol;
 use super::CHEATCODE_ADDRESS;
 use super::dispatch::Context;
 use super::table::{Answer, Purity, Table, overloads, require};
-use crate::chain::store::{CellId, CellKind, Env};
+use crate::chain::state::store::{CellId, CellKind, Env};
 
 const MAX_BYTES: usize = 1 << 24;
 const SIGN: U256 = I256::MIN.into_raw();

@@ -7,8 +7,8 @@ use alloy_primitives::B256;
 use alloy_sol_types::sol;
 
 use super::table::{Purity, Table};
-use crate::chain::machine::Machine;
-use crate::chain::store::CellId;
+use crate::chain::exec::machine::Machine;
+use crate::chain::state::store::CellId;
 
 sol! {
     function record();
@@ -55,7 +55,7 @@ pub(super) fn declare(table: &mut Table) {
     });
     table.add(Purity::Stateful, |cx, _: recordLogsCall| {
         cx.cheats.edit().events = Some(Vec::new());
-        cx.cheats.passing.events_passed = cx.gathered.logs.len();
+        cx.cheats.passing.events_passed = cx.tx.logs.len();
         Ok(())
     });
     table.overload(Purity::Stateful, "getRecordedLogs", |cx, ()| {
@@ -80,7 +80,7 @@ impl Machine {
 
     /// Adds this transaction's latest events to the record, if there is one.
     pub(super) fn carry_events(&mut self) {
-        let logs = &self.gathered.logs;
+        let logs = &self.tx.logs;
         let new = &logs[std::mem::replace(&mut self.cheats.passing.events_passed, logs.len())..];
         if !new.is_empty()
             && let Some(batches) = &mut self.cheats.edit().events

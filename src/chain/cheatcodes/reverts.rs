@@ -6,9 +6,9 @@ use alloy_sol_types::{Revert, SolError};
 use super::encoded::Encoded;
 use super::table::{Answer, CheatcodeError, Purity, Table, Value, overloads, require};
 use super::verdicts::discard;
-use crate::chain::create::Creation;
-use crate::chain::frame::Exit;
-use crate::chain::machine::Machine;
+use crate::chain::exec::create::CreateOutcome;
+use crate::chain::exec::frame::FrameResult;
+use crate::chain::exec::machine::Machine;
 
 /// What a call that reverted as expected returns: enough zeros to decode as nearly anything.
 static ZEROS: [u8; 8192] = [0; 8192];
@@ -129,7 +129,7 @@ impl Pattern {
 
 impl Machine {
     /// Judges a call or creation that the running frame made. Returns whether that settled it.
-    pub(super) fn check_revert(&mut self, target: Option<Address>, exit: &mut Exit) -> bool {
+    pub(super) fn check_revert(&mut self, target: Option<Address>, exit: &mut FrameResult) -> bool {
         let (depth, failed) = (self.active.depth, !exit.result.is_ok());
         let own_reverts_count = self.cheat_settings().allow_internal_expect_revert;
         let expectations = self.cheats.passing.expectations.as_mut();
@@ -176,7 +176,7 @@ impl Machine {
     pub(super) fn check_creation(
         &mut self,
         address: Option<Address>,
-        (exit, created): &mut Creation,
+        (exit, created): &mut CreateOutcome,
     ) {
         if self.check_revert(address, exit) {
             *created = exit.result.is_ok().then(|| created.unwrap_or(Address::with_last_byte(1)));

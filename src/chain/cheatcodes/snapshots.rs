@@ -8,9 +8,9 @@ use alloy_primitives::map::HashMap;
 
 use super::table::{Purity, Table};
 use crate::chain::Snapshot;
+use crate::chain::exec::machine::Machine;
 use crate::chain::fork::Forks;
-use crate::chain::machine::Machine;
-use crate::chain::store::{CellId, CellKind, Env, Mark};
+use crate::chain::state::store::{CellId, CellKind, Env, Mark};
 
 #[derive(Debug)]
 struct Saved {
@@ -102,14 +102,14 @@ fn go_back(machine: &mut Machine, id: U256) -> bool {
             _ if cell == Env::Cheats.cell() || ours == Some(store.cell(cell).owner) => {}
             CellKind::Env => machine.write_block_field(cell, value),
             // A fate is only taken back: a saved one could destroy an account in a later transaction.
-            CellKind::Fate => store.write(cell, value & store.peek(cell)),
+            CellKind::AccountStatus => store.write(cell, value & store.peek(cell)),
             CellKind::Code => {
                 store.write(cell, value);
                 // Snapshots need the code, and this chain may not have met a fork's own yet.
                 let account = store.cell(cell).owner;
                 machine.code_of(account);
             }
-            CellKind::Transient => machine.write_fleeting(cell, value),
+            CellKind::Transient => machine.write_transient(cell, value),
             _ => store.write(cell, value),
         }
     }

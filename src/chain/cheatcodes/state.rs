@@ -18,9 +18,9 @@ use super::pranks::Prank;
 use super::recording::Accesses;
 use super::snapshots::Snapshots;
 use crate::chain::FailedAssertion;
+use crate::chain::exec::machine::Machine;
 use crate::chain::fork::Forks;
-use crate::chain::machine::Machine;
-use crate::chain::store::{CellId, Env};
+use crate::chain::state::store::{CellId, Env};
 
 const VERSION_WEIGHT: usize = 4;
 

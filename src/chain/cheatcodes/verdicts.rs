@@ -6,10 +6,10 @@ use alloy_sol_types::{SolValue, sol};
 use super::CONSOLE_ADDRESS;
 use super::console::{console_line, leading_text};
 use super::table::{Answer, Purity, Refusal, Table, overloads, require};
-use crate::chain::frame::Exit;
-use crate::chain::machine::{Emitted, Machine};
+use crate::chain::exec::frame::FrameResult;
+use crate::chain::exec::machine::{Emitted, Machine};
 use crate::chain::outcome::{ASSUME_REVERT, FailedAssertion, SKIP_REVERT};
-use crate::chain::store::{AccountId, CellKind};
+use crate::chain::state::store::{AccountId, CellKind};
 
 /// How the message of a failed assertion begins, unless the user gave another.
 pub(super) const ASSERTION_FAILED: &str = "assertion failed";
@@ -56,17 +56,17 @@ impl Machine {
     /// Reverts, or logs the message and sets the failure slot.
     #[cold]
     pub(super) fn fail_assertion(&mut self, message: String) -> Answer {
-        self.call_memo.spoil();
+        self.call_cache.mark_uncacheable();
         let slot = self.cheats.failure_slot.filter(|_| self.cheat_settings().assertions_continue);
         let Some(slot) = slot else {
             let refusal = Refusal::from(&message);
             let assertion = FailedAssertion { message, site: self.site() };
-            self.gathered.assertion = Some((assertion, refusal.0.clone()));
+            self.tx.assertion = Some((assertion, refusal.0.clone()));
             return Err(refusal);
         };
         let (topics, data) = (vec![keccak256("log(string)")], message.abi_encode().into());
         let log = Log::new_unchecked(CONSOLE_ADDRESS, topics, data);
-        self.gathered.logs.push(Emitted { log, reverted: false, site: self.site() });
+        self.tx.logs.push(Emitted { log, reverted: false, site: self.site() });
         // A later revert clears the slot, but not this.
         let assertion = FailedAssertion { message: message.clone(), site: self.site() };
         self.cheats.passing.logged.get_or_insert(assertion);
@@ -84,7 +84,7 @@ impl Machine {
             && self.follows_forge()
             && let Some(message) = console_line(calldata).filter(|it| alarming(it.as_bytes()))
         {
-            self.call_memo.spoil();
+            self.call_cache.mark_uncacheable();
             let site = self.site();
             self.cheats.passing.logged.get_or_insert(FailedAssertion { message, site });
         }
@@ -101,11 +101,11 @@ impl Machine {
     #[inline]
     pub(in crate::chain) fn failed_assertion(
         &mut self,
-        exit: &Exit,
+        exit: &FrameResult,
     ) -> Option<Box<FailedAssertion>> {
         let slot = self.cheats.failure_slot?;
         let assertion = if !exit.result.is_ok() {
-            let reverted = self.gathered.assertion.take();
+            let reverted = self.tx.assertion.take();
             reverted.filter(|(_, data)| *data == exit.output).map(|(assertion, _)| assertion)
         } else if self.store.read(slot).is_zero() {
             None

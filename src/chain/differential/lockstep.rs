@@ -8,8 +8,8 @@ use alloy_primitives::{Address, Bytes, U256, hex};
 use super::deck::WITNESS;
 use super::stock::{Account, Expected, Receipt, Stock};
 use crate::chain::cheatcodes::CheatState;
-use crate::chain::fork::Realm;
-use crate::chain::store::Env;
+use crate::chain::fork::ForkId;
+use crate::chain::state::store::Env;
 use crate::chain::{
     CellKind, Chain, CodeSource, Image, Location, Mark, Outcome, Transaction, WatchId,
 };
@@ -38,7 +38,7 @@ pub struct Watched(Vec<(WatchId, Option<Ending>)>);
 /// How a chain differs from its starting state, on every fork.
 #[derive(Debug, PartialEq)]
 struct Difference {
-    cells: HashMap<(Realm, Location), U256>,
+    cells: HashMap<(ForkId, Location), U256>,
     cheats: (CheatState, Vec<U256>),
 }
 
@@ -218,7 +218,7 @@ impl Lockstep {
                 let owner = accounts.iter().find(|it| it.address == location.address);
                 let known = match location.kind {
                     CellKind::Env => true,
-                    CellKind::Fate | CellKind::Transient => false,
+                    CellKind::AccountStatus | CellKind::Transient => false,
                     CellKind::Storage => {
                         owner.is_some_and(|it| it.storage.contains(&(location.key, value)))
                     }

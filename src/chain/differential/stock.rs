@@ -15,7 +15,7 @@ use revm::{Context, DatabaseCommit, ExecuteEvm, InspectEvm, MainBuilder, MainCon
 
 use super::inspector::{Cheater, Deferred};
 use super::node::Served;
-use crate::chain::machine::rules;
+use crate::chain::exec::machine::rules;
 use crate::chain::{CHEATCODE_ADDRESS, Status, Transaction};
 use crate::config::{Block, ChainSettings};
 

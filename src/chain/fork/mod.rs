@@ -16,7 +16,7 @@ use anyhow::Result;
 use super::Chain;
 
 pub(super) use client::Failure;
-pub(super) use realms::{Realm, Realms};
+pub(super) use realms::{ForkDb, ForkId};
 pub(super) use remote::Remote;
 pub(super) use switch::Forks;
 

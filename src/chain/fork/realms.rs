@@ -15,30 +15,30 @@ use alloy_primitives::{Address, Bytes, U256};
 
 use super::cache::Question;
 use super::{Failure, Remote};
-use crate::chain::machine::Machine;
-use crate::chain::store::{AccountId, CellId, CellKind, Store};
+use crate::chain::exec::machine::Machine;
+use crate::chain::state::store::{AccountId, CellId, CellKind, JournaledState};
 
 /// A fork that cheatcodes made, with its id. The default is the chain that the run started on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub(in crate::chain) struct Realm(pub(super) Option<(usize, &'static Remote)>);
+pub(in crate::chain) struct ForkId(pub(super) Option<(usize, &'static Remote)>);
 
 /// Where addresses lead.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) struct View {
-    pub active: Realm,
+    pub active: ForkId,
     /// The persistent accounts, each with the realm that holds it.
-    pub homes: Arc<BTreeMap<Address, Realm>>,
+    pub homes: Arc<BTreeMap<Address, ForkId>>,
 }
 
 impl View {
-    pub fn realm_of(&self, address: Address) -> Realm {
+    pub fn realm_of(&self, address: Address) -> ForkId {
         self.homes.get(&address).copied().unwrap_or(self.active)
     }
 }
 
 #[derive(Clone, Copy, Default)]
 struct Origin {
-    realm: Realm,
+    realm: ForkId,
     /// The hash of the account's remote code, or zero.
     code: U256,
     /// The remote account has code or a nonce. No other account can have storage, so a contract that
@@ -47,10 +47,10 @@ struct Origin {
 }
 
 /// What a store needs once it has met a fork. Its own table of addresses then only caches `view`.
-pub(in crate::chain) struct Realms {
+pub(in crate::chain) struct ForkDb {
     start: Option<&'static Remote>,
     view: View,
-    accounts: HashMap<(Realm, Address), AccountId>,
+    accounts: HashMap<(ForkId, Address), AccountId>,
     /// The accounts that all realms share, and whether each still lacks its remote balance.
     builtins: AddressMap<(AccountId, bool)>,
     /// By account.
@@ -59,8 +59,8 @@ pub(in crate::chain) struct Realms {
     interrupt: Arc<AtomicBool>,
 }
 
-impl Realms {
-    fn remote(&self, realm: Realm) -> Option<&'static Remote> {
+impl ForkDb {
+    fn remote(&self, realm: ForkId) -> Option<&'static Remote> {
         realm.0.map(|(_, remote)| remote).or(self.start)
     }
 
@@ -83,8 +83,8 @@ impl Realms {
     }
 }
 
-impl Store {
-    fn forked(&mut self) -> &mut Realms {
+impl JournaledState {
+    fn forked(&mut self) -> &mut ForkDb {
         self.realms.as_mut().expect("the store has met a fork")
     }
 
@@ -99,7 +99,7 @@ impl Store {
     }
 
     /// An address's account in one realm.
-    pub fn account_in(&mut self, realm: Realm, address: Address) -> AccountId {
+    pub fn account_in(&mut self, realm: ForkId, address: Address) -> AccountId {
         let Some(realms) = self.realms.as_deref_mut() else { return self.account(address) };
         if let Some(&(account, lacks_balance)) = realms.builtins.get(&address) {
             if let Some(remote) = realms.start.filter(|_| lacks_balance)
@@ -145,7 +145,7 @@ impl Store {
         self.cells[cell.0 as usize].value = value;
     }
 
-    pub fn realm_of(&self, cell: CellId) -> Realm {
+    pub fn realm_of(&self, cell: CellId) -> ForkId {
         let owner = self.cell(cell).owner;
         self.realms.as_ref().map(|realms| realms.origin(owner).realm).unwrap_or_default()
     }
@@ -187,16 +187,16 @@ impl Store {
 
 impl Machine {
     /// Prepares the store for forks. With a `start`, it must hold only the built-in accounts.
-    pub fn meet_forks(&mut self, start: Option<&'static Remote>) -> &mut Realms {
+    pub fn meet_forks(&mut self, start: Option<&'static Remote>) -> &mut ForkDb {
         let (mut accounts, mut builtins) = (HashMap::default(), AddressMap::default());
         for (address, account) in std::mem::take(&mut self.store.account_ids) {
             if self.builtin(account).is_some() {
                 builtins.insert(address, (account, true));
             } else {
-                accounts.insert((Realm::default(), address), account);
+                accounts.insert((ForkId::default(), address), account);
             }
         }
-        self.store.realms.insert(Box::new(Realms {
+        self.store.realms.insert(Box::new(ForkDb {
             start,
             view: View::default(),
             accounts,
@@ -213,7 +213,7 @@ impl Machine {
         let view = &self.cheats.state().forks.view;
         let is_shown = match &self.store.realms {
             Some(realms) => realms.view == *view,
-            None => view.active == Realm::default(),
+            None => view.active == ForkId::default(),
         };
         if !is_shown {
             self.show(view.clone());
@@ -227,14 +227,14 @@ impl Machine {
         }
         self.store.forked().view = view;
         self.store.account_ids.clear();
-        self.call_memo.clear();
+        self.call_cache.clear();
     }
 
     /// Takes the failure that waits, and forgets what was worked out from stand-ins.
     #[inline]
     pub fn take_fetch_failure(&mut self) -> Option<anyhow::Error> {
         let failure = self.store.realms.as_mut()?.failure.take()?;
-        self.call_memo.clear();
+        self.call_cache.clear();
         Some(failure.into())
     }
 }

@@ -8,10 +8,10 @@ use anyhow::{Context, Result, anyhow};
 use revm::interpreter::InstructionResult;
 
 use super::realms::View;
-use super::{Realm, Remote};
-use crate::chain::create::CREATED;
-use crate::chain::machine::Machine;
-use crate::chain::store::{AccountId, CellKind, Env};
+use super::{ForkId, Remote};
+use crate::chain::exec::create::CREATED;
+use crate::chain::exec::machine::Machine;
+use crate::chain::state::store::{AccountId, CellKind, Env};
 
 /// The part of the cheatcode state that is about forks.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -29,7 +29,7 @@ pub(in crate::chain) struct Forks {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 struct Fork {
-    realm: Realm,
+    realm: ForkId,
     remote: &'static Remote,
     /// Its number and time when it was last left.
     clock: Option<[U256; 2]>,
@@ -51,9 +51,9 @@ impl Machine {
         let start = self.store.start_remote();
         let made = &mut self.edit_forks().made;
         if let Some(remote) = start.filter(|_| made.is_empty()) {
-            made.push(Fork { realm: Realm::default(), remote, clock: None });
+            made.push(Fork { realm: ForkId::default(), remote, clock: None });
         }
-        made.push(Fork { realm: Realm(Some((made.len(), remote))), remote, clock: None });
+        made.push(Fork { realm: ForkId(Some((made.len(), remote))), remote, clock: None });
         made.len() - 1
     }
 
@@ -82,7 +82,7 @@ impl Machine {
         }
         if fork.clock.is_none() {
             for address in self.forks().newcomers.clone() {
-                self.copy_account(address, Realm::default(), fork.realm);
+                self.copy_account(address, ForkId::default(), fork.realm);
             }
         }
         Ok(())
@@ -92,13 +92,13 @@ impl Machine {
     /// still running cannot be copied, and becomes persistent.
     fn leave_local_chain(&mut self) {
         self.make_persistent(self.store.address(self.active.account));
-        for cell in self.gathered.fleeting.clone() {
+        for cell in self.tx.transient.clone() {
             let cell = self.store.cell(cell);
-            if cell.kind != CellKind::Fate || !cell.value.bit(CREATED) {
+            if cell.kind != CellKind::AccountStatus || !cell.value.bit(CREATED) {
                 continue;
             }
             let address = self.store.address(cell.owner);
-            if self.gathered.created.contains(&address) {
+            if self.tx.created.contains(&address) {
                 self.edit_forks().newcomers.push(address);
             } else {
                 self.make_persistent(address);
@@ -107,7 +107,7 @@ impl Machine {
     }
 
     /// Copies an account's fields, and the slots that were changed.
-    fn copy_account(&mut self, address: Address, from: Realm, to: Realm) {
+    fn copy_account(&mut self, address: Address, from: ForkId, to: ForkId) {
         let from = self.store.account_in(from, address);
         let to = self.store.account_in(to, address);
         // The copy's code must be known by its hash, since it is not the copy's remote code.
@@ -117,7 +117,7 @@ impl Machine {
             self.write_sticky(self.store.field(to, kind), value);
         }
         // Which slots were changed is in no cell that a watch could see.
-        self.gathered.volatile = true;
+        self.tx.volatile = true;
         for slot in self.store.slots(from).collect::<Vec<_>>() {
             let (cell, value) = (self.store.location(slot), self.store.peek(slot));
             if cell.kind == CellKind::Storage
@@ -166,7 +166,7 @@ impl Machine {
         if !self.store.has_remote_code(account) && !self.forks().strangers.contains(&address) {
             return true;
         }
-        self.call_memo.spoil();
+        self.call_cache.mark_uncacheable();
         self.forks().allowed.contains(&address)
     }
 

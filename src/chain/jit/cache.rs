@@ -12,8 +12,8 @@ use revm::primitives::hardfork::SpecId;
 
 use super::compiler::Compiler;
 use super::point::{Link, Point};
-use crate::chain::codes::Code;
-use crate::chain::sites::{Sites, executable, instructions};
+use crate::chain::observers::sites::{Sites, executable, instructions};
+use crate::chain::state::code::Code;
 
 /// The heat at which a path is compiled. Compiling costs as much as interpreting it a few hundred
 /// times.

@@ -14,7 +14,7 @@ use super::helpers;
 use super::native::{MAX_SITES, Native, TEMPORARIES};
 use super::point::{Compared, Link, Next, Point, Progress};
 use super::word::{Facts, Limb, Top, Word, ZERO};
-use crate::chain::opcodes::relation_of;
+use crate::chain::exec::instructions::relation_of;
 
 /// Nothing that a trace touches can fault.
 pub(super) const FLAGS: MemFlagsData = MemFlagsData::new().with_notrap();

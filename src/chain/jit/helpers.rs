@@ -10,7 +10,7 @@ use revm::interpreter::InstructionResult;
 
 use super::native::Native;
 use super::point::{Point, Progress};
-use crate::chain::store::CellId;
+use crate::chain::state::store::CellId;
 
 /// A word that native code has just written. One wide load of its limbs would stall the processor.
 #[repr(transparent)]
@@ -115,7 +115,7 @@ pub(super) extern "C" fn hash<const WORDS: usize>(native: &mut Native<'_>, out: 
             let bytes = input.map(|word| word.map(u64::to_ne_bytes));
             native.machine.record_hash(bytes.as_flattened().as_flattened());
         }
-        native.machine.keccak_memo.hash_words(input)
+        native.machine.keccak_cache.hash_words(input)
     });
 }
 

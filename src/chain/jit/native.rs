@@ -20,9 +20,9 @@ use smallvec::SmallVec;
 use super::cache::Unit;
 use super::point::{Compared, Link, Next, Point, Progress};
 use super::word::{Facts, Limb, Top};
-use crate::chain::machine::Machine;
-use crate::chain::opcodes::{Context, TABLE};
-use crate::chain::probes::Comparison;
+use crate::chain::exec::instructions::{Context, INSTRUCTIONS};
+use crate::chain::exec::machine::Machine;
+use crate::chain::observers::probes::Comparison;
 
 /// The most gas that a trace may use between two reports, apart from memory.
 pub(super) const GAS_RESERVE: u64 = 40_000;
@@ -316,7 +316,7 @@ impl Native<'_> {
             self.report(point, progress);
             self.hand_over(progress.pc as usize + 1, self.height + usize::from(progress.inputs));
             let context = Context { interpreter: self.interpreter, host: self.machine };
-            self.ended = TABLE[usize::from(progress.opcode)].execute(context).err();
+            self.ended = INSTRUCTIONS[usize::from(progress.opcode)].execute(context).err();
         }
         if self.ended.is_some() {
             return true;

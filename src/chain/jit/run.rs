@@ -12,8 +12,8 @@ use super::cache::{Cache, Recording, Unit};
 use super::native;
 use super::point::{Link, Point};
 use super::translate::MAX_LENGTH;
-use crate::chain::machine::Machine;
-use crate::chain::opcodes::TABLE;
+use crate::chain::exec::instructions::INSTRUCTIONS;
+use crate::chain::exec::machine::Machine;
 
 /// The heat that a link gets when a frame begins or a trace ends there. Each `JUMPDEST` after it
 /// gets one, so that a path is compiled from its head.
@@ -78,7 +78,7 @@ impl Machine {
     fn interpret_block(&mut self, interpreter: &mut Interpreter) -> InstructionExecResult {
         let gas_table = self.gas_table;
         loop {
-            interpreter.step(&TABLE, gas_table, self)?;
+            interpreter.step(&INSTRUCTIONS, gas_table, self)?;
             if interpreter.bytecode.opcode() == op::JUMPDEST {
                 return Ok(());
             }
@@ -96,7 +96,7 @@ impl Machine {
     ) -> InstructionExecResult {
         let mut path = vec![interpreter.bytecode.pc() as u32];
         let result = (0..MAX_LENGTH).try_for_each(|_| {
-            interpreter.step(&TABLE, self.gas_table, self)?;
+            interpreter.step(&INSTRUCTIONS, self.gas_table, self)?;
             path.push(interpreter.bytecode.pc() as u32);
             Ok(())
         });

@@ -23,8 +23,8 @@ use super::native::{GAS_RESERVE, Native, STACK_RESERVE};
 use super::offsets::find_offsets;
 use super::point::{Link, Next, Point};
 use super::word::{Facts, Limb, Word};
-use crate::chain::opcodes::is_call;
-use crate::chain::store::Env;
+use crate::chain::exec::instructions::is_call;
+use crate::chain::state::store::Env;
 
 /// The most instructions in a trace, and the number after which it joins any other that it meets.
 pub(super) const MAX_LENGTH: usize = 1000;

@@ -10,24 +10,24 @@ use revm::interpreter::{
 use revm::primitives::constants::CALL_STACK_LIMIT;
 use revm::primitives::hardfork::SpecId;
 
-use super::codes::CodeId;
-use super::frame::{Exit, Frame};
+use super::frame::{Frame, FrameResult};
+use super::instructions::Context;
 use super::limits::EFFECTS_OF_CREATION;
 use super::machine::Machine;
-use super::opcodes::Context;
-use super::store::{AccountId, CellKind};
+use crate::chain::state::code::CodeId;
+use crate::chain::state::store::{AccountId, CellKind};
 
-/// The bits of a `Fate` cell.
-pub(super) const CREATED: usize = 0;
-pub(super) const DESTROYED: usize = 1;
+/// The bits of a `AccountStatus` cell.
+pub(crate) const CREATED: usize = 0;
+pub(crate) const DESTROYED: usize = 1;
 /// A cheatcode set the account's balance or nonce in a frame that has not reverted.
-pub(super) const CHEATED: usize = 2;
+pub(crate) const CHEATED: usize = 2;
 
 /// How a creation ended, and the new contract if it succeeded.
-pub(super) type Creation = (Exit, Option<Address>);
+pub(crate) type CreateOutcome = (FrameResult, Option<Address>);
 
 /// `CREATE` and `CREATE2`.
-pub(super) fn opcode<const SALTED: bool>(context: Context<'_>) -> InstructionExecResult {
+pub(crate) fn opcode<const SALTED: bool>(context: Context<'_>) -> InstructionExecResult {
     let Context { interpreter, host: machine } = context;
     machine.check_frame_limits()?;
     let suspended = contract::create::<SALTED, _, _>(Context { interpreter, host: machine });
@@ -49,7 +49,7 @@ pub(super) fn opcode<const SALTED: bool>(context: Context<'_>) -> InstructionExe
 
 impl Machine {
     /// Creates a contract from the running frame, or from outside if there is none.
-    pub fn create(&mut self, inputs: CreateInputs, memory: &mut SharedMemory) -> Creation {
+    pub fn create(&mut self, inputs: CreateInputs, memory: &mut SharedMemory) -> CreateOutcome {
         if self.tracer.is_some() {
             return self.create_traced(inputs, memory);
         }
@@ -61,8 +61,8 @@ impl Machine {
         &mut self,
         inputs: &CreateInputs,
         memory: &mut SharedMemory,
-    ) -> Creation {
-        let refused = |result| (Exit::bare(result, inputs.gas_limit()), None);
+    ) -> CreateOutcome {
+        let refused = |result| (FrameResult::bare(result, inputs.gas_limit()), None);
         if self.active.depth > CALL_STACK_LIMIT as usize {
             return refused(InstructionResult::CallTooDeep);
         }
@@ -84,7 +84,7 @@ impl Machine {
         if !self.read_field(account, CellKind::Code).is_zero()
             || account != creator && !self.read_field(account, CellKind::Nonce).is_zero()
         {
-            self.gathered.burnt += inputs.gas_limit();
+            self.tx.burnt += inputs.gas_limit();
             return refused(InstructionResult::CreateCollision);
         }
 
@@ -94,7 +94,7 @@ impl Machine {
             self.revert_to(checkpoint);
             return (exit, None);
         }
-        self.gathered.created.push(address);
+        self.tx.created.push(address);
         (exit, Some(address))
     }
 
@@ -104,20 +104,20 @@ impl Machine {
         account: AccountId,
         inputs: &CreateInputs,
         memory: &mut SharedMemory,
-    ) -> Exit {
+    ) -> FrameResult {
         if self.store.realms.is_some()
             && let Err(result) = self.admit_on_fork(account)
         {
-            return Exit::bare(result, 0);
+            return FrameResult::bare(result, 0);
         }
-        self.set_fate(account, CREATED);
+        self.set_status(account, CREATED);
         self.store.clear_storage(account);
         if self.spec.is_enabled_in(SpecId::SPURIOUS_DRAGON) {
             self.write_field(account, CellKind::Nonce, U256::ONE);
         }
         let paid = self.transfer(creator, account, inputs.value());
         if let Err(result) = paid.and_then(|()| self.check_interrupt(inputs.gas_limit())) {
-            return Exit::bare(result, inputs.gas_limit());
+            return FrameResult::bare(result, inputs.gas_limit());
         }
         let frame = Frame {
             account,
@@ -137,15 +137,19 @@ impl Machine {
         if exit.result.is_ok()
             && let Err(result) = self.deposit(account, &mut exit)
         {
-            self.gathered.starved |= result == InstructionResult::OutOfGas;
-            self.gathered.burnt += exit.gas_left;
-            return Exit::bare(result, 0);
+            self.tx.out_of_gas |= result == InstructionResult::OutOfGas;
+            self.tx.burnt += exit.gas_left;
+            return FrameResult::bare(result, 0);
         }
         exit
     }
 
     /// Pays for the code that a constructor returned, and installs it.
-    fn deposit(&mut self, account: AccountId, exit: &mut Exit) -> Result<(), InstructionResult> {
+    fn deposit(
+        &mut self,
+        account: AccountId,
+        exit: &mut FrameResult,
+    ) -> Result<(), InstructionResult> {
         let code = &exit.output;
         let is_limited = self.active.depth > 0 || self.settings.limit_deployments;
         if is_limited && self.settings.code_size_limit.is_some_and(|limit| code.len() > limit) {
@@ -160,20 +164,21 @@ impl Machine {
         Ok(())
     }
 
-    pub fn set_fate(&mut self, account: AccountId, bit: usize) {
-        let cell = self.store.field(account, CellKind::Fate);
+    pub fn set_status(&mut self, account: AccountId, bit: usize) {
+        let cell = self.store.field(account, CellKind::AccountStatus);
         let fate = self.store.read(cell) | (U256::ONE << bit);
-        self.write_fleeting(cell, fate);
+        self.write_transient(cell, fate);
     }
 
     /// Wipes the accounts that destroyed themselves in this transaction.
-    pub fn bury(&mut self) {
-        for index in 0..self.gathered.destroyed.len() {
-            let account = self.store.account(self.gathered.destroyed[index]);
-            if !self.read_field(account, CellKind::Fate).bit(DESTROYED) {
+    pub fn apply_selfdestructs(&mut self) {
+        for index in 0..self.tx.destroyed.len() {
+            let account = self.store.account(self.tx.destroyed[index]);
+            if !self.read_field(account, CellKind::AccountStatus).bit(DESTROYED) {
                 continue;
             }
-            let fields = [CellKind::Balance, CellKind::Nonce, CellKind::Code, CellKind::Fate];
+            let fields =
+                [CellKind::Balance, CellKind::Nonce, CellKind::Code, CellKind::AccountStatus];
             let fields = fields.map(|kind| self.store.field(account, kind));
             for cell in self.store.slots(account).chain(fields).collect::<Vec<_>>() {
                 self.store.write(cell, U256::ZERO);

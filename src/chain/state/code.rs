@@ -6,9 +6,9 @@ use alloy_primitives::map::{HashMap, U256Map};
 use alloy_primitives::{Bytes, U256, keccak256};
 use revm::bytecode::Bytecode;
 
-use super::cheatcodes::CodeSource;
-use super::jit::Tier;
-use super::sites::{Sites, shape_of};
+use crate::chain::cheatcodes::CodeSource;
+use crate::chain::jit::Tier;
+use crate::chain::observers::sites::{Sites, shape_of};
 
 /// The most shapes from outside the project's build that get probes, and the most branches and
 /// comparisons in them. Code generated from inputs could otherwise pass for new coverage without end.
@@ -20,18 +20,18 @@ const MAX_CONSTRUCTOR_BYTES: usize = 256 << 10;
 
 /// A code's place in the table. The default stands for no code, and for init code.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct CodeId(pub u32);
+pub(crate) struct CodeId(pub u32);
 
 /// Where the probes of one shape of code count.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Shape {
+pub(crate) struct Shape {
     pub hash: u64,
     pub sites: Sites,
     pub first_branch: u32,
     pub first_comparison: u32,
 }
 
-pub(super) struct Code {
+pub(crate) struct Code {
     /// The value of the `Code` cell of the accounts that have it.
     pub hash: U256,
     pub bytecode: Bytecode,
@@ -41,7 +41,7 @@ pub(super) struct Code {
     pub tier: Tier,
 }
 
-pub(super) struct Codes {
+pub(crate) struct Codes {
     codes: Vec<Code>,
     ids: U256Map<CodeId>,
     /// The same by content, which is far quicker to hash this way.

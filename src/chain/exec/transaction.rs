@@ -6,11 +6,11 @@ use revm::context_interface::CreateScheme;
 use revm::interpreter::{CreateInputs, InitialAndFloorGas, InstructionResult, SharedMemory};
 use revm::primitives::hardfork::SpecId;
 
-use super::call::{CallKind, Message};
-use super::frame::Exit;
+use super::call::{CallInputs, CallKind};
+use super::frame::FrameResult;
 use super::machine::{Checkpoint, Machine};
-use super::outcome::{Interrupted, Outcome, Wait};
-use super::store::{CellKind, Env};
+use crate::chain::outcome::{Interrupted, Outcome, Wait};
+use crate::chain::state::store::{CellKind, Env};
 
 /// No transaction gets more gas than this, so an endless loop ends.
 pub const MAX_GAS: u64 = 1 << 34;
@@ -36,7 +36,7 @@ pub struct Transaction<'a> {
 
 /// What becomes of a successful transaction's effects.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Effects {
+pub(crate) enum Effects {
     Keep,
     Drop,
 }
@@ -46,7 +46,7 @@ impl Machine {
         self.run_transaction(transaction, false, effects, |machine, gas, memory| {
             let callee = machine.store.account(transaction.to);
             machine.warm(callee);
-            let message = Message {
+            let message = CallInputs {
                 kind: CallKind::Call,
                 caller: transaction.from,
                 target: callee,
@@ -86,7 +86,7 @@ impl Machine {
         transaction: &Transaction<'_>,
         creates: bool,
         effects: Effects,
-        run: impl FnOnce(&mut Self, u64, &mut SharedMemory) -> Exit,
+        run: impl FnOnce(&mut Self, u64, &mut SharedMemory) -> FrameResult,
     ) -> Result<Outcome> {
         let codes = self.codes.count();
         let checkpoint = self.begin(transaction);
@@ -98,33 +98,33 @@ impl Machine {
         let exit = match limit.checked_sub(intrinsic.initial_regular_gas) {
             Some(gas) => run(self, gas, &mut memory),
             None => {
-                self.gathered.starved = true;
-                Exit::bare(InstructionResult::OutOfGas, 0)
+                self.tx.out_of_gas = true;
+                FrameResult::bare(InstructionResult::OutOfGas, 0)
             }
         };
         memory.context_memory_mut().fill(0);
         self.memory = memory;
 
         let assertion = self.failed_assertion(&exit);
-        let fatal = self.gathered.fatal.take();
+        let fatal = self.tx.fatal.take();
         let failed_fetch = self.take_fetch_failure();
         if failed_fetch.as_ref().is_some_and(|error| error.is::<Interrupted>()) {
-            self.gathered.interrupted_wait = Some(Wait::Fetch);
+            self.tx.interrupted_wait = Some(Wait::Fetch);
         }
         let fatal = failed_fetch.or(fatal);
-        self.volatile_transactions += u64::from(self.gathered.volatile);
+        self.volatile_transactions += u64::from(self.tx.volatile);
         let keep = exit.result.is_ok() && fatal.is_none() && effects == Effects::Keep;
         self.end(checkpoint, keep);
         if !keep {
             self.free_if_large(codes);
         }
         let spent = limit - exit.gas_left;
-        let work = spent.saturating_sub(self.gathered.burnt);
+        let work = spent.saturating_sub(self.tx.burnt);
         if let Some(error) = fatal {
-            self.gathered.unfinished_work = self.gathered.unfinished_work.and(Some(work));
+            self.tx.unfinished_work = self.tx.unfinished_work.and(Some(work));
             return Err(error);
         }
-        let unexecuted = intrinsic.initial_regular_gas + self.gathered.recalled;
+        let unexecuted = intrinsic.initial_regular_gas + self.tx.recalled;
         self.gas_executed = self.gas_executed.wrapping_add(work.saturating_sub(unexecuted));
         let quotient = if self.spec.is_enabled_in(SpecId::LONDON) { 5 } else { 2 };
         let refund = (exit.refund.max(0) as u64).min(spent / quotient);
@@ -134,7 +134,7 @@ impl Machine {
             gas_used: (spent - refund).max(intrinsic.floor_gas),
             work,
             site: exit.site,
-            starved: self.gathered.starved,
+            starved: self.tx.out_of_gas,
             assertion,
         })
     }
@@ -157,14 +157,14 @@ impl Machine {
     }
 
     fn begin(&mut self, transaction: &Transaction<'_>) -> Checkpoint {
-        let gathered = &mut self.gathered;
-        gathered.logs.clear();
-        gathered.created.clear();
-        gathered.destroyed.clear();
-        gathered.fleeting.clear();
-        (gathered.log_bytes, gathered.effects, gathered.recalled) = (0, 0, 0);
-        (gathered.burnt, gathered.unfinished_work, gathered.interrupted_wait) = Default::default();
-        (gathered.starved, gathered.volatile, gathered.assertion) = (false, false, None);
+        let tx = &mut self.tx;
+        tx.logs.clear();
+        tx.created.clear();
+        tx.destroyed.clear();
+        tx.transient.clear();
+        (tx.log_bytes, tx.effects, tx.recalled) = (0, 0, 0);
+        (tx.burnt, tx.unfinished_work, tx.interrupted_wait) = Default::default();
+        (tx.out_of_gas, tx.volatile, tx.assertion) = (false, false, None);
 
         self.store.begin_transaction();
         self.store.set_transaction_field(Env::Origin, transaction.from.into_word().into());
@@ -187,19 +187,19 @@ impl Machine {
     }
 
     fn end(&mut self, checkpoint: Checkpoint, keep: bool) {
-        self.gathered.sticky.clear();
-        if !self.gathered.cheated.is_empty() {
+        self.tx.sticky.clear();
+        if !self.tx.cheated.is_empty() {
             self.drop_untouched_writes(checkpoint.mark);
         }
         if keep {
-            self.bury();
-            for &cell in &self.gathered.fleeting {
+            self.apply_selfdestructs();
+            for &cell in &self.tx.transient {
                 self.store.write(cell, U256::ZERO);
             }
         } else {
             self.store.rewind(checkpoint.mark);
-            self.gathered.created.clear();
-            self.gathered.destroyed.clear();
+            self.tx.created.clear();
+            self.tx.destroyed.clear();
         }
         self.save_cheats(keep);
     }

@@ -8,16 +8,16 @@ use std::hash::BuildHasher;
 use alloy_primitives::map::{AddressMap, HashMap};
 use alloy_primitives::{Address, U256};
 
-use super::fork::{Realm, Realms};
+use crate::chain::fork::{ForkDb, ForkId};
 use crate::config::Block;
 
 /// A cell's place in the table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct CellId(pub u32);
+pub(crate) struct CellId(pub u32);
 
 /// An account's place in the table.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub(super) struct AccountId(pub u32);
+pub(crate) struct AccountId(pub u32);
 
 /// What a cell holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -30,7 +30,7 @@ pub enum CellKind {
     /// The hash of an account's code; zero without code.
     Code,
     /// Whether this transaction created or destroyed the account.
-    Fate,
+    AccountStatus,
     /// A storage slot.
     Storage,
     /// A transient storage slot.
@@ -41,7 +41,7 @@ pub enum CellKind {
 
 /// The fields of the block and transaction. Each is the id of its cell.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Env {
+pub(crate) enum Env {
     Number,
     Timestamp,
     ChainId,
@@ -98,7 +98,7 @@ impl Location {
 
 #[derive(Clone, Debug)]
 #[repr(C)]
-pub(super) struct Cell {
+pub(crate) struct Cell {
     pub key: U256,
     pub owner: AccountId,
     pub kind: CellKind,
@@ -118,7 +118,7 @@ pub(super) struct Cell {
 #[derive(Clone, Debug)]
 struct Account {
     address: Address,
-    /// The first of its `Balance`, `Nonce`, `Code` and `Fate` cells.
+    /// The first of its `Balance`, `Nonce`, `Code` and `AccountStatus` cells.
     fields: CellId,
     last_slot: Option<CellId>,
     /// What `last_slot` was at `freeze`.
@@ -143,7 +143,7 @@ fn is_same(a: &U256, b: &U256) -> bool {
     a.as_limbs().iter().zip(b.as_limbs()).all(|(a, b)| a == b)
 }
 
-pub(super) struct Store {
+pub(crate) struct JournaledState {
     pub cells: Vec<Cell>,
     accounts: Vec<Account>,
     pub account_ids: AddressMap<AccountId>,
@@ -168,10 +168,10 @@ pub(super) struct Store {
     /// The watcher bits of the cells that changed since this was last taken.
     pub disturbed: u64,
     /// The source of first values other than zero, once there has been a fork.
-    pub realms: Option<Box<Realms>>,
+    pub realms: Option<Box<ForkDb>>,
 }
 
-impl Store {
+impl JournaledState {
     pub fn new() -> Self {
         let mut store = Self {
             cells: Vec::new(),
@@ -235,7 +235,7 @@ impl Store {
     pub fn push_account(&mut self, address: Address) -> AccountId {
         let id = AccountId(self.accounts.len() as u32);
         let fields = self.push_cell(id, CellKind::Balance, U256::ZERO);
-        for kind in [CellKind::Nonce, CellKind::Code, CellKind::Fate] {
+        for kind in [CellKind::Nonce, CellKind::Code, CellKind::AccountStatus] {
             self.push_cell(id, kind, U256::ZERO);
         }
         self.accounts.push(Account::new(address, fields));
@@ -247,10 +247,10 @@ impl Store {
         self.accounts[account.0 as usize].address
     }
 
-    /// The `Balance`, `Nonce`, `Code` or `Fate` cell of an account.
+    /// The `Balance`, `Nonce`, `Code` or `AccountStatus` cell of an account.
     #[inline]
     pub fn field(&self, account: AccountId, kind: CellKind) -> CellId {
-        debug_assert!(kind as u8 <= CellKind::Fate as u8);
+        debug_assert!(kind as u8 <= CellKind::AccountStatus as u8);
         CellId(self.accounts[account.0 as usize].fields.0 + kind as u32)
     }
 
@@ -277,7 +277,7 @@ impl Store {
         let first =
             if kind == CellKind::Storage { self.first_value(owner, key) } else { Some(U256::ZERO) };
         // The stand-in for a slot that could not be fetched is of a kind that no lookup matches.
-        let Some(first) = first else { return self.push_cell(owner, CellKind::Fate, key) };
+        let Some(first) = first else { return self.push_cell(owner, CellKind::AccountStatus, key) };
         let id = self.push_cell(owner, kind, key);
         self.cells[id.0 as usize].value = first;
         self.cells[id.0 as usize].previous = self.accounts[owner.0 as usize].last_slot.replace(id);
@@ -295,7 +295,7 @@ impl Store {
     }
 
     /// The cell at a location in `realm`, or else wherever its address leads now.
-    pub fn locate(&mut self, location: &Location, realm: Option<Realm>) -> CellId {
+    pub fn locate(&mut self, location: &Location, realm: Option<ForkId>) -> CellId {
         if location.kind == CellKind::Env {
             return CellId(location.key.to());
         }

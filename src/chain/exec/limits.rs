@@ -11,7 +11,7 @@ use super::machine::Machine;
 /// is not pure and a word of new code each count as one.
 const MAX_EFFECTS: u32 = 1 << 20;
 /// A new account takes about as much memory as this many writes.
-pub(super) const EFFECTS_OF_CREATION: usize = 16;
+pub(crate) const EFFECTS_OF_CREATION: usize = 16;
 const MAX_LOG_BYTES: usize = 32 << 20;
 /// The most cold accesses to slots and account fields in one transaction, reverted ones included.
 const MAX_COLD_ACCESSES: usize = 1 << 20;
@@ -29,17 +29,17 @@ impl Machine {
     #[inline]
     pub fn add_effects(&mut self, count: usize) {
         let count = u32::try_from(count).unwrap_or(u32::MAX);
-        self.gathered.effects = self.gathered.effects.saturating_add(count);
+        self.tx.effects = self.tx.effects.saturating_add(count);
     }
 
     #[inline]
     pub fn check_effects(&self) -> InstructionExecResult {
-        if self.gathered.effects > MAX_EFFECTS { EXCEEDED } else { Ok(()) }
+        if self.tx.effects > MAX_EFFECTS { EXCEEDED } else { Ok(()) }
     }
 
     #[inline]
     pub fn check_log_bytes(&self) -> InstructionExecResult {
-        if self.gathered.log_bytes > MAX_LOG_BYTES { EXCEEDED } else { Ok(()) }
+        if self.tx.log_bytes > MAX_LOG_BYTES { EXCEEDED } else { Ok(()) }
     }
 
     #[inline]
@@ -69,7 +69,7 @@ impl Machine {
         self.store.reads.sort_unstable();
         self.store.reads.dedup();
         // The list no longer tells which cells each open call has read.
-        self.call_memo.spoil();
+        self.call_cache.mark_uncacheable();
     }
 
     /// Frees what a large transaction added, once that transaction has been undone. Otherwise a
@@ -77,12 +77,12 @@ impl Machine {
     /// number of codes from before the transaction.
     #[inline]
     pub fn free_if_large(&mut self, codes: usize) {
-        if self.store.cold_accesses().max(self.gathered.effects as usize) > LARGE {
+        if self.store.cold_accesses().max(self.tx.effects as usize) > LARGE {
             self.store.drop_cells_of_transaction();
             self.codes.truncate(codes);
-            self.call_memo.clear();
+            self.call_cache.clear();
             // The dropped cells are missing from the reads, so no watch may rely on that list.
-            self.gathered.volatile = true;
+            self.tx.volatile = true;
         }
     }
 }

@@ -16,12 +16,12 @@ struct Line {
 }
 
 /// Direct-mapped tables for inputs of one and of two words, and for all others.
-pub(super) struct KeccakMemo {
+pub(crate) struct KeccakCache {
     tables: [Box<[Line]>; 2],
     records: Box<[(Vec<u8>, U256)]>,
 }
 
-impl KeccakMemo {
+impl KeccakCache {
     pub fn new() -> Self {
         // Every line starts as a true entry, so none needs a flag for "empty".
         let table = |len, bits: u32| {
@@ -88,7 +88,7 @@ mod tests {
 
     #[test]
     fn hits_misses_and_evictions_all_give_the_true_hash() {
-        let (mut memo, mut rng) = (KeccakMemo::new(), Xoshiro256PlusPlus::seed_from_u64(1));
+        let (mut memo, mut rng) = (KeccakCache::new(), Xoshiro256PlusPlus::seed_from_u64(1));
         for _ in 0..20_000 {
             let lengths = [0, 1, 31, 32, 64, 96, 200, MAX_RECORD, MAX_RECORD + 1];
             let mut input = vec![0u8; lengths[rng.random_range(..lengths.len())]];

@@ -54,23 +54,23 @@ impl Comparison {
 /// The feedback of the calls since the last [`Probes::clear`].
 pub struct Probes {
     /// By edge, which is twice a branch's number, plus one if it jumped.
-    pub(super) counts: Vec<u32>,
+    pub(in crate::chain) counts: Vec<u32>,
     /// The edges with a count, in the order of their first hit. It has one spare element.
-    pub(super) taken: Vec<u32>,
-    pub(super) taken_len: usize,
+    pub(in crate::chain) taken: Vec<u32>,
+    pub(in crate::chain) taken_len: usize,
     /// By comparison site: 1 if it is logged.
-    pub(super) armed: Vec<u8>,
+    pub(in crate::chain) armed: Vec<u8>,
     armed_count: usize,
     /// A site is logged when its `armed` is at least this.
-    pub(super) arm_level: u8,
+    pub(in crate::chain) arm_level: u8,
     comparisons: Vec<Comparison>,
     most_comparisons: usize,
     /// The pc of the running frame's last `JUMPI`.
-    pub(super) last_branch: u32,
+    pub(in crate::chain) last_branch: u32,
 }
 
 impl Probes {
-    pub(super) fn new() -> Self {
+    pub(in crate::chain) fn new() -> Self {
         Self {
             counts: Vec::new(),
             taken: Vec::new(),
@@ -86,7 +86,7 @@ impl Probes {
 
     /// Makes room for this many branches, and as many comparisons.
     #[inline]
-    pub(super) fn fit(&mut self, sites: u32) {
+    pub(in crate::chain) fn fit(&mut self, sites: u32) {
         let sites = sites as usize;
         if self.armed.len() < sites {
             self.counts.resize(2 * sites, 0);
@@ -96,13 +96,13 @@ impl Probes {
     }
 
     #[inline]
-    pub(super) fn hit(&mut self, edge: u32) {
+    pub(in crate::chain) fn hit(&mut self, edge: u32) {
         self.hit_all(edge, &[0]);
     }
 
     /// Counts edges whose numbers are given from `first`.
     #[inline]
-    pub(super) fn hit_all(&mut self, first: u32, edges: &[u32]) {
+    pub(in crate::chain) fn hit_all(&mut self, first: u32, edges: &[u32]) {
         let (counts, taken, mut len) = (&mut *self.counts, &mut *self.taken, self.taken_len);
         for edge in edges.iter().map(|edge| first + edge) {
             let count = counts[edge as usize];
@@ -114,12 +114,12 @@ impl Probes {
     }
 
     #[inline]
-    pub(super) fn wants_any(&self) -> bool {
+    pub(in crate::chain) fn wants_any(&self) -> bool {
         u8::from(self.armed_count > 0) >= self.arm_level && self.has_room()
     }
 
     #[inline]
-    pub(super) fn wants(&self, site: u32) -> bool {
+    pub(in crate::chain) fn wants(&self, site: u32) -> bool {
         self.armed[site as usize] >= self.arm_level
     }
 
@@ -129,7 +129,7 @@ impl Probes {
     }
 
     #[inline(always)]
-    pub(super) fn log(&mut self, mut comparison: Comparison) {
+    pub(in crate::chain) fn log(&mut self, mut comparison: Comparison) {
         if let Comparison { relation: Relation::Opposite, left, right, site } = comparison {
             // The negated constant is the greater word.
             let (left, right) = (left.min(right), left.max(right).wrapping_neg());
@@ -182,7 +182,7 @@ impl Probes {
         self.arm_level = 2;
     }
 
-    pub(super) fn logs_all(&self) -> bool {
+    pub(in crate::chain) fn logs_all(&self) -> bool {
         self.arm_level == 0 && self.has_room()
     }
 

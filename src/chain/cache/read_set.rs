@@ -3,17 +3,17 @@
 use alloy_primitives::U256;
 use anyhow::Result;
 
-use super::Chain;
-use super::outcome::Outcome;
-use super::store::{CellId, Env};
-use super::transaction::{Effects, Transaction};
+use crate::chain::Chain;
+use crate::chain::exec::transaction::{Effects, Transaction};
+use crate::chain::outcome::Outcome;
+use crate::chain::state::store::{CellId, Env};
 
 /// A watched call's number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct WatchId(usize);
 
 #[derive(Default)]
-pub(super) struct Watch {
+pub(crate) struct Watch {
     /// The cells that it last read, with their values before it ran; `None` if it must run.
     reads: Option<Vec<(CellId, U256)>>,
     /// One of those cells was written since, if only to be restored.
@@ -75,7 +75,7 @@ impl Chain {
         let watch = &mut self.watches[id.0];
         let mut reads = watch.reads.take().unwrap_or_default();
         let outcome = self.machine.transact(transaction, Effects::Drop)?;
-        if !self.machine.gathered.volatile {
+        if !self.machine.tx.volatile {
             let store = &mut self.machine.store;
             reads.clear();
             for index in 0..store.reads.len() {

@@ -11,16 +11,16 @@ use revm::interpreter::{
 };
 
 use super::machine::Machine;
-use super::probes::{Comparison, Relation};
-use super::store::Env;
 use super::{call, create};
+use crate::chain::observers::probes::{Comparison, Relation};
+use crate::chain::state::store::Env;
 
-pub(super) type Context<'a> = InstructionContext<'a, Machine, EthInterpreter>;
+pub(crate) type Context<'a> = InstructionContext<'a, Machine, EthInterpreter>;
 type Table = InstructionTable<EthInterpreter, Machine>;
 
 const STOCK: Table = instruction_table();
 
-pub(super) static TABLE: Table = {
+pub(crate) static INSTRUCTIONS: Table = {
     let mut table = STOCK;
     macro_rules! patch {
         ($($opcode:ident => $function:expr,)*) => {
@@ -133,7 +133,7 @@ fn compared(context: Context<'_>, opcode: u8) -> Context<'_> {
 
 /// What an opcode computes, and whether its left side is the second word of the stack.
 #[inline]
-pub(super) fn relation_of(opcode: u8) -> (Relation, bool) {
+pub(crate) fn relation_of(opcode: u8) -> (Relation, bool) {
     match opcode {
         op::LT | op::GT => (Relation::Less, opcode == op::GT),
         op::SLT | op::SGT => (Relation::SignedLess, opcode == op::SGT),
@@ -155,7 +155,7 @@ fn keccak256(context: Context<'_>) -> InstructionExecResult {
         if machine.cheats.recording {
             machine.record_hash(&interpreter.memory.slice_len(offset, len));
         }
-        let hash = machine.keccak_memo.hash(&interpreter.memory.slice_len(offset, len));
+        let hash = machine.keccak_cache.hash(&interpreter.memory.slice_len(offset, len));
         let (_, top) =
             interpreter.stack.popn_top::<1>().ok_or(InstructionResult::StackUnderflow)?;
         *top = hash;
@@ -167,17 +167,17 @@ fn keccak256(context: Context<'_>) -> InstructionExecResult {
 /// Gas that is only handed on to a call does not make a result depend on it.
 fn gas(context: Context<'_>) -> InstructionExecResult {
     if !is_call(context.interpreter.bytecode.opcode()) {
-        context.host.call_memo.spoil();
+        context.host.call_cache.mark_uncacheable();
     }
     system::gas(context)
 }
 
-pub(super) fn is_call(opcode: u8) -> bool {
+pub(crate) fn is_call(opcode: u8) -> bool {
     matches!(opcode, op::CALL | op::CALLCODE | op::DELEGATECALL | op::STATICCALL)
 }
 
 #[inline]
-pub(super) fn charge(
+pub(crate) fn charge(
     interpreter: &mut revm::interpreter::Interpreter,
     cost: u64,
 ) -> InstructionExecResult {

@@ -8,11 +8,11 @@ use revm::interpreter::{
     InputsImpl, InstructionResult, Interpreter, InterpreterAction, SharedMemory,
 };
 
-use super::codes::CodeId;
-use super::machine::{Active, Machine};
-use super::opcodes::TABLE;
-use super::outcome::{Site, Status};
-use super::store::AccountId;
+use super::instructions::INSTRUCTIONS;
+use super::machine::{ActiveFrame, Machine};
+use crate::chain::outcome::{Site, Status};
+use crate::chain::state::code::CodeId;
+use crate::chain::state::store::AccountId;
 
 /// The native stack that one frame may need, and the size of a new segment if less is left.
 const STACK_PER_FRAME: usize = 512 << 10;
@@ -20,7 +20,7 @@ const STACK_SEGMENT: usize = 8 << 20;
 
 /// How a frame ended.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Exit {
+pub(crate) struct FrameResult {
     pub result: InstructionResult,
     pub output: Bytes,
     /// The gas that goes back to the caller.
@@ -30,7 +30,7 @@ pub(super) struct Exit {
     pub site: Site,
 }
 
-impl Exit {
+impl FrameResult {
     /// The end of a frame that ran no code of its own.
     pub fn bare(result: InstructionResult, gas: u64) -> Self {
         let gas_left = if result.is_ok_or_revert() { gas } else { 0 };
@@ -43,7 +43,7 @@ impl Exit {
 }
 
 /// What a frame starts with.
-pub(super) struct Frame {
+pub(crate) struct Frame {
     /// The owner of its storage.
     pub account: AccountId,
     /// The default for init code, which has no probes.
@@ -56,7 +56,7 @@ pub(super) struct Frame {
 
 impl Machine {
     /// Runs a frame above `memory`. The caller undoes its effects if it fails.
-    pub fn run_frame(&mut self, frame: Frame, memory: &mut SharedMemory) -> Exit {
+    pub fn run_frame(&mut self, frame: Frame, memory: &mut SharedMemory) -> FrameResult {
         let mut interpreter = self.idle_interpreters.pop().unwrap_or_default();
         interpreter.clear(
             memory.new_child_context(),
@@ -68,12 +68,12 @@ impl Machine {
             0,
         );
         let entered =
-            Active { account: frame.account, code: frame.code, depth: self.active.depth + 1 };
+            ActiveFrame { account: frame.account, code: frame.code, depth: self.active.depth + 1 };
         let caller = std::mem::replace(&mut self.active, entered);
         let callers_branch = std::mem::take(&mut self.probes.last_branch);
         self.probes.fit(self.codes.sites());
         self.child_failure = None;
-        self.call_memo.deepest = self.call_memo.deepest.max(entered.depth);
+        self.call_cache.deepest = self.call_cache.deepest.max(entered.depth);
 
         let result = stacker::maybe_grow(STACK_PER_FRAME, STACK_SEGMENT, || {
             self.interpret(&mut interpreter)
@@ -98,14 +98,14 @@ impl Machine {
         }
         let gas_table = self.gas_table;
         loop {
-            if let Err(result) = interpreter.step(&TABLE, gas_table, self) {
+            if let Err(result) = interpreter.step(&INSTRUCTIONS, gas_table, self) {
                 return result;
             }
         }
     }
 
-    fn leave(&mut self, interpreter: &mut Interpreter, result: InstructionResult) -> Exit {
-        let mut exit = Exit::bare(result, interpreter.gas.remaining());
+    fn leave(&mut self, interpreter: &mut Interpreter, result: InstructionResult) -> FrameResult {
+        let mut exit = FrameResult::bare(result, interpreter.gas.remaining());
         if let Some(InterpreterAction::Return(returned)) = interpreter.bytecode.action().take() {
             exit.output = returned.output;
         }
@@ -116,11 +116,11 @@ impl Machine {
         let passed_up = result.is_revert() && exit.output == interpreter.return_data.0;
         exit.site = self.child_failure.filter(|_| passed_up).unwrap_or_else(|| self.site());
         if !result.is_revert() {
-            self.gathered.starved |= Status::from(result) == Status::OutOfGas;
+            self.tx.out_of_gas |= Status::from(result) == Status::OutOfGas;
             // revm's counter wraps when an opcode's static cost is more than what is left.
             let remaining = interpreter.gas.remaining();
             if remaining <= interpreter.gas.limit() {
-                self.gathered.burnt += remaining;
+                self.tx.burnt += remaining;
             }
         }
         exit
@@ -130,7 +130,7 @@ impl Machine {
     pub fn resume(
         &mut self,
         caller: &mut Interpreter,
-        exit: &Exit,
+        exit: &FrameResult,
     ) -> Result<(), InstructionResult> {
         if exit.is_fatal() {
             return Err(exit.result);
@@ -143,7 +143,7 @@ impl Machine {
         self.child_failure = (!exit.result.is_ok()).then_some(exit.site);
         if self.child_failure.is_some() {
             // Its warmth is undone, and a halt takes all its gas: neither can be replayed.
-            self.call_memo.spoil();
+            self.call_cache.mark_uncacheable();
         }
         Ok(())
     }

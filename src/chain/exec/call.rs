@@ -13,12 +13,12 @@ use revm::precompile::Precompile;
 use revm::primitives::constants::CALL_STACK_LIMIT;
 use revm::primitives::hardfork::SpecId;
 
-use super::codes::CodeId;
-use super::frame::{Exit, Frame};
+use super::frame::{Frame, FrameResult};
+use super::instructions::{Context, charge};
 use super::machine::{Builtin, Machine};
-use super::opcodes::{Context, charge};
-use super::outcome::Status;
-use super::store::AccountId;
+use crate::chain::outcome::Status;
+use crate::chain::state::code::CodeId;
+use crate::chain::state::store::AccountId;
 
 /// The opcode that makes a call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,7 +32,7 @@ pub enum CallKind {
 
 /// A call that has been paid for.
 #[derive(Clone, Debug)]
-pub(super) struct Message {
+pub(crate) struct CallInputs {
     pub kind: CallKind,
     pub caller: Address,
     /// The owner of the storage and the receiver of the value.
@@ -47,7 +47,7 @@ pub(super) struct Message {
 }
 
 /// `CALL` and its kin. revm's own would box the inputs and leave the interpreter.
-pub(super) fn opcode<const OPCODE: u8>(context: Context<'_>) -> InstructionExecResult {
+pub(crate) fn opcode<const OPCODE: u8>(context: Context<'_>) -> InstructionExecResult {
     let Context { interpreter, host: machine } = context;
     let (kind, since) = match OPCODE {
         op::CALL => (CallKind::Call, SpecId::FRONTIER),
@@ -79,7 +79,7 @@ pub(super) fn opcode<const OPCODE: u8>(context: Context<'_>) -> InstructionExecR
     };
     let is_static = interpreter.runtime_flag.is_static || kind == CallKind::StaticCall;
     let input = if input.is_empty() { 0..0 } else { input };
-    let message = Message { kind, caller, target, callee, value, input, gas, is_static };
+    let message = CallInputs { kind, caller, target, callee, value, input, gas, is_static };
     let exit = machine.call(message, &mut interpreter.memory);
 
     machine.resume(interpreter, &exit)?;
@@ -132,7 +132,7 @@ impl Machine {
         };
         if offered <= caller.gas.remaining() || most == u64::MAX {
             // A fixed allowance may suffice for warm slots and not for cold ones.
-            self.call_memo.spoil();
+            self.call_cache.mark_uncacheable();
         }
         let gas = offered.min(most);
         charge(caller, gas)?;
@@ -141,7 +141,7 @@ impl Machine {
 
     /// Makes a call from the running frame, or from outside if there is none.
     #[inline]
-    pub fn call(&mut self, message: Message, memory: &mut SharedMemory) -> Exit {
+    pub fn call(&mut self, message: CallInputs, memory: &mut SharedMemory) -> FrameResult {
         if self.tracer.is_some() {
             return self.call_traced(message, memory);
         }
@@ -149,7 +149,11 @@ impl Machine {
     }
 
     #[inline]
-    pub fn route_call(&mut self, mut message: Message, memory: &mut SharedMemory) -> Exit {
+    pub fn route_call(
+        &mut self,
+        mut message: CallInputs,
+        memory: &mut SharedMemory,
+    ) -> FrameResult {
         let mut exit = match self.builtin(message.callee) {
             Some(Builtin::Cheatcodes) => return self.run_cheatcode(&message, memory),
             Some(Builtin::Console) => return self.run_console(&message, memory),
@@ -164,9 +168,13 @@ impl Machine {
 
     /// Makes a call that cheatcodes have had their say on.
     #[inline]
-    pub fn call_unaltered(&mut self, message: &Message, memory: &mut SharedMemory) -> Exit {
+    pub fn call_unaltered(
+        &mut self,
+        message: &CallInputs,
+        memory: &mut SharedMemory,
+    ) -> FrameResult {
         if self.active.depth > CALL_STACK_LIMIT as usize {
-            return Exit::bare(InstructionResult::CallTooDeep, message.gas);
+            return FrameResult::bare(InstructionResult::CallTooDeep, message.gas);
         }
         if message.kind == CallKind::StaticCall && self.may_remember_calls() {
             return self.call_remembering(message, memory);
@@ -181,9 +189,9 @@ impl Machine {
 
     /// Moves the value and runs the code. The caller undoes both on failure.
     #[inline]
-    pub fn enter(&mut self, message: &Message, memory: &mut SharedMemory) -> Exit {
+    pub fn enter(&mut self, message: &CallInputs, memory: &mut SharedMemory) -> FrameResult {
         if let Err(result) = self.check_interrupt(message.gas).and_then(|()| self.pay(message)) {
-            return Exit { site: self.site(), ..Exit::bare(result, message.gas) };
+            return FrameResult { site: self.site(), ..FrameResult::bare(result, message.gas) };
         }
         if let Some(Builtin::Precompile(precompile)) = self.builtin(message.callee) {
             return self.run_precompile(precompile, message, memory);
@@ -193,11 +201,11 @@ impl Machine {
             code = self.code_of(delegate);
         }
         if code == CodeId::default() {
-            return Exit::bare(InstructionResult::Stop, message.gas);
+            return FrameResult::bare(InstructionResult::Stop, message.gas);
         }
         if self.codes[code].bytecode.is_eip7702() {
             // A chain of delegations ends at the 0xef that the second one begins with.
-            return Exit::bare(InstructionResult::OpcodeNotFound, message.gas);
+            return FrameResult::bare(InstructionResult::OpcodeNotFound, message.gas);
         }
         let frame = Frame {
             account: message.target,
@@ -218,7 +226,7 @@ impl Machine {
     }
 
     #[inline]
-    pub fn pay(&mut self, message: &Message) -> Result<(), InstructionResult> {
+    pub fn pay(&mut self, message: &CallInputs) -> Result<(), InstructionResult> {
         if message.value.is_zero() || message.kind == CallKind::DelegateCall {
             return Ok(());
         }
@@ -229,19 +237,19 @@ impl Machine {
     fn run_precompile(
         &mut self,
         precompile: &Precompile,
-        message: &Message,
+        message: &CallInputs,
         memory: &SharedMemory,
-    ) -> Exit {
+    ) -> FrameResult {
         let input = memory.global_slice_range(message.input.clone());
         let ended = match precompile.execute(&input, message.gas, 0) {
             Ok(output) => precompile_output_to_interpreter_result(output, message.gas),
-            Err(error) => return Exit::bare(self.fail(anyhow::anyhow!("{error}")), 0),
+            Err(error) => return FrameResult::bare(self.fail(anyhow::anyhow!("{error}")), 0),
         };
         if ended.is_halt() {
-            self.gathered.starved |= Status::from(ended.result) == Status::OutOfGas;
-            self.gathered.burnt += message.gas;
+            self.tx.out_of_gas |= Status::from(ended.result) == Status::OutOfGas;
+            self.tx.burnt += message.gas;
         }
-        let exit = Exit::bare(ended.result, ended.gas.remaining());
-        Exit { output: ended.output, site: self.site(), ..exit }
+        let exit = FrameResult::bare(ended.result, ended.gas.remaining());
+        FrameResult { output: ended.output, site: self.site(), ..exit }
     }
 }

@@ -30,7 +30,7 @@ pub fn instructions(code: &[u8]) -> impl Iterator<Item = Instruction<'_>> + Clon
 
 /// `code` without the data at its end that no execution can reach, such as an SSTORE2 payload or a
 /// clone's arguments. A jump whose target is not pushed just before it could reach all of the code.
-pub(super) fn executable(code: &[u8]) -> &[u8] {
+pub(crate) fn executable(code: &[u8]) -> &[u8] {
     let (mut furthest_target, mut pushed) = (0, None);
     for Instruction { pc, opcode, immediate } in instructions(code) {
         if matches!(opcode, op::JUMP | op::JUMPI) {
@@ -61,7 +61,7 @@ pub fn shape_of(code: &[u8]) -> u64 {
 
 /// The numbers that probes give to the sites of one shape of code.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Sites {
+pub(crate) struct Sites {
     /// By pc: one more than the site's number among the branches, or among the comparisons.
     numbers: Arc<[u32]>,
     pub branches: u32,

@@ -19,12 +19,12 @@ use self::calls::{Recorder, Walk};
 use self::runs::RunCounter;
 pub use self::runs::{Hits, Run, RunCounts};
 use super::Chain;
-use super::call::Message;
-use super::codes::CodeId;
-use super::create::Creation;
-use super::frame::Exit;
-use super::machine::Machine;
-use super::opcodes::TABLE;
+use super::exec::call::CallInputs;
+use super::exec::create::CreateOutcome;
+use super::exec::frame::FrameResult;
+use super::exec::instructions::INSTRUCTIONS;
+use super::exec::machine::Machine;
+use super::state::code::CodeId;
 
 /// Past this many, the charts of runtime codes are looked up anew.
 const MAX_CHARTED: usize = 4096;
@@ -121,7 +121,11 @@ impl Machine {
     }
 
     #[cold]
-    pub(super) fn call_traced(&mut self, message: Message, memory: &mut SharedMemory) -> Exit {
+    pub(super) fn call_traced(
+        &mut self,
+        message: CallInputs,
+        memory: &mut SharedMemory,
+    ) -> FrameResult {
         if self.recorder().is_none() {
             return self.without_shortcuts(|machine| machine.route_call(message, memory));
         }
@@ -151,7 +155,7 @@ impl Machine {
         &mut self,
         inputs: CreateInputs,
         memory: &mut SharedMemory,
-    ) -> Creation {
+    ) -> CreateOutcome {
         if let Some(recorder) = self.recorder() {
             recorder.open(TracedCall {
                 caller: inputs.caller(),
@@ -201,7 +205,7 @@ impl Machine {
         let gas_table = self.gas_table;
         loop {
             let (pc, opcode) = (interpreter.bytecode.pc() as u32, interpreter.bytecode.opcode());
-            match interpreter.step(&TABLE, gas_table, self) {
+            match interpreter.step(&INSTRUCTIONS, gas_table, self) {
                 Ok(()) if !stops(opcode) => {}
                 stepped => return (pc, stepped.map(|()| opcode)),
             }
@@ -246,8 +250,8 @@ impl Machine {
         loop {
             let (pc, opcode) = (interpreter.bytecode.pc() as u32, interpreter.bytecode.opcode());
             let emits = (op::LOG0..=op::LOG4).contains(&opcode);
-            let calls =
-                super::opcodes::is_call(opcode) || matches!(opcode, op::CREATE | op::CREATE2);
+            let calls = crate::chain::exec::instructions::is_call(opcode)
+                || matches!(opcode, op::CREATE | op::CREATE2);
             if (emits || calls)
                 && let Some(recorder) = self.recorder()
             {
@@ -260,7 +264,7 @@ impl Machine {
                     start = interpreter.bytecode.pc() as u32;
                 }
                 Ok(_) if emits => {
-                    let log = self.gathered.logs.last().map(|emitted| emitted.log.clone());
+                    let log = self.tx.logs.last().map(|emitted| emitted.log.clone());
                     if let (Some(log), Some(recorder)) = (log, self.recorder()) {
                         recorder.emit(log);
                     }

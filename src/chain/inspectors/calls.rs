@@ -4,8 +4,8 @@ use alloy_primitives::{Address, Bytes, Log, U256};
 use revm::interpreter::{CreateInputs, InstructionResult};
 
 use super::Chart;
-use crate::chain::frame::Exit;
-use crate::chain::machine::Machine;
+use crate::chain::exec::frame::FrameResult;
+use crate::chain::exec::machine::Machine;
 use crate::chain::{CallKind, CellKind, Status};
 
 /// Past this many bytes, a trace keeps only the calls that lead to its end.
@@ -153,7 +153,7 @@ impl Recorder {
         }
     }
 
-    pub fn close(&mut self, exit: &Exit, asserted: bool) {
+    pub fn close(&mut self, exit: &FrameResult, asserted: bool) {
         if let Some(call) = self.running() {
             call.failure = (!exit.result.is_ok()).then(|| exit.result.into());
             call.reverted_as_expected &= exit.result.is_ok();

@@ -13,20 +13,20 @@ use revm::precompile::{Precompile, PrecompileSpecId, Precompiles};
 use revm::primitives::hardfork::SpecId;
 use revm::state::AccountInfo;
 
-use super::call_memo::CallMemo;
-use super::cheatcodes::{CHEATCODE_ADDRESS, CONSOLE_ADDRESS, Cheats};
-use super::codes::{CodeId, Codes};
-use super::jit::{Buffer, Cache};
-use super::keccak_memo::KeccakMemo;
-use super::outcome::{FailedAssertion, Interrupted, Site, Wait};
-use super::probes::Probes;
-use super::store::{AccountId, CellId, CellKind, Mark, Store};
-use super::trace::Tracer;
+use crate::chain::cache::keccak::KeccakCache;
+use crate::chain::cache::static_call::StaticCallCache;
+use crate::chain::cheatcodes::{CHEATCODE_ADDRESS, CONSOLE_ADDRESS, Cheats};
+use crate::chain::inspectors::Tracer;
+use crate::chain::jit::{Buffer, Cache};
+use crate::chain::observers::probes::Probes;
+use crate::chain::outcome::{FailedAssertion, Interrupted, Site, Wait};
+use crate::chain::state::code::{CodeId, Codes};
+use crate::chain::state::store::{AccountId, CellId, CellKind, JournaledState, Mark};
 use crate::config::{ChainSettings, EvmVersion};
 
 /// An account that is answered by Rust code.
 #[derive(Clone, Copy)]
-pub(super) enum Builtin {
+pub(crate) enum Builtin {
     Precompile(&'static Precompile),
     Cheatcodes,
     Console,
@@ -34,7 +34,7 @@ pub(super) enum Builtin {
 
 /// The frame that is running.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Active {
+pub(crate) struct ActiveFrame {
     /// The owner of its storage.
     pub account: AccountId,
     pub code: CodeId,
@@ -55,7 +55,7 @@ pub struct Emitted {
 
 /// What a transaction gathers as it runs.
 #[derive(Default)]
-pub(super) struct Gathered {
+pub(crate) struct TxState {
     pub logs: Vec<Emitted>,
     pub log_bytes: usize,
     /// What counts toward the limit of effects so far.
@@ -66,8 +66,8 @@ pub(super) struct Gathered {
     pub interrupted_wait: Option<Wait>,
     pub created: Vec<Address>,
     pub destroyed: Vec<Address>,
-    /// The `Transient` and `Fate` cells to clear at the end.
-    pub fleeting: Vec<CellId>,
+    /// The `Transient` and `AccountStatus` cells to clear at the end.
+    pub transient: Vec<CellId>,
     /// Cheatcode writes that outlast the revert of an inner frame.
     pub sticky: Vec<(CellId, U256)>,
     /// The balances and nonces among those cells, in a Foundry project.
@@ -76,7 +76,7 @@ pub(super) struct Gathered {
     pub burnt: u64,
     /// The gas charged for calls that the `STATICCALL` memo answered.
     pub recalled: u64,
-    pub starved: bool,
+    pub out_of_gas: bool,
     /// It asked the world outside the chain, so its result cannot be remembered.
     pub volatile: bool,
     /// The last assertion to revert, with its revert data.
@@ -87,7 +87,7 @@ pub(super) struct Gathered {
 
 /// What a frame's revert goes back to.
 #[derive(Clone, Copy)]
-pub(super) struct Checkpoint {
+pub(crate) struct Checkpoint {
     pub mark: Mark,
     pub warmed: usize,
     logs: usize,
@@ -96,20 +96,20 @@ pub(super) struct Checkpoint {
     sticky: usize,
 }
 
-pub(super) struct Machine {
-    pub store: Store,
+pub(crate) struct Machine {
+    pub store: JournaledState,
     pub probes: Probes,
-    pub active: Active,
+    pub active: ActiveFrame,
     pub codes: Codes,
-    pub gathered: Gathered,
+    pub tx: TxState,
     /// The gas of the opcodes that all finished transactions really ran.
     pub gas_executed: u64,
     /// The number of transactions that asked the world outside the chain.
     pub volatile_transactions: u64,
     pub cheats: Cheats,
     /// The chains that confirm and trace never need it.
-    pub keccak_memo: LazyCell<KeccakMemo>,
-    pub call_memo: CallMemo,
+    pub keccak_cache: LazyCell<KeccakCache>,
+    pub call_cache: StaticCallCache,
     /// Whether memos and compiled code may be used.
     pub shortcuts: bool,
     /// Native code, which only chains that start from an image use.
@@ -139,16 +139,16 @@ impl Machine {
         let (spec, gas_table) = rules(settings.evm_version);
         let buffer = Buffer::default();
         let mut machine = Self {
-            store: Store::new(),
+            store: JournaledState::new(),
             probes: Probes::new(),
-            active: Active::default(),
+            active: ActiveFrame::default(),
             codes: Codes::new(),
-            gathered: Gathered::default(),
+            tx: TxState::default(),
             gas_executed: 0,
             volatile_transactions: 0,
             cheats: Cheats::default(),
-            keccak_memo: LazyCell::new(KeccakMemo::new),
-            call_memo: CallMemo::new(),
+            keccak_cache: LazyCell::new(KeccakCache::new),
+            call_cache: StaticCallCache::new(),
             shortcuts: true,
             jit: None,
             tracer: None,
@@ -193,7 +193,7 @@ impl Machine {
         self.builtins.get(account.0 as usize).copied().flatten()
     }
 
-    /// Reads an account's `Balance`, `Nonce`, `Code` or `Fate`.
+    /// Reads an account's `Balance`, `Nonce`, `Code` or `AccountStatus`.
     #[inline]
     pub fn read_field(&mut self, account: AccountId, kind: CellKind) -> U256 {
         self.store.read(self.store.field(account, kind))
@@ -229,10 +229,10 @@ impl Machine {
             .all(|kind| self.read_field(account, kind).is_zero())
     }
 
-    /// Writes a `Transient` or `Fate` cell.
-    pub fn write_fleeting(&mut self, cell: CellId, value: U256) {
+    /// Writes a `Transient` or `AccountStatus` cell.
+    pub fn write_transient(&mut self, cell: CellId, value: U256) {
         if self.store.peek(cell).is_zero() && !value.is_zero() {
-            self.gathered.fleeting.push(cell);
+            self.tx.transient.push(cell);
         }
         self.store.write(cell, value);
     }
@@ -255,22 +255,22 @@ impl Machine {
         Checkpoint {
             mark: self.store.mark(),
             warmed: self.store.warmed.len(),
-            logs: self.gathered.logs.len(),
-            created: self.gathered.created.len(),
-            destroyed: self.gathered.destroyed.len(),
-            sticky: self.gathered.sticky.len(),
+            logs: self.tx.logs.len(),
+            created: self.tx.created.len(),
+            destroyed: self.tx.destroyed.len(),
+            sticky: self.tx.sticky.len(),
         }
     }
 
     pub fn revert_to(&mut self, checkpoint: Checkpoint) {
         self.store.rewind(checkpoint.mark);
         self.store.cool(checkpoint.warmed);
-        self.gathered.created.truncate(checkpoint.created);
-        self.gathered.destroyed.truncate(checkpoint.destroyed);
-        for emitted in &mut self.gathered.logs[checkpoint.logs..] {
+        self.tx.created.truncate(checkpoint.created);
+        self.tx.destroyed.truncate(checkpoint.destroyed);
+        for emitted in &mut self.tx.logs[checkpoint.logs..] {
             emitted.reverted = true;
         }
-        for &(cell, value) in &self.gathered.sticky[checkpoint.sticky..] {
+        for &(cell, value) in &self.tx.sticky[checkpoint.sticky..] {
             self.store.write(cell, value);
         }
     }
@@ -283,7 +283,7 @@ impl Machine {
     /// Ends the run with `error`.
     #[cold]
     pub fn fail(&mut self, error: anyhow::Error) -> InstructionResult {
-        self.gathered.fatal.get_or_insert(error);
+        self.tx.fatal.get_or_insert(error);
         InstructionResult::FatalExternalError
     }
 
@@ -291,15 +291,15 @@ impl Machine {
     #[inline]
     pub fn check_interrupt(&mut self, unspent: u64) -> Result<(), InstructionResult> {
         if self.interrupt.load(Ordering::Relaxed) {
-            self.gathered.burnt += unspent;
-            self.gathered.unfinished_work = Some(0);
+            self.tx.burnt += unspent;
+            self.tx.unfinished_work = Some(0);
             return Err(self.fail(Interrupted.into()));
         }
         Ok(())
     }
 }
 
-pub(super) fn rules(version: EvmVersion) -> (SpecId, &'static GasTable) {
+pub(crate) fn rules(version: EvmVersion) -> (SpecId, &'static GasTable) {
     macro_rules! rules {
         ($spec:ident) => {
             (SpecId::$spec, &const { gas_table_spec(SpecId::$spec) })

@@ -11,10 +11,10 @@ use revm::interpreter::interpreter_types::MemoryTr;
 use revm::primitives::constants::CALL_STACK_LIMIT;
 use smallvec::SmallVec;
 
-use super::call::Message;
-use super::frame::Exit;
-use super::machine::Machine;
-use super::store::{AccountId, CellId, CellKind};
+use crate::chain::exec::call::CallInputs;
+use crate::chain::exec::frame::FrameResult;
+use crate::chain::exec::machine::Machine;
+use crate::chain::state::store::{AccountId, CellId, CellKind};
 
 const LINES: usize = 1 << 16;
 const MAX_INPUT: usize = 516;
@@ -37,10 +37,10 @@ struct Entry {
     cold_gas: u64,
     /// The most frames that it had open at once.
     nesting: usize,
-    exit: Exit,
+    exit: FrameResult,
 }
 
-pub(super) struct CallMemo {
+pub(crate) struct StaticCallCache {
     /// Empty until a call is remembered, since many chains only replay one sequence.
     lines: Vec<Option<Box<Entry>>>,
     /// Counts the events that make the open calls unfit to remember.
@@ -50,14 +50,14 @@ pub(super) struct CallMemo {
     distinct: Vec<CellId>,
 }
 
-impl CallMemo {
+impl StaticCallCache {
     pub fn new() -> Self {
         Self { lines: Vec::new(), spoilers: 0, deepest: 0, distinct: Vec::new() }
     }
 
     /// Says that the open calls depend on more than their input and the cells that they read.
     #[inline]
-    pub fn spoil(&mut self) {
+    pub fn mark_uncacheable(&mut self) {
         self.spoilers += 1;
     }
 
@@ -75,7 +75,11 @@ impl Machine {
             && !self.cheats.watch_inner_frames(self.active.depth)
     }
 
-    pub fn call_remembering(&mut self, message: &Message, memory: &mut SharedMemory) -> Exit {
+    pub fn call_remembering(
+        &mut self,
+        message: &CallInputs,
+        memory: &mut SharedMemory,
+    ) -> FrameResult {
         let mut line = None;
         // A mocked function runs one account's code on another's storage.
         if message.input.len() <= MAX_INPUT && message.target == message.callee {
@@ -89,13 +93,13 @@ impl Machine {
         }
 
         let (checkpoint, first_read) = (self.checkpoint(), self.store.reads.len());
-        let spoilers = self.call_memo.spoilers;
-        let deepest = std::mem::replace(&mut self.call_memo.deepest, self.active.depth);
+        let spoilers = self.call_cache.spoilers;
+        let deepest = std::mem::replace(&mut self.call_cache.deepest, self.active.depth);
         self.store.begin_scope();
         let exit = self.enter(message, memory);
         if let Some(line) = line
-            && self.call_memo.spoilers == spoilers
-            && self.call_memo.deepest - self.active.depth <= MAX_NESTING
+            && self.call_cache.spoilers == spoilers
+            && self.call_cache.deepest - self.active.depth <= MAX_NESTING
             && exit.result.is_ok_or_revert()
             && exit.output.len() <= MAX_OUTPUT
         {
@@ -104,7 +108,7 @@ impl Machine {
             let input = memory.global_slice_range(message.input.clone());
             self.remember(line, message, &input, first_read, warm_gas, &exit);
         }
-        self.call_memo.deepest = self.call_memo.deepest.max(deepest);
+        self.call_cache.deepest = self.call_cache.deepest.max(deepest);
         if !exit.result.is_ok() {
             self.revert_to(checkpoint);
         }
@@ -124,11 +128,11 @@ impl Machine {
     fn recall(
         &mut self,
         line: usize,
-        message: &Message,
+        message: &CallInputs,
         input: &[u8],
         memory_in_use: usize,
-    ) -> Option<Exit> {
-        let entry = self.call_memo.lines.get(line)?.as_deref()?;
+    ) -> Option<FrameResult> {
+        let entry = self.call_cache.lines.get(line)?.as_deref()?;
         // A word of memory costs at least 3 gas.
         let most_memory = (memory_in_use as u64).saturating_add(entry.warm_gas.saturating_mul(11));
         let fits = entry.callee == message.callee
@@ -148,38 +152,38 @@ impl Machine {
                 gas += self.cold_cost(cell);
             }
         }
-        self.gathered.recalled += gas;
-        let exit = Exit { gas_left: message.gas - gas, ..entry.exit.clone() };
+        self.tx.recalled += gas;
+        let exit = FrameResult { gas_left: message.gas - gas, ..entry.exit.clone() };
         if !exit.result.is_ok() {
             self.store.cool(warmed);
         }
-        self.call_memo.deepest = self.call_memo.deepest.max(self.active.depth + entry.nesting);
+        self.call_cache.deepest = self.call_cache.deepest.max(self.active.depth + entry.nesting);
         Some(exit)
     }
 
     fn remember(
         &mut self,
         line: usize,
-        message: &Message,
+        message: &CallInputs,
         input: &[u8],
         first_read: usize,
         warm_gas: u64,
-        exit: &Exit,
+        exit: &FrameResult,
     ) {
         let reads = &self.store.reads[first_read..];
         if reads.len() > 4 * MAX_READS {
             return;
         }
-        let mut distinct = std::mem::take(&mut self.call_memo.distinct);
+        let mut distinct = std::mem::take(&mut self.call_cache.distinct);
         distinct.clear();
         distinct.extend_from_slice(reads);
         distinct.sort_unstable();
         distinct.dedup();
         let cold_gas = warm_gas + distinct.iter().map(|&it| self.cold_cost(it)).sum::<u64>();
         if distinct.len() <= MAX_READS && cold_gas <= message.gas / 2 {
-            let nesting = self.call_memo.deepest - self.active.depth;
-            self.call_memo.lines.resize_with(LINES, || None);
-            let entry = self.call_memo.lines[line].get_or_insert_default();
+            let nesting = self.call_cache.deepest - self.active.depth;
+            self.call_cache.lines.resize_with(LINES, || None);
+            let entry = self.call_cache.lines[line].get_or_insert_default();
             (entry.callee, entry.caller, entry.nesting) = (message.callee, message.caller, nesting);
             (entry.warm_gas, entry.cold_gas, entry.exit) = (warm_gas, cold_gas, exit.clone());
             entry.mocked = self.cheats.mocked();
@@ -188,12 +192,12 @@ impl Machine {
             entry.reads.clear();
             entry.reads.extend(distinct.iter().map(|&cell| (cell, self.store.peek(cell))));
         }
-        self.call_memo.distinct = distinct;
+        self.call_cache.distinct = distinct;
     }
 }
 
 #[inline]
-fn line_of(message: &Message, input: &[u8]) -> usize {
+fn line_of(message: &CallInputs, input: &[u8]) -> usize {
     let mut hasher = foldhash::fast::FixedState::default().build_hasher();
     hasher.write(input);
     hasher.write(&message.caller[12..]);

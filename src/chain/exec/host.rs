@@ -11,7 +11,7 @@ use revm::primitives::hardfork::SpecId;
 
 use super::create::{CREATED, DESTROYED};
 use super::machine::{Emitted, Machine};
-use super::store::{CellId, CellKind, Env};
+use crate::chain::state::store::{CellId, CellKind, Env};
 
 impl Machine {
     /// The instruction table has listed the field as read, since these getters cannot.
@@ -120,7 +120,7 @@ impl Host for Machine {
         let is_cold = self.warm(heir);
         let target_exists = !self.is_empty(heir);
         let balance = self.read_field(account, CellKind::Balance);
-        let fate = self.read_field(account, CellKind::Fate);
+        let fate = self.read_field(account, CellKind::AccountStatus);
         let dies = fate.bit(CREATED) || !self.spec.is_enabled_in(SpecId::CANCUN);
         if heir != account {
             let sum = self.read_field(heir, CellKind::Balance).wrapping_add(balance);
@@ -130,9 +130,9 @@ impl Host for Machine {
             self.write_field(account, CellKind::Balance, U256::ZERO);
         }
         if dies {
-            self.set_fate(account, DESTROYED);
+            self.set_status(account, DESTROYED);
         }
-        self.gathered.destroyed.push(address);
+        self.tx.destroyed.push(address);
         let result = SelfDestructResult {
             had_value: !balance.is_zero(),
             target_exists,
@@ -142,8 +142,8 @@ impl Host for Machine {
     }
 
     fn log(&mut self, log: Log) {
-        self.gathered.log_bytes += log.data.data.len();
-        self.gathered.logs.push(Emitted { log, reverted: false, site: self.site() });
+        self.tx.log_bytes += log.data.data.len();
+        self.tx.logs.push(Emitted { log, reverted: false, site: self.site() });
     }
 
     #[inline(always)]
@@ -177,7 +177,7 @@ impl Host for Machine {
 
     fn tstore(&mut self, _address: Address, key: U256, value: U256) {
         let cell = self.store.slot(self.active.account, CellKind::Transient, &key);
-        self.write_fleeting(cell, value);
+        self.write_transient(cell, value);
     }
 
     fn tload(&mut self, _address: Address, key: U256) -> U256 {

@@ -1,0 +1,4 @@
+//! Edge coverage and the comparison log.
+
+pub(super) mod probes;
+pub(super) mod sites;
