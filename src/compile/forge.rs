@@ -17,7 +17,7 @@ use super::outline::read_source;
 use super::pragma::Requirement;
 use super::toolchain::{Solc, svm_compilers};
 use super::{Project, Source, forge_output, reproducers, selection, solc, tool};
-use crate::config::{Dialect, Settings, forge};
+use crate::config::{Settings, forge};
 
 /// Project settings that would rewrite the sources, clean the user's folders, fail a good build
 /// or only cost time.
@@ -74,7 +74,8 @@ pub(super) fn project_root(settings: &Settings, target: &Path) -> Option<PathBuf
 
 /// The Foundry config that `settings` came from, if it is in `folder`. It may have any name.
 fn own_config(settings: &Settings, folder: &Path) -> Option<PathBuf> {
-    let file = settings.config_file.as_ref().filter(|_| settings.dialect == Dialect::Foundry)?;
+    let file =
+        settings.config_file.as_ref().filter(|_| settings.rules().shares_config_with_forge)?;
     (dunce::canonicalize(file.parent()?).ok()? == folder).then(|| file.clone())
 }
 

@@ -12,7 +12,7 @@ use super::Project;
 use super::imports::unit_name;
 use super::outline::{Outline, read_source, without_comments};
 use super::reproducers::is_reproducer;
-use crate::config::{Dialect, PredeployCode, Settings};
+use crate::config::{PredeployCode, Settings};
 
 /// A call that names an artifact, which the caller need not import; or a declaration of one.
 static ARTIFACT_USE: LazyLock<Regex> = LazyLock::new(|| {
@@ -73,7 +73,7 @@ pub(super) fn build_needed(
     }
     let roots = roots.into_iter().sorted().dedup().collect_vec();
     let project = if roots.len() == known { project } else { build(&roots)? };
-    if settings.dialect == Dialect::Foundry {
+    if settings.rules().has_suites {
         // There the names only filter the suites, so nothing later would miss one.
         for name in named_contracts(settings).filter(|name| project.matching(name).is_empty()) {
             project.find(name).context("--contract")?;
@@ -109,7 +109,7 @@ fn harness_files(
             declared.map_or(files, |found| found.concat().into_iter().sorted().dedup().collect())
         );
     }
-    if settings.dialect != Dialect::Foundry {
+    if !settings.rules().has_suites {
         return Ok(files);
     }
 

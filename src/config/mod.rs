@@ -2,6 +2,7 @@
 
 mod apply;
 mod crytic;
+mod dialect;
 mod discover;
 mod document;
 mod echidna;
@@ -21,6 +22,7 @@ mod tests;
 mod validate;
 mod values;
 
+pub use dialect::*;
 pub use error::ConfigError;
 use error::unreadable;
 pub use flags::*;

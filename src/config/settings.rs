@@ -8,7 +8,7 @@ use std::time::Duration;
 use alloy_primitives::{Address, B256, Bytes, U256};
 use regex::Regex;
 
-use super::FoundrySource;
+use super::{CheatcodeRules, Dialect, DialectRules, FoundrySource};
 
 /// Everything that a run needs. All paths are absolute.
 #[derive(Clone, Debug)]
@@ -37,25 +37,11 @@ pub struct Settings {
     pub foundry: Option<Arc<FoundrySource>>,
 }
 
-/// The tool that a project was written for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Dialect {
-    /// `medusa.yaml`, `medusa.json`, or no config.
-    Medusa,
-    /// `echidna.yaml`.
-    Echidna,
-    /// `foundry.toml`.
-    Foundry,
-}
-
-impl Dialect {
-    /// This dialect's own of three things, such as the names of a setting.
-    pub fn choose<T>(self, medusa: T, echidna: T, foundry: T) -> T {
-        match self {
-            Self::Medusa => medusa,
-            Self::Echidna => echidna,
-            Self::Foundry => foundry,
-        }
+impl Settings {
+    /// The behaviour that the project's own tool has.
+    #[inline]
+    pub fn rules(&self) -> &'static DialectRules {
+        self.dialect.rules()
     }
 }
 
@@ -154,8 +140,9 @@ pub struct CheatcodeSettings {
     pub assertions_continue: bool,
     /// `expectRevert` may match a revert of the frame that asked for it.
     pub allow_internal_expect_revert: bool,
-    /// A prank ends with the frame that made it, and a new one may replace any other, as in Medusa
-    /// and Echidna.
+    /// The behaviours that depend on the dialect.
+    pub rules: CheatcodeRules,
+    /// Superseded by `rules`.
     pub pranks_end_with_frame: bool,
     /// RPC URLs by alias. Values may hold `${VARIABLE}`.
     pub rpc_endpoints: RpcEndpoints,

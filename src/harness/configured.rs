@@ -9,7 +9,7 @@ use tracing::{info, warn};
 
 use super::roles::{self, Role};
 use super::{Build, Creation, Deployer, SetupStep, arguments, genesis, link};
-use crate::config::{Dialect, PredeployCode, Settings, Target};
+use crate::config::{PredeployCode, Settings, Target};
 
 /// Echidna appends this many zeros to a predeploy's code, to serve as any arguments.
 const ZERO_ARGUMENTS: usize = 320;
@@ -23,7 +23,7 @@ pub(super) fn targets(settings: &Settings, build: &Build) -> Result<Vec<(usize, 
         ([], mapped) => mapped.iter().map(|(_, name)| name).unique().map(named).collect(),
         (listed, _) => listed.to_vec(),
     };
-    let key = settings.dialect.choose("targetContracts", "--contract", "--contract");
+    let key = settings.rules().keys.targets;
     let resolve = |target: Target| match &target.name {
         Some(name) => Ok((build.project.find(name).context(key)?, target)),
         None => Ok((only_candidate(settings, build)?, target)),
@@ -52,7 +52,7 @@ fn only_candidate(settings: &Settings, build: &Build) -> Result<usize> {
     match candidates[..] {
         [] => bail!("the target has no contract that can be deployed; name another file or folder"),
         [_] => info!("Testing {}", names()),
-        [_, ..] if settings.dialect == Dialect::Echidna => {
+        [_, ..] if settings.rules().picks_first_contract => {
             warn!("Testing the first of {}; choose another with --contract", names());
         }
         _ => bail!(
@@ -85,7 +85,7 @@ pub(super) fn prepare(deployer: &mut Deployer) -> Result<()> {
 pub(super) fn deploy(deployer: &mut Deployer, targets: &[(usize, Target)]) -> Result<()> {
     let (settings, build) = (deployer.settings.clone(), deployer.build.clone());
     let mapped = deployer.direct.clone();
-    let key = settings.dialect.choose("predeployedContracts", "deployContracts", "libraries");
+    let key = settings.rules().keys.predeploys;
     let mut predeploys = BTreeMap::new();
     for predeploy in &settings.deploy.predeploys {
         if let PredeployCode::Contract(name) = &predeploy.code {
@@ -109,9 +109,9 @@ pub(super) fn deploy(deployer: &mut Deployer, targets: &[(usize, Target)]) -> Re
             })?;
             continue;
         }
-        let arguments = match settings.dialect {
-            Dialect::Echidna => vec![0; ZERO_ARGUMENTS].into(),
-            _ => constructor_arguments(deployer, predeploys[&address])?,
+        let arguments = match settings.rules().has_constructor_args {
+            true => constructor_arguments(deployer, predeploys[&address])?,
+            false => vec![0; ZERO_ARGUMENTS].into(),
         };
         deployer.create(predeploys[&address], Some(address), arguments, U256::ZERO)?;
     }
@@ -167,7 +167,7 @@ fn constructor_arguments(deployer: &Deployer, artifact: usize) -> Result<Bytes> 
         return Ok(Bytes::new());
     };
     ensure!(
-        constructor.inputs.is_empty() || deployer.settings.dialect != Dialect::Echidna,
+        constructor.inputs.is_empty() || deployer.settings.rules().has_constructor_args,
         "the constructor of {name} has parameters; test a contract that inherits it and passes them"
     );
     let mut configured = deployer.settings.deploy.constructor_args.iter();
@@ -182,8 +182,8 @@ fn constructor_arguments(deployer: &Deployer, artifact: usize) -> Result<Bytes> 
 fn set_up(deployer: &mut Deployer, to: Address, artifact: usize) -> Result<()> {
     let settings = &deployer.settings;
     let has = |signature| deployer.build.function(artifact, signature).is_some();
-    let is_test =
-        settings.tests.foundry_names || settings.dialect == Dialect::Echidna && has("IS_TEST()");
+    let is_test = settings.tests.foundry_names
+        || settings.rules().sets_up_forge_std_tests && has("IS_TEST()");
     if is_test && has("setUp()") {
         let data = Bytes::copy_from_slice(&keccak256("setUp()")[..4]);
         deployer.run(SetupStep::Call { from: settings.deploy.deployer, to, data })?;

@@ -37,15 +37,12 @@ pub(super) fn check_weights(settings: &Settings, build: &Build) -> Result<()> {
 
 /// Refuses allowed functions, and lists excluded ones, that are not among `present`.
 pub(super) fn check_lists(settings: &Settings, present: &[&Function]) -> Result<()> {
-    let key = |medusa| settings.dialect.choose(medusa, "filterFunctions", medusa);
-    require_all(key("targetFunctionSignatures"), settings.calls.allow.iter(), present)?;
+    let keys = &settings.rules().keys;
+    require_all(keys.allowed_functions, settings.calls.allow.iter(), present)?;
     let mut unmatched = settings.calls.deny.iter().filter(|entry| !is_among(entry, present));
     let unmatched = unmatched.join(", ");
     if !unmatched.is_empty() {
-        warn!(
-            "{} has entries that match no fuzzed function: {unmatched}",
-            key("excludeFunctionSignatures")
-        );
+        warn!("{} has entries that match no fuzzed function: {unmatched}", keys.denied_functions);
     }
     Ok(())
 }

@@ -13,7 +13,7 @@ use super::roles::{self, Role};
 use super::{
     Build, Callable, Reverts, Rule, SkippedTest, Test, TestKind, Warning, WarningKind, filters,
 };
-use crate::config::{Dialect, Settings};
+use crate::config::Settings;
 use crate::sequence::{Entry, Function, FunctionId};
 
 /// Why a harness without callable functions cannot pass.
@@ -121,11 +121,11 @@ impl<'a> Listing<'a> {
 
     /// Adds the tests that judge every call, named after the contract under test.
     pub fn add_general_tests(&mut self, (address, artifact): (Address, usize)) {
-        let (tests, is_echidna) = (&self.settings.tests, self.settings.dialect == Dialect::Echidna);
+        let (tests, rules) = (&self.settings.tests, self.settings.rules());
         let contract = &self.build.project.artifacts[artifact].name;
         for (enabled, name, rule, address) in [
             (
-                tests.assertion_events && is_echidna,
+                tests.assertion_events && rules.has_assertion_event_test,
                 "AssertionFailed(..)",
                 Rule::AssertionEvent,
                 None,
@@ -156,7 +156,7 @@ impl<'a> Listing<'a> {
                 build.catalog.of_artifact(artifact).any(|(_, it)| filters::is_listed(settings, it))
             } else {
                 settings.calls.deployed_contracts
-                    || settings.dialect == Dialect::Medusa && deployment.direct.contains(contract)
+                    || settings.rules().fuzzes_predeploys && deployment.direct.contains(contract)
             };
             if is_target || is_called {
                 instances.push((
@@ -189,7 +189,7 @@ impl<'a> Listing<'a> {
             }
         }
         for problem in misshapen {
-            ensure!(settings.dialect != Dialect::Echidna, "{problem}");
+            ensure!(!settings.rules().reserves_test_prefixes, "{problem}");
             warn!("{problem}; it is fuzzed as an ordinary function");
         }
         deployment.targets.first().into_iter().for_each(|&target| self.add_general_tests(target));
@@ -263,11 +263,7 @@ pub(super) fn require_tests(tests: &[Test], settings: &Settings) -> Result<()> {
     ];
     let expected = expected.into_iter().filter(|it| it.0).map(|it| it.1).join(", or ");
     if tests.is_empty() && !expected.is_empty() && settings.campaign.stop_on_no_tests {
-        let other = settings.dialect.choose(
-            "turn on another kind of test",
-            "change testMode",
-            "change --test-mode",
-        );
+        let other = settings.rules().keys.test_kind_advice;
         bail!("there are no tests; add {expected}, or {other}");
     }
     Ok(())

@@ -3,7 +3,7 @@
 use alloy_dyn_abi::DynSolType;
 
 use super::{Reverts, Rule};
-use crate::config::{Dialect, Settings};
+use crate::config::Settings;
 use crate::sequence::{Entry, Function};
 
 /// What a function of a contract with tests is for.
@@ -43,7 +43,7 @@ pub(super) fn of(function: &Function, settings: &Settings) -> Role {
         Role::Misshapen("take no arguments and return a bool")
     } else if optimization && tests.optimizations {
         Role::Misshapen("take no arguments and return an int256")
-    } else if (property || optimization) && settings.dialect == Dialect::Echidna {
+    } else if (property || optimization) && settings.rules().reserves_test_prefixes {
         Role::Unused
     } else {
         Role::Call(Reverts::None)

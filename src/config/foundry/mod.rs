@@ -113,7 +113,9 @@ fn project(config: Tree, flags: &ProjectFlags, settings: &mut Settings) -> Resul
     let block = flags.rpc_block.or(config.parse("fork_block_number", parse_u64)?);
     settings.chain.fork = values::fork(url.as_deref(), block)?;
     let cheatcodes = settings.chain.cheatcodes.get_or_insert_default();
-    (cheatcodes.rpc_endpoints, cheatcodes.pranks_end_with_frame) = (RpcEndpoints(endpoints), false);
+    cheatcodes.rpc_endpoints = RpcEndpoints(endpoints);
+    cheatcodes.rules = Dialect::Foundry.rules().cheatcodes;
+    cheatcodes.pranks_end_with_frame = false;
     Ok(())
 }
 

@@ -86,6 +86,7 @@ fn chain(fuzzing: &Fuzzing, root: &Path, flags: &ProjectFlags) -> Result<ChainSe
         cheatcodes: config.cheat_codes.cheat_codes_enabled.then(|| CheatcodeSettings {
             root: root.to_owned(),
             ffi: config.cheat_codes.enable_ffi,
+            rules: Dialect::Medusa.rules().cheatcodes,
             pranks_end_with_frame: true,
             ..CheatcodeSettings::default()
         }),
