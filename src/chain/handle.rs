@@ -7,10 +7,10 @@ use alloy_primitives::{Address, Bytes, U256};
 use anyhow::Result;
 
 use super::cache::read_set::Watch;
+use super::exec::inspector::AttachedInspector;
 use super::exec::machine::{Emitted, Machine};
 use super::exec::transaction::{Effects, Transaction};
 use super::fork::Remote;
-use super::inspectors::Tracer;
 use super::observers::probes::Probes;
 use super::outcome::{Outcome, Wait};
 use super::state::store::{CellKind, Env, JournaledState, Location, Mark};
@@ -27,7 +27,7 @@ const MAX_ADDED_CODE: usize = 8 << 20;
 pub struct Chain {
     pub(super) machine: Machine,
     pub(super) watches: Vec<Watch>,
-    pub(super) paused_tracer: Option<Box<Tracer>>,
+    pub(super) paused_inspector: Option<Box<AttachedInspector>>,
 }
 
 impl Chain {
@@ -44,7 +44,7 @@ impl Chain {
         for (field, value) in Env::fields_of(&block) {
             machine.store.write(field.cell(), value);
         }
-        Ok(Self { machine, watches: Vec::new(), paused_tracer: None })
+        Ok(Self { machine, watches: Vec::new(), paused_inspector: None })
     }
 
     /// Turns the memos and compiled code on or off. They are on at first.

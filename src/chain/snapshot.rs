@@ -1,5 +1,6 @@
 //! Copies of a state that any chain can load, in proportion to what changed.
 
+use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
@@ -9,7 +10,7 @@ use super::Chain;
 use super::cheatcodes::{Artifacts, CheatState};
 use super::exec::machine::Machine;
 use super::fork::{Failure, ForkId, Remote};
-use super::jit::Cache;
+use super::jit::{Jit, JitCache};
 use super::state::store::{CellId, CellKind, Env, JournaledState, Location, Mark};
 use crate::config::ChainSettings;
 
@@ -52,7 +53,7 @@ pub struct Image {
     remote: Option<&'static Remote>,
     /// A failed fetch that no call has reported, and that may have spoilt the state.
     failure: Option<Failure>,
-    jit: Option<Arc<Cache>>,
+    jit: Option<Arc<JitCache>>,
     artifacts: Artifacts,
 }
 
@@ -61,7 +62,9 @@ impl Image {
     /// makes its calls end at once with [`Interrupted`](super::Interrupted).
     pub fn start(&self, interrupt: Arc<AtomicBool>) -> Chain {
         let mut machine = Machine::new(self.settings.clone(), interrupt);
-        machine.jit = self.jit.clone();
+        if let Some(cache) = &self.jit {
+            machine.engine = Rc::new(Jit::new(cache.clone()));
+        }
         if self.remote.is_some() || self.failure.is_some() {
             machine.meet_forks(self.remote).failure.clone_from(&self.failure);
         }
@@ -70,7 +73,7 @@ impl Image {
         machine.freeze_cheats();
         machine.store.freeze();
         machine.codes.freeze();
-        Chain { machine, watches: Vec::new(), paused_tracer: None }
+        Chain { machine, watches: Vec::new(), paused_inspector: None }
     }
 
     /// The state, as a difference from an empty chain.
@@ -156,7 +159,7 @@ impl Chain {
     /// The present state, to start other chains from. This chain must come from [`Chain::new`].
     pub fn image(&self) -> Image {
         let Machine { settings, spec, gas_table, .. } = &self.machine;
-        let jit = settings.jit.then(|| Arc::new(Cache::new(*spec, gas_table)));
+        let jit = settings.jit.then(|| Arc::new(JitCache::new(*spec, gas_table)));
         Image {
             settings: settings.clone(),
             state: self.snapshot_at(self.mark()),

@@ -70,6 +70,7 @@ impl Machine {
     #[inline]
     pub fn may_remember_calls(&self) -> bool {
         self.shortcuts
+            && self.inspector.is_none()
             && !self.probes.logs_all()
             && !self.nears_access_limit()
             && !self.cheats.watch_inner_frames(self.active.depth)

@@ -158,16 +158,16 @@ impl Machine {
 
     pub(in crate::chain) fn route_creation(
         &mut self,
-        mut inputs: CreateInputs,
+        inputs: &mut CreateInputs,
         memory: &mut SharedMemory,
     ) -> CreateOutcome {
         let intercepted = self.cheats.intercept_calls();
-        let origin = intercepted.then(|| self.prank_create(&mut inputs));
+        let origin = intercepted.then(|| self.prank_create(inputs));
         let address = self.cheats.expecting().then(|| {
             let creator = self.store.account(inputs.caller());
             inputs.created_address(self.read_field(creator, CellKind::Nonce).saturating_to())
         });
-        let mut creation = self.create_unaltered(&inputs, memory);
+        let mut creation = self.create_unaltered(inputs, memory);
         if let Some(origin) = origin {
             self.end_prank(origin);
         }

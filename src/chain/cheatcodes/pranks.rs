@@ -113,7 +113,6 @@ impl Machine {
         let origin = self.store.peek(Env::Origin.cell());
         if let Some(prank) = self.use_prank(message.caller, message.kind) {
             message.caller = prank.sender;
-            self.trace_pranked_call(prank.sender);
             if prank.delegate && message.kind == CallKind::DelegateCall {
                 message.target = self.store.account(prank.sender);
             }
@@ -126,7 +125,6 @@ impl Machine {
         let origin = self.store.peek(Env::Origin.cell());
         if let Some(prank) = self.use_prank(inputs.caller(), CallKind::Call) {
             inputs.set_call(prank.sender);
-            self.trace_pranked_creation(inputs);
         }
         origin
     }

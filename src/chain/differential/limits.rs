@@ -31,7 +31,7 @@ fn work_until_stopped(codes: &[&[u8]]) -> u64 {
     let call = Transaction { gas_limit: MAX_GAS, ..call_to(0, &[]) };
     let outcome = world.run(&call, Action::Call).unwrap();
     assert_eq!((outcome.status, outcome.starved), (Status::OutOfGas, true));
-    assert!(world.chains[2].machine.jit.as_ref().unwrap().live_roots() > 0);
+    assert!(world.jit.live_roots() > 0);
     for chain in &world.chains {
         assert!(chain.machine.store.growth() < 100 && chain.machine.codes.growth() == 0);
     }
@@ -98,8 +98,8 @@ fn a_panic_unwinds_through_native_code() {
     for _ in 0..5 {
         assert!(world.run(&call_to(0, &data), Action::Call).unwrap().succeeded());
     }
+    assert_eq!(world.jit.live_roots(), 2);
     let chain = &mut world.chains[2];
-    assert_eq!(chain.machine.jit.as_ref().unwrap().live_roots(), 2);
     chain.set_code_source(Arc::new(Panicking));
     let payload = catch_unwind(AssertUnwindSafe(|| chain.call(&call_to(0, &data)))).unwrap_err();
     assert_eq!(payload.downcast_ref(), Some(&"below native code"));

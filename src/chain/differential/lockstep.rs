@@ -1,6 +1,7 @@
 //! Runs each transaction on stock revm and on a chain in each mode, and compares all that shows.
 
 use std::collections::{BTreeMap, HashMap};
+use std::rc::Rc;
 use std::sync::Arc;
 
 use alloy_primitives::{Address, Bytes, U256, hex};
@@ -8,7 +9,9 @@ use alloy_primitives::{Address, Bytes, U256, hex};
 use super::deck::WITNESS;
 use super::stock::{Account, Expected, Receipt, Stock};
 use crate::chain::cheatcodes::CheatState;
+use crate::chain::exec::engine::InterpreterEngine;
 use crate::chain::fork::ForkId;
+use crate::chain::jit::{Jit, JitCache};
 use crate::chain::state::store::Env;
 use crate::chain::{
     CellKind, Chain, CodeSource, Image, Location, Mark, Outcome, Transaction, WatchId,
@@ -101,11 +104,13 @@ pub fn chain_with(settings: &ChainSettings, accounts: &[Account]) -> Chain {
     chain
 }
 
-fn start(image: &Image, (shortcuts, jit): (bool, bool)) -> Chain {
+fn start(image: &Image, (shortcuts, jit): (bool, bool), cache: &Arc<JitCache>) -> Chain {
     let mut chain = image.start(Arc::default());
     chain.set_shortcuts(shortcuts);
-    let cache = chain.machine.jit.take().filter(|_| jit);
-    chain.machine.jit = cache.map(|cache| Arc::new(cache.eager()));
+    chain.machine.engine = match jit {
+        true => Rc::new(Jit::new(cache.clone())),
+        false => Rc::new(InterpreterEngine::default()),
+    };
     chain
 }
 
@@ -127,6 +132,8 @@ pub struct Lockstep {
     first: Option<Stock>,
     image: Image,
     pub chains: Vec<Chain>,
+    /// The native code of the last chain.
+    pub jit: Arc<JitCache>,
     pub counts: Counts,
 }
 
@@ -138,8 +145,9 @@ impl Lockstep {
     /// Starts from an image of `chain`, whose state `stock` must have too.
     pub fn of(chain: &Chain, stock: Option<Stock>) -> Self {
         let image = chain.image();
-        let chains = MODES.map(|mode| start(&image, mode)).into();
-        Self { first: stock.clone(), stock, image, chains, counts: Counts::default() }
+        let jit = Arc::new(JitCache::eager(chain.machine.spec, chain.machine.gas_table));
+        let chains = MODES.map(|mode| start(&image, mode, &jit)).into();
+        Self { first: stock.clone(), stock, image, chains, jit, counts: Counts::default() }
     }
 
     /// Returns the outcome, unless a node would refuse the transaction or it ended in an error.
@@ -179,7 +187,7 @@ impl Lockstep {
         }
         assert_eq!(seen[0], seen[1], "memos: {transaction:?}");
         assert_eq!(seen[1], seen[2], "compiled: {transaction:?}");
-        assert!(self.chains[2].machine.jit.as_ref().is_some_and(|cache| !cache.is_closed()));
+        assert!(!self.jit.is_closed());
         self.compare_feedback();
         if keeps {
             self.compare_with_revm();
@@ -255,7 +263,7 @@ impl Lockstep {
     /// The chain without shortcuts starts anew, as the one that confirms a failure does, so that
     /// nothing may depend on what a chain has met before.
     pub fn reset(&mut self) {
-        self.chains[0] = start(&self.image, MODES[0]);
+        self.chains[0] = start(&self.image, MODES[0], &self.jit);
         self.chains.iter_mut().for_each(|chain| chain.reset_within(0, 0));
         self.arrive(self.first.clone(), &difference(&self.chains[0]));
     }

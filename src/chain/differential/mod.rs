@@ -156,7 +156,7 @@ fn run_sequence(world: &mut Lockstep, deck: &[Card], rng: &mut SmallRng) {
         let (index, data, watched) = &mut watches[rng.random_range(0..2)];
         world.check(watched, &call_to(*index, data));
     }
-    assert!(world.chains[2].machine.jit.as_ref().unwrap().live_roots() > 0);
+    assert!(world.jit.live_roots() > 0);
 }
 
 #[test]

@@ -141,27 +141,27 @@ impl Machine {
 
     /// Makes a call from the running frame, or from outside if there is none.
     #[inline]
-    pub fn call(&mut self, message: CallInputs, memory: &mut SharedMemory) -> FrameResult {
-        if self.tracer.is_some() {
-            return self.call_traced(message, memory);
+    pub fn call(&mut self, mut message: CallInputs, memory: &mut SharedMemory) -> FrameResult {
+        if self.inspector.is_some() {
+            return self.inspect_call(&mut message, memory);
         }
-        self.route_call(message, memory)
+        self.route_call(&mut message, memory)
     }
 
     #[inline]
     pub fn route_call(
         &mut self,
-        mut message: CallInputs,
+        message: &mut CallInputs,
         memory: &mut SharedMemory,
     ) -> FrameResult {
         let mut exit = match self.builtin(message.callee) {
-            Some(Builtin::Cheatcodes) => return self.run_cheatcode(&message, memory),
-            Some(Builtin::Console) => return self.run_console(&message, memory),
-            _ if self.cheats.intercept_calls() => self.intercept_call(&mut message, memory),
-            _ => self.call_unaltered(&message, memory),
+            Some(Builtin::Cheatcodes) => return self.run_cheatcode(message, memory),
+            Some(Builtin::Console) => return self.run_console(message, memory),
+            _ if self.cheats.intercept_calls() => self.intercept_call(message, memory),
+            _ => self.call_unaltered(message, memory),
         };
         if self.cheats.expecting() {
-            self.check_call(&message, &mut exit);
+            self.check_call(message, &mut exit);
         }
         exit
     }

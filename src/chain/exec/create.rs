@@ -49,11 +49,11 @@ pub(crate) fn opcode<const SALTED: bool>(context: Context<'_>) -> InstructionExe
 
 impl Machine {
     /// Creates a contract from the running frame, or from outside if there is none.
-    pub fn create(&mut self, inputs: CreateInputs, memory: &mut SharedMemory) -> CreateOutcome {
-        if self.tracer.is_some() {
-            return self.create_traced(inputs, memory);
+    pub fn create(&mut self, mut inputs: CreateInputs, memory: &mut SharedMemory) -> CreateOutcome {
+        if self.inspector.is_some() {
+            return self.inspect_create(&mut inputs, memory);
         }
-        self.route_creation(inputs, memory)
+        self.route_creation(&mut inputs, memory)
     }
 
     /// Makes a creation that cheatcodes have had their say on.

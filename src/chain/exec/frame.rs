@@ -76,25 +76,21 @@ impl Machine {
         self.call_cache.deepest = self.call_cache.deepest.max(entered.depth);
 
         let result = stacker::maybe_grow(STACK_PER_FRAME, STACK_SEGMENT, || {
-            self.interpret(&mut interpreter)
+            self.engine.clone().run(self, &mut interpreter)
         });
         let exit = self.leave(&mut interpreter, result);
 
         self.active = caller;
         self.probes.last_branch = callers_branch;
-        interpreter.memory.context_memory_mut().fill(0);
         memory.free_child_context();
         self.idle_interpreters.push(interpreter);
         exit
     }
 
-    fn interpret(&mut self, interpreter: &mut Interpreter) -> InstructionResult {
-        if self.tracer.is_some() {
-            return self.interpret_traced(interpreter);
-        }
-        if let Some(compiled) = self.compiled_form() {
-            let Err(result) = self.run_tiered(interpreter, &compiled);
-            return result;
+    /// Runs the active frame on revm's interpreter.
+    pub fn interpret(&mut self, interpreter: &mut Interpreter) -> InstructionResult {
+        if let Some(&wanted) = self.inspected_opcodes() {
+            return self.inspect_frame(interpreter, wanted);
         }
         let gas_table = self.gas_table;
         loop {

@@ -142,6 +142,9 @@ impl Host for Machine {
     }
 
     fn log(&mut self, log: Log) {
+        if let Some(inspector) = &mut self.inspector {
+            inspector.hooks.log(&log);
+        }
         self.tx.log_bytes += log.data.data.len();
         self.tx.logs.push(Emitted { log, reverted: false, site: self.site() });
     }

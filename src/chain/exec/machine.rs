@@ -2,22 +2,23 @@
 //! cheatcodes share.
 
 use std::cell::LazyCell;
+use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use alloy_primitives::{Address, Bytes, Log, U256};
 use revm::context_interface::cfg::GasParams;
 use revm::interpreter::instructions::gas_table_spec;
-use revm::interpreter::{GasTable, InstructionResult, Interpreter, SharedMemory};
+use revm::interpreter::{GasTable, InstructionResult, Interpreter};
 use revm::precompile::{Precompile, PrecompileSpecId, Precompiles};
 use revm::primitives::hardfork::SpecId;
 use revm::state::AccountInfo;
 
+use super::engine::{Engine, InterpreterEngine};
+use super::inspector::AttachedInspector;
 use crate::chain::cache::keccak::KeccakCache;
 use crate::chain::cache::static_call::StaticCallCache;
 use crate::chain::cheatcodes::{CHEATCODE_ADDRESS, CONSOLE_ADDRESS, Cheats};
-use crate::chain::inspectors::Tracer;
-use crate::chain::jit::{Buffer, Cache};
 use crate::chain::observers::probes::Probes;
 use crate::chain::outcome::{FailedAssertion, Interrupted, Site, Wait};
 use crate::chain::state::code::{CodeId, Codes};
@@ -112,9 +113,8 @@ pub(crate) struct Machine {
     pub call_cache: StaticCallCache,
     /// Whether memos and compiled code may be used.
     pub shortcuts: bool,
-    /// Native code, which only chains that start from an image use.
-    pub jit: Option<Arc<Cache>>,
-    pub tracer: Option<Box<Tracer>>,
+    pub engine: Rc<dyn Engine>,
+    pub inspector: Option<Box<AttachedInspector>>,
     pub settings: Arc<ChainSettings>,
     pub spec: SpecId,
     pub gas_params: GasParams,
@@ -124,9 +124,6 @@ pub(crate) struct Machine {
     /// Boxed, since one moves out and back in for each frame.
     #[allow(clippy::vec_box)]
     pub idle_interpreters: Vec<Box<Interpreter>>,
-    /// The memory that frames nest in. It begins with the transaction's calldata.
-    pub memory: SharedMemory,
-    pub buffer: Buffer,
     /// The site of the running frame's last call, if that failed.
     pub child_failure: Option<Site>,
     /// The account that revm's instructions were last shown.
@@ -137,7 +134,6 @@ pub(crate) struct Machine {
 impl Machine {
     pub fn new(settings: Arc<ChainSettings>, interrupt: Arc<AtomicBool>) -> Self {
         let (spec, gas_table) = rules(settings.evm_version);
-        let buffer = Buffer::default();
         let mut machine = Self {
             store: JournaledState::new(),
             probes: Probes::new(),
@@ -150,15 +146,13 @@ impl Machine {
             keccak_cache: LazyCell::new(KeccakCache::new),
             call_cache: StaticCallCache::new(),
             shortcuts: true,
-            jit: None,
-            tracer: None,
+            engine: Rc::new(InterpreterEngine::default()),
+            inspector: None,
             spec,
             gas_params: GasParams::new_spec(spec),
             gas_table,
             builtins: vec![None],
             idle_interpreters: Vec::new(),
-            memory: buffer.memory(settings.memory_limit),
-            buffer,
             child_failure: None,
             shown_account: AccountInfo::default(),
             interrupt,

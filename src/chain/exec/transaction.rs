@@ -92,9 +92,8 @@ impl Machine {
         let checkpoint = self.begin(transaction);
         let limit = transaction.gas_limit.min(MAX_GAS);
         let intrinsic = self.intrinsic_gas(transaction.data, creates);
-        let mut memory = std::mem::replace(&mut self.memory, SharedMemory::invalid());
-        memory.resize(transaction.data.len());
-        memory.set(0, transaction.data);
+        let mut memory = self.engine.memory(transaction.data);
+        memory.set_memory_limit(self.settings.memory_limit);
         let exit = match limit.checked_sub(intrinsic.initial_regular_gas) {
             Some(gas) => run(self, gas, &mut memory),
             None => {
@@ -102,8 +101,6 @@ impl Machine {
                 FrameResult::bare(InstructionResult::OutOfGas, 0)
             }
         };
-        memory.context_memory_mut().fill(0);
-        self.memory = memory;
 
         let assertion = self.failed_assertion(&exit);
         let fatal = self.tx.fatal.take();

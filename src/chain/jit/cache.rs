@@ -48,7 +48,7 @@ pub(super) struct Recording<'a> {
     pub path: &'a [u32],
 }
 
-pub(in crate::chain) struct Cache {
+pub(in crate::chain) struct JitCache {
     pub(super) hot: u32,
     spec: SpecId,
     gas_table: &'static GasTable,
@@ -59,13 +59,13 @@ pub(in crate::chain) struct Cache {
     closed: AtomicBool,
 }
 
-impl std::fmt::Debug for Cache {
+impl std::fmt::Debug for JitCache {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Cache").field("bytes", &self.bytes).finish_non_exhaustive()
+        f.debug_struct("JitCache").field("bytes", &self.bytes).finish_non_exhaustive()
     }
 }
 
-impl Cache {
+impl JitCache {
     pub fn new(spec: SpecId, gas_table: &'static GasTable) -> Self {
         let (units, compiler, bytes) = Default::default();
         let supported = cfg!(any(target_arch = "x86_64", target_arch = "aarch64"))
@@ -75,8 +75,8 @@ impl Cache {
 
     /// A cache that compiles each path the first time that it runs.
     #[cfg(test)]
-    pub fn eager(&self) -> Self {
-        Self { hot: 1, ..Self::new(self.spec, self.gas_table) }
+    pub fn eager(spec: SpecId, gas_table: &'static GasTable) -> Self {
+        Self { hot: 1, ..Self::new(spec, gas_table) }
     }
 
     /// The number of roots with executable code.

@@ -19,6 +19,5 @@ mod run;
 mod translate;
 mod word;
 
-pub(super) use cache::Cache;
-pub(super) use native::Buffer;
-pub(super) use run::Tier;
+pub(super) use cache::JitCache;
+pub(super) use run::Jit;

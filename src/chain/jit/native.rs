@@ -6,7 +6,7 @@
 #![allow(unsafe_code)]
 
 use std::any::Any;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::mem::MaybeUninit;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::rc::Rc;
@@ -43,27 +43,30 @@ type Trace = unsafe extern "C" fn(*mut Native<'_>, *mut U256, usize) -> *const P
 pub(in crate::chain) struct Buffer {
     bytes: Rc<RefCell<Vec<u8>>>,
     /// While the capacity is this, the spare bytes below `zeroed` are zeros.
-    capacity: usize,
-    zeroed: usize,
+    capacity: Cell<usize>,
+    zeroed: Cell<usize>,
 }
 
 impl Buffer {
-    pub fn memory(&self, limit: u64) -> SharedMemory {
-        let mut memory = SharedMemory::new_with_buffer(self.bytes.clone());
-        memory.set_memory_limit(limit);
-        memory
+    pub fn memory(&self, calldata: &[u8]) -> SharedMemory {
+        let mut bytes = self.bytes.borrow_mut();
+        if let Some(released) = bytes.get_mut(calldata.len()..) {
+            released.fill(0);
+        }
+        calldata.clone_into(&mut bytes);
+        SharedMemory::new_with_buffer(self.bytes.clone())
     }
 
     /// Makes sure that `MEMORY_RESERVE` zeros follow the bytes. Returns their start and length.
     #[inline(always)]
-    fn prepare(&mut self) -> (*mut u8, usize) {
+    fn prepare(&self) -> (*mut u8, usize) {
         let mut bytes = self.bytes.borrow_mut();
         let len = bytes.len();
-        if bytes.capacity() != self.capacity || self.zeroed < len + MEMORY_RESERVE {
-            self.zeroed = len + 2 * MEMORY_RESERVE;
-            bytes.resize(self.zeroed, 0);
+        if bytes.capacity() != self.capacity.get() || self.zeroed.get() < len + MEMORY_RESERVE {
+            self.zeroed.set(len + 2 * MEMORY_RESERVE);
+            bytes.resize(self.zeroed.get(), 0);
             bytes.truncate(len);
-            self.capacity = bytes.capacity();
+            self.capacity.set(bytes.capacity());
         }
         (bytes.as_mut_ptr(), len)
     }
@@ -86,6 +89,7 @@ pub(super) struct Native<'a> {
     pub first_calldata: U256,
     pub machine: &'a mut Machine,
     interpreter: &'a mut Interpreter,
+    buffer: &'a Buffer,
     /// How the frame ended, if it did so inside a trace.
     pub ended: Option<InstructionResult>,
     /// The payload of a panic in a helper, which is raised again once the trace has returned.
@@ -110,6 +114,7 @@ type Stop<'a> = (Option<&'a Link>, Option<&'a Point>);
 pub(super) fn run<'a>(
     machine: &mut Machine,
     interpreter: &mut Interpreter,
+    buffer: &Buffer,
     unit: &'a Unit,
     root: &'a Link,
 ) -> Result<Stop<'a>, InstructionResult> {
@@ -144,6 +149,7 @@ pub(super) fn run<'a>(
         first_comparison: shape.first_comparison,
         machine,
         interpreter,
+        buffer,
         edges: MaybeUninit::uninit(),
         comparisons: MaybeUninit::uninit(),
         temporaries: MaybeUninit::uninit(),
@@ -174,7 +180,7 @@ impl Native<'_> {
             if let Some(result) = self.ended {
                 if result == InstructionResult::FatalExternalError {
                     // The trace may have written to memory that it never took into use.
-                    self.machine.buffer.zeroed = 0;
+                    self.buffer.zeroed.set(0);
                 }
                 if let Some(payload) = self.panic.take() {
                     resume_unwind(payload);
@@ -224,7 +230,7 @@ impl Native<'_> {
     /// Loads what an instruction of the interpreter may have changed.
     #[inline(always)]
     fn take_over(&mut self) {
-        let (start, end) = self.machine.buffer.prepare();
+        let (start, end) = self.buffer.prepare();
         let Interpreter { memory, input, return_data, .. } = &*self.interpreter;
         let (offset, len) = (memory.local_memory_offset(), memory.len());
         self.memory = start.wrapping_add(offset);
@@ -253,7 +259,7 @@ impl Native<'_> {
             gas.set_remaining(gas.remaining() - cost);
             let end = memory.local_memory_offset() + 32 * words;
             // SAFETY: `high` is within the window, all of which `prepare` has initialized.
-            unsafe { self.machine.buffer.bytes.borrow_mut().set_len(end) };
+            unsafe { self.buffer.bytes.borrow_mut().set_len(end) };
         }
         bytecode.absolute_jump(pc);
         // SAFETY: The capacity is `STACK_LIMIT`, and traces wrote every word that they added.

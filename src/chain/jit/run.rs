@@ -1,17 +1,20 @@
 //! Runs a frame by turns in native code and on the interpreter, and finds the hot paths.
 
+use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use alloy_primitives::U256;
 use revm::bytecode::opcode as op;
 use revm::interpreter::interpreter_types::Jumps;
-use revm::interpreter::{InstructionExecResult, InstructionResult, Interpreter};
+use revm::interpreter::{InstructionExecResult, InstructionResult, Interpreter, SharedMemory};
 
-use super::cache::{Cache, Recording, Unit};
-use super::native;
+use super::cache::{JitCache, Recording, Unit};
+use super::native::{self, Buffer};
 use super::point::{Link, Point};
 use super::translate::MAX_LENGTH;
+use crate::chain::exec::engine::Engine;
 use crate::chain::exec::instructions::INSTRUCTIONS;
 use crate::chain::exec::machine::Machine;
 
@@ -21,40 +24,73 @@ const HEAD_HEAT: u32 = 4;
 /// Code gets its tables after this share of the frames that make a path hot.
 const FRAMES_DIVISOR: u32 = 64;
 
-/// What one chain has of the compiled form of a piece of code.
-#[derive(Default)]
-pub(in crate::chain) struct Tier {
+/// What one chain knows about a piece of code.
+#[derive(Clone, Default)]
+struct Tier {
+    hash: U256,
     frames: u32,
     /// The `Rc` keeps workers off each other's reference counts.
-    shared: Option<Rc<Shared>>,
+    unit: Option<Rc<Arc<Unit>>>,
 }
 
-pub(in crate::chain) struct Shared {
-    cache: Arc<Cache>,
-    unit: Arc<Unit>,
+pub(in crate::chain) struct Jit {
+    cache: Arc<JitCache>,
+    buffer: Buffer,
+    tiers: RefCell<Vec<Tier>>,
+}
+
+impl Engine for Jit {
+    fn memory(&self, calldata: &[u8]) -> SharedMemory {
+        self.buffer.memory(calldata)
+    }
+
+    fn run(&self, machine: &mut Machine, interpreter: &mut Interpreter) -> InstructionResult {
+        let Err(result) = match self.unit(machine) {
+            Some(unit) => machine.run_tiered(interpreter, self, &unit),
+            None => Err(machine.interpret(interpreter)),
+        };
+        interpreter.memory.context_memory_mut().fill(0);
+        result
+    }
+}
+
+impl Jit {
+    pub fn new(cache: Arc<JitCache>) -> Self {
+        Self { cache, buffer: Buffer::default(), tiers: RefCell::default() }
+    }
+
+    /// The compiled form of the running frame's code, once that has run often enough.
+    #[inline]
+    fn unit(&self, machine: &Machine) -> Option<Rc<Arc<Unit>>> {
+        if !machine.shortcuts || machine.inspected_opcodes().is_some() {
+            return None;
+        }
+        let (code, id) = (&machine.codes[machine.active.code], machine.active.code.0 as usize);
+        let mut tiers = self.tiers.borrow_mut();
+        if id >= tiers.len() {
+            tiers.resize(id + 1, Tier::default());
+        }
+        let tier = &mut tiers[id];
+        if tier.hash != code.hash {
+            *tier = Tier { hash: code.hash, ..Tier::default() };
+        }
+        if tier.unit.is_none() {
+            // Code without probes, such as init code or a contract that only returns data, is not compiled.
+            if tier.frames == self.cache.hot / FRAMES_DIVISOR && code.shape.sites.are_probed() {
+                tier.unit = self.cache.unit(code).map(Rc::new);
+            }
+            tier.frames = tier.frames.saturating_add(1);
+        }
+        tier.unit.clone()
+    }
 }
 
 impl Machine {
-    /// The compiled form of the running frame's code, once that has run often enough.
-    #[inline]
-    pub(in crate::chain) fn compiled_form(&mut self) -> Option<Rc<Shared>> {
-        let cache = self.jit.as_ref().filter(|_| self.shortcuts)?;
-        let code = &mut self.codes[self.active.code];
-        if code.tier.shared.is_none() {
-            // Code without probes, such as init code or a contract that only returns data, is not compiled.
-            if code.tier.frames == cache.hot / FRAMES_DIVISOR && code.shape.sites.are_probed() {
-                let unit = cache.unit(code);
-                code.tier.shared = unit.map(|unit| Rc::new(Shared { cache: cache.clone(), unit }));
-            }
-            code.tier.frames = code.tier.frames.saturating_add(1);
-        }
-        code.tier.shared.clone()
-    }
-
-    pub(in crate::chain) fn run_tiered(
+    fn run_tiered(
         &mut self,
         interpreter: &mut Interpreter,
-        Shared { cache, unit }: &Shared,
+        Jit { cache, buffer, .. }: &Jit,
+        unit: &Unit,
     ) -> Result<std::convert::Infallible, InstructionResult> {
         let mut heat = HEAD_HEAT;
         loop {
@@ -62,7 +98,7 @@ impl Machine {
             if let Some(root) = link
                 && !root.code().is_null()
             {
-                (link, side) = native::run(self, interpreter, unit, root)?;
+                (link, side) = native::run(self, interpreter, buffer, unit, root)?;
                 heat = HEAD_HEAT;
             }
             match link {
@@ -89,7 +125,7 @@ impl Machine {
     fn record(
         &mut self,
         interpreter: &mut Interpreter,
-        cache: &Cache,
+        cache: &JitCache,
         unit: &Unit,
         link: &Link,
         side: Option<&Point>,
@@ -109,7 +145,7 @@ impl Machine {
 
 /// Counts a visit by the interpreter. Workers may lose each other's counts, which does no harm.
 #[inline]
-fn wants_compiling(cache: &Cache, link: &Link, added: u32) -> bool {
+fn wants_compiling(cache: &JitCache, link: &Link, added: u32) -> bool {
     if !link.code().is_null() || cache.is_closed() {
         return false;
     }

@@ -7,7 +7,6 @@ use alloy_primitives::{Bytes, U256, keccak256};
 use revm::bytecode::Bytecode;
 
 use crate::chain::cheatcodes::CodeSource;
-use crate::chain::jit::Tier;
 use crate::chain::observers::sites::{Sites, shape_of};
 
 /// The most shapes from outside the project's build that get probes, and the most branches and
@@ -38,7 +37,6 @@ pub(crate) struct Code {
     /// Empty until the code first runs, so that code that only holds data is never analysed.
     pub shape: Rc<Shape>,
     has_run: bool,
-    pub tier: Tier,
 }
 
 pub(crate) struct Codes {
@@ -66,7 +64,6 @@ impl Codes {
             bytecode: Bytecode::new(),
             shape: Rc::default(),
             has_run: true,
-            tier: Tier::default(),
         };
         Self {
             codes: vec![none],
@@ -113,7 +110,7 @@ impl Codes {
             .unwrap_or_else(|_| Bytecode::new_legacy(bytes));
         self.ids.insert(hash, CodeId(self.codes.len() as u32));
         let shape = self.codes[0].shape.clone();
-        self.codes.push(Code { hash, bytecode, shape, has_run: false, tier: Tier::default() });
+        self.codes.push(Code { hash, bytecode, shape, has_run: false });
     }
 
     /// The bytecode for a frame that is about to run, which gets its shape the first time.

@@ -1,0 +1,248 @@
+//! Records calls and events in order, each with its source backtrace.
+
+use std::sync::Arc;
+
+use alloy_primitives::{Address, Bytes, Log, U256};
+use revm::bytecode::opcode as op;
+use revm::interpreter::interpreter_types::Jumps;
+use revm::interpreter::{CreateInputs, InstructionResult, Interpreter};
+
+use super::source_maps::{Atlas, Backtracer, SourceMapCache, Trail};
+use crate::chain::exec::call::{CallInputs, CallKind};
+use crate::chain::exec::frame::FrameResult;
+use crate::chain::exec::inspector::{Inspector, Stepped};
+use crate::chain::exec::instructions::is_call;
+use crate::chain::exec::machine::Machine;
+use crate::chain::outcome::Status;
+
+/// Past this many bytes, a trace keeps only the calls that lead to its end.
+const MAX_BYTES: usize = 16 << 20;
+
+/// A call or a creation.
+#[derive(Clone, Debug, Default)]
+pub struct TracedCall {
+    /// `None` for a creation.
+    pub kind: Option<CallKind>,
+    /// The sender, after any prank.
+    pub caller: Address,
+    /// The account whose code was called, or the new contract. The address is zero if a creation
+    /// failed before its code ran, unless a prank changed the creator.
+    pub address: Address,
+    /// The wei sent.
+    pub value: U256,
+    /// The calldata or init code.
+    pub input: Bytes,
+    /// `None` if the call succeeded.
+    pub failure: Option<Status>,
+    /// The returned or revert data.
+    pub output: Bytes,
+    /// The code reverted, and `expectRevert` made that a success.
+    pub reverted_as_expected: bool,
+    /// The code ended in `SELFDESTRUCT`.
+    pub destroyed: bool,
+    /// The callee is a cheatcode or the console, and failed an assertion without reverting.
+    pub asserted: bool,
+    /// The [id](super::Chart::id) of the source map of the code that ran.
+    pub chart: Option<usize>,
+    /// The backtrace at the code's last instruction.
+    pub exit: Trail,
+    /// The last [own](super::Landmark::own) pc that ran, inside internal calls too.
+    pub last_own: Option<u32>,
+}
+
+/// A call, or an event.
+#[derive(Clone, Debug)]
+#[allow(missing_docs)]
+pub enum TracedEvent {
+    Call(Box<TracedCall>),
+    Log(Log),
+}
+
+/// One entry of a trace.
+#[derive(Clone, Debug)]
+pub struct TraceEntry {
+    /// The enclosing call, as an index in [`CallTrace::entries`].
+    pub parent: Option<usize>,
+    /// The number of enclosing calls.
+    pub depth: usize,
+    /// The backtrace of the instruction in the parent's code that made this entry.
+    pub trail: Trail,
+    /// What happened.
+    pub event: TracedEvent,
+}
+
+impl TraceEntry {
+    /// The call, if this entry is one.
+    pub fn call(&self) -> Option<&TracedCall> {
+        match &self.event {
+            TracedEvent::Call(call) => Some(call),
+            TracedEvent::Log(_) => None,
+        }
+    }
+}
+
+/// What transactions did, reverted frames included.
+#[derive(Clone, Debug, Default)]
+pub struct CallTrace {
+    /// Each call comes before the entries inside it.
+    pub entries: Vec<TraceEntry>,
+    /// The number of entries that were dropped to bound memory.
+    pub omitted: usize,
+}
+
+/// Builds a [`CallTrace`] within `MAX_BYTES`.
+#[derive(Default)]
+struct TraceBuilder {
+    trace: CallTrace,
+    /// The indices of the calls that have not ended, outermost first.
+    open: Vec<usize>,
+    bytes: usize,
+    /// The number of entries at the start that are never dropped.
+    kept: usize,
+    has_assertion: bool,
+    /// The backtrace of the instruction that is about to make an entry.
+    next_trail: Trail,
+}
+
+impl TraceBuilder {
+    fn push(&mut self, event: TracedEvent, size: usize) {
+        let (parent, entries) = (self.open.last().copied(), &mut self.trace.entries);
+        self.bytes = self.bytes.saturating_add(size + size_of::<(TraceEntry, TracedCall)>());
+        if self.bytes <= MAX_BYTES {
+            self.kept = entries.len() + 1;
+        } else {
+            let stay = self.kept.max(parent.map_or(0, |parent| parent + 1));
+            self.trace.omitted += entries.len() - stay;
+            entries.truncate(stay);
+        }
+        let trail = std::mem::take(&mut self.next_trail);
+        entries.push(TraceEntry { parent, depth: self.open.len(), trail, event });
+    }
+
+    fn open(&mut self, call: TracedCall) {
+        let size = call.input.len();
+        self.push(TracedEvent::Call(Box::new(call)), size);
+        self.open.push(self.trace.entries.len() - 1);
+    }
+
+    /// The innermost open call.
+    fn running(&mut self) -> &mut TracedCall {
+        match self.open.last().map(|&index| &mut self.trace.entries[index].event) {
+            Some(TracedEvent::Call(call)) => call,
+            _ => unreachable!("code runs only inside a call or a creation"),
+        }
+    }
+
+    fn close(&mut self, result: &FrameResult, asserted: bool) {
+        let call = self.running();
+        call.failure = (!result.result.is_ok()).then(|| result.result.into());
+        call.reverted_as_expected &= result.result.is_ok();
+        (call.output, call.asserted) = (result.output.clone(), asserted);
+        self.bytes = self.bytes.saturating_add(result.output.len());
+        if asserted && !std::mem::replace(&mut self.has_assertion, true) {
+            self.kept = self.trace.entries.len();
+        }
+        self.open.pop();
+    }
+}
+
+pub(super) struct CallTracer {
+    source_maps: SourceMapCache,
+    builder: TraceBuilder,
+    /// One for each frame whose code is running.
+    frames: Vec<Backtracer>,
+    /// For each open call to a builtin: the assertions that had failed without reverting before it.
+    earlier_failures: Vec<Option<usize>>,
+}
+
+impl CallTracer {
+    pub fn new(atlas: Arc<dyn Atlas>) -> Self {
+        let (builder, frames, earlier_failures) = Default::default();
+        Self { source_maps: SourceMapCache::new(atlas), builder, frames, earlier_failures }
+    }
+
+    pub fn take(&mut self) -> CallTrace {
+        std::mem::take(&mut self.builder).trace
+    }
+}
+
+fn makes_entry(opcode: u8) -> bool {
+    is_call(opcode) || matches!(opcode, op::LOG0..=op::LOG4 | op::CREATE | op::CREATE2)
+}
+
+impl Inspector for CallTracer {
+    fn wants_step(&self, opcode: u8) -> bool {
+        makes_entry(opcode) || matches!(opcode, op::JUMP | op::JUMPI)
+    }
+
+    fn initialize_interp(&mut self, interpreter: &Interpreter, machine: &Machine) {
+        let (chart, call) = (self.source_maps.get(interpreter, machine), self.builder.running());
+        call.chart = chart.as_ref().map(|chart| chart.id);
+        if call.kind.is_none() {
+            call.address = interpreter.input.target_address;
+        }
+        self.frames.push(Backtracer::new(chart));
+    }
+
+    fn step(&mut self, interpreter: &Interpreter) {
+        if makes_entry(interpreter.bytecode.opcode())
+            && let Some(frame) = self.frames.last()
+        {
+            self.builder.next_trail = frame.trail_at(interpreter.bytecode.pc() as u32);
+        }
+    }
+
+    fn step_end(&mut self, interpreter: &Interpreter, Stepped { pc, opcode, result }: Stepped) {
+        let Some(frame) = self.frames.last_mut() else { return };
+        if result.is_err() || !makes_entry(opcode) {
+            frame.end_block(pc, interpreter.bytecode.pc() as u32);
+        }
+        if let Err(result) = result {
+            let call = self.builder.running();
+            (call.exit, call.last_own) = (frame.trail, frame.last_own);
+            // `close` clears this flag unless the call succeeds all the same.
+            call.reverted_as_expected = !result.is_ok();
+            call.destroyed = result == InstructionResult::SelfDestruct;
+            self.frames.pop();
+        }
+    }
+
+    fn log(&mut self, log: &Log) {
+        self.builder.push(TracedEvent::Log(log.clone()), log.data.data.len());
+    }
+
+    fn call(&mut self, machine: &Machine, inputs: &CallInputs, calldata: &[u8]) {
+        self.earlier_failures
+            .push(machine.builtin(inputs.callee).map(|_| machine.quiet_failures()));
+        self.builder.open(TracedCall {
+            kind: Some(inputs.kind),
+            address: machine.store.address(inputs.callee),
+            value: inputs.value,
+            input: Bytes::copy_from_slice(calldata),
+            ..TracedCall::default()
+        });
+    }
+
+    fn call_end(&mut self, machine: &Machine, inputs: &CallInputs, result: &FrameResult) {
+        let earlier = self.earlier_failures.pop().flatten();
+        self.builder.running().caller = inputs.caller;
+        self.builder.close(result, earlier.is_some_and(|it| machine.quiet_failures() > it));
+    }
+
+    fn create(&mut self, inputs: &CreateInputs) {
+        self.builder.open(TracedCall {
+            caller: inputs.caller(),
+            value: inputs.value(),
+            input: inputs.init_code().clone(),
+            ..TracedCall::default()
+        });
+    }
+
+    fn create_end(&mut self, inputs: &CreateInputs, address: Address, result: &FrameResult) {
+        let call = self.builder.running();
+        if call.caller != inputs.caller() {
+            (call.caller, call.address) = (inputs.caller(), address);
+        }
+        self.builder.close(result, false);
+    }
+}
