@@ -11,6 +11,7 @@ use super::exec::inspector::AttachedInspector;
 use super::exec::machine::{Emitted, Machine};
 use super::exec::transaction::{Effects, Transaction};
 use super::fork::Remote;
+use super::observers::ids::IdRegistry;
 use super::observers::probes::Probes;
 use super::outcome::{Outcome, Wait};
 use super::state::store::{CellKind, Env, JournaledState, Location, Mark};
@@ -234,6 +235,12 @@ impl Chain {
     /// The edges and comparisons of the calls since they were last cleared.
     pub fn probes(&mut self) -> &mut Probes {
         &mut self.machine.probes
+    }
+
+    /// Gives edges and comparisons the ids that they have on all other chains with this registry.
+    /// Panics if the chain has already run a contract.
+    pub fn share_ids(&mut self, registry: Arc<IdRegistry>) {
+        self.machine.codes.share_ids(registry);
     }
 
     /// A name for one of this chain's edges that is the same on every chain.

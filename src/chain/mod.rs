@@ -27,6 +27,7 @@ pub use inspectors::{
     Atlas, CallTrace, Chart, Hits, Landmark, Recording, Run, RunCounts, TracedCall, TracedEvent,
     Trail,
 };
+pub use observers::ids::IdRegistry;
 pub use observers::probes::{Comparison, Relation};
 pub use observers::sites::{Instruction, instructions, shape_of};
 pub use outcome::{ASSUME_REVERT, FailedAssertion, Interrupted, Outcome, Site, Status, Wait};

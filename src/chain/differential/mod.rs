@@ -7,6 +7,7 @@ mod inspector;
 mod limits;
 mod lockstep;
 mod node;
+mod observed;
 mod programs;
 mod scripts;
 mod solidity;

@@ -1,18 +1,16 @@
 //! The analysed form of each piece of runtime code that a chain has met.
 
 use std::rc::Rc;
+use std::sync::Arc;
 
 use alloy_primitives::map::{HashMap, U256Map};
 use alloy_primitives::{Bytes, U256, keccak256};
 use revm::bytecode::Bytecode;
 
 use crate::chain::cheatcodes::CodeSource;
+use crate::chain::observers::ids::IdRegistry;
 use crate::chain::observers::sites::{Sites, shape_of};
 
-/// The most shapes from outside the project's build that get probes, and the most branches and
-/// comparisons in them. Code generated from inputs could otherwise pass for new coverage without end.
-const MAX_FOREIGN_SHAPES: usize = 2048;
-const MAX_FOREIGN_SITES: u32 = 1 << 20;
 /// The most pieces of init code that stay analysed, and the size of each.
 const MAX_CONSTRUCTORS: usize = 64;
 const MAX_CONSTRUCTOR_BYTES: usize = 256 << 10;
@@ -48,12 +46,10 @@ pub(crate) struct Codes {
     constructors: HashMap<Bytes, Bytecode>,
     /// The shapes that have probes.
     shapes: HashMap<u64, Rc<Shape>>,
-    /// How many of those shapes are from outside the project's build, and their sites.
-    foreign: (usize, u32),
+    registry: Arc<IdRegistry>,
     /// By account: the code that it had last.
     last_seen: Vec<CodeId>,
-    branches: u32,
-    comparisons: u32,
+    sites: u32,
     base: usize,
 }
 
@@ -71,10 +67,9 @@ impl Codes {
             hashes: HashMap::from_iter([(Bytes::new(), U256::ZERO)]),
             constructors: HashMap::default(),
             shapes: HashMap::default(),
-            foreign: (0, 0),
+            registry: Arc::default(),
             last_seen: Vec::new(),
-            branches: 0,
-            comparisons: 0,
+            sites: 0,
             base: 1,
         }
     }
@@ -127,35 +122,43 @@ impl Codes {
     #[cold]
     fn shape(&mut self, bytes: &[u8], build: Option<&dyn CodeSource>) -> Rc<Shape> {
         let hash = shape_of(bytes);
+        // Vyper appends immutables, which must not give each instance probes of its own.
+        let compiled = || {
+            let compiled = build?.runtime_code_like(bytes)?;
+            let own = shape_of(compiled);
+            (shape_of(bytes.get(..compiled.len())?) == own).then_some((own, compiled))
+        };
         if let Some(shape) = self.shapes.get(&hash) {
             return shape.clone();
         }
-        if let Some(compiled) = build.and_then(|build| build.runtime_code_like(bytes)) {
-            // Vyper appends immutables, which must not give each instance probes of its own.
-            let own = shape_of(compiled);
-            if bytes.get(..compiled.len()).is_some_and(|start| shape_of(start) == own) {
-                let known = self.shapes.get(&own).cloned();
-                let shape = known.unwrap_or_else(|| self.add_shape(own, Sites::find(compiled)));
-                return Rc::new(Shape { hash, ..Shape::clone(&shape) });
-            }
-        }
-        let sites = Sites::find(bytes);
-        let needed = sites.branches.max(sites.comparisons);
-        let foreign = (self.foreign.0 + 1, self.foreign.1 + needed);
-        if needed == 0 || foreign.0 > MAX_FOREIGN_SHAPES || foreign.1 > MAX_FOREIGN_SITES {
-            return Rc::new(Shape { hash, ..Shape::default() });
-        }
-        self.foreign = foreign;
-        self.add_shape(hash, sites)
+        let shape = match compiled() {
+            Some((own, compiled)) => self.add_shape(own, compiled, false),
+            None => self.add_shape(hash, bytes, true),
+        };
+        Rc::new(Shape { hash, ..shape.unwrap_or_default() })
     }
 
-    fn add_shape(&mut self, hash: u64, sites: Sites) -> Rc<Shape> {
-        let (first_branch, first_comparison) = (self.branches, self.comparisons);
-        self.branches += sites.branches;
-        self.comparisons += sites.comparisons;
-        let shape = Rc::new(Shape { hash, sites, first_branch, first_comparison });
-        self.shapes.insert(hash, shape.clone());
-        shape
+    /// The shape of `code`, unless that is foreign and gets no probes.
+    fn add_shape(&mut self, hash: u64, code: &[u8], is_foreign: bool) -> Option<Shape> {
+        if let Some(shape) = self.shapes.get(&hash) {
+            return Some(Shape::clone(shape));
+        }
+        let sites = Sites::find(code);
+        if is_foreign && sites.branches.max(sites.comparisons) == 0 {
+            return None;
+        }
+        let (first_branch, first_comparison) = self.registry.assign(hash, &sites, is_foreign)?;
+        self.sites = self.sites.max(first_branch + sites.branches);
+        self.sites = self.sites.max(first_comparison + sites.comparisons);
+        let shape = Shape { hash, sites, first_branch, first_comparison };
+        self.shapes.insert(hash, Rc::new(shape.clone()));
+        Some(shape)
+    }
+
+    /// Takes ids from `registry`. No code may have run yet.
+    pub fn share_ids(&mut self, registry: Arc<IdRegistry>) {
+        assert!(self.shapes.is_empty(), "some code already has ids");
+        self.registry = registry;
     }
 
     /// The hash of the shape that has this edge, and the edge's number within that shape.
@@ -167,10 +170,10 @@ impl Codes {
         names.next().expect("only shapes have edges")
     }
 
-    /// The number of branches or of comparisons in all code, whichever is greater.
+    /// A bound on the ids of the branches and comparisons in the code that has run.
     #[inline]
     pub fn sites(&self) -> u32 {
-        self.branches.max(self.comparisons)
+        self.sites
     }
 
     /// The code that a `Code` cell names.
@@ -250,6 +253,7 @@ mod tests {
     use alloy_primitives::{Address, hex};
 
     use super::*;
+    use crate::chain::observers::ids::MAX_FOREIGN_SHAPES;
     use crate::compile::CodeKind;
 
     /// ERC-1167's proxy, which has one branch.
