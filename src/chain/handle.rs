@@ -11,8 +11,8 @@ use super::exec::inspector::AttachedInspector;
 use super::exec::machine::{Emitted, Machine};
 use super::exec::transaction::{Effects, Transaction};
 use super::fork::Remote;
-use super::observers::ids::IdRegistry;
-use super::observers::probes::Probes;
+use super::observers::IdRegistry;
+use super::observers::Observers;
 use super::outcome::{Outcome, Wait};
 use super::state::store::{CellKind, Env, JournaledState, Location, Mark};
 use crate::config::ChainSettings;
@@ -233,8 +233,8 @@ impl Chain {
     }
 
     /// The edges and comparisons of the calls since they were last cleared.
-    pub fn probes(&mut self) -> &mut Probes {
-        &mut self.machine.probes
+    pub fn probes(&mut self) -> &mut Observers {
+        &mut self.machine.observers
     }
 
     /// Gives edges and comparisons the ids that they have on all other chains with this registry.

@@ -27,9 +27,8 @@ pub use inspectors::{
     Atlas, CallTrace, Chart, Hits, Landmark, Recording, Run, RunCounts, TracedCall, TracedEvent,
     Trail,
 };
-pub use observers::ids::IdRegistry;
-pub use observers::probes::{Comparison, Relation};
-pub use observers::sites::{Instruction, instructions, shape_of};
+pub use observers::probes::{Instruction, instructions, shape_of};
+pub use observers::{Comparison, IdRegistry, Relation};
 pub use outcome::{ASSUME_REVERT, FailedAssertion, Interrupted, Outcome, Site, Status, Wait};
 pub use snapshot::{Image, Snapshot};
 pub use state::store::{CellKind, Location, Mark};

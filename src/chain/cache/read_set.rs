@@ -62,7 +62,7 @@ impl Chain {
         }
         let watch = &mut self.watches[id.0];
         let Some(reads) = &watch.reads else { return false };
-        if !self.machine.shortcuts || self.machine.probes.logs_all() {
+        if !self.machine.shortcuts || self.machine.observers.logs_all() {
             return false;
         }
         if watch.suspect {

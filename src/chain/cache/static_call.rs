@@ -71,7 +71,7 @@ impl Machine {
     pub fn may_remember_calls(&self) -> bool {
         self.shortcuts
             && self.inspector.is_none()
-            && !self.probes.logs_all()
+            && !self.observers.logs_all()
             && !self.nears_access_limit()
             && !self.cheats.watch_inner_frames(self.active.depth)
     }

@@ -70,8 +70,8 @@ impl Machine {
         let entered =
             ActiveFrame { account: frame.account, code: frame.code, depth: self.active.depth + 1 };
         let caller = std::mem::replace(&mut self.active, entered);
-        let callers_branch = std::mem::take(&mut self.probes.last_branch);
-        self.probes.fit(self.codes.sites());
+        let callers_branch = std::mem::take(&mut self.observers.last_branch);
+        self.observers.fit(self.codes.id_bound());
         self.child_failure = None;
         self.call_cache.deepest = self.call_cache.deepest.max(entered.depth);
 
@@ -81,7 +81,7 @@ impl Machine {
         let exit = self.leave(&mut interpreter, result);
 
         self.active = caller;
-        self.probes.last_branch = callers_branch;
+        self.observers.last_branch = callers_branch;
         memory.free_child_context();
         self.idle_interpreters.push(interpreter);
         exit

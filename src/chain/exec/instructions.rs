@@ -12,7 +12,7 @@ use revm::interpreter::{
 
 use super::machine::Machine;
 use super::{call, create};
-use crate::chain::observers::probes::{Comparison, Relation};
+use crate::chain::observers::{Comparison, Relation};
 use crate::chain::state::store::Env;
 
 pub(crate) type Context<'a> = InstructionContext<'a, Machine, EthInterpreter>;
@@ -107,9 +107,11 @@ fn jumpi(context: Context<'_>) -> InstructionExecResult {
     if let [.., condition, _] = interpreter.stack.data()[..] {
         let pc = interpreter.bytecode.pc() - 1;
         let shape = &machine.codes[machine.active.code].shape;
-        machine.probes.last_branch = pc as u32;
-        if let Some(branch) = shape.sites.at(pc) {
-            machine.probes.hit(2 * (shape.first_branch + branch) + u32::from(!condition.is_zero()));
+        machine.observers.last_branch = pc as u32;
+        if let Some(branch) = shape.probes.at(pc) {
+            machine
+                .observers
+                .hit(2 * (shape.first_branch + branch) + u32::from(!condition.is_zero()));
         }
     }
     control::jumpi(Context { interpreter, host: machine })
@@ -120,13 +122,13 @@ fn jumpi(context: Context<'_>) -> InstructionExecResult {
 fn compared(context: Context<'_>, opcode: u8) -> Context<'_> {
     let Context { interpreter, host: machine } = context;
     let shape = &machine.codes[machine.active.code].shape;
-    if let Some(number) = shape.sites.at(interpreter.bytecode.pc() - 1)
-        && machine.probes.wants(shape.first_comparison + number)
+    if let Some(number) = shape.probes.at(interpreter.bytecode.pc() - 1)
+        && machine.observers.wants(shape.first_comparison + number)
         && let [.., second, top] = interpreter.stack.data()[..]
     {
         let (site, (relation, swapped)) = (shape.first_comparison + number, relation_of(opcode));
         let (left, right) = if swapped { (second, top) } else { (top, second) };
-        machine.probes.log(Comparison { site, relation, left, right });
+        machine.observers.log(Comparison { site, relation, left, right });
     }
     Context { interpreter, host: machine }
 }

@@ -19,7 +19,7 @@ use super::inspector::AttachedInspector;
 use crate::chain::cache::keccak::KeccakCache;
 use crate::chain::cache::static_call::StaticCallCache;
 use crate::chain::cheatcodes::{CHEATCODE_ADDRESS, CONSOLE_ADDRESS, Cheats};
-use crate::chain::observers::probes::Probes;
+use crate::chain::observers::Observers;
 use crate::chain::outcome::{FailedAssertion, Interrupted, Site, Wait};
 use crate::chain::state::code::{CodeId, Codes};
 use crate::chain::state::store::{AccountId, CellId, CellKind, JournaledState, Mark};
@@ -99,7 +99,7 @@ pub(crate) struct Checkpoint {
 
 pub(crate) struct Machine {
     pub store: JournaledState,
-    pub probes: Probes,
+    pub observers: Observers,
     pub active: ActiveFrame,
     pub codes: Codes,
     pub tx: TxState,
@@ -136,7 +136,7 @@ impl Machine {
         let (spec, gas_table) = rules(settings.evm_version);
         let mut machine = Self {
             store: JournaledState::new(),
-            probes: Probes::new(),
+            observers: Observers::new(),
             active: ActiveFrame::default(),
             codes: Codes::new(),
             tx: TxState::default(),
@@ -271,7 +271,7 @@ impl Machine {
 
     /// The running frame's last branch.
     pub fn site(&self) -> Site {
-        Site { code: self.codes[self.active.code].shape.hash, pc: self.probes.last_branch }
+        Site { code: self.codes[self.active.code].shape.hash, pc: self.observers.last_branch }
     }
 
     /// Ends the run with `error`.

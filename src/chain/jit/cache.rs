@@ -12,7 +12,7 @@ use revm::primitives::hardfork::SpecId;
 
 use super::compiler::Compiler;
 use super::point::{Link, Point};
-use crate::chain::observers::sites::{Sites, executable, instructions};
+use crate::chain::observers::probes::{ProbeMap, executable, instructions};
 use crate::chain::state::code::Code;
 
 /// The heat at which a path is compiled. Compiling costs as much as interpreting it a few hundred
@@ -27,7 +27,7 @@ const MAX_INSTANCES: usize = 32;
 pub(super) struct Unit {
     pub hash: U256,
     pub bytes: Box<[u8]>,
-    pub sites: Sites,
+    pub probes: ProbeMap,
     /// By pc: the trace that begins there with the whole stack in its place.
     pub roots: Box<[Link]>,
 }
@@ -114,8 +114,8 @@ impl JitCache {
             roots[instruction.pc].is_destination = instruction.opcode == op::JUMPDEST;
         }
         self.spend(size_of_val(&*roots) + bytes.len());
-        let sites = code.shape.sites.clone();
-        let unit = Arc::new(Unit { hash: code.hash, bytes: bytes.into(), sites, roots });
+        let probes = code.shape.probes.clone();
+        let unit = Arc::new(Unit { hash: code.hash, bytes: bytes.into(), probes, roots });
         units.by_hash.insert(code.hash, unit.clone());
         Some(unit)
     }

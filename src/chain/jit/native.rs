@@ -22,7 +22,7 @@ use super::point::{Compared, Link, Next, Point, Progress};
 use super::word::{Facts, Limb, Top};
 use crate::chain::exec::instructions::{Context, INSTRUCTIONS};
 use crate::chain::exec::machine::Machine;
-use crate::chain::observers::probes::Comparison;
+use crate::chain::observers::Comparison;
 
 /// The most gas that a trace may use between two reports, apart from memory.
 pub(super) const GAS_RESERVE: u64 = 40_000;
@@ -271,7 +271,7 @@ impl Native<'_> {
     pub fn report(&mut self, point: &Point, progress: Progress) {
         self.charge(progress.gas.into());
         self.high = self.high.max(progress.high.into());
-        let probes = &mut self.machine.probes;
+        let probes = &mut self.machine.observers;
         if progress.edges > 0 {
             probes.last_branch = progress.last_branch;
             // SAFETY: The trace has listed as many as it says.
@@ -291,7 +291,7 @@ impl Native<'_> {
         let numbers = unsafe { listed(&self.comparisons, count) };
         for (index, number) in numbers.iter().enumerate() {
             let site = self.first_comparison + number;
-            if !self.machine.probes.wants(site) {
+            if !self.machine.observers.wants(site) {
                 continue;
             }
             bases[Compared::CONSTANT as usize] = point.constants.as_ptr();
@@ -304,7 +304,7 @@ impl Native<'_> {
             };
             let left = U256::from_limbs([limb(0), limb(1), limb(2), limb(3)]);
             let right = U256::from_limbs([limb(4), limb(5), limb(6), limb(7)]);
-            self.machine.probes.log(Comparison { site, relation, left, right });
+            self.machine.observers.log(Comparison { site, relation, left, right });
         }
     }
 

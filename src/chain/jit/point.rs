@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, Ordering};
 
 use super::word::Top;
-use crate::chain::observers::probes::Relation;
+use crate::chain::observers::Relation;
 
 /// A place where a trace may begin.
 #[derive(Debug, Default)]

@@ -76,7 +76,7 @@ impl Jit {
         }
         if tier.unit.is_none() {
             // Code without probes, such as init code or a contract that only returns data, is not compiled.
-            if tier.frames == self.cache.hot / FRAMES_DIVISOR && code.shape.sites.are_probed() {
+            if tier.frames == self.cache.hot / FRAMES_DIVISOR && code.shape.probes.is_probed() {
                 tier.unit = self.cache.unit(code).map(Rc::new);
             }
             tier.frames = tier.frames.saturating_add(1);

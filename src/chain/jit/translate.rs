@@ -265,7 +265,7 @@ impl Translator {
     ) -> Option<Word> {
         let operands = Vec::from_iter((0..inputs_of(opcode)).map(|depth| out.top.peek(depth)));
         let (a, b) = (&operands[0], &operands[1.min(operands.len() - 1)]);
-        let site = unit.sites.at(out.progress.pc as usize);
+        let site = unit.probes.at(out.progress.pc as usize);
         let result = match operands.iter().rev().map(|word| word.constant()).collect() {
             Some(constants) => self.fold(out, folder, opcode, constants)?,
             None => arithmetic(out, opcode, a, b)?,
@@ -423,7 +423,7 @@ fn branch(out: &mut Emitter<'_>, unit: &Unit, next: u32) {
         let difference = out.load(difference);
         out.leave_if(difference, exit);
     }
-    if let Some(number) = unit.sites.at(pc as usize) {
+    if let Some(number) = unit.probes.at(pc as usize) {
         out.pass_edge(2 * number + u32::from(jumps));
     }
 }

@@ -3,7 +3,7 @@
 use alloy_primitives::map::HashMap;
 use parking_lot::Mutex;
 
-use super::sites::Sites;
+use super::probes::ProbeMap;
 
 /// The most shapes from outside the project's build that get ids, and the most branches or
 /// comparisons in those shapes. Code generated from inputs could otherwise pass for new coverage
@@ -32,7 +32,7 @@ impl IdRegistry {
     pub(in crate::chain) fn assign(
         &self,
         shape: u64,
-        sites: &Sites,
+        probes: &ProbeMap,
         is_foreign: bool,
     ) -> Option<(u32, u32)> {
         let ids = &mut *self.0.lock();
@@ -40,14 +40,14 @@ impl IdRegistry {
             return Some(first);
         }
         if is_foreign {
-            let probes = ids.foreign_probes + sites.branches.max(sites.comparisons);
-            if ids.foreign_shapes == MAX_FOREIGN_SHAPES || probes > MAX_FOREIGN_PROBES {
+            let total = ids.foreign_probes + probes.branches.max(probes.comparisons);
+            if ids.foreign_shapes == MAX_FOREIGN_SHAPES || total > MAX_FOREIGN_PROBES {
                 return None;
             }
-            (ids.foreign_shapes, ids.foreign_probes) = (ids.foreign_shapes + 1, probes);
+            (ids.foreign_shapes, ids.foreign_probes) = (ids.foreign_shapes + 1, total);
         }
         let first = ids.next;
-        ids.next = (first.0 + sites.branches, first.1 + sites.comparisons);
+        ids.next = (first.0 + probes.branches, first.1 + probes.comparisons);
         ids.first.insert(shape, first);
         Some(first)
     }

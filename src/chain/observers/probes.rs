@@ -1,218 +1,133 @@
-//! What execution tells the search: the edges taken and the operands compared.
+//! Finds the instructions of a piece of code that get a probe: its branches and comparisons.
+
+use std::hash::{BuildHasher, Hasher};
+use std::sync::Arc;
 
 use alloy_primitives::U256;
+use revm::bytecode::opcode::{self as op, OpCode};
 
-/// The most comparisons kept between two calls of [`Probes::clear`].
-const MAX_COMPARISONS: usize = 4096;
-
-/// What a comparison site computes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[repr(u8)]
-pub enum Relation {
-    /// `left == right`, however it was compiled.
-    Equal,
-    /// `left < right`; the operands of `GT` are swapped.
-    Less,
-    /// The same for signed numbers.
-    SignedLess,
-    /// `left + right == 0`, which is logged as the equality that it stands for.
-    Opposite,
-    /// `left % right`, which is no comparison but hides arguments from one.
-    Modulo,
+/// One instruction of a piece of code.
+#[derive(Clone, Copy, Debug)]
+pub struct Instruction<'a> {
+    /// Its offset.
+    pub pc: usize,
+    /// Its opcode.
+    pub opcode: u8,
+    /// What it pushes, cut short at the end of the code.
+    pub immediate: &'a [u8],
 }
 
-/// One execution of a comparison.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs)]
-pub struct Comparison {
-    /// A dense number that holds for the life of the chain.
-    pub site: u32,
-    pub relation: Relation,
-    pub left: U256,
-    pub right: U256,
+/// The instructions of `code`, in order.
+pub fn instructions(code: &[u8]) -> impl Iterator<Item = Instruction<'_>> + Clone {
+    let mut next = 0;
+    std::iter::from_fn(move || {
+        let (pc, opcode) = (next, *code.get(next)?);
+        let width = if (op::PUSH1..=op::PUSH32).contains(&opcode) { opcode - op::PUSH0 } else { 0 };
+        next = pc + 1 + usize::from(width);
+        Some(Instruction { pc, opcode, immediate: &code[pc + 1..next.min(code.len())] })
+    })
 }
 
-impl Comparison {
-    /// Whether the relation holds; for a remainder, whether it is zero.
-    #[inline]
-    pub fn holds(&self) -> bool {
-        if self.relation == Relation::Modulo {
-            return self.left.checked_rem(self.right).is_none_or(|it| it.is_zero());
+/// `code` without the data at its end that no execution can reach, such as an SSTORE2 payload or a
+/// clone's arguments. A jump whose target is not pushed just before it could reach all of the code.
+pub(crate) fn executable(code: &[u8]) -> &[u8] {
+    let (mut furthest_target, mut pushed) = (0, None);
+    for Instruction { pc, opcode, immediate } in instructions(code) {
+        if matches!(opcode, op::JUMP | op::JUMPI) {
+            let Some(target) = pushed else { return code };
+            furthest_target = furthest_target.max(U256::from_be_slice(target).saturating_to());
         }
-        // Relations come in no order, so working out all three is quicker than a jump on which.
-        let (difference, less) = self.left.overflowing_sub(self.right);
-        let signs_differ = self.left.bit(255) != self.right.bit(255);
-        let less = less ^ (signs_differ & (self.relation == Relation::SignedLess));
-        std::hint::select_unpredictable(
-            self.relation == Relation::Equal,
-            difference.is_zero(),
-            less,
-        )
+        let halts = OpCode::new(opcode).is_none_or(|it| it.info().is_terminating());
+        if (halts || opcode == op::JUMP) && pc >= furthest_target {
+            return &code[..=pc];
+        }
+        pushed = (op::PUSH0..=op::PUSH32).contains(&opcode).then_some(immediate);
+    }
+    code
+}
+
+/// The *shape* of `code`: a hash of its executable part without immutables and linked addresses.
+/// All instances of a contract have one shape, and so share their coverage.
+pub fn shape_of(code: &[u8]) -> u64 {
+    let mut hasher = foldhash::quality::FixedState::default().build_hasher();
+    for instruction in instructions(executable(code)) {
+        hasher.write_u8(instruction.opcode);
+        if instruction.immediate.len() < 20 {
+            hasher.write(instruction.immediate);
+        }
+    }
+    hasher.finish()
+}
+
+/// Numbers the branches of one shape of code from zero, and likewise its comparisons.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct ProbeMap {
+    /// By pc: the instruction's number plus one, or zero if the instruction has no probe.
+    numbers: Arc<[u32]>,
+    pub branches: u32,
+    pub comparisons: u32,
+}
+
+impl ProbeMap {
+    pub fn find(code: &[u8]) -> Self {
+        let code = executable(code);
+        let (mut probes, mut numbers) = (Self::default(), vec![0; code.len()]);
+        let mut rest = instructions(code);
+        while let Some(Instruction { pc, opcode, .. }) = rest.next() {
+            let count = match opcode {
+                op::JUMPI => &mut probes.branches,
+                op::LT | op::GT | op::SLT | op::SGT | op::EQ | op::MOD => &mut probes.comparisons,
+                op::SUB | op::XOR | op::ADD if is_tested(rest.clone()) => &mut probes.comparisons,
+                _ => continue,
+            };
+            *count += 1;
+            numbers[pc] = *count;
+        }
+        Self { numbers: numbers.into(), ..probes }
+    }
+
+    /// False for the default map, which code without coverage has.
+    pub fn is_probed(&self) -> bool {
+        !self.numbers.is_empty()
+    }
+
+    /// The number of the branch or comparison at `pc`.
+    #[inline]
+    pub fn at(&self, pc: usize) -> Option<u32> {
+        self.numbers.get(pc)?.checked_sub(1)
     }
 }
 
-/// The feedback of the calls since the last [`Probes::clear`].
-pub struct Probes {
-    /// By edge, which is twice a branch's number, plus one if it jumped.
-    pub(in crate::chain) counts: Vec<u32>,
-    /// The edges with a count, in the order of their first hit. It has one spare element.
-    pub(in crate::chain) taken: Vec<u32>,
-    pub(in crate::chain) taken_len: usize,
-    /// By comparison site: 1 if it is logged.
-    pub(in crate::chain) armed: Vec<u8>,
-    armed_count: usize,
-    /// A site is logged when its `armed` is at least this.
-    pub(in crate::chain) arm_level: u8,
-    comparisons: Vec<Comparison>,
-    most_comparisons: usize,
-    /// The pc of the running frame's last `JUMPI`.
-    pub(in crate::chain) last_branch: u32,
-}
-
-impl Probes {
-    pub(in crate::chain) fn new() -> Self {
-        Self {
-            counts: Vec::new(),
-            taken: Vec::new(),
-            taken_len: 0,
-            armed: Vec::new(),
-            armed_count: 0,
-            arm_level: 1,
-            comparisons: Vec::new(),
-            most_comparisons: MAX_COMPARISONS,
-            last_branch: 0,
-        }
-    }
-
-    /// Makes room for this many branches, and as many comparisons.
-    #[inline]
-    pub(in crate::chain) fn fit(&mut self, sites: u32) {
-        let sites = sites as usize;
-        if self.armed.len() < sites {
-            self.counts.resize(2 * sites, 0);
-            self.taken.resize(2 * sites + 1, 0);
-            self.armed.resize(sites, 0);
-        }
-    }
-
-    #[inline]
-    pub(in crate::chain) fn hit(&mut self, edge: u32) {
-        self.hit_all(edge, &[0]);
-    }
-
-    /// Counts edges whose numbers are given from `first`.
-    #[inline]
-    pub(in crate::chain) fn hit_all(&mut self, first: u32, edges: &[u32]) {
-        let (counts, taken, mut len) = (&mut *self.counts, &mut *self.taken, self.taken_len);
-        for edge in edges.iter().map(|edge| first + edge) {
-            let count = counts[edge as usize];
-            counts[edge as usize] = count.saturating_add(1);
-            taken[len] = edge;
-            len += usize::from(count == 0);
-        }
-        self.taken_len = len;
-    }
-
-    #[inline]
-    pub(in crate::chain) fn wants_any(&self) -> bool {
-        u8::from(self.armed_count > 0) >= self.arm_level && self.has_room()
-    }
-
-    #[inline]
-    pub(in crate::chain) fn wants(&self, site: u32) -> bool {
-        self.armed[site as usize] >= self.arm_level
-    }
-
-    #[inline]
-    fn has_room(&self) -> bool {
-        self.comparisons.len() < self.most_comparisons
-    }
-
-    #[inline(always)]
-    pub(in crate::chain) fn log(&mut self, mut comparison: Comparison) {
-        if let Comparison { relation: Relation::Opposite, left, right, site } = comparison {
-            // The negated constant is the greater word.
-            let (left, right) = (left.min(right), left.max(right).wrapping_neg());
-            comparison = Comparison { site, relation: Relation::Equal, left, right };
-        }
-        if self.has_room() {
-            self.comparisons.push(comparison);
-        }
-    }
-
-    /// Each edge that was taken, with its count. `edge ^ 1` is the other side of its branch.
-    pub fn edges(&self) -> impl Iterator<Item = (u32, u32)> {
-        self.taken[..self.taken_len].iter().map(|&edge| (edge, self.counts[edge as usize]))
-    }
-
-    /// The comparisons made at logged sites, in order.
-    pub fn comparisons(&self) -> &[Comparison] {
-        &self.comparisons
-    }
-
-    /// Moves the comparisons to the end of `log`.
-    pub fn move_comparisons(&mut self, log: &mut Vec<Comparison>) {
-        if log.is_empty() {
-            std::mem::swap(log, &mut self.comparisons);
-        } else {
-            log.append(&mut self.comparisons);
-        }
-    }
-
-    /// Keeps at most `count` comparisons between two calls of [`Self::clear`].
-    pub fn limit_comparisons(&mut self, count: usize) {
-        self.most_comparisons = count.min(MAX_COMPARISONS);
-    }
-
-    /// Starts or stops logging one site.
-    pub fn arm(&mut self, site: u32, armed: bool) {
-        self.fit(site + 1);
-        let was_armed = std::mem::replace(&mut self.armed[site as usize], armed.into());
-        self.armed_count = self.armed_count + usize::from(armed) - usize::from(was_armed);
-    }
-
-    /// Logs every site, or only the armed ones. No memo answers while every site is logged, until
-    /// the log is full.
-    pub fn log_all(&mut self, all: bool) {
-        self.arm_level = (!all).into();
-    }
-
-    /// Logs no site, until [`Self::log_all`] is called.
-    pub fn log_none(&mut self) {
-        self.arm_level = 2;
-    }
-
-    pub(in crate::chain) fn logs_all(&self) -> bool {
-        self.arm_level == 0 && self.has_room()
-    }
-
-    /// Forgets the edges and comparisons.
-    pub fn clear(&mut self) {
-        for &edge in &self.taken[..self.taken_len] {
-            self.counts[edge as usize] = 0;
-        }
-        self.taken_len = 0;
-        self.comparisons.clear();
+/// Whether the next instructions only test the top of the stack for zero: the optimizer turns
+/// `a != b` into `SUB` or `XOR`, or into adding a negated constant.
+fn is_tested<'a>(mut rest: impl Iterator<Item = Instruction<'a>>) -> bool {
+    match rest.next().map(|next| next.opcode) {
+        Some(op::ISZERO) => true,
+        Some(op::PUSH1..=op::PUSH4) => rest.next().is_some_and(|next| next.opcode == op::JUMPI),
+        _ => false,
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use alloy_primitives::I256;
-    use itertools::Itertools;
+    use alloy_primitives::hex;
 
     use super::*;
 
     #[test]
-    fn relations_hold_as_their_operators_do() {
-        let words = [U256::ZERO, U256::ONE << 64, U256::ONE << 255];
-        let words =
-            words.into_iter().flat_map(|it| [it, it + U256::ONE, it.wrapping_sub(U256::ONE)]);
-        for (left, right) in words.clone().cartesian_product(words) {
-            let holds = |relation| Comparison { site: 0, relation, left, right }.holds();
-            assert_eq!(holds(Relation::Equal), left == right);
-            assert_eq!(holds(Relation::Less), left < right);
-            assert_eq!(holds(Relation::SignedLess), I256::from_raw(left) < I256::from_raw(right));
+    fn only_bytes_that_no_jump_can_reach_are_data() {
+        for (code, data) in [
+            ("00", "5b56"),
+            ("6004 56 00 5b 00", "5b00"),
+            ("5b 6100fe 5f 56", "5b00"),
+            ("36 6005 57 fe 5b 36 600b 57 00 5b fd", "00"),
+            ("5f35 56 00 5b 00", ""),
+            ("6004 5b 56 5b 00 00", ""),
+            ("60ff 56 00 5b", ""),
+            ("6001 61", ""),
+        ] {
+            let [code, data] = [code, data].map(|it| hex::decode(it.replace(' ', "")).unwrap());
+            assert_eq!(executable(&[code.clone(), data].concat()), code);
         }
     }
 }

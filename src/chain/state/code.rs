@@ -8,8 +8,8 @@ use alloy_primitives::{Bytes, U256, keccak256};
 use revm::bytecode::Bytecode;
 
 use crate::chain::cheatcodes::CodeSource;
-use crate::chain::observers::ids::IdRegistry;
-use crate::chain::observers::sites::{Sites, shape_of};
+use crate::chain::observers::IdRegistry;
+use crate::chain::observers::probes::{ProbeMap, shape_of};
 
 /// The most pieces of init code that stay analysed, and the size of each.
 const MAX_CONSTRUCTORS: usize = 64;
@@ -23,7 +23,7 @@ pub(crate) struct CodeId(pub u32);
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Shape {
     pub hash: u64,
-    pub sites: Sites,
+    pub probes: ProbeMap,
     pub first_branch: u32,
     pub first_comparison: u32,
 }
@@ -49,7 +49,7 @@ pub(crate) struct Codes {
     registry: Arc<IdRegistry>,
     /// By account: the code that it had last.
     last_seen: Vec<CodeId>,
-    sites: u32,
+    id_bound: u32,
     base: usize,
 }
 
@@ -69,7 +69,7 @@ impl Codes {
             shapes: HashMap::default(),
             registry: Arc::default(),
             last_seen: Vec::new(),
-            sites: 0,
+            id_bound: 0,
             base: 1,
         }
     }
@@ -143,14 +143,14 @@ impl Codes {
         if let Some(shape) = self.shapes.get(&hash) {
             return Some(Shape::clone(shape));
         }
-        let sites = Sites::find(code);
-        if is_foreign && sites.branches.max(sites.comparisons) == 0 {
+        let probes = ProbeMap::find(code);
+        if is_foreign && probes.branches.max(probes.comparisons) == 0 {
             return None;
         }
-        let (first_branch, first_comparison) = self.registry.assign(hash, &sites, is_foreign)?;
-        self.sites = self.sites.max(first_branch + sites.branches);
-        self.sites = self.sites.max(first_comparison + sites.comparisons);
-        let shape = Shape { hash, sites, first_branch, first_comparison };
+        let (first_branch, first_comparison) = self.registry.assign(hash, &probes, is_foreign)?;
+        self.id_bound = self.id_bound.max(first_branch + probes.branches);
+        self.id_bound = self.id_bound.max(first_comparison + probes.comparisons);
+        let shape = Shape { hash, probes, first_branch, first_comparison };
         self.shapes.insert(hash, Rc::new(shape.clone()));
         Some(shape)
     }
@@ -165,15 +165,15 @@ impl Codes {
     pub fn edge_name(&self, edge: u32) -> (u64, u32) {
         let mut names = self.shapes.values().filter_map(|shape| {
             let number = edge.checked_sub(2 * shape.first_branch)?;
-            (number < 2 * shape.sites.branches).then_some((shape.hash, number))
+            (number < 2 * shape.probes.branches).then_some((shape.hash, number))
         });
         names.next().expect("only shapes have edges")
     }
 
     /// A bound on the ids of the branches and comparisons in the code that has run.
     #[inline]
-    pub fn sites(&self) -> u32 {
-        self.sites
+    pub fn id_bound(&self) -> u32 {
+        self.id_bound
     }
 
     /// The code that a `Code` cell names.
@@ -298,25 +298,25 @@ mod tests {
         let mut codes = Codes::new();
         for data in (0..3000).map(data) {
             codes.add(&data);
-            assert!(!run(&mut codes, &[&[0], &data]).sites.are_probed());
+            assert!(!run(&mut codes, &[&[0], &data]).probes.is_probed());
             let returns_data = [&hex!("67")[..], &data, &hex!("5f52 6020 5f f3")];
-            assert!(!run(&mut codes, &returns_data).sites.are_probed());
+            assert!(!run(&mut codes, &returns_data).probes.is_probed());
             assert_eq!(run(&mut codes, &[CLONE, &data]).hash, shape_of(CLONE));
         }
-        assert_eq!((codes.shapes.len(), codes.sites()), (1, 1));
+        assert_eq!((codes.shapes.len(), codes.id_bound()), (1, 1));
     }
 
     #[test]
     fn generated_code_cannot_take_the_probes_of_the_build() {
         let mut codes = Codes::new();
-        let probed = (0..3000).filter(|&it| run(&mut codes, &[&data(it)]).sites.are_probed());
+        let probed = (0..3000).filter(|&it| run(&mut codes, &[&data(it)]).probes.is_probed());
         assert_eq!(probed.count(), MAX_FOREIGN_SHAPES);
         // The build takes this for its own, but its instructions are others.
-        assert!(!run(&mut codes, &[&hex!("36 5f 57 00 00")]).sites.are_probed());
+        assert!(!run(&mut codes, &[&hex!("36 5f 57 00 00")]).probes.is_probed());
         for immutables in (0..10).map(data) {
             let shape = run(&mut codes, &[COMPILED, &immutables]);
             assert_eq!(
-                (shape.first_branch, shape.sites.at(3)),
+                (shape.first_branch, shape.probes.at(3)),
                 (MAX_FOREIGN_SHAPES as u32, Some(0))
             );
         }
