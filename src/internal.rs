@@ -7,7 +7,7 @@ pub mod chain {
 }
 
 pub mod cluster {
-    pub use crate::campaign::cluster::{
+    pub use crate::cluster::{
         Beat, CampaignStatus, Channel, Cursor, Server, Stream, poll_interval, status,
     };
 }
@@ -30,9 +30,9 @@ pub mod harness {
 }
 
 pub mod providers {
+    pub use crate::executor::{Confirmation, Executor, ExecutorFactory, confirm, confirm_value};
     pub use crate::providers::{
-        Confirmation, Context, CustomTest, End, Failure, Finding, Provider, Runner, Way, confirm,
-        confirm_value,
+        Context, CustomTest, Failure, FailureSignature, Finding, Provider, SequenceEnd,
     };
 }
 

@@ -17,33 +17,39 @@
 #![warn(missing_docs)]
 
 mod campaign;
+mod cancel;
 mod chain;
+mod cluster;
 mod compile;
 mod config;
 mod corpus;
-mod generate;
+mod executor;
+mod feedback;
 mod harness;
 mod init;
 mod locate;
+mod mutators;
 mod providers;
 mod report;
 mod sequence;
 mod shrink;
+mod stages;
+mod triage;
 
 #[doc(hidden)]
 pub mod cli;
 #[doc(hidden)]
 pub mod internal;
 
-pub use campaign::{
-    Event, FunctionStats, Fuzzer, Progress, Results, RevertStats, Stats, Stopper, SuiteResults,
-    UnstartedTest,
-};
+pub use campaign::{Event, Fuzzer, Progress, Results, Stopper, SuiteResults, UnstartedTest};
 pub use config::Settings;
-pub use harness::{Build, DeployError, Harness, Test, TestId, TestKind, Warning, WarningKind};
-pub use providers::{Reproducer, TestResult, TestState, Verdict};
+pub use harness::{
+    Build, DeployError, Harness, Plan, Test, TestId, TestKind, Warning, WarningKind,
+};
 pub use report::Report;
 pub use sequence::{Arguments, Call, Catalog, Delay, Function, FunctionId, Step, step_text};
+pub use stages::{FunctionStats, RevertStats, Stats};
+pub use triage::{Reproducer, TestResult, TestState, Verdict};
 pub use {alloy_dyn_abi, alloy_primitives, anyhow, rand};
 
 /// The parts of [`Settings`].

@@ -1,40 +1,38 @@
 //! A campaign's use of the corpus directory. A disk that fails never costs a result.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 use tracing::{info, warn};
 
-use super::full_run;
-use super::shared::Shared;
-use crate::corpus::{Kind, Store, Stored};
+use crate::cancel::CancellationToken;
+use crate::corpus::{CorpusDirectory, SequenceKind, Stored};
+use crate::executor::{ExecutorFactory, NO_FULL_RUN};
 use crate::harness::{Harness, TestId, TestKind, Warning, WarningKind};
-use crate::providers::{End, TestResult, Verdict};
-use crate::sequence::{Resolver, SavedSequence, Step, escape_controls, within_limits};
+use crate::providers::{FailureSignature, SequenceEnd};
+use crate::sequence::{Resolver, Step, escape_controls, within_limits};
+use crate::triage::{TestResult, Verdict};
 
 pub(super) struct Archive<'a> {
     harness: &'a Harness,
-    store: Option<Store>,
+    directory: Option<CorpusDirectory>,
     resolver: Resolver<'a>,
     /// The failure files that were there at the start, which are never removed.
     inherited: Vec<PathBuf>,
     /// The saved failures that could not be replayed as they were saved, each with today's test.
     stale: Vec<(Option<TestId>, Warning)>,
+    /// The file of each failure, and of each optimum, that this campaign has saved.
+    files: HashMap<(TestId, Option<FailureSignature>), PathBuf>,
     warned: bool,
 }
 
-/// The saved form of `steps`, which make `test` fail if there is one.
-pub(super) fn saved_form(
-    harness: &Harness,
-    resolver: &Resolver,
-    test: Option<TestId>,
-    steps: &[Step],
-) -> SavedSequence {
-    let mut saved = resolver.save(steps);
-    saved.harness = harness.saved_name().map(str::to_owned);
-    saved.test = test.map(|test| harness.tests[test.0].name.clone());
-    saved.full_run = test.and_then(|test| full_run::stamp(harness, test, steps));
-    saved
+/// A stored sequence that fits today's contracts.
+pub(super) struct Import {
+    pub steps: Vec<Step>,
+    pub end: SequenceEnd,
+    /// It was saved for its coverage, and not as a failure.
+    pub is_coverage: bool,
 }
 
 /// The warning for a saved failure that is not replayed as it was saved.
@@ -50,61 +48,68 @@ pub(super) fn stale_failure(file: &Path, test: Option<&str>, cause: &str) -> War
 }
 
 impl<'a> Archive<'a> {
-    pub fn new(harness: &'a Harness, store: Option<Store>) -> Self {
+    pub fn new(harness: &'a Harness, directory: Option<CorpusDirectory>) -> Self {
         Self {
             harness,
-            store,
+            directory,
             resolver: Resolver::new(&harness.build.catalog, &harness.deployed),
             inherited: Vec::new(),
             stale: Vec::new(),
+            files: HashMap::new(),
             warned: false,
         }
     }
 
-    /// Hands the workers the stored sequences that fit today's contracts, failures first.
-    pub fn load(&mut self, shared: &Shared) {
-        let Some(store) = &self.store else { return };
-        let loaded = store.load(&self.resolver, self.harness.saved_name());
+    /// The stored sequences that fit today's contracts, failures first.
+    pub fn load(&mut self, executors: &ExecutorFactory, token: &CancellationToken) -> Vec<Import> {
+        let Some(directory) = &self.directory else { return Vec::new() };
+        let loaded = directory.load(&self.resolver, self.harness.saved_name());
         if !loaded.entries.is_empty() {
             info!("Replaying {} saved sequence(s)", loaded.entries.len());
         }
-        let (failures, others): (Vec<_>, _) =
-            loaded.skipped.iter().partition(|it| it.kind == Kind::Failure && !it.path.is_dir());
+        let (failures, others): (Vec<_>, _) = loaded
+            .skipped
+            .iter()
+            .partition(|it| it.kind == SequenceKind::Failure && !it.path.is_dir());
         for it in failures {
             self.note_stale(&it.path, it.test.as_deref(), &it.cause.cause());
         }
         for (cause, count) in others.iter().counts_by(|it| it.cause.cause()).into_iter().sorted() {
             warn!("skipped {count} saved sequence(s), and left them on disk: {cause}");
         }
-        let arrivals = loaded.entries.into_iter().map(|entry| {
-            let end = match entry.kind {
-                Kind::Failure => self.admit_failure(&entry, shared),
-                Kind::Sequence => {
-                    shared.add_to_corpus(&entry.steps);
-                    End::CutShort
-                }
+        Vec::from_iter(loaded.entries.into_iter().map(|entry| {
+            let is_coverage = entry.kind == SequenceKind::Sequence;
+            let end = if is_coverage {
+                SequenceEnd::CutShort
+            } else {
+                self.admit_failure(&entry, executors, token)
             };
-            (end, self.with_our_senders(entry.steps))
-        });
-        shared.add_arrivals(arrivals.collect());
+            Import { steps: self.with_our_senders(entry.steps), end, is_coverage }
+        }))
     }
 
     /// How the end of a saved failure is judged. Notes whether its replay differs from what was saved.
-    fn admit_failure(&mut self, entry: &Stored, shared: &Shared) -> End {
+    fn admit_failure(
+        &mut self,
+        entry: &Stored,
+        executors: &ExecutorFactory,
+        token: &CancellationToken,
+    ) -> SequenceEnd {
         self.inherited.push(entry.path.clone());
         let (harness, name) = (self.harness, entry.test.as_deref());
         let test = name.and_then(|name| harness.saved_test(name));
-        let runner = || shared.hooks.runner(&shared.harness, &shared.flags.fuzzing);
         let end = match test {
             // The campaign meets and reports whatever keeps the test from being evaluated.
-            Some(test) => full_run::end_of_saved(harness, test, entry.full_run.as_deref(), runner)
-                .unwrap_or(End::CutShort),
-            None if name.is_none() => End::Sequence,
+            Some(test) => executors
+                .end_of_saved(test, entry.full_run.as_deref(), token)
+                .unwrap_or(SequenceEnd::CutShort),
+            None if name.is_none() => SequenceEnd::Complete,
             // It belongs to a test that this campaign leaves out.
-            None => return End::CutShort,
+            None => return SequenceEnd::CutShort,
         };
-        let is_unjudged = test.is_some_and(|it| End::judged_by(harness.tests[it.0].rule) != end);
-        let cause = is_unjudged.then(|| full_run::NO_FULL_RUN.to_owned());
+        let is_unjudged =
+            test.is_some_and(|it| SequenceEnd::judged_by(harness.tests[it.0].rule) != end);
+        let cause = is_unjudged.then(|| NO_FULL_RUN.to_owned());
         if let Some(cause) = cause.or_else(|| self.alteration(entry)) {
             self.note_stale(&entry.path, name, &cause);
         }
@@ -165,29 +170,54 @@ impl<'a> Archive<'a> {
 
     /// Saves a sequence that added coverage.
     pub fn save_sequence(&mut self, steps: &[Step]) {
-        self.save(Kind::Sequence, None, steps);
+        self.save(SequenceKind::Sequence, None, steps);
     }
 
-    /// Saves a sequence for a test, and only then removes the one it `replaces`.
+    /// Saves the sequence of a failure, or without a `signature` of an optimum. Only then is the
+    /// file with its earlier sequence removed. Returns the file that holds the failure.
     pub fn save_failure(
         &mut self,
         test: TestId,
+        signature: Option<FailureSignature>,
         steps: &[Step],
-        replaces: Option<PathBuf>,
     ) -> Option<PathBuf> {
-        let path = self.save(Kind::Failure, Some(test), steps)?;
-        if let Some(old) = replaces.filter(|old| *old != path && !self.inherited.contains(old)) {
+        let old = self.files.get(&(test, signature)).cloned();
+        if old.is_some() && self.harness.needs_full_run(test) {
+            return old;
+        }
+        let Some(path) = self.save(SequenceKind::Failure, Some(test), steps) else { return old };
+        self.files.insert((test, signature), path.clone());
+        // One sequence can show two failures of a test.
+        if let Some(old) =
+            old.filter(|old| !self.files.values().chain(&self.inherited).contains(old))
+        {
             // A longer reproducer that stays behind does no harm.
             let _ = std::fs::remove_file(old);
         }
         Some(path)
     }
 
-    fn save(&mut self, kind: Kind, test: Option<TestId>, steps: &[Step]) -> Option<PathBuf> {
+    /// Puts the files of a test's failures in its result. A sequence that only casts doubt on the
+    /// test is saved now.
+    pub fn name_files(&mut self, result: &mut TestResult) {
+        for failure in &mut result.failures {
+            failure.file = match result.status {
+                Verdict::Failed => self.files.get(&(result.test, Some(failure.signature))).cloned(),
+                _ => self.save_failure(result.test, Some(failure.signature), &failure.sequence),
+            };
+        }
+    }
+
+    fn save(
+        &mut self,
+        kind: SequenceKind,
+        test: Option<TestId>,
+        steps: &[Step],
+    ) -> Option<PathBuf> {
         match self
-            .store
+            .directory
             .as_ref()?
-            .save(kind, &saved_form(self.harness, &self.resolver, test, steps))
+            .save(kind, &self.harness.saved_form(&self.resolver, test, steps))
         {
             Ok(path) => Some(path),
             Err(error) => {

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Results, Stats, SuiteResults};
+use super::{Results, SuiteResults};
 use crate::harness::{Harness, TestId};
-use crate::providers::{Reproducer, TestState};
+use crate::stages::Stats;
+use crate::triage::{Reproducer, TestState};
 
 /// Something that happened. Subscribers get each event on the thread that runs the fuzzer.
 #[derive(Clone, Copy)]
@@ -27,7 +28,7 @@ pub enum Event<'a> {
         /// The sides of branches taken so far.
         branches: u64,
     },
-    /// A test failed in a new way, or such a failure has been shrunk.
+    /// A test failed with a new signature, or such a failure has been shrunk.
     TestChanged {
         /// The test's harness.
         harness: &'a Arc<Harness>,
@@ -52,7 +53,7 @@ pub enum Event<'a> {
 pub struct Progress {
     /// The harness's name.
     pub suite: String,
-    /// The time since it began.
+    /// The time since the campaign began.
     pub elapsed: Duration,
     /// The totals so far.
     pub stats: Stats,
@@ -60,9 +61,9 @@ pub struct Progress {
     pub sequences: u64,
     /// The time since a branch was first taken.
     pub since_new_branch: Duration,
-    /// Its limit on calls; 0 is none.
+    /// The campaign's limit on calls; 0 is none.
     pub test_limit: u64,
-    /// Its limit on time.
+    /// The campaign's limit on time.
     pub timeout: Option<Duration>,
     /// The state of each test.
     pub states: Vec<TestState>,

@@ -1,16 +1,15 @@
 //! The places where a library user's code takes part in a campaign.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
 use alloy_dyn_abi::DynSolValue;
 use anyhow::Result;
 
 use super::Fuzzer;
-use crate::corpus::Pool;
-use crate::generate::{Generator, Random};
-use crate::harness::{ChainSetup, Extensions, Harness, Plan};
-use crate::providers::{CustomTest, Runner};
+use crate::corpus::Corpus;
+use crate::harness::{ChainSetup, Extensions, Harness};
+use crate::mutators::{Generator, Random};
+use crate::providers::CustomTest;
 use crate::sequence::{Call, Function, Step};
 use crate::shrink::Stage;
 
@@ -21,7 +20,7 @@ pub(super) type ValueHook =
 #[derive(Clone, Default)]
 pub(super) struct Hooks {
     setup: Vec<Arc<dyn ChainSetup>>,
-    tests: Vec<CustomTest>,
+    pub tests: Vec<CustomTest>,
     pub sequences: Option<Arc<SequenceHook>>,
     pub simpler_values: Option<Arc<ValueHook>>,
     /// Where shrinking ends, if not after all its stages.
@@ -29,13 +28,10 @@ pub(super) struct Hooks {
 }
 
 impl Hooks {
-    pub fn deploy(&self, plan: &Plan, interrupt: &Arc<AtomicBool>) -> Result<Option<Harness>> {
+    /// What the hooks add to a harness when it is deployed.
+    pub fn extensions(&self) -> Extensions {
         let tests = self.tests.iter().map(|test| (test.name.clone(), test.kind)).collect();
-        plan.deploy(interrupt.clone(), &Extensions { setup: self.setup.clone(), tests })
-    }
-
-    pub fn runner(&self, harness: &Arc<Harness>, interrupt: &Arc<AtomicBool>) -> Result<Runner> {
-        Runner::new(harness.clone(), interrupt.clone(), &self.tests)
+        Extensions { setup: self.setup.clone(), tests }
     }
 }
 
@@ -82,12 +78,16 @@ impl Fuzzer<'_> {
 pub struct Draft<'a> {
     harness: &'a Harness,
     generator: &'a mut Generator,
-    pool: &'a Pool,
+    corpus: &'a Corpus,
 }
 
 impl<'a> Draft<'a> {
-    pub(super) fn new(harness: &'a Harness, generator: &'a mut Generator, pool: &'a Pool) -> Self {
-        Self { harness, generator, pool }
+    pub(super) fn new(
+        harness: &'a Harness,
+        generator: &'a mut Generator,
+        corpus: &'a Corpus,
+    ) -> Self {
+        Self { harness, generator, corpus }
     }
 
     /// The harness that is being fuzzed.
@@ -117,6 +117,6 @@ impl<'a> Draft<'a> {
 
     /// A sequence from the corpus, if that has any.
     pub fn corpus_sequence(&mut self) -> Option<Vec<Step>> {
-        self.pool.sample(self.generator.rng()).map(|start| start.seed.steps())
+        self.corpus.sample(self.generator.rng()).map(|testcase| testcase.input.steps())
     }
 }

@@ -1,37 +1,29 @@
-//! Runs campaigns: a pool of workers that each own a chain, with events and hooks.
+//! Runs campaigns: a pool of workers that each own a chain, and one coordinator thread.
+//!
+//! In: [`Settings`](crate::Settings), hooks and event subscribers. Out: [`Results`].
+//!
+//! A *run* has one *campaign* for each harness, and campaigns run in turn. Workers never touch the
+//! disk or call a subscriber: they send messages to the coordinator, which is the thread that called
+//! [`Fuzzer::run`]. An error or a panic in any thread ends the campaign, but keeps its findings.
 
 mod archive;
-mod audit;
-mod bench;
-mod board;
-pub mod cluster;
+mod coordinator;
 mod events;
-mod feed;
-mod full_run;
 mod fuzzer;
 mod hooks;
-mod ledger;
-mod meter;
-mod recording;
+mod playback;
 mod replay;
 mod results;
-mod search;
-mod share;
+mod run;
 mod shared;
 mod stall;
 mod stop;
-mod subject;
-mod suite;
-mod tally;
-mod targets;
-mod triage;
-mod trial;
 mod worker;
 
 pub use events::{Event, Progress};
 pub use fuzzer::Fuzzer;
 pub use hooks::Draft;
-pub use recording::Playback;
+pub use playback::Playback;
 pub use replay::{Replayed, Replayer};
-pub use results::{FunctionStats, Results, RevertStats, Stats, SuiteResults, UnstartedTest};
+pub use results::{Results, SuiteResults, UnstartedTest};
 pub use stop::Stopper;

@@ -8,24 +8,20 @@ use itertools::Itertools;
 use regex::Regex;
 use tracing::info;
 
-use super::archive::saved_form;
 use super::hooks::Hooks;
-use super::recording::{Playback, Recording};
-use super::shared::{Notice, Shared};
-use super::suite::Suite;
-use super::tally::Tally;
-use super::triage::Triage;
-use super::trial::Sighting;
-use super::worker::guarded;
-use super::{Results, Stopper, SuiteResults};
+use super::playback::{NamedFile, Playback};
+use super::shared::{Campaign, Shared, WorkerSummary};
+use super::{Results, Stopper};
 use crate::chain::Interrupted;
 use crate::config::{Dialect, Settings};
-use crate::corpus::{self, Store};
-use crate::generate::Techniques;
+use crate::corpus::{self, CorpusDirectory, SharedPrefix};
+use crate::executor::ExecutorFactory;
 use crate::harness::{self, Build, Plan, Rule, TestId, TestKind};
-use crate::providers::{End, Verdict};
+use crate::mutators::Techniques;
+use crate::providers::SequenceEnd;
 use crate::sequence::{Resolver, Step};
 use crate::shrink::Stage;
+use crate::triage::{Triage, UnconfirmedFailure, Verdict};
 
 /// Runs saved sequences against today's code.
 pub struct Replayer {
@@ -36,17 +32,17 @@ pub struct Replayer {
 
 /// What came of the files.
 pub struct Replayed {
-    /// The tests that they ran. A file that cannot be run is among the errors.
+    /// The tests that the files ran. A file that cannot be run is among the errors.
     pub results: Results,
     /// What each file did, before any shrinking.
     pub playbacks: Vec<Playback>,
 }
 
-/// What a campaign takes in place of fuzzing.
-pub(super) struct Given {
+/// What the files did on one harness.
+struct Played {
     playbacks: Vec<Playback>,
     /// By test: whether the files evaluated it.
-    ran: Vec<bool>,
+    evaluated: Vec<bool>,
 }
 
 impl Replayer {
@@ -79,12 +75,13 @@ impl Replayer {
     pub fn shrink(mut self, file: &Path, last_stage: Option<Stage>) -> Result<Replayed> {
         self.hooks.last_stage = last_stage;
         let directory = self.settings.campaign.corpus_dir.clone();
-        let store = Store::new(directory.unwrap_or_else(|| self.settings.root.join("corpus")));
+        let corpus_directory =
+            CorpusDirectory::new(directory.unwrap_or_else(|| self.settings.root.join("corpus")));
         let Replayed { mut results, playbacks } = self.run(&[file.to_owned()])?;
         for (suite, input) in results.suites.iter_mut().zip(&playbacks) {
             for test in &mut suite.tests {
                 let mut save = |steps: &[Step]| {
-                    let saved = save_shrunk(&store, input, test.test, steps);
+                    let saved = save_shrunk(&corpus_directory, input, test.test, steps);
                     saved.map_err(|error| results.errors.push(error)).ok()
                 };
                 test.failures.iter_mut().for_each(|found| found.file = save(&found.sequence));
@@ -98,41 +95,40 @@ impl Replayer {
 
     fn run(mut self, files: &[PathBuf]) -> Result<Replayed> {
         let mut results = Results { seed: self.settings.campaign.seed, ..Results::default() };
-        let (recordings, unread): (Vec<_>, _) =
-            files.iter().unique().map(|path| Recording::read(path)).partition_result();
+        let (named, unread): (Vec<_>, _) =
+            files.iter().unique().map(|path| NamedFile::read(path)).partition_result();
         results.errors = unread;
         let mut playbacks = Vec::new();
-        if recordings.is_empty() {
+        if named.is_empty() {
             return Ok(Replayed { results, playbacks });
         }
-        self.select_suites(&recordings)?;
+        self.select_suites(&named)?;
         let build = Arc::new(Build::new(crate::compile::compile(&self.settings)?));
         // By file: why no harness has played it yet.
-        let mut causes = recordings.iter().map(|it| Some(no_suite(it))).collect_vec();
+        let mut causes = named.iter().map(|it| Some(no_suite(it))).collect_vec();
         for plan in harness::plan(&self.settings, &build)? {
-            let own = recordings.iter().zip(&mut causes);
+            let own = named.iter().zip(&mut causes);
             let own = own.filter(|(it, _)| plan.takes(it.harness())).collect_vec();
             match self.play(&plan, own) {
-                Ok(Some(given)) => {
-                    let suite = self.judge(&given, &mut results)?;
-                    results.suites.push(suite);
-                    playbacks.extend(given.playbacks);
+                Ok(Some(played)) => {
+                    self.judge(&played, &mut results)?;
+                    playbacks.extend(played.playbacks);
                 }
                 Ok(None) => {}
                 Err(error) => results.errors.push(error),
             }
         }
-        let unplayed = recordings.iter().zip(causes);
+        let unplayed = named.iter().zip(causes);
         results.errors.extend(
-            unplayed.filter_map(|(it, cause)| Some(cause?.context(Recording::refusal(&it.path)))),
+            unplayed.filter_map(|(it, cause)| Some(cause?.context(NamedFile::refusal(&it.path)))),
         );
         results.interrupted = self.stopper.is_stopped();
         Ok(Replayed { results, playbacks })
     }
 
     /// Where the files name their Foundry suites, no other needs to be compiled.
-    fn select_suites(&mut self, recordings: &[Recording]) -> Result<()> {
-        let names: Option<Vec<_>> = recordings.iter().map(Recording::harness).collect();
+    fn select_suites(&mut self, named: &[NamedFile]) -> Result<()> {
+        let names: Option<Vec<_>> = named.iter().map(NamedFile::harness).collect();
         let filter = &mut self.settings.tests.filter;
         if let (Dialect::Foundry, None, Some(names)) =
             (self.settings.dialect, &filter.contract, names)
@@ -147,15 +143,16 @@ impl Replayer {
     fn play(
         &self,
         plan: &Plan,
-        mut recordings: Vec<(&Recording, &mut Option<Error>)>,
-    ) -> Result<Option<Given>> {
-        if recordings.is_empty() {
+        mut named: Vec<(&NamedFile, &mut Option<Error>)>,
+    ) -> Result<Option<Played>> {
+        if named.is_empty() {
             return Ok(None);
         }
-        for cause in recordings.iter_mut().filter_map(|(_, cause)| cause.as_mut()) {
+        for cause in named.iter_mut().filter_map(|(_, cause)| cause.as_mut()) {
             *cause = anyhow!("{} was not deployed", plan.name());
         }
-        let Some(mut harness) = self.hooks.deploy(plan, &self.stopper.flag)? else {
+        let Some(mut harness) = plan.deploy(&self.stopper.first, None, &self.hooks.extensions())?
+        else {
             return Ok(None);
         };
         let campaign = &mut harness.settings.campaign;
@@ -165,11 +162,12 @@ impl Replayer {
             campaign.shrink_limit = 0;
         }
         let harness = Arc::new(harness);
-        let mut runner = self.hooks.runner(&harness, &self.stopper.flag)?;
-        runner.chain().set_shortcuts(false);
+        let mut executor =
+            ExecutorFactory::new(harness.clone(), &self.hooks.tests).start(&self.stopper.first)?;
+        executor.chain().set_shortcuts(false);
         let mut playbacks = Vec::new();
-        for (recording, cause) in recordings {
-            match recording.play(&mut runner) {
+        for (file, cause) in named {
+            match file.play(&mut executor) {
                 Ok(playback) => {
                     playbacks.push(playback);
                     *cause = None;
@@ -180,42 +178,52 @@ impl Replayer {
                 Err(error) => *cause = cause.take().and(Some(error)),
             }
         }
-        let ran = Vec::from_iter(harness.tests().map(|(id, test)| match test.kind {
+        let evaluated = Vec::from_iter(harness.tests().map(|(id, test)| match test.kind {
             TestKind::Optimization => {
                 playbacks.iter().flat_map(|it| &it.values).any(|it| it.0 == id)
             }
-            _ if test.rule == Rule::HoldsAtEnd => playbacks.iter().any(|it| it.end == End::FullRun),
-            _ => runner.has_run(id),
+            _ if test.rule == Rule::HoldsAtEnd => {
+                playbacks.iter().any(|it| it.end == SequenceEnd::FullRun)
+            }
+            _ => executor.evaluated()[id.0],
         }));
-        Ok((!playbacks.is_empty()).then_some(Given { playbacks, ran }))
+        Ok((!playbacks.is_empty()).then_some(Played { playbacks, evaluated }))
     }
 
-    fn judge(&self, given: &Given, run: &mut Results) -> Result<SuiteResults> {
-        let suite = Suite {
-            harness: given.playbacks[0].harness.clone(),
-            hooks: self.hooks.clone(),
+    /// Confirms and shrinks what the files showed, in a campaign that fuzzes nothing.
+    fn judge(&self, played: &Played, results: &mut Results) -> Result<()> {
+        let (harness, hooks, stopper) =
+            (played.playbacks[0].harness.clone(), &self.hooks, &self.stopper);
+        let campaign = Campaign {
+            harness,
+            hooks,
             techniques: Techniques::default(),
-            stopper: self.stopper.clone(),
-            cluster: None,
-            store: None,
-            test_limit: 0,
+            stopper,
+            call_limit: 0,
             timeout: None,
         };
-        let mut results = suite.run_on(Some(given), &mut |_| Ok(()), run)?;
-        results.tests.retain(|test| test.status != Verdict::NotRun);
-        results.corpus = given.playbacks.iter().map(|it| it.steps.clone()).collect();
-        Ok(results)
+        campaign.run_instead(&|shared, summary| played.examine(shared, summary), results)?;
+        if let Some(suite) = results.suites.last_mut() {
+            suite.tests.retain(|test| test.status != Verdict::NotRun);
+            suite.corpus = played.playbacks.iter().map(|it| it.steps.clone()).collect();
+        }
+        Ok(())
     }
 }
 
-fn no_suite(recording: &Recording) -> Error {
-    match recording.harness() {
+fn no_suite(file: &NamedFile) -> Error {
+    match file.harness() {
         Some(name) => anyhow!("it belongs to {name}, which is not among the selected tests"),
         None => anyhow!("it names no suite, and no suite with invariants is selected"),
     }
 }
 
-fn save_shrunk(store: &Store, input: &Playback, id: TestId, steps: &[Step]) -> Result<PathBuf> {
+fn save_shrunk(
+    corpus_directory: &CorpusDirectory,
+    input: &Playback,
+    id: TestId,
+    steps: &[Step],
+) -> Result<PathBuf> {
     let Playback { path, harness, .. } = input;
     let test = &harness.tests[id.0].name;
     if steps == input.steps {
@@ -223,50 +231,43 @@ fn save_shrunk(store: &Store, input: &Playback, id: TestId, steps: &[Step]) -> R
         return Ok(path.clone());
     }
     let resolver = Resolver::new(&harness.build.catalog, &harness.deployed);
-    let saved = saved_form(harness, &resolver, Some(id), steps);
+    let saved = harness.saved_form(&resolver, Some(id), steps);
     // A saved failure that was edited by hand still has the name of its old content.
-    let taken = dunce::canonicalize(store.path_of(corpus::Kind::Failure, &saved)?).ok();
+    let taken =
+        dunce::canonicalize(corpus_directory.path_of(corpus::SequenceKind::Failure, &saved)?).ok();
     ensure!(
         taken.is_none() || taken != dunce::canonicalize(path).ok(),
         "the result would replace {}; rename that file, and shrink it again",
         path.display()
     );
-    let file = store.save(corpus::Kind::Failure, &saved)?;
+    let file = corpus_directory.save(corpus::SequenceKind::Failure, &saved)?;
     let (before, after) = (input.steps.len(), steps.len());
     info!("{test}: shrunk from {before} to {after} step(s), saved as {}", file.display());
     Ok(file)
 }
 
-impl Given {
-    /// Does the work of a campaign's only worker.
-    pub fn work(&self, shared: &Shared) {
-        if let Err(error) = guarded(|| self.examine(shared)) {
-            shared.notify(Notice::Broke(error));
-        }
-        let mut tally = Tally::new(&shared.harness);
-        tally.ran.clone_from(&self.ran);
-        shared.notify(Notice::WorkerDestroyed(0, Some(tally)));
-    }
-
-    fn examine(&self, shared: &Shared) -> Result<()> {
+impl Played {
+    fn examine(&self, shared: &Shared, summary: &mut WorkerSummary) -> Result<()> {
+        summary.evaluated.clone_from(&self.evaluated);
         let prefix = |playback: &Playback, length: usize| {
-            corpus::Path::default().extended(playback.steps[..length].to_vec())
+            SharedPrefix::from(playback.steps[..length].to_vec())
         };
-        let mut triage = Triage::new(shared);
         let failures = (self.playbacks.iter())
             .flat_map(|playback| playback.failures.iter().map(move |shown| (playback, shown)));
         // Of several files that show one failure, the shortest is reported.
-        let failures = failures.sorted_by_key(|(_, it)| (it.needs_starvation, it.after));
-        triage.examine_all(failures.map(|(playback, shown)| Sighting {
-            failure: shown.failure.clone(),
-            sequence: prefix(playback, shown.after),
-            at_call: 0,
+        let failures = failures.sorted_by_key(|(_, it)| (it.needs_out_of_gas, it.after));
+        Triage::new(&shared.triage).examine_all(failures.map(|(playback, shown)| {
+            UnconfirmedFailure {
+                failure: shown.failure.clone(),
+                sequence: prefix(playback, shown.after),
+                at_call: 0,
+            }
         }))?;
         for playback in &self.playbacks {
             for &(test, value, done) in &playback.values {
-                shared.board.offer(test, value, prefix(playback, done));
+                shared.triage.registry.offer_value(test, value, prefix(playback, done));
             }
         }
-        triage.wind_up(true)
+        Ok(())
     }
 }

@@ -3,17 +3,15 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use alloy_primitives::Bytes;
-
-use crate::chain::Status;
 use crate::harness::{Harness, TestKind, Warning};
-use crate::providers::{TestResult, Verdict};
-use crate::sequence::{FunctionId, Step};
+use crate::sequence::Step;
+use crate::stages::{FunctionStats, Stats};
+use crate::triage::{TestResult, Verdict};
 
 /// The results of a run.
 #[derive(Default)]
 pub struct Results {
-    /// The seed that repeats it.
+    /// The seed that repeats the run.
     pub seed: u64,
     /// One campaign for each harness that was deployed.
     pub suites: Vec<SuiteResults>,
@@ -23,7 +21,7 @@ pub struct Results {
     pub warnings: Vec<Warning>,
     /// What kept a campaign from starting or finishing.
     pub errors: Vec<anyhow::Error>,
-    /// It was stopped from outside.
+    /// The run was stopped from outside.
     pub interrupted: bool,
     /// The edges of all campaigns, which may share contracts.
     pub(super) edges: HashSet<(u64, u32)>,
@@ -32,15 +30,15 @@ pub struct Results {
 /// A test whose harness was skipped, not reached or not deployed, or that cannot be called.
 #[derive(Clone, Debug)]
 pub struct UnstartedTest {
-    /// The name of its harness.
+    /// The name of the test's harness.
     pub harness: String,
     /// `Contract.signature`.
     pub name: String,
-    /// Its kind.
+    /// The test's kind.
     pub kind: TestKind,
     /// [`Verdict::Error`] or [`Verdict::NotRun`].
     pub status: Verdict,
-    /// Why it was not judged.
+    /// Why the test was not judged.
     pub reason: String,
 }
 
@@ -51,7 +49,7 @@ pub struct SuiteResults {
     pub harness: Arc<Harness>,
     /// In the order of the harness's tests, without those of contracts that no call created.
     pub tests: Vec<TestResult>,
-    /// Its totals.
+    /// The campaign's totals.
     pub stats: Stats,
     /// How the calls to each function went.
     pub functions: Vec<FunctionStats>,
@@ -59,52 +57,6 @@ pub struct SuiteResults {
     pub corpus: Vec<Vec<Step>>,
     /// The seconds at which the number of branches rose, with that number.
     pub growth: Vec<(f64, u64)>,
-}
-
-/// Totals of fuzzed calls. Test evaluations, corpus replay and shrinking do not count.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Stats {
-    /// The calls that were executed.
-    pub calls: u64,
-    /// Those that reverted.
-    pub reverts: u64,
-    /// The gas that a node would charge for them.
-    pub gas: u64,
-    /// The gas of the opcodes that really ran, in them and in the tests' evaluations. It leaves out
-    /// intrinsic gas, calls that a memo answered, and the gas that halts burnt.
-    pub gas_executed: u64,
-    /// The time spent fuzzing.
-    pub seconds: f64,
-    /// The sides of branches that were taken.
-    pub branches: u64,
-    /// The distinct sequences in the corpus: those that were loaded, and those that added coverage.
-    pub corpus: u64,
-}
-
-/// How the calls to one function went.
-#[derive(Clone, Debug)]
-pub struct FunctionStats {
-    /// The function.
-    pub function: FunctionId,
-    /// The fuzzed calls to it.
-    pub calls: u64,
-    /// Those that reverted.
-    pub reverts: u64,
-    /// Why they did, most frequent first.
-    pub reasons: Vec<RevertStats>,
-}
-
-/// One way in which a function reverted.
-#[derive(Clone, Debug)]
-pub struct RevertStats {
-    /// How often.
-    pub count: u64,
-    /// How the call ended.
-    pub status: Status,
-    /// The revert data of the first such call.
-    pub output: Bytes,
-    /// A sequence whose last step reverts so.
-    pub example: Vec<Step>,
 }
 
 impl Results {

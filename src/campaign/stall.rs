@@ -9,7 +9,7 @@ use anyhow::{Error, anyhow};
 
 use crate::chain::{Chain, Wait};
 use crate::config::Settings;
-use crate::providers::During;
+use crate::providers::Running;
 
 /// A transaction has stalled if it has run for this part of the campaign, and for [`LEAST`].
 const SHARE: u32 = 4;
@@ -27,7 +27,7 @@ pub(super) fn diagnose(
     running: Duration,
     elapsed: Duration,
 ) -> Option<Error> {
-    let During(function) = interrupted.downcast_ref()?;
+    let Running(function) = interrupted.downcast_ref()?;
     if running <= LEAST.max(elapsed / SHARE) {
         return None;
     }

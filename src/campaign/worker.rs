@@ -1,139 +1,144 @@
-//! One thread of a campaign: it replays, searches, passes on what it finds, and shrinks.
+//! One thread of a campaign: it replays imports, performs stages, passes on what they discover,
+//! and shrinks.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use anyhow::{Error, Result};
 
-use super::audit::Audit;
 use super::hooks::Draft;
-use super::meter::Meter;
-use super::search::Search;
-use super::shared::{Find, Notice, Shared};
+use super::shared::{Message, Shared, Work, WorkerSummary};
 use super::stall;
-use super::tally::Tally;
-use super::triage::Triage;
-use super::trial::Trial;
 use crate::chain::Interrupted;
-use crate::corpus::{Novelty, Pool, Start};
-use crate::generate::Generator;
-use crate::harness::{call_hook, catch_panic};
-use crate::providers::End;
+use crate::cluster::Note;
+use crate::corpus::Corpus;
+use crate::feedback::Novelty;
+use crate::harness::{call_hook, catch_panic, unless_interrupted};
+use crate::mutators::Generator;
+use crate::providers::SequenceEnd;
 use crate::sequence::Step;
+use crate::stages::{AuditStage, CallBudget, Discoveries, FuzzState, RunOptions, Stages};
+use crate::triage::Triage;
 
-/// The memory for sequences and states in all pools together, and the least for one.
-const POOL_BYTES: usize = 96 << 20;
-const MIN_POOL_BYTES: usize = 32 << 20;
-/// While tests are open, fuzzing does this much work for each unit that shrinking does.
+/// The memory for the corpora of all workers together, and the least for one.
+const CORPUS_BYTES: usize = 96 << 20;
+const MIN_CORPUS_BYTES: usize = 32 << 20;
+/// While fuzzing goes on, it does this much work for each unit that shrinking does.
 const FUZZING_PER_SHRINKING: u64 = 3;
-/// With every test failed, the search for other ways to fail ends when it has been fruitless for
-/// as long as it was fruitful, and for this many calls more.
-const LAST_LOOK: u64 = 20_000;
+/// Once every test has failed, fuzzing ends when it has found nothing for as many calls as came
+/// before its last find, and for this many more.
+const FRUITLESS_CALLS: u64 = 20_000;
 
 struct Worker<'a> {
     index: usize,
-    shared: &'a Shared,
-    search: Search,
-    audit: Audit,
+    shared: &'a Shared<'a>,
+    state: FuzzState,
+    stages: Stages,
+    audit: AuditStage,
     triage: Triage<'a>,
-    /// How many of the shared finds it has seen.
+    /// How many of the shared corpus's finds the worker has seen.
     finds_seen: usize,
 }
 
-/// Runs a worker to its end. An error or a panic ends the campaign, and loses nothing.
-pub(super) fn run(index: usize, shared: &Shared) {
-    let mut tally = None;
-    let fuzzed = guarded(|| Worker::new(index, shared)?.fuzz(&mut tally));
-    if let Err(error) = fuzzed {
-        shared.stop_fuzzing();
-        shared.notify(Notice::Broke(error));
-    }
-    let is_last = shared.fuzzing.fetch_sub(1, Relaxed) == 1;
-    shared.fuzzing_micros.fetch_max(shared.started.elapsed().as_micros() as u64, Relaxed);
-    // A panic may have left the worker's own chains in the middle of a call.
-    if let Err(error) = guarded(|| Triage::new(shared).wind_up(is_last)) {
-        shared.notify(Notice::Broke(error));
-    }
-    shared.notify(Notice::WorkerDestroyed(index, tally));
+/// Where a sequence came from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Origin {
+    Fuzzed,
+    /// From disk or from another node.
+    Imported,
+    OtherWorker,
 }
 
-/// Turns a panic into an error, and an interrupt into an ordinary end.
-pub(super) fn guarded(work: impl FnOnce() -> Result<()>) -> Result<()> {
-    catch_panic(work).or_else(|error| if error.is::<Interrupted>() { Ok(()) } else { Err(error) })
+/// Runs a worker to its end, or the work that is to be done `instead` of fuzzing. An error or a
+/// panic ends the campaign, and loses nothing.
+pub(super) fn run(index: usize, shared: &Shared, instead: Option<&Work>) {
+    let mut summary = WorkerSummary::default();
+    let fuzzed = unless_interrupted(|| {
+        let Some(work) = instead else { return Worker::new(index, shared)?.fuzz(&mut summary) };
+        work(shared, &mut summary)
+    });
+    if let Err(error) = fuzzed {
+        shared.triage.phases.fuzzing.cancel();
+        shared.send(Message::Error(error));
+    }
+    shared.fuzzing_micros.fetch_max(shared.triage.started.elapsed().as_micros() as u64, Relaxed);
+    let is_last = shared.fuzzing_workers.fetch_sub(1, Relaxed) == 1;
+    // A panic may have left the executors of the worker's own triage in the middle of a call.
+    let mut triage = Triage::new(&shared.triage);
+    if is_last {
+        triage.queue_optima();
+    }
+    if let Err(error) = unless_interrupted(|| triage.shrink_all(shared.totals.stats().calls)) {
+        shared.send(Message::Error(error));
+    }
+    shared.exchange.iter().for_each(|exchange| drop(exchange.send(Note::WorkerEnded)));
+    shared.send(Message::WorkerDestroyed(index, summary));
 }
 
 impl<'a> Worker<'a> {
     fn new(index: usize, shared: &'a Shared) -> Result<Self> {
-        let campaign = &shared.harness.settings.campaign;
-        let seed = campaign.seed.wrapping_add((index as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15));
-        let trial = Trial::new(
-            shared.hooks.runner(&shared.harness, &shared.flags.fuzzing)?,
+        let harness = &shared.campaign.harness;
+        let settings = &harness.settings.campaign;
+        let seed = settings.seed.wrapping_add((index as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15));
+        let state = FuzzState::new(
+            shared.triage.executors.start(&shared.triage.phases.fuzzing)?,
             Generator::new(
-                shared.harness.clone(),
+                harness.clone(),
                 shared.constants.clone(),
-                shared.techniques,
+                shared.campaign.techniques,
                 seed,
             ),
-            Pool::new((POOL_BYTES / campaign.workers).max(MIN_POOL_BYTES), campaign.prune),
-            Meter::new(
-                shared.totals.clone(),
-                shared.test_limit,
-                shared.harness.limit_counts_runs(),
-            ),
-            shared.techniques,
+            Corpus::new((CORPUS_BYTES / settings.workers).max(MIN_CORPUS_BYTES), settings.prune),
+            CallBudget::new(shared.totals.clone(), harness.limit_counts_runs()),
         );
-        shared.notify(Notice::WorkerCreated(index));
-        Ok(Self {
-            index,
-            shared,
-            search: Search::new(trial),
-            audit: Audit::new(seed),
-            triage: Triage::new(shared),
-            finds_seen: 0,
-        })
+        shared.send(Message::WorkerCreated(index));
+        let (stages, audit, triage) =
+            (Stages::new(harness), AuditStage::new(seed), Triage::new(&shared.triage));
+        Ok(Self { index, shared, state, stages, audit, triage, finds_seen: 0 })
     }
 
-    fn fuzz(mut self, tally: &mut Option<Tally>) -> Result<()> {
+    fn fuzz(mut self, summary: &mut WorkerSummary) -> Result<()> {
         let ended =
             catch_panic(|| self.fuzz_until_stopped()).or_else(|error| self.check_end(error));
         // The sequence that was cut short may have found something.
-        let gathered = guarded(|| self.gather(Origin::Fuzzed));
-        let trial = &mut self.search.trial;
-        trial.tally.ran =
-            self.shared.harness.tests().map(|(id, _)| trial.runner.has_run(id)).collect();
-        *tally = Some(std::mem::take(&mut trial.tally));
-        ended.and(gathered)
+        let passed_on = unless_interrupted(|| self.pass_on(Origin::Fuzzed));
+        summary.evaluated = self.state.executor.evaluated().to_vec();
+        summary.functions = std::mem::take(&mut self.state.functions);
+        ended.and(passed_on)
     }
 
     fn fuzz_until_stopped(&mut self) -> Result<()> {
         let shared = self.shared;
-        self.search.trial.restart();
-        self.search.trial.check(End::CutShort)?;
-        self.gather(Origin::Fuzzed)?;
+        self.state.restart();
+        self.state.finish(SequenceEnd::CutShort, RunOptions::FUZZ)?;
+        self.pass_on(Origin::Fuzzed)?;
         // Fuzzing before the whole corpus is in would find, and save, its coverage once more.
         while self.catch_up()? > 0 && !self.is_done() {
             std::thread::sleep(Duration::from_millis(1));
         }
-        if shared.harness.callables.is_empty() {
+        if shared.campaign.harness.callables.is_empty() {
             return self.only_wait();
         }
-        let reset_limit = shared.harness.settings.campaign.worker_reset_limit.max(1);
+        let reset_limit = shared.campaign.harness.settings.campaign.worker_reset_limit.max(1);
         for sequences in 1u64.. {
             self.catch_up()?;
             if self.is_done() {
                 break;
             }
             if !self.run_hooked_sequence()? {
-                self.search.advance()?;
+                self.stages.perform(&mut self.state)?;
             }
-            self.gather(Origin::Fuzzed)?;
-            self.audit.perform(&mut self.search.trial)?;
-            let fuzzing_work = self.search.trial.work / FUZZING_PER_SHRINKING;
-            while shared.board.has_jobs() && self.triage.work < fuzzing_work && !self.is_done() {
-                self.triage.shrink_a_while()?;
+            self.pass_on(Origin::Fuzzed)?;
+            self.audit.perform(&mut self.state)?;
+            let shrinking_share = self.state.work / FUZZING_PER_SHRINKING;
+            while shared.triage.registry.has_jobs()
+                && self.triage.work < shrinking_share
+                && !self.is_done()
+            {
+                self.triage.shrink_a_while(shared.totals.stats().calls)?;
             }
             if sequences % reset_limit == 0 {
-                self.search.trial.runner.chain().reset_and_trim();
+                self.state.executor.chain().reset_and_trim();
             }
         }
         Ok(())
@@ -146,11 +151,9 @@ impl<'a> Worker<'a> {
                 "nothing can be called, so tests are only checked at the start and after waits"
             );
         }
-        let (trial, calls) = (&mut self.search.trial, &self.shared.harness.settings.calls);
-        let waits = (0..calls.sequence_length).map(|_| Step::NoCall(trial.generator.wait()));
-        let waits = waits.collect();
-        run_whole(trial, waits, End::Sequence)?;
-        self.gather(Origin::Fuzzed)
+        let length = self.shared.campaign.harness.settings.calls.sequence_length;
+        let waits = (0..length).map(|_| Step::NoCall(self.state.generator.wait())).collect();
+        self.state.run_whole(waits, SequenceEnd::Complete, RunOptions::FUZZ)
     }
 
     /// An interrupt is an ordinary end, unless it found a transaction stalled.
@@ -158,111 +161,97 @@ impl<'a> Worker<'a> {
         if !error.is::<Interrupted>() {
             return Err(error);
         }
-        let (trial, elapsed) = (&mut self.search.trial, self.shared.started.elapsed());
-        let running = elapsed.saturating_sub(trial.meter.step_began());
-        let settings = &self.shared.harness.settings;
-        stall::diagnose(&error, trial.runner.chain(), settings, running, elapsed)
-            .map_or(Ok(()), Err)
+        let elapsed = self.shared.triage.started.elapsed();
+        let running = elapsed.saturating_sub(self.state.budget.step_began());
+        let (chain, settings) =
+            (self.state.executor.chain(), &self.shared.campaign.harness.settings);
+        stall::diagnose(&error, chain, settings, running, elapsed).map_or(Ok(()), Err)
     }
 
     fn is_done(&self) -> bool {
-        let shared = self.shared;
-        let fruitless =
-            || self.search.trial.meter.calls() > 2 * shared.last_progress.load(Relaxed) + LAST_LOOK;
-        shared.flags.fuzzing.load(Relaxed) || (shared.all_failed.load(Relaxed) && fruitless())
+        let Shared { campaign, triage, last_coverage, .. } = self.shared;
+        let is_fruitless = || {
+            let last_find =
+                last_coverage.load(Relaxed).max(triage.registry.last_failure.load(Relaxed));
+            self.state.budget.campaign_calls() > 2 * last_find + FRUITLESS_CALLS
+        };
+        let may_stop = campaign.harness.settings.campaign.stop_when_all_failed;
+        triage.phases.fuzzing.is_cancelled()
+            || (may_stop && triage.registry.all_failed.load(Relaxed) && is_fruitless())
     }
 
     /// Replays what came from disk, from other nodes and from other workers. Returns how many
-    /// arrivals others are still replaying.
+    /// imports other workers are still replaying.
     fn catch_up(&mut self) -> Result<usize> {
-        while let Some((end, steps)) = self.shared.take_arrival() {
-            let replayed = self.replay(Origin::Arrived, |trial| run_whole(trial, steps, end));
-            self.shared.unreplayed.fetch_sub(1, Relaxed);
+        let corpus = &self.shared.triage.corpus;
+        while let Some((end, steps)) = corpus.next_import() {
+            let replayed = self
+                .state
+                .run_whole(steps, end, RunOptions::REPLAY)
+                .and(self.pass_on(Origin::Imported));
+            corpus.pending.fetch_sub(1, Relaxed);
             replayed?;
         }
-        let unreplayed = self.shared.unreplayed.load(Relaxed);
-        while let Some(find) = self.shared.finds.next(&mut self.finds_seen) {
-            if find.worker != self.index {
-                let start = Start { seed: find.seed, state: find.state.upgrade() };
-                self.replay(Origin::Sibling, |trial| {
-                    trial.resume(&start)?;
-                    trial.attempt(&start.seed.last).map(drop)
-                })?;
+        let pending = corpus.pending.load(Relaxed);
+        while let Some((worker, testcase)) = corpus.next_find(&mut self.finds_seen) {
+            if worker != self.index {
+                self.state.adopt(&testcase.upgrade()).and(self.pass_on(Origin::OtherWorker))?;
             }
         }
-        Ok(unreplayed)
+        Ok(pending)
     }
 
-    fn replay(&mut self, origin: Origin, run: impl FnOnce(&mut Trial) -> Result<()>) -> Result<()> {
-        let trial = &mut self.search.trial;
-        trial.counted = false;
-        let ran = run(trial);
-        trial.counted = true;
-        ran.and(self.gather(origin))
-    }
-
+    /// Runs the sequence hook's next sequence. Returns whether there was one.
     fn run_hooked_sequence(&mut self) -> Result<bool> {
-        let Some(hook) = &self.shared.hooks.sequences else { return Ok(false) };
-        let trial = &mut self.search.trial;
-        let mut draft = Draft::new(&self.shared.harness, &mut trial.generator, &trial.pool);
+        let Some(hook) = &self.shared.campaign.hooks.sequences else { return Ok(false) };
+        let mut draft = Draft::new(
+            &self.shared.campaign.harness,
+            &mut self.state.generator,
+            &self.state.corpus,
+        );
         let steps = call_hook("a sequence hook", || hook(&mut draft))?;
         // A sequence without calls would never use up the limit.
         let Some(steps) = steps.filter(|steps| steps.iter().any(|step| step.call().is_some()))
         else {
             return Ok(false);
         };
-        run_whole(trial, steps, End::Sequence).map(|()| true)
+        self.state.run_whole(steps, SequenceEnd::Complete, RunOptions::FUZZ).map(|()| true)
     }
 
-    /// Acts on what the last sequence turned up.
-    fn gather(&mut self, origin: Origin) -> Result<()> {
-        let shared = self.shared;
-        let harvest = std::mem::take(&mut self.search.trial.harvest);
-        if !harvest.entries.is_empty() {
-            let trial = &mut self.search.trial;
-            let (edges, chain) = (trial.edges.take_new(), trial.runner.chain());
+    /// Hands the last sequence's discoveries to the other workers, the coordinator and the triage.
+    fn pass_on(&mut self, origin: Origin) -> Result<()> {
+        let (shared, registry) = (self.shared, &self.shared.triage.registry);
+        let Discoveries { failures, values, testcases } =
+            std::mem::take(&mut self.state.discoveries);
+        if !testcases.is_empty() {
+            let (edges, chain) =
+                (self.state.feedbacks.edges.take_new(), self.state.executor.chain());
             shared.totals.edges.lock().extend(edges.into_iter().map(|edge| chain.edge_name(edge)));
         }
-        for (start, novelty) in harvest.entries {
-            if novelty > Novelty::None && origin != Origin::Sibling {
-                let state = start.weak_state();
-                shared.finds.push(Find { worker: self.index, seed: start.seed.clone(), state });
-                shared.last_progress.fetch_max(self.search.trial.meter.calls(), Relaxed);
+        for new in testcases {
+            if new.novelty > Novelty::None && origin != Origin::OtherWorker {
+                shared.triage.corpus.publish(self.index, new.testcase.downgrade());
+                shared.last_coverage.fetch_max(self.state.budget.campaign_calls(), Relaxed);
                 if origin == Origin::Fuzzed {
-                    shared.notify(Notice::Found(start.seed.clone()));
+                    shared.send(Message::Found(new.testcase.input.clone()));
                 }
             }
-            self.search.welcome(start);
+            self.stages.on_testcase(&self.state, &new);
         }
-        for (test, value, sequence) in harvest.records {
-            shared.board.offer(test, value, sequence);
-        }
-        let sighted =
-            Vec::from_iter(harvest.failures.iter().map(|it| (it.failure.test, it.failure.way)));
-        let examined = self.triage.examine_all(harvest.failures);
-        for (test, way) in sighted {
-            if shared.board.is_known(test, &way) {
-                self.search.trial.runner.mute(test, way);
-            } else if self.triage.has_given_up_on(test, way) {
-                self.search.trial.runner.mute_starved(test, way);
+        values
+            .into_iter()
+            .for_each(|(test, value, sequence)| registry.offer_value(test, value, sequence));
+
+        let seen =
+            Vec::from_iter(failures.iter().map(|it| (it.failure.test, it.failure.signature)));
+        let examined = self.triage.examine_all(failures);
+        for (test, signature) in seen {
+            if registry.is_known(test, signature) {
+                self.state.executor.filter().mute(test, signature);
+            } else if self.triage.has_given_up_on(test, signature) {
+                self.state.executor.filter().mute_if_out_of_gas(test, signature);
             }
         }
         examined
     }
-}
-
-/// Where a sequence came from.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Origin {
-    Fuzzed,
-    /// From disk or another node.
-    Arrived,
-    /// From another worker.
-    Sibling,
-}
-
-fn run_whole(trial: &mut Trial, steps: Vec<Step>, end: End) -> Result<()> {
-    trial.restart();
-    steps.iter().try_for_each(|step| trial.step(step.clone()).map(drop))?;
-    trial.finish_as(steps, end)
 }

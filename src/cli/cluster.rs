@@ -6,7 +6,8 @@ use indicatif::HumanCount;
 
 use super::Exit;
 use super::logging::Log;
-use crate::campaign::cluster::{self, CampaignStatus, Server};
+use crate::cluster;
+use crate::cluster::{CampaignStatus, Server};
 use crate::config;
 
 #[derive(Subcommand)]

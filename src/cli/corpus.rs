@@ -12,7 +12,7 @@ use tracing::warn;
 use super::Exit;
 use super::logging::Log;
 use crate::config::{DisplayFlags, Overrides, ProjectFlags};
-use crate::corpus::{Auditor, Inventory, Shelf};
+use crate::corpus::{CorpusLoader, HarnessCorpus, Inventory};
 use crate::report::{CorpusDiff, CorpusStats, Removal};
 
 #[derive(Subcommand)]
@@ -60,18 +60,14 @@ pub(super) struct Sweep {
 pub(super) fn run(command: Command, log: &Log) -> Result<Exit> {
     match command {
         Command::Stats(flags) => {
-            let (mut auditor, directory) = flags.open(None, log)?;
-            flags.print(
-                &CorpusStats::new(&auditor.take_stock(&directory)?)?,
-                CorpusStats::text,
-                log,
-            )
+            let (mut loader, directory) = flags.open(None, log)?;
+            flags.print(&CorpusStats::new(&loader.inventory(&directory)?)?, CorpusStats::text, log)
         }
         Command::Diff { left, right, flags } => {
-            let (mut auditor, right) = flags.open(right, log)?;
+            let (mut loader, right) = flags.open(right, log)?;
             let directories = [left, right];
             let [left, right] = directories.each_ref().map(|directory| {
-                let inventory = auditor.take_stock(directory)?;
+                let inventory = loader.inventory(directory)?;
                 for (cause, count) in inventory.unusable.iter().counts_by(|it| &it.cause) {
                     warn!("skipped {count} file(s) in {}: {cause}", directory.display());
                 }
@@ -80,7 +76,8 @@ pub(super) fn run(command: Command, log: &Log) -> Result<Exit> {
             flags.print(&CorpusDiff::new(&directories, &left?, &right?)?, CorpusDiff::text, log)
         }
         Command::Prune(sweep) => sweep.run(log, |inventory| {
-            let reaches: Result<Vec<_>> = inventory.shelves.par_iter().map(Shelf::reach).collect();
+            let reaches: Result<Vec<_>> =
+                inventory.corpora.par_iter().map(HarnessCorpus::analyze).collect();
             let redundant = reaches?.into_iter().flat_map(|reach| reach.redundant);
             Ok(redundant.map(|path| (path, "adds no coverage".to_owned())).collect())
         }),
@@ -93,13 +90,13 @@ pub(super) fn run(command: Command, log: &Log) -> Result<Exit> {
 
 impl Flags {
     /// The compiled project, and `directory` or else the project's corpus directory.
-    fn open(&self, directory: Option<PathBuf>, log: &Log) -> Result<(Auditor, PathBuf)> {
+    fn open(&self, directory: Option<PathBuf>, log: &Log) -> Result<(CorpusLoader, PathBuf)> {
         let overrides = Overrides { display: self.display.clone(), ..self.project.clone().into() };
         let settings = log.load_settings(&overrides)?;
         let directory = directory.or(settings.campaign.corpus_dir.clone());
         let directory =
             directory.context("the project has no corpus directory; add --corpus-dir")?;
-        Ok((Auditor::new(&settings)?, directory))
+        Ok((CorpusLoader::new(&settings)?, directory))
     }
 
     fn print<T: Serialize>(&self, report: &T, text: fn(&T) -> String, log: &Log) -> Result<Exit> {
@@ -119,8 +116,8 @@ impl Sweep {
         log: &Log,
         choose: impl FnOnce(&Inventory) -> Result<Vec<(PathBuf, String)>>,
     ) -> Result<Exit> {
-        let (mut auditor, directory) = self.flags.open(None, log)?;
-        let inventory = auditor.take_stock(&directory)?;
+        let (mut loader, directory) = self.flags.open(None, log)?;
+        let inventory = loader.inventory(&directory)?;
         let (mut files, mut exit) = (choose(&inventory)?, Exit::Passed);
         if self.apply {
             files.retain(|(path, _)| {

@@ -1,7 +1,6 @@
 //! `medusa fuzz`.
 
-use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::Result;
 use clap::Args;
@@ -10,14 +9,13 @@ use super::Exit;
 use super::logging::Log;
 use super::progress::Display;
 use crate::campaign::{Event, Fuzzer, Results, Stopper};
+use crate::cancel::CancellationToken;
 use crate::config::{Overrides, Settings};
-use crate::generate::Technique;
-use crate::report::{self, Brake, Report};
+use crate::mutators::Technique;
+use crate::report::{self, ReplayLimits, Report, SLOW_CALL};
 
-/// How long one replayed call may take when the run is meant to be over.
-const SLOW_CALL: Duration = Duration::from_secs(1);
 /// How long replays go on after a request to stop them: enough for most failures' traces.
-const LAST_WORDS: Duration = Duration::from_millis(500);
+const STOP_GRACE: Duration = Duration::from_millis(500);
 /// The least time that measuring coverage may take after the timeout.
 const MIN_COVERAGE_TIME: Duration = Duration::from_secs(5);
 
@@ -54,13 +52,14 @@ pub(super) fn run(arguments: Arguments, log: &Log) -> Result<Exit> {
     });
     let results = fuzzer.run()?;
     let timeout = settings.campaign.timeout;
-    Ok(obeying(&stopper, timeout.is_some(), |brake| {
-        if let Some(timeout) = timeout {
-            let fuzzed = Duration::from_secs_f64(results.stats().seconds);
-            brake.limit_coverage(coverage_limit(timeout, fuzzed));
-        }
-        present(&results, &settings, brake, log)
-    }))
+    let fuzzed = Duration::from_secs_f64(results.stats().seconds);
+    let coverage = timeout.map(|timeout| coverage_limit(timeout, fuzzed));
+    Ok(present(
+        &results,
+        &settings,
+        ReplayLimits { coverage, ..replay_limits(&stopper, timeout.is_some()) },
+        log,
+    ))
 }
 
 /// How long measuring coverage may take: what fuzzing left of the timeout, and a fifth more. Where
@@ -69,30 +68,22 @@ fn coverage_limit(timeout: Duration, fuzzed: Duration) -> Duration {
     timeout.saturating_sub(fuzzed) + (timeout.max(fuzzed) / 5).max(MIN_COVERAGE_TIME)
 }
 
-/// Runs `report` with a brake. In a run that has a timeout or was stopped, a slow call sets it off.
-/// So does one more request to stop.
-pub(super) fn obeying<T>(
-    stopper: &Stopper,
-    has_timeout: bool,
-    report: impl FnOnce(Arc<Brake>) -> T,
-) -> T {
-    let (earlier, mut urged) = (stopper.requests().min(1), None);
-    let should_brake = |age| {
-        let is_urged = stopper.requests() > earlier
-            && urged.get_or_insert_with(Instant::now).elapsed() > LAST_WORDS;
-        is_urged || age > SLOW_CALL && (has_timeout || stopper.is_stopped())
-    };
-    Brake::supervise(should_brake, report)
+/// A slow call ends the replays of a run that has a timeout or was stopped. One more request to stop
+/// ends those of any run.
+pub(super) fn replay_limits(stopper: &Stopper, has_timeout: bool) -> ReplayLimits {
+    let token = CancellationToken::default().following(stopper.next_request(), STOP_GRACE);
+    let per_call = (has_timeout || stopper.is_stopped()).then_some(SLOW_CALL);
+    ReplayLimits { token, per_call, coverage: None }
 }
 
 /// Prints the results and writes the reports. Nothing that goes wrong here hides a failure.
 pub(super) fn present(
     results: &Results,
     settings: &Settings,
-    brake: Arc<Brake>,
+    limits: ReplayLimits,
     log: &Log,
 ) -> Exit {
-    let report = Report::with_brake(results, brake);
+    let report = Report::with_limits(results, limits);
     if !results.suites.is_empty() || !results.unstarted.is_empty() {
         log.print(&(report.annotations() + &report.text()));
     }

@@ -10,9 +10,9 @@ use parking_lot::Mutex;
 use crate::campaign::{Event, Progress};
 use crate::config::{OutputSettings, Settings};
 use crate::harness::Harness;
-use crate::providers::{TestState, Verdict};
 use crate::report;
 use crate::sequence::escape_controls;
+use crate::triage::{TestState, Verdict};
 
 const LINE_PERIOD: Duration = Duration::from_secs(3);
 /// The live rate is taken over at least this long.
@@ -202,7 +202,7 @@ fn states(states: &[TestState]) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::campaign::Stats;
+    use crate::stages::Stats;
 
     fn progress(seconds: u64, calls: u64) -> Progress {
         let stats =

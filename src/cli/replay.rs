@@ -7,7 +7,7 @@ use clap::Args;
 use itertools::Itertools;
 
 use super::Exit;
-use super::fuzz::{obeying, present};
+use super::fuzz::{present, replay_limits};
 use super::logging::Log;
 use crate::campaign::{Playback, Replayed, Replayer, Stopper};
 use crate::config::{DisplayFlags, Overrides, ProjectFlags, ReportFlags, Settings};
@@ -81,12 +81,15 @@ pub(super) fn conclude(
 ) -> Exit {
     // The results have the traces of the others.
     for it in replayed.playbacks.iter().filter(|it| it.failures.is_empty()) {
-        let trace = obeying(stopper, false, |brake| {
-            report::sequence_trace(&it.harness, &it.steps, it.test.map(|id| (id, None)), brake)
-        });
+        let trace = report::sequence_trace(
+            &it.harness,
+            &it.steps,
+            it.test.map(|id| (id, None)),
+            replay_limits(stopper, false),
+        );
         log.print(&format!("{}\n{trace}\n", escape_controls(&it.path.display().to_string())));
     }
-    let exit = obeying(stopper, false, |brake| present(&replayed.results, settings, brake, log));
+    let exit = present(&replayed.results, settings, replay_limits(stopper, false), log);
     for playback in &replayed.playbacks {
         let line = format!("{} {}", playback.path.display(), verdict(playback));
         log.print(&(escape_controls(&line) + "\n"));
@@ -97,7 +100,7 @@ pub(super) fn conclude(
 fn verdict(Playback { harness, test, failures, values, .. }: &Playback) -> String {
     let name = |test: TestId| &harness.tests[test.0].name;
     let failed = |starved: bool| {
-        let alike = failures.iter().filter(move |it| it.needs_starvation == starved);
+        let alike = failures.iter().filter(move |it| it.needs_out_of_gas == starved);
         alike.map(|it| it.failure.test).unique()
     };
     let mut parts = Vec::new();

@@ -9,7 +9,7 @@ use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
 use super::file::MAX_FILE_BYTES;
-use super::{Kind, SequenceFile, Skip, Store};
+use super::{CorpusDirectory, SequenceFile, SequenceKind, Skip};
 use crate::compile::Artifact;
 use crate::sequence::samples::{address, call, steps};
 use crate::sequence::{Call, Catalog, Delay, Resolver, Step};
@@ -89,7 +89,7 @@ fn echidna_files_load() {
 
 #[test]
 fn failures_load_first_and_other_harnesses_are_passed_over() {
-    let store = Store::new(SAMPLES);
+    let store = CorpusDirectory::new(SAMPLES);
     let loaded = store.load(&resolver(), Some("Vault"));
     let names: Vec<_> = loaded.entries.iter().map(|it| it.path.file_name().unwrap()).collect();
     assert_eq!(names, ["version-1.json", "old.txt", "current.json", "old.json", "current.txt"]);
@@ -106,10 +106,11 @@ fn failures_load_first_and_other_harnesses_are_passed_over() {
 #[test]
 fn a_file_is_read_again_only_for_a_harness_that_takes_it() {
     let directory = tempfile::tempdir().unwrap();
-    let store = Store::new(directory.path());
+    let store = CorpusDirectory::new(directory.path());
     let mut saved = resolver().save(&[]);
     saved.harness = Some("Suite (invariant_a)".to_owned());
-    let paths = [Kind::Failure, Kind::Sequence].map(|kind| store.save(kind, &saved).unwrap());
+    let paths = [SequenceKind::Failure, SequenceKind::Sequence]
+        .map(|kind| store.save(kind, &saved).unwrap());
     let counts = |harness| {
         let loaded = store.clone().load(&resolver(), Some(harness));
         (loaded.entries.len(), loaded.skipped.len())
@@ -124,11 +125,12 @@ fn a_file_is_read_again_only_for_a_harness_that_takes_it() {
 #[test]
 fn concurrent_writers_leave_one_whole_file_per_sequence() {
     let directory = tempfile::tempdir().unwrap();
-    let store = || Store::new(directory.path().join("new corpus"));
+    let store = || CorpusDirectory::new(directory.path().join("new corpus"));
     let sequence = |number| steps(&CATALOG, &format!("set({number})"));
     let write = || {
         for number in 0..50 {
-            let path = store().save(Kind::Sequence, &resolver().save(&sequence(number))).unwrap();
+            let path =
+                store().save(SequenceKind::Sequence, &resolver().save(&sequence(number))).unwrap();
             assert!(path.file_name().unwrap().len() <= 32);
             assert_eq!(store().load(&resolver(), None).skipped, []);
         }
@@ -142,12 +144,12 @@ fn concurrent_writers_leave_one_whole_file_per_sequence() {
 #[test]
 fn saving_again_repairs_a_damaged_file() {
     let directory = tempfile::tempdir().unwrap();
-    let (store, saved) = (Store::new(directory.path()), resolver().save(&[]));
-    let path = store.save(Kind::Failure, &saved).unwrap();
+    let (store, saved) = (CorpusDirectory::new(directory.path()), resolver().save(&[]));
+    let path = store.save(SequenceKind::Failure, &saved).unwrap();
     fs::write(&path, "{").unwrap();
-    assert_eq!(store.save(Kind::Failure, &saved).unwrap(), path);
+    assert_eq!(store.save(SequenceKind::Failure, &saved).unwrap(), path);
     assert_eq!(SequenceFile::read(&path).unwrap().saved(), Some(&saved));
-    let error = Store::new(&path).save(Kind::Failure, &saved).unwrap_err();
+    let error = CorpusDirectory::new(&path).save(SequenceKind::Failure, &saved).unwrap_err();
     assert!(error.to_string().starts_with("cannot write"), "{error}");
 }
 
@@ -170,7 +172,7 @@ fn unusable_files_are_counted_by_cause_and_left_alone() {
     files.iter().for_each(|(name, text)| fs::write(folder.join(name), text).unwrap());
     fs::File::create(folder.join("huge.json")).unwrap().set_len(MAX_FILE_BYTES + 1).unwrap();
 
-    let loaded = Store::new(directory.path()).load(&resolver(), None);
+    let loaded = CorpusDirectory::new(directory.path()).load(&resolver(), None);
     assert_eq!(loaded.entries.len(), 1);
     let expected = json!({
         "Vault has no function put(uint256)": 1,
@@ -184,7 +186,7 @@ fn unusable_files_are_counted_by_cause_and_left_alone() {
 
 #[test]
 fn imports_name_an_address_without_a_contract() {
-    let loaded = Store::new(SAMPLES).load(&Resolver::new(&CATALOG, &[]), Some("Other"));
+    let loaded = CorpusDirectory::new(SAMPLES).load(&Resolver::new(&CATALOG, &[]), Some("Other"));
     let cause = format!("the set-up deploys no contract at {}", address(100));
     assert_eq!(by_cause(&loaded.skipped), [(cause, 4)].into());
 }

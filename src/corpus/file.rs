@@ -7,7 +7,7 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-use super::{echidna, medusa};
+use super::import::{echidna, medusa};
 use crate::sequence::{FORMAT_VERSION, Resolver, SavedSequence, Step, Unresolved, escape_controls};
 
 /// The largest file that is read or written.

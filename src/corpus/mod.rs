@@ -1,30 +1,31 @@
-//! Keeps, schedules, prunes, saves and imports sequences.
+//! Keeps sequences: in memory for one worker, shared among workers, and on disk.
+//!
+//! In: [`Testcase`]s with the features that they earned, and files in our format, Medusa's or
+//! Echidna's. Out: the testcase to fuzz next, and saved files.
+//!
+//! Each feature has one owner in a [`Corpus`], and a testcase that owns none is dropped. Files are
+//! named by their content and written atomically; other tools' files are never changed.
 
-mod echidna;
-mod edges;
-mod feature;
+mod directory;
 mod file;
-mod haskell;
-mod inventory;
-mod magnitudes;
-mod medusa;
-mod path;
-mod pool;
-mod reach;
+mod import;
+mod loader;
+mod memory;
+mod minimize;
+mod prefix;
+mod scheduler;
+mod shared;
 mod staging;
-mod store;
-mod waypoints;
+mod testcase;
 
 #[cfg(test)]
 mod disk_tests;
 
-pub use edges::{Edges, Novelty};
-pub use feature::Feature;
+pub use directory::{CorpusDirectory, SequenceKind, Skipped, Stored};
 pub use file::{SequenceFile, Skip};
-pub use inventory::{Auditor, Inventory, Shelf};
-pub use magnitudes::Magnitudes;
-pub use path::{Path, Seed, Start, WeakStart};
-pub use pool::Pool;
+pub use loader::{CorpusLoader, HarnessCorpus, Inventory};
+pub use memory::Corpus;
+pub use prefix::SharedPrefix;
+pub use shared::SharedCorpus;
 pub use staging::staged;
-pub use store::{Kind, Skipped, Store, Stored};
-pub use waypoints::Waypoints;
+pub use testcase::{Input, Testcase, WeakTestcase};

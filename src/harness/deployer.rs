@@ -47,7 +47,7 @@ pub struct Deployer {
     pub(super) targets: Vec<(Address, usize)>,
     created: Vec<Address>,
     steps: Vec<SetupStep>,
-    watchdog: Arc<Watchdog>,
+    watchdog: Watchdog,
 }
 
 /// A finished deployment.
@@ -63,13 +63,9 @@ pub(super) struct Deployment {
 }
 
 impl Deployer {
-    pub(super) fn new(
-        settings: &Settings,
-        build: &Arc<Build>,
-        watchdog: Arc<Watchdog>,
-    ) -> Result<Self> {
+    pub(super) fn new(settings: &Settings, build: &Arc<Build>, watchdog: Watchdog) -> Result<Self> {
         Ok(Self {
-            chain: build.new_chain(settings, watchdog.interrupt.clone())?,
+            chain: build.new_chain(settings, watchdog.token.flag())?,
             settings: settings.clone(),
             build: build.clone(),
             libraries: Libraries::new(),

@@ -4,6 +4,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use anyhow::{Context, Result, anyhow};
 
+use crate::chain::Interrupted;
+
 /// Marks the error of a hook, which ends the whole run and not just one campaign.
 #[derive(Debug)]
 pub(crate) struct HookFailed(&'static str);
@@ -26,4 +28,9 @@ pub(crate) fn catch_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
         let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message");
         Err(anyhow!("panicked: {text}"))
     })
+}
+
+/// Like [`catch_panic`], but an interrupt is an ordinary end.
+pub(crate) fn unless_interrupted(work: impl FnOnce() -> Result<()>) -> Result<()> {
+    catch_panic(work).or_else(|error| if error.is::<Interrupted>() { Ok(()) } else { Err(error) })
 }

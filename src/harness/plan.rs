@@ -1,7 +1,6 @@
 //! The campaigns that a project asks for, and how each becomes a harness.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
@@ -15,6 +14,7 @@ use super::{
     Build, ChainSetup, Deployer, Harness, Rule, Test, TestKind, call_hook, configured, filters,
     foundry,
 };
+use crate::cancel::CancellationToken;
 use crate::config::{Dialect, Settings, Target};
 use crate::sequence::FunctionId;
 
@@ -35,8 +35,6 @@ pub struct Plan {
     pub(super) build: Arc<Build>,
     pub(super) scope: Scope,
     pub(super) deployment: SharedDeployment,
-    /// How long each transaction of the set-up may work.
-    pub(crate) timeout: Option<Duration>,
 }
 
 /// A deployment that is made once for all the plans that hold it.
@@ -79,7 +77,6 @@ pub fn plan(settings: &Settings, build: &Arc<Build>) -> Result<Vec<Plan>> {
         build: build.clone(),
         scope: Scope::Configured(targets),
         deployment: SharedDeployment::default(),
-        timeout: None,
     }])
 }
 
@@ -145,13 +142,14 @@ impl Plan {
     /// A constructor or `setUp` that fails gives a [`DeployError`](super::DeployError).
     pub fn deploy(
         &self,
-        interrupt: Arc<AtomicBool>,
+        stop: &CancellationToken,
+        timeout: Option<Duration>,
         extensions: &Extensions,
     ) -> Result<Option<Harness>> {
         if let Scope::Refused { reason, .. } = self.scope {
             bail!("{} is not run: {reason}", self.name);
         }
-        let watchdog = Watchdog::start(interrupt, self.timeout)?;
+        let watchdog = Watchdog::new(stop, timeout);
         let Some(deployment) = self.deployment(&watchdog, extensions)? else { return Ok(None) };
         let mut harness = Harness {
             name: self.name.clone(),
@@ -210,7 +208,7 @@ impl Plan {
 
     fn deployment(
         &self,
-        watchdog: &Arc<Watchdog>,
+        watchdog: &Watchdog,
         extensions: &Extensions,
     ) -> Result<Option<Arc<Deployment>>> {
         let mut shared = self.deployment.lock();

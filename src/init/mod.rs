@@ -116,7 +116,9 @@ fn compile(settings: &Settings) -> Result<Arc<Build>> {
 
 fn deploy(settings: &Settings, build: &Arc<Build>) -> Result<()> {
     let plans = harness::plan(settings, build)?;
-    plans.iter().try_for_each(|plan| plan.deploy(Arc::default(), &Extensions::default()).map(drop))
+    plans.iter().try_for_each(|plan| {
+        plan.deploy(&Default::default(), None, &Extensions::default()).map(drop)
+    })
 }
 
 fn named(contract: &str) -> Target {

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::line::Evidence;
-use super::{Cause, Context, Provider, symptom};
+use super::{Cause, Context, Provider, classify};
 use crate::chain::{Outcome, Status, shape_of};
 use crate::config::Dialect;
 use crate::harness::{Harness, Reverts, Rule, TestId, error_message, panic_code};
@@ -47,21 +47,26 @@ impl Assertions {
     fn judge_events(&self, context: &mut Context, call: &Call, own: Option<TestId>) -> bool {
         let mut last = None;
         for index in 0..context.chain.logs().len() {
-            last = symptom::event_way(&context.harness.build, &context.chain.logs()[index]);
-            let Some(way) = last else { continue };
+            last = classify::event_signature(&context.harness.build, &context.chain.logs()[index]);
+            let Some(signature) = last else { continue };
             let event = context.chain.logs()[index].log.clone();
             let evidence = Evidence { event: Some(&event), ..evidence_of(context, call) };
             let text = |context: &mut Context| context.harness.build.event_text(&event.data);
             if let Some(test) = own {
-                context.report_function((test, artifact_of(context, call)), way, evidence, text);
+                context.report_function(
+                    (test, artifact_of(context, call)),
+                    signature,
+                    evidence,
+                    text,
+                );
             }
             if let Some(test) = self.any_event {
                 // What the function's own test tells apart need not be shrunk twice.
-                let way = match own {
+                let signature = match own {
                     Some(_) => Some(Cause::Event.into()),
-                    None => context.with_line(test, way, evidence),
+                    None => context.with_line(test, signature, evidence),
                 };
-                way.into_iter().for_each(|way| context.report(test, way, text));
+                signature.into_iter().for_each(|signature| context.report(test, signature, text));
             }
         }
         last.is_some()
@@ -88,7 +93,7 @@ impl Provider for Assertions {
             return Ok(());
         }
         if let Some((test, _)) = own {
-            context.ledger.ran[test.0] = true;
+            context.evaluated[test.0] = true;
         }
         let announced = self.counts_events && self.judge_events(context, call, own.map(|it| it.0));
         self.judge_destruction(context);
@@ -104,15 +109,20 @@ impl Provider for Assertions {
             && !is_repeat
             && fails(context, call, outcome, reverts)
         {
-            let (way, evidence) = (symptom::way(context, outcome), evidence_of(context, call));
-            context.report_function((test, artifact_of(context, call)), way, evidence, |context| {
-                symptom::reason(context, outcome)
-            });
+            let (signature, evidence) =
+                (classify::signature(context, outcome), evidence_of(context, call));
+            context.report_function(
+                (test, artifact_of(context, call)),
+                signature,
+                evidence,
+                |context| classify::reason(context, outcome),
+            );
         }
         if let Some(test) = self.overflow.filter(|_| panic == Some(ARITHMETIC_PANIC)) {
-            let (way, evidence) = (symptom::way(context, outcome), evidence_of(context, call));
-            if let Some(way) = context.with_line(test, way, evidence) {
-                context.report(test, way, |context| symptom::reason(context, outcome));
+            let (signature, evidence) =
+                (classify::signature(context, outcome), evidence_of(context, call));
+            if let Some(signature) = context.with_line(test, signature, evidence) {
+                context.report(test, signature, |context| classify::reason(context, outcome));
             }
         }
         Ok(())
@@ -120,12 +130,15 @@ impl Provider for Assertions {
 
     #[inline]
     fn check(&mut self, context: &mut Context) -> Result<()> {
-        let Some(test) = self.any_event.filter(|&test| context.wants(test)) else { return Ok(()) };
+        let Some(test) = self.any_event.filter(|&test| context.filter.evaluates(test)) else {
+            return Ok(());
+        };
         if !std::mem::replace(&mut self.started, true) || context.repeat {
             let harness = context.harness.clone();
             for emitted in &harness.setup_logs {
-                if let Some(way) = symptom::event_way(&harness.build, emitted) {
-                    context.report(test, way, |_| harness.build.event_text(&emitted.log.data));
+                if let Some(signature) = classify::event_signature(&harness.build, emitted) {
+                    context
+                        .report(test, signature, |_| harness.build.event_text(&emitted.log.data));
                 }
             }
         }

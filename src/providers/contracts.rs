@@ -13,13 +13,13 @@ const MAX_IDENTIFIED: usize = 4096;
 
 /// A contract that a fuzzed call created.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Instance {
+pub struct Instance {
     pub address: Address,
     pub artifact: usize,
 }
 
-pub(super) struct Contracts {
-    /// The harness's, then those of `created`.
+pub(crate) struct Contracts {
+    /// The harness's callables, then those of the `created` contracts.
     pub callables: Vec<Callable>,
     pub created: Vec<Instance>,
     initial: HashSet<(Address, FunctionId)>,

@@ -1,9 +1,7 @@
-//! What providers report, and which of it is news.
+//! What providers report.
 
-use alloy_primitives::map::HashMap;
 use alloy_primitives::{I256, Selector};
 
-use super::line::FailingPaths;
 use crate::chain::Site;
 use crate::harness::TestId;
 
@@ -17,42 +15,30 @@ pub enum Finding {
     Value { test: TestId, value: I256 },
 }
 
-/// One failure of a test.
+/// A failure as a provider sees it, without the sequence that led to it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Failure {
-    /// The test.
+    /// The test that failed.
     pub test: TestId,
     /// What tells this failure from the test's others.
-    pub way: Way,
+    pub signature: FailureSignature,
     /// What went wrong, in words that are safe to print.
     pub reason: String,
     /// Some frame ran out of gas: in the failing call or test, or in an earlier call that took effect.
-    pub starved: bool,
+    pub out_of_gas: bool,
 }
 
-/// Two failures of a test are the same if their ways are equal.
+/// The deduplication key of a failure: two failures of a test with equal signatures are one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Way {
+pub struct FailureSignature {
     /// The kind of failure.
     pub cause: Cause,
-    /// Where it began; the default if it has no place.
+    /// The last `JUMPI` before the failure; the default if the failure has no place.
     pub site: Site,
-    /// A hash of the constant parts of its message.
+    /// A hash of the constant text in the failure's message.
     pub message: u64,
     /// A hash of the user's line that led to `site`, if `site` is in shared code; otherwise 0.
     pub line: u64,
-}
-
-impl Way {
-    /// What is known of the failure before its transaction is traced.
-    pub fn without_line(self) -> Self {
-        Self { line: 0, ..self }
-    }
-
-    /// Whether `found` is this failure, though perhaps its trace was interrupted.
-    pub fn matches(self, found: Self) -> bool {
-        found == self || found == self.without_line()
-    }
 }
 
 /// A kind of failure.
@@ -76,41 +62,42 @@ pub enum Cause {
     Event,
     /// A contract destroyed itself.
     Destruction,
-    /// A custom test said so.
+    /// A custom test reported it.
     Custom,
 }
 
-impl From<Cause> for Way {
-    fn from(cause: Cause) -> Self {
-        Self { cause, site: Site::default(), message: 0, line: 0 }
+impl Finding {
+    /// The test that the finding is about.
+    pub fn test(&self) -> TestId {
+        let (Self::Failure(Failure { test, .. }) | Self::Value { test, .. }) = self;
+        *test
+    }
+
+    /// The failure, if the finding is one.
+    pub fn failure(&self) -> Option<&Failure> {
+        if let Self::Failure(failure) = self { Some(failure) } else { None }
+    }
+
+    /// The value, if the finding is one.
+    pub fn value(&self) -> Option<I256> {
+        if let Self::Value { value, .. } = self { Some(*value) } else { None }
     }
 }
 
-/// Which occurrences of a failure are known.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Known {
-    Starved,
-    All,
+impl FailureSignature {
+    /// What is known of the failure before its transaction is traced.
+    pub fn without_line(self) -> Self {
+        Self { line: 0, ..self }
+    }
+
+    /// Whether `found` is this signature, though perhaps without its line.
+    pub fn matches(self, found: Self) -> bool {
+        found == self || found == self.without_line()
+    }
 }
 
-/// The findings that have not been taken yet, and what decides about new ones.
-#[derive(Default)]
-pub(super) struct Ledger {
-    pub findings: Vec<Finding>,
-    pub muted: HashMap<(TestId, Way), Known>,
-    /// For each muted failure, by its way without the line.
-    pub failing_paths: HashMap<(TestId, Way), FailingPaths>,
-    /// The only test of states that is evaluated.
-    pub focus: Option<TestId>,
-    /// A failure of that test that is reported even if it is muted.
-    pub sought: Option<Way>,
-    /// By test: whether it was ever evaluated.
-    pub ran: Vec<bool>,
-}
-
-impl Ledger {
-    pub fn is_news(&self, test: TestId, way: Way, starved: bool) -> bool {
-        let is_muted = self.muted.get(&(test, way)).is_some_and(|&it| starved || it == Known::All);
-        !is_muted || (self.focus, self.sought) == (Some(test), Some(way))
+impl From<Cause> for FailureSignature {
+    fn from(cause: Cause) -> Self {
+        Self { cause, site: Site::default(), message: 0, line: 0 }
     }
 }

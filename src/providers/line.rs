@@ -5,14 +5,15 @@
 //! line that called.
 
 use std::hash::BuildHasher;
+use std::sync::Arc;
 
 use alloy_primitives::Log;
 use anyhow::Result;
 
-use super::{Cause, Context, Way};
-use crate::chain::{Mark, Recording, Transaction};
+use super::{Cause, Context, FailureSignature};
+use crate::chain::{Chain, Mark, Recording, Transaction};
 use crate::harness::TestId;
-use crate::locate::{Place, blame};
+use crate::locate::{Atlas, Place, blame};
 
 /// The transaction that showed a failure, to run it again.
 #[derive(Clone, Copy)]
@@ -22,6 +23,19 @@ pub(super) struct Evidence<'a> {
     pub before: Mark,
     /// The `AssertionFailed` event, if that is the failure.
     pub event: Option<&'a Log>,
+}
+
+/// What it takes to trace failing transactions.
+pub(super) struct LineFinder {
+    atlas: Arc<Atlas>,
+    /// Started when first needed. The campaign still reads the logs and observers of its own chain.
+    chain: Option<Box<Chain>>,
+}
+
+impl LineFinder {
+    pub fn new(atlas: Arc<Atlas>) -> Self {
+        Self { atlas, chain: None }
+    }
 }
 
 /// The edges, with their hit counts, of the transactions that failed at one shared site. As in
@@ -47,38 +61,44 @@ impl FailingPaths {
 }
 
 impl Context {
-    /// `way` with the user's line, where its site does not tell that. Gives `None` for a failure
+    /// `signature` with the user's line, where its site does not tell that. Gives `None` for a failure
     /// that repeats a muted one, since tracing each of those would slow the campaign many times.
-    pub(super) fn with_line(&mut self, test: TestId, way: Way, evidence: Evidence) -> Option<Way> {
-        let Some(atlas) = &self.atlas else { return Some(way) };
-        let is_placed = !matches!(way.cause, Cause::OutOfGas | Cause::NotTrue | Cause::NoRevert);
+    pub(super) fn with_line(
+        &mut self,
+        test: TestId,
+        signature: FailureSignature,
+        evidence: Evidence,
+    ) -> Option<FailureSignature> {
+        let Some(LineFinder { atlas, .. }) = &self.lines else { return Some(signature) };
+        let is_placed =
+            !matches!(signature.cause, Cause::OutOfGas | Cause::NotTrue | Cause::NoRevert);
         // A failure that came with a lack of gas may never be confirmed, and is slow to trace.
-        let can_wait = (self.starved || self.starved_now) && self.ledger.focus.is_none();
-        if !is_placed || can_wait || atlas.is_own(way.site) {
-            return Some(way);
+        let can_wait =
+            (self.out_of_gas_earlier || self.out_of_gas_now) && self.filter.focus.is_none();
+        if !is_placed || can_wait || atlas.is_own(signature.site) {
+            return Some(signature);
         }
-        let ledger = &mut self.ledger;
-        let is_sought =
-            (ledger.focus, ledger.sought.map(Way::without_line)) == (Some(test), Some(way));
+        let filter = &mut self.filter;
+        let is_sought = (filter.focus, filter.sought.map(FailureSignature::without_line))
+            == (Some(test), Some(signature));
         if !is_sought
-            && let Some(paths) = ledger.failing_paths.get_mut(&(test, way))
+            && let Some(paths) = filter.failing_paths.get_mut(&(test, signature))
             && !paths.merge(self.chain.probes().edges())
         {
             return None;
         }
         // An interrupt during the trace must not lose the failure. Confirming it adds the line.
-        let place = self.trace_to_line(way.cause, evidence).ok().flatten();
+        let place = self.trace_to_line(signature.cause, evidence).ok().flatten();
         let hash =
             |it: Place| foldhash::quality::FixedState::default().hash_one((it.path, it.line));
-        Some(Way { line: place.map_or(0, hash), ..way })
+        Some(FailureSignature { line: place.map_or(0, hash), ..signature })
     }
 
-    /// Traces on a chain of its own, since the campaign still reads this one's logs and probes.
     #[cold]
     fn trace_to_line(&mut self, cause: Cause, evidence: Evidence) -> Result<Option<Place>> {
-        let Some(atlas) = &self.atlas else { return Ok(None) };
-        let chain = self.tracing_chain.get_or_insert_with(|| {
-            let mut chain = self.harness.image.start(self.interrupt.clone());
+        let Some(LineFinder { atlas, chain }) = &mut self.lines else { return Ok(None) };
+        let chain = chain.get_or_insert_with(|| {
+            let mut chain = self.harness.image.start(self.token.flag());
             chain.start_tracing(atlas.clone(), Recording::Calls);
             Box::new(chain)
         });

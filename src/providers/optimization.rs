@@ -3,16 +3,16 @@
 use alloy_primitives::{Address, I256};
 use anyhow::Result;
 
-use super::watched::{TestFunction, Watched};
+use super::test_functions::{TestFunction, TestFunctions};
 use super::{Context, Provider};
 use crate::chain::Outcome;
 use crate::harness::Rule;
 
-pub(super) struct Optimizations(Watched);
+pub(super) struct Optimizations(TestFunctions);
 
 impl Optimizations {
     pub fn new(context: &mut Context) -> Self {
-        Self(Watched::new(context, &[Rule::Maximize]))
+        Self(TestFunctions::new(context, &[Rule::Maximize]))
     }
 }
 

@@ -4,19 +4,19 @@ use alloy_primitives::{Address, B256};
 use anyhow::Result;
 
 use super::line::Evidence;
-use super::watched::{TestFunction, Watched};
-use super::{Cause, Context, Provider, symptom};
+use super::test_functions::{TestFunction, TestFunctions};
+use super::{Cause, Context, Provider, classify};
 use crate::chain::Outcome;
 use crate::harness::Rule;
 
 const TRUE: B256 = B256::with_last_byte(1);
 
 /// The properties with certain rules.
-pub(super) struct Properties(Watched);
+pub(super) struct Properties(TestFunctions);
 
 impl Properties {
     pub fn new(context: &mut Context, rules: &[Rule]) -> Self {
-        Self(Watched::new(context, rules))
+        Self(TestFunctions::new(context, rules))
     }
 }
 
@@ -32,7 +32,7 @@ fn judge(
     address: Address,
     outcome: &Outcome,
 ) -> bool {
-    let (way, reason) = if function.rule == Rule::MustRevert {
+    let (signature, reason) = if function.rule == Rule::MustRevert {
         if !outcome.succeeded() {
             return false;
         }
@@ -41,7 +41,7 @@ fn judge(
         if outcome.skipped().is_some() {
             return false;
         }
-        (symptom::way(context, outcome), None)
+        (classify::signature(context, outcome), None)
     } else if function.returns_bool && !outcome.output.starts_with(&TRUE[..]) {
         let is_false = outcome.output.starts_with(&B256::ZERO[..]);
         (Cause::NotTrue.into(), Some(if is_false { "returned false" } else { "returned no bool" }))
@@ -54,8 +54,8 @@ fn judge(
     }
     let transaction = context.test_call(address, &function.selector[..]);
     let evidence = Evidence { transaction, before: context.chain.mark(), event: None };
-    context.report_function((function.test, function.artifact), way, evidence, |context| {
-        reason.map_or_else(|| symptom::reason(context, outcome), str::to_owned)
+    context.report_function((function.test, function.artifact), signature, evidence, |context| {
+        reason.map_or_else(|| classify::reason(context, outcome), str::to_owned)
     });
     true
 }

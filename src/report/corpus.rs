@@ -10,10 +10,11 @@ use serde::Serialize;
 
 use super::files::shown;
 use super::lines::{Lines, Tone};
-use super::{Brake, coverage};
-use crate::campaign::{Stats, SuiteResults};
-use crate::corpus::{Inventory, Kind, Shelf};
+use super::{ReplayLimits, coverage};
+use crate::campaign::SuiteResults;
+use crate::corpus::{HarnessCorpus, Inventory, SequenceKind};
 use crate::locate::atlas::Atlas;
+use crate::stages::Stats;
 
 /// A corpus in numbers.
 #[derive(Default, Serialize)]
@@ -47,11 +48,11 @@ struct Calls {
 impl CorpusStats {
     /// Runs every sequence, and counts.
     pub fn new(inventory: &Inventory) -> Result<Self> {
-        let entries = || inventory.shelves.iter().flat_map(|it| &it.entries).map(|(it, _)| it);
+        let entries = || inventory.corpora.iter().flat_map(|it| &it.entries).map(|(it, _)| it);
         let lengths = entries().map(|it| it.steps.len()).sorted().collect_vec();
         let mut stats = Self {
-            sequences: entries().filter(|it| it.kind == Kind::Sequence).count(),
-            failures: entries().filter(|it| it.kind == Kind::Failure).count(),
+            sequences: entries().filter(|it| it.kind == SequenceKind::Sequence).count(),
+            failures: entries().filter(|it| it.kind == SequenceKind::Failure).count(),
             imported: entries().filter(|it| it.imported).count(),
             lengths: lengths.last().map(|&max| Lengths {
                 min: lengths[0],
@@ -68,7 +69,9 @@ impl CorpusStats {
                 .collect(),
             ..Self::default()
         };
-        for reach in inventory.shelves.par_iter().map(Shelf::reach).collect::<Result<Vec<_>>>()? {
+        for reach in
+            inventory.corpora.par_iter().map(HarnessCorpus::analyze).collect::<Result<Vec<_>>>()?
+        {
             stats.branches += reach.branches;
             stats.redundant += reach.redundant.len();
             for (name, (calls, reverts)) in reach.functions {
@@ -132,22 +135,22 @@ struct Reached {
 impl Reached {
     /// The harnesses of `other` are deployed too, so that no set-up counts as a difference.
     fn new(inventory: &Inventory, other: &Inventory) -> Result<Self> {
-        let suite = |shelf: &Shelf, is_run: bool| SuiteResults {
-            harness: shelf.harness.clone(),
+        let suite = |corpus: &HarnessCorpus, is_run: bool| SuiteResults {
+            harness: corpus.harness.clone(),
             tests: Vec::new(),
             stats: Stats::default(),
             functions: Vec::new(),
-            corpus: shelf.entries.iter().filter(|_| is_run).map(|it| it.0.steps.clone()).collect(),
+            corpus: corpus.entries.iter().filter(|_| is_run).map(|it| it.0.steps.clone()).collect(),
             growth: Vec::new(),
         };
-        let own = inventory.shelves.iter().map(|it| suite(it, true));
-        let suites = own.chain(other.shelves.iter().map(|it| suite(it, false))).collect_vec();
+        let own = inventory.corpora.iter().map(|it| suite(it, true));
+        let suites = own.chain(other.corpora.iter().map(|it| suite(it, false))).collect_vec();
         let mut reached = Self::default();
         let Some(SuiteResults { harness, .. }) = suites.first() else { return Ok(reached) };
         let atlas = Atlas::new(&harness.build);
         for file in coverage::measure(
             &atlas,
-            &Brake::default(),
+            &ReplayLimits::default(),
             &suites,
             &harness.settings.output.coverage_exclusions,
         )? {
@@ -214,7 +217,7 @@ struct Removed {
 impl Removal {
     /// `files` of the `inventory` go, each for its cause.
     pub fn new(inventory: &Inventory, files: Vec<(PathBuf, String)>, applied: bool) -> Self {
-        let usable: usize = inventory.shelves.iter().map(|it| it.entries.len()).sum();
+        let usable: usize = inventory.corpora.iter().map(|it| it.entries.len()).sum();
         let kept = usable + inventory.unusable.len() - files.len();
         let files = files.into_iter().map(|(path, cause)| Removed { file: shown(&path), cause });
         Self { applied, files: files.collect(), kept }

@@ -159,7 +159,7 @@ impl Report<'_> {
         }
         match coverage::measure(
             atlas,
-            &self.brake,
+            &self.limits,
             &self.results.suites,
             &output.coverage_exclusions,
         ) {

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 
 use super::Report;
-use crate::providers::Verdict;
 use crate::sequence::escape_controls;
+use crate::triage::Verdict;
 
 /// GitHub drops a summary over 1 MiB, so failures that begin past this are only counted.
 const MAX_SUMMARY: usize = 512 << 10;

@@ -9,8 +9,8 @@ use super::{Report, TestReport};
 use crate::campaign::UnstartedTest;
 use crate::config::secrets;
 use crate::harness::{TestKind, Warning};
-use crate::providers::{Reproducer, Verdict};
 use crate::sequence::{Step, step_json};
+use crate::triage::{Reproducer, Verdict};
 
 const VERSION: u32 = 1;
 

@@ -8,8 +8,8 @@ use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
 use super::text::kind_name;
 use super::{Report, TestReport};
-use crate::providers::Verdict;
 use crate::sequence::escape_controls;
+use crate::triage::Verdict;
 
 pub(super) fn render(report: &Report<'_>) -> Result<String> {
     let mut junit = quick_junit::Report::new("medusa");

@@ -2,7 +2,6 @@
 //!
 //! [`Report::new`] replays each failure once with the tracer. Every format reads from that.
 
-mod brake;
 mod corpus;
 mod coverage;
 mod files;
@@ -12,6 +11,7 @@ mod html;
 mod json;
 mod junit;
 mod lcov;
+mod limits;
 mod lines;
 mod replay;
 mod reverts;
@@ -23,10 +23,10 @@ use std::sync::Arc;
 use alloy_primitives::I256;
 use rayon::prelude::*;
 
-pub use self::brake::Brake;
 pub use self::corpus::{CorpusDiff, CorpusStats, Removal};
 pub use self::files::{check_paths, drop_unwritable_coverage};
 pub(crate) use self::foundry::literals::string as string_literal;
+pub use self::limits::{ReplayLimits, SLOW_CALL};
 use self::replay::Replay;
 pub use self::replay::{deployment_trace, sequence_trace};
 use self::reverts::FunctionReport;
@@ -34,15 +34,15 @@ pub use self::text::{found_text, test_heading};
 use crate::campaign::Results;
 use crate::harness::{Harness, Test};
 use crate::locate::Atlas;
-use crate::providers::{Reproducer, TestResult};
 use crate::sequence::Step;
+use crate::triage::{Reproducer, TestResult};
 
 /// A run's results, with the locations and traces that replays add to them.
 pub struct Report<'a> {
     results: &'a Results,
     /// `None` if no harness was deployed. The suites of a run share their build.
     atlas: Option<Arc<Atlas>>,
-    brake: Arc<Brake>,
+    limits: ReplayLimits,
     tests: Vec<TestReport<'a>>,
     functions: Vec<FunctionReport<'a>>,
 }
@@ -58,37 +58,40 @@ impl<'a> Report<'a> {
     /// Replays the failures, the optima and the commonest reverts. One that cannot be replayed
     /// only lacks its location and trace.
     pub fn new(results: &'a Results) -> Self {
-        Self::with_brake(results, Arc::default())
+        Self::with_limits(results, ReplayLimits::default())
     }
 
-    /// The same, but `brake` can end these replays, and those that measure coverage.
-    pub fn with_brake(results: &'a Results, brake: Arc<Brake>) -> Self {
+    /// Like [`Self::new`], with `limits` on these replays and on those that measure coverage.
+    pub(crate) fn with_limits(results: &'a Results, limits: ReplayLimits) -> Self {
         let Some(first) = results.suites.first() else {
-            return Self { results, atlas: None, brake, tests: Vec::new(), functions: Vec::new() };
+            return Self { results, atlas: None, limits, tests: Vec::new(), functions: Vec::new() };
         };
         let atlas = Atlas::new(&first.harness.build);
         let tests = results.suites.par_iter().flat_map(|suite| {
             suite
                 .tests
                 .par_iter()
-                .map(|result| TestReport::new(&atlas, &brake, &suite.harness, result))
+                .map(|result| TestReport::new(&atlas, &limits, &suite.harness, result))
         });
         // Failures go first, so that a slow revert cannot cost them their traces.
         let tests = tests.collect();
-        let functions = reverts::explain(&atlas, &brake, results);
-        Self { results, atlas: Some(atlas), brake, tests, functions }
+        let functions = reverts::explain(&atlas, &limits, results);
+        Self { results, atlas: Some(atlas), limits, tests, functions }
     }
 }
 
 impl<'a> TestReport<'a> {
     fn new(
         atlas: &Arc<Atlas>,
-        brake: &Brake,
+        limits: &ReplayLimits,
         harness: &'a Arc<Harness>,
         result: &'a TestResult,
     ) -> Self {
-        let replay = |steps, way| Replay::new(atlas, brake, harness, steps, Some(result.test), way);
-        let failures = result.failures.iter().map(|it| (it, replay(&it.sequence, Some(it.way))));
+        let replay = |steps, signature| {
+            Replay::new(atlas, limits, harness, steps, Some(result.test), signature)
+        };
+        let failures =
+            result.failures.iter().map(|it| (it, replay(&it.sequence, Some(it.signature))));
         let best =
             result.best.as_ref().map(|(value, steps)| (*value, &steps[..], replay(steps, None)));
         Self { harness, result, failures: failures.collect(), best }

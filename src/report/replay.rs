@@ -6,7 +6,7 @@ use alloy_primitives::{Address, B256, Bytes};
 use anyhow::Result;
 use itertools::Itertools;
 
-use super::brake::Brake;
+use super::limits::ReplayLimits;
 use super::lines::{Lines, Tone};
 use super::text::kind_name;
 use super::trace::Printer;
@@ -14,10 +14,11 @@ use crate::chain::{
     CHEATCODE_ADDRESS, CallTrace, Chain, Recording, Status, TracedCall, describe_cheatcode,
     instructions,
 };
+use crate::executor::{Executor, ExecutorFactory};
 use crate::harness::{DeployError, Harness, Rule, SetupStep, TestId, TestKind};
 use crate::locate::atlas::{Atlas, Place, program};
 use crate::locate::blame;
-use crate::providers::{Cause, End, Runner, Way};
+use crate::providers::{Cause, FailureSignature, SequenceEnd};
 use crate::sequence::{Arguments, Step, step_text, value_text};
 
 const TSTORE: u8 = 0x5d;
@@ -48,8 +49,8 @@ pub(super) struct Ending {
     pub event: Option<B256>,
 }
 
-/// A runner for replays. Custom tests are left out, since their providers are not at hand.
-pub(super) fn runner(brake: &Brake, harness: &Arc<Harness>) -> Result<Runner> {
+/// An executor for replays. Custom tests are left out, since their providers are not at hand.
+pub(super) fn executor(limits: &ReplayLimits, harness: &Arc<Harness>) -> Result<Executor> {
     let mut harness = harness.clone();
     if harness.tests.iter().any(|test| test.rule == Rule::Custom) {
         let tests = Arc::make_mut(&mut harness).tests.iter_mut();
@@ -57,7 +58,7 @@ pub(super) fn runner(brake: &Brake, harness: &Arc<Harness>) -> Result<Runner> {
             (test.rule, test.function) = (Rule::Holds, None);
         }
     }
-    Runner::new(harness, brake.interrupt.clone(), &[]).map(Runner::without_lines)
+    ExecutorFactory::new(harness, &[]).without_lines().start(&limits.token)
 }
 
 /// The steps of `sequence` with their traces, then the trace of `test` in the final state, as
@@ -65,12 +66,12 @@ pub(super) fn runner(brake: &Brake, harness: &Arc<Harness>) -> Result<Runner> {
 pub fn sequence_trace(
     harness: &Arc<Harness>,
     sequence: &[Step],
-    test: Option<(TestId, Option<Way>)>,
-    brake: Arc<Brake>,
+    test: Option<(TestId, Option<FailureSignature>)>,
+    limits: ReplayLimits,
 ) -> String {
-    let (test, way) = test.unzip();
+    let (test, signature) = test.unzip();
     let atlas = Atlas::new(&harness.build);
-    let replay = Replay::new(&atlas, &brake, harness, sequence, test, way.flatten());
+    let replay = Replay::new(&atlas, &limits, harness, sequence, test, signature.flatten());
     let mut lines = replay.place_lines();
     lines.append(&replay.sequence);
     lines.append(&replay.traces);
@@ -101,12 +102,12 @@ pub fn deployment_trace(error: &anyhow::Error) -> Option<String> {
 /// Runs the deployment again, and hands `visit` the chain after each step.
 pub(super) fn redeploy(
     atlas: &Arc<Atlas>,
-    brake: &Brake,
+    limits: &ReplayLimits,
     harness: &Harness,
     recording: Recording,
     mut visit: impl FnMut(&SetupStep, &mut Chain),
 ) -> Result<()> {
-    let mut chain = harness.build.new_chain(&harness.settings, brake.interrupt.clone())?;
+    let mut chain = harness.build.new_chain(&harness.settings, limits.token.flag())?;
     chain.start_tracing(atlas.clone(), recording);
     for step in harness.setup.iter() {
         step.apply(&mut chain, &harness.settings)?;
@@ -128,13 +129,13 @@ fn calls(trace: &CallTrace) -> impl Iterator<Item = &TracedCall> {
 impl Replay {
     pub fn new(
         atlas: &Arc<Atlas>,
-        brake: &Brake,
+        limits: &ReplayLimits,
         harness: &Arc<Harness>,
         steps: &[Step],
         test: Option<TestId>,
-        way: Option<Way>,
+        signature: Option<FailureSignature>,
     ) -> Self {
-        Self::run(atlas, brake, harness, steps, test, way).unwrap_or_else(|error| {
+        Self::run(atlas, limits, harness, steps, test, signature).unwrap_or_else(|error| {
             let mut replay = Self::default();
             replay.sequence.push(Tone::Heading, "[Call Sequence]");
             for (number, step) in (1..).zip(steps) {
@@ -148,23 +149,23 @@ impl Replay {
 
     fn run(
         atlas: &Arc<Atlas>,
-        brake: &Brake,
+        limits: &ReplayLimits,
         harness: &Arc<Harness>,
         steps: &[Step],
         test: Option<TestId>,
-        way: Option<Way>,
+        signature: Option<FailureSignature>,
     ) -> Result<Self> {
-        let (mut replay, mut runner) = (Self::default(), runner(brake, harness)?);
+        let (mut replay, mut executor) = (Self::default(), executor(limits, harness)?);
         let traces_all = harness.settings.output.trace_verbosity >= 2;
-        runner.chain().start_tracing(atlas.clone(), Recording::Calls);
+        executor.chain().start_tracing(atlas.clone(), Recording::Calls);
         replay.sequence.push(Tone::Heading, "[Call Sequence]");
         if steps.is_empty() {
             replay.sequence.push(Tone::Faint, "(no calls: the state after deployment)");
         }
         let mut trace = CallTrace::default();
         for (number, step) in (1..).zip(steps) {
-            brake.timed(|| runner.execute(step))?;
-            let chain = runner.chain();
+            limits.timed(|| executor.execute(step))?;
+            let chain = executor.chain();
             trace = chain.take_trace();
             replay
                 .sequence
@@ -180,16 +181,16 @@ impl Replay {
             test.kind != TestKind::Assertion && test.function.is_some()
         });
         if let Some(test) = evaluated {
-            runner.focus(Some(test), None);
-            brake.timed(|| runner.check())?;
-            brake.timed(|| runner.finish(End::FullRun))?;
-            trace = runner.chain().take_trace();
+            executor.filter().focus(Some(test), None);
+            limits.timed(|| executor.check())?;
+            limits.timed(|| executor.finish(SequenceEnd::FullRun))?;
+            trace = executor.chain().take_trace();
             let heading =
                 format!("[{} Test Execution Trace]", kind_name(harness.tests[test.0].kind));
-            replay.note(atlas, harness, runner.chain(), &trace, Some(heading));
+            replay.note(atlas, harness, executor.chain(), &trace, Some(heading));
         }
-        if let Some(way) = way {
-            replay.find_failure(atlas, harness, &trace, way.cause);
+        if let Some(signature) = signature {
+            replay.find_failure(atlas, harness, &trace, signature.cause);
             let function = test.and_then(|test| harness.tests[test.0].function);
             let function = function.map(|function| &harness.build.catalog[function]);
             replay.place =

@@ -7,14 +7,15 @@ use itertools::Itertools;
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
-use super::{Brake, replay};
-use crate::campaign::{FunctionStats, Results, RevertStats};
+use super::{ReplayLimits, replay};
+use crate::campaign::Results;
 use crate::chain::{Recording, Status};
+use crate::executor::Executor;
 use crate::harness::{Build, Harness, error_message, panic_code};
 use crate::locate::atlas::{Atlas, Place};
 use crate::locate::blame;
-use crate::providers::Runner;
 use crate::sequence::{Function, Step};
+use crate::stages::{FunctionStats, RevertStats};
 
 /// How many of a function's reasons are located and shown.
 pub(super) const TOP_REASONS: usize = 5;
@@ -43,24 +44,24 @@ impl FunctionReport<'_> {
 /// Every function that was called, sorted by name.
 pub(super) fn explain<'a>(
     atlas: &Arc<Atlas>,
-    brake: &Brake,
+    limits: &ReplayLimits,
     results: &'a Results,
 ) -> Vec<FunctionReport<'a>> {
     let functions = results.suites.par_iter().flat_map(|suite| {
         let harness = &suite.harness;
         suite.functions.par_iter().map_init(
             || None,
-            move |runner, stats| {
+            move |executor, stats| {
                 let function = &harness.build.catalog[stats.function];
                 let mut report = FunctionReport { harness, function, stats, reasons: Vec::new() };
                 // Without files to write, only the summary needs a location.
                 let has_files = harness.settings.output.coverage_dir.is_some();
                 let located = if has_files { TOP_REASONS } else { report.never_succeeded().into() };
                 for (index, reason) in stats.reasons.iter().enumerate() {
-                    let runner = (index < located)
-                        .then(|| runner.get_or_insert_with(|| replay::runner(brake, harness)));
-                    let place = runner.and_then(|runner| {
-                        locate(atlas, brake, runner.as_mut().ok()?, &reason.example)
+                    let executor = (index < located)
+                        .then(|| executor.get_or_insert_with(|| replay::executor(limits, harness)));
+                    let place = executor.and_then(|executor| {
+                        locate(atlas, limits, executor.as_mut().ok()?, &reason.example)
                     });
                     let text = harness.build.ending_text(reason.status, &reason.output);
                     report.reasons.push(Reason { count: reason.count, text, place });
@@ -76,18 +77,18 @@ pub(super) fn explain<'a>(
 
 fn locate(
     atlas: &Arc<Atlas>,
-    brake: &Brake,
-    runner: &mut Runner,
+    limits: &ReplayLimits,
+    executor: &mut Executor,
     example: &[Step],
 ) -> Option<Place> {
     let (last, before) = example.split_last()?;
-    runner.reset();
-    before.iter().try_for_each(|step| brake.timed(|| runner.execute(step)).map(drop)).ok()?;
-    runner.chain().start_tracing(atlas.clone(), Recording::Calls);
-    let executed = brake.timed(|| runner.execute(last));
-    let trace = runner.chain().take_trace();
-    runner.chain().pause_tracing(true);
-    runner.findings();
+    executor.reset();
+    before.iter().try_for_each(|step| limits.timed(|| executor.execute(step)).map(drop)).ok()?;
+    executor.chain().start_tracing(atlas.clone(), Recording::Calls);
+    let executed = limits.timed(|| executor.execute(last));
+    let trace = executor.chain().take_trace();
+    executor.chain().pause_tracing(true);
+    executor.findings();
     executed.ok()?.outcome.filter(|outcome| !outcome.succeeded())?;
     trace.entries.first().and_then(|_| blame::revert(atlas, &trace, 0))
 }

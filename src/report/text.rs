@@ -1,24 +1,21 @@
 //! The results as a terminal shows them. Scripts match Medusa's lines, so those keep their words.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use itertools::Itertools;
 
-use super::brake::Brake;
 use super::files::shown;
+use super::limits::{ReplayLimits, SLOW_CALL};
 use super::lines::{Lines, Tone};
 use super::replay::Replay;
 use super::{Report, TestReport};
 use crate::config::Settings;
 use crate::harness::{Harness, Test, TestId, TestKind};
 use crate::locate::atlas::Atlas;
-use crate::providers::{Reproducer, Verdict};
+use crate::triage::{Reproducer, Verdict};
 
 /// The most functions that the summary names as never having succeeded.
 const MAX_STUCK: usize = 20;
-/// The campaign's clock waits while a failure is shown, so a slower call goes without its location.
-const SLOW_CALL: Duration = Duration::from_millis(300);
 
 pub(super) fn kind_name(kind: TestKind) -> &'static str {
     match kind {
@@ -60,13 +57,12 @@ pub fn test_heading(test: &Test, status: Verdict) -> String {
 
 /// A failure as it is shown while the campaign goes on: styled, and without its traces.
 pub fn found_text(harness: &Arc<Harness>, test: TestId, found: &Reproducer) -> String {
-    let replay = Brake::supervise(
-        |age| age > SLOW_CALL,
-        |brake| {
-            let atlas = Atlas::new(&harness.build);
-            Replay::new(&atlas, &brake, harness, &found.sequence, Some(test), Some(found.way))
-        },
+    let (atlas, limits) = (
+        Atlas::new(&harness.build),
+        ReplayLimits { per_call: Some(SLOW_CALL), ..Default::default() },
     );
+    let replay =
+        Replay::new(&atlas, &limits, harness, &found.sequence, Some(test), Some(found.signature));
     let test = &harness.tests[test.0];
     let mut lines = Lines::default();
     lines.push(Tone::Bad, format!("{} fails: {}", test.name, found.reason));

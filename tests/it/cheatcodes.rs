@@ -34,7 +34,8 @@ fn calldata(signature: &str, arguments: &[u8]) -> Vec<u8> {
 
 impl Suite {
     fn deploy(plan: &Plan) -> Self {
-        let harness = plan.deploy(Arc::default(), &Extensions::default()).unwrap().unwrap();
+        let harness =
+            plan.deploy(&Default::default(), None, &Extensions::default()).unwrap().unwrap();
         let (artifacts, name) = (&harness.build.project.artifacts, plan.name());
         let is_suite =
             |it: &&(Address, usize)| name.split('.').next() == Some(&artifacts[it.1].name);

@@ -75,7 +75,7 @@ fn plans_of(
     let mut plan = |name: String, settings: Settings, scope| {
         let key = format!("{:?}", (&settings.chain, &settings.deploy, settings.calls.gas_price));
         let deployment = deployments.entry(key).or_default().clone();
-        Plan { name, settings, build: build.clone(), scope, deployment, timeout: None }
+        Plan { name, settings, build: build.clone(), scope, deployment }
     };
     let mut groups: Vec<(String, Settings, Vec<FunctionId>)> = Vec::new();
     let mut stateless = Vec::new();

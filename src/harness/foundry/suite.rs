@@ -42,7 +42,7 @@ impl<'a> Suite<'a> {
         watchdog: &'a Watchdog,
     ) -> Self {
         let (address, build, settings) = (deployment.targets[0].0, &plan.build, &plan.settings);
-        let chain = deployment.image.start(watchdog.interrupt.clone());
+        let chain = deployment.image.start(watchdog.token.flag());
         Self { artifact, address, build, settings, deployment, chain, watchdog }
     }
 

@@ -8,10 +8,11 @@ use rayon::prelude::*;
 
 use crate::campaign::SuiteResults;
 use crate::chain::{Recording, RunCounts};
+use crate::executor::{Executor, Position};
 use crate::locate::atlas::Atlas;
-use crate::providers::{End, Position, Runner};
-use crate::report::Brake;
-use crate::report::replay::{redeploy, runner};
+use crate::providers::SequenceEnd;
+use crate::report::ReplayLimits;
+use crate::report::replay::{executor, redeploy};
 use crate::sequence::{Step, compare_steps};
 
 /// The fewest sequences that are worth a task, and the most tasks of a suite. Each task starts a
@@ -29,15 +30,15 @@ fn merge(mut all: RunCounts, more: RunCounts) -> RunCounts {
 
 pub(super) fn runs(
     atlas: &Arc<Atlas>,
-    brake: &Brake,
+    limits: &ReplayLimits,
     suites: &[SuiteResults],
 ) -> Result<RunCounts> {
-    brake.begin_coverage();
+    limits.begin_coverage();
     let deployments =
         suites.iter().unique_by(|suite| Arc::as_ptr(&suite.harness.setup)).collect_vec();
     let deployed = deployments.par_iter().map(|suite| {
         let mut all = RunCounts::default();
-        redeploy(atlas, brake, &suite.harness, Recording::Runs, |_, chain| {
+        redeploy(atlas, limits, &suite.harness, Recording::Runs, |_, chain| {
             all = merge(std::mem::take(&mut all), chain.take_runs());
         })?;
         Ok(all)
@@ -47,7 +48,7 @@ pub(super) fn runs(
         let parts =
             sequences.par_chunks(sequences.len().div_ceil(MAX_TASKS).max(MIN_SEQUENCES_PER_TASK));
         let thorough_gas = THOROUGH_GAS / parts.len() as u64;
-        parts.map(move |part| replay(atlas, brake, suite, part, thorough_gas))
+        parts.map(move |part| replay(atlas, limits, suite, part, thorough_gas))
     });
     deployed.chain(fuzzed).try_reduce(RunCounts::default, |all, more| Ok(merge(all, more)))
 }
@@ -70,47 +71,47 @@ fn sequences(suite: &SuiteResults) -> Vec<&[Step]> {
 
 fn replay(
     atlas: &Arc<Atlas>,
-    brake: &Brake,
+    limits: &ReplayLimits,
     suite: &SuiteResults,
     sequences: &[&[Step]],
     thorough_gas: u64,
 ) -> Result<RunCounts> {
-    let mut runner = runner(brake, &suite.harness)?;
+    let mut executor = executor(limits, &suite.harness)?;
     let mut traced_gas = 0;
-    runner.chain().start_tracing(atlas.clone(), Recording::Runs);
+    executor.chain().start_tracing(atlas.clone(), Recording::Runs);
     let (mut previous, mut positions) = (&[][..], vec![Position::default()]);
     for &sequence in sequences {
         let shared = previous.iter().zip(sequence).take_while(|(a, b)| a == b).count();
         positions.truncate(shared + 1);
-        runner.rewind(positions[shared]);
+        executor.revert_to(positions[shared]);
         for (at, step) in sequence.iter().enumerate().skip(shared) {
             // Each branch that a campaign took is in the last step of some corpus entry.
             let is_known = at + 1 < sequence.len() && !suite.corpus.is_empty();
-            if !(is_known && traced_gas > thorough_gas && skim(brake, &mut runner, step)?) {
-                let outcome = brake.timed(|| runner.execute(step))?.outcome;
+            if !(is_known && traced_gas > thorough_gas && skim(limits, &mut executor, step)?) {
+                let outcome = limits.timed(|| executor.execute(step))?.outcome;
                 traced_gas += outcome.map_or(0, |outcome| outcome.work);
             }
-            positions.push(runner.position());
+            positions.push(executor.position());
         }
         // Only the tests that read something which has changed are evaluated again.
-        brake.timed(|| runner.check())?;
-        brake.timed(|| runner.finish(End::FullRun))?;
-        runner.findings();
+        limits.timed(|| executor.check())?;
+        limits.timed(|| executor.finish(SequenceEnd::FullRun))?;
+        executor.findings();
         previous = sequence;
     }
-    Ok(runner.chain().take_runs())
+    Ok(executor.chain().take_runs())
 }
 
 /// Runs a step without the tracer, which is many times quicker. Declines one that creates a
 /// contract, since no campaign counts the branches of constructors.
-fn skim(brake: &Brake, runner: &mut Runner, step: &Step) -> Result<bool> {
-    let before = runner.position();
-    runner.chain().pause_tracing(true);
-    let executed = brake.timed(|| runner.execute(step))?;
-    runner.chain().pause_tracing(false);
-    let creates = executed.outcome.is_some() && !runner.chain().created().is_empty();
+fn skim(limits: &ReplayLimits, executor: &mut Executor, step: &Step) -> Result<bool> {
+    let before = executor.position();
+    executor.chain().pause_tracing(true);
+    let executed = limits.timed(|| executor.execute(step))?;
+    executor.chain().pause_tracing(false);
+    let creates = executed.outcome.is_some() && !executor.chain().created().is_empty();
     if creates {
-        runner.rewind(before);
+        executor.revert_to(before);
     }
     Ok(!creates)
 }

@@ -41,13 +41,13 @@ struct Evidence {
 /// Replays the suites, and maps what ran to the sources that `exclusions` leave, sorted by path.
 pub(super) fn measure<'a>(
     atlas: &'a std::sync::Arc<Atlas>,
-    brake: &super::Brake,
+    limits: &super::ReplayLimits,
     suites: &[SuiteResults],
     exclusions: &GlobSet,
 ) -> anyhow::Result<Vec<FileCoverage<'a>>> {
     let sources = &atlas.project().sources;
     let outlines: Vec<_> = sources.iter().map(Outline::new).collect();
-    let counts = collect::runs(atlas, brake, suites)?.into_iter();
+    let counts = collect::runs(atlas, limits, suites)?.into_iter();
     let runs = counts.map(|((chart, run), hits)| (chart, (run, hits))).into_group_map();
     let charts = runs.par_iter().map(|(&chart, runs)| witnesses(atlas, &outlines, chart, runs));
     let mut evidence: Vec<_> = sources.iter().map(|_| Evidence::default()).collect();

@@ -21,8 +21,9 @@ use crate::chain::Recording;
 use crate::compile::reproducer_name;
 use crate::config::secrets;
 use crate::corpus::staged;
-use crate::providers::{Cause, Verdict};
+use crate::providers::Cause;
 use crate::sequence::Step;
+use crate::triage::Verdict;
 
 /// Stands for the contract's name until the rest, which that name is a hash of, is known.
 const NAME: &str = "\0";
@@ -38,7 +39,7 @@ pub(super) fn write(report: &Report<'_>, folder: &Path) -> Vec<Result<()>> {
                 let mut pranks = false;
                 let ran = replay::redeploy(
                     atlas,
-                    &report.brake,
+                    &report.limits,
                     harness,
                     Recording::Calls,
                     |_, chain| {
@@ -48,7 +49,7 @@ pub(super) fn write(report: &Report<'_>, folder: &Path) -> Vec<Result<()>> {
                 pranks || ran.is_err()
             });
         for (found, replay) in &test.failures {
-            if matches!(found.way.cause, Cause::Destruction | Cause::Custom) {
+            if matches!(found.signature.cause, Cause::Destruction | Cause::Custom) {
                 warn!("{name} gets no Foundry test, since forge cannot check it");
                 continue;
             }

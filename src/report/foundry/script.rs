@@ -14,10 +14,11 @@ use super::literals::{self, Literals, bytes, string};
 use crate::chain::{CHEATCODE_ADDRESS, Status};
 use crate::config::{Dialect, EvmVersion, secrets};
 use crate::harness::{Creation, Harness, Reverts, Rule, SetupStep, TestKind, error_message};
-use crate::providers::{Cause, Reproducer};
+use crate::providers::Cause;
 use crate::report::TestReport;
 use crate::report::replay::{Ending, Replay};
 use crate::sequence::{Arguments, Call, Delay, Entry, Step};
+use crate::triage::Reproducer;
 
 /// Longer argument lists are written as hex, or solc could run out of stack.
 const MAX_ARGUMENTS: usize = 6;
@@ -277,7 +278,7 @@ impl<'a> Script<'a> {
                 return Ok(());
             }
             (_, Some(Status::Revert))
-                if self.found.way.cause == Cause::Assertion
+                if self.found.signature.cause == Cause::Assertion
                     || !secrets::find(output).is_empty() =>
             {
                 &output[..4.min(output.len())]

@@ -14,10 +14,11 @@ use super::lines::Tone;
 use super::reverts::{FunctionReport, TOP_REASONS};
 use super::text::{badge, kind_name, replay_command, status_name};
 use super::{Report, TestReport};
-use crate::campaign::{Results, Stats};
+use crate::campaign::Results;
 use crate::chain::Hits;
 use crate::locate::Place;
-use crate::providers::Verdict;
+use crate::stages::Stats;
+use crate::triage::Verdict;
 
 #[derive(Template)]
 #[template(path = "page.html", config = "src/report/html/askama.toml")]

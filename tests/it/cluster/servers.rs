@@ -65,7 +65,7 @@ fn a_user_without_the_keys_or_scripts_is_refused() {
 #[test]
 fn each_command_of_the_script_is_tried_at_the_start_and_leaves_no_key() {
     let Some(redis) = Redis::new() else { return };
-    let script = include_str!("../../../src/campaign/cluster/channel.lua");
+    let script = include_str!("../../../src/cluster/channel.lua");
     let calls = Regex::new(r#"call\("(\w+)""#).unwrap();
     let commands = BTreeSet::from_iter(calls.captures_iter(script).map(|it| it[1].to_owned()));
     assert!(commands.contains("TIME"));

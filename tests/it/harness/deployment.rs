@@ -15,15 +15,15 @@ fn deployed(harness: &Harness) -> Vec<&str> {
 
 #[test]
 fn targets_get_their_address_block_balance_and_arguments() {
-    let mut runner = runner(medusa("", OWNED));
-    let addresses = runner.harness().targets.iter().map(|it| it.0).collect_vec();
+    let mut executor = executor(medusa("", OWNED));
+    let addresses = executor.harness().targets.iter().map(|it| it.0).collect_vec();
     let expected = [
         address!("0xA647ff3c36cFab592509E13860ab8c4F28781a66"),
         address!("0x9bafd307270677a3c3654b40f3f43a043b81f284"),
     ];
     assert_eq!(addresses, expected);
-    assert!(tested(runner.harness()).contains(&"Owned.property_wired()"));
-    assert_eq!(failures(&mut runner, &[]), NONE);
+    assert!(tested(executor.harness()).contains(&"Owned.property_wired()"));
+    assert_eq!(failures(&mut executor, &[]), NONE);
 }
 
 #[test]
@@ -49,12 +49,12 @@ prefix: property_";
         (echidna("Linked", pinned), true),
         (echidna("Linked", &format!("{pinned}\ndeployContracts: [['0x1000', Scale]]")), true),
     ] {
-        let mut runner = runner(harness);
-        let harness = runner.harness();
+        let mut executor = executor(harness);
+        let harness = executor.harness();
         assert_eq!(deployed(harness), ["Scale", "Ledger", "Linked"]);
         assert_eq!(harness.deployed[0].0.ends_with(&[0, 0x10, 0]), is_pinned);
         assert_eq!(called(harness), ["Linked.check()"]);
-        assert_eq!(failures(&mut runner, &["check"]), NONE);
+        assert_eq!(failures(&mut executor, &["check"]), NONE);
     }
     let asked =
         medusa("Linked", "testing: {targetFunctionSignatures: ['Scale.triple( uint256 )']}");
@@ -78,8 +78,8 @@ fn a_genesis_contract_lends_its_abi_and_is_not_deployed() {
             "chainConfig: {{genesisStateFile: genesis.json, genesisContractMappings: {{'{at}': Stranger}}}}"
         )
     };
-    let mut runner = runner(medusa("Stranger", &config("0x77")));
-    assert_eq!(failures(&mut runner, &["take"]), ["Stranger.take(): invalid opcode (0xfe)"]);
+    let mut executor = executor(medusa("Stranger", &config("0x77")));
+    assert_eq!(failures(&mut executor, &["take"]), ["Stranger.take(): invalid opcode (0xfe)"]);
     assert_error(
         medusa("Stranger", &config("0x78")),
         "genesisContractMappings: there is no code at",
@@ -90,10 +90,10 @@ fn a_genesis_contract_lends_its_abi_and_is_not_deployed() {
 fn echidna_sets_up_at_its_own_address_and_block() {
     let same = "deployer: '0x00a329c0648769a73afac7f9381e08fb43dbea72'";
     for config in ["testMode: property", same] {
-        let mut runner = runner(echidna("Prepared", config));
-        assert_eq!(tested(runner.harness()), ["Prepared.echidna_ready()"]);
-        assert!(!called(runner.harness()).contains(&"Child.take()".into()));
-        assert_eq!(failures(&mut runner, &[]), NONE);
+        let mut executor = executor(echidna("Prepared", config));
+        assert_eq!(tested(executor.harness()), ["Prepared.echidna_ready()"]);
+        assert!(!called(executor.harness()).contains(&"Child.take()".into()));
+        assert_eq!(failures(&mut executor, &[]), NONE);
     }
     let all = echidna("Prepared", "allContracts: true").unwrap();
     assert!(called(&all).contains(&"Child.take()".into()));
@@ -107,9 +107,9 @@ fn a_hook_adds_a_target() {
         deployer.add_target(address, "Stranger")
     };
     let more = Extensions { setup: vec![Arc::new(hook)], ..Extensions::default() };
-    let mut runner = runner(deploy_with("medusa.yaml", "fuzzing: {}", "Linked", &more));
+    let mut executor = executor(deploy_with("medusa.yaml", "fuzzing: {}", "Linked", &more));
     assert_eq!(
-        failures(&mut runner, &["take"]),
+        failures(&mut executor, &["take"]),
         ["Stranger.take(): panic: assertion failed (0x01)"]
     );
 }

@@ -11,7 +11,7 @@ struct Suites(Vec<Plan>);
 impl Suites {
     fn deploy(&self, name: &str) -> Result<Harness> {
         let plan = self.0.iter().find(|plan| plan.name() == name).expect(name);
-        Ok(plan.deploy(Arc::default(), &Extensions::default())?.unwrap())
+        Ok(plan.deploy(&Default::default(), None, &Extensions::default())?.unwrap())
     }
 }
 
@@ -80,7 +80,7 @@ fn verdicts_follow_forge(suites: &Suites) {
         ),
         ("Proxied", &["ping"], Some("IPing.ping(): panic: assertion failed (0x01)")),
     ] {
-        let found = failures(&mut runner(suites.deploy(plan)), calls);
+        let found = failures(&mut executor(suites.deploy(plan)), calls);
         assert_eq!(found, Vec::from_iter(expected), "{plan} {calls:?}");
     }
 }
@@ -99,7 +99,7 @@ fn getters_choose_handlers_and_senders(suites: &Suites) {
     assert_eq!((listed.senders, listed.any_sender), (vec![Address::with_last_byte(1)], false));
     assert!(listed.when_created.is_empty());
 
-    let mut anyone = runner(suites.deploy("Plain"));
+    let mut anyone = executor(suites.deploy("Plain"));
     let contract = anyone.callables()[0].address;
     assert!(anyone.may_send(Address::repeat_byte(9)));
     for sender in [contract, Address::ZERO, Address::with_last_byte(1)] {

@@ -12,7 +12,7 @@ use anyhow::Result;
 use itertools::Itertools;
 use medusa::internal::config::{Overrides, ProjectFlags, Settings, load_in};
 use medusa::internal::harness::{Build, Extensions, Harness, plan};
-use medusa::internal::providers::{Failure, Finding, Runner};
+use medusa::internal::providers::{Executor, ExecutorFactory, Failure, Finding};
 use medusa::internal::sequence::{Call, Delay, Entry, Step};
 
 use crate::support::{copy_of, solc, write};
@@ -27,7 +27,7 @@ fn deploy_with(file: &str, config: &str, contracts: &str, more: &Extensions) -> 
     let flags = Overrides { target: Some("Cases.sol".into()), project, ..Overrides::default() };
     let mut settings = load_in(folder.path(), &flags)?;
     settings.compile.solc_path = Some(solc());
-    Ok(plan(&settings, &build(&settings))?[0].deploy(Arc::default(), more)?.unwrap())
+    Ok(plan(&settings, &build(&settings))?[0].deploy(&Default::default(), None, more)?.unwrap())
 }
 
 fn build(settings: &Settings) -> Arc<Build> {
@@ -43,8 +43,8 @@ fn echidna(contract: &str, config: &str) -> Result<Harness> {
     deploy_with("echidna.yaml", config, contract, &Extensions::default())
 }
 
-fn runner(harness: Result<Harness>) -> Runner {
-    Runner::new(Arc::new(harness.unwrap()), Arc::default(), &[]).unwrap()
+fn executor(harness: Result<Harness>) -> Executor {
+    ExecutorFactory::new(Arc::new(harness.unwrap()), &[]).start(&Default::default()).unwrap()
 }
 
 #[track_caller]
@@ -65,10 +65,10 @@ fn tested(harness: &Harness) -> Vec<&str> {
 }
 
 /// A call of a function that is callable now, written as its name and numbers: `set 5`.
-fn step(runner: &Runner, text: &str) -> Step {
-    let (harness, mut words) = (runner.harness(), text.split(' '));
+fn step(executor: &Executor, text: &str) -> Step {
+    let (harness, mut words) = (executor.harness(), text.split(' '));
     let (catalog, name) = (&harness.build.catalog, words.next().unwrap());
-    let callable = runner.callables().iter().rfind(|it| catalog[it.function].name == name);
+    let callable = executor.callables().iter().rfind(|it| catalog[it.function].name == name);
     let callable = callable.expect(name);
     let Entry::Selector(selector) = catalog[callable.function].entry else { panic!("{name}") };
     let arguments = words.flat_map(|word| word.parse::<U256>().unwrap().to_be_bytes::<32>());
@@ -83,8 +83,8 @@ fn step(runner: &Runner, text: &str) -> Step {
     })
 }
 
-fn take_failures(runner: &mut Runner) -> Vec<Failure> {
-    let failures = runner.findings().filter_map(|finding| match finding {
+fn take_failures(executor: &mut Executor) -> Vec<Failure> {
+    let failures = executor.findings().filter_map(|finding| match finding {
         Finding::Failure(failure) => Some(failure),
         Finding::Value { .. } => None,
     });
@@ -92,24 +92,24 @@ fn take_failures(runner: &mut Runner) -> Vec<Failure> {
 }
 
 /// Runs calls from the initial state. Returns them, and the failures of the last and after it.
-fn run(runner: &mut Runner, calls: &[&str]) -> (Vec<Step>, Vec<Failure>) {
-    runner.reset();
+fn run(executor: &mut Executor, calls: &[&str]) -> (Vec<Step>, Vec<Failure>) {
+    executor.reset();
     let mut steps = Vec::new();
     for text in calls {
-        take_failures(runner);
-        steps.push(step(runner, text));
-        assert!(runner.execute(steps.last().unwrap()).unwrap().outcome.is_some(), "{text}");
+        take_failures(executor);
+        steps.push(step(executor, text));
+        assert!(executor.execute(steps.last().unwrap()).unwrap().outcome.is_some(), "{text}");
     }
-    runner.standing().unwrap();
-    runner.finish(medusa::internal::providers::End::FullRun).unwrap();
-    (steps, take_failures(runner))
+    executor.check_all().unwrap();
+    executor.finish(medusa::internal::providers::SequenceEnd::FullRun).unwrap();
+    (steps, take_failures(executor))
 }
 
 /// The failures of [`run`], each as `test: reason`.
-fn failures(runner: &mut Runner, calls: &[&str]) -> Vec<String> {
-    let failures = run(runner, calls).1.into_iter();
+fn failures(executor: &mut Executor, calls: &[&str]) -> Vec<String> {
+    let failures = run(executor, calls).1.into_iter();
     failures
-        .map(|it| format!("{}: {}", runner.harness().tests[it.test.0].name, it.reason))
+        .map(|it| format!("{}: {}", executor.harness().tests[it.test.0].name, it.reason))
         .collect()
 }
 

@@ -3,21 +3,22 @@
 use alloy_primitives::{Address, I256};
 use medusa::internal::harness::{TestId, TestKind};
 use medusa::internal::providers::{
-    Confirmation, Context, CustomTest, Provider, Way, confirm, confirm_value,
+    Confirmation, Context, CustomTest, ExecutorFactory, FailureSignature, Provider, confirm,
+    confirm_value,
 };
 
 use super::*;
 
 const ALL_CONTRACTS: &str = "testing: {testAllContracts: true}";
 
-fn way(runner: &mut Runner, call: &str) -> Way {
-    run(runner, &[call]).1[0].way
+fn signature(executor: &mut Executor, call: &str) -> FailureSignature {
+    run(executor, &[call]).1[0].signature
 }
 
 #[test]
 fn medusa_counts_its_own_signals() {
     let config = "testing: {assertionTesting: {panicCodeConfig: {failOnDivideByZero: true}}}";
-    let mut runner = runner(medusa("Signals", config));
+    let mut executor = executor(medusa("Signals", config));
     for (call, expected) in [
         ("twoSites 1", None),
         ("twoSites 10", Some("twoSites(uint256): panic: assertion failed (0x01)")),
@@ -31,7 +32,7 @@ fn medusa_counts_its_own_signals() {
         ("set 8", Some("echidna_low(): reverted: level 8")),
     ] {
         let expected = Vec::from_iter(expected.map(|it| format!("Signals.{it}")));
-        assert_eq!(failures(&mut runner, &[call]), expected, "{call}");
+        assert_eq!(failures(&mut executor, &[call]), expected, "{call}");
     }
 }
 
@@ -41,7 +42,7 @@ fn each_echidna_mode_counts_its_own_signals() {
         [function, "AssertionFailed(..)"]
             .map(|it| format!("Signals.{it}: AssertionFailed({text:?})"))
     };
-    let mut assertion = runner(echidna("Signals", "testMode: assertion"));
+    let mut assertion = executor(echidna("Signals", "testMode: assertion"));
     assert_eq!(failures(&mut assertion, &["announce 2"]), event("announce(uint256)", "12"));
     assert_eq!(failures(&mut assertion, &["both"]), event("both()", "both"));
     assert_eq!(
@@ -50,17 +51,17 @@ fn each_echidna_mode_counts_its_own_signals() {
     );
     assert_eq!(failures(&mut assertion, &["set 5", "add 1"]), NONE);
 
-    let mut overflow = runner(echidna("Signals", "testMode: overflow\ntestDestruction: true"));
+    let mut overflow = executor(echidna("Signals", "testMode: overflow\ntestDestruction: true"));
     let expected =
         "Signals.Integer (over/under)flow: panic: arithmetic overflow or underflow (0x11)";
     assert_eq!(failures(&mut overflow, &["add 1"]), [expected]);
     assert_eq!(failures(&mut overflow, &["halt"]), NONE);
     assert_eq!(failures(&mut overflow, &["leave"]).len(), 2);
 
-    let mut early = runner(echidna("Prepared", "testMode: assertion"));
+    let mut early = executor(echidna("Prepared", "testMode: assertion"));
     assert_eq!(failures(&mut early, &[]), ["Prepared.AssertionFailed(..): AssertionFailed()"]);
 
-    let mut foundry = runner(echidna("Prepared", "testMode: foundry"));
+    let mut foundry = executor(echidna("Prepared", "testMode: foundry"));
     assert!(tested(foundry.harness()).contains(&"Prepared.invariant_ready()"));
     assert_eq!(failures(&mut foundry, &["step 5"]), NONE);
     assert_eq!(failures(&mut foundry, &["test_small 5"]).len(), 1);
@@ -68,8 +69,8 @@ fn each_echidna_mode_counts_its_own_signals() {
 
 #[test]
 fn ways_differ_by_site_and_constant_text_only() {
-    let mut medusa = runner(medusa("Signals", ""));
-    let mut echidna = runner(echidna("Signals", "testMode: assertion"));
+    let mut medusa = executor(medusa("Signals", ""));
+    let mut echidna = executor(echidna("Signals", "testMode: assertion"));
     for (a, b, same) in [
         ("twoSites 10", "twoSites 11", true),
         ("twoSites 10", "twoSites 100", false),
@@ -77,97 +78,98 @@ fn ways_differ_by_site_and_constant_text_only() {
         ("set 7", "set 8", true),
         ("set 7", "set 5", false),
     ] {
-        assert_eq!(way(&mut medusa, a) == way(&mut medusa, b), same, "{a}, {b}");
+        assert_eq!(signature(&mut medusa, a) == signature(&mut medusa, b), same, "{a}, {b}");
     }
-    assert_ne!(way(&mut echidna, "announce 0"), way(&mut echidna, "announce 1"));
-    assert_eq!(way(&mut echidna, "announce 0"), way(&mut echidna, "announce 2"));
+    assert_ne!(signature(&mut echidna, "announce 0"), signature(&mut echidna, "announce 1"));
+    assert_eq!(signature(&mut echidna, "announce 0"), signature(&mut echidna, "announce 2"));
 }
 
 #[test]
 fn a_muted_failure_hides_no_other_and_can_be_sought() {
-    let mut runner = runner(medusa("Signals", ""));
-    let failure = run(&mut runner, &["set 5"]).1.remove(0);
-    runner.check().unwrap();
-    assert_eq!(runner.findings().len(), 0, "nothing has changed");
-    runner.standing().unwrap();
-    assert_eq!(take_failures(&mut runner), std::slice::from_ref(&failure));
+    let mut executor = executor(medusa("Signals", ""));
+    let failure = run(&mut executor, &["set 5"]).1.remove(0);
+    executor.check().unwrap();
+    assert_eq!(executor.findings().len(), 0, "nothing has changed");
+    executor.check_all().unwrap();
+    assert_eq!(take_failures(&mut executor), std::slice::from_ref(&failure));
 
-    runner.mute(failure.test, failure.way);
-    assert_eq!(failures(&mut runner, &["set 5"]), NONE);
-    assert_eq!(failures(&mut runner, &["set 7"]).len(), 1);
-    runner.focus(Some(failure.test), Some(failure.way));
-    assert_eq!(run(&mut runner, &["set 5"]).1, [failure]);
-    assert_eq!(failures(&mut runner, &["set 3"]), NONE);
+    executor.filter().mute(failure.test, failure.signature);
+    assert_eq!(failures(&mut executor, &["set 5"]), NONE);
+    assert_eq!(failures(&mut executor, &["set 7"]).len(), 1);
+    executor.filter().focus(Some(failure.test), Some(failure.signature));
+    assert_eq!(run(&mut executor, &["set 5"]).1, [failure]);
+    assert_eq!(failures(&mut executor, &["set 3"]), NONE);
 }
 
 #[test]
 fn an_optimization_test_gives_each_state_a_value() {
-    let mut runner = runner(medusa("Signals", ""));
-    let steps = run(&mut runner, &["set 2", "twoSites 0"]).0;
-    let findings = runner.replay(&steps, medusa::internal::providers::End::FullRun).unwrap();
+    let mut executor = executor(medusa("Signals", ""));
+    let steps = run(&mut executor, &["set 2", "twoSites 0"]).0;
+    let findings =
+        executor.replay(&steps, medusa::internal::providers::SequenceEnd::FullRun).unwrap();
     let Finding::Value { test, .. } = findings[0].1 else { panic!("{findings:?}") };
     let value = |value: i8| Finding::Value { test, value: I256::unchecked_from(value) };
     assert_eq!(findings, [(0, value(0)), (1, value(-2)), (2, value(-2))]);
-    assert_eq!(confirm_value(&runner, test, &steps).unwrap(), Some(I256::unchecked_from(-2)));
+    assert_eq!(confirm_value(&executor, test, &steps).unwrap(), Some(I256::unchecked_from(-2)));
 }
 
 #[test]
 fn created_contracts_are_tested_until_they_are_rewound() {
-    let mut runner = runner(medusa("Factory", ALL_CONTRACTS));
-    assert_eq!(tested(runner.harness()), ["Factory.child()", "Factory.stranger()"]);
+    let mut executor = executor(medusa("Factory", ALL_CONTRACTS));
+    assert_eq!(tested(executor.harness()), ["Factory.child()", "Factory.stranger()"]);
     let expected =
         ["Child.take(): panic: assertion failed (0x01)", "Child.property_shut(): returned false"];
-    assert_eq!(failures(&mut runner, &["child", "unlock", "take"]), expected);
+    assert_eq!(failures(&mut executor, &["child", "unlock", "take"]), expected);
 
-    let (take, state) = (step(&runner, "take"), runner.state_at(runner.position()));
-    let mut other = runner.fresh().unwrap();
+    let (take, state) = (step(&executor, "take"), executor.snapshot_at(executor.position()));
+    let mut other = executor.fresh().unwrap();
     other.restore(&state);
-    assert_eq!(other.callables(), runner.callables());
+    assert_eq!(other.callables(), executor.callables());
     other.execute(&take).unwrap();
     assert_eq!(take_failures(&mut other).len(), 1);
 
     // The same address is now empty, or holds another contract with that selector.
     for prefix in [&[][..], &["stranger"]] {
-        run(&mut runner, prefix);
-        assert_eq!(runner.execute(&take).unwrap().outcome, None);
-        assert_eq!(take_failures(&mut runner), []);
+        run(&mut executor, prefix);
+        assert_eq!(executor.execute(&take).unwrap().outcome, None);
+        assert_eq!(take_failures(&mut executor), []);
     }
 }
 
 #[test]
 fn replaced_code_keeps_its_tests_and_unlisted_senders_make_no_call() {
-    let mut runner = runner(medusa("Signals", ""));
-    let mut halt = step(&runner, "halt");
+    let mut executor = executor(medusa("Signals", ""));
+    let mut halt = step(&executor, "halt");
     let target = halt.call().unwrap().target;
-    runner.chain().set_code(target, &[0xfe]);
-    runner.execute(&halt).unwrap();
-    runner.check().unwrap();
-    let failures = take_failures(&mut runner);
+    executor.chain().set_code(target, &[0xfe]);
+    executor.execute(&halt).unwrap();
+    executor.check().unwrap();
+    let failures = take_failures(&mut executor);
     assert_eq!(failures.len(), 2, "the call and the property fail: {failures:?}");
     assert!(failures.iter().all(|it| it.reason.contains(&target.to_string())), "{failures:?}");
 
-    runner.reset();
+    executor.reset();
     halt.call_mut().unwrap().sender = Address::repeat_byte(9);
-    assert_eq!(runner.execute(&halt).unwrap().outcome, None);
+    assert_eq!(executor.execute(&halt).unwrap().outcome, None);
 }
 
 #[test]
 fn confirmation_tells_real_failures_from_a_lack_of_gas() {
-    let mut runner = runner(medusa("Hungry Stranger", "transactionGasLimit: 2000000"));
+    let mut executor = executor(medusa("Hungry Stranger", "transactionGasLimit: 2000000"));
     let mut confirmed = |calls: &[&str]| {
-        let (steps, failures) = run(&mut runner, calls);
-        confirm(&runner, &failures[0], &steps).unwrap()
+        let (steps, failures) = run(&mut executor, calls);
+        confirm(&executor, &failures[0], &steps).unwrap()
     };
     for calls in [&["take"][..], &["rationed"], &["burn 100000", "take"]] {
         assert!(matches!(confirmed(calls), Confirmation::Confirmed(_)), "{calls:?}");
     }
     for calls in [&["attempt 100000"][..], &["note 100000", "burn 1"]] {
-        let Confirmation::Starved(advice) = confirmed(calls) else { panic!("{calls:?}") };
+        let Confirmation::OutOfGas(advice) = confirmed(calls) else { panic!("{calls:?}") };
         assert!(advice.contains("raise transactionGasLimit, which is 2000000"), "{advice}");
     }
-    let failure = run(&mut runner, &["take"]).1.remove(0);
+    let failure = run(&mut executor, &["take"]).1.remove(0);
     assert_eq!(
-        confirm(&runner, &failure, &[]).unwrap(),
+        confirm(&executor, &failure, &[]).unwrap(),
         Confirmation::Vanished { volatile: false }
     );
 }
@@ -192,13 +194,14 @@ fn a_custom_test_is_judged_and_confirmed_like_any_other() {
     });
     let more = Extensions { tests: vec![(test.name.clone(), test.kind)], ..Extensions::default() };
     let harness = deploy_with("medusa.yaml", "fuzzing: {}", "Signals", &more).unwrap();
-    let mut runner = Runner::new(Arc::new(harness), Arc::default(), &[test]).unwrap();
-    assert_eq!(failures(&mut runner, &["set 0"]), NONE);
-    assert_eq!(failures(&mut runner, &["set 2"]), ["steady: the level moved: 2"]);
-    let (steps, found) = run(&mut runner, &["set 1"]);
-    assert_eq!(found[0].way, way(&mut runner, "set 2"));
+    let mut executor =
+        ExecutorFactory::new(Arc::new(harness), &[test]).start(&Default::default()).unwrap();
+    assert_eq!(failures(&mut executor, &["set 0"]), NONE);
+    assert_eq!(failures(&mut executor, &["set 2"]), ["steady: the level moved: 2"]);
+    let (steps, found) = run(&mut executor, &["set 1"]);
+    assert_eq!(found[0].signature, signature(&mut executor, "set 2"));
     assert_eq!(
-        confirm(&runner, &found[0], &steps).unwrap(),
+        confirm(&executor, &found[0], &steps).unwrap(),
         Confirmation::Confirmed(found[0].clone())
     );
 }

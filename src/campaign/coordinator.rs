@@ -1,0 +1,273 @@
+//! Runs one harness's campaign. The calling thread starts the workers, saves what they find,
+//! emits events, and gathers the results.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::mpsc::{self, Receiver};
+use std::time::{Duration, Instant};
+
+use anyhow::{Error, Result, anyhow};
+
+use super::archive::Archive;
+use super::shared::{Campaign, Message, Shared, Work};
+use super::{Event, Progress, Results, SuiteResults, worker};
+use crate::cluster::{self, Server};
+use crate::corpus::CorpusDirectory;
+use crate::executor::ExecutorFactory;
+use crate::harness::{NOTHING_TO_CALL, TestId, unless_interrupted};
+use crate::stages::{FunctionCounters, Stats, full_run};
+use crate::triage::{TestState, Update, Verdict};
+
+const TICK: Duration = Duration::from_millis(100);
+/// With fewer calls than this, it may be chance that `vm.assume` discarded them all.
+const MANY_DISCARDS: u64 = 100;
+
+/// Passes an event to the subscribers.
+pub(super) type Emit<'a> = &'a mut dyn FnMut(Event<'_>) -> Result<()>;
+
+struct Coordinator<'a> {
+    shared: &'a Shared<'a>,
+    archive: Archive<'a>,
+    functions: FunctionCounters,
+    /// By test: whether any worker evaluated it.
+    evaluated: Vec<bool>,
+    growth: Vec<(f64, u64)>,
+    errors: Vec<Error>,
+    emit: Emit<'a>,
+}
+
+impl Campaign<'_> {
+    /// Fuzzes to the end, and adds the campaign's results, errors and warnings to `results`.
+    pub fn fuzz(
+        self,
+        directory: Option<CorpusDirectory>,
+        server: Option<&Server>,
+        emit: Emit<'_>,
+        results: &mut Results,
+    ) -> Result<()> {
+        self.run(directory, server, None, emit, results)
+    }
+
+    /// Like [`Self::fuzz`], but runs `work` in place of the only worker.
+    pub fn run_instead(self, work: &Work, results: &mut Results) -> Result<()> {
+        self.run(None, None, Some(work), &mut |_| Ok(()), results)
+    }
+
+    fn run(
+        self,
+        directory: Option<CorpusDirectory>,
+        server: Option<&Server>,
+        instead: Option<&Work>,
+        emit: Emit<'_>,
+        results: &mut Results,
+    ) -> Result<()> {
+        let harness = self.harness.clone();
+        let workers = harness.settings.campaign.workers;
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(workers);
+        let pool = pool.thread_name(|index| format!("worker-{index}")).build()?;
+        // Reading a large corpus takes none of the timeout.
+        let mut archive = Archive::new(&harness, directory);
+        let saved = archive
+            .load(&ExecutorFactory::new(harness.clone(), &self.hooks.tests), &self.stopper.first);
+        let (messages, inbox) = mpsc::channel();
+        let (exchange, notes) = server.map(|_| mpsc::channel()).unzip();
+        let shared = &Shared::new(self, messages, exchange);
+        let corpus = &shared.triage.corpus;
+        saved.iter().filter(|it| it.is_coverage).for_each(|it| corpus.count(&it.steps));
+        corpus.import(
+            &harness.settings.calls,
+            saved.into_iter().map(|it| (it.end, it.steps)).collect(),
+        );
+        let mut coordinator = Coordinator {
+            shared,
+            archive,
+            functions: FunctionCounters::new(&harness.build.catalog),
+            evaluated: vec![false; harness.tests.len()],
+            growth: Vec::new(),
+            errors: Vec::new(),
+            emit,
+        };
+        coordinator.emit(Event::SuiteStarted(&harness));
+        std::thread::scope(|scope| {
+            if let Some((server, notes)) = server.zip(notes) {
+                let node =
+                    cluster::Node::joining(&shared.triage, &shared.totals, &shared.fuzzing_workers);
+                scope.spawn(move || {
+                    if let Err(error) = unless_interrupted(|| cluster::run(server, node, notes)) {
+                        shared.send(Message::Error(error));
+                    }
+                    shared.send(Message::ExchangeEnded);
+                });
+            }
+            pool.in_place_scope(|scope| {
+                scope.spawn_broadcast(|_, thread| worker::run(thread.index(), shared, instead));
+                coordinator.serve(&inbox, workers + usize::from(server.is_some()));
+            });
+        });
+        coordinator.close(instead.is_none(), results);
+        Ok(())
+    }
+}
+
+impl Coordinator<'_> {
+    fn emit(&mut self, event: Event<'_>) {
+        if let Err(error) = (self.emit)(event) {
+            self.fail(error);
+        }
+    }
+
+    fn fail(&mut self, error: Error) {
+        self.shared.triage.phases.fuzzing.cancel();
+        // Every worker may meet the same fault.
+        if self.errors.iter().all(|known| format!("{known:#}") != format!("{error:#}")) {
+            self.errors.push(error);
+        }
+    }
+
+    /// Handles messages until the last of the other `threads` has ended.
+    fn serve(&mut self, inbox: &Receiver<Message>, mut threads: usize) {
+        let (shared, mut next_tick) = (self.shared, Instant::now() + TICK);
+        while threads > 0 {
+            shared.totals.millis.store(shared.triage.started.elapsed().as_millis() as u64, Relaxed);
+            if let Ok(message) =
+                inbox.recv_timeout(next_tick.saturating_duration_since(Instant::now()))
+            {
+                threads -= usize::from(matches!(
+                    message,
+                    Message::WorkerDestroyed(..) | Message::ExchangeEnded
+                ));
+                self.handle(message);
+            }
+            let branches = shared.totals.stats().branches;
+            if branches > self.growth.last().map_or(0, |&(_, known)| known) {
+                self.growth.push((shared.triage.started.elapsed().as_secs_f64(), branches));
+                self.emit(Event::NewCoverage { branches });
+            }
+            if next_tick <= Instant::now() {
+                next_tick = Instant::now() + TICK;
+                self.emit(Event::Progress(&self.progress()));
+            }
+        }
+    }
+
+    fn handle(&mut self, message: Message) {
+        match message {
+            Message::WorkerCreated(index) => self.emit(Event::WorkerCreated(index)),
+            Message::WorkerDestroyed(index, summary) => {
+                self.functions.merge(summary.functions);
+                self.evaluated.iter_mut().zip(summary.evaluated).for_each(|(any, own)| *any |= own);
+                self.emit(Event::WorkerDestroyed(index));
+            }
+            Message::Found(input) => {
+                let steps = input.steps();
+                self.shared.triage.corpus.count(&steps);
+                self.archive.save_sequence(&steps);
+            }
+            Message::Test(test, update) => self.save_and_announce(test, update),
+            Message::Error(error) => self.fail(error),
+            Message::ExchangeEnded => {}
+        }
+    }
+
+    fn save_and_announce(&mut self, test: TestId, update: Update) {
+        let (state, mut found) = match update {
+            Update::Found(found) => (TestState::Large(0), found),
+            Update::Shrunk(it) | Update::Shortened(it) => {
+                (TestState::Solved { minimal: it.minimal }, it)
+            }
+            Update::Optimum(_, steps) => {
+                return drop(self.archive.save_failure(test, None, &steps));
+            }
+        };
+        found.file = self.archive.save_failure(test, Some(found.signature), &found.sequence);
+        let harness = &self.shared.campaign.harness;
+        self.emit(Event::TestChanged { harness, test, state: &state, reproducer: Some(&found) });
+    }
+
+    fn stats(&self) -> Stats {
+        let shared = self.shared;
+        let elapsed = match shared.fuzzing_workers.load(Relaxed) {
+            0 => Duration::from_micros(shared.fuzzing_micros.load(Relaxed)),
+            _ => shared.triage.started.elapsed(),
+        };
+        Stats {
+            seconds: elapsed.as_secs_f64(),
+            corpus: shared.triage.corpus.size(),
+            ..shared.totals.stats()
+        }
+    }
+
+    fn progress(&self) -> Progress {
+        let Shared { campaign, triage, totals, .. } = self.shared;
+        let elapsed = triage.started.elapsed();
+        let last_branch = Duration::from_secs_f64(self.growth.last().map_or(0.0, |&(at, _)| at));
+        Progress {
+            suite: campaign.harness.name.clone(),
+            elapsed,
+            stats: self.stats(),
+            sequences: totals.sequences(),
+            since_new_branch: elapsed.saturating_sub(last_branch),
+            test_limit: campaign.call_limit,
+            timeout: campaign.timeout,
+            states: triage.registry.states(),
+        }
+    }
+
+    /// Why the campaign's `calls` tested nothing, if that is so.
+    fn idleness(&self, calls: u64) -> Option<Error> {
+        let Campaign { harness, stopper, .. } = &self.shared.campaign;
+        let name = &harness.name;
+        Some(match calls {
+            0 if harness.needs_no_calls() => return None,
+            0 if harness.callables.is_empty() => anyhow!(NOTHING_TO_CALL),
+            0 if stopper.is_stopped() => {
+                anyhow!("no call to {name} was completed before it was interrupted")
+            }
+            0 => anyhow!("no call to {name} was completed before its time ran out"),
+            MANY_DISCARDS.. if calls == self.functions.discards => anyhow!(
+                "vm.assume discarded all {calls} calls to {name}; clamp the arguments instead, or \
+                 allow more calls"
+            ),
+            _ => return None,
+        })
+    }
+
+    fn close(mut self, fuzzed: bool, results: &mut Results) {
+        let (Shared { campaign, triage, .. }, stats) = (self.shared, self.stats());
+        let harness = &campaign.harness;
+        if fuzzed && self.errors.is_empty() && !triage.registry.any_failed() {
+            self.errors.extend(self.idleness(stats.calls));
+            for (test, reason) in full_run::unjudged(harness, &self.evaluated, campaign.call_limit)
+            {
+                triage.registry.doubt(test, reason, None);
+            }
+        }
+        let mut tests = triage.registry.results(&self.evaluated, self.errors.first());
+        for result in &mut tests {
+            self.archive.name_files(result);
+            let state = match (result.status, &result.error) {
+                (Verdict::Passed, _) => TestState::Passed,
+                (Verdict::Error, Some(error)) => TestState::Failed(error.clone()),
+                _ => continue,
+            };
+            self.emit(Event::TestChanged {
+                harness,
+                test: result.test,
+                state: &state,
+                reproducer: None,
+            });
+        }
+        let suite = SuiteResults {
+            harness: harness.clone(),
+            tests,
+            stats,
+            functions: std::mem::take(&mut self.functions).into_stats(&harness.build.catalog),
+            corpus: triage.corpus.finds().iter().map(|find| find.input.steps()).collect(),
+            growth: std::mem::take(&mut self.growth),
+        };
+        self.emit(Event::SuiteStopped(&suite));
+        self.archive.warnings(&suite.tests).for_each(|warning| results.warn(warning));
+        results.edges.extend(self.shared.totals.edges.lock().iter());
+        results.errors.append(&mut self.errors);
+        results.suites.push(suite);
+    }
+}

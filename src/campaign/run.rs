@@ -1,0 +1,216 @@
+//! One run: its campaigns in turn, the limits that they share, and the results so far.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, anyhow};
+
+use super::archive::stale_failure;
+use super::shared::Campaign;
+use super::{Event, Fuzzer, Results, Stopper, UnstartedTest};
+use crate::chain::Interrupted;
+use crate::cluster::Server;
+use crate::compile::Declarations;
+use crate::config::Dialect;
+use crate::corpus::CorpusDirectory;
+use crate::harness::{Build, Harness, HookFailed, Plan, TestKind, catch_panic};
+use crate::stages::full_run;
+use crate::triage::Verdict;
+
+const INTERRUPTED: &str = "the run was interrupted";
+/// The time that a campaign gets however many others wait, while a tenth of what is left covers it.
+const QUICK_CAMPAIGN: Duration = Duration::from_millis(100);
+
+pub(super) type Subscriber<'a> = Box<dyn FnMut(Event<'_>) -> Result<()> + 'a>;
+
+pub(super) struct Run<'a> {
+    fuzzer: Fuzzer<'a>,
+    server: Option<Server>,
+    directory: Option<CorpusDirectory>,
+    results: Results,
+    /// The campaigns that have not ended, the present one included.
+    campaigns_left: usize,
+    /// How long a transaction of a set-up may take. A failed set-up uses some of this up, since
+    /// suites often share an endless `setUp` and must not each wait out the timeout.
+    set_up_timeout: Option<Duration>,
+}
+
+impl<'a> Run<'a> {
+    pub fn start(mut fuzzer: Fuzzer<'a>, server: Option<Server>, campaigns: usize) -> Self {
+        let settings = &fuzzer.settings.campaign;
+        let mut results = Results { seed: settings.seed, ..Results::default() };
+        let (directory, set_up_timeout) =
+            (settings.corpus_dir.clone().map(CorpusDirectory::new), settings.timeout);
+        let starting =
+            emit(&mut fuzzer.subscribers, &fuzzer.stopper, Event::Starting { seed: results.seed });
+        results.errors.extend(starting.err());
+        Self { fuzzer, server, directory, results, campaigns_left: campaigns, set_up_timeout }
+    }
+
+    /// Warns about the saved failures of Foundry suites and tests that the project no longer has.
+    pub fn name_orphaned_failures(&mut self, plans: &[Plan], build: &Build) {
+        let settings = &self.fuzzer.settings;
+        let has_all_plans =
+            settings.dialect == Dialect::Foundry && settings.tests.filter.admits_all();
+        let Some(directory) = self.directory.as_ref().filter(|_| has_all_plans) else { return };
+        let declarations = Declarations::new(settings);
+        for (file, saved) in directory.unclaimed_failures(plans) {
+            let name = saved.harness.unwrap_or_default();
+            if !declarations.has_uncompiled(Plan::suite_of(&name), &build.project) {
+                self.results.warn(stale_failure(
+                    &file,
+                    saved.test.as_deref(),
+                    &format!("{name} is gone"),
+                ));
+            }
+        }
+    }
+
+    /// The harness of the next campaign. If there is none, its tests are listed with the reason.
+    pub fn deploy(&mut self, plan: &Plan) -> Option<Harness> {
+        let (Fuzzer { hooks, stopper, .. }, began) = (&self.fuzzer, Instant::now());
+        let deploy = || plan.deploy(&stopper.first, self.set_up_timeout, &hooks.extensions());
+        let (status, reason) = match self.reason_to_stop().ok_or_else(deploy) {
+            Ok(reason) => (Verdict::NotRun, reason.to_owned()),
+            Err(Ok(Some(harness))) => return Some(harness),
+            Err(Ok(None)) => {
+                tracing::info!("{} is skipped", plan.name());
+                (Verdict::NotRun, "it is skipped".to_owned())
+            }
+            Err(Err(error)) if error.is::<Interrupted>() => {
+                (Verdict::NotRun, INTERRUPTED.to_owned())
+            }
+            Err(Err(error)) => {
+                self.set_up_timeout =
+                    self.set_up_timeout.map(|left| left.saturating_sub(began.elapsed()));
+                let reason = format!("{error:#}");
+                self.results.errors.push(error);
+                (Verdict::Error, reason)
+            }
+        };
+        self.campaigns_left -= 1;
+        // A run whose campaigns did not all begin must not seem to have passed.
+        if reason == INTERRUPTED && self.results.errors.is_empty() {
+            let others = if self.campaigns_left > 0 {
+                format!(" or {} more", self.campaigns_left)
+            } else {
+                String::new()
+            };
+            self.results
+                .errors
+                .push(anyhow!("no call was made to {}{others}: {INTERRUPTED}", plan.name()));
+        }
+        plan.tests()
+            .into_iter()
+            .for_each(|test| self.list_unstarted(plan.name(), test, status, &reason));
+        None
+    }
+
+    /// Why no further campaign begins, if that is so.
+    fn reason_to_stop(&self) -> Option<&'static str> {
+        if self.fuzzer.settings.campaign.stop_on_failure && self.results.failed() {
+            Some("the run stopped at the first failure")
+        } else if self.results.errors.iter().any(|error| error.is::<HookFailed>()) {
+            Some("a hook ended the run")
+        } else {
+            self.fuzzer.stopper.is_stopped().then_some(INTERRUPTED)
+        }
+    }
+
+    fn list_unstarted(
+        &mut self,
+        harness: &str,
+        (name, kind): (String, TestKind),
+        status: Verdict,
+        reason: &str,
+    ) {
+        let (harness, reason) = (harness.to_owned(), reason.to_owned());
+        self.results.unstarted.push(UnstartedTest { harness, name, kind, status, reason });
+    }
+
+    /// Runs the next campaign.
+    pub fn fuzz(&mut self, harness: Harness) {
+        harness.warnings.iter().for_each(|warning| self.results.warn(warning.clone()));
+        for test in &harness.skipped_tests {
+            self.list_unstarted(
+                &harness.name,
+                (test.name.clone(), test.kind),
+                Verdict::NotRun,
+                &test.reason,
+            );
+        }
+        let ((call_limit, timeout), harness) = (self.limits_of(&harness), Arc::new(harness));
+        let Fuzzer { hooks, techniques, stopper, subscribers, .. } = &mut self.fuzzer;
+        let campaign = Campaign {
+            harness: harness.clone(),
+            hooks,
+            techniques: *techniques,
+            stopper,
+            call_limit,
+            timeout,
+        };
+        let mut emit = |event: Event<'_>| emit(subscribers, stopper, event);
+        if let Err(error) = campaign.fuzz(
+            self.directory.clone(),
+            self.server.as_ref(),
+            &mut emit,
+            &mut self.results,
+        ) {
+            for test in harness.tests.iter().filter(|test| !test.latent) {
+                self.list_unstarted(
+                    &harness.name,
+                    (test.name.clone(), test.kind),
+                    Verdict::Error,
+                    &format!("{error:#}"),
+                );
+            }
+            self.results.errors.push(error);
+        }
+        self.campaigns_left -= 1;
+    }
+
+    /// The call limit and the timeout of the next campaign. Of limits on the whole run, it gets an
+    /// even share of what is left.
+    fn limits_of(&self, harness: &Harness) -> (u64, Option<Duration>) {
+        let (settings, spent) = (&harness.settings.campaign, self.results.stats());
+        let call_limit = match settings.test_limit {
+            all @ 1.. if settings.limit_is_total => {
+                (all.saturating_sub(spent.calls) / self.campaigns_left as u64).max(1)
+            }
+            own => own,
+        };
+        let share = |all: Duration| {
+            let left = all.saturating_sub(Duration::from_secs_f64(spent.seconds));
+            // Most stateless tests need milliseconds, but some need more than an even share.
+            (left / self.campaigns_left as u32).max(QUICK_CAMPAIGN.min(left / 10))
+        };
+        let timeout = settings
+            .timeout
+            .map(|timeout| if settings.timeout_is_total { share(timeout) } else { timeout });
+        (full_run::call_limit(harness, call_limit), timeout)
+    }
+
+    pub fn finish(self) -> Results {
+        let Self { fuzzer: Fuzzer { mut subscribers, stopper, .. }, mut results, .. } = self;
+        results.interrupted = stopper.is_stopped();
+        if results.suites.is_empty() && results.errors.is_empty() {
+            results.errors.push(anyhow!("no call was made: every suite was skipped"));
+        }
+        let stopping = emit(&mut subscribers, &stopper, Event::Stopping(&results));
+        results.errors.extend(stopping.err());
+        results
+    }
+}
+
+/// Passes an event to the subscribers. One that fails stops the run and hears no more, so that it
+/// does not fail again at each event.
+fn emit(subscribers: &mut Vec<Subscriber>, stopper: &Stopper, event: Event<'_>) -> Result<()> {
+    let mut outcome = Ok(());
+    subscribers.retain_mut(|subscriber| {
+        let Err(error) = catch_panic(|| subscriber(event)) else { return true };
+        stopper.stop();
+        outcome = Err(error.context("an event subscriber failed"));
+        false
+    });
+    outcome
+}

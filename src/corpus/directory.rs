@@ -1,0 +1,255 @@
+//! The corpus directory.
+
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use alloy_primitives::{hex, keccak256};
+use anyhow::{Context, Result, ensure};
+use itertools::Itertools;
+use rayon::prelude::*;
+
+use super::file::{MAX_FILE_BYTES, SequenceFile, Skip};
+use super::staged;
+use crate::harness::Plan;
+use crate::sequence::{Resolver, SavedSequence, Step};
+
+/// How much of the content's hash names a file.
+const NAME_BYTES: usize = 12;
+
+/// Medusa's and Echidna's folders, with the extension that tells sequences from reports.
+const IMPORTED: [(SequenceKind, &str, &str); 8] = [
+    (SequenceKind::Failure, "test_results", "json"),
+    (SequenceKind::Failure, "reproducers", "txt"),
+    (SequenceKind::Failure, "reproducers-unshrunk", "txt"),
+    (SequenceKind::Failure, "reproducers-optimizations", "txt"),
+    (SequenceKind::Sequence, "call_sequences", "json"),
+    (SequenceKind::Sequence, "call_sequences/immutable", "json"),
+    (SequenceKind::Sequence, "call_sequences/mutable", "json"),
+    (SequenceKind::Sequence, "coverage", "txt"),
+];
+
+/// Why a sequence was kept.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SequenceKind {
+    /// It made a test fail, or reached an optimum.
+    Failure,
+    /// It reached new code.
+    Sequence,
+}
+
+/// A corpus directory, which any number of processes may use at once.
+#[derive(Clone, Debug)]
+pub struct CorpusDirectory {
+    directory: PathBuf,
+    /// What the first load found, which clones share.
+    listing: Arc<OnceLock<Listing>>,
+}
+
+/// The sequence files in the order of [`Loaded::entries`], and the folders that cannot be listed.
+type Listing = (Vec<Listed>, Vec<Skipped>);
+
+/// A sequence from the directory.
+#[derive(Clone, Debug)]
+pub struct Stored {
+    /// Its file.
+    pub path: PathBuf,
+    /// Why it was kept.
+    pub kind: SequenceKind,
+    /// Whether it is in Medusa's or Echidna's folders, which must never be changed.
+    pub imported: bool,
+    /// The test that it was saved for, if it says.
+    pub test: Option<String>,
+    /// See [`SavedSequence::full_run`].
+    pub full_run: Option<String>,
+    /// One of its functions has gained parameters, for which zeros are passed.
+    pub carried_over: bool,
+    /// Its steps.
+    pub steps: Vec<Step>,
+}
+
+/// What a directory holds.
+#[derive(Debug)]
+pub struct Loaded {
+    /// Failures first; within a kind ours first, then by folder and file name.
+    pub entries: Vec<Stored>,
+    /// The files that gave no sequence, and the folders that could not be listed.
+    pub skipped: Vec<Skipped>,
+}
+
+/// A file that gave no sequence.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Skipped {
+    /// The file, or the folder that could not be listed.
+    pub path: PathBuf,
+    /// Why it was kept.
+    pub kind: SequenceKind,
+    /// The test that it was saved for, if that can be read.
+    pub test: Option<String>,
+    /// Why it gave no sequence.
+    pub cause: Skip,
+}
+
+impl SequenceKind {
+    fn folder(self) -> &'static str {
+        match self {
+            Self::Failure => "failures",
+            Self::Sequence => "sequences",
+        }
+    }
+}
+
+impl CorpusDirectory {
+    /// Uses `directory`, which is created by the first save.
+    pub fn new(directory: impl Into<PathBuf>) -> Self {
+        Self { directory: directory.into(), listing: Arc::default() }
+    }
+
+    /// The file that [`Self::save`] would write.
+    pub fn path_of(&self, kind: SequenceKind, sequence: &SavedSequence) -> Result<PathBuf> {
+        Ok(self.file_of(kind, sequence)?.0)
+    }
+
+    fn file_of(&self, kind: SequenceKind, sequence: &SavedSequence) -> Result<(PathBuf, Vec<u8>)> {
+        let mut content = match kind {
+            SequenceKind::Failure => serde_json::to_vec_pretty(sequence)?,
+            SequenceKind::Sequence => serde_json::to_vec(sequence)?,
+        };
+        content.push(b'\n');
+        ensure!(content.len() as u64 <= MAX_FILE_BYTES, "the sequence is {}", Skip::TooLarge);
+        let name = hex::encode(&keccak256(&content)[..NAME_BYTES]) + ".json";
+        Ok((self.directory.join(kind.folder()).join(name), content))
+    }
+
+    /// Writes a sequence under the hash of its content, all at once or not at all.
+    pub fn save(&self, kind: SequenceKind, sequence: &SavedSequence) -> Result<PathBuf> {
+        let (path, content) = self.file_of(kind, sequence)?;
+        // Comparing content repairs a damaged file, and forgives losing a race for the name.
+        let is_saved = || fs::read(&path).is_ok_and(|old| old == content);
+        if !is_saved() {
+            write_atomically(&path, &content, kind)
+                .or_else(|error| if is_saved() { Ok(()) } else { Err(error) })
+                .with_context(|| format!("cannot write {}", path.display()))?;
+        }
+        Ok(path)
+    }
+
+    /// Reads every sequence, and changes nothing on disk. With a `harness`, files that name another
+    /// are passed over, and do not count as skipped.
+    ///
+    /// The directory is listed once, and a file is read once to learn whose it is, so that a project
+    /// with many campaigns does not read all files for each.
+    pub fn load(&self, resolver: &Resolver, harness: Option<&str>) -> Loaded {
+        let (files, unlisted) = self.listing.get_or_init(|| self.files());
+        let read = |listed: &Listed| {
+            if listed.is_foreign_to(harness) {
+                return Ok(None);
+            }
+            let file = SequenceFile::read(&listed.path).map_err(|it| listed.skipped(None, it))?;
+            listed.harness.get_or_init(|| file.harness().map(str::to_owned));
+            if listed.is_foreign_to(harness) {
+                return Ok(None);
+            }
+            listed.resolve(&file, resolver).map(Some).map_err(|it| listed.skipped(file.test(), it))
+        };
+        let results = files.par_iter().filter_map(|listed| read(listed).transpose());
+        let (entries, skipped) = results.collect::<Vec<_>>().into_iter().partition_result();
+        Loaded { entries, skipped: [unlisted.clone(), skipped].concat() }
+    }
+
+    /// The failures that name a harness which none of `plans` stands for, with their content.
+    pub fn unclaimed_failures(&self, plans: &[Plan]) -> Vec<(PathBuf, SavedSequence)> {
+        let (files, _) = self.listing.get_or_init(|| self.files());
+        let failures = files.iter().filter(|it| it.kind == SequenceKind::Failure && !it.imported);
+        Vec::from_iter(failures.filter_map(|listed| {
+            let file = SequenceFile::read(&listed.path).ok()?;
+            let name = file.harness()?;
+            let is_claimed = plans.iter().any(|plan| plan.takes(Some(name)));
+            Some((listed.path.clone(), file.saved().filter(|_| !is_claimed)?.clone()))
+        }))
+    }
+
+    pub(super) fn files(&self) -> Listing {
+        let (mut files, mut unlisted) = (Vec::new(), Vec::new());
+        for kind in [SequenceKind::Failure, SequenceKind::Sequence] {
+            let imported = IMPORTED.into_iter().filter(|folder| folder.0 == kind);
+            for (_, name, extension) in [(kind, kind.folder(), "json")].into_iter().chain(imported)
+            {
+                let (folder, imported) = (self.directory.join(name), name != kind.folder());
+                let listed = |path| Listed { path, kind, imported, harness: OnceLock::new() };
+                match list(&folder, extension) {
+                    Ok(paths) => files.extend(paths.into_iter().map(listed)),
+                    Err(error) => unlisted
+                        .push(listed(folder).skipped(None, Skip::Unreadable(error.to_string()))),
+                }
+            }
+        }
+        (files, unlisted)
+    }
+}
+
+/// A file of the directory.
+#[derive(Debug)]
+pub(super) struct Listed {
+    pub path: PathBuf,
+    kind: SequenceKind,
+    pub imported: bool,
+    /// The harness that it names, once it has been read.
+    harness: OnceLock<Option<String>>,
+}
+
+impl Listed {
+    /// Whether it is known to be another harness's. A failure is replayed however its suite's tests
+    /// are grouped today.
+    fn is_foreign_to(&self, harness: Option<&str>) -> bool {
+        let named = self.harness.get().and_then(Option::as_deref);
+        named.zip(harness).is_some_and(|(named, harness)| match self.kind {
+            SequenceKind::Failure => !Plan::are_akin(named, harness),
+            SequenceKind::Sequence => named != harness,
+        })
+    }
+
+    /// The entry for this file, given its content.
+    pub fn resolve(&self, file: &SequenceFile, resolver: &Resolver) -> Result<Stored, Skip> {
+        let steps = file.resolve(resolver)?;
+        let saved = file.saved().into_iter().flat_map(SavedSequence::functions).flatten();
+        let today = steps.iter().filter_map(Step::call).map(|it| &resolver.catalog()[it.function]);
+        Ok(Stored {
+            path: self.path.clone(),
+            kind: self.kind,
+            imported: self.imported,
+            test: file.test().map(str::to_owned),
+            full_run: file.saved().and_then(|saved| saved.full_run.clone()),
+            carried_over: saved.zip(today).any(|((_, old), new)| old != new.signature),
+            steps,
+        })
+    }
+
+    fn skipped(&self, test: Option<&str>, cause: Skip) -> Skipped {
+        Skipped { path: self.path.clone(), kind: self.kind, test: test.map(str::to_owned), cause }
+    }
+}
+
+/// The regular files of a folder that have `extension`, sorted.
+fn list(folder: &Path, extension: &str) -> io::Result<Vec<PathBuf>> {
+    let entries = match fs::read_dir(folder) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+        entries => entries?,
+    };
+    let mut paths = entries.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+    paths.retain(|path| {
+        path.extension().is_some_and(|it| it.eq_ignore_ascii_case(extension)) && path.is_file()
+    });
+    paths.sort_unstable();
+    Ok(paths)
+}
+
+fn write_atomically(path: &Path, content: &[u8], kind: SequenceKind) -> io::Result<()> {
+    let file = staged(path, content)?;
+    if kind == SequenceKind::Failure {
+        file.as_file().sync_all()?;
+    }
+    file.persist(path)?;
+    Ok(())
+}

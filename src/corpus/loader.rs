@@ -1,0 +1,177 @@
+//! Sorts a whole corpus directory by harness, outside a campaign.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use itertools::Itertools;
+use rayon::prelude::*;
+
+use super::directory::Listed;
+use super::{CorpusDirectory, SequenceFile, Skip, Skipped, Stored};
+use crate::compile::Declarations;
+use crate::config::{Dialect, Settings};
+use crate::harness;
+use crate::harness::{Build, Extensions, Harness, Plan};
+use crate::sequence::{Resolver, Unresolved};
+
+/// A compiled project, to hold corpora against.
+pub struct CorpusLoader {
+    is_foundry: bool,
+    /// No filter leaves any of a compiled suite's tests out.
+    is_unfiltered: bool,
+    build: Arc<Build>,
+    declarations: Declarations,
+    plans: Vec<Plan>,
+    /// By plan: its harness, unless it skips itself. Only plans that have files are deployed.
+    deployed: BTreeMap<usize, Option<Arc<Harness>>>,
+}
+
+/// What a directory holds for today's contracts.
+#[derive(Default)]
+pub struct Inventory {
+    /// The sequences that resolve, each with one harness.
+    pub corpora: Vec<HarnessCorpus>,
+    /// The files that give no sequence.
+    pub unusable: Vec<Unusable>,
+}
+
+/// The sequences of one harness.
+pub struct HarnessCorpus {
+    /// The harness.
+    pub harness: Arc<Harness>,
+    /// Each sequence, and whether a campaign of this very harness could have saved it.
+    pub entries: Vec<(Stored, bool)>,
+}
+
+/// A file that gives no sequence.
+pub struct Unusable {
+    /// The file.
+    pub path: PathBuf,
+    /// Why it gives none.
+    pub cause: String,
+    /// It is ours, and no other selection of tests or release could use it.
+    pub is_stale: bool,
+}
+
+impl CorpusLoader {
+    /// Compiles the project.
+    pub fn new(settings: &Settings) -> Result<Self> {
+        let build = Arc::new(Build::new(crate::compile::compile(settings)?));
+        Ok(Self {
+            is_foundry: settings.dialect == Dialect::Foundry,
+            is_unfiltered: settings.tests.filter.admits_all(),
+            plans: harness::plan(settings, &build)?,
+            build,
+            declarations: Declarations::new(settings),
+            deployed: BTreeMap::new(),
+        })
+    }
+
+    /// Reads `directory`, and changes nothing. A harness that cannot be deployed is an error.
+    pub fn inventory(&mut self, directory: &Path) -> Result<Inventory> {
+        ensure!(directory.is_dir(), "there is no corpus directory {}", directory.display());
+        let (listed, unlisted) = CorpusDirectory::new(directory).files();
+        let mut inventory = Inventory::default();
+        for Skipped { path, cause, .. } in unlisted {
+            inventory.unusable.push(Unusable { path, cause: cause.cause(), is_stale: false });
+        }
+        let files: Vec<_> = listed.par_iter().map(|it| SequenceFile::read(&it.path)).collect();
+        for name in files.iter().flatten().map(SequenceFile::harness).unique() {
+            self.deploy(name)?;
+        }
+        let harnesses = self.deployed.iter().filter_map(|(&plan, it)| Some((plan, it.as_ref()?)));
+        let resolvers: BTreeMap<_, _> = harnesses
+            .map(|(plan, it)| (plan, Resolver::new(&it.build.catalog, &it.deployed)))
+            .collect();
+
+        let mut corpora = BTreeMap::<usize, Vec<_>>::new();
+        for (listed, file) in listed.into_iter().zip(files) {
+            let placed = match file {
+                Ok(file) => self.place(&listed, &file, &resolvers),
+                Err(skip) => Err((skip.cause(), matches!(skip, Skip::Malformed(_)))),
+            };
+            match placed {
+                Ok((plan, entry)) => corpora.entry(plan).or_default().push(entry),
+                Err((cause, is_stale)) => {
+                    let is_stale = is_stale && !listed.imported;
+                    inventory.unusable.push(Unusable { path: listed.path, cause, is_stale });
+                }
+            }
+        }
+        inventory.corpora.extend(corpora.into_iter().filter_map(|(plan, entries)| {
+            Some(HarnessCorpus { harness: self.deployed[&plan].clone()?, entries })
+        }));
+        Ok(inventory)
+    }
+
+    /// The plans that may take a file with this harness's name, the one of that name first.
+    fn takers(&self, name: Option<&str>) -> Vec<usize> {
+        let takers = self.plans.iter().positions(|plan| plan.takes(name));
+        takers.sorted_by_key(|&plan| Some(self.plans[plan].name()) != name).collect()
+    }
+
+    fn deploy(&mut self, name: Option<&str>) -> Result<()> {
+        for plan in self.takers(name) {
+            if let Entry::Vacant(place) = self.deployed.entry(plan) {
+                let harness =
+                    self.plans[plan].deploy(&Default::default(), None, &Extensions::default())?;
+                place.insert(harness.map(Arc::new));
+            }
+        }
+        Ok(())
+    }
+
+    /// The first plan that a file resolves in; or why there is none, and whether that is final.
+    fn place(
+        &self,
+        listed: &Listed,
+        file: &SequenceFile,
+        resolvers: &BTreeMap<usize, Resolver>,
+    ) -> Result<(usize, (Stored, bool)), (String, bool)> {
+        // Only Foundry campaigns name their harness, and dialects may share a directory.
+        let is_of_dialect = self.is_foundry == file.harness().is_some();
+        let takers = self.takers(file.harness());
+        let is_compiled = |name| !self.is_declared_elsewhere(Plan::suite_of(name));
+        let mut is_final =
+            takers.is_empty() && self.is_unfiltered && file.harness().is_some_and(is_compiled);
+        let mut cause =
+            format!("its suite or test is {}", if is_final { "gone" } else { "not selected" });
+        for plan in takers {
+            let Some(resolver) = resolvers.get(&plan) else {
+                return Err(("its suite is skipped".to_owned(), false));
+            };
+            match listed.resolve(file, resolver) {
+                Ok(stored) => {
+                    let is_named = file.harness().is_none_or(|it| it == self.plans[plan].name());
+                    let is_own = is_of_dialect && is_named && !listed.imported;
+                    return Ok((plan, (stored, is_own)));
+                }
+                Err(skip) => (cause, is_final) = (skip.cause(), self.is_final(&skip)),
+            }
+        }
+        Err((cause, is_final && is_of_dialect))
+    }
+
+    /// Whether a file that does not resolve for this cause would not with other targets either.
+    fn is_final(&self, cause: &Skip) -> bool {
+        match cause {
+            // A Foundry file names its suite, which has one set-up.
+            _ if self.is_foundry => true,
+            Skip::Unresolved(Unresolved::Contract(name)) => !self.is_declared_elsewhere(name),
+            Skip::Unresolved(Unresolved::Function(name, signature)) => {
+                let mut functions = self.build.catalog.all().map(|(_, function)| function);
+                !functions.any(|it| (&it.contract, &it.signature) == (name, signature))
+                    && !self.is_declared_elsewhere(name)
+            }
+            Skip::Unresolved(Unresolved::Calldata(_)) => true,
+            _ => false,
+        }
+    }
+
+    fn is_declared_elsewhere(&self, contract: &str) -> bool {
+        self.declarations.has_uncompiled(contract, &self.build.project)
+    }
+}

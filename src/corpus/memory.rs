@@ -1,0 +1,245 @@
+//! One worker's corpus in memory, within a budget of bytes.
+
+use alloy_primitives::map::HashMap;
+use rand::{Rng, RngExt};
+
+use super::Testcase;
+use super::prefix::PrefixMemory;
+use crate::feedback::Feature;
+
+/// Entries that compete for each pick.
+pub(super) const TOURNAMENT: usize = 4;
+/// The budget leaves this many expendable entries, so that a large harness keeps some progress on comparisons.
+const MIN_EXPENDABLES: usize = 64;
+
+pub(super) struct Entry {
+    pub testcase: Testcase,
+    /// The testcase's features, if the budget may drop it: none is an edge or a best value.
+    expendable: Option<Box<[Feature]>>,
+    /// How many features the testcase still owns.
+    owned: u32,
+    pub worth: f32,
+    /// An edge that the testcase brought, whose rarity it shares.
+    pub edge: Option<u32>,
+    /// The time that the last step takes, in branches.
+    pub effort: u64,
+    /// Picks since the testcase last led to something new.
+    pub picks: u32,
+    /// The entry's index in `alive`.
+    place: usize,
+}
+
+/// The entries of one worker.
+pub struct Corpus {
+    pub(super) entries: Vec<Option<Entry>>,
+    free: Vec<usize>,
+    pub(super) alive: Vec<usize>,
+    owners: HashMap<Feature, usize>,
+    prune: bool,
+    snapshot_bytes: usize,
+    /// The entries and their last steps.
+    entry_bytes: usize,
+    prefixes: PrefixMemory,
+    expendables: usize,
+    budget: usize,
+}
+
+impl Corpus {
+    /// A corpus that keeps at most `budget` bytes of sequences and snapshots, unless the sequences that
+    /// own edges alone take more. With `prune`, an entry goes when others have taken all its features.
+    pub fn new(budget: usize, prune: bool) -> Self {
+        Self {
+            entries: Vec::new(),
+            free: Vec::new(),
+            alive: Vec::new(),
+            owners: HashMap::default(),
+            prune,
+            snapshot_bytes: 0,
+            entry_bytes: 0,
+            prefixes: PrefixMemory::default(),
+            expendables: 0,
+            budget,
+        }
+    }
+
+    /// Whether there is nothing to pick.
+    pub fn is_empty(&self) -> bool {
+        self.alive.is_empty()
+    }
+
+    pub(super) fn entry(&mut self, index: usize) -> &mut Entry {
+        self.entries[index].as_mut().expect("a live entry")
+    }
+
+    /// Adds an entry, which takes `features` from their owners.
+    pub fn add(
+        &mut self,
+        testcase: Testcase,
+        features: &[Feature],
+        effort: u64,
+        rng: &mut impl Rng,
+    ) {
+        let index = self.free.pop().unwrap_or_else(|| {
+            self.entries.push(None);
+            self.entries.len() - 1
+        });
+        let edge = features.iter().rev().find_map(|feature| match feature {
+            Feature::Edge { edge, .. } => Some(*edge),
+            _ => None,
+        });
+        let worth = features.iter().map(|feature| feature.worth()).fold(0.0, f32::max);
+        self.snapshot_bytes += snapshot_size(&testcase);
+        self.entry_bytes += size_of::<Entry>() + testcase.input.size();
+        self.prefixes.add(&testcase.input.prefix);
+        let place = self.alive.len();
+        let is_needed = |it: &Feature| matches!(it, Feature::Edge { .. } | Feature::Best { .. });
+        let expendable = (!features.iter().any(is_needed)).then(|| features.into());
+        self.expendables += usize::from(expendable.is_some());
+        self.entries[index] =
+            Some(Entry { testcase, expendable, owned: 0, worth, edge, effort, picks: 0, place });
+        self.alive.push(index);
+        for &feature in features {
+            self.entry(index).owned += 1;
+            if let Some(loser) = self.owners.insert(feature, index) {
+                self.entry(loser).owned -= 1;
+                // Unpruned, only coverage is kept: steps towards a goal would grow without end.
+                let covers = matches!(feature, Feature::Edge { .. });
+                if self.entry(loser).owned == 0 && (self.prune || !covers) {
+                    self.remove(loser);
+                }
+            }
+        }
+        while self.sequence_bytes() > self.budget / 2 && self.expendables > MIN_EXPENDABLES {
+            self.evict_entry(rng);
+        }
+        // Snapshots keep a quarter of the budget in any case, since replaying prefixes is slow.
+        let for_snapshots = self.budget.saturating_sub(self.sequence_bytes()).max(self.budget / 4);
+        while self.snapshot_bytes > for_snapshots {
+            self.evict_snapshot(rng);
+        }
+    }
+
+    fn sequence_bytes(&self) -> usize {
+        self.entry_bytes + self.prefixes.bytes
+    }
+
+    fn remove(&mut self, index: usize) {
+        let entry = self.entries[index].take().expect("a live entry");
+        self.snapshot_bytes -= snapshot_size(&entry.testcase);
+        self.entry_bytes -= size_of::<Entry>() + entry.testcase.input.size();
+        self.prefixes.remove(&entry.testcase.input.prefix);
+        self.expendables -= usize::from(entry.expendable.is_some());
+        self.alive.swap_remove(entry.place);
+        if let Some(&moved) = self.alive.get(entry.place) {
+            self.entry(moved).place = entry.place;
+        }
+        self.free.push(index);
+    }
+
+    /// Of a few entries that are `eligible`, the one that is least worth picking.
+    fn least_wanted(&self, eligible: impl Fn(&Entry) -> bool, rng: &mut impl Rng) -> Option<usize> {
+        let from = rng.random_range(..self.alive.len());
+        let rivals = self.alive[from..].iter().chain(&self.alive[..from]).filter_map(|&index| {
+            let entry = self.entries[index].as_ref()?;
+            eligible(entry).then(|| (index, entry.worth / (1 + entry.picks) as f32))
+        });
+        rivals.take(TOURNAMENT).min_by(|a, b| a.1.total_cmp(&b.1)).map(|(index, _)| index)
+    }
+
+    /// Drops an entry that owns no edge and no best value.
+    fn evict_entry(&mut self, rng: &mut impl Rng) {
+        let index = self.least_wanted(|it| it.expendable.is_some(), rng);
+        let index = index.expect("some entry is expendable");
+        for feature in self.entry(index).expendable.clone().unwrap_or_default() {
+            if self.owners.get(&feature) == Some(&index) {
+                self.owners.remove(&feature);
+            }
+        }
+        self.remove(index);
+    }
+
+    /// Drops a snapshot that is seldom wanted. Replaying its prefix rebuilds it.
+    fn evict_snapshot(&mut self, rng: &mut impl Rng) {
+        let index = self.least_wanted(|it| it.testcase.snapshot.is_some(), rng);
+        let index = index.expect("bytes are held by some entry");
+        self.snapshot_bytes -= snapshot_size(&self.entry(index).testcase);
+        self.entry(index).testcase.snapshot = None;
+    }
+
+    /// The entry that owns `feature`.
+    pub fn owner(&self, feature: Feature) -> Option<&Testcase> {
+        self.entries[*self.owners.get(&feature)?].as_ref().map(|entry| &entry.testcase)
+    }
+}
+
+fn snapshot_size(testcase: &Testcase) -> usize {
+    testcase.snapshot.as_ref().map_or(0, |state| state.size())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use rand::SeedableRng;
+    use rand::rngs::SmallRng;
+
+    use super::*;
+    use crate::corpus::{Input, SharedPrefix};
+    use crate::sequence::{Delay, Step};
+
+    fn testcase(seconds: u64) -> Testcase {
+        let last = Step::NoCall(Delay { seconds, blocks: 0 });
+        let input =
+            Input { prefix: SharedPrefix::default(), last, reverted: false, live: [].into() };
+        Testcase { input: Arc::new(input), snapshot: None }
+    }
+
+    fn survivors(prune: bool) -> Vec<u64> {
+        let rng = &mut SmallRng::seed_from_u64(1);
+        let edge = |edge| Feature::Edge { edge, reverted: false };
+        let mut corpus = Corpus::new(0, prune);
+        corpus.add(testcase(1), &[edge(1), edge(2)], 1, rng);
+        corpus.add(testcase(2), &[edge(1), Feature::CmpDistance { site: 0 }], 1, rng);
+        corpus.add(testcase(3), &[edge(2)], 1, rng);
+        corpus.add(testcase(4), &[Feature::CmpDistance { site: 0 }], 1, rng);
+        corpus.add(testcase(5), &[Feature::CmpDistance { site: 0 }], 1, rng);
+        let entries = corpus.entries.iter().flatten();
+        let mut kept: Vec<_> =
+            entries.map(|entry| entry.testcase.input.last.delay().seconds).collect();
+        kept.sort_unstable();
+        kept
+    }
+
+    #[test]
+    fn an_entry_goes_with_its_last_feature() {
+        assert_eq!(survivors(true), [2, 3, 5]);
+        assert_eq!(survivors(false), [1, 2, 3, 5]);
+    }
+
+    #[test]
+    fn sequences_count_against_the_budget_and_edges_stay() {
+        const BUDGET: usize = 8 << 20;
+        let (mut corpus, mut rng) = (Corpus::new(BUDGET, true), SmallRng::seed_from_u64(1));
+        let waits = || vec![Step::NoCall(Delay::default()); 200];
+        let (trunk, edge) =
+            (SharedPrefix::default().extended(waits()), Feature::Edge { edge: 0, reverted: false });
+        for feature in
+            [edge].into_iter().chain((0..2000).map(|cell| Feature::Magnitude { cell, class: 1 }))
+        {
+            let last = Step::NoCall(Delay::default());
+            let input =
+                Input { prefix: trunk.extended(waits()), last, reverted: false, live: [].into() };
+            corpus.add(
+                Testcase { input: Arc::new(input), snapshot: None },
+                &[feature],
+                0,
+                &mut rng,
+            );
+        }
+        // The trunk counts once, so nearly all of the sequences' half goes to the entries' own steps.
+        let own_steps = corpus.alive.len() * size_of_val(&waits()[..]);
+        assert!((BUDGET * 9 / 20..=BUDGET / 2).contains(&own_steps), "{own_steps}");
+        assert!(corpus.owner(edge).is_some());
+        assert_eq!(corpus.owners.len(), corpus.alive.len());
+    }
+}

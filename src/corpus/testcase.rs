@@ -1,0 +1,69 @@
+//! An entry of the corpus.
+
+use std::sync::{Arc, Weak};
+
+use alloy_primitives::U256;
+
+use super::SharedPrefix;
+use crate::executor::Snapshot;
+use crate::sequence::Step;
+
+/// A sequence whose last step did something new.
+#[derive(Debug)]
+pub struct Input {
+    /// The steps before the last.
+    pub prefix: SharedPrefix,
+    /// The step that earned a feature.
+    pub last: Step,
+    /// Whether the last step reverted.
+    pub reverted: bool,
+    /// The dictionary's words that the prefix had in use, such as ids that its calls returned.
+    pub live: Box<[U256]>,
+}
+
+/// An input with the state before its last step, if that state is still in memory. The last step
+/// is left to run, so that a stage can mutate it.
+#[derive(Clone)]
+#[allow(missing_docs)]
+pub struct Testcase {
+    pub input: Arc<Input>,
+    pub snapshot: Option<Arc<Snapshot>>,
+}
+
+/// A [`Testcase`] whose snapshot lasts only while some corpus keeps it, within that corpus's budget.
+#[derive(Clone)]
+#[allow(missing_docs)]
+pub struct WeakTestcase {
+    pub input: Arc<Input>,
+    pub snapshot: Weak<Snapshot>,
+}
+
+impl Input {
+    /// The whole sequence.
+    pub fn steps(&self) -> Vec<Step> {
+        let mut steps = self.prefix.to_vec();
+        steps.push(self.last.clone());
+        steps
+    }
+
+    /// Roughly the bytes that the input keeps alive besides its prefix.
+    pub(super) fn size(&self) -> usize {
+        let calldata = self.last.call().map_or(0, |call| call.data.capacity());
+        size_of::<Self>() + calldata + size_of_val(&*self.live)
+    }
+}
+
+impl Testcase {
+    /// The testcase without its hold on the snapshot.
+    pub fn downgrade(&self) -> WeakTestcase {
+        let snapshot = self.snapshot.as_ref().map(Arc::downgrade).unwrap_or_default();
+        WeakTestcase { input: self.input.clone(), snapshot }
+    }
+}
+
+impl WeakTestcase {
+    /// The testcase, with its snapshot if that still exists.
+    pub fn upgrade(&self) -> Testcase {
+        Testcase { input: self.input.clone(), snapshot: self.snapshot.upgrade() }
+    }
+}

@@ -1,0 +1,74 @@
+//! Going back to an earlier state: within a sequence, or from a copy.
+
+use super::Executor;
+use crate::chain::{self, Mark};
+use crate::providers::Instance;
+
+/// A point in the present sequence. The default is the sequence's start.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Position {
+    /// The chain's journal at this point.
+    pub mark: Mark,
+    created: usize,
+    out_of_gas: bool,
+}
+
+/// A copy of a state, which any executor of the same harness can restore.
+#[derive(Clone, Debug, Default)]
+pub struct Snapshot {
+    chain: chain::Snapshot,
+    created: Box<[Instance]>,
+    out_of_gas: bool,
+}
+
+impl Snapshot {
+    /// Roughly the bytes that the snapshot keeps alive.
+    pub fn size(&self) -> usize {
+        size_of::<Self>() + self.chain.size() + size_of_val(&*self.created)
+    }
+}
+
+impl Executor {
+    /// The present point, to revert to. Taking it costs nothing.
+    #[inline]
+    pub fn position(&self) -> Position {
+        let context = &self.context;
+        let (mark, created) = (context.chain.mark(), context.contracts.created.len());
+        Position { mark, created, out_of_gas: context.out_of_gas_earlier }
+    }
+
+    /// Undoes everything since `position`. Later positions become void.
+    #[inline]
+    pub fn revert_to(&mut self, position: Position) {
+        let context = &mut self.context;
+        context.chain.rewind(position.mark);
+        context.contracts.truncate(&context.harness, position.created);
+        context.out_of_gas_earlier = position.out_of_gas;
+    }
+
+    /// Goes back to the initial state. Every position becomes void.
+    pub fn reset(&mut self) {
+        self.revert_to(Position::default());
+        self.context.chain.reset();
+    }
+
+    /// A copy of the state as it was at `position`.
+    pub fn snapshot_at(&self, position: Position) -> Snapshot {
+        Snapshot {
+            chain: self.context.chain.snapshot_at(position.mark),
+            created: self.context.contracts.created[..position.created].into(),
+            out_of_gas: position.out_of_gas,
+        }
+    }
+
+    /// Goes to the state of `snapshot`. Every position becomes void.
+    pub fn restore(&mut self, snapshot: &Snapshot) {
+        self.revert_to(Position::default());
+        let context = &mut self.context;
+        context.chain.restore(&snapshot.chain);
+        for &instance in &snapshot.created {
+            context.contracts.add(&context.harness, instance);
+        }
+        context.out_of_gas_earlier = snapshot.out_of_gas;
+    }
+}

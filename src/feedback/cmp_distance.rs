@@ -1,0 +1,126 @@
+//! Keeps the sequences that bring a comparison closer to the outcome that it has not had yet, as
+//! FuzzFactory's `cmp` domain does.
+
+use alloy_primitives::U256;
+
+use super::Feature;
+use crate::chain::{Comparison, Relation};
+
+/// Executions without progress after which a site is no longer worth logging.
+const PATIENCE: u32 = 30_000;
+/// Above this distance only a shorter bit length counts as progress, or noise would fill the corpus.
+const NEAR: u64 = 256;
+const BOTH: u8 = 0b11;
+
+#[derive(Clone, Copy)]
+struct SiteHistory {
+    /// A bit for each outcome that the comparison has had.
+    seen: u8,
+    distance: u64,
+    length: usize,
+    idle: u32,
+}
+
+impl Default for SiteHistory {
+    fn default() -> Self {
+        Self { seen: 0, distance: u64::MAX, length: 0, idle: 0 }
+    }
+}
+
+/// What is known about each comparison site.
+#[derive(Default)]
+pub struct CmpDistanceFeedback {
+    sites: Vec<SiteHistory>,
+}
+
+impl CmpDistanceFeedback {
+    #[inline]
+    fn site(&mut self, site: u32) -> &mut SiteHistory {
+        if site as usize >= self.sites.len() {
+            self.sites.resize(site as usize + 1, SiteHistory::default());
+        }
+        &mut self.sites[site as usize]
+    }
+
+    /// Whether a site has gone both ways.
+    pub fn is_flipped(&self, site: u32) -> bool {
+        self.sites.get(site as usize).is_some_and(|site| site.seen == BOTH)
+    }
+
+    /// Notes an outcome. The first call to flip a site keeps its feature for good, since the
+    /// result may only be branched on together with others.
+    #[inline]
+    pub fn cover(&mut self, comparison: &Comparison, features: &mut Vec<Feature>) {
+        let site = self.site(comparison.site);
+        if site.seen == BOTH {
+            return;
+        }
+        site.seen |= 1 << u8::from(comparison.holds());
+        if site.seen == BOTH {
+            features.push(Feature::CmpDistance { site: comparison.site });
+        }
+    }
+
+    /// Notes an outcome and its distance. Returns whether to go on logging the site.
+    #[inline]
+    pub fn approach(
+        &mut self,
+        comparison: &Comparison,
+        length: usize,
+        features: &mut Vec<Feature>,
+    ) -> bool {
+        self.cover(comparison, features);
+        let site = self.site(comparison.site);
+        if site.seen == BOTH || comparison.relation == Relation::Modulo {
+            return false;
+        }
+        let distance = distance(comparison);
+        let first = site.distance == u64::MAX;
+        let shorter = distance == site.distance && length < site.length * 3 / 4;
+        if distance < site.distance || (shorter && distance < NEAR) {
+            (site.distance, site.length, site.idle) = (distance, length, 0);
+            if !first {
+                features.push(Feature::CmpDistance { site: comparison.site });
+            }
+        }
+        site.idle += 1;
+        site.idle < PATIENCE
+    }
+
+    /// Gives a site that was given up on another turn. Returns whether it is worth logging.
+    pub fn revive(&mut self, site: u32) -> bool {
+        let site = self.site(site);
+        site.idle = site.idle.min(PATIENCE * 9 / 10);
+        site.seen != BOTH
+    }
+}
+
+/// The gap between the operands: exact when near, else by its bit length.
+fn distance(comparison: &Comparison) -> u64 {
+    let (left, right) = (comparison.left, comparison.right);
+    let gap: U256 = match comparison.relation {
+        Relation::Less => left.abs_diff(right),
+        _ => left.wrapping_sub(right).min(right.wrapping_sub(left)),
+    };
+    u64::try_from(gap).ok().filter(|&gap| gap < NEAR).unwrap_or(NEAR + gap.bit_len() as u64 / 2)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_progress_earns_a_waypoint_and_a_flip_retires_the_site() {
+        let mut waypoints = CmpDistanceFeedback::default();
+        let mut approach = |left: u64| {
+            let (left, right) = (U256::from(left), U256::from(15));
+            let comparison = Comparison { site: 3, relation: Relation::Equal, left, right };
+            let mut features = Vec::new();
+            (waypoints.approach(&comparison, 5, &mut features), features.len())
+        };
+        let answers = [0, 2, 1, 16, 14, 15, 14].map(&mut approach);
+        let expected =
+            [(true, 0), (true, 1), (true, 0), (true, 1), (true, 0), (false, 1), (false, 0)];
+        assert_eq!(answers, expected);
+    }
+}

@@ -1,0 +1,30 @@
+//! The reasons for keeping a sequence.
+
+/// A reason to keep a testcase, which then owns the feature. A testcase that owns none is dropped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Feature {
+    /// The shortest known sequence to an edge, in a call that reverted or not.
+    Edge { edge: u32, reverted: bool },
+    /// An edge taken a new number of times in one call.
+    Count { edge: u32, bucket: u8 },
+    /// The closest that a comparison has come to its other outcome.
+    CmpDistance { site: u32 },
+    /// A new order of magnitude in a cell that many sequences write.
+    Magnitude { cell: u16, class: u8 },
+    /// The best value of an optimization test.
+    Best { test: usize },
+}
+
+impl Feature {
+    /// The base energy of the feature's owner, which the scheduler scales.
+    pub fn worth(self) -> f32 {
+        match self {
+            Self::Edge { reverted: false, .. } => 1.0,
+            Self::Edge { reverted: true, .. } => 0.3,
+            Self::Count { .. } => 0.3,
+            Self::CmpDistance { .. } => 0.6,
+            Self::Magnitude { .. } => 0.4,
+            Self::Best { .. } => 4.0,
+        }
+    }
+}

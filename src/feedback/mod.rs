@@ -1,0 +1,138 @@
+//! Decides whether an execution is interesting, so that its sequence joins the corpus.
+//!
+//! In: what the chain's observers recorded for one step. Out: the [`Feature`]s that the step earned.
+//! Each worker has its own feedbacks, and they only ever learn: no feature is earned twice, except
+//! by a shorter sequence or a closer operand.
+
+mod cmp_distance;
+mod edges;
+mod feature;
+mod magnitudes;
+mod optima;
+
+pub use self::cmp_distance::CmpDistanceFeedback;
+pub use self::edges::{EdgeFeedback, Novelty, bucket};
+pub use self::feature::Feature;
+use self::magnitudes::MagnitudeFeedback;
+pub use self::optima::OptimumFeedback;
+use crate::chain::{Chain, Comparison, Mark};
+
+/// The most writes of one call whose magnitudes are looked at.
+const MAX_WRITES: usize = 64;
+
+/// Which comparisons a step logs, and what is done with them.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum CmpLog {
+    /// None are logged.
+    Off,
+    /// Those that have only gone one way are logged, for [`CmpDistanceFeedback`].
+    Distances,
+    /// All of the call's are logged for a stage to read, and with `tests` those of the tests too.
+    All {
+        /// The tests' comparisons are logged after the call's.
+        tests: bool,
+        /// The comparisons whose outcomes count as covered, so that the solver stops targeting them.
+        covers: Covers,
+    },
+}
+
+/// A choice of comparisons.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Covers {
+    Nothing,
+    Only(u32),
+    Everything,
+}
+
+/// One worker's feedbacks, and what they make of the present step.
+pub struct Feedbacks {
+    /// Branch coverage with hit counts.
+    pub edges: EdgeFeedback,
+    /// How close each comparison has come to its other outcome.
+    pub cmp_distance: CmpDistanceFeedback,
+    /// The values of optimization tests.
+    pub optima: OptimumFeedback,
+    magnitudes: MagnitudeFeedback,
+    uses_hit_counts: bool,
+    /// The features that the step has earned so far. The step is interesting if there are any.
+    pub features: Vec<Feature>,
+    /// The coverage among those features.
+    pub novelty: Novelty,
+    /// The comparisons that the step logged under [`CmpLog::All`].
+    pub comparisons: Vec<Comparison>,
+}
+
+impl Feedbacks {
+    /// Feedbacks that have seen nothing, for a harness with this many `tests`.
+    pub fn new(tests: usize, uses_hit_counts: bool) -> Self {
+        Self {
+            edges: EdgeFeedback::default(),
+            cmp_distance: CmpDistanceFeedback::default(),
+            optima: OptimumFeedback::new(tests),
+            magnitudes: MagnitudeFeedback::default(),
+            uses_hit_counts,
+            features: Vec::new(),
+            novelty: Novelty::None,
+            comparisons: Vec::new(),
+        }
+    }
+
+    /// Forgets the last step.
+    #[inline]
+    pub fn begin_step(&mut self) {
+        self.features.clear();
+        self.comparisons.clear();
+        self.novelty = Novelty::None;
+    }
+
+    /// Judges and clears the edges and comparisons of a call, or of a round of tests, that ends a
+    /// sequence of `length` steps. Returns a count of them, which is a measure of time that repeats.
+    #[inline]
+    pub fn observe(
+        &mut self,
+        chain: &mut Chain,
+        cmplog: CmpLog,
+        reverted: bool,
+        length: usize,
+    ) -> u64 {
+        let (probes, mut branches) = (chain.probes(), 0);
+        let edges = probes.edges().map(|(edge, count)| {
+            branches += u64::from(count);
+            (edge, if self.uses_hit_counts { count } else { 1 })
+        });
+        let novelty = self.edges.merge(edges, reverted, length, &mut self.features);
+        self.novelty = self.novelty.max(novelty);
+        let effort = branches + 2 * probes.comparisons().len() as u64;
+        match cmplog {
+            CmpLog::Off => {}
+            CmpLog::Distances => {
+                for index in 0..probes.comparisons().len() {
+                    let comparison = &probes.comparisons()[index];
+                    if !self.cmp_distance.approach(comparison, length, &mut self.features) {
+                        probes.arm(comparison.site, false);
+                    }
+                }
+            }
+            CmpLog::All { covers, .. } => {
+                let is_covered = |it: &&Comparison| {
+                    covers == Covers::Everything || covers == Covers::Only(it.site)
+                };
+                for comparison in probes.comparisons().iter().filter(is_covered) {
+                    self.cmp_distance.cover(comparison, &mut self.features);
+                }
+                probes.move_comparisons(&mut self.comparisons);
+            }
+        }
+        probes.clear();
+        effort
+    }
+
+    /// Judges what a successful call wrote since `before`, in the worker's sequence of this number.
+    #[inline]
+    pub fn observe_writes(&mut self, chain: &Chain, before: Mark, sequence: u64) {
+        for (location, _, value) in chain.writes_since(before).take(MAX_WRITES) {
+            self.features.extend(self.magnitudes.note(&location, value, sequence));
+        }
+    }
+}

@@ -1,0 +1,42 @@
+//! What a saved sequence records about its harness.
+
+use alloy_primitives::{hex, keccak256};
+use itertools::Itertools;
+
+use super::{Harness, Rule, TestId};
+use crate::sequence::{Resolver, SavedSequence, Step};
+
+impl Harness {
+    /// The saved form of `steps`, which make `test` fail if there is one.
+    pub(crate) fn saved_form(
+        &self,
+        resolver: &Resolver,
+        test: Option<TestId>,
+        steps: &[Step],
+    ) -> SavedSequence {
+        let calls = steps.iter().filter_map(Step::call).count();
+        let is_full_run = calls == self.settings.calls.sequence_length
+            && test.is_some_and(|it| self.needs_full_run(it));
+        let mut saved = resolver.save(steps);
+        saved.harness = self.saved_name().map(str::to_owned);
+        saved.test = test.map(|test| self.tests[test.0].name.clone());
+        saved.full_run = is_full_run.then(|| self.full_run_stamp());
+        saved
+    }
+
+    /// Whether `test` is an `afterInvariant`. Its failures are saved and shared as they were found,
+    /// since a shrunk one is no full run.
+    pub(crate) fn needs_full_run(&self, test: TestId) -> bool {
+        self.tests[test.0].rule == Rule::HoldsAtEnd
+    }
+
+    /// A hash of the depth and of the handlers with their weights.
+    pub(crate) fn full_run_stamp(&self) -> String {
+        let handlers = self.callables.iter();
+        let handlers = handlers
+            .map(|it| format!("{} {}", self.build.catalog[it.function].full_name(), it.weight));
+        let text =
+            format!("{}\n{}", self.settings.calls.sequence_length, handlers.sorted().join("\n"));
+        hex::encode(&keccak256(text)[..8])
+    }
+}

@@ -1,0 +1,304 @@
+//! Makes and mutates whole calls.
+
+use std::sync::Arc;
+
+use alloy_primitives::{Address, U256};
+use rand::seq::IndexedRandom;
+use rand::{RngExt, SeedableRng};
+
+use super::Values;
+use super::choice::Chooser;
+use super::constants::Constants;
+use super::dataflow::Dataflow;
+use super::encode::Encoder;
+use super::layout::{Leaf, Shape};
+use super::{Random, Technique, Techniques, percent};
+use crate::harness::{Callable, Harness, fixture_key};
+use crate::sequence::{Call, Delay, Entry, Function, FunctionId};
+
+/// Calls that changed the state, kept for each function as templates.
+const MEMORIES: usize = 16;
+
+/// What is worked out, and learned, about one function.
+struct Known {
+    shape: Shape,
+    fixtures: Vec<Vec<Vec<u8>>>,
+    takes_bytes: bool,
+    memories: Vec<Call>,
+}
+
+impl Known {
+    fn new(harness: &Harness, function: &Function) -> Self {
+        let fixtures = function.params.iter().zip(&function.inputs).map(|(param, ty)| {
+            let values = harness.fixtures.get(&fixture_key(&param.name));
+            let fitting = values.into_iter().flatten().filter(|value| ty.matches(value));
+            // A dynamic value's own encoding follows its offset.
+            fitting
+                .map(|value| value.abi_encode().split_off(32 * usize::from(value.is_dynamic())))
+                .collect()
+        });
+        Self {
+            shape: Shape::tuple(&function.inputs),
+            fixtures: fixtures.collect(),
+            takes_bytes: function.params.iter().any(|it| it.ty.split('[').next() == Some("bytes")),
+            memories: Vec::new(),
+        }
+    }
+}
+
+/// One worker's source of calls.
+pub struct Generator {
+    /// Its source of values, and its randomness.
+    pub values: Values,
+    pub(super) harness: Arc<Harness>,
+    /// The techniques that the search uses.
+    pub techniques: Techniques,
+    chooser: Chooser,
+    /// Which functions feed which.
+    pub dataflow: Dataflow,
+    /// By function, once it has been called.
+    known: Vec<Option<Box<Known>>>,
+    /// The percentage of this sequence's calls that wait.
+    waits: u8,
+    /// The sender of most of this sequence's calls, if it has one.
+    main_sender: Option<Address>,
+}
+
+impl Generator {
+    /// A generator whose choices follow from `seed`.
+    pub fn new(
+        harness: Arc<Harness>,
+        constants: Arc<Constants>,
+        techniques: Techniques,
+        seed: u64,
+    ) -> Self {
+        let catalog = &harness.build.catalog;
+        Self {
+            values: Values::new(Random::seed_from_u64(seed), constants, harness.senders.clone()),
+            chooser: Chooser::new(catalog, &harness.callables, techniques),
+            dataflow: Dataflow::new(catalog.size()),
+            known: Vec::from_iter((0..catalog.size()).map(|_| None)),
+            techniques,
+            waits: 0,
+            main_sender: None,
+            harness,
+        }
+    }
+
+    /// Its randomness.
+    pub fn rng(&mut self) -> &mut Random {
+        &mut self.values.rng
+    }
+
+    /// Draws the character of the next sequence, which has `live` in use.
+    pub fn begin(&mut self, live: &[U256]) {
+        self.values.dictionary.resume(live);
+        self.values.rescale();
+        let rng = &mut self.values.rng;
+        self.chooser.begin(&self.harness.build.catalog, &self.harness.callables, rng);
+        (self.waits, self.main_sender) = (30, None);
+        if self.techniques.has(Technique::Swarm) {
+            self.waits = *[0, 5, 20, 70].choose(rng).unwrap_or(&0);
+            self.main_sender =
+                self.harness.senders.choose(rng).copied().filter(|_| percent(rng, 30));
+        }
+    }
+
+    fn known<'a>(
+        known: &'a mut [Option<Box<Known>>],
+        harness: &Harness,
+        id: FunctionId,
+    ) -> &'a mut Known {
+        known[id.index()]
+            .get_or_insert_with(|| Box::new(Known::new(harness, &harness.build.catalog[id])))
+    }
+
+    /// A call as forge draws them: any of `callables` by the user's weights alone, from any sender
+    /// and after a wait, whatever this sequence has favoured so far.
+    pub fn even_call(&mut self, callables: &[Callable]) -> Option<Call> {
+        (self.waits, self.main_sender) = (100, None);
+        self.values.rescale();
+        let callable = *callables.choose_weighted(self.rng(), |it| it.weight).ok()?;
+        Some(self.call_to(callable, None))
+    }
+
+    /// A call to one of `callables`, if there are any.
+    pub fn call(&mut self, callables: &[Callable]) -> Option<Call> {
+        let mut callable = self.choose(callables)?;
+        if self.techniques.has(Technique::Dataflow) && percent(self.rng(), 50) {
+            for _ in 0..4 {
+                if !self.dataflow.follows(callable.function) {
+                    callable = self.choose(callables)?;
+                }
+            }
+        }
+        let inner = Self::known(&mut self.known, &self.harness, callable.function).takes_bytes
+            && percent(self.rng(), 20);
+        let inner =
+            inner.then(|| self.choose(callables)).flatten().map(|it| self.call_to(it, None));
+        Some(self.call_to(callable, inner.as_ref().map(|call| &call.data[..])))
+    }
+
+    fn choose(&mut self, callables: &[Callable]) -> Option<Callable> {
+        self.chooser.choose(&self.harness.build.catalog, callables, &mut self.values.rng)
+    }
+
+    /// A call to one function. Its `bytes` arguments hold `inner_call`, if there is one.
+    pub fn call_to(&mut self, callable: Callable, inner_call: Option<&[u8]>) -> Call {
+        let mut call = Call {
+            target: callable.address,
+            function: callable.function,
+            sender: self.sender(),
+            data: Vec::new(),
+            value: self.value(callable.function),
+            gas_price: self.harness.settings.calls.gas_price,
+            delay: self.delay(),
+        };
+        let known = Self::known(&mut self.known, &self.harness, callable.function);
+        let rng = &mut self.values.rng;
+        let memory = known.memories.choose(rng).filter(|_| percent(rng, 45));
+        if let Some(memory) = memory.filter(|_| percent(rng, 70)) {
+            (call.sender, call.value) = (memory.sender, memory.value);
+        }
+        let function = &self.harness.build.catalog[callable.function];
+        let template = memory.map(|memory| &memory.data[..]);
+        call.data = calldata(&mut self.values, function, known, template, inner_call);
+        call
+    }
+
+    /// `call` with some of its arguments changed, or its sender, value or delay.
+    pub fn mutate(&mut self, call: &Call) -> Call {
+        let mut changed = Call { data: Vec::new(), ..*call };
+        let function = &self.harness.build.catalog[call.function];
+        let has_arguments = !function.inputs.is_empty() || function.entry == Entry::Fallback;
+        if has_arguments && percent(&mut self.values.rng, 80) {
+            let known = Self::known(&mut self.known, &self.harness, call.function);
+            changed.data = calldata(&mut self.values, function, known, Some(&call.data), None);
+            return changed;
+        }
+        changed.data.clone_from(&call.data);
+        match self.values.rng.random_range(0..3u8) {
+            0 if function.is_payable() => changed.value = self.value(call.function),
+            1 => changed.delay = self.wait(),
+            _ => changed.sender = self.sender(),
+        }
+        changed
+    }
+
+    fn sender(&mut self) -> Address {
+        if let Some(sender) = self.main_sender.filter(|_| percent(&mut self.values.rng, 85)) {
+            return sender;
+        }
+        let other =
+            (self.harness.any_sender && percent(self.rng(), 35)).then(|| self.values.address());
+        let other = other.filter(|address| self.may_send(*address));
+        other
+            .or_else(|| self.harness.senders.choose(&mut self.values.rng).copied())
+            .unwrap_or_default()
+    }
+
+    /// Whether `address` may be a sender, going by the set-up.
+    pub(super) fn may_send(&self, address: Address) -> bool {
+        let is_plain = || {
+            let is_precompile = address[..18] == [0; 18];
+            !is_precompile
+                && !self.harness.excluded_senders.contains(&address)
+                && self.values.constants.contracts.binary_search(&address).is_err()
+        };
+        self.harness.senders.contains(&address) || (self.harness.any_sender && is_plain())
+    }
+
+    fn value(&mut self, function: FunctionId) -> U256 {
+        if !self.harness.build.catalog[function].is_payable() || percent(self.rng(), 15) {
+            return U256::ZERO;
+        }
+        self.values.number_up_to(self.harness.settings.calls.max_value)
+    }
+
+    fn delay(&mut self) -> Delay {
+        if percent(&mut self.values.rng, self.waits) { self.wait() } else { Delay::default() }
+    }
+
+    /// A wait within the limits.
+    pub fn wait(&mut self) -> Delay {
+        let calls = &self.harness.settings.calls;
+        let mut draw = |max: u64| match self.values.rng.random_range(0..10u8) {
+            0..4 => self.values.rng.random_range(0..=max),
+            4 => max,
+            _ => self.values.number_up_to(U256::from(max)).to(),
+        };
+        let delay =
+            Delay { seconds: draw(calls.max_time_delay), blocks: draw(calls.max_block_delay) };
+        self.lawful(delay)
+    }
+
+    pub(super) fn lawful(&self, delay: Delay) -> Delay {
+        let calls = &self.harness.settings.calls;
+        let capped = calls.blocks_within_seconds && calls.max_time_delay > 0;
+        Delay {
+            blocks: if capped { delay.blocks.min(delay.seconds) } else { delay.blocks },
+            ..delay
+        }
+    }
+
+    /// The words of a call's data that hold values.
+    pub(super) fn leaves(&mut self, call: &Call) -> Vec<Leaf> {
+        let mut leaves = Vec::new();
+        let start = self.harness.build.catalog[call.function].arguments_offset();
+        let shape = &Self::known(&mut self.known, &self.harness, call.function).shape;
+        // Imported calldata may be malformed; the leaves before the fault still serve.
+        let _ = call.data.get(start..).and_then(|it| shape.leaves(&call.data, it, &mut leaves));
+        leaves
+    }
+
+    /// Learns from a call: whether it changed the state, and whether it found something new.
+    #[inline]
+    pub fn note(&mut self, call: &Call, changed: bool, found: bool, work: u64) {
+        self.chooser.note(call.function.index(), changed, found, work);
+        if changed {
+            self.dataflow.wrote(call.function);
+        }
+        if !changed || !self.techniques.has(Technique::Weights) {
+            return;
+        }
+        let memories = &mut Self::known(&mut self.known, &self.harness, call.function).memories;
+        if memories.len() < MEMORIES {
+            memories.push(call.clone());
+        } else if found || percent(&mut self.values.rng, 6) {
+            memories[self.values.rng.random_range(..MEMORIES)] = call.clone();
+        }
+    }
+}
+
+fn calldata(
+    values: &mut Values,
+    function: &Function,
+    known: &Known,
+    template: Option<&[u8]>,
+    inner_call: Option<&[u8]>,
+) -> Vec<u8> {
+    let mut data = Vec::with_capacity(4 + known.shape.head().min(ROOM));
+    match function.entry {
+        Entry::Receive => {}
+        Entry::Fallback => {
+            // Empty data would go to `receive`, and a known selector to its function.
+            data.extend(values.rng.random::<[u8; 4]>());
+            values.blob(false, &mut data);
+        }
+        Entry::Selector(selector) => {
+            data.extend(selector);
+            let words = template.map_or(1, |template| template.len() / 32).max(1);
+            let change = (100 * values.rng.random_range(1..=2) / words).clamp(5, 75) as u8;
+            let template = template.and_then(|template| template.get(4..));
+            Encoder::new(values, &mut data, change, inner_call).arguments(
+                &known.shape,
+                template,
+                &known.fixtures,
+            );
+        }
+    }
+    data
+}
+
+/// The most calldata to reserve ahead.
+const ROOM: usize = 1024;

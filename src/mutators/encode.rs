@@ -1,0 +1,212 @@
+//! Writes arguments straight into calldata: fresh ones, or a changed copy of a template.
+
+use alloy_primitives::U256;
+use rand::RngExt;
+use rand::seq::IndexedRandom;
+use smallvec::SmallVec;
+
+use super::Values;
+use super::layout::{Shape, Word, length_at, word_at};
+use super::percent;
+
+/// Past this much calldata, lists come empty, so that nested ones stay affordable.
+const ROOMY: usize = 16 << 10;
+
+/// Encodes the arguments of one call.
+pub struct Encoder<'a> {
+    values: &'a mut Values,
+    out: &'a mut Vec<u8>,
+    /// The percentage of a template's values to change.
+    change: u8,
+    /// Calldata that `bytes` may hold, for functions that pass calls on.
+    inner_call: Option<&'a [u8]>,
+    /// The percentage of values that repeat an earlier one. Some calls need several that agree,
+    /// such as a sender who is also the owner, so some calls get many.
+    twins: u8,
+    earlier: SmallVec<[(Word, U256); 8]>,
+    /// Parallel arrays must mostly be equally long.
+    last_length: Option<usize>,
+}
+
+impl<'a> Encoder<'a> {
+    /// Appends to `out`.
+    pub fn new(
+        values: &'a mut Values,
+        out: &'a mut Vec<u8>,
+        change: u8,
+        inner_call: Option<&'a [u8]>,
+    ) -> Self {
+        let twins = if percent(&mut values.rng, 25) { 45 } else { 3 };
+        Self { values, out, change, inner_call, twins, earlier: SmallVec::new(), last_length: None }
+    }
+
+    /// Encodes the parameters in `shape`. `fixtures` has, by parameter, encodings to prefer.
+    pub fn arguments(&mut self, shape: &Shape, template: Option<&[u8]>, fixtures: &[Vec<Vec<u8>>]) {
+        let Shape::Group { members, .. } = shape else { return self.value(shape, template) };
+        self.tuple(members, 1, |encoder, index, member, head| {
+            let fixture = fixtures.get(index).and_then(|it| it.choose(&mut encoder.values.rng));
+            match fixture {
+                Some(fixture) if template.is_none() && percent(&mut encoder.values.rng, 45) => {
+                    encoder.out.extend_from_slice(fixture);
+                }
+                _ => encoder.value(member, template.and_then(|it| member.within(it, head))),
+            }
+        });
+    }
+
+    fn changes(&mut self) -> bool {
+        percent(&mut self.values.rng, self.change)
+    }
+
+    fn value(&mut self, shape: &Shape, template: Option<&[u8]>) {
+        match shape {
+            Shape::Word(word) => self.word(*word, template.and_then(|it| word_at(it, 0))),
+            Shape::Blob { text } => self.blob(*text, template),
+            Shape::Group { members, repeat, .. } => {
+                self.tuple(members, *repeat, |encoder, _, member, head| {
+                    encoder.value(member, template.and_then(|it| member.within(it, head)));
+                });
+            }
+            Shape::List(item) => {
+                let old = template.and_then(|it| Some((length_at(it, 0)?, &it[32..])));
+                let length = self.list_length(old.map(|(length, _)| length));
+                self.out.extend(U256::from(length).to_be_bytes::<32>());
+                self.tuple(std::slice::from_ref(item), length, |encoder, index, item, head| {
+                    let old = old.filter(|(length, _)| index < *length);
+                    encoder.value(item, old.and_then(|(_, items)| item.within(items, head)));
+                });
+            }
+        }
+    }
+
+    fn list_length(&mut self, old: Option<usize>) -> usize {
+        let length = match (old, self.last_length) {
+            _ if self.out.len() > ROOMY => 0,
+            (_, Some(length)) if percent(&mut self.values.rng, 75) => length,
+            (Some(length), _) if !self.changes() => length,
+            (Some(length), _) if length < 32 && self.values.rng.random() => length + 1,
+            _ => self.values.list_length(),
+        };
+        *self.last_length.insert(length)
+    }
+
+    /// Lays out heads, then tails. `write` gets each member's index and the offset of its head.
+    fn tuple(
+        &mut self,
+        members: &[Shape],
+        repeat: usize,
+        mut write: impl FnMut(&mut Self, usize, &Shape, usize),
+    ) {
+        let start = self.out.len();
+        let mut tails = SmallVec::<[_; 4]>::new();
+        for (index, member) in std::iter::repeat_n(members, repeat).flatten().enumerate() {
+            let head = self.out.len() - start;
+            if member.is_dynamic() {
+                tails.push((index, member, head));
+                self.out.extend([0; 32]);
+            } else {
+                write(self, index, member, head);
+            }
+        }
+        for (index, member, head) in tails {
+            self.patch(start + head, self.out.len() - start);
+            write(self, index, member, head);
+        }
+    }
+
+    fn patch(&mut self, offset: usize, number: usize) {
+        self.out[offset + 24..offset + 32].copy_from_slice(&(number as u64).to_be_bytes());
+    }
+
+    fn word(&mut self, word: Word, old: Option<U256>) {
+        let value = match old {
+            Some(old) if !self.changes() => word.adopt(old),
+            _ if let Some(&(kind, twin)) = self.earlier.choose(&mut self.values.rng)
+                && kind == word
+                && percent(&mut self.values.rng, self.twins) =>
+            {
+                twin
+            }
+            Some(old) => self.values.mutate(word, word.adopt(old)),
+            None => self.values.word(word),
+        };
+        if self.earlier.len() < self.earlier.inline_size() {
+            self.earlier.push((word, value));
+        }
+        self.out.extend(value.to_be_bytes::<32>());
+    }
+
+    fn blob(&mut self, text: bool, template: Option<&[u8]>) {
+        self.out.extend([0; 32]);
+        let start = self.out.len();
+        let old = template.and_then(|it| it.get(32..32 + length_at(it, 0)?));
+        match (old, self.inner_call) {
+            (Some(old), _) if !self.changes() => self.out.extend_from_slice(old),
+            (Some(old), _) if !text && !old.is_empty() && self.values.rng.random() => {
+                self.out.extend_from_slice(old);
+                self.out[start + self.values.rng.random_range(..old.len())] =
+                    self.values.rng.random();
+            }
+            (_, Some(call)) if !text => self.out.extend_from_slice(call),
+            _ => self.values.blob(text, self.out),
+        }
+        let length = self.out.len() - start;
+        self.patch(start - 32, length);
+        self.out.resize(start + length.next_multiple_of(32), 0);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use alloy_dyn_abi::DynSolType;
+    use alloy_primitives::Address;
+    use rand::SeedableRng;
+
+    use super::*;
+    use crate::mutators::Random;
+    use crate::sequence::Arguments;
+
+    #[test]
+    fn fresh_mutated_and_patched_calldata_is_canonical() {
+        let signature =
+            "(uint8,int40,(bytes,bool[],address)[2],string[],bytes3,function,uint16[2][],bytes)";
+        let Ok(DynSolType::Tuple(types)) = signature.parse() else { panic!("a tuple") };
+        let shape = Shape::tuple(&types);
+        let mut values = Values::new(Random::seed_from_u64(1), Arc::default(), vec![Address::ZERO]);
+        let mut template: Option<Vec<u8>> = None;
+        for round in 0..2000 {
+            let mut data = Vec::new();
+            let old = template.as_deref().filter(|_| round % 5 != 0);
+            Encoder::new(&mut values, &mut data, 30, None).arguments(&shape, old, &[]);
+            let mut leaves = Vec::new();
+            assert_eq!(shape.leaves(&data, &data, &mut leaves), Some(()));
+            let leaf = *leaves.choose(&mut values.rng).unwrap();
+            data[leaf.offset..][..32].copy_from_slice(&values.word(leaf.word).to_be_bytes::<32>());
+            assert!(
+                !matches!(Arguments::decode(&types, &data), Arguments::Raw(_)),
+                "round {round}"
+            );
+            template = Some(data);
+        }
+    }
+
+    #[test]
+    fn any_bytes_serve_as_a_template() {
+        let Ok(DynSolType::Tuple(types)) = "(bytes[],uint8[][],bool)".parse() else {
+            panic!("a tuple")
+        };
+        let shape = Shape::tuple(&types);
+        let mut values = Values::new(Random::seed_from_u64(2), Arc::default(), vec![Address::ZERO]);
+        for _ in 0..2000 {
+            let words =
+                (0..values.rng.random_range(0..12)).map(|_| values.rng.random_range(0..8u8) * 32);
+            let junk: Vec<u8> =
+                words.flat_map(|word| U256::from(word).to_be_bytes::<32>()).collect();
+            let mut data = Vec::new();
+            Encoder::new(&mut values, &mut data, 10, None).arguments(&shape, Some(&junk), &[]);
+            assert!(!matches!(Arguments::decode(&types, &data), Arguments::Raw(_)));
+        }
+    }
+}

@@ -1,0 +1,37 @@
+//! Generates calls and mutates them, by the types of their arguments.
+//!
+//! In: the harness's functions and constants, and what earlier calls returned and stored. Out: a
+//! [`Call`](crate::Call) or a sequence, from one worker's [`Generator`].
+//!
+//! Nothing here runs a call. Every call is within the settings' limits on value and delay, and every
+//! choice follows from the seed.
+
+mod calls;
+mod choice;
+mod constants;
+mod dataflow;
+mod dictionary;
+mod encode;
+mod layout;
+mod sequences;
+mod technique;
+mod values;
+mod variable;
+
+use rand::Rng;
+
+pub use self::calls::Generator;
+pub use self::constants::Constants;
+pub use self::layout::word_at;
+pub use self::technique::{Technique, Techniques};
+pub use self::values::Values;
+pub use self::variable::{Variable, signed, truncated, unsigned};
+
+/// The same on every platform, so that a seed repeats.
+pub type Random = rand::rngs::Xoshiro256PlusPlus;
+
+/// True this many times in a hundred.
+#[inline]
+pub fn percent(rng: &mut Random, chance: u8) -> bool {
+    (u64::from(rng.next_u32()) * 100) >> 32 < u64::from(chance)
+}

@@ -1,0 +1,118 @@
+//! Evaluates test functions, each only when something that it last read has changed.
+
+use alloy_primitives::{Address, Selector};
+use anyhow::{Context as _, Result};
+
+use super::{Context, Running};
+use crate::chain::{Outcome, WatchId};
+use crate::harness::{Rule, TestId};
+use crate::sequence::Entry;
+
+/// A test's function.
+#[derive(Clone, Copy)]
+pub(super) struct TestFunction {
+    pub test: TestId,
+    pub rule: Rule,
+    pub artifact: usize,
+    pub returns_bool: bool,
+    pub selector: Selector,
+}
+
+/// A test's function on one contract of the initial state.
+struct Watch {
+    function: TestFunction,
+    address: Address,
+    id: WatchId,
+    /// The function's last evaluation had something to report.
+    reported: bool,
+}
+
+/// Reports what an evaluation on a contract means, and returns whether it meant anything.
+pub(super) type Judge = fn(&mut Context, TestFunction, Address, &Outcome) -> bool;
+
+/// The test functions with certain rules.
+pub(super) struct TestFunctions {
+    functions: Vec<TestFunction>,
+    watches: Vec<Watch>,
+    /// Whether contracts that calls create are tested too.
+    follows_creations: bool,
+}
+
+impl TestFunctions {
+    pub fn new(context: &mut Context, rules: &[Rule]) -> Self {
+        let harness = &context.harness;
+        let (mut functions, mut watches) = (Vec::new(), Vec::new());
+        for (id, test) in harness.tests().filter(|(_, test)| rules.contains(&test.rule)) {
+            let Some(declared) = test.function.map(|it| &harness.build.catalog[it]) else {
+                continue;
+            };
+            let Entry::Selector(selector) = declared.entry else { continue };
+            let function = TestFunction {
+                test: id,
+                rule: test.rule,
+                artifact: declared.artifact,
+                returns_bool: declared.outputs == [alloy_dyn_abi::DynSolType::Bool],
+                selector,
+            };
+            functions.push(function);
+            for &address in &test.addresses {
+                watches.push(Watch {
+                    function,
+                    address,
+                    id: context.chain.watch(),
+                    reported: false,
+                });
+            }
+        }
+        let settings = &harness.settings;
+        let follows_creations = settings.tests.all_contracts && !settings.tests.foundry_names;
+        Self { functions, watches, follows_creations }
+    }
+
+    /// Hands `judge` each evaluation that is due.
+    #[inline]
+    pub fn evaluate(&mut self, context: &mut Context, judge: Judge) -> Result<()> {
+        for watch in &mut self.watches {
+            let function = watch.function;
+            if !context.filter.evaluates(function.test) {
+                continue;
+            }
+            let call = context.test_call(watch.address, &function.selector[..]);
+            let running = || Running(context.harness.tests[function.test.0].name.clone());
+            let mut outcome =
+                context.chain.query_if_changed(watch.id, &call).with_context(running)?;
+            if outcome.is_none() && context.repeat && watch.reported {
+                outcome = Some(context.chain.query(&call).with_context(running)?);
+            }
+            if let Some(outcome) = outcome {
+                watch.reported = conclude(context, function, watch.address, &outcome, judge);
+            }
+        }
+        for index in (0..context.contracts.created.len()).filter(|_| self.follows_creations) {
+            let instance = context.contracts.created[index];
+            for &function in self.functions.iter().filter(|it| it.artifact == instance.artifact) {
+                if context.filter.evaluates(function.test) {
+                    let call = context.test_call(instance.address, &function.selector[..]);
+                    let running = || Running(context.harness.tests[function.test.0].name.clone());
+                    let outcome = context.chain.query(&call).with_context(running)?;
+                    conclude(context, function, instance.address, &outcome, judge);
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+#[inline]
+fn conclude(
+    context: &mut Context,
+    function: TestFunction,
+    address: Address,
+    outcome: &Outcome,
+    judge: Judge,
+) -> bool {
+    context.work += outcome.work;
+    context.evaluated[function.test.0] = true;
+    context.out_of_gas_now = outcome.starved;
+    judge(context, function, address, outcome)
+}

@@ -1,0 +1,31 @@
+//! Limits the replays behind a report, which a hostile contract can drag out.
+
+use std::time::Duration;
+
+use crate::cancel::CancellationToken;
+
+/// How long one replayed call may take when the user is waiting.
+pub const SLOW_CALL: Duration = Duration::from_secs(1);
+
+/// What ends a report's replays. The report then lacks their traces and its coverage, but no verdict.
+#[derive(Clone, Debug, Default)]
+pub struct ReplayLimits {
+    /// Interrupts all replays. Exceeding a limit cancels it.
+    pub token: CancellationToken,
+    /// How long one call may take.
+    pub per_call: Option<Duration>,
+    /// How long measuring coverage may take. The replays of failures come before that.
+    pub coverage: Option<Duration>,
+}
+
+impl ReplayLimits {
+    pub(super) fn begin_coverage(&self) {
+        self.coverage.into_iter().for_each(|limit| self.token.cancel_after(limit));
+    }
+
+    /// Runs one call within its limit.
+    pub(super) fn timed<T>(&self, call: impl FnOnce() -> T) -> T {
+        let _deadline = self.per_call.map(|limit| self.token.deadline(limit));
+        call()
+    }
+}

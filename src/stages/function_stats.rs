@@ -1,0 +1,182 @@
+//! One worker's counts of calls and reverts.
+
+use std::cmp::Reverse;
+
+use alloy_primitives::Bytes;
+
+use crate::chain::{Outcome, Site, Status};
+use crate::corpus::SharedPrefix;
+use crate::harness::error_message;
+use crate::sequence::{Catalog, FunctionId, Step};
+
+/// The most distinct reasons counted for one function.
+const MAX_REASONS: usize = 32;
+/// The most revert data kept for one reason.
+const MAX_OUTPUT: usize = 1024;
+
+/// How the calls to one function went.
+#[derive(Clone, Debug)]
+pub struct FunctionStats {
+    /// The function.
+    pub function: FunctionId,
+    /// The fuzzed calls to the function.
+    pub calls: u64,
+    /// The calls that reverted.
+    pub reverts: u64,
+    /// Why calls reverted, most frequent first.
+    pub reasons: Vec<RevertStats>,
+}
+
+/// One reason for which a function reverted.
+#[derive(Clone, Debug)]
+pub struct RevertStats {
+    /// How many calls reverted for this reason.
+    pub count: u64,
+    /// How the call ended.
+    pub status: Status,
+    /// The revert data of the first such call.
+    pub output: Bytes,
+    /// A sequence whose last step reverts so.
+    pub example: Vec<Step>,
+}
+
+/// An error's selector and the start of its message, which seldom holds a value.
+type ErrorKey = [u8; 12];
+
+fn error_key(output: &[u8]) -> ErrorKey {
+    let mut error_key = ErrorKey::default();
+    let bytes = output.iter().take(4).chain(error_message(output).unwrap_or_default());
+    error_key.iter_mut().zip(bytes).for_each(|(place, byte)| *place = *byte);
+    error_key
+}
+
+#[derive(Clone)]
+struct Reason {
+    site: Site,
+    status: Status,
+    error_key: ErrorKey,
+    output: Bytes,
+    example: SharedPrefix,
+    count: u64,
+}
+
+#[derive(Clone, Default)]
+struct Row {
+    calls: u64,
+    reverts: u64,
+    reasons: Vec<Reason>,
+}
+
+/// Counts of calls and reverts, by function.
+#[derive(Clone, Default)]
+pub struct FunctionCounters {
+    /// By function.
+    rows: Vec<Row>,
+    /// The calls that `vm.assume` discarded.
+    pub discards: u64,
+}
+
+impl Row {
+    /// Two reverts may follow one branch, so their errors count too, without their arguments.
+    fn reason(&mut self, site: Site, status: Status, error_key: ErrorKey) -> Option<&mut Reason> {
+        self.reasons
+            .iter_mut()
+            .find(|it| (it.site, it.status, it.error_key) == (site, status, error_key))
+    }
+}
+
+impl FunctionCounters {
+    pub fn new(catalog: &Catalog) -> Self {
+        Self { rows: vec![Row::default(); catalog.size()], discards: 0 }
+    }
+
+    /// Counts a call. Returns whether it reverted for a new reason, which wants [`Self::add_reason`].
+    #[inline]
+    pub fn count(&mut self, function: FunctionId, outcome: &Outcome) -> bool {
+        let row = &mut self.rows[function.index()];
+        row.calls += 1;
+        if outcome.succeeded() {
+            return false;
+        }
+        row.reverts += 1;
+        self.discards += u64::from(outcome.discarded());
+        let known = row
+            .reason(outcome.site, outcome.status, error_key(&outcome.output))
+            .map(|reason| reason.count += 1);
+        known.is_none() && row.reasons.len() < MAX_REASONS
+    }
+
+    pub fn add_reason(&mut self, function: FunctionId, outcome: &Outcome, example: SharedPrefix) {
+        let output =
+            Bytes::copy_from_slice(&outcome.output[..outcome.output.len().min(MAX_OUTPUT)]);
+        let (site, status, error_key) = (outcome.site, outcome.status, error_key(&outcome.output));
+        let reason = Reason { site, status, error_key, output, example, count: 1 };
+        self.rows[function.index()].reasons.push(reason);
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        self.discards += other.discards;
+        for (row, other) in self.rows.iter_mut().zip(other.rows) {
+            row.calls += other.calls;
+            row.reverts += other.reverts;
+            for reason in other.reasons {
+                match row.reason(reason.site, reason.status, reason.error_key) {
+                    Some(known) => known.count += reason.count,
+                    None => row.reasons.push(reason),
+                }
+            }
+        }
+    }
+
+    /// The functions that were called.
+    pub fn into_stats(self, catalog: &Catalog) -> Vec<FunctionStats> {
+        let rows = catalog.all().zip(self.rows).filter(|(_, row)| row.calls > 0);
+        Vec::from_iter(rows.map(|((function, _), mut row)| {
+            row.reasons.sort_by_key(|reason| Reverse(reason.count));
+            let reasons = row.reasons.into_iter().map(|reason| RevertStats {
+                count: reason.count,
+                status: reason.status,
+                output: reason.output,
+                example: reason.example.to_vec(),
+            });
+            FunctionStats {
+                function,
+                calls: row.calls,
+                reverts: row.reverts,
+                reasons: reasons.collect(),
+            }
+        }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use alloy_sol_types::{Revert, SolError};
+
+    use super::*;
+    use crate::sequence::samples::catalog;
+
+    #[test]
+    fn long_messages_are_one_reason_and_short_ones_differ() {
+        let catalog = catalog(&[("Vault", &[])]);
+        let function = catalog.all().next().unwrap().0;
+        let mut counters = FunctionCounters::new(&catalog);
+        let long = "x".repeat(2 * MAX_OUTPUT);
+        for message in [&long, &long, &long, "26", "26", "27"] {
+            let outcome = Outcome {
+                status: Status::Revert,
+                output: Revert::from(message).abi_encode().into(),
+                gas_used: 0,
+                work: 0,
+                site: Site::default(),
+                starved: false,
+                assertion: None,
+            };
+            if counters.count(function, &outcome) {
+                counters.add_reason(function, &outcome, SharedPrefix::default());
+            }
+        }
+        let reasons = &counters.into_stats(&catalog)[0].reasons;
+        assert_eq!(Vec::from_iter(reasons.iter().map(|it| it.count)), [3, 2, 1]);
+    }
+}

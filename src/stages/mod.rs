@@ -1,0 +1,85 @@
+//! One worker's search. Each stage makes sequences in its own manner and runs them on a
+//! [`FuzzState`], which keeps what the feedbacks find interesting.
+//!
+//! In: the state, with its corpus and its share of the call limit. Out: new testcases, unconfirmed
+//! failures and higher values, which gather in the state's [`Discoveries`].
+//!
+//! Stages draw only from the state's random numbers, and share out effort by gas and branches and
+//! never by time. So one worker with one seed repeats its campaign.
+
+mod audit;
+mod budget;
+mod cmplog;
+pub mod full_run;
+mod function_stats;
+mod havoc;
+mod hill_climb;
+mod probe;
+mod scheduler;
+mod splice;
+mod state;
+
+use anyhow::Result;
+use rand::RngExt;
+
+pub use self::audit::AuditStage;
+pub use self::budget::{CallBudget, Stats, Totals};
+use self::cmplog::CmpLogStage;
+use self::full_run::FullRunStage;
+pub use self::function_stats::{FunctionCounters, FunctionStats, RevertStats};
+use self::scheduler::StageScheduler;
+pub use self::state::{Discoveries, FuzzState, NewTestcase, RunOptions};
+use crate::harness::Harness;
+use crate::mutators::Technique;
+
+/// One worker's stages, and the choice of which goes next.
+pub struct Stages {
+    full_runs: Option<FullRunStage>,
+    cmplog: CmpLogStage,
+    scheduler: StageScheduler,
+}
+
+impl Stages {
+    /// The stages that `harness` needs.
+    pub fn new(harness: &Harness) -> Self {
+        Self {
+            full_runs: FullRunStage::new(harness),
+            cmplog: CmpLogStage::default(),
+            scheduler: StageScheduler::default(),
+        }
+    }
+
+    /// Tells the stages of a testcase that the corpus has gained.
+    pub fn on_testcase(&mut self, state: &FuzzState, new: &NewTestcase) {
+        self.cmplog.enqueue(state, new);
+    }
+
+    /// Performs one stage: one sequence, or one series of probes.
+    pub fn perform(&mut self, state: &mut FuzzState) -> Result<()> {
+        if let Some(full_runs) = &mut self.full_runs
+            && full_runs.perform(state)?
+        {
+            return Ok(());
+        }
+        let (effort, finds) = (state.effort, state.finds);
+        let solved = self.scheduler.is_solver_due() && self.cmplog.perform(state)?;
+        if !solved {
+            explore(state)?;
+        }
+        self.scheduler.book(solved, state.effort - effort, state.finds - finds);
+        Ok(())
+    }
+}
+
+/// Performs one of the stages that mutate at random.
+fn explore(state: &mut FuzzState) -> Result<()> {
+    if state.uses(Technique::Climbing, 20) && hill_climb::perform(state)? {
+        return Ok(());
+    }
+    match state.rng().random_range(0..100u8) {
+        _ if state.corpus.is_empty() => havoc::from_initial_state(state),
+        0..8 => havoc::from_initial_state(state),
+        8..20 => splice::perform(state),
+        _ => havoc::from_testcase(state),
+    }
+}

@@ -1,0 +1,80 @@
+//! Divides a worker's effort between solving and the rest of the search.
+
+/// Solving's least and greatest share.
+const LEAST: f64 = 0.1;
+const MOST: f64 = 0.7;
+/// Solving's share begins to fall when the campaign is this many times as old as at its last find.
+const PATIENCE: f64 = 2.0;
+
+/// Solving gets effort in proportion to its part in recent finds, and less as those grow old:
+/// the comparisons that are left then mostly cannot be flipped.
+pub(super) struct StageScheduler {
+    /// The effort that solving may still do before the rest has its turn.
+    credit: f64,
+    by_solving: f64,
+    by_others: f64,
+    /// All effort so far, and at solving's last find.
+    effort: f64,
+    last_solved: f64,
+}
+
+impl Default for StageScheduler {
+    fn default() -> Self {
+        Self { credit: 0.0, by_solving: 1.0, by_others: 2.0, effort: 0.0, last_solved: 0.0 }
+    }
+}
+
+impl StageScheduler {
+    /// Whether it is solving's turn.
+    pub fn is_solver_due(&self) -> bool {
+        self.credit > 0.0
+    }
+
+    /// Books a turn of solving, or of the rest.
+    pub fn book(&mut self, solved: bool, effort: u64, finds: u64) {
+        let effort = effort as f64;
+        self.effort += effort;
+        for _ in 0..finds.min(3) {
+            self.by_solving = 0.95 * self.by_solving + f64::from(solved);
+            self.by_others = 0.95 * self.by_others + f64::from(!solved);
+        }
+        if solved {
+            self.credit -= effort;
+            self.last_solved = if finds > 0 { self.effort } else { self.last_solved };
+        } else {
+            let share = self.of_solving();
+            self.credit = self.credit.min(0.0) + effort * share / (1.0 - share);
+        }
+    }
+
+    fn of_solving(&self) -> f64 {
+        let freshness = (PATIENCE * self.last_solved / self.effort.max(1.0)).min(1.0);
+        let part = self.by_solving / (self.by_solving + self.by_others);
+        // Where nothing else has found anything, nothing else deserves the effort.
+        LEAST + (MOST - LEAST) * part * freshness.max(part * part)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Solving's share of `turns` equal turns. `finds` says whether solving, or the rest, finds.
+    fn share_of(share: &mut StageScheduler, turns: u32, finds: fn(bool) -> bool) -> f64 {
+        let solved = (0..turns).filter(|_| {
+            let solved = share.is_solver_due();
+            share.book(solved, 100, finds(solved).into());
+            solved
+        });
+        solved.count() as f64 / f64::from(turns)
+    }
+
+    #[test]
+    fn solving_falls_back_when_finds_end_unless_they_were_all_its_own() {
+        let mut share = StageScheduler::default();
+        assert!(share_of(&mut share, 1000, |_| true) > 0.2);
+        assert!(share_of(&mut share, 100_000, |_| false) < 0.15);
+        assert!(share_of(&mut share, 1000, |solved| solved) > 0.45);
+        assert!(share_of(&mut share, 1_000_000, |_| false) > 0.45);
+    }
+}

@@ -1,0 +1,336 @@
+//! Takes a failure from the call that showed it to a confirmed, minimal reproducer.
+//!
+//! In: an [`UnconfirmedFailure`]. Out: a [`Reproducer`] in the [`FailureRegistry`], which is shrunk
+//! in slices by whichever worker has time.
+//!
+//! Nothing enters the registry, and no reproducer is replaced by a shorter one, before a replay
+//! without shortcuts has shown the same failure. An interrupt may skip that replay, but never drops
+//! the failure.
+
+mod registry;
+mod results;
+mod subject;
+
+use std::collections::HashMap;
+use std::time::Instant;
+
+use alloy_dyn_abi::DynSolValue;
+use alloy_primitives::Address;
+use anyhow::{Error, Result, anyhow};
+use itertools::Itertools;
+
+use self::registry::ShrinkJob;
+pub use self::registry::{FailureRegistry, Update};
+pub use self::results::{Reproducer, TestResult, TestState, Verdict};
+use self::subject::{ChainSubject, Goal};
+use crate::cancel::CancellationToken;
+use crate::chain::Interrupted;
+use crate::config::CheatcodeSettings;
+use crate::corpus::{SharedCorpus, SharedPrefix};
+use crate::executor::{Confirmation, Executor, ExecutorFactory, confirm, confirm_value};
+use crate::harness::{Harness, TestId};
+use crate::providers::{Failure, FailureSignature};
+use crate::sequence::{Function, Step, step_text, within_limits};
+use crate::shrink::{Ending, Options, Progress, Shrinker, Stage};
+
+/// The gas of one slice of shrinking.
+const SLICE_GAS: u64 = 20_000_000;
+/// After a failure has vanished with more gas this often, it is muted where a frame ran out of gas.
+const MAX_OUT_OF_GAS: u32 = 1024;
+
+/// Proposes smaller values for an argument of a function.
+pub type SimplerValues = dyn Fn(&Function, &DynSolValue) -> Vec<DynSolValue> + Send + Sync;
+
+/// A failure that a sequence showed on a chain with shortcuts.
+pub struct UnconfirmedFailure {
+    /// The failure.
+    pub failure: Failure,
+    /// The steps that led to it.
+    pub sequence: SharedPrefix,
+    /// The count of fuzzed calls when it showed.
+    pub at_call: u64,
+}
+
+/// The tokens that end a campaign's three kinds of work, in the order in which they are cancelled.
+#[allow(missing_docs)]
+pub struct Phases {
+    pub fuzzing: CancellationToken,
+    pub shrinking: CancellationToken,
+    pub confirming: CancellationToken,
+}
+
+/// What all threads of one campaign share to triage failures.
+pub struct TriageContext {
+    /// Starts the executors that confirm and shrink.
+    pub executors: ExecutorFactory,
+    /// Where the results go.
+    pub registry: FailureRegistry,
+    /// Supplies calls that the shrinker may try in place of others.
+    pub corpus: SharedCorpus,
+    /// The tokens of the executors.
+    pub phases: Phases,
+    /// When the campaign began.
+    pub started: Instant,
+    /// The addresses that the shrinker tries as arguments.
+    pub known_addresses: Vec<Address>,
+    /// The last stage of the shrinker to run.
+    pub last_stage: Stage,
+    /// The library user's hook.
+    pub simpler_values: Option<Box<SimplerValues>>,
+}
+
+/// One thread's part in confirming and shrinking. Its executors start when first needed.
+pub struct Triage<'a> {
+    context: &'a TriageContext,
+    confirming: Option<Executor>,
+    shrinking: Option<Executor>,
+    /// How often each failure was seen without being confirmed.
+    unconfirmed: HashMap<(TestId, FailureSignature), u32>,
+    /// The gas spent on shrinking.
+    pub work: u64,
+}
+
+impl TriageContext {
+    /// The campaign's harness.
+    pub fn harness(&self) -> &Harness {
+        &self.executors.harness
+    }
+
+    /// The executor in `slot`, which is started with `token` if there is none.
+    fn executor<'a>(
+        &self,
+        slot: &'a mut Option<Executor>,
+        token: &CancellationToken,
+    ) -> Result<&'a mut Executor> {
+        let executor = slot.take().map_or_else(|| self.executors.start(token), Ok)?;
+        Ok(slot.insert(executor))
+    }
+}
+
+/// The error for a sequence that ends differently with and without shortcuts.
+pub fn internal_error(harness: &Harness, what: &str, steps: &[Step]) -> Error {
+    anyhow!(
+        "internal error: {what} with all shortcuts off. This is a bug in medusa; please report it, \
+         with the seed {} and this sequence:\n  {}",
+        harness.settings.campaign.seed,
+        steps.iter().map(|step| step_text(&harness.build.catalog, step)).join("\n  ")
+    )
+}
+
+impl<'a> Triage<'a> {
+    /// A triage that has seen nothing.
+    pub fn new(context: &'a TriageContext) -> Self {
+        Self { context, confirming: None, shrinking: None, unconfirmed: HashMap::new(), work: 0 }
+    }
+
+    fn confirming(&mut self) -> Result<&mut Executor> {
+        self.context.executor(&mut self.confirming, &self.context.phases.confirming)
+    }
+
+    /// Whether a failure has so often come from a lack of gas that it can be muted in that case.
+    pub fn has_given_up_on(&self, test: TestId, signature: FailureSignature) -> bool {
+        self.unconfirmed.get(&(test, signature)).is_some_and(|&count| count >= MAX_OUT_OF_GAS)
+    }
+
+    /// Examines every failure, even after an error, and returns the first error.
+    pub fn examine_all(
+        &mut self,
+        failures: impl IntoIterator<Item = UnconfirmedFailure>,
+    ) -> Result<()> {
+        failures.into_iter().map(|failure| self.examine(failure)).fold(Ok(()), Result::and)
+    }
+
+    /// Confirms a failure that is not known yet, registers it, and queues it for shrinking.
+    pub fn examine(
+        &mut self,
+        UnconfirmedFailure { failure, sequence, at_call }: UnconfirmedFailure,
+    ) -> Result<()> {
+        let (context, test) = (self.context, failure.test);
+        let registry = &context.registry;
+        if registry.is_known(test, failure.signature) {
+            return Ok(());
+        }
+        let seen = self.unconfirmed.entry((test, failure.signature)).or_default();
+        *seen += 1;
+        // Confirming a lack of gas is slow, so repeats of one are confirmed ever more rarely.
+        if failure.out_of_gas && !seen.is_power_of_two() {
+            return Ok(());
+        }
+        let mut found = Reproducer {
+            reason: failure.reason.clone(),
+            signature: failure.signature,
+            sequence: sequence.to_vec(),
+            found_at_call: at_call,
+            found_at_seconds: context.started.elapsed().as_secs_f64(),
+            file: None,
+            minimal: false,
+        };
+        let doubt = match confirm(self.confirming()?, &failure, &found.sequence) {
+            Ok(Confirmation::Confirmed(seen)) => {
+                // Either of the two signatures may lack the line.
+                (found.reason, found.signature) =
+                    (seen.reason, found.signature.max(seen.signature));
+                None
+            }
+            Ok(Confirmation::OutOfGas(advice)) => Some(advice),
+            Ok(Confirmation::Vanished { volatile: true }) => {
+                found.reason +=
+                    " (it did not repeat, and it depends on the world outside the chain)";
+                None
+            }
+            Ok(Confirmation::Vanished { volatile: false }) => {
+                return Err(self.disagreement(test, found));
+            }
+            Err(error) if error.is::<Interrupted>() => failure.out_of_gas.then(|| {
+                format!(
+                    "a call ran out of gas ({}), and time ran out before it could be given more",
+                    found.reason
+                )
+            }),
+            Err(error) => return Err(error),
+        };
+        if let Some(doubt) = doubt {
+            registry.doubt(test, doubt, Some(found));
+        } else if registry.add(test, &found) {
+            self.queue(test, failure.out_of_gas, found.sequence.clone(), Some(found));
+            if context.harness().settings.campaign.stop_on_failure {
+                context.phases.fuzzing.cancel();
+            }
+        }
+        Ok(())
+    }
+
+    /// The error for a failure that only a chain with shortcuts shows.
+    fn disagreement(&self, test: TestId, found: Reproducer) -> Error {
+        let harness = self.context.harness();
+        let what = format!(
+            "{} failed ({}), but not when replayed",
+            harness.tests[test.0].name, found.reason
+        );
+        let error = internal_error(harness, &what, &found.sequence);
+        self.context.registry.doubt(
+            test,
+            "internal error: a failure did not repeat".to_owned(),
+            Some(found),
+        );
+        error
+    }
+
+    /// Queues `steps` for shrinking. They show the failure that was `found`, or else an optimum.
+    fn queue(&self, test: TestId, out_of_gas: bool, steps: Vec<Step>, found: Option<Reproducer>) {
+        let Harness { settings, build, .. } = self.context.harness();
+        let signature = found.as_ref().map(|found| found.signature);
+        let goal =
+            Goal { test, signature, out_of_gas, limited: within_limits(&settings.calls, &steps) };
+        // A call that writes outside the chain need not end twice alike.
+        let can_write =
+            |it: &CheatcodeSettings| it.ffi || it.fs_permissions.iter().any(|rule| rule.write);
+        let options = Options {
+            limit: settings.campaign.shrink_limit,
+            seed: settings.campaign.seed,
+            reuse: !settings.chain.cheatcodes.as_ref().is_some_and(can_write),
+            last_stage: self.context.last_stage,
+        };
+        let shrinker = Shrinker::new(build.catalog.clone(), steps, options);
+        self.context.registry.queue(ShrinkJob { goal, shrinker, found });
+    }
+
+    /// Shrinks the queued sequence that has had least effort, for one slice. Returns whether there
+    /// was one. `calls` is the count of fuzzed calls, for the other failures that shrinking meets.
+    pub fn shrink_a_while(&mut self, calls: u64) -> Result<bool> {
+        let context = self.context;
+        let Some(mut job) = context.registry.take_job() else { return Ok(false) };
+        let executor = context.executor(&mut self.shrinking, &context.phases.shrinking)?;
+        let mut subject = ChainSubject::new(context, executor, job.goal);
+        let gas = job.shrinker.gas();
+        let progress = job.shrinker.advance(&mut subject, SLICE_GAS);
+        self.work += job.shrinker.gas() - gas;
+        // `calls` lags by each worker's present batch.
+        let at_call = calls.max(job.found.as_ref().map_or(0, |found| found.found_at_call));
+        let ChainSubject { others, error, .. } = subject;
+        let concluded = match progress {
+            Progress::Paused => {
+                context.registry.queue(job);
+                Ok(())
+            }
+            Progress::Interrupted => self.conclude(job, false),
+            Progress::Done(ending) => self.conclude(job, ending == Ending::Minimal),
+        };
+        let others = others.into_iter().map(|(failure, steps)| UnconfirmedFailure {
+            failure,
+            sequence: steps.into(),
+            at_call,
+        });
+        concluded.and(self.examine_all(others))?;
+        error.filter(|error| !error.is::<Interrupted>()).map_or(Ok(true), Err)
+    }
+
+    /// Registers the best sequence of a job, if a replay without shortcuts agrees with it.
+    fn conclude(
+        &mut self,
+        ShrinkJob { goal, shrinker, found }: ShrinkJob,
+        minimal: bool,
+    ) -> Result<()> {
+        let (test, sequence, registry) =
+            (goal.test, shrinker.best().to_vec(), &self.context.registry);
+        let Some(found) = found else { return self.conclude_optimum(test, sequence) };
+        let failure = Failure {
+            test,
+            signature: found.signature,
+            reason: found.reason.clone(),
+            out_of_gas: false,
+        };
+        let confirmed =
+            (sequence != found.sequence).then(|| confirm(self.confirming()?, &failure, &sequence));
+        let shrunk = match confirmed {
+            None => Reproducer { minimal, ..found },
+            Some(Ok(Confirmation::Confirmed(seen))) => {
+                Reproducer { reason: seen.reason, sequence, minimal, ..found }
+            }
+            Some(Ok(Confirmation::Vanished { volatile: false })) => {
+                registry.finish_shrinking(test, found.clone());
+                return Err(self.disagreement(test, Reproducer { sequence, ..found }));
+            }
+            Some(Err(error)) if !error.is::<Interrupted>() => return Err(error),
+            Some(_) => found,
+        };
+        registry.finish_shrinking(test, shrunk);
+        Ok(())
+    }
+
+    fn conclude_optimum(&mut self, test: TestId, sequence: Vec<Step>) -> Result<()> {
+        let registry = &self.context.registry;
+        let Some((best, _)) = registry.highest_value(test) else { return Ok(()) };
+        match confirm_value(self.confirming()?, test, &sequence) {
+            Ok(Some(value)) if value >= best => registry.set_optimum(test, value, sequence),
+            Ok(value) => {
+                let value = value.map_or("nothing".to_owned(), |value| value.to_string());
+                registry.doubt(
+                    test,
+                    format!("it returned {best}, but {value} when replayed"),
+                    None,
+                );
+            }
+            Err(error) if error.is::<Interrupted>() => {}
+            Err(error) => return Err(error),
+        }
+        Ok(())
+    }
+
+    /// Queues the sequences behind the highest values for shrinking, once fuzzing has ended.
+    pub fn queue_optima(&self) {
+        let registry = &self.context.registry;
+        for (test, _) in self.context.harness().tests() {
+            if let Some((value, sequence)) = registry.highest_value(test) {
+                registry.set_optimum(test, value, sequence.to_vec());
+                self.queue(test, true, sequence.to_vec(), None);
+            }
+        }
+    }
+
+    /// Shrinks until no job is left.
+    pub fn shrink_all(&mut self, calls: u64) -> Result<()> {
+        while self.shrink_a_while(calls)? {}
+        Ok(())
+    }
+}
