@@ -13,7 +13,7 @@ use super::playback::{NamedFile, Playback};
 use super::shared::{Campaign, Shared, WorkerSummary};
 use super::{Results, Stopper};
 use crate::chain::Interrupted;
-use crate::config::{Dialect, Settings};
+use crate::config::Settings;
 use crate::corpus::{self, CorpusDirectory, SharedPrefix};
 use crate::executor::ExecutorFactory;
 use crate::harness::{self, Build, Plan, Rule, TestId, TestKind};
@@ -130,8 +130,8 @@ impl Replayer {
     fn select_suites(&mut self, named: &[NamedFile]) -> Result<()> {
         let names: Option<Vec<_>> = named.iter().map(NamedFile::harness).collect();
         let filter = &mut self.settings.tests.filter;
-        if let (Dialect::Foundry, None, Some(names)) =
-            (self.settings.dialect, &filter.contract, names)
+        if let (true, None, Some(names)) =
+            (self.settings.dialect.rules().has_suites, &filter.contract, names)
         {
             let mut suites = names.into_iter().map(Plan::suite_of).unique().map(regex::escape);
             filter.contract = Some(Regex::new(&format!("^({})$", suites.join("|")))?);

@@ -11,7 +11,6 @@ use super::{Event, Fuzzer, Results, Stopper, UnstartedTest};
 use crate::chain::Interrupted;
 use crate::cluster::Server;
 use crate::compile::Declarations;
-use crate::config::Dialect;
 use crate::corpus::CorpusDirectory;
 use crate::harness::{Build, Harness, HookFailed, Plan, TestKind, catch_panic};
 use crate::stages::full_run;
@@ -51,7 +50,7 @@ impl<'a> Run<'a> {
     pub fn name_orphaned_failures(&mut self, plans: &[Plan], build: &Build) {
         let settings = &self.fuzzer.settings;
         let has_all_plans =
-            settings.dialect == Dialect::Foundry && settings.tests.filter.admits_all();
+            settings.dialect.rules().has_suites && settings.tests.filter.admits_all();
         let Some(directory) = self.directory.as_ref().filter(|_| has_all_plans) else { return };
         let declarations = Declarations::new(settings);
         for (file, saved) in directory.unclaimed_failures(plans) {

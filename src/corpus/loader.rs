@@ -12,14 +12,14 @@ use rayon::prelude::*;
 use super::directory::Listed;
 use super::{CorpusDirectory, SequenceFile, Skip, Skipped, Stored};
 use crate::compile::Declarations;
-use crate::config::{Dialect, Settings};
+use crate::config::Settings;
 use crate::harness;
 use crate::harness::{Build, Extensions, Harness, Plan};
 use crate::sequence::{Resolver, Unresolved};
 
 /// A compiled project, to hold corpora against.
 pub struct CorpusLoader {
-    is_foundry: bool,
+    has_suites: bool,
     /// No filter leaves any of a compiled suite's tests out.
     is_unfiltered: bool,
     build: Arc<Build>,
@@ -61,7 +61,7 @@ impl CorpusLoader {
     pub fn new(settings: &Settings) -> Result<Self> {
         let build = Arc::new(Build::new(crate::compile::compile(settings)?));
         Ok(Self {
-            is_foundry: settings.dialect == Dialect::Foundry,
+            has_suites: settings.dialect.rules().has_suites,
             is_unfiltered: settings.tests.filter.admits_all(),
             plans: harness::plan(settings, &build)?,
             build,
@@ -132,7 +132,7 @@ impl CorpusLoader {
         resolvers: &BTreeMap<usize, Resolver>,
     ) -> Result<(usize, (Stored, bool)), (String, bool)> {
         // Only Foundry campaigns name their harness, and dialects may share a directory.
-        let is_of_dialect = self.is_foundry == file.harness().is_some();
+        let is_of_dialect = self.has_suites == file.harness().is_some();
         let takers = self.takers(file.harness());
         let is_compiled = |name| !self.is_declared_elsewhere(Plan::suite_of(name));
         let mut is_final =
@@ -159,7 +159,7 @@ impl CorpusLoader {
     fn is_final(&self, cause: &Skip) -> bool {
         match cause {
             // A Foundry file names its suite, which has one set-up.
-            _ if self.is_foundry => true,
+            _ if self.has_suites => true,
             Skip::Unresolved(Unresolved::Contract(name)) => !self.is_declared_elsewhere(name),
             Skip::Unresolved(Unresolved::Function(name, signature)) => {
                 let mut functions = self.build.catalog.all().map(|(_, function)| function);

@@ -114,11 +114,11 @@ pub fn confirm(template: &Executor, failure: &Failure, steps: &[Step]) -> Result
         return Ok(Confirmation::Confirmed(seen.clone()));
     }
     let settings = &template.harness().settings;
-    let (limit, echidna_key) = match replay.out_of_gas.contains(&true) {
-        true => (settings.calls.gas_limit, "testMaxGas"),
-        false => (settings.tests.gas_limit, "propMaxGas"),
+    let keys = &settings.dialect.rules().keys;
+    let (limit, key) = match replay.out_of_gas.contains(&true) {
+        true => (settings.calls.gas_limit, keys.call_gas),
+        false => (settings.tests.gas_limit, keys.test_gas),
     };
-    let key = settings.dialect.choose("transactionGasLimit", echidna_key, "gas_limit");
     Ok(Confirmation::OutOfGas(format!(
         "it fails only for lack of gas ({}); raise {key}, which is {limit}",
         seen.reason

@@ -22,7 +22,6 @@ pub use self::saved::NO_FULL_RUN;
 pub use self::snapshot::{Position, Snapshot};
 use crate::cancel::CancellationToken;
 use crate::chain::{Chain, Mark, Outcome};
-use crate::config::Dialect;
 use crate::harness::{Callable, Harness};
 use crate::locate::Atlas;
 use crate::providers::{
@@ -171,7 +170,7 @@ impl Executor {
         } else {
             // forge keeps the `warp` and `roll` of a reverted call, so tests fail there at times
             // that no successful call reaches.
-            context.harness.settings.dialect == Dialect::Foundry
+            context.harness.settings.dialect.rules().reverted_calls_keep_clock
                 && !outcome.discarded()
                 && context.chain.keep_clock_and_draws()
         };

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::line::Evidence;
 use super::{Cause, Context, Provider, classify};
 use crate::chain::{Outcome, Status, shape_of};
-use crate::config::Dialect;
+use crate::config::AssertionMessage;
 use crate::harness::{Harness, Reverts, Rule, TestId, error_message, panic_code};
 use crate::sequence::Call;
 
@@ -172,16 +172,18 @@ fn fails(context: &mut Context, call: &Call, outcome: &Outcome, reverts: Reverts
 /// Whether the project's own tool takes this ending for a failed assertion.
 #[inline]
 fn is_assertion(harness: &Harness, outcome: &Outcome) -> bool {
-    let (dialect, codes) = (harness.settings.dialect, &harness.settings.tests.panic_codes);
-    let says_so = |message: &[u8]| match dialect {
-        Dialect::Medusa => false,
-        Dialect::Echidna => message.starts_with(ASSERTION_TEXT),
-        Dialect::Foundry => message.windows(ASSERTION_TEXT.len()).any(|it| it == ASSERTION_TEXT),
+    let (rules, codes) = (harness.settings.dialect.rules(), &harness.settings.tests.panic_codes);
+    let says_so = |message: &[u8]| match rules.assertion_message {
+        AssertionMessage::Never => false,
+        AssertionMessage::Prefix => message.starts_with(ASSERTION_TEXT),
+        AssertionMessage::Substring => {
+            message.windows(ASSERTION_TEXT.len()).any(|it| it == ASSERTION_TEXT)
+        }
     };
     let code = match outcome.status {
         _ if outcome.assertion.is_some() => Some(ASSERTION_PANIC),
         Status::Invalid => Some(ASSERTION_PANIC),
-        Status::UnknownOpcode if dialect == Dialect::Medusa => Some(ASSERTION_PANIC),
+        Status::UnknownOpcode if rules.unknown_opcode_is_assertion => Some(ASSERTION_PANIC),
         Status::Revert if error_message(&outcome.output).is_some_and(says_so) => {
             Some(ASSERTION_PANIC)
         }

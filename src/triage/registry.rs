@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 
 use super::subject::Goal;
 use super::{Reproducer, TestResult, TestState, Verdict};
-use crate::config::Dialect;
+use crate::config::OptimizationFailure;
 use crate::corpus::SharedPrefix;
 use crate::harness::{Harness, TestId, TestKind};
 use crate::providers::{Cause, FailureSignature};
@@ -234,7 +234,7 @@ impl FailureRegistry {
                 && failures.is_empty()
             {
                 failures.extend(without_value(
-                    self.harness.settings.dialect,
+                    self.harness.settings.dialect.rules().optimization_failure,
                     optimum.as_ref().map(|it| it.0),
                 ));
             }
@@ -264,10 +264,12 @@ impl FailureRegistry {
 }
 
 /// The failure of an optimization test that never gave what its own tool takes for a value.
-fn without_value(dialect: Dialect, best: Option<I256>) -> Option<Reproducer> {
-    let reason = match (dialect, best) {
-        (Dialect::Medusa, None | Some(I256::MIN)) => "it never returned a value above the minimum",
-        (Dialect::Foundry, None) => "it reverted in every state",
+fn without_value(rule: OptimizationFailure, best: Option<I256>) -> Option<Reproducer> {
+    let reason = match (rule, best) {
+        (OptimizationFailure::NoValueAboveMinimum, None | Some(I256::MIN)) => {
+            "it never returned a value above the minimum"
+        }
+        (OptimizationFailure::NoValue, None) => "it reverted in every state",
         _ => return None,
     };
     Some(Reproducer {

@@ -12,7 +12,7 @@ use semver::Version;
 use super::NAME;
 use super::literals::{self, Literals, bytes, string};
 use crate::chain::{CHEATCODE_ADDRESS, Status};
-use crate::config::{Dialect, EvmVersion, secrets};
+use crate::config::{EvmVersion, secrets};
 use crate::harness::{Creation, Harness, Reverts, Rule, SetupStep, TestKind, error_message};
 use crate::providers::Cause;
 use crate::report::TestReport;
@@ -122,7 +122,8 @@ impl<'a> Script<'a> {
     /// A fork brings its block, and in a Foundry project forge starts with the same one.
     fn start_chain(&mut self) -> Result<()> {
         let settings = &self.harness.settings;
-        let (block, is_foreign) = (&settings.chain.block, settings.dialect != Dialect::Foundry);
+        let (block, is_foreign) =
+            (&settings.chain.block, !settings.dialect.rules().shares_config_with_forge);
         if settings.chain.fork.is_some() {
             // The settings may name no block, and their URL may hold a secret.
             let number = self.harness.build.new_chain(settings, Arc::default())?.block_number();
@@ -203,7 +204,8 @@ impl<'a> Script<'a> {
             (self.address(creation.from), self.address(creation.address), creation.value);
         let mut statements = Vec::from_iter(mint(&from, value).filter(|_| creation.mint));
         // In a Foundry project the suite's address is that of the test itself.
-        let is_placed = creation.fixed || self.harness.settings.dialect == Dialect::Foundry;
+        let is_placed =
+            creation.fixed || self.harness.settings.dialect.rules().shares_config_with_forge;
         let nonces = 0..self.harness.setup.len() as u64;
         let nonce =
             nonces.into_iter().find(|&nonce| creation.from.create(nonce) == creation.address);
@@ -219,8 +221,8 @@ impl<'a> Script<'a> {
         let mut calls = self.found.sequence.iter().filter_map(Step::call);
         let mut pinned = self.harness.settings.deploy.linked_libraries.iter();
         let is_tested = self.replay.ending.as_ref().is_some_and(|ending| ending.address == address);
-        let is_pinned =
-            self.harness.settings.dialect == Dialect::Foundry && pinned.any(|it| it.1 == address);
+        let is_pinned = self.harness.settings.dialect.rules().shares_config_with_forge
+            && pinned.any(|it| it.1 == address);
         is_tested || is_pinned || calls.any(|call| call.target == address)
     }
 
