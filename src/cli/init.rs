@@ -11,7 +11,7 @@ use tracing::warn;
 use super::Exit;
 use super::logging::Log;
 use crate::config::{self, ConfigError, DisplayFlags, ProjectFlags, Settings, relative};
-use crate::init::{self, Draft};
+use crate::init::{self, NewFile};
 use crate::sequence::escape_controls;
 
 #[derive(Args)]
@@ -57,19 +57,19 @@ pub(super) fn run(arguments: Arguments, log: &Log) -> Result<Exit> {
         settings.compile.solc_only = platform == Platform::Solc;
     }
     let proposal = init::propose(settings, &out, scaffold.as_deref())?;
-    let harness = proposal.harness.map(|(draft, _)| draft);
-    harness.iter().try_for_each(|draft| may_write(&draft.path))?;
+    let harness = proposal.harness.map(|(file, _)| file);
+    harness.iter().try_for_each(|file| may_write(&file.path))?;
     let has_own_settings = proposal.schema.is_some();
-    let schema = proposal.schema.filter(|draft| may_write(&draft.path).is_ok());
-    let config = Draft { path: out.clone(), text: proposal.config };
-    for draft in harness.iter().chain(&schema).chain([&config]) {
-        write(draft, force).with_context(|| format!("cannot write {}", shown(&draft.path)))?;
-        log.print(&format!("Wrote {}\n", shown(&draft.path)));
+    let schema = proposal.schema.filter(|file| may_write(&file.path).is_ok());
+    let config = NewFile { path: out.clone(), text: proposal.config };
+    for file in harness.iter().chain(&schema).chain([&config]) {
+        write(file, force).with_context(|| format!("cannot write {}", shown(&file.path)))?;
+        log.print(&format!("Wrote {}\n", shown(&file.path)));
     }
 
     // Suites are forge's business, and may be many.
     if has_own_settings
-        && let Err(error) = Settings::from_file(&out).and_then(|it| init::try_out(&it))
+        && let Err(error) = Settings::from_file(&out).and_then(|it| init::check_deployment(&it))
     {
         warn!("the config does not run yet: {error:#}");
     }
@@ -82,7 +82,7 @@ pub(super) fn run(arguments: Arguments, log: &Log) -> Result<Exit> {
     Ok(Exit::Passed)
 }
 
-fn write(Draft { path, text }: &Draft, replace: bool) -> std::io::Result<()> {
+fn write(NewFile { path, text }: &NewFile, replace: bool) -> std::io::Result<()> {
     path.parent().map_or(Ok(()), fs::create_dir_all)?;
     if replace { File::create(path) } else { File::create_new(path) }?.write_all(text.as_bytes())
 }

@@ -1,4 +1,4 @@
-//! What compilation yields.
+//! The artifacts and sources that compilation produces.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -15,14 +15,14 @@ use super::source_map::Instructions;
 /// Every compiled contract of a project.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Project {
-    /// The contracts, sorted by source path and name. One that several compiler versions or
+    /// The contracts, sorted by source path and name. A contract that several compiler versions or
     /// profiles built has an entry for each.
     pub artifacts: Vec<Artifact>,
     /// The source files.
     pub sources: Vec<Source>,
     /// For each compiler run, the index in `sources` of each of its source ids.
     pub builds: Vec<Vec<Option<usize>>>,
-    /// The folder at which each [`Source::report_path`] starts.
+    /// The folder that each [`Source::report_path`] is relative to.
     #[serde(skip)]
     pub report_root: PathBuf,
     #[serde(skip)]
@@ -32,33 +32,33 @@ pub struct Project {
 /// A compiled contract, library or interface.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Artifact {
-    /// Its bare name.
+    /// The contract's name, without a path.
     pub name: String,
-    /// Its file, as an index in [`Project::sources`].
+    /// The declaring file, as an index in [`Project::sources`].
     pub source: usize,
-    /// The compiler run that made it, as an index in [`Project::builds`].
+    /// The compiler run that produced the artifact, as an index in [`Project::builds`].
     pub build: usize,
-    /// That compiler's version, such as `0.8.28` for solc or `vyper 0.4.3`.
+    /// The compiler's version, such as `0.8.28` for solc or `vyper 0.4.3`.
     pub compiler: String,
-    /// Whether it is a library.
+    /// Whether the contract is a library.
     pub is_library: bool,
-    /// Its ABI.
+    /// The ABI. A library's ABI lacks the items whose types cannot be encoded.
     pub abi: JsonAbi,
-    /// Its init code; empty for an interface or an abstract contract.
+    /// The init code; empty for an interface or an abstract contract.
     pub init: Code,
-    /// Its runtime code.
+    /// The runtime code.
     pub runtime: Code,
-    /// The `forge-config:` lines above it and above its own functions.
+    /// The `forge-config:` lines above the contract and above the functions that it declares.
     pub inline_config: Vec<InlineConfig>,
 }
 
 /// Bytecode with zeros where library addresses and immutables go.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Code {
-    /// The code.
+    /// The bytecode.
     pub bytes: Bytes,
     /// Where library addresses go.
-    pub links: Vec<Link>,
+    pub links: Vec<LinkReference>,
     /// Where immutables go.
     pub immutables: Vec<Range<usize>>,
     /// solc's compressed source map.
@@ -67,9 +67,9 @@ pub struct Code {
     pub(crate) instructions: OnceLock<Instructions>,
 }
 
-/// A place for a library's address.
+/// A place in bytecode where a library's address goes.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Link {
+pub struct LinkReference {
     /// The library's source path; empty if the compiler did not say.
     pub path: String,
     /// The library's name.
@@ -81,7 +81,7 @@ pub struct Link {
 /// One `forge-config:` comment.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct InlineConfig {
-    /// The function that it stands above; `None` for the contract.
+    /// The function below the comment; `None` if the comment is above the contract.
     pub function: Option<String>,
     /// The text after `forge-config:`.
     pub line: String,
@@ -90,22 +90,22 @@ pub struct InlineConfig {
 /// A source file.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Source {
-    /// Its path relative to the project, with forward slashes, as imports and filters name it.
+    /// The path relative to the project, with forward slashes, as imports and filters name it.
     pub path: String,
-    /// Its path in reports, which is longer than `path` if medusa runs above the project's folder.
+    /// The path in reports, which is longer than `path` if medusa runs above the project's folder.
     #[serde(skip)]
     pub report_path: String,
-    /// Its text as compiled; source maps count its bytes.
+    /// The text as compiled. Source maps give byte offsets into this text.
     pub text: String,
-    /// Its number and address literals and folded constant expressions, in two's complement.
+    /// Number and address literals and folded constant expressions, in two's complement.
     pub numbers: BTreeSet<U256>,
-    /// Its string and hex literals, without revert messages.
+    /// String and hex literals, without revert messages.
     pub strings: BTreeSet<Bytes>,
-    /// Its functions and modifiers that have a body.
+    /// The functions and modifiers that have a body.
     pub functions: Vec<SourceFunction>,
-    /// Its statements that are not blocks; for `if` and loops, the condition.
+    /// The span of each statement that is not a block; for `if` and loops, of the condition.
     pub statements: Vec<Range<usize>>,
-    /// Its `if`s, loops, `?:`s, `require`s and `assert`s, each as a whole.
+    /// The whole span of each `if`, loop, `?:`, `require` and `assert`.
     pub branches: Vec<Range<usize>>,
     #[serde(skip)]
     pub(crate) line_starts: OnceLock<Vec<usize>>,
@@ -116,6 +116,6 @@ pub struct Source {
 pub struct SourceFunction {
     /// `Contract.name`, or the bare name of a free function.
     pub name: String,
-    /// Its bytes in the file.
+    /// The definition's byte range in the file.
     pub span: Range<usize>,
 }

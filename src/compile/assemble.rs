@@ -1,4 +1,4 @@
-//! Gathers what any compiler route produced into a [`Project`].
+//! Builds a [`Project`] from the output of solc, forge or crytic-compile.
 
 use std::collections::BTreeMap;
 
@@ -10,18 +10,11 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::ast::{self, Declarations};
-use super::{Artifact, Code, Link, Project, Source};
+use super::ast::{self, ContractInfos};
+use super::{Artifact, Code, LinkReference, Project, Source};
 
-/// The hex digits that a library's placeholder stands in for.
+/// The length of a library's placeholder in hex bytecode, which is that of an address.
 const PLACEHOLDER_LENGTH: usize = 40;
-
-/// A contract as solc and forge write it.
-pub(super) struct RawContract {
-    pub abi: Vec<Value>,
-    pub bytecode: Option<RawCode>,
-    pub deployed_bytecode: Option<RawCode>,
-}
 
 /// Bytecode as solc and forge write it.
 #[derive(Default, Deserialize)]
@@ -29,21 +22,21 @@ pub(super) struct RawContract {
 pub(super) struct RawCode {
     pub object: String,
     pub source_map: Option<String>,
-    pub link_references: BTreeMap<String, BTreeMap<String, Vec<Slot>>>,
-    pub immutable_references: BTreeMap<String, Vec<Slot>>,
+    pub link_references: BTreeMap<String, BTreeMap<String, Vec<Offsets>>>,
+    pub immutable_references: BTreeMap<String, Vec<Offsets>>,
 }
 
-/// Bytes that are filled in after compilation.
+/// A range of bytecode that is filled in by linking or by the constructor.
 #[derive(Deserialize)]
-pub(super) struct Slot {
+pub(super) struct Offsets {
     pub start: usize,
     pub length: usize,
 }
 
-/// A project in the making. A contract's source must be added before it.
+/// Collects sources and contracts. A source must be added before the contracts that it declares.
 #[derive(Default)]
 pub(super) struct Assembler {
-    sources: BTreeMap<String, (Source, Declarations)>,
+    sources: BTreeMap<String, (Source, ContractInfos)>,
     artifacts: Vec<(String, Artifact)>,
     builds: Vec<BTreeMap<usize, String>>,
 }
@@ -78,7 +71,8 @@ impl Assembler {
         name: &str,
         build: usize,
         compiler: &str,
-        contract: RawContract,
+        abi: Vec<Value>,
+        [init, runtime]: [RawCode; 2],
     ) -> Result<()> {
         let context = || format!("cannot read the compiled {path}:{name}");
         let declaration = self.sources.get(path).with_context(context)?.1.get(name);
@@ -89,13 +83,9 @@ impl Assembler {
             build,
             compiler: compiler.to_owned(),
             is_library: declaration.is_library,
-            abi: read_abi(contract.abi, declaration.is_library).with_context(context)?,
-            init: contract.bytecode.unwrap_or_default().decode().with_context(context)?,
-            runtime: contract
-                .deployed_bytecode
-                .unwrap_or_default()
-                .decode()
-                .with_context(context)?,
+            abi: read_abi(abi, declaration.is_library).with_context(context)?,
+            init: init.decode().with_context(context)?,
+            runtime: runtime.decode().with_context(context)?,
             inline_config: declaration.inline_config,
         };
         self.artifacts.push((path.to_owned(), artifact));
@@ -117,7 +107,8 @@ impl Assembler {
     }
 }
 
-/// A library's ABI may name types, such as enums and storage pointers, that no call can encode.
+/// Reads an ABI. A library's items are skipped if they name types that no call can encode, such as
+/// enums and storage pointers.
 fn read_abi(items: Vec<Value>, is_library: bool) -> Result<JsonAbi> {
     let items = items.iter().map(alloy_json_abi::AbiItem::deserialize);
     let items = items.filter(|item| item.is_ok() || !is_library);
@@ -147,7 +138,7 @@ impl RawCode {
         }
         let links = self.link_references.iter().flat_map(|(path, libraries)| {
             libraries.iter().flat_map(move |(name, slots)| {
-                slots.iter().map(|slot| Link {
+                slots.iter().map(|slot| LinkReference {
                     path: path.clone(),
                     name: name.clone(),
                     offset: slot.start,

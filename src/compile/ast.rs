@@ -15,17 +15,17 @@ use super::{InlineConfig, Source, SourceFunction, legacy_ast, literals};
 const STACK_SIZE: usize = 256 << 20;
 
 /// A file's contracts by name.
-pub(super) type Declarations = BTreeMap<String, Declaration>;
+pub(super) type ContractInfos = BTreeMap<String, ContractInfo>;
 
 /// What the syntax tree says about a contract.
 #[derive(Clone, Default)]
-pub(super) struct Declaration {
+pub(super) struct ContractInfo {
     pub is_library: bool,
     pub inline_config: Vec<InlineConfig>,
 }
 
 /// Fills in `source` from its syntax tree.
-pub(super) fn read(ast: &RawValue, source: &mut Source) -> Result<Declarations> {
+pub(super) fn read(ast: &RawValue, source: &mut Source) -> Result<ContractInfos> {
     let read = || {
         let mut parser = serde_json::Deserializer::from_str(ast.get());
         parser.disable_recursion_limit();
@@ -127,8 +127,8 @@ fn function_name(node: &Value) -> &str {
     }
 }
 
-/// The members of `parent` that are of the kind `wanted`, each with the code between it and the
-/// member before.
+/// The members of `parent` whose node type is `wanted`, each with the source text that separates
+/// the member from the previous one.
 fn members<'a>(
     parent: &'a Value,
     wanted: &'a str,
@@ -143,17 +143,18 @@ fn members<'a>(
     all.filter(move |(node, _)| kind(node) == wanted)
 }
 
-fn declaration(contract: &Value, above: &str, code: &str) -> Declaration {
+fn declaration(contract: &Value, above: &str, code: &str) -> ContractInfo {
     let start = span(contract).unwrap_or_default().start;
     let above_functions = members(contract, "FunctionDefinition", start, code)
         .flat_map(|(node, above)| inline_config(above, Some(function_name(node))));
-    Declaration {
+    ContractInfo {
         is_library: contract["contractKind"] == "library",
         inline_config: inline_config(above, None).chain(above_functions).collect(),
     }
 }
 
-/// forge reads every doc comment above a definition, while the tree holds only the last.
+/// The `forge-config:` lines in the source text `above` a definition. The text is read because
+/// forge heeds every doc comment there, while the syntax tree holds only the last.
 fn inline_config(above: &str, function: Option<&str>) -> impl Iterator<Item = InlineConfig> {
     doc_comments(above).flat_map(str::lines).filter_map(move |line| {
         let (_, line) = line.split_once("forge-config:")?;

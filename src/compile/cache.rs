@@ -26,7 +26,7 @@ pub fn cache_dir() -> Result<PathBuf> {
     }
 }
 
-/// A file name that stands for `value`.
+/// A hash of `value`, for use as a file name.
 pub(super) fn key(value: &impl Serialize) -> Result<String> {
     let mut hasher = Sha256::new();
     serde_json::to_writer(&mut hasher, value)?;
@@ -42,22 +42,22 @@ pub(super) fn file_stamp(path: &Path) -> Result<String> {
     key(&(file.to_string_lossy(), metadata.len(), modified))
 }
 
-/// The place of one cached result.
-pub(super) struct Entry(PathBuf);
+/// The file that holds one cached build.
+pub(super) struct CacheEntry(PathBuf);
 
-impl Entry {
+impl CacheEntry {
     /// The entry for the result that `input` determines.
     pub(super) fn new(input: &impl Serialize) -> Result<Self> {
         let name = key(&(FORMAT, env!("CARGO_PKG_VERSION"), input))?;
         Ok(Self(cache_dir()?.join("builds").join(name + ".json")))
     }
 
-    /// The stored result. A damaged one counts as absent.
+    /// The stored result. A damaged file counts as absent.
     pub(super) fn load<T: DeserializeOwned>(&self) -> Option<T> {
         serde_json::from_slice(&fs::read(&self.0).ok()?).ok()
     }
 
-    /// Stores a result. The run can go on without it, so a failure is only a warning.
+    /// Stores a result. A failure is only a warning, since the run does not need the cache.
     pub(super) fn store(&self, value: &impl Serialize) {
         self.0.parent().into_iter().for_each(remove_old);
         let stored = serde_json::to_vec(value)
@@ -101,7 +101,8 @@ fn unwritable(path: &Path) -> String {
     format!("cannot write {}; set MEDUSA_CACHE_DIR to a writable folder", path.display())
 }
 
-/// Removes the entries of `folder`, known by their hashed names, that were written long ago.
+/// Removes the cache entries in `folder` that are older than `MAX_AGE`. Only hashed names are
+/// entries.
 pub(super) fn remove_old(folder: &Path) {
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
         let path = entry.path();
@@ -110,7 +111,7 @@ pub(super) fn remove_old(folder: &Path) {
             .is_some_and(|stem| hex::decode_to_array::<_, 12>(stem.as_encoded_bytes()).is_ok());
         let modified = entry.metadata().and_then(|metadata| metadata.modified());
         if is_ours && modified.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > MAX_AGE)) {
-            // Another process may be removing it too.
+            // Errors are ignored, since another process may be removing the entry too.
             let _ = if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) };
         }
     }

@@ -1,4 +1,5 @@
-//! Compiles any other kind of project through crytic-compile.
+//! Compiles projects other than plain Solidity and Foundry, such as Hardhat's, through
+//! crytic-compile.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -12,7 +13,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 use tracing::info;
 
-use super::assemble::{Assembler, RawCode, RawContract, Slot};
+use super::assemble::{Assembler, Offsets, RawCode};
 use super::imports::unit_name;
 use super::source_map::{PUSH32, instruction_offsets};
 use super::{Project, tool};
@@ -26,14 +27,14 @@ struct Export {
 
 #[derive(Deserialize)]
 struct Compilation {
-    compiler: Compiler,
-    /// By the `relative` form of their names.
-    source_units: BTreeMap<String, SourceUnit>,
+    compiler: CompilerInfo,
+    /// Keyed by [`FileName::relative`].
+    source_units: BTreeMap<String, ExportedUnit>,
     filenames: Vec<FileName>,
 }
 
 #[derive(Deserialize)]
-struct Compiler {
+struct CompilerInfo {
     compiler: String,
     version: String,
 }
@@ -42,19 +43,19 @@ struct Compiler {
 struct FileName {
     absolute: PathBuf,
     relative: String,
-    /// As the compiler knew it.
+    /// The path that was given to the compiler.
     used: String,
 }
 
 #[derive(Deserialize)]
-struct SourceUnit {
+struct ExportedUnit {
     ast: Box<RawValue>,
-    contracts: BTreeMap<String, Contract>,
+    contracts: BTreeMap<String, ExportedContract>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "kebab-case")]
-struct Contract {
+struct ExportedContract {
     abi: Vec<Value>,
     bin: String,
     bin_runtime: String,
@@ -62,7 +63,7 @@ struct Contract {
     srcmap_runtime: String,
 }
 
-/// The path and name of each contract, by the placeholders that could stand for it.
+/// Maps each placeholder that solc could write for a library to the library's path and name.
 type Placeholders = BTreeMap<String, (String, String)>;
 
 pub(super) fn compile(settings: &Settings, target: &Path) -> Result<Project> {
@@ -98,7 +99,8 @@ pub(super) fn compile(settings: &Settings, target: &Path) -> Result<Project> {
     Ok(assembler.finish().with_report_paths(&root, settings))
 }
 
-/// The user's arguments without those that link libraries, which is the deployer's job.
+/// The user's arguments for crytic-compile, without the flags that link libraries. medusa links
+/// libraries itself, when it deploys them.
 fn forwarded(args: &[String]) -> impl Iterator<Item = &String> {
     const LINK: &str = "--compile-libraries";
     let previous = [None].into_iter().chain(args.iter().map(|arg| Some(arg.as_str())));
@@ -111,7 +113,7 @@ fn forwarded(args: &[String]) -> impl Iterator<Item = &String> {
 
 fn add(assembler: &mut Assembler, root: &Path, mut compilation: Compilation) -> Result<()> {
     let is_solc = compilation.compiler.compiler.starts_with("solc");
-    let Compiler { compiler, version } = compilation.compiler;
+    let CompilerInfo { compiler, version } = compilation.compiler;
     let compiler = if is_solc { version } else { format!("{compiler} {version}") };
 
     let (mut ids, mut placeholders, mut contracts) =
@@ -121,7 +123,7 @@ fn add(assembler: &mut Assembler, root: &Path, mut compilation: Compilation) -> 
         let path = unit_name(root, &file.absolute);
         let text =
             fs::read_to_string(&file.absolute).with_context(|| format!("cannot read {path}"))?;
-        // The compiler read the file as it is, so the LF line ends must leave each byte in place.
+        // The compiler read the file unchanged, so converting line ends must not move any byte.
         let text = text.replace("\r\n", " \n").replace('\r', "\n");
         assembler.add_source(&path, text, is_solc.then_some(&unit.ast))?;
         ids.extend(source_id(&unit.ast).map(|id| (id, path.clone())));
@@ -146,18 +148,13 @@ fn add(assembler: &mut Assembler, root: &Path, mut compilation: Compilation) -> 
                 .immutable_references
                 .insert(String::new(), immutables(&runtime.decode()?.bytes));
         }
-        let contract = RawContract {
-            abi: contract.abi,
-            bytecode: Some(init),
-            deployed_bytecode: Some(runtime),
-        };
-        assembler.add_contract(&path, &name, build, &compiler, contract)?;
+        assembler.add_contract(&path, &name, build, &compiler, contract.abi, [init, runtime])?;
     }
     Ok(())
 }
 
-/// The number by which source maps name a file. Vyper wraps its tree in an object that has it,
-/// and the legacy tree of the oldest solc has it only in the children of its root.
+/// The id by which source maps refer to a file. solc has the id in the root's `src`, Vyper in an
+/// object around the tree, and solc's legacy tree only in the `src` of the root's children.
 fn source_id(ast: &RawValue) -> Option<usize> {
     #[derive(Deserialize)]
     struct Top {
@@ -176,7 +173,8 @@ fn source_id(ast: &RawValue) -> Option<usize> {
     src.map_or(top.id, |src| src.rsplit(':').next()?.parse().ok())
 }
 
-/// The export has no link references, so they are worked out from the placeholders.
+/// Adds link references to bytecode. The export has none, so they are derived from the
+/// placeholders.
 fn linkable(object: String, source_map: String, known: &Placeholders) -> Result<RawCode> {
     let code = RawCode { object, source_map: Some(source_map), ..RawCode::default() };
     let mut references = BTreeMap::<_, BTreeMap<_, Vec<_>>>::new();
@@ -184,20 +182,17 @@ fn linkable(object: String, source_map: String, known: &Placeholders) -> Result<
         let (path, name) = known.get(placeholder).cloned().with_context(|| {
             format!("crytic-compile exported no library for the placeholder {placeholder}")
         })?;
-        references
-            .entry(path)
-            .or_default()
-            .entry(name)
-            .or_default()
-            .push(Slot { start, length: 20 });
+        let libraries = references.entry(path).or_default();
+        libraries.entry(name).or_default().push(Offsets { start, length: 20 });
     }
     Ok(RawCode { link_references: references, ..code })
 }
 
-/// Nor does it list immutables, but solc spends a `PUSH32` on zero for nothing else.
-fn immutables(code: &[u8]) -> Vec<Slot> {
+/// Finds the places of immutables, which the export does not list. solc emits a `PUSH32` of zero
+/// only for an immutable.
+fn immutables(code: &[u8]) -> Vec<Offsets> {
     instruction_offsets(code)
         .filter(|&pc| code[pc] == PUSH32 && code[pc + 1..].starts_with(&[0; 32]))
-        .map(|pc| Slot { start: pc + 1, length: 32 })
+        .map(|pc| Offsets { start: pc + 1, length: 32 })
         .collect()
 }

@@ -8,11 +8,11 @@ use itertools::Itertools;
 use walkdir::WalkDir;
 
 use super::Project;
-use super::outline::{Outline, read_source};
-use super::selection::is_solidity;
+use super::outline::{SourceOutline, read_source};
+use super::selection::{is_solidity, is_source};
 use crate::config::Settings;
 
-/// The contracts in a project's source files, which are read when first asked for.
+/// The contracts that a project's source files declare. The files are read on first use.
 pub struct Declarations {
     folders: [PathBuf; 2],
     /// By name: how many files declare such a contract.
@@ -20,7 +20,7 @@ pub struct Declarations {
 }
 
 impl Declarations {
-    /// Those in the project's folder and in that of its target.
+    /// Covers the project's folder and the folder of the compilation target.
     pub fn new(settings: &Settings) -> Self {
         let target = &settings.compile.target;
         let folder = target.parent().filter(|_| target.is_file()).unwrap_or(target);
@@ -31,8 +31,7 @@ impl Declarations {
     pub fn has_uncompiled(&self, name: &str, project: &Project) -> bool {
         let counts = self.counts.get_or_init(|| {
             let entries = self.folders.iter().flat_map(|it| WalkDir::new(it).follow_links(true));
-            let sources =
-                entries.flatten().filter(|it| is_solidity(it.path()) || is_vyper(it.path()));
+            let sources = entries.flatten().filter(|it| is_source(it.path()));
             let files = sources.flat_map(|it| dunce::canonicalize(it.path())).unique();
             files.flat_map(|file| contracts_in(&file)).counts()
         });
@@ -41,13 +40,10 @@ impl Declarations {
     }
 }
 
-fn is_vyper(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("vy"))
-}
-
+/// The contracts that a source file declares. A Vyper file is one contract, named after the file.
 fn contracts_in(file: &Path) -> Vec<String> {
-    if is_vyper(file) {
+    if !is_solidity(file) {
         return Vec::from_iter(file.file_stem().map(|stem| stem.to_string_lossy().into_owned()));
     }
-    read_source(file).map(|text| Outline::of(&text).contracts).unwrap_or_default()
+    read_source(file).map(|text| SourceOutline::of(&text).contracts).unwrap_or_default()
 }

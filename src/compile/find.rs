@@ -13,8 +13,8 @@ const MOST_LISTED: usize = 8;
 
 impl Project {
     /// The index of the artifact called `Name`, `File.sol:Name`, `path/File.sol:Name` or
-    /// `File.sol`. Where several fit, one with code beats an interface, and a file's namesake
-    /// beats the rest of the file.
+    /// `File.sol`. Among several matches it prefers an exact path, then a contract with code, then
+    /// the contract that is named after its file.
     pub fn find(&self, name: &str) -> Result<usize> {
         let mut found = self.matching(name);
         let (path, contract) = split(name);
@@ -79,7 +79,7 @@ fn is_absolute_form(path: &Path, source: &Path) -> bool {
     path.is_absolute() && path.ends_with(source)
 }
 
-/// The file, which may be empty, and the contract that a name gives.
+/// Splits a user's name for a contract into a file, which may be empty, and a contract name.
 fn split(name: &str) -> (String, Option<&str>) {
     let (path, contract) = match name.rsplit_once(':') {
         Some((path, contract)) if !contract.contains('.') => (path, Some(contract)),
@@ -89,8 +89,8 @@ fn split(name: &str) -> (String, Option<&str>) {
     (path.replace('\\', "/").trim_start_matches("./").to_owned(), contract)
 }
 
-/// Keeps the preferred candidates, if there are any.
-fn narrow(candidates: &mut Vec<usize>, is_preferred: impl Fn(usize) -> bool) {
+/// Keeps only the preferred candidates, unless none is preferred.
+pub(crate) fn narrow(candidates: &mut Vec<usize>, is_preferred: impl Fn(usize) -> bool) {
     if candidates.iter().any(|&index| is_preferred(index)) {
         candidates.retain(|&index| is_preferred(index));
     }

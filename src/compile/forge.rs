@@ -1,4 +1,4 @@
-//! Compiles a Foundry project through `forge build`, into our own cache folder.
+//! Compiles a Foundry project through `forge build`, into medusa's cache folder.
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -11,16 +11,16 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tracing::info;
 
-use super::cache::{self, Entry};
-use super::imports::{Graph, Resolver};
+use super::cache::{self, CacheEntry};
+use super::imports::{ImportGraph, ImportResolver};
 use super::outline::read_source;
 use super::pragma::Requirement;
 use super::toolchain::{Solc, svm_compilers};
 use super::{Project, Source, forge_output, reproducers, selection, solc, tool};
 use crate::config::{Settings, forge};
 
-/// Project settings that would rewrite the sources, clean the user's folders, fail a good build
-/// or only cost time.
+/// Overrides the project settings that would rewrite the sources, clean the user's folders, fail a
+/// build for warnings, or only cost time.
 const OVERRIDES: [(&str, &str); 8] = [
     ("FOUNDRY_DYNAMIC_TEST_LINKING", "false"),
     ("FOUNDRY_FORCE", "false"),
@@ -32,9 +32,9 @@ const OVERRIDES: [(&str, &str); 8] = [
     ("FOUNDRY_LINT_LINT_ON_BUILD", "false"),
 ];
 
-/// What we need of `forge config`.
+/// The keys of `forge config` that compilation needs.
 #[derive(Deserialize)]
-struct Config {
+struct ForgeConfig {
     src: PathBuf,
     test: PathBuf,
     script: PathBuf,
@@ -47,17 +47,17 @@ struct Config {
 
 /// A build as it is cached.
 #[derive(Deserialize, Serialize)]
-struct Build {
+struct CachedBuild {
     project: Project,
-    /// If forge had no compiler that fits: the sources' version ranges, and the identity of the
-    /// compiler that we found for those ranges.
+    /// Set if forge had no suitable compiler and medusa supplied one: the sources' version ranges,
+    /// and that compiler's [`Solc::identity`].
     supplied_solc: Option<(Vec<String>, String)>,
 }
 
-struct Builder<'a> {
+struct ForgeBuilder<'a> {
     root: &'a Path,
     config_file: PathBuf,
-    config: Config,
+    config: ForgeConfig,
     /// A hash of every setting and tool that can change the artifacts.
     config_key: String,
     /// The one compiler to use, unless forge is to choose by the pragmas.
@@ -72,7 +72,8 @@ pub(super) fn project_root(settings: &Settings, target: &Path) -> Option<PathBuf
     own.map(Path::to_owned).or_else(|| forge::project_root(target))
 }
 
-/// The Foundry config that `settings` came from, if it is in `folder`. It may have any name.
+/// The Foundry config that `settings` came from, if that file is in `folder`. `--config` allows
+/// names other than `foundry.toml`.
 fn own_config(settings: &Settings, folder: &Path) -> Option<PathBuf> {
     let file =
         settings.config_file.as_ref().filter(|_| settings.rules().shares_config_with_forge)?;
@@ -83,7 +84,7 @@ pub(super) fn compile(settings: &Settings, root: &Path, target: &Path) -> Result
     let config_file = own_config(settings, root).unwrap_or_else(|| root.join(forge::CONFIG_FILE));
     let mut json = forge::config(forge::command(root, &config_file)?)?;
     let config =
-        Config::deserialize(&json).context("cannot read `forge config`; update Foundry")?;
+        ForgeConfig::deserialize(&json).context("cannot read `forge config`; update Foundry")?;
     if let Value::Object(keys) = &mut json {
         keys.retain(|key, _| key != "fuzz" && key != "invariant");
     }
@@ -101,11 +102,11 @@ pub(super) fn compile(settings: &Settings, root: &Path, target: &Path) -> Result
         Some(solc) => info!("Using forge with {solc}"),
         None => info!("Using forge"),
     }
-    let builder = Builder { root, config_file, config, config_key, solc, files };
+    let builder = ForgeBuilder { root, config_file, config, config_key, solc, files };
     selection::build_needed(settings, root, target, &builder.files, |roots| builder.build(roots))
 }
 
-fn pinned_solc(settings: &Settings, root: &Path, config: &Config) -> Result<Option<Solc>> {
+fn pinned_solc(settings: &Settings, root: &Path, config: &ForgeConfig) -> Result<Option<Solc>> {
     let mut named = settings.compile.solc_path.clone();
     let mut requirement = Requirement::default();
     match (&config.solc, &settings.compile.solc_version) {
@@ -121,7 +122,7 @@ fn pinned_solc(settings: &Settings, root: &Path, config: &Config) -> Result<Opti
     Solc::find(named.as_deref(), &requirement, root).map(Some)
 }
 
-/// A hash of forge and of `solc`, or without one, of all the compilers that forge may choose.
+/// A hash of forge and `solc`. If `solc` is `None`, all compilers that forge may choose are hashed.
 fn tools_key(solc: Option<&Solc>) -> Result<String> {
     let compilers = match solc {
         Some(solc) => vec![solc.identity()?],
@@ -130,18 +131,19 @@ fn tools_key(solc: Option<&Solc>) -> Result<String> {
     cache::key(&(cache::file_stamp(&which::which("forge")?)?, compilers))
 }
 
-impl Builder<'_> {
+impl ForgeBuilder<'_> {
     fn build(&self, roots: &[String]) -> Result<Project> {
         // The same settings, tools and texts give the same artifacts, so forge need not even start.
-        let entry = Entry::new(&(self.root.to_string_lossy(), &self.config_key, roots))?;
-        if let Some(build) = entry.load::<Build>().filter(|build| self.is_current(build)) {
+        let entry = CacheEntry::new(&(self.root.to_string_lossy(), &self.config_key, roots))?;
+        if let Some(build) = entry.load::<CachedBuild>().filter(|build| self.is_current(build)) {
             return Ok(build.project);
         }
         info!("Compiling");
         loop {
             let start = SystemTime::now();
             let build = self.build_with_any_solc(roots).map_err(explain)?;
-            // The text of a file that was saved meanwhile would not match its artifacts.
+            // Build again if a source was saved during the build: its text would not match its
+            // artifacts.
             if !self.was_edited(&build.project, start..SystemTime::now()) {
                 entry.store(&build);
                 return Ok(build.project);
@@ -155,7 +157,7 @@ impl Builder<'_> {
         files.any(|file| file.modified().is_ok_and(|time| period.contains(&time)))
     }
 
-    fn is_current(&self, Build { project, supplied_solc }: &Build) -> bool {
+    fn is_current(&self, CachedBuild { project, supplied_solc }: &CachedBuild) -> bool {
         let is_unchanged = |source: &Source| {
             read_source(&self.root.join(&source.path)).is_ok_and(|text| text == source.text)
         };
@@ -168,16 +170,16 @@ impl Builder<'_> {
         project.sources.iter().all(is_unchanged) && supplied_solc.iter().all(is_still_chosen)
     }
 
-    /// Builds with the pinned compiler or one of forge's own, or else with one that we find.
-    fn build_with_any_solc(&self, roots: &[String]) -> Result<Build> {
-        let by_forge = |project| Build { project, supplied_solc: None };
+    /// Builds with the pinned compiler or one that forge has, or else with one from [`Solc::find`].
+    fn build_with_any_solc(&self, roots: &[String]) -> Result<CachedBuild> {
+        let by_forge = |project| CachedBuild { project, supplied_solc: None };
         let error = match self.run_forge(roots, self.solc.as_ref(), &["--offline"]) {
             Err(error) if self.solc.is_none() && lacks_compiler(&error) => error,
             result => return result.map(by_forge),
         };
         let resolver =
-            Resolver::new(self.root, &self.config.remappings, &self.config.include_paths)?;
-        let graph = Graph::load(&resolver, roots).with_context(|| error.to_string())?;
+            ImportResolver::new(self.root, &self.config.remappings, &self.config.include_paths)?;
+        let graph = ImportGraph::load(&resolver, roots).with_context(|| error.to_string())?;
         let requirement = graph.requirement(graph.units.keys().map(String::as_str));
         if !requirement.is_satisfiable() {
             // Only forge can use several versions in one build, and it has to fetch them itself.
@@ -186,7 +188,7 @@ impl Builder<'_> {
         let solc = Solc::find(None, &requirement, self.root)?;
         info!("forge has no compiler that fits; using {solc}");
         let project = self.run_forge(roots, Some(&solc), &["--offline"])?;
-        Ok(Build { project, supplied_solc: Some((requirement.ranges(), solc.identity()?)) })
+        Ok(CachedBuild { project, supplied_solc: Some((requirement.ranges(), solc.identity()?)) })
     }
 
     fn run_forge(&self, roots: &[String], solc: Option<&Solc>, flags: &[&str]) -> Result<Project> {
@@ -211,7 +213,7 @@ impl Builder<'_> {
         command.arg("--out").arg(folder.join(forge_output::OUT));
         command.arg("--cache-path").arg(folder.join(forge_output::CACHE));
         command.env("FOUNDRY_BUILD_INFO_PATH", folder.join(forge_output::BUILD_INFO));
-        // A whole project's paths could overflow the command line.
+        // A whole project's paths could overflow the command line, so forge is left to find them.
         let is_own = |file: &String| {
             let folders = [&self.config.src, &self.config.test, &self.config.script];
             folders.iter().any(|folder| Path::new(file).starts_with(folder))

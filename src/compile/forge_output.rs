@@ -1,6 +1,7 @@
 //! Reads the current artifacts of a forge build.
 //!
-//! forge leaves the artifacts of removed contracts on disk, so only its index is trusted.
+//! forge leaves the artifacts of removed contracts on disk, so only the artifacts that its cache
+//! index lists are read.
 
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
@@ -14,16 +15,16 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::Project;
-use super::assemble::{Assembler, RawCode, RawContract};
+use super::assemble::{Assembler, RawCode};
 use super::imports::{reachable, unit_name};
-use super::outline::{Outline, read_source};
+use super::outline::{SourceOutline, read_source};
 
 pub(super) const OUT: &str = "out";
 pub(super) const CACHE: &str = "cache";
 pub(super) const BUILD_INFO: &str = "build-info";
 
 #[derive(Deserialize)]
-struct Index {
+struct ForgeIndex {
     files: BTreeMap<String, IndexedFile>,
 }
 
@@ -59,14 +60,14 @@ type Variant<'a> = (&'a Version, &'a str);
 
 /// The project made of `roots` and their imports, as built into `folder`.
 pub(super) fn read(root: &Path, folder: &Path, roots: &[String]) -> Result<Project> {
-    let index: Index = read_json(&folder.join(CACHE).join("solidity-files-cache.json"))?;
+    let index: ForgeIndex = read_json(&folder.join(CACHE).join("solidity-files-cache.json"))?;
     let mut assembler = Assembler::default();
     let mut builds = BTreeMap::new();
     for (key, variants) in index.needed(root, roots) {
         let path = unit_name(root, Path::new(key));
         let text = read_source(&root.join(key))?;
-        // A file without contracts has an artifact too, for its syntax tree.
-        let contracts = Outline::of(&text).contracts;
+        // forge also writes an artifact for a file without contracts. Only its syntax tree is used.
+        let contracts = SourceOutline::of(&text).contracts;
         for (name, (version, _), indexed) in
             index.files.get(key).into_iter().flat_map(|f| f.built_as(&variants))
         {
@@ -80,26 +81,22 @@ pub(super) fn read(root: &Path, folder: &Path, roots: &[String]) -> Result<Proje
                 Entry::Vacant(new) => {
                     let info: BuildInfo =
                         read_json(&folder.join(BUILD_INFO).join(format!("{}.json", new.key())))?;
-                    let ids = info.source_id_to_path.iter();
-                    *new.insert(
-                        assembler.add_build(
-                            ids.map(|(id, path)| (*id, unit_name(root, path))).collect(),
-                        ),
-                    )
+                    let paths = info.source_id_to_path.iter();
+                    let paths = paths.map(|(id, path)| (*id, unit_name(root, path)));
+                    *new.insert(assembler.add_build(paths.collect()))
                 }
             };
-            let ArtifactFile { abi, bytecode, deployed_bytecode, .. } = file;
-            let contract =
-                RawContract { abi: abi.unwrap_or_default(), bytecode, deployed_bytecode };
+            let abi = file.abi.unwrap_or_default();
+            let code = [file.bytecode, file.deployed_bytecode].map(Option::unwrap_or_default);
             let compiler = Version::new(version.major, version.minor, version.patch).to_string();
-            assembler.add_contract(&path, name, build, &compiler, contract)?;
+            assembler.add_contract(&path, name, build, &compiler, abi, code)?;
         }
         assembler.add_source(&path, text, None)?;
     }
     Ok(assembler.finish())
 }
 
-impl Index {
+impl ForgeIndex {
     /// The files that `roots` need, each with the variants that its importers were built as.
     fn needed<'a>(
         &'a self,
@@ -140,7 +137,7 @@ impl IndexedFile {
             .max_by_key(|&(version, profile)| (version, profile == "default"))
     }
 
-    /// Its artifacts of the `wanted` variants, or of its best one if it has none of those.
+    /// The file's artifacts of the `wanted` variants, or of its best variant if there are none.
     fn built_as(
         &self,
         wanted: &BTreeSet<Variant>,

@@ -1,4 +1,4 @@
-//! Tells which artifact some code on the chain came from.
+//! Finds the artifact that code on the chain was compiled from.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -15,22 +15,22 @@ const ADDRESS_LENGTH: usize = Address::len_bytes();
 #[derive(Clone, Debug, Default)]
 pub(crate) struct CodeIndex {
     by_metadata: HashMap<Vec<u8>, usize>,
-    by_length: HashMap<usize, Vec<Pattern>>,
+    by_length: HashMap<usize, Vec<CodePattern>>,
     /// Vyper's runtime code, which is deployed with its immutables appended.
-    open_ended: Vec<Pattern>,
+    open_ended: Vec<CodePattern>,
     /// Init code, longest first.
-    init: Vec<Pattern>,
+    init: Vec<CodePattern>,
 }
 
-/// The parts of an artifact's code that linking and deployment leave alone.
+/// The ranges of an artifact's code that neither linking nor deployment changes.
 #[derive(Clone, Debug)]
-struct Pattern {
+struct CodePattern {
     artifact: usize,
     fixed: Vec<Range<usize>>,
 }
 
 impl Project {
-    /// The artifact whose runtime code this is, whatever its libraries and immutables are.
+    /// The artifact that has this runtime code, ignoring library addresses and immutables.
     pub fn identify(&self, runtime_code: &[u8]) -> Option<usize> {
         let index = self.code_index();
         let same_length = index.by_length.get(&runtime_code.len()).into_iter().flatten();
@@ -58,12 +58,12 @@ impl CodeIndex {
         for (number, artifact) in artifacts.iter().enumerate() {
             let (init, runtime) = (&artifact.init, &artifact.runtime);
             if !init.bytes.is_empty() {
-                index.init.push(Pattern::new(number, init, None));
+                index.init.push(CodePattern::new(number, init, None));
             }
             let Some(&first) = runtime.bytes.first() else { continue };
             let own_address =
                 (artifact.is_library && first == PUSH20).then_some(1..1 + ADDRESS_LENGTH);
-            let pattern = Pattern::new(number, runtime, own_address);
+            let pattern = CodePattern::new(number, runtime, own_address);
             if artifact.compiler.starts_with("vyper") {
                 index.open_ended.push(pattern);
             } else {
@@ -78,7 +78,7 @@ impl CodeIndex {
     }
 }
 
-impl Pattern {
+impl CodePattern {
     fn new(artifact: usize, code: &Code, own_address: Option<Range<usize>>) -> Self {
         let links = code.links.iter().map(|link| link.offset..link.offset + ADDRESS_LENGTH);
         let mut holes: Vec<_> = links.chain(code.immutables.clone()).chain(own_address).collect();
@@ -88,7 +88,7 @@ impl Pattern {
         Self { artifact, fixed: starts.zip(ends).map(|(start, end)| start..end).collect() }
     }
 
-    /// Whether `actual` starts with `code`, apart from the holes.
+    /// Whether `actual` starts with `code`, comparing only the fixed ranges.
     fn starts(&self, code: &Code, actual: &[u8]) -> bool {
         actual.len() >= code.bytes.len()
             && self
@@ -98,8 +98,8 @@ impl Pattern {
     }
 }
 
-/// The CBOR map at the end of solc's code, if it holds a hash. Without one it only names the
-/// compiler, which all contracts share.
+/// The CBOR metadata at the end of solc's code, if it includes a hash of the sources. Metadata
+/// without a hash only names the compiler, and so identifies no contract.
 fn hashed_metadata(code: &[u8]) -> Option<&[u8]> {
     let (rest, length) = code.split_last_chunk()?;
     let metadata = &rest[rest.len().checked_sub(u16::from_be_bytes(*length).into())?..];
@@ -114,7 +114,7 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
-    use crate::compile::Link;
+    use crate::compile::LinkReference;
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
@@ -124,7 +124,7 @@ mod tests {
             bytes[0] = PUSH20;
             let code = Code {
                 bytes: bytes.clone().into(),
-                links: vec![Link { path: String::new(), name: "L".into(), offset: 80 }],
+                links: vec![LinkReference { path: String::new(), name: "L".into(), offset: 80 }],
                 immutables: std::iter::once(30..62).collect(),
                 ..Code::default()
             };

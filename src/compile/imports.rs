@@ -3,36 +3,36 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path, PathBuf};
 
-use anyhow::{Context, Result};
-use foundry_compilers_artifacts_solc::remappings::Remapping;
+use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 
-use super::outline::{Outline, read_source};
+use super::outline::{SourceOutline, read_source};
 use super::pragma::Requirement;
 use crate::config::relative;
 
-/// A source file and where its imports lead.
-pub(super) struct Unit {
+/// A source file and its resolved imports.
+pub(super) struct SourceUnit {
     pub text: String,
     pragmas: Vec<String>,
-    /// The name that solc derives from each import, and the unit that it stands for.
+    /// For each import: the source unit name that solc derives, and the file that was found.
     imports: Vec<(String, String)>,
 }
 
 /// Source files, each named by its path from the project's root.
-pub(super) struct Graph {
-    pub units: BTreeMap<String, Unit>,
+pub(super) struct ImportGraph {
+    pub units: BTreeMap<String, SourceUnit>,
 }
 
 /// Finds the file that an import means.
-pub(super) struct Resolver<'a> {
+pub(super) struct ImportResolver<'a> {
     root: &'a Path,
-    remappings: Vec<Remapping>,
+    /// Each remapping's context, prefix and replacement.
+    remappings: Vec<[&'a str; 3]>,
     include_paths: &'a [PathBuf],
 }
 
-impl Graph {
-    pub(super) fn load(resolver: &Resolver, roots: &[String]) -> Result<Self> {
+impl ImportGraph {
+    pub(super) fn load(resolver: &ImportResolver, roots: &[String]) -> Result<Self> {
         let mut units = BTreeMap::new();
         let mut pending = roots.to_vec();
         while let Some(name) = pending.pop() {
@@ -40,22 +40,22 @@ impl Graph {
                 continue;
             }
             let text = read_source(&resolver.root.join(&name))?;
-            let outline = Outline::of(&text);
+            let outline = SourceOutline::of(&text);
             let imports: Vec<_> = (outline.imports.iter())
                 .map(|import| Ok((solc_name(&name, import), resolver.resolve(&name, import)?)))
                 .collect::<Result<_>>()?;
             pending.extend(imports.iter().map(|(_, unit)| unit.clone()));
-            units.insert(name, Unit { text, pragmas: outline.pragmas, imports });
+            units.insert(name, SourceUnit { text, pragmas: outline.pragmas, imports });
         }
         Ok(Self { units })
     }
 
-    /// `root` and everything that it imports.
+    /// The file `root` and every file that it imports, directly or not.
     pub(super) fn closure<'a>(&'a self, root: &'a str) -> BTreeSet<&'a str> {
         reachable(root, |name| self.units[name].imports.iter().map(|(_, unit)| unit.as_str()))
     }
 
-    /// What the pragmas of these units ask for.
+    /// The compiler versions that the pragmas of the named files allow.
     pub(super) fn requirement<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Requirement {
         let mut requirement = Requirement::default();
         for name in names {
@@ -64,8 +64,8 @@ impl Graph {
         requirement
     }
 
-    /// Remappings that lead solc to the files that we found. A file thus has one name, however
-    /// it is imported.
+    /// Remappings that make solc resolve each import to the file that [`ImportResolver`] found. A
+    /// file thus has one source unit name, however it is imported.
     pub(super) fn remappings(&self, names: &BTreeSet<&str>) -> Vec<String> {
         let imports = names.iter().flat_map(|name| {
             self.units[*name].imports.iter().map(move |(import, unit)| (name, import, unit))
@@ -77,7 +77,7 @@ impl Graph {
     }
 }
 
-/// `root` and all that `next` leads to from it.
+/// `root` and every name that is reachable from it through `next`.
 pub(super) fn reachable<'a, I: Iterator<Item = &'a str>>(
     root: &'a str,
     next: impl Fn(&str) -> I,
@@ -90,14 +90,23 @@ pub(super) fn reachable<'a, I: Iterator<Item = &'a str>>(
     seen
 }
 
-impl<'a> Resolver<'a> {
+impl<'a> ImportResolver<'a> {
     /// Of two remappings with the same prefix, the later wins.
     pub(super) fn new(
         root: &'a Path,
-        remappings: &[String],
+        remappings: &'a [String],
         include_paths: &'a [PathBuf],
     ) -> Result<Self> {
-        let parse = |text: &String| text.parse().with_context(|| format!("bad remapping `{text}`"));
+        let parse = |text: &'a String| {
+            let (key, path) = text.split_once('=').unwrap_or_default();
+            let (context, prefix) = key.split_once(':').unwrap_or(("", key));
+            let is_blank = |part: &str| part.trim().is_empty();
+            ensure!(
+                !is_blank(prefix) && !is_blank(path),
+                "bad remapping `{text}`; write it as prefix=path"
+            );
+            Ok([if is_blank(context) { "" } else { context }, prefix, path])
+        };
         Ok(Self { root, remappings: remappings.iter().map(parse).try_collect()?, include_paths })
     }
 
@@ -121,13 +130,11 @@ impl<'a> Resolver<'a> {
         })
     }
 
-    /// As in solc, the longest context wins, and then the longest prefix.
+    /// Applies the best remapping. As in solc, the longest context wins, then the longest prefix.
     fn remap(&self, importer: &str, name: &str) -> Option<String> {
-        let matching = self.remappings.iter().filter_map(|remapping| {
-            let context = remapping.context.as_deref().unwrap_or_default();
-            let rest =
-                name.strip_prefix(&remapping.name).filter(|_| importer.starts_with(context))?;
-            Some(((context.len(), remapping.name.len()), format!("{}{rest}", remapping.path)))
+        let matching = self.remappings.iter().filter_map(|[context, prefix, path]| {
+            let rest = name.strip_prefix(prefix).filter(|_| importer.starts_with(context))?;
+            Some(((context.len(), prefix.len()), format!("{path}{rest}")))
         });
         matching.max_by_key(|(rank, _)| *rank).map(|(_, name)| name)
     }
@@ -155,7 +162,7 @@ fn is_relative(import: &str) -> bool {
     import.starts_with("./") || import.starts_with("../")
 }
 
-/// The name that solc gives an import before remapping. `..` stops at the top.
+/// The source unit name that solc gives an import before remapping. A surplus `..` is dropped.
 fn solc_name(importer: &str, import: &str) -> String {
     if !is_relative(import) {
         return import.to_owned();

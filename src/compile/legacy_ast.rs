@@ -1,5 +1,5 @@
-//! Turns the only syntax tree that solc has before 0.4.12 into the compact form of later versions,
-//! as far as we read that form.
+//! Converts the legacy syntax tree, the only one before solc 0.4.12, into the compact form of later
+//! versions. Only the fields that `ast` and `literals` read are converted.
 //!
 //! A legacy node has a `name` for its kind, `attributes`, and `children` whose roles follow from
 //! their order.

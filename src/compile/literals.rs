@@ -11,7 +11,7 @@ use super::ast::{callee, children, kind, list, text};
 /// Fills in the numbers and strings of `source`.
 pub(super) fn collect(unit: &Value, source: &mut Source) {
     let mut collector = Collector { source, constants: HashMap::new() };
-    // Constants go first, since a function may stand above those that it uses.
+    // Constants are evaluated first, since a function may use one that is declared below it.
     let members =
         list(&unit["nodes"]).iter().flat_map(|node| list(&node["nodes"]).iter().chain([node]));
     for constant in members.filter(|node| node["constant"] == true) {
@@ -31,7 +31,8 @@ struct Collector<'a> {
 }
 
 impl Collector<'_> {
-    /// Collects from `node` and all below it, and returns its value if that is a known number.
+    /// Collects from `node` and its descendants. Returns the node's value if it is a constant
+    /// number.
     fn visit(&mut self, node: &Value) -> Option<U256> {
         let folded = match kind(node) {
             "Literal" | "YulLiteral" => self.literal(node),
@@ -61,7 +62,7 @@ impl Collector<'_> {
         value
     }
 
-    /// Visits `nodes`, and returns the value of the only one.
+    /// Visits `nodes`. If there is exactly one, returns its value.
     fn visit_all(&mut self, nodes: &[Value]) -> Option<U256> {
         let last = nodes.iter().fold(None, |_, node| self.visit(node));
         last.filter(|_| nodes.len() == 1)
@@ -98,7 +99,8 @@ fn type_of(node: &Value) -> &str {
     text(&node["typeDescriptions"]["typeIdentifier"])
 }
 
-/// solc folds units and arithmetic on literals, and spells the result in the type's name.
+/// The value of a constant expression. solc folds units and arithmetic on literals, and puts the
+/// result in the name of the expression's type.
 fn rational(node: &Value) -> Option<U256> {
     let number = type_of(node).strip_prefix("t_rational_")?.strip_suffix("_by_1")?;
     match number.strip_prefix("minus_").or(number.strip_prefix('-')) {

@@ -1,4 +1,8 @@
-//! Sources become artifacts, through solc, forge or crytic-compile subprocesses.
+//! Compiles a project, by running solc, forge or crytic-compile.
+//!
+//! [`Settings`] enter, and a [`Project`] leaves: the artifacts, and the sources with their literals
+//! and spans. Every route gives the same form, with libraries unlinked and artifacts sorted by path
+//! and name. A cached build is used only if the sources, settings and compiler are unchanged.
 
 mod artifact;
 mod assemble;
@@ -31,15 +35,17 @@ use anyhow::{Context, Result};
 pub use artifact::*;
 pub use cache::cache_dir;
 pub use declarations::Declarations;
+pub(crate) use find::narrow;
 pub(crate) use outline::without_comments;
 pub(crate) use reproducers::reproducer_name;
+pub(crate) use selection::is_source;
 pub use source_map::{CodeKind, Jump, Location};
 pub use toolchain::solc_executable;
 
 use crate::config::Settings;
-use options::Options;
+use options::CompilerArgs;
 
-/// Files that mark a project of a framework that only crytic-compile knows.
+/// Config files of the frameworks that are built through crytic-compile.
 const OTHER_FRAMEWORKS: [&str; 12] = [
     "hardhat.config.js",
     "hardhat.config.cjs",
@@ -60,7 +66,7 @@ pub fn compile(settings: &Settings) -> Result<Project> {
     let target = dunce::canonicalize(&settings.compile.target).with_context(|| {
         format!("cannot open the compilation target {}", settings.compile.target.display())
     })?;
-    let options = Options::parse(&settings.compile.crytic_args, &settings.compile.solc_args)?;
+    let options = CompilerArgs::parse(&settings.compile.crytic_args, &settings.compile.solc_args)?;
     let framework =
         if settings.compile.solc_only { Some("solc") } else { options.framework.as_deref() };
     let foundry_root = forge::project_root(settings, &target);

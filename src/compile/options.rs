@@ -5,20 +5,20 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-/// What those arguments ask for.
+/// What the arguments for solc and crytic-compile ask for.
 #[derive(Debug, Default)]
-pub(super) struct Options {
+pub(super) struct CompilerArgs {
     /// Entries of the standard JSON's `settings`.
     pub solc_settings: Value,
     pub remappings: Vec<String>,
     pub include_paths: Vec<PathBuf>,
-    /// solc flags that mean nothing here.
+    /// solc flags that have no effect on a standard JSON build.
     pub ignored: Vec<String>,
     /// The framework named by `--compile-force-framework`, in lower case.
     pub framework: Option<String>,
 }
 
-impl Options {
+impl CompilerArgs {
     pub(super) fn parse(crytic_args: &[String], solc_args: &[String]) -> Result<Self> {
         let mut options = Self { solc_settings: json!({}), ..Self::default() };
         let mut args = split_values(crytic_args.iter().map(String::as_str));
@@ -65,7 +65,7 @@ impl Options {
                 _ => self.ignored.push(arg.to_owned()),
             }
         }
-        // Early versions insist on `enabled`.
+        // Early versions of solc reject `optimizer` without `enabled`.
         if let Some(optimizer) = settings.get_mut("optimizer").and_then(Value::as_object_mut) {
             optimizer.entry("enabled").or_insert(json!(false));
         }
@@ -77,7 +77,8 @@ fn is_remapping(arg: &str) -> bool {
     !arg.starts_with('-') && arg.contains('=')
 }
 
-/// Makes two arguments of `--flag=value` and of `--flag value`.
+/// Splits `--flag=value` and `--flag value` into two arguments, except in the value of
+/// `--solc-args`.
 fn split_values<'a>(args: impl Iterator<Item = &'a str>) -> impl Iterator<Item = &'a str> {
     let mut is_value = false;
     args.flat_map(move |arg| {
@@ -91,8 +92,8 @@ fn split_values<'a>(args: impl Iterator<Item = &'a str>) -> impl Iterator<Item =
 mod tests {
     use super::*;
 
-    fn parse(crytic_args: &[&str]) -> Result<Options> {
-        Options::parse(&crytic_args.iter().map(|&arg| arg.into()).collect::<Vec<_>>(), &[])
+    fn parse(crytic_args: &[&str]) -> Result<CompilerArgs> {
+        CompilerArgs::parse(&crytic_args.iter().map(|&arg| arg.into()).collect::<Vec<_>>(), &[])
     }
 
     #[test]

@@ -12,7 +12,8 @@ static STRING_OR_COMMENT: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!(r"({STRING})|//[^\r\n]*|/\*(?s:.*?)\*/")).expect("a valid pattern")
 });
 
-/// Strings and other words match too, so that no keyword is found inside one.
+/// Matches imports, pragmas and declarations. Strings and whole words are matched too, so that a
+/// keyword inside a string or a longer word is skipped.
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     let (word, gap) = ("[[:word:]$]", "[[:space:]]");
     let import = format!(r#"import(?:[[:space:]{{*][^;"']*)?(?<path>{STRING})"#);
@@ -21,9 +22,9 @@ static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!("{import}|{pragma}|{contract}|{STRING}|{word}+")).expect("a valid pattern")
 });
 
-/// The top-level facts of a source file.
+/// The imports, pragmas and declarations of a source file.
 #[derive(Debug, Default, PartialEq)]
-pub(super) struct Outline {
+pub(super) struct SourceOutline {
     pub imports: Vec<String>,
     /// The version range of each `pragma solidity`.
     pub pragmas: Vec<String>,
@@ -31,12 +32,12 @@ pub(super) struct Outline {
     pub contracts: Vec<String>,
 }
 
-impl Outline {
+impl SourceOutline {
     pub(super) fn of(text: &str) -> Self {
         let mut outline = Self::default();
         for token in TOKEN.captures_iter(&without_comments(text)) {
             if let Some(path) = token.name("path") {
-                // A JSON string has the escapes that paths use, such as `\u00e9`.
+                // Escapes in a path, such as `\u00e9`, are valid in JSON too.
                 let inner = &path.as_str()[1..path.len() - 1];
                 let unescaped = serde_json::from_str(&format!("\"{inner}\""));
                 outline.imports.push(unescaped.unwrap_or_else(|_| inner.to_owned()));
@@ -55,7 +56,7 @@ pub(crate) fn without_comments(text: &str) -> String {
     STRING_OR_COMMENT.replace_all(text, keep_string).into_owned()
 }
 
-/// What each `///` and `/** */` comment in `text` says.
+/// The text of each `///` and `/** */` comment in `text`.
 pub(super) fn doc_comments(text: &str) -> impl Iterator<Item = &str> {
     STRING_OR_COMMENT.find_iter(text).map(|token| token.as_str()).filter_map(|token| {
         let inner = token.strip_prefix("///").filter(|rest| !rest.starts_with('/'));
@@ -76,7 +77,7 @@ mod tests {
 
     #[test]
     fn finds_every_form_and_nothing_in_comments_or_strings() {
-        let outline = Outline::of(
+        let outline = SourceOutline::of(
             r#"pragma solidity>=0.4.22 /* or */ <0.9; pragma abicoder v2;
             import "./a b.sol"; import'b.sol' as B; import * as C from "c\u00e9.sol";
             import {D, /* it's; */ E as F} from "https://x/d.sol"; // import "no.sol";
@@ -87,6 +88,6 @@ mod tests {
         assert_eq!(outline.imports, ["./a b.sol", "b.sol", "cé.sol", "https://x/d.sol"]);
         assert_eq!(outline.pragmas, [">=0.4.22   <0.9"]);
         assert_eq!(outline.contracts, ["$A", "L"]);
-        assert_eq!(Outline::of("// note\rcontract A {}").contracts, ["A"]);
+        assert_eq!(SourceOutline::of("// note\rcontract A {}").contracts, ["A"]);
     }
 }

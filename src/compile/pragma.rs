@@ -2,20 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::LazyLock;
 
 use itertools::Itertools;
-use regex::Regex;
+use regex::regex;
 use semver::{Version, VersionReq};
 
 /// The version taken when the pragmas allow it, so that a new release does not change a campaign.
 const PREFERRED: Version = Version::new(0, 8, 28);
 
-static COMPARISON: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"([<>]=?|[=^~])?[[:space:]]*([0-9xX*][0-9xX*.]*)").expect("a valid pattern")
-});
-
-/// Version ranges that must all hold, each with its alternatives and the first file to ask for it.
+/// Version ranges that must all hold. Each range's text maps to its `||` alternatives and to the
+/// first file that asked for the range.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Requirement(BTreeMap<String, (Vec<VersionReq>, String)>);
 
@@ -26,7 +22,7 @@ impl Requirement {
         requirement
     }
 
-    /// Adds the range of a `pragma solidity`. A malformed one is left for solc to report.
+    /// Adds the range of a `pragma solidity`. A malformed range is left for solc to report.
     pub(super) fn add(&mut self, range: &str, origin: &str) {
         if !self.0.contains_key(range)
             && let Some(alternatives) = range.split("||").map(parse_range).collect()
@@ -35,7 +31,7 @@ impl Requirement {
         }
     }
 
-    /// The ranges, from which [`Self::add`] makes this requirement again.
+    /// The text of each range. Passing these to [`Self::add`] rebuilds the requirement.
     pub(super) fn ranges(&self) -> Vec<String> {
         self.0.keys().cloned().collect()
     }
@@ -45,7 +41,7 @@ impl Requirement {
         self.0.values().all(|(ranges, _)| ranges.iter().any(|range| range.matches(&release)))
     }
 
-    /// Whether any version, released or not, would do.
+    /// Whether some version, released or not, meets all ranges.
     pub(super) fn is_satisfiable(&self) -> bool {
         let mut versions = itertools::iproduct!(0..2, 0..16, 0..100);
         versions.any(|(major, minor, patch)| self.allows(&Version::new(major, minor, patch)))
@@ -76,7 +72,8 @@ fn parse_range(range: &str) -> Option<VersionReq> {
     if let Some((low, high)) = range.split_once('-') {
         return format!(">={}, <={}", low.trim(), high.trim()).parse().ok();
     }
-    let mut comparisons = COMPARISON.captures_iter(range).map(|comparison| {
+    let pattern = regex!(r"([<>]=?|[=^~])?[[:space:]]*([0-9xX*][0-9xX*.]*)");
+    let mut comparisons = pattern.captures_iter(range).map(|comparison| {
         format!("{}{}", comparison.get(1).map_or("=", |op| op.as_str()), &comparison[2])
     });
     comparisons.join(", ").parse().ok()

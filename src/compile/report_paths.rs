@@ -10,9 +10,9 @@ use super::imports::unit_name;
 use crate::config::Settings;
 
 impl Project {
-    /// Fills in the report paths of a project that was compiled in the canonical folder `root`.
-    /// They start at the working folder if that holds the project, or else at the config's folder
-    /// if that does, or else at `root`.
+    /// Fills in the report paths of a project that was compiled in the canonical folder `root`. The
+    /// paths are relative to the first of these that contains `root`: the working folder, the
+    /// config's folder, `root` itself.
     pub(super) fn with_report_paths(mut self, root: &Path, settings: &Settings) -> Self {
         let candidates = [Path::new("."), &settings.root].into_iter().flat_map(dunce::canonicalize);
         let mut holders = candidates.filter(|folder| root.starts_with(folder));

@@ -1,4 +1,4 @@
-//! The file names of the Foundry tests that medusa writes, by which later builds leave them out.
+//! Names the Foundry reproducers that medusa writes, so that later builds can leave them out.
 //!
 //! A reproducer imports sources that may since have moved, and has nothing to fuzz.
 
@@ -7,11 +7,11 @@ use std::sync::LazyLock;
 
 use alloy_primitives::{hex, keccak256};
 use globset::{Glob, GlobMatcher};
-use regex::Regex;
+use regex::regex;
 
 use super::outline::{read_source, without_comments};
 
-/// Matches the path of every reproducer, for us and for `forge build --skip`.
+/// Matches the path of every reproducer. It is also passed to `forge build --skip`.
 pub(super) const GLOB: &str =
     "**/Repro_*_[0-9a-f][0-9a-f][0-9a-f][0-9a-f][0-9a-f][0-9a-f][0-9a-f][0-9a-f].t.sol";
 const MAX_STEM: usize = 80;
@@ -19,14 +19,8 @@ const MAX_STEM: usize = 80;
 static NAMES: LazyLock<GlobMatcher> =
     LazyLock::new(|| Glob::new(GLOB).expect("a valid pattern").compile_matcher());
 
-/// A function that forge would fuzz. No reproducer is written with one.
-static FUZZED_TEST: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"function\s+(?:invariant|statefulFuzz|test[\w$]*\s*\(\s*\w)")
-        .expect("a valid pattern")
-});
-
-/// The contract name for the reproducer of `test` that has this `source`. Its file is that name
-/// with `.t.sol`.
+/// The contract name for the reproducer of `test` whose text is `source`. The reproducer's file
+/// name is this name plus `.t.sol`.
 pub(crate) fn reproducer_name(test: &str, source: &str) -> String {
     let stem = test.split('(').next().unwrap_or_default().chars().take(MAX_STEM);
     let stem: String = stem.map(|it| if it.is_ascii_alphanumeric() { it } else { '_' }).collect();
@@ -37,8 +31,9 @@ pub(super) fn has_generated_name(file: impl AsRef<Path>) -> bool {
     NAMES.is_match(file)
 }
 
-/// Whether `file` is a reproducer to which the user has added no test that we would run.
+/// Whether `file` is a reproducer to which the user has added no invariant or fuzz test.
 pub(super) fn is_reproducer(file: &Path) -> bool {
-    let has_test = |text: String| FUZZED_TEST.is_match(&without_comments(&text));
+    let fuzzed_test = regex!(r"function\s+(?:invariant|statefulFuzz|test[\w$]*\s*\(\s*\w)");
+    let has_test = |text: String| fuzzed_test.is_match(&without_comments(&text));
     has_generated_name(file) && !read_source(file).is_ok_and(has_test)
 }

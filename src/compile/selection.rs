@@ -10,11 +10,12 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::Project;
 use super::imports::unit_name;
-use super::outline::{Outline, read_source, without_comments};
+use super::outline::{SourceOutline, read_source, without_comments};
 use super::reproducers::is_reproducer;
-use crate::config::{PredeployCode, Settings};
+use crate::config::{Predeploy, Settings};
 
-/// A call that names an artifact, which the caller need not import; or a declaration of one.
+/// Matches a call such as `vm.getCode("Name")`, which uses an artifact without importing it. Group
+/// 1 is set if the match is a declaration instead; group 2 is the name, if that is a literal.
 static ARTIFACT_USE: LazyLock<Regex> = LazyLock::new(|| {
     let names = concat!(
         r"\.get(?:Deployed)?Code|deployCode(?:To)?|(?:target|exclude)Artifact",
@@ -24,12 +25,17 @@ static ARTIFACT_USE: LazyLock<Regex> = LazyLock::new(|| {
         .expect("a valid pattern")
 });
 
+/// Whether `path` names a Solidity or Vyper file.
+pub(crate) fn is_source(path: &Path) -> bool {
+    is_solidity(path) || path.extension().is_some_and(|it| it.eq_ignore_ascii_case("vy"))
+}
+
 pub(super) fn is_solidity(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("sol"))
 }
 
-/// The Solidity files below `folders`, named from `root`, without `node_modules`, our own
-/// reproducers, and the files and folders that are `foreign`.
+/// The Solidity files below `folders`, relative to `root`. `node_modules`, generated reproducers,
+/// and entries for which `foreign` is true are left out.
 pub(super) fn solidity_files(
     root: &Path,
     folders: &[PathBuf],
@@ -74,7 +80,7 @@ pub(super) fn build_needed(
     let roots = roots.into_iter().sorted().dedup().collect_vec();
     let project = if roots.len() == known { project } else { build(&roots)? };
     if settings.rules().has_suites {
-        // There the names only filter the suites, so nothing later would miss one.
+        // `--contract` only filters suites, so a misspelt name would otherwise go unreported.
         for name in named_contracts(settings).filter(|name| project.matching(name).is_empty()) {
             project.find(name).context("--contract")?;
         }
@@ -126,10 +132,7 @@ fn harness_files(
 /// Every contract that the settings deploy by name.
 fn named_contracts(settings: &Settings) -> impl Iterator<Item = &String> {
     let deploy = &settings.deploy;
-    let predeploys = deploy.predeploys.iter().filter_map(|predeploy| match &predeploy.code {
-        PredeployCode::Contract(name) => Some(name),
-        PredeployCode::InitCode(_) => None,
-    });
+    let predeploys = deploy.predeploys.iter().filter_map(Predeploy::contract);
     let targets = deploy.targets.iter().filter_map(|target| target.name.as_ref());
     targets.chain(predeploys).chain(deploy.genesis_contracts.iter().map(|(_, name)| name))
 }
@@ -138,10 +141,11 @@ fn bare(name: &str) -> &str {
     name.rsplit_once(':').map_or(name, |(_, bare)| bare)
 }
 
-/// The files that declare a wanted contract. One that cannot be read may, so it is kept for the
-/// compiler to report.
+/// The files that declare a wanted contract. An unreadable file is included, so that compiling it
+/// reports the error.
 fn declaring(root: &Path, files: &[String], wanted: impl Fn(&str) -> bool) -> Vec<String> {
-    let declares = |text: String| Outline::of(&text).contracts.iter().any(|name| wanted(name));
+    let declares =
+        |text: String| SourceOutline::of(&text).contracts.iter().any(|name| wanted(name));
     files
         .iter()
         .filter(|file| read_source(&root.join(file)).map_or(true, declares))

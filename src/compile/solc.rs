@@ -12,10 +12,10 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use tracing::{info, warn};
 
-use super::assemble::{Assembler, RawCode, RawContract};
-use super::cache::Entry;
-use super::imports::{Graph, Resolver};
-use super::options::Options;
+use super::assemble::{Assembler, RawCode};
+use super::cache::CacheEntry;
+use super::imports::{ImportGraph, ImportResolver};
+use super::options::CompilerArgs;
 use super::outline::read_source;
 use super::pragma::Requirement;
 use super::toolchain::Solc;
@@ -67,7 +67,7 @@ struct SourceOutput<'a> {
     legacy_ast: Option<&'a RawValue>,
 }
 
-/// A failed code generation leaves parts out.
+/// The fields are optional because solc omits them when code generation fails.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct ContractOutput {
@@ -82,7 +82,11 @@ struct EvmOutput {
     deployed_bytecode: Option<RawCode>,
 }
 
-pub(super) fn compile(settings: &Settings, options: &Options, target: &Path) -> Result<Project> {
+pub(super) fn compile(
+    settings: &Settings,
+    options: &CompilerArgs,
+    target: &Path,
+) -> Result<Project> {
     if !options.ignored.is_empty() {
         warn!("these solc arguments have no effect: {}", options.ignored.join(" "));
     }
@@ -96,7 +100,7 @@ pub(super) fn compile(settings: &Settings, options: &Options, target: &Path) -> 
     let listed =
         listed.lines().map(str::trim).filter(|line| !line.starts_with('#') && !line.is_empty());
     let remappings = listed.map(String::from).chain(options.remappings.clone()).collect_vec();
-    let resolver = Resolver::new(root, &remappings, &options.include_paths)?;
+    let resolver = ImportResolver::new(root, &remappings, &options.include_paths)?;
 
     let files = match target.is_dir() {
         true => selection::solidity_files(root, &[target.into()], |entry| {
@@ -106,15 +110,15 @@ pub(super) fn compile(settings: &Settings, options: &Options, target: &Path) -> 
         false => Vec::new(),
     };
     selection::build_needed(settings, root, target, &files, |roots| {
-        build(settings, options, root, &Graph::load(&resolver, roots)?, roots)
+        build(settings, options, root, &ImportGraph::load(&resolver, roots)?, roots)
     })
 }
 
 fn build(
     settings: &Settings,
-    options: &Options,
+    options: &CompilerArgs,
     folder: &Path,
-    graph: &Graph,
+    graph: &ImportGraph,
     roots: &[String],
 ) -> Result<Project> {
     let mut jobs = Vec::new();
@@ -129,7 +133,7 @@ fn build(
         jobs.push((solc, input));
     }
     let identities: Vec<_> = jobs.iter().map(|(solc, _)| solc.identity()).try_collect()?;
-    let entry = Entry::new(&(identities, jobs.iter().map(|(_, input)| input).collect_vec()))?;
+    let entry = CacheEntry::new(&(identities, jobs.iter().map(|(_, input)| input).collect_vec()))?;
     if let Some(project) = entry.load() {
         return Ok(project);
     }
@@ -144,7 +148,10 @@ fn build(
 }
 
 /// Splits the sources into sets that one compiler version can build.
-fn compatible_groups<'a>(graph: &'a Graph, roots: &'a [String]) -> Result<Vec<BTreeSet<&'a str>>> {
+fn compatible_groups<'a>(
+    graph: &'a ImportGraph,
+    roots: &'a [String],
+) -> Result<Vec<BTreeSet<&'a str>>> {
     let all: BTreeSet<_> = graph.units.keys().map(String::as_str).collect();
     if graph.requirement(all.iter().copied()).is_satisfiable() {
         return Ok(vec![all]);
@@ -170,9 +177,9 @@ fn compatible_groups<'a>(graph: &'a Graph, roots: &'a [String]) -> Result<Vec<BT
 
 fn standard_json(
     settings: &Settings,
-    options: &Options,
+    options: &CompilerArgs,
     solc: &Solc,
-    graph: &Graph,
+    graph: &ImportGraph,
     names: &BTreeSet<&str>,
 ) -> Value {
     let mut solc_settings = options.solc_settings.clone();
@@ -198,7 +205,7 @@ fn run(
     solc: &Solc,
     folder: &Path,
     input: &Value,
-    graph: &Graph,
+    graph: &ImportGraph,
     assembler: &mut Assembler,
 ) -> Result<()> {
     let mut command = Command::new(&solc.path);
@@ -226,12 +233,8 @@ fn run(
     }
     for (path, contracts) in output.contracts {
         for (name, ContractOutput { abi, evm }) in contracts {
-            let contract = RawContract {
-                abi,
-                bytecode: evm.bytecode,
-                deployed_bytecode: evm.deployed_bytecode,
-            };
-            assembler.add_contract(&path, &name, build, &solc.version.to_string(), contract)?;
+            let code = [evm.bytecode, evm.deployed_bytecode].map(Option::unwrap_or_default);
+            assembler.add_contract(&path, &name, build, &solc.version.to_string(), abi, code)?;
         }
     }
     Ok(())

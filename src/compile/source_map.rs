@@ -1,9 +1,6 @@
-//! From a program counter to a place in the sources.
+//! Maps a program counter to a place in the sources.
 
 use std::ops::Range;
-
-pub use foundry_compilers_artifacts_solc::sourcemap::Jump;
-use foundry_compilers_artifacts_solc::sourcemap::{self, SourceElement};
 
 use super::{Artifact, Code, Project, Source};
 
@@ -12,6 +9,51 @@ pub(super) const PUSH32: u8 = 0x7f;
 
 /// Each mapped instruction's offset and entry in the source map, in order.
 pub(crate) type Instructions = Vec<(usize, SourceElement)>;
+
+/// One entry of a source map.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct SourceElement {
+    offset: u32,
+    length: u32,
+    /// The compiler's source id; `None` for compiler-generated code.
+    source_id: Option<u32>,
+    jump: Jump,
+}
+
+/// How an instruction moves between functions.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Jump {
+    /// It jumps into a function.
+    In,
+    /// It returns from a function.
+    Out,
+    /// It stays in its function.
+    #[default]
+    Regular,
+}
+
+/// Reads solc's compressed source map: entries `offset:length:source:jump`, separated by `;`. An
+/// empty or missing field repeats the previous entry's, and -1 means none. `None` if malformed.
+fn parse(map: &str) -> Option<Vec<SourceElement>> {
+    let number = |text: &str| if text == "-1" { Some(0) } else { text.parse().ok() };
+    let mut element = SourceElement::default();
+    let entries = map.split(';').filter(|_| !map.is_empty()).map(|entry| {
+        for field in entry.split(':').enumerate() {
+            match field {
+                (_, "") | (4.., _) => {}
+                (0, offset) => element.offset = number(offset)?,
+                (1, length) => element.length = number(length)?,
+                (2, "-1") => element.source_id = None,
+                (2, id) => element.source_id = Some(id.parse().ok()?),
+                (3, "i") => element.jump = Jump::In,
+                (3, "o") => element.jump = Jump::Out,
+                (3, _) => element.jump = Jump::Regular,
+            }
+        }
+        Some(element)
+    });
+    entries.collect()
+}
 
 /// One of an artifact's two programs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -34,7 +76,7 @@ pub struct Location {
 }
 
 impl Project {
-    /// The source of the instruction at `pc`; `None` for code that the compiler made up.
+    /// The source of the instruction at `pc`; `None` for compiler-generated code.
     pub fn locate(&self, artifact: usize, kind: CodeKind, pc: usize) -> Option<Location> {
         let artifact = &self.artifacts[artifact];
         self.location(artifact, artifact.code(kind).element(pc)?)
@@ -58,16 +100,16 @@ impl Project {
     }
 
     fn location(&self, artifact: &Artifact, element: &SourceElement) -> Option<Location> {
-        let source = (*self.builds.get(artifact.build)?.get(element.index()? as usize)?)?;
-        let start = element.offset() as usize;
-        let span = start..start + element.length() as usize;
+        let source = (*self.builds.get(artifact.build)?.get(element.source_id? as usize)?)?;
+        let start = element.offset as usize;
+        let span = start..start + element.length as usize;
         self.sources[source].text.get(span.clone())?;
-        Some(Location { source, span, jump: element.jump() })
+        Some(Location { source, span, jump: element.jump })
     }
 }
 
 impl Artifact {
-    /// Its init or runtime code.
+    /// The init code or the runtime code.
     pub fn code(&self, kind: CodeKind) -> &Code {
         match kind {
             CodeKind::Init => &self.init,
@@ -77,9 +119,10 @@ impl Artifact {
 }
 
 impl Code {
-    /// Whether the instruction at `pc` enters or leaves a function, also where it has no source.
+    /// Whether the instruction at `pc` enters or leaves a function, even in compiler-generated
+    /// code.
     pub fn jump(&self, pc: usize) -> Jump {
-        self.element(pc).map_or(Jump::Regular, SourceElement::jump)
+        self.element(pc).map_or(Jump::Regular, |element| element.jump)
     }
 
     fn element(&self, pc: usize) -> Option<&SourceElement> {
@@ -90,7 +133,7 @@ impl Code {
 
     fn instructions(&self) -> &Instructions {
         self.instructions.get_or_init(|| {
-            let elements = sourcemap::parse(&self.source_map).unwrap_or_default();
+            let elements = parse(&self.source_map).unwrap_or_default();
             instruction_offsets(&self.bytes).zip(elements).collect()
         })
     }
@@ -111,5 +154,20 @@ impl Source {
             [0].into_iter().chain(self.text.match_indices('\n').map(|(at, _)| at + 1)).collect()
         });
         starts.partition_point(|&start| start <= offset)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn empty_fields_repeat_the_previous_entry() {
+        let elements = parse("1:2:0:i:1;;:9;-1:-1:-1:o;7::3:-").unwrap();
+        let fields = elements.iter().map(|it| (it.offset, it.length, it.source_id, it.jump));
+        let (first, third) = ((1, 2, Some(0), Jump::In), (1, 9, Some(0), Jump::In));
+        let rest = [(0, 0, None, Jump::Out), (7, 0, Some(3), Jump::Regular)];
+        assert_eq!(Vec::from_iter(fields), [&[first, first, third][..], &rest].concat());
+        assert_eq!((parse(""), parse("1:x")), (Some(Vec::new()), None));
     }
 }

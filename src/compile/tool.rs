@@ -5,7 +5,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, bail};
 
-/// Runs `command` on `input` and returns its standard output. A failure carries all that it printed.
+/// Runs `command` on `input` and returns its standard output. An error quotes both output streams.
 pub(super) fn run(command: &mut Command, input: &[u8]) -> Result<Vec<u8>> {
     let program = command.get_program().display().to_string();
     // A file, unlike a pipe, cannot block on a child that writes before it has read everything.

@@ -1,4 +1,4 @@
-//! Lays the flags over the settings that a dialect made of its file.
+//! Applies the command-line flags to the settings that were read from a config file.
 
 use std::path::Path;
 
@@ -12,7 +12,8 @@ use super::values::{self, resolve};
 use super::*;
 
 impl Overrides {
-    /// Applies the flags that mean the same in every dialect. Their paths start at `cwd`.
+    /// Applies all flags that the dialect's reader has not used. Paths in flags are relative to
+    /// `cwd`.
     pub(super) fn apply(&self, cwd: &Path, settings: &mut Settings) -> Result<()> {
         self.project.apply(settings)?;
         self.apply_limits(settings);
@@ -50,16 +51,18 @@ impl Overrides {
         Ok(())
     }
 
-    /// The RPC URL may hold a secret. Its placeholder keeps a replay from running without the fork.
+    /// The flags that a replay command needs to select the same project. The RPC URL may hold a
+    /// secret, so a placeholder stands for it; omitting the flag would replay without the fork.
     fn project_flags(&self, cwd: &Path, settings: &Settings) -> Vec<String> {
         let flags = &self.project;
         let path = |path: &Path| path.display().to_string();
-        // Unlike TARGET, the flag's path may start at the config's folder.
+        // TARGET is repeated as `--target`, whose path may be relative to the config's folder.
         let is_moved = settings.config_file.as_ref().is_some_and(|it| it.parent() != Some(cwd));
         let target =
             self.target.as_ref().map(|it| if is_moved { resolve(cwd, it) } else { it.clone() });
         let (config, target) = match &target {
-            // A folder leaves the target to its config, which the flag would override.
+            // TARGET named a folder whose config chose another target. `--target` would override
+            // that choice, so the config is named instead.
             Some(folder)
                 if settings.dialect == Dialect::Medusa
                     && resolve(cwd, folder) != settings.compile.target =>
@@ -156,13 +159,13 @@ impl ProjectFlags {
             (Some(mode), _) => mode.select(tests),
         }
         if *dialect == Dialect::Medusa && !tests.properties {
-            medusa::release_added_prefixes(tests);
+            medusa::drop_added_prefixes(tests);
         }
         tests.assertions |= self.assertion_mode;
         tests.optimizations |= self.optimization_mode;
         if *dialect == Dialect::Echidna {
             tests.assertion_events |= self.assertion_mode;
-            // Echidna's one prefix is taken by the properties, so Medusa's stands in.
+            // Echidna has one prefix, which the properties use, so Medusa's default is taken.
             if self.optimization_mode && tests.optimization_prefixes.is_empty() {
                 tests.optimization_prefixes.push("optimize_".into());
             }
@@ -184,11 +187,11 @@ impl ProjectFlags {
         Ok(())
     }
 
-    /// In a Foundry project, a target below the root and `--contract` are filters too.
+    /// Applies forge's filters. A target below the project's root and `--contract` act as filters
+    /// too.
     fn apply_filters(&self, settings: &mut Settings) -> Result<()> {
         let Settings { root, compile, deploy, tests: TestSettings { filter, .. }, .. } = settings;
-        let named = |name: &String| Target { name: Some(name.clone()), ..Target::default() };
-        deploy.targets = self.contracts.iter().map(named).collect();
+        deploy.targets = self.contracts.iter().map(Target::named).collect();
         let below_root = compile.target.strip_prefix(&root).unwrap_or(Path::new(""));
         let mut path =
             below_root.iter().map(|part| globset::escape(&part.to_string_lossy())).join("/");
@@ -225,7 +228,7 @@ impl ProjectFlags {
             *setting =
                 flag.map(|glob| values::path_filter(&glob, root)).transpose()?.or(setting.take());
         }
-        // forge builds projects, not folders.
+        // forge can build a project or single files, but not a folder within a project.
         if compile.target.is_dir() {
             compile.target.clone_from(root);
         }

@@ -1,4 +1,4 @@
-//! The settings that hide in the arguments for crytic-compile.
+//! Reads the settings that are given as arguments for crytic-compile.
 
 use std::path::Path;
 
@@ -7,7 +7,7 @@ use regex::Regex;
 
 use super::{Settings, parse_address, values};
 
-/// Reads the libraries' addresses and the compiler, whose path starts at `base`.
+/// Reads `--compile-libraries` and `--solc`. The compiler's path is relative to `base`.
 pub(super) fn apply(base: &Path, settings: &mut Settings) -> Result<()> {
     let Settings { compile, deploy, .. } = settings;
     for refused in ["--export-format", "--export-dir"] {
@@ -39,7 +39,7 @@ fn values_of<'a>(arguments: &'a [String], flag: &'a str) -> impl Iterator<Item =
         let first = if rest.is_empty() { rest } else { rest.strip_prefix(['=', ' '])? };
         let mut more = arguments[index + 1..].iter().take_while(|word| !word.starts_with('-'));
         let first = if rest.is_empty() { more.next().map_or("", String::as_str) } else { first };
-        // Splitting on spaces may have cut a list of pairs apart.
+        // Rejoin a list of `(Name,address)` pairs that was split at its spaces.
         let pairs = more.take_while(|word| word.contains(['(', ')']));
         Some(pairs.fold(first.to_owned(), |value, word| value + word))
     })

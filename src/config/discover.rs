@@ -1,4 +1,4 @@
-//! Finds the config that a command means, when it names none.
+//! Finds the config file when `--config` is not given.
 
 use std::path::{Path, PathBuf};
 
@@ -12,7 +12,7 @@ const NAMES: [&str; 5] =
 /// Folders that hold no harness of the project's own.
 const NOT_SOURCES: [&str; 5] = ["lib", "node_modules", "dependencies", "out", "cache"];
 
-/// The folder of the project that `target` belongs to, where no config says.
+/// The project folder for a `target` that has no config.
 pub(super) fn project_folder(target: &Path, cwd: &Path) -> PathBuf {
     match target.parent() {
         _ if target.is_dir() => target,
@@ -22,10 +22,10 @@ pub(super) fn project_folder(target: &Path, cwd: &Path) -> PathBuf {
     .to_owned()
 }
 
-/// The config for `target`: in its folder, or the nearest one on the way up to `cwd`.
+/// The config for `target`: the one in its folder, or the nearest on the way up to `cwd`.
 ///
-/// A Foundry project may hold harnesses for Medusa or Echidna beside forge's suites, so there the
-/// flags and the named source have a say.
+/// A Foundry project may hold Medusa or Echidna harnesses beside forge's suites. In that case the
+/// flags and the named source decide, in [`means_forge`].
 pub(super) fn config_file(target: &Path, cwd: &Path, flags: &ProjectFlags) -> Option<PathBuf> {
     let start = if target.is_dir() { target } else { target.parent()? };
     let forge_root = forge::project_root(start);
@@ -43,13 +43,13 @@ pub(super) fn config_file(target: &Path, cwd: &Path, flags: &ProjectFlags) -> Op
     }
 }
 
-/// The Medusa or Echidna config in `folder` that a new one at `out` is made from.
-pub(super) fn predecessor(folder: &Path, out: &Path) -> Option<PathBuf> {
+/// The Medusa or Echidna config in `folder` that `medusa init` converts into the file `out`.
+pub(super) fn config_to_convert(folder: &Path, out: &Path) -> Option<PathBuf> {
     let mut files = NAMES.into_iter().map(|name| folder.join(name));
     files.find(|file| file != out && file.is_file() && !pointer::is_pointer(file))
 }
 
-/// Whether the command is for forge's suites, and not for the `other` config or the defaults.
+/// Whether the command means forge's suites, rather than the `other` config or Medusa's defaults.
 fn means_forge(root: &Path, target: &Path, flags: &ProjectFlags, other: Option<&Path>) -> bool {
     if flags.filter.any() {
         return true;

@@ -1,4 +1,4 @@
-//! YAML or JSON text becomes a tree in which every number keeps its spelling, as a string.
+//! Parses YAML or JSON into a tree in which each number is a string with its original spelling.
 
 use std::cell::Cell;
 use std::fmt;
@@ -24,10 +24,11 @@ pub(super) fn read(path: &Path) -> Result<String> {
     String::from_utf8(bytes).ok().context("it is not UTF-8 text; save it as UTF-8")
 }
 
-/// The keys and values of `text`. `named_yaml` lets text that starts like JSON be YAML.
+/// The keys and values of `text`. If `named_yaml` is set, text that starts like JSON but is not
+/// valid JSON is tried as YAML.
 pub(super) fn parse(text: &str, named_yaml: bool) -> Result<Map<String, Value>> {
     let text = text.trim_start_matches('\u{feff}');
-    // The YAML scanner takes quadratic time over open brackets, before any depth is checked.
+    // The YAML scanner takes quadratic time over open brackets, so their depth is checked first.
     ensure!(open_brackets(text) <= 2 * MAX_DEPTH, too_deep());
     let tree = if text.trim_start().starts_with(['{', '/']) {
         from_json(text).or_else(|error| if named_yaml { from_yaml(text) } else { Err(error) })
@@ -57,7 +58,7 @@ fn open_brackets(text: &str) -> usize {
     depths.max().unwrap_or(0)
 }
 
-/// Both Medusa and Echidna take the last value of a repeated key.
+/// Inserts a key, and warns if it repeats. Both Medusa and Echidna take the last value.
 pub(super) fn insert_last(keys: &mut Map<String, Value>, key: String, value: Value) {
     if !key.starts_with('_') && keys.get(&key).is_some_and(|earlier| *earlier != value) {
         tracing::warn!("the config sets {key:?} twice; the last value is used");
@@ -94,33 +95,34 @@ fn json_tree(value: ast::Value, depth: usize) -> Result<Value> {
     })
 }
 
-/// The parser rounds large numbers and forgets how an address was spelled, unless it is asked for
-/// a string. So one pass learns where the scalars are, and a second asks for their text.
+/// Parses YAML in two passes. The parser rounds large numbers and loses an address's spelling
+/// unless it is asked for a string, so the first pass finds the numbers and the second asks for
+/// their text.
 fn from_yaml(text: &str) -> Result<Value> {
-    let survey = Survey { depth: 0, budget: &Cell::new(2 * MAX_BYTES) };
+    let first_pass = FirstPass { depth: 0, budget: &Cell::new(2 * MAX_BYTES) };
     let shape =
-        survey.deserialize(yaml_serde::Deserializer::from_str(text)).with_context(|| {
+        first_pass.deserialize(yaml_serde::Deserializer::from_str(text)).with_context(|| {
             let tabs = text.lines().any(|line| line.trim_start_matches(' ').starts_with('\t'));
             if tabs { "bad YAML (indent with spaces, not tabs)" } else { "bad YAML" }
         })?;
     Ok(shape.deserialize(yaml_serde::Deserializer::from_str(text))?)
 }
 
-enum Shape {
+enum YamlNode {
     Known(Value),
     Number,
-    List(Vec<Shape>),
-    Map(Vec<Shape>),
+    List(Vec<YamlNode>),
+    Map(Vec<YamlNode>),
 }
 
 #[derive(Clone, Copy)]
-struct Survey<'a> {
+struct FirstPass<'a> {
     depth: usize,
-    /// What is left of the size that aliases may expand to.
+    /// How many more bytes the document may expand to. This bounds YAML aliases.
     budget: &'a Cell<usize>,
 }
 
-impl Survey<'_> {
+impl FirstPass<'_> {
     fn spend<E: de::Error>(self, bytes: usize) -> Result<(), E> {
         let left = self.budget.get().checked_sub(bytes);
         let message = || E::custom(format!("it expands past the limit of {MAX_MIB} MiB"));
@@ -132,10 +134,10 @@ impl Survey<'_> {
     }
 }
 
-impl<'de> DeserializeSeed<'de> for Survey<'_> {
-    type Value = Shape;
+impl<'de> DeserializeSeed<'de> for FirstPass<'_> {
+    type Value = YamlNode;
 
-    fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<Shape, D::Error> {
+    fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<YamlNode, D::Error> {
         if self.depth > MAX_DEPTH {
             return Err(de::Error::custom(too_deep()));
         }
@@ -146,14 +148,14 @@ impl<'de> DeserializeSeed<'de> for Survey<'_> {
 
 macro_rules! visit_numbers {
     ($($method:ident: $type:ty),*) => {$(
-        fn $method<E: de::Error>(self, _: $type) -> Result<Shape, E> {
-            Ok(Shape::Number)
+        fn $method<E: de::Error>(self, _: $type) -> Result<YamlNode, E> {
+            Ok(YamlNode::Number)
         }
     )*};
 }
 
-impl<'de> Visitor<'de> for Survey<'_> {
-    type Value = Shape;
+impl<'de> Visitor<'de> for FirstPass<'_> {
+    type Value = YamlNode;
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str("a value without a !tag")
@@ -161,39 +163,39 @@ impl<'de> Visitor<'de> for Survey<'_> {
 
     visit_numbers!(visit_u64: u64, visit_i64: i64, visit_u128: u128, visit_i128: i128, visit_f64: f64);
 
-    fn visit_unit<E: de::Error>(self) -> Result<Shape, E> {
-        Ok(Shape::Known(Value::Null))
+    fn visit_unit<E: de::Error>(self) -> Result<YamlNode, E> {
+        Ok(YamlNode::Known(Value::Null))
     }
 
-    fn visit_none<E: de::Error>(self) -> Result<Shape, E> {
+    fn visit_none<E: de::Error>(self) -> Result<YamlNode, E> {
         self.visit_unit()
     }
 
-    fn visit_bool<E: de::Error>(self, flag: bool) -> Result<Shape, E> {
-        Ok(Shape::Known(flag.into()))
+    fn visit_bool<E: de::Error>(self, flag: bool) -> Result<YamlNode, E> {
+        Ok(YamlNode::Known(flag.into()))
     }
 
-    fn visit_str<E: de::Error>(self, text: &str) -> Result<Shape, E> {
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<YamlNode, E> {
         self.spend(text.len())?;
-        Ok(Shape::Known(text.into()))
+        Ok(YamlNode::Known(text.into()))
     }
 
-    fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Shape, A::Error> {
+    fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<YamlNode, A::Error> {
         let items = std::iter::from_fn(|| list.next_element_seed(self.child()).transpose());
-        items.collect::<Result<_, _>>().map(Shape::List)
+        items.collect::<Result<_, _>>().map(YamlNode::List)
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Shape, A::Error> {
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<YamlNode, A::Error> {
         let mut values = Vec::new();
         while let Some(key) = map.next_key::<String>()? {
             self.spend(key.len())?;
             values.push(map.next_value_seed(self.child())?);
         }
-        Ok(Shape::Map(values))
+        Ok(YamlNode::Map(values))
     }
 }
 
-impl<'de> DeserializeSeed<'de> for Shape {
+impl<'de> DeserializeSeed<'de> for YamlNode {
     type Value = Value;
 
     fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<Value, D::Error> {
@@ -206,7 +208,7 @@ impl<'de> DeserializeSeed<'de> for Shape {
     }
 }
 
-struct Children(Vec<Shape>);
+struct Children(Vec<YamlNode>);
 
 impl<'de> Visitor<'de> for Children {
     type Value = Value;

@@ -9,7 +9,7 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::keys::{ACCOUNTS, Account, ConfigFile, Seed, Wei};
+use super::keys::{ACCOUNTS, ConfigFile, HexAddress, Seed, Wei};
 use super::values::{self, non_empty, resolve};
 use super::*;
 
@@ -17,7 +17,7 @@ use super::*;
 const LARGE: u64 = 0xffff_ffff;
 /// Where the first of `solcLibs` is deployed.
 const FIRST_LIBRARY: u64 = 0xff;
-/// The address of the precompile that Osaka adds.
+/// The precompile that Osaka adds (EIP-7951).
 const P256_VERIFY: Address = address!("0x0000000000000000000000000000000000000100");
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -32,10 +32,10 @@ pub(super) struct EchidnaFile {
     timeout: u64,
     workers: Option<u64>,
     seed: Option<Seed>,
-    contract_addr: Option<Account>,
-    deployer: Option<Account>,
-    psender: Option<Account>,
-    sender: Option<Vec<Account>>,
+    contract_addr: Option<HexAddress>,
+    deployer: Option<HexAddress>,
+    psender: Option<HexAddress>,
+    sender: Option<Vec<HexAddress>>,
     balance_addr: Option<Wei>,
     balance_contract: Wei,
     max_value: Option<Wei>,
@@ -53,8 +53,8 @@ pub(super) struct EchidnaFile {
     function_weights: BTreeMap<String, f64>,
     exclude_view_pure: bool,
     test_destruction: bool,
-    deploy_contracts: Vec<(Account, String)>,
-    deploy_bytecodes: Vec<(Account, String)>,
+    deploy_contracts: Vec<(HexAddress, String)>,
+    deploy_bytecodes: Vec<(HexAddress, String)>,
     solc_libs: Vec<String>,
     solc_args: String,
     crytic_args: Vec<String>,
@@ -64,7 +64,7 @@ pub(super) struct EchidnaFile {
     coverage: Option<bool>,
     corpus_dir: String,
     coverage_dir: String,
-    coverage_formats: Option<Vec<Format>>,
+    coverage_formats: Option<Vec<EchidnaFormat>>,
     coverage_excludes: Vec<String>,
     quiet: bool,
     rpc_url: String,
@@ -73,7 +73,7 @@ pub(super) struct EchidnaFile {
 
 #[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-enum Format {
+enum EchidnaFormat {
     Html,
     Lcov,
     Txt,
@@ -81,7 +81,7 @@ enum Format {
 }
 
 impl ConfigFile for EchidnaFile {
-    const INERT: &[&str] = &[
+    const IGNORED: &[&str] = &[
         "checkAsserts",
         "dictFreq",
         "disableOnchainSources",
@@ -104,13 +104,13 @@ impl ConfigFile for EchidnaFile {
     ];
 }
 
-/// The settings of `file`, whose paths start at `base`, for the project in `root`.
+/// The settings that `file` gives the project in `root`. The file's paths are relative to `base`.
 pub(super) fn settings(
     file: &EchidnaFile,
     root: &Path,
     base: &Path,
     flags: &ProjectFlags,
-    inert: &mut Vec<String>,
+    ignored: &mut Vec<String>,
 ) -> Result<Settings> {
     let mut settings = Settings::defaults(root);
     settings.dialect = Dialect::Echidna;
@@ -121,7 +121,7 @@ pub(super) fn settings(
     calls(file, &mut settings.calls)?;
     campaign(file, base, &mut settings.campaign);
     tests(file, flags.test_mode.or(file.test_mode).unwrap_or(TestMode::Property), &mut settings);
-    output(file, base, &mut settings.output, inert)?;
+    output(file, base, &mut settings.output, ignored)?;
     Ok(settings)
 }
 
@@ -145,9 +145,9 @@ fn chain(file: &EchidnaFile, flags: &ProjectFlags, chain: &mut ChainSettings) ->
     Ok(())
 }
 
-/// Falls back on Prague's rules if Osaka's precompile would hide code that the project deploys,
-/// such as the second of `solcLibs`.
-pub(super) fn spare_addresses(Settings { chain, deploy, .. }: &mut Settings) {
+/// Falls back on Prague if the project deploys code at the address of Osaka's `P256VERIFY`
+/// precompile (EIP-7951), as it does for the second of `solcLibs`.
+pub(super) fn avoid_precompile_clash(Settings { chain, deploy, .. }: &mut Settings) {
     let mut fixed = (deploy.predeploys.iter().map(|predeploy| predeploy.address))
         .chain(deploy.linked_libraries.iter().map(|(_, address)| *address))
         .chain(deploy.targets.iter().filter_map(|target| target.address));
@@ -176,7 +176,7 @@ fn deploy(file: &EchidnaFile, flags: &ProjectFlags) -> Result<DeploySettings> {
     let mut predeploys: Vec<_> = (libraries.chain(contracts))
         .map(|(address, name)| Predeploy { address, code: PredeployCode::Contract(name.clone()) })
         .collect();
-    for (Account(address), hex) in &file.deploy_bytecodes {
+    for (HexAddress(address), hex) in &file.deploy_bytecodes {
         let code = hex.trim().parse();
         let code =
             code.with_context(|| format!("deployBytecodes: the code for {address} is not hex"))?;
@@ -192,7 +192,7 @@ fn deploy(file: &EchidnaFile, flags: &ProjectFlags) -> Result<DeploySettings> {
     })
 }
 
-/// Where a key is unset, Echidna's default is often Medusa's.
+/// `calls` starts with Medusa's defaults, most of which Echidna shares.
 fn calls(file: &EchidnaFile, calls: &mut CallSettings) -> Result<()> {
     if let Some(senders) = &file.sender {
         ensure!(!senders.is_empty(), "sender is empty; list at least one address");
@@ -222,7 +222,8 @@ fn calls(file: &EchidnaFile, calls: &mut CallSettings) -> Result<()> {
 }
 
 fn campaign(file: &EchidnaFile, base: &Path, campaign: &mut CampaignSettings) {
-    // Echidna takes 0 workers and 0 calls for "hardly fuzz"; neither may come to mean "for ever".
+    // In Echidna, 0 workers or 0 calls means next to no fuzzing. Here a limit of 0 would mean no
+    // limit.
     campaign.workers = file.workers.map_or(campaign.workers.min(4), values::size).max(1);
     campaign.test_limit = file.test_limit.unwrap_or(50_000).max(1);
     campaign.seed = file.seed.map_or(campaign.seed, |seed| seed.0);
@@ -260,16 +261,18 @@ fn output(
     file: &EchidnaFile,
     base: &Path,
     output: &mut OutputSettings,
-    inert: &mut Vec<String>,
+    ignored: &mut Vec<String>,
 ) -> Result<()> {
     output.coverage_dir = non_empty(&file.coverage_dir).map(|dir| resolve(base, dir));
     if let Some(formats) = &file.coverage_formats {
         output.coverage_formats.clear();
         for format in formats {
             match format {
-                Format::Html => output.coverage_formats.push(CoverageFormat::Html),
-                Format::Lcov => output.coverage_formats.push(CoverageFormat::Lcov),
-                Format::Txt | Format::Text => inert.push("txt in coverageFormats".into()),
+                EchidnaFormat::Html => output.coverage_formats.push(CoverageFormat::Html),
+                EchidnaFormat::Lcov => output.coverage_formats.push(CoverageFormat::Lcov),
+                EchidnaFormat::Txt | EchidnaFormat::Text => {
+                    ignored.push("txt in coverageFormats".into())
+                }
             }
         }
     }

@@ -1,4 +1,4 @@
-//! Why no settings could be made.
+//! The error of loading settings.
 
 /// The error of loading settings, to downcast from [`anyhow::Error`].
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -10,7 +10,8 @@ pub enum ConfigError {
 }
 
 impl ConfigError {
-    /// Flattens `error` and its causes, keeping the kind that one of them has.
+    /// Flattens `error` and its causes into one message. The result is `Unreadable` if any cause
+    /// is, and `Invalid` otherwise.
     pub(super) fn classify(error: anyhow::Error) -> anyhow::Error {
         let message = format!("{error:#}");
         match error.downcast_ref() {
@@ -29,7 +30,7 @@ impl std::fmt::Display for ConfigError {
 
 impl std::error::Error for ConfigError {}
 
-/// A [`ConfigError::Unreadable`] that says `cause` and its causes.
+/// A [`ConfigError::Unreadable`] with the message of `cause` and its causes.
 pub(super) fn unreadable(cause: impl std::fmt::Display) -> anyhow::Error {
     ConfigError::Unreadable(format!("{cause:#}")).into()
 }

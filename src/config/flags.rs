@@ -1,4 +1,4 @@
-//! What the user typed. Each flag is declared here and nowhere else.
+//! The command-line flags that affect settings. The fields' doc comments are the text of `--help`.
 
 use std::path::PathBuf;
 
@@ -22,7 +22,7 @@ pub struct Overrides {
     /// Which project and which of its tests.
     #[command(flatten)]
     pub project: ProjectFlags,
-    /// How long and how wide the campaign runs.
+    /// The campaign's limits, workers and seed.
     #[command(flatten)]
     pub campaign: CampaignFlags,
     /// Which files are written.
@@ -31,9 +31,9 @@ pub struct Overrides {
     /// What is printed.
     #[command(flatten)]
     pub display: DisplayFlags,
-    /// Other tools' flags that change nothing here.
+    /// Medusa's and Echidna's flags that are accepted and ignored.
     #[command(flatten)]
-    pub inert: InertFlags,
+    pub ignored: IgnoredFlags,
 }
 
 /// The flags that select a project, its deployment and its tests. Every command that compiles takes them.
@@ -194,11 +194,11 @@ pub struct DisplayFlags {
     pub quiet: bool,
 }
 
-/// Flags that scripts written for Medusa or Echidna pass. A warning names those that were given.
+/// Flags that scripts written for Medusa or Echidna pass. They are ignored, with a warning.
 #[derive(Args, Clone, Debug, Default)]
 #[command(about = None, long_about = None)]
 #[allow(missing_docs)]
-pub struct InertFlags {
+pub struct IgnoredFlags {
     #[arg(long, hide = true, value_parser = parse_bool)]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     pub use_slither: Option<bool>,
@@ -222,7 +222,7 @@ pub struct InertFlags {
     pub sym_exec_n_solvers: Option<String>,
 }
 
-impl InertFlags {
+impl IgnoredFlags {
     pub(super) fn given(&self) -> impl Iterator<Item = String> {
         [
             (self.use_slither.is_some(), "--use-slither"),

@@ -1,4 +1,4 @@
-//! The one place that finds and runs `forge`.
+//! Finds and runs `forge`.
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -34,7 +34,7 @@ pub fn command(root: &Path, file: &Path) -> Result<Command> {
 /// What `forge config --json` prints for `command`'s project: its profiles and variables, merged.
 pub fn config(mut command: Command) -> Result<Value> {
     let output = command.args(["config", "--json"]).output().context("cannot start forge")?;
-    // forge quotes the line at fault, which may hold an RPC key.
+    // forge quotes the faulty line of the config, which may hold an RPC key.
     let stderr = String::from_utf8_lossy(&output.stderr);
     let stderr = Regex::new(r#"\w+://[^\s"']+"#)?.replace_all(stderr.trim(), "<URL>");
     ensure!(

@@ -1,4 +1,5 @@
-//! Fits what a user wrote to a dialect's schema: the spelling of keys, and the types of values.
+//! Checks a parsed config against its dialect's schema, and normalizes key spelling and value
+//! types.
 
 use std::borrow::Cow;
 
@@ -17,25 +18,25 @@ use super::unreadable;
 
 /// The keys of one dialect's file.
 pub(super) trait ConfigFile: JsonSchema + DeserializeOwned {
-    /// Dotted paths of keys that the original tool had, and that change nothing here.
-    const INERT: &[&str];
+    /// The dotted paths of the original tool's keys that medusa ignores.
+    const IGNORED: &[&str];
 
-    /// The JSON Schema of the file, with the inert keys marked as deprecated.
+    /// The JSON Schema of the file, with the ignored keys marked as deprecated.
     fn schema() -> Value {
         let settings = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);
         let mut schema = settings.into_generator().into_root_schema_for::<Self>().to_value();
-        for path in Self::INERT {
+        for path in Self::IGNORED {
             let key = path.split('.').fold(&mut schema, |node, key| &mut node["properties"][key]);
             *key = json!({"description": "Has no effect.", "deprecated": true});
         }
         schema
     }
 
-    /// Reads `keys`, and adds the path of each one that has no effect to `inert`.
-    fn from_keys(keys: Map<String, Value>, inert: &mut Vec<String>) -> Result<Self> {
+    /// Reads `keys`, and adds the path of each key that has no effect to `ignored`.
+    fn from_keys(keys: Map<String, Value>, ignored: &mut Vec<String>) -> Result<Self> {
         let schema = Self::schema();
-        let fitted = Fitter { root: &schema, inert }.fit(keys.into(), &schema, "")?;
-        serde_path_to_error::deserialize(fitted).map_err(|e| anyhow!("{}: {}", e.path(), e.inner()))
+        let normal = Normalizer { root: &schema, ignored }.normalize(keys.into(), &schema, "")?;
+        serde_path_to_error::deserialize(normal).map_err(|e| anyhow!("{}: {}", e.path(), e.inner()))
     }
 }
 
@@ -66,7 +67,7 @@ pub(super) fn all_keys(schema: &Value) -> Vec<(String, &Value)> {
     found
 }
 
-/// The dotted paths of the keys called `name` that are in use, at any depth below `schema`.
+/// The dotted paths of the keys called `name` at any depth below `schema`, except deprecated keys.
 pub(super) fn paths_to(schema: &Value, name: &str) -> impl Iterator<Item = String> {
     let keys = all_keys(schema).into_iter().filter(|(_, schema)| !is_deprecated(schema));
     keys.map(|(path, _)| path).filter(move |path| {
@@ -82,39 +83,46 @@ fn join(path: &str, key: &str) -> String {
     if path.is_empty() { key.to_owned() } else { format!("{path}.{key}") }
 }
 
-struct Fitter<'a> {
+struct Normalizer<'a> {
     root: &'a Value,
-    inert: &'a mut Vec<String>,
+    ignored: &'a mut Vec<String>,
 }
 
-impl Fitter<'_> {
-    fn fit(&mut self, value: Value, schema: &Value, path: &str) -> Result<Value> {
-        // Of several types, the first is the one that we read.
+impl Normalizer<'_> {
+    fn normalize(&mut self, value: Value, schema: &Value, path: &str) -> Result<Value> {
+        // If the schema allows several types, the value is converted to the first.
         let kind = schema["type"].as_str().or(schema["type"][0].as_str());
         let wrong_type = |wanted| unreadable(format!("{path} must be {wanted}"));
         match (kind, value) {
             (None, value) => Ok(value),
-            (Some("object"), Value::Object(keys)) => self.fit_keys(keys, schema, path),
+            (Some("object"), Value::Object(keys)) => self.normalize_keys(keys, schema, path),
             (Some("object"), Value::Array(list)) if list.is_empty() => Ok(json!({})),
             (Some("object"), _) => Err(wrong_type("a map of `key: value` pairs")),
             (Some("array"), Value::Array(list)) => (list.into_iter().enumerate())
-                .map(|(index, item)| self.fit(item, &schema["items"], &format!("{path}[{index}]")))
+                .map(|(index, item)| {
+                    self.normalize(item, &schema["items"], &format!("{path}[{index}]"))
+                })
                 .collect(),
             (Some("array"), Value::Object(_)) => Err(wrong_type("a list")),
             (Some("array"), Value::String(text)) if text.is_empty() => Ok(json!([])),
-            (Some("array"), item) => Ok(json!([self.fit(item, &schema["items"], path)?])),
+            (Some("array"), item) => Ok(json!([self.normalize(item, &schema["items"], path)?])),
             (Some(kind), Value::String(text)) => {
-                fit_text(text, kind, schema).context(path.to_owned())
+                normalize_text(text, kind, schema).context(path.to_owned())
             }
             (Some(kind), Value::Bool(flag)) => {
-                fit_text(flag.to_string(), kind, schema).context(path.to_owned())
+                normalize_text(flag.to_string(), kind, schema).context(path.to_owned())
             }
             (Some(_), _) => Err(wrong_type("a single value")),
         }
     }
 
-    fn fit_keys(&mut self, keys: Map<String, Value>, schema: &Value, path: &str) -> Result<Value> {
-        let mut fitted = Map::new();
+    fn normalize_keys(
+        &mut self,
+        keys: Map<String, Value>,
+        schema: &Value,
+        path: &str,
+    ) -> Result<Value> {
+        let mut normal = Map::new();
         for (key, value) in keys {
             let lower = key.to_ascii_lowercase();
             if lower.starts_with("_comment") || key == "$schema" {
@@ -131,15 +139,16 @@ impl Fitter<'_> {
             };
             let path = join(path, name);
             if is_deprecated(schema) && schema["type"].is_null() {
-                self.inert.push(path);
+                self.ignored.push(path);
             } else if !value.is_null() {
-                insert_last(&mut fitted, name.to_owned(), self.fit(value, schema, &path)?);
+                insert_last(&mut normal, name.to_owned(), self.normalize(value, schema, &path)?);
             }
         }
-        Ok(fitted.into())
+        Ok(normal.into())
     }
 
-    /// A key that is misspelt or misplaced is an error; any other has no effect.
+    /// Handles a key that `parent` lacks. A misspelt or misplaced key is an error; any other is
+    /// ignored.
     fn unknown_key(&mut self, key: &str, parent: &Value, path: &str) -> Result<()> {
         let elsewhere = || paths_to(self.root, key).exactly_one().ok();
         let beside = near_miss(key, properties(parent).map(|(name, _)| name));
@@ -149,14 +158,14 @@ impl Fitter<'_> {
                 Err(unreadable(format!("unknown key `{written}`; did you mean `{real}`?")))
             }
             None => {
-                self.inert.push(written);
+                self.ignored.push(written);
                 Ok(())
             }
         }
     }
 }
 
-fn fit_text(text: String, kind: &str, schema: &Value) -> Result<Value> {
+fn normalize_text(text: String, kind: &str, schema: &Value) -> Result<Value> {
     if let Some(choices) = schema["enum"].as_array() {
         let mut choices = choices.iter().filter_map(Value::as_str);
         return match choices.clone().find(|choice| choice.eq_ignore_ascii_case(text.trim())) {
@@ -209,8 +218,8 @@ macro_rules! scalar {
 }
 
 scalar!(
-    /// An address of any length.
-    Account(Address),
+    /// An address, written with up to 40 hex digits.
+    HexAddress(Address),
     parse_address,
     |address: &Address| format!("{:#x}", U256::from_be_slice(address.as_slice()))
 );
@@ -228,10 +237,10 @@ scalar!(
 );
 
 /// The senders that Medusa and Echidna use by default. The last one deploys.
-pub(super) const ACCOUNTS: [Account; 3] = [account(1), account(2), account(3)];
+pub(super) const ACCOUNTS: [HexAddress; 3] = [account(1), account(2), account(3)];
 
-const fn account(number: u8) -> Account {
+const fn account(number: u8) -> HexAddress {
     let mut bytes = [0; 20];
     bytes[17] = number;
-    Account(Address::new(bytes))
+    HexAddress(Address::new(bytes))
 }

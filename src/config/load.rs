@@ -1,4 +1,4 @@
-//! From flags to settings: find the file, tell its dialect, read it, apply the flags, validate.
+//! Loads settings: finds the config, detects its dialect, reads it, applies the flags, validates.
 
 use std::path::{Path, PathBuf};
 
@@ -25,10 +25,10 @@ pub fn load_in(cwd: &Path, flags: &Overrides) -> Result<Settings> {
     build(cwd, flags, find).map_err(ConfigError::classify)
 }
 
-/// As [`load_in`], for a config that is to be written to `out`. Unless `--config` names them,
-/// neither that file nor `foundry.toml` is read.
+/// As [`load_in`], for `medusa init`, which will write a config to `out`. Neither `out` nor
+/// `foundry.toml` is read, unless `--config` names it.
 pub fn load_to_convert(cwd: &Path, flags: &Overrides, out: &Path) -> Result<Settings> {
-    build(cwd, flags, |_| discover::predecessor(cwd, out)).map_err(ConfigError::classify)
+    build(cwd, flags, |_| discover::config_to_convert(cwd, out)).map_err(ConfigError::classify)
 }
 
 impl Settings {
@@ -50,16 +50,16 @@ impl From<ProjectFlags> for Overrides {
 }
 
 /// A config file, read in its own dialect.
-enum Source {
+enum ParsedConfig {
     Medusa(Box<MedusaFile>),
     Echidna(Box<EchidnaFile>),
-    /// The file and its text. forge reads it.
+    /// The file's path and text. forge parses the file.
     Foundry(PathBuf, String),
 }
 
-impl Source {
-    /// Reads `file`, and adds the keys that have no effect to `inert`.
-    fn read(file: &Path, flags: &ProjectFlags, inert: &mut Vec<String>) -> Result<Self> {
+impl ParsedConfig {
+    /// Reads `file`, and adds the keys that have no effect to `ignored`.
+    fn read(file: &Path, flags: &ProjectFlags, ignored: &mut Vec<String>) -> Result<Self> {
         let text = document::read(file).map_err(unreadable)?;
         let name = file.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
         if name.ends_with(".toml") || text.parse::<toml::Table>().is_ok_and(|keys| !keys.is_empty())
@@ -70,21 +70,21 @@ impl Source {
         let keys = document::parse(&text, named_yaml).map_err(unreadable)?;
         pointer::refuse_among(&keys)?;
         Ok(if is_echidna(&keys, &name, flags)? {
-            Self::Echidna(EchidnaFile::from_keys(keys, inert)?.into())
+            Self::Echidna(EchidnaFile::from_keys(keys, ignored)?.into())
         } else {
-            Self::Medusa(MedusaFile::from_keys(keys, inert)?.into())
+            Self::Medusa(MedusaFile::from_keys(keys, ignored)?.into())
         })
     }
 }
 
-/// The keys decide. Where there are none, the file's name and the flags do.
+/// Whether a config is Echidna's. Its keys decide; if it has none, its name and then the flags.
 fn is_echidna(keys: &Map<String, Value>, name: &str, flags: &ProjectFlags) -> Result<bool> {
     let (medusa, echidna) = (MedusaFile::schema(), EchidnaFile::schema());
     let is_in = |schema, key: &str| near_miss(key, properties(schema).map(|it| it.0)).is_some();
     if keys.keys().any(|key| is_in(&medusa, key)) {
         return Ok(false);
     }
-    // In a file that is named for Medusa, a key that both have is one of Medusa's out of place.
+    // In a file named for Medusa, a key that both tools have is taken as a misplaced Medusa key.
     let is_misplaced =
         |key: &str| name.contains("medusa") && paths_to(&medusa, key).next().is_some();
     if keys.keys().any(|key| is_in(&echidna, key) && !is_misplaced(key)) {
@@ -119,21 +119,22 @@ fn build(
         None => error,
     };
 
-    let mut inert: Vec<_> = flags.inert.given().collect();
+    let mut ignored: Vec<_> = flags.ignored.given().collect();
     let source = match &file {
-        Some(file) => Source::read(file, project, &mut inert).map_err(in_file)?,
-        None if project.test_mode.is_some() => Source::Echidna(Box::default()),
-        None => Source::Medusa(Box::default()),
+        Some(file) => ParsedConfig::read(file, project, &mut ignored).map_err(in_file)?,
+        None if project.test_mode.is_some() => ParsedConfig::Echidna(Box::default()),
+        None => ParsedConfig::Medusa(Box::default()),
     };
     let folder = file.as_deref().and_then(Path::parent);
     let found = folder.filter(|_| project.config.is_none());
     let root = found.map_or_else(|| discover::project_folder(&target, cwd), Path::to_owned);
-    // Medusa's paths start at its file, and Echidna's at the folder in which it would have run.
-    let base = if let Source::Echidna(_) = source { found } else { folder }.unwrap_or(cwd);
+    // Medusa's paths are relative to its config, and Echidna's to the folder that Echidna would run
+    // in.
+    let base = if let ParsedConfig::Echidna(_) = source { found } else { folder }.unwrap_or(cwd);
     let mut settings = match &source {
-        Source::Medusa(keys) => medusa::settings(keys, folder.unwrap_or(&root), project),
-        Source::Echidna(keys) => echidna::settings(keys, &root, base, project, &mut inert),
-        Source::Foundry(file, text) => foundry::settings(file, text, flags, &mut inert),
+        ParsedConfig::Medusa(keys) => medusa::settings(keys, folder.unwrap_or(&root), project),
+        ParsedConfig::Echidna(keys) => echidna::settings(keys, &root, base, project, &mut ignored),
+        ParsedConfig::Foundry(file, text) => foundry::settings(file, text, flags, &mut ignored),
     }
     .map_err(in_file)?;
     settings.config_file.clone_from(&file);
@@ -141,13 +142,13 @@ fn build(
         Some(file) => tracing::info!("Using {} ({:?} config)", shown(file, cwd), settings.dialect),
         None => tracing::info!("Using no config file ({:?} defaults)", settings.dialect),
     }
-    warn_inert(&inert);
+    warn_ignored(&ignored);
 
-    // Medusa moves to the folder of `--config` before it reads its own flags' paths.
+    // Medusa changes to the folder of `--config`, so its flags' paths are relative to that folder.
     let moved = settings.dialect == Dialect::Medusa && project.config.is_some();
     let flag_base = if moved { base } else { cwd };
     match (&flags.target, &project.compilation_target) {
-        // A folder that was named to find its config leaves the choice to that config.
+        // TARGET is the folder that holds the config, so the config's own target applies.
         _ if found == Some(&target) && project.compilation_target.is_none() => {}
         (Some(_), _) => settings.compile.target = target,
         (None, Some(target)) => settings.compile.target = resolve(flag_base, target),
@@ -166,13 +167,13 @@ fn build(
 /// Fills in what follows from the other settings.
 fn complete(cwd: &Path, settings: &mut Settings) {
     if settings.dialect == Dialect::Echidna {
-        echidna::spare_addresses(settings);
+        echidna::avoid_precompile_clash(settings);
     }
     let Settings { dialect, root, compile, calls, tests, campaign, output, .. } = settings;
     if let Some(solc) = std::env::var("MEDUSA_SOLC").ok().as_deref().and_then(values::non_empty) {
         compile.solc_path = Some(values::program(cwd, solc));
     }
-    // People write `f(uint256, address)`, and a signature has no spaces.
+    // Users write `f(uint256, address)`, but a canonical signature has no spaces.
     let compact = |signature: &String| signature.split_whitespace().collect::<String>();
     calls.allow = calls.allow.iter().map(compact).collect();
     calls.deny = calls.deny.iter().map(compact).collect();
@@ -197,8 +198,8 @@ fn shown<'a>(file: &'a Path, cwd: &Path) -> impl std::fmt::Display + 'a {
     file.strip_prefix(cwd).unwrap_or(file).display()
 }
 
-/// The one warning that names the keys and flags which change nothing.
-pub(super) fn warn_inert(names: &[String]) {
+/// Warns about the keys and flags that have no effect, in one message.
+pub(super) fn warn_ignored(names: &[String]) {
     if !names.is_empty() {
         tracing::warn!("these settings have no effect: {}", names.iter().unique().join(", "));
     }

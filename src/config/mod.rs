@@ -1,4 +1,9 @@
-//! A file in any dialect, plus flags, becomes one validated [`Settings`].
+//! Reads a project's configuration.
+//!
+//! A Medusa, Echidna or Foundry config file and the command-line flags enter, and one [`Settings`]
+//! leaves. Flags win over the file. Loaded settings are validated, and their paths are absolute. No
+//! other module knows a config's keys or asks for its [`Dialect`]: what differs between the tools
+//! is either a setting or a field of [`DialectRules`].
 
 mod apply;
 mod crytic;
@@ -27,7 +32,7 @@ pub use error::ConfigError;
 use error::unreadable;
 pub use flags::*;
 pub use foundry::{FoundrySource, expand_variables};
-use load::warn_inert;
+use load::warn_ignored;
 pub use load::{load, load_in, load_to_convert};
 pub use medusa::render::{json_schema, render_yaml};
 pub use pointer::POINTER_KEY;

@@ -77,7 +77,7 @@ fn parse_signed(text: &str) -> Result<(Sign, U256)> {
     let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
     let digits = format!("{whole}{fraction}");
     ensure!(is_number(&digits, 10), malformed());
-    // 5.000 is five to a program and five thousand to half of Europe.
+    // In many locales `5.000` means five thousand, so it is not read as five.
     ensure!(
         fraction.len() != 3 || mantissa != unsigned,
         "{text:?} is ambiguous; write a whole number without a point"

@@ -1,4 +1,4 @@
-//! The validated settings of a run. Every dialect is expressed as data here.
+//! The validated settings of a run, which have one form for all dialects.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -6,7 +6,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use alloy_primitives::{Address, B256, Bytes, U256};
+use clap::ValueEnum;
 use regex::Regex;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::{CheatcodeRules, Dialect, DialectRules, FoundrySource};
 
@@ -29,16 +32,16 @@ pub struct Settings {
     pub calls: CallSettings,
     /// What counts as a test and as its failure.
     pub tests: TestSettings,
-    /// How long and how wide the campaign runs.
+    /// The campaign's limits, workers and seed.
     pub campaign: CampaignSettings,
     /// Where results go.
     pub output: OutputSettings,
-    /// What [`Settings::with_inline`] starts from, in the Foundry dialect.
+    /// In the Foundry dialect, the config that [`Settings::with_inline`] modifies.
     pub foundry: Option<Arc<FoundrySource>>,
 }
 
 impl Settings {
-    /// The behaviour that the project's own tool has.
+    /// The behaviour that the project's dialect prescribes.
     #[inline]
     pub fn rules(&self) -> &'static DialectRules {
         self.dialect.rules()
@@ -62,14 +65,16 @@ pub struct CompileSettings {
     pub solc_args: Vec<String>,
 }
 
-/// A set of EVM rules.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+/// A hardfork.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
+#[value(rename_all = "lower")]
 #[allow(missing_docs)]
 pub enum EvmVersion {
     Homestead,
     TangerineWhistle,
     SpuriousDragon,
     Byzantium,
+    #[value(alias = "constantinople")]
     Petersburg,
     Istanbul,
     Berlin,
@@ -82,7 +87,7 @@ pub enum EvmVersion {
 }
 
 impl EvmVersion {
-    /// The name that solc and forge know it by, such as `spuriousDragon`.
+    /// The hardfork's name in solc and forge, such as `spuriousDragon`.
     pub fn name(self) -> String {
         let mut name = format!("{self:?}");
         name[..1].make_ascii_lowercase();
@@ -107,13 +112,14 @@ pub struct Block {
 /// The chain that calls run on.
 #[derive(Clone, Debug)]
 pub struct ChainSettings {
-    /// The rules in force.
+    /// The hardfork.
     pub evm_version: EvmVersion,
     /// The block before the first deployment.
     pub block: Block,
-    /// The largest runtime code that a creation may return.
+    /// The largest runtime code that a creation may return (EIP-170).
     pub code_size_limit: Option<usize>,
-    /// That limit holds for deployment transactions too, not only for what contracts create.
+    /// `code_size_limit` also applies to deployment transactions, not only to `CREATE` and
+    /// `CREATE2`.
     pub limit_deployments: bool,
     /// The most memory, in bytes, that one call may use.
     pub memory_limit: u64,
@@ -136,7 +142,7 @@ pub struct CheatcodeSettings {
     pub ffi: bool,
     /// The paths that file cheatcodes may use.
     pub fs_permissions: Vec<FsPermission>,
-    /// A failed `vm.assert*` sets the failure slot and goes on, where it would revert.
+    /// A failed `vm.assert*` sets the failure slot and continues, instead of reverting.
     pub assertions_continue: bool,
     /// `expectRevert` may match a revert of the frame that asked for it.
     pub allow_internal_expect_revert: bool,
@@ -241,7 +247,7 @@ pub struct DeploySettings {
     pub constructor_args: BTreeMap<String, BTreeMap<String, serde_json::Value>>,
     /// A state dump that is loaded first.
     pub genesis_file: Option<PathBuf>,
-    /// The contract whose ABI each address of that dump has.
+    /// For addresses in `genesis_file`, the contract whose ABI applies.
     pub genesis_contracts: Vec<(Address, String)>,
 }
 
@@ -256,12 +262,26 @@ pub struct Target {
     pub balance: U256,
 }
 
+impl Target {
+    /// The contract called `name`, at the deployer's next address and without a balance.
+    pub fn named(name: impl Into<String>) -> Self {
+        Self { name: Some(name.into()), ..Self::default() }
+    }
+}
+
 /// Code deployed at a fixed address.
 #[derive(Clone, Debug)]
 #[allow(missing_docs)]
 pub struct Predeploy {
     pub address: Address,
     pub code: PredeployCode,
+}
+
+impl Predeploy {
+    /// The contract's name, unless the code is literal.
+    pub fn contract(&self) -> Option<&String> {
+        if let PredeployCode::Contract(name) = &self.code { Some(name) } else { None }
+    }
 }
 
 /// Where a predeploy's code comes from.
@@ -276,7 +296,7 @@ pub enum PredeployCode {
 /// What fuzzed calls look like.
 #[derive(Clone, Debug)]
 pub struct CallSettings {
-    /// Who sends them. Empty means random accounts without code.
+    /// The senders of fuzzed calls. Empty means random accounts without code.
     pub senders: Vec<Address>,
     /// The gas of each call.
     pub gas_limit: u64,
@@ -284,13 +304,13 @@ pub struct CallSettings {
     pub gas_price: u64,
     /// The most wei sent to a payable function.
     pub max_value: U256,
-    /// The value of a call is created, not taken from its sender.
+    /// A call's value is minted instead of being taken from the sender's balance.
     pub mint_value: bool,
     /// The longest wait before a call, in seconds, inclusive.
     pub max_time_delay: u64,
     /// The longest wait before a call, in blocks, inclusive.
     pub max_block_delay: u64,
-    /// A wait never has more blocks than seconds, unless time stands still.
+    /// A wait never has more blocks than seconds, unless it has no seconds at all.
     pub blocks_within_seconds: bool,
     /// The most calls in a sequence.
     pub sequence_length: usize,
@@ -319,15 +339,15 @@ pub struct TestSettings {
     pub assertions: bool,
     /// Maximize optimization tests.
     pub optimizations: bool,
-    /// Names that make a function a property.
+    /// The name prefixes of property tests.
     pub property_prefixes: Vec<String>,
-    /// Names that make a property one that must revert.
+    /// The name prefixes of property tests that must revert.
     pub must_revert_prefixes: Vec<String>,
-    /// Names that make a function an optimization test.
+    /// The name prefixes of optimization tests.
     pub optimization_prefixes: Vec<String>,
     /// The sender of property and optimization calls.
     pub sender: Address,
-    /// The gas of those calls.
+    /// The gas of each property and optimization call.
     pub gas_limit: u64,
     /// The `Panic(uint256)` codes that fail an assertion test.
     pub panic_codes: Vec<u8>,
@@ -339,7 +359,8 @@ pub struct TestSettings {
     pub destruction: bool,
     /// Every called contract has tests, not only the targets.
     pub all_contracts: bool,
-    /// Functions are classed as in forge: `invariant*`, `test*` and the hooks.
+    /// Tests are recognised by forge's names, `invariant*` and `test*`, instead of by the prefixes.
+    /// This holds in Foundry projects, and in others under the `foundry` test mode.
     pub foundry_names: bool,
     /// A reverted fuzzed call is a failure.
     pub fail_on_revert: bool,
@@ -362,7 +383,7 @@ pub struct TestFilter {
 }
 
 impl TestFilter {
-    /// Whether it leaves nothing out.
+    /// Whether no filter is set.
     pub fn admits_all(&self) -> bool {
         [&self.contract, &self.not_contract, &self.test, &self.not_test]
             .iter()
@@ -371,7 +392,7 @@ impl TestFilter {
             && self.not_path.is_none()
     }
 
-    /// Whether a source file, named from `root`, passes the path filters.
+    /// Whether a source file, given relative to `root`, passes the path filters.
     pub fn admits_path(&self, root: &Path, file: &str) -> bool {
         let matches = |glob: &globset::GlobMatcher| {
             glob.is_match(file)
@@ -399,7 +420,7 @@ pub struct StatelessSettings {
     pub fail_on_revert: bool,
 }
 
-/// How long and how wide the campaign runs.
+/// The campaign's limits, workers and seed.
 #[derive(Clone, Debug)]
 pub struct CampaignSettings {
     /// Threads, each with its own chain.
@@ -412,15 +433,15 @@ pub struct CampaignSettings {
     pub timeout: Option<Duration>,
     /// Fuzzed calls in all; 0 is no limit.
     pub test_limit: u64,
-    /// The campaigns of a Foundry project share `test_limit`, where each would have its own.
+    /// The campaigns of a Foundry project share `test_limit`. Otherwise each gets the whole limit.
     pub limit_is_total: bool,
-    /// The same for `timeout`.
+    /// The campaigns of a Foundry project share `timeout`. Otherwise each gets the whole time.
     pub timeout_is_total: bool,
     /// Candidates tried per failure.
     pub shrink_limit: u64,
     /// Stop at the first failure.
     pub stop_on_failure: bool,
-    /// Stop once no test is open.
+    /// Stop once every test has failed.
     pub stop_when_all_failed: bool,
     /// A harness without tests is an error.
     pub stop_on_no_tests: bool,
@@ -437,7 +458,9 @@ pub struct CampaignSettings {
 }
 
 /// A coverage report's format.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[schemars(description = "")]
 #[allow(missing_docs)]
 pub enum CoverageFormat {
     Html,

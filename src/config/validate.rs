@@ -1,4 +1,4 @@
-//! Refuses settings that cannot work, whichever file or flag they came from.
+//! Rejects settings that cannot work, whichever file or flag they came from.
 
 use anyhow::{Result, bail, ensure};
 use itertools::Itertools;
@@ -7,12 +7,12 @@ use super::Settings;
 
 const MAX_WORKERS: usize = 1024;
 const MAX_SEQUENCE_LENGTH: usize = 1_000_000;
-/// The last byte of each precompile's address.
+/// The last byte of each precompile's address, up to those of EIP-2537.
 const PRECOMPILES: std::ops::RangeInclusive<u8> = 1..=0x11;
 
 pub(super) fn check(settings: &Settings) -> Result<()> {
     let Settings { calls, tests, campaign, output, .. } = settings;
-    let key = |medusa, echidna, foundry| settings.dialect.choose(medusa, echidna, foundry);
+    let keys = &settings.rules().keys;
     ensure!(
         (1..=MAX_WORKERS).contains(&campaign.workers),
         "workers (--workers) must be from 1 to {MAX_WORKERS}"
@@ -20,14 +20,10 @@ pub(super) fn check(settings: &Settings) -> Result<()> {
     ensure!(
         (1..=MAX_SEQUENCE_LENGTH).contains(&calls.sequence_length),
         "{} (--seq-len) must be from 1 to {MAX_SEQUENCE_LENGTH}",
-        key("callSequenceLength", "seqLen", "invariant.depth")
+        keys.sequence_length
     );
     ensure!(campaign.worker_reset_limit > 0, "workerResetLimit must be at least 1");
-    ensure!(
-        calls.gas_limit > 0 && tests.gas_limit > 0,
-        "{} must be at least 1",
-        key("transactionGasLimit", "testMaxGas and propMaxGas", "gas_limit")
-    );
+    ensure!(calls.gas_limit > 0 && tests.gas_limit > 0, "{} must be at least 1", keys.all_gas);
     ensure!(output.trace_verbosity <= 2, "testing.verbosity must be 0, 1 or 2");
     ensure!(
         calls.allow.is_empty() || calls.deny.is_empty(),

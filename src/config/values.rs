@@ -9,17 +9,17 @@ use itertools::Itertools;
 
 use super::{ForkSettings, SecretUrl};
 
-/// Config files write "" for "not set".
+/// The trimmed text, unless it is empty: config files write `""` for "not set".
 pub(super) fn non_empty(text: &str) -> Option<&str> {
     Some(text.trim()).filter(|text| !text.is_empty())
 }
 
-/// `path` as seen from the folder `base`, without `.` and `..`.
+/// Joins `path` to the folder `base`, and resolves `.` and `..`.
 pub(crate) fn resolve(base: &Path, path: impl AsRef<Path>) -> PathBuf {
     let mut resolved = PathBuf::new();
     for part in base.join(path).components() {
         if part == Component::ParentDir {
-            // The parent of a link is that of the folder which it names.
+            // `..` after a symbolic link leads to the parent of the link's target.
             if resolved.is_symlink() {
                 resolved = dunce::canonicalize(&resolved).unwrap_or(resolved);
             }
@@ -31,7 +31,7 @@ pub(crate) fn resolve(base: &Path, path: impl AsRef<Path>) -> PathBuf {
     resolved
 }
 
-/// `path` as a file in `folder` names it, with `/` on every system.
+/// `path` relative to `folder`, with `/` as the separator on every system.
 pub(crate) fn relative(path: &Path, folder: &Path) -> String {
     let below = |(up, base)| Some((up, path.strip_prefix(base).ok()?));
     let Some((up, rest)) = folder.ancestors().enumerate().find_map(below) else {
@@ -52,12 +52,12 @@ pub(super) fn solc_version(text: &str) -> Result<semver::Version> {
     version.with_context(|| format!("{text:?} is not a compiler version such as 0.8.28"))
 }
 
-/// A count that validation bounds later.
+/// Converts a count, saturating. Validation checks the bounds later.
 pub(super) fn size(count: u64) -> usize {
     count.try_into().unwrap_or(usize::MAX)
 }
 
-/// 0 seconds is no limit, and so is a time that would overflow the clock.
+/// Converts a timeout. 0 means no limit, as does a time that could overflow the clock.
 pub(super) fn timeout(seconds: u64) -> Option<Duration> {
     (1..=u32::MAX.into()).contains(&seconds).then(|| Duration::from_secs(seconds))
 }
@@ -71,14 +71,14 @@ pub(super) fn globs(patterns: &[String]) -> Result<GlobSet> {
     Ok(GlobSet::new(globs.collect::<Result<Vec<_>, _>>()?)?)
 }
 
-/// Reads a URL with one of `schemes`. Errors never quote it.
+/// Reads a URL with one of `schemes`. Errors never quote the URL, which may hold a secret.
 pub(super) fn url(text: &str, schemes: &[&str]) -> Result<SecretUrl> {
     let url = text.trim().parse::<SecretUrl>().ok();
     url.filter(|url| schemes.iter().any(|scheme| url.expose().starts_with(scheme)))
         .with_context(|| format!("it must be a URL that starts with {}", schemes.join(" or ")))
 }
 
-/// Reads the URL of a Redis or Valkey server. Errors never quote it.
+/// Reads the URL of a Redis or Valkey server. Errors never quote the URL.
 pub fn cluster_url(text: &str) -> Result<SecretUrl> {
     let url = url(text, &["redis://", "rediss://", "valkey://", "valkeys://"]);
     url.context("bad server for --cluster").map_err(super::unreadable)
@@ -90,12 +90,13 @@ pub(super) fn fork(endpoint: Option<&str>, block: Option<u64>) -> Result<Option<
     Ok(Some(ForkSettings { url: rpc_url(endpoint)?, block }))
 }
 
-/// Reads the URL of a JSON-RPC endpoint. Errors never quote it.
+/// Reads the URL of a JSON-RPC endpoint. Errors never quote the URL.
 pub fn rpc_url(text: &str) -> Result<SecretUrl> {
     url(text, &["http://", "https://"]).context("bad RPC endpoint")
 }
 
-/// A filter for paths that start at `root`, however the user spelled the start.
+/// A matcher for paths relative to `root`. The glob may be relative, start with `./` or be
+/// absolute.
 pub(super) fn path_filter(glob: &Glob, root: &Path) -> Result<GlobMatcher, globset::Error> {
     let pattern = Path::new(glob.glob()).strip_prefix(root).ok().and_then(Path::to_str);
     Ok(Glob::new(pattern.unwrap_or(glob.glob()).trim_start_matches("./"))?.compile_matcher())

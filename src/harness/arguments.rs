@@ -10,6 +10,7 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use crate::config::{parse_address, parse_bool, parse_int, parse_uint};
+use crate::sequence::in_range;
 
 /// Gives the address of an earlier deployment.
 type Lookup<'a> = &'a dyn Fn(&str) -> Result<Address>;
@@ -82,27 +83,14 @@ fn scalar(ty: &DynSolType, text: &str, deployed: Lookup) -> Result<DynSolValue> 
         ensure!(bytes.len() == length, "a {ty} has {length} bytes, not {}", bytes.len());
         Ok(bytes)
     };
-    let fits = |bits_used: usize, bits: usize| {
-        ensure!(bits_used <= bits, "{text} does not fit in {ty}");
-        Ok(())
-    };
-    Ok(match *ty {
+    let value = match *ty {
         DynSolType::Bool => parse_bool(text)?.into(),
         DynSolType::Address => match text.strip_prefix("DeployedContract:") {
             Some(name) => deployed(name.trim())?.into(),
             None => parse_address(text)?.into(),
         },
-        DynSolType::Uint(bits) => {
-            let number = parse_uint(text)?;
-            fits(number.bit_len(), bits)?;
-            DynSolValue::Uint(number, bits)
-        }
-        DynSolType::Int(bits) => {
-            let number = parse_int(text)?;
-            let magnitude = if number.is_negative() { !number } else { number };
-            fits(magnitude.into_raw().bit_len() + 1, bits)?;
-            DynSolValue::Int(number, bits)
-        }
+        DynSolType::Uint(bits) => DynSolValue::Uint(parse_uint(text)?, bits),
+        DynSolType::Int(bits) => DynSolValue::Int(parse_int(text)?, bits),
         DynSolType::FixedBytes(size) => {
             DynSolValue::FixedBytes(B256::right_padding_from(&bytes(Some(size))?), size)
         }
@@ -111,7 +99,9 @@ fn scalar(ty: &DynSolType, text: &str, deployed: Lookup) -> Result<DynSolValue> 
         }
         DynSolType::Bytes => DynSolValue::Bytes(bytes(None)?.into()),
         _ => DynSolValue::String(text.to_owned()),
-    })
+    };
+    ensure!(in_range(&value), "{text} does not fit in {ty}");
+    Ok(value)
 }
 
 #[cfg(test)]

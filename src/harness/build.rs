@@ -6,7 +6,7 @@ use alloy_primitives::Address;
 use anyhow::{Result, ensure};
 
 use super::decode::Signatures;
-use super::literals::Literals;
+use super::literals::MessageLiterals;
 use crate::compile::Project;
 use crate::config::Settings;
 use crate::sequence::{Catalog, FunctionId};
@@ -19,7 +19,7 @@ pub struct Build {
     /// Their functions.
     pub catalog: Arc<Catalog>,
     signatures: OnceLock<Signatures>,
-    literals: OnceLock<Literals>,
+    literals: OnceLock<MessageLiterals>,
 }
 
 impl Build {
@@ -29,13 +29,18 @@ impl Build {
         Self { project, catalog, signatures: OnceLock::new(), literals: OnceLock::new() }
     }
 
+    /// Compiles and indexes the project of `settings`.
+    pub fn compile(settings: &Settings) -> Result<Arc<Self>> {
+        Ok(Arc::new(Self::new(crate::compile::compile(settings)?)))
+    }
+
     /// A hash of the parts of `message` that the sources spell out. Whatever was put in at run
     /// time does not change it.
     pub fn message_key(&self, message: &[u8]) -> u64 {
         if message.is_empty() {
             return 0;
         }
-        self.literals.get_or_init(|| Literals::new(&self.project.sources)).key(message)
+        self.literals.get_or_init(|| MessageLiterals::new(&self.project.sources)).key(message)
     }
 
     /// The artifact of the runtime `code` that was created at `address`. Unknown code is an error
@@ -65,7 +70,7 @@ impl Build {
     }
 
     /// Whether an artifact is a contract that can be created.
-    pub(super) fn is_deployable(&self, artifact: usize) -> bool {
+    pub(crate) fn is_deployable(&self, artifact: usize) -> bool {
         let artifact = &self.project.artifacts[artifact];
         !artifact.is_library && !artifact.init.bytes.is_empty()
     }

@@ -9,6 +9,7 @@ use tracing::{info, warn};
 
 use super::roles::{self, Role};
 use super::{Build, Creation, Deployer, SetupStep, arguments, genesis, link};
+use crate::compile::narrow;
 use crate::config::{PredeployCode, Settings, Target};
 
 /// Echidna appends this many zeros to a predeploy's code, to serve as any arguments.
@@ -17,10 +18,9 @@ const ZERO_ARGUMENTS: usize = 320;
 /// Each contract under test, with its artifact.
 pub(super) fn targets(settings: &Settings, build: &Build) -> Result<Vec<(usize, Target)>> {
     let deploy = &settings.deploy;
-    let named = |name: &String| Target { name: Some(name.clone()), ..Target::default() };
     let targets = match (&deploy.targets[..], &deploy.genesis_contracts[..]) {
         ([], []) => vec![Target::default()],
-        ([], mapped) => mapped.iter().map(|(_, name)| name).unique().map(named).collect(),
+        ([], mapped) => mapped.iter().map(|(_, name)| name).unique().map(Target::named).collect(),
         (listed, _) => listed.to_vec(),
     };
     let key = settings.rules().keys.targets;
@@ -43,11 +43,8 @@ fn only_candidate(settings: &Settings, build: &Build) -> Result<usize> {
             .any(|(_, function)| matches!(roles::of(function, settings), Role::Test(_)))
     };
     let mut candidates = build.contracts();
-    for is_preferred in [&in_target_file as &dyn Fn(usize) -> bool, &has_tests] {
-        if candidates.iter().any(|&artifact| is_preferred(artifact)) {
-            candidates.retain(|&artifact| is_preferred(artifact));
-        }
-    }
+    narrow(&mut candidates, in_target_file);
+    narrow(&mut candidates, has_tests);
     let names = || candidates.iter().map(|&it| &project.artifacts[it].name).join(", ");
     match candidates[..] {
         [] => bail!("the target has no contract that can be deployed; name another file or folder"),
@@ -88,7 +85,7 @@ pub(super) fn deploy(deployer: &mut Deployer, targets: &[(usize, Target)]) -> Re
     let key = settings.rules().keys.predeploys;
     let mut predeploys = BTreeMap::new();
     for predeploy in &settings.deploy.predeploys {
-        if let PredeployCode::Contract(name) = &predeploy.code {
+        if let Some(name) = predeploy.contract() {
             predeploys.insert(predeploy.address, build.project.find(name).context(key)?);
         }
     }

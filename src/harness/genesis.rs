@@ -17,7 +17,7 @@ use crate::config::{parse_address, parse_uint};
 const MAX_UNPACKED: u64 = 1 << 30;
 
 #[derive(Deserialize)]
-struct Account {
+struct GenesisAccount {
     balance: Option<Value>,
     nonce: Option<Value>,
     code: Option<String>,
@@ -37,7 +37,7 @@ fn parse(text: &str) -> Result<Vec<SetupStep>> {
         None => serde_json::from_str(text)?,
     };
     let inner = ["accounts", "alloc"].into_iter().find_map(|key| Some(dump.get_mut(key)?.take()));
-    let accounts: BTreeMap<String, Account> = serde_json::from_value(inner.unwrap_or(dump))
+    let accounts: BTreeMap<String, GenesisAccount> = serde_json::from_value(inner.unwrap_or(dump))
         .context("it must map addresses to their balance, nonce, code and storage")?;
     let mut steps = Vec::new();
     for (address, account) in &accounts {
@@ -53,7 +53,7 @@ fn unpack(packed: &[u8]) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-fn write(address: &str, account: &Account, steps: &mut Vec<SetupStep>) -> Result<()> {
+fn write(address: &str, account: &GenesisAccount, steps: &mut Vec<SetupStep>) -> Result<()> {
     let address = parse_address(address)?;
     let number = |json: &Value| match json {
         Value::String(text) => parse_uint(text),

@@ -9,13 +9,13 @@ use anyhow::{Context, Result, ensure};
 
 use super::Build;
 use crate::chain::{Chain, CodeSource};
-use crate::compile::{Code, CodeKind, Link, Project};
+use crate::compile::{Code, CodeKind, LinkReference, Project};
 use crate::config::Settings;
 
 /// The address of each linked library, by artifact.
 pub(super) type Libraries = BTreeMap<usize, Address>;
 
-fn library_of(project: &Project, link: &Link) -> Result<usize> {
+fn library_of(project: &Project, link: &LinkReference) -> Result<usize> {
     let name = match link.path.as_str() {
         "" => link.name.clone(),
         path => format!("{path}:{}", link.name),
@@ -87,8 +87,7 @@ impl CodeSource for Build {
             let twin = twins.find(|&it| artifacts[it].compiler == version);
             index = twin.with_context(|| format!("solc {version} did not build it"))?;
         }
-        let artifact = &artifacts[index];
-        let code = if kind == CodeKind::Init { &artifact.init } else { &artifact.runtime };
+        let code = artifacts[index].code(kind);
         ensure!(!code.bytes.is_empty(), "it is abstract or an interface");
         link(&self.project, code, libraries)
     }

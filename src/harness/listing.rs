@@ -172,15 +172,15 @@ impl<'a> Listing<'a> {
             instances.extend(creatable.map(|it| (None, it, settings.tests.all_contracts)));
         }
 
-        let mut misshapen = BTreeSet::new();
+        let mut wrong_signatures = BTreeSet::new();
         for &(address, artifact, tested) in &instances {
             if address.is_some() {
                 self.name_uncallable(artifact, tested);
             }
             for (id, function) in build.catalog.of_artifact(artifact) {
                 let role = roles::of(function, settings);
-                if let (Role::Misshapen(shape), true) = (role, tested && address.is_some()) {
-                    misshapen.insert(format!(
+                if let (Role::WrongSignature(shape), true) = (role, tested && address.is_some()) {
+                    wrong_signatures.insert(format!(
                         "{} has a test's prefix, so it must {shape}",
                         function.full_name()
                     ));
@@ -188,7 +188,7 @@ impl<'a> Listing<'a> {
                 self.add_function(address, id, role, tested);
             }
         }
-        for problem in misshapen {
+        for problem in wrong_signatures {
             ensure!(!settings.rules().reserves_test_prefixes, "{problem}");
             warn!("{problem}; it is fuzzed as an ordinary function");
         }
@@ -211,7 +211,7 @@ impl<'a> Listing<'a> {
             Role::Test(rule) if tested => return self.add_test(address, id, rule),
             Role::Test(_) | Role::Unused => return,
             Role::Call(reverts) => reverts,
-            Role::Misshapen(_) => Reverts::None,
+            Role::WrongSignature(_) => Reverts::None,
         };
         if is_fuzzed(function, self.settings) {
             self.add_call(address, id, 1.0, tested.then_some(reverts));
@@ -231,7 +231,7 @@ pub(super) fn test_kind(function: &Function, settings: &Settings) -> Option<Test
     match roles::of(function, settings) {
         Role::Test(rule) => Some(rule.kind()),
         Role::Unused => None,
-        Role::Call(_) | Role::Misshapen(_) => {
+        Role::Call(_) | Role::WrongSignature(_) => {
             let is_called =
                 is_fuzzed(function, settings) && filters::weight(settings, function).is_some();
             (is_called && settings.tests.assertions).then_some(TestKind::Assertion)
@@ -243,25 +243,16 @@ pub(super) fn test_kind(function: &Function, settings: &Settings) -> Option<Test
 pub(super) fn require_tests(tests: &[Test], settings: &Settings) -> Result<()> {
     let wanted = &settings.tests;
     let prefixes = |all: &[String]| all.iter().map(|prefix| format!("{prefix}*")).join(" or ");
-    let expected = [
-        (wanted.foundry_names, "a function named invariant_*, or test* with parameters".to_owned()),
-        (
-            wanted.properties && !wanted.foundry_names,
-            format!("a function named {} that returns a bool", prefixes(&wanted.property_prefixes)),
-        ),
-        (
-            wanted.optimizations && !wanted.foundry_names,
-            format!(
-                "a function named {} that returns an int256",
-                prefixes(&wanted.optimization_prefixes)
-            ),
-        ),
-        (
-            wanted.assertions && !wanted.foundry_names,
-            "a public function with assertions".to_owned(),
-        ),
+    let returning = |all, ty| format!("a function named {} that returns {ty}", prefixes(all));
+    let by_prefix = [
+        wanted.properties.then(|| returning(&wanted.property_prefixes, "a bool")),
+        wanted.optimizations.then(|| returning(&wanted.optimization_prefixes, "an int256")),
+        wanted.assertions.then(|| "a public function with assertions".to_owned()),
     ];
-    let expected = expected.into_iter().filter(|it| it.0).map(|it| it.1).join(", or ");
+    let expected = match wanted.foundry_names {
+        true => "a function named invariant_*, or test* with parameters".to_owned(),
+        false => by_prefix.iter().flatten().join(", or "),
+    };
     if tests.is_empty() && !expected.is_empty() && settings.campaign.stop_on_no_tests {
         let other = settings.rules().keys.test_kind_advice;
         bail!("there are no tests; add {expected}, or {other}");

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::ops::Bound;
 
-use regex::Regex;
+use regex::regex;
 
 use crate::compile::Source;
 
@@ -13,13 +13,12 @@ const MAX_SEARCHED: usize = 1024;
 
 /// Every quoted text of a project.
 #[derive(Debug)]
-pub(super) struct Literals(BTreeSet<Vec<u8>>);
+pub(super) struct MessageLiterals(BTreeSet<Vec<u8>>);
 
-impl Literals {
+impl MessageLiterals {
     pub fn new(sources: &[Source]) -> Self {
         // The compiler's list has escapes resolved, but lacks revert messages.
-        let quoted =
-            Regex::new(r#""((?:[^"\\\n]|\\.)*)"|'((?:[^'\\\n]|\\.)*)'"#).expect("a valid pattern");
+        let quoted = regex!(r#""((?:[^"\\\n]|\\.)*)"|'((?:[^'\\\n]|\\.)*)'"#);
         let written = sources.iter().flat_map(|source| quoted.find_iter(&source.text));
         let written = written.map(|found| found.as_str().as_bytes()[1..found.len() - 1].to_vec());
         let compiled = sources.iter().flat_map(|source| &source.strings).map(|it| it.to_vec());
@@ -78,7 +77,8 @@ mod tests {
     fn key(message: &str) -> u64 {
         let text =
             r#"f("1", "2", "a", "0x", "-", "GV-01: low", 'GV-02: low', "Invalid: ", ", reason: ")"#;
-        Literals::new(&[Source { text: text.into(), ..Source::default() }]).key(message.as_bytes())
+        MessageLiterals::new(&[Source { text: text.into(), ..Source::default() }])
+            .key(message.as_bytes())
     }
 
     #[test]

@@ -14,7 +14,7 @@ pub(super) enum Role {
     /// It is a fuzzed call, and these reverts fail it.
     Call(Reverts),
     /// It has a test's prefix, but not this shape.
-    Misshapen(&'static str),
+    WrongSignature(&'static str),
     /// It is left alone.
     Unused,
 }
@@ -40,9 +40,9 @@ pub(super) fn of(function: &Function, settings: &Settings) -> Role {
     } else if optimization && returns(DynSolType::Int(256)) {
         test_if(tests.optimizations, Rule::Maximize)
     } else if property && tests.properties {
-        Role::Misshapen("take no arguments and return a bool")
+        Role::WrongSignature("take no arguments and return a bool")
     } else if optimization && tests.optimizations {
-        Role::Misshapen("take no arguments and return an int256")
+        Role::WrongSignature("take no arguments and return an int256")
     } else if (property || optimization) && settings.rules().reserves_test_prefixes {
         Role::Unused
     } else {

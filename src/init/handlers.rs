@@ -1,18 +1,17 @@
-//! Solidity for the functions of a harness, from the ABI of the contract that it wraps.
+//! Generates the handlers of a harness from the ABI of the contract under test.
 
 use std::collections::BTreeSet;
-use std::sync::LazyLock;
 
 use alloy_json_abi::Param;
 use itertools::Itertools;
-use regex::Regex;
+use regex::regex;
 
 use crate::sequence::{Entry, Function};
 
-/// The names that a handler's body needs.
+/// The names that a handler's body uses, which a parameter must not shadow.
 const TAKEN: [&str; 6] = ["target", "vm", "OWNER", "forward", "msg", "abi"];
 
-/// Makes the calls that Solidity cannot spell.
+/// A helper for the calls that cannot be written as `target.f(…)`.
 pub(super) const FORWARD: &str = "
     /// Calls the target as the sender, and passes on its revert.
     function forward(bytes memory data, uint256 value) private {
@@ -26,26 +25,23 @@ pub(super) const FORWARD: &str = "
     }
 ";
 
-static KEYWORD: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"^(struct|enum|contract) ").expect("a valid pattern"));
-
-/// Writes declarations, and notes what they need.
+/// Generates Solidity declarations, and records the imports and helpers that they need.
 #[derive(Default)]
-pub(super) struct Writer {
+pub(super) struct HandlerWriter {
     /// The top-level names of the types that were used.
     pub symbols: BTreeSet<String>,
     /// Some handler calls `forward`.
     pub forwards: bool,
 }
 
-impl Writer {
+impl HandlerWriter {
     /// A parameter's type as the source spells it, with a location if it needs one.
     fn type_of(&mut self, param: &Param) -> String {
         let declared = param.internal_type.as_ref().map_or(param.ty.clone(), ToString::to_string);
-        let mut name = KEYWORD.replace(&declared, "").into_owned();
+        let mut name = regex!("^(struct|enum|contract) ").replace(&declared, "").into_owned();
         let root = |name: &str| name.split(['.', '[', ' ']).next().unwrap_or_default().to_owned();
         if is_pointer(param) {
-            // It is encoded as its 24 bytes.
+            // A function pointer is ABI-encoded like a `bytes24`.
             name = param.ty.replacen("function", "bytes24", 1);
         } else if root(&name) != root(&param.ty) {
             self.symbols.insert(root(&name));
@@ -75,7 +71,8 @@ impl Writer {
         (advice.to_owned() + &locals, names.join(", "))
     }
 
-    /// A handler that passes its arguments on. Solidity cannot always pick among overloads.
+    /// A handler that passes its arguments to `function`. An overloaded function is called by its
+    /// signature, since Solidity cannot always resolve overloads.
     pub fn handler(&mut self, function: &Function, is_overloaded: bool) -> String {
         let Function { name, signature, params, entry, .. } = function;
         let names = names(params);
@@ -121,7 +118,7 @@ fn is_pointer(param: &Param) -> bool {
     param.ty.starts_with("function")
 }
 
-/// Distinct names that hide nothing that a body needs.
+/// Distinct names for `params`, none of which is in `TAKEN`.
 fn names(params: &[Param]) -> Vec<String> {
     let mut names: Vec<String> = Vec::new();
     for (index, param) in params.iter().enumerate() {

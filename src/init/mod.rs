@@ -1,4 +1,8 @@
-//! Looks at a project and drafts the files that it needs to be fuzzed.
+//! Generates the files that `medusa init` writes.
+//!
+//! The settings of an existing config, or the defaults, enter. A [`Proposal`] leaves: a config, its
+//! schema, and a starter harness if one is wanted. The project may be compiled and deployed to find
+//! its harnesses, but the caller writes the files.
 
 mod handlers;
 mod scaffold;
@@ -12,43 +16,45 @@ use serde_json::{Value, json};
 use tracing::{info, warn};
 use walkdir::WalkDir;
 
-use crate::config::{self, Dialect, POINTER_KEY, Settings, Target, forge};
+use crate::compile::is_source;
+use crate::config::{self, POINTER_KEY, Settings, Target, forge};
 use crate::harness::{self, Build, DEPENDENCY_FOLDERS, Extensions, Survey};
 
 const SCHEMA_FILE: &str = "medusa.schema.json";
 const EXAMPLE: &str = include_str!("Example.sol");
 
 /// A file to be written.
-pub struct Draft {
-    /// Its absolute path.
+pub struct NewFile {
+    /// The absolute path.
     pub path: PathBuf,
-    /// Its content.
+    /// The content.
     pub text: String,
 }
 
-/// What a project is given.
+/// The files that `medusa init` would write.
 #[derive(Default)]
 pub struct Proposal {
-    /// The config.
+    /// The content of the config.
     pub config: String,
-    /// The JSON Schema that the config names, if it does.
-    pub schema: Option<Draft>,
+    /// The JSON Schema, if the config refers to one.
+    pub schema: Option<NewFile>,
     /// A new harness, with its contract's name.
-    pub harness: Option<(Draft, String)>,
+    pub harness: Option<(NewFile, String)>,
 }
 
-/// Drafts a config for the absolute path `out`. `settings` are those of the config to convert, or
-/// the defaults. With `scaffold`, a new harness for the contract of that name is what it tests.
+/// Generates a config for the absolute path `out`, from the `settings` of the config to convert or
+/// from the defaults. If `scaffold` names a contract, the config tests a new harness for that
+/// contract.
 pub fn propose(mut settings: Settings, out: &Path, scaffold: Option<&str>) -> Result<Proposal> {
     let folder = out.parent().context("--out must name a file")?;
     let is_new = settings.config_file.is_none();
     let is_foundry = forge::project_root(&settings.compile.target).is_some();
     let mut proposal = Proposal::default();
     if let Some(contract) = scaffold {
-        settings.deploy.targets = vec![named(contract)];
-        let build = compile(&settings)?;
+        settings.deploy.targets = vec![Target::named(contract)];
+        let build = Build::compile(&settings)?;
         proposal.harness = Some(scaffold::harness(&settings, &build, contract)?);
-        // What a converted config says about functions is about another harness.
+        // The old config's function lists and prefixes describe the old harness.
         let Settings { calls, tests, .. } = &mut settings;
         (calls.allow, calls.deny, calls.weights) = Default::default();
         tests.property_prefixes = Settings::defaults(folder).tests.property_prefixes;
@@ -61,7 +67,7 @@ pub fn propose(mut settings: Settings, out: &Path, scaffold: Option<&str>) -> Re
         }
     } else if settings.deploy.targets.iter().all(|target| target.name.is_none()) {
         let may_point = is_new && is_foundry;
-        match has_sources(&settings.compile.target).then(|| compile(&settings)) {
+        match has_sources(&settings.compile.target).then(|| Build::compile(&settings)) {
             Some(Ok(build)) => {
                 let survey = Survey::new(&settings, &build);
                 if may_point && !survey.suites.is_empty() {
@@ -71,19 +77,19 @@ pub fn propose(mut settings: Settings, out: &Path, scaffold: Option<&str>) -> Re
                     proposal.harness = Some(example(&settings, is_foundry));
                 }
             }
-            // Without a build there is no telling whether a config would hide forge's suites.
+            // Without a build it is unknown whether a new config would hide forge's suites.
             Some(Err(error)) if may_point => return Err(error),
             Some(Err(error)) => warn!("cannot look for harnesses: {error:#}"),
             None if is_new => proposal.harness = Some(example(&settings, is_foundry)),
             None => {}
         }
     }
-    if let Some((draft, name)) = &proposal.harness {
-        settings.deploy.targets = vec![named(name)];
+    if let Some((file, name)) = &proposal.harness {
+        settings.deploy.targets = vec![Target::named(name)];
         let target = &mut settings.compile.target;
-        // forge builds only the folders that its config lists, and `test` may be none of them.
-        if is_foundry || !target.is_dir() || !draft.path.starts_with(&target) {
-            target.clone_from(&draft.path);
+        // forge builds only the folders that its config lists, which need not include `test`.
+        if is_foundry || !target.is_dir() || !file.path.starts_with(&target) {
+            target.clone_from(&file.path);
         }
     }
     if is_new {
@@ -101,17 +107,13 @@ pub fn propose(mut settings: Settings, out: &Path, scaffold: Option<&str>) -> Re
         false => format!("# yaml-language-server: $schema={SCHEMA_FILE}\n{yaml}"),
     };
     let text = serde_json::to_string_pretty(&config::json_schema())? + "\n";
-    proposal.schema = Some(Draft { path: folder.join(SCHEMA_FILE), text });
+    proposal.schema = Some(NewFile { path: folder.join(SCHEMA_FILE), text });
     Ok(proposal)
 }
 
 /// Compiles and deploys what `settings` test.
-pub fn try_out(settings: &Settings) -> Result<()> {
-    deploy(settings, &compile(settings)?)
-}
-
-fn compile(settings: &Settings) -> Result<Arc<Build>> {
-    Ok(Arc::new(Build::new(crate::compile::compile(settings)?)))
+pub fn check_deployment(settings: &Settings) -> Result<()> {
+    deploy(settings, &Build::compile(settings)?)
 }
 
 fn deploy(settings: &Settings, build: &Arc<Build>) -> Result<()> {
@@ -119,10 +121,6 @@ fn deploy(settings: &Settings, build: &Arc<Build>) -> Result<()> {
     plans.iter().try_for_each(|plan| {
         plan.deploy(&Default::default(), None, &Extensions::default()).map(drop)
     })
-}
-
-fn named(contract: &str) -> Target {
-    Target { name: Some(contract.to_owned()), ..Target::default() }
 }
 
 fn is_json(out: &Path) -> bool {
@@ -138,22 +136,19 @@ fn has_sources(target: &Path) -> bool {
         let name = entry.file_name().to_string_lossy();
         entry.depth() != 1 || !(name.starts_with('.') || DEPENDENCY_FOLDERS.contains(&&*name))
     });
-    let is_source = |path: &Path| {
-        path.extension()
-            .is_some_and(|it| ["sol", "vy"].iter().any(|ext| it.eq_ignore_ascii_case(ext)))
-    };
-    // Compiling says what is wrong with any other target.
+    // A target that is not a folder is left for compilation to check.
     !target.is_dir() || entries.flatten().any(|entry| is_source(entry.path()))
 }
 
-/// The shortest name that tells a contract from the others.
+/// A contract's bare name, or `path:Name` if the bare name would select another contract.
 fn name_of(build: &Build, artifact: usize) -> String {
     let name = &build.project.artifacts[artifact].name;
     let is_clear = build.project.find(name).is_ok_and(|found| found == artifact);
     if is_clear { name.clone() } else { build.project.qualified_name(artifact) }
 }
 
-/// A config of its own would hide `foundry.toml`, and Medusa's keys cannot describe its suites.
+/// A config that points to `foundry.toml`. An ordinary config would take precedence over
+/// `foundry.toml`, and Medusa's keys cannot describe Foundry suites.
 fn pointer(build: &Build, survey: &Survey, out: &Path) -> Result<Proposal> {
     ensure!(
         forge::project_root(out).is_some(),
@@ -177,9 +172,10 @@ fn pointer(build: &Build, survey: &Survey, out: &Path) -> Result<Proposal> {
     Ok(Proposal { config, ..Proposal::default() })
 }
 
-/// Tests the harnesses, or without any, the contracts that deploy. Returns whether there are some.
+/// Sets the targets to the harnesses or, if there are none, to the contracts that deploy without
+/// error. Returns whether any target was found.
 fn choose_targets(settings: &mut Settings, build: &Arc<Build>, survey: &Survey) -> bool {
-    // Echidna's one contract may have an address and a balance.
+    // Keep the address and balance that an Echidna config gives its unnamed contract.
     let unnamed = settings.deploy.targets.first().cloned().unwrap_or_default();
     let target = |&it: &usize| Target { name: Some(name_of(build, it)), ..unnamed.clone() };
     let deploys = |target: &Target| {
@@ -197,7 +193,7 @@ fn choose_targets(settings: &mut Settings, build: &Arc<Build>, survey: &Survey) 
     } else {
         info!("Found no property; `medusa init --force --scaffold CONTRACT` starts a harness");
     }
-    if settings.dialect == Dialect::Echidna && targets.len() > 1 {
+    if settings.rules().picks_first_contract && targets.len() > 1 {
         warn!(
             "Echidna tests one contract, so the first of {names} is taken; --contract picks another"
         );
@@ -210,11 +206,14 @@ fn choose_targets(settings: &mut Settings, build: &Arc<Build>, survey: &Survey) 
     found
 }
 
-fn example(settings: &Settings, is_foundry: bool) -> (Draft, String) {
+fn example(settings: &Settings, is_foundry: bool) -> (NewFile, String) {
     let target = &settings.compile.target;
     let folder = if target.is_dir() { target } else { &settings.root };
     let usual = folder.join(if is_foundry { "test" } else { "contracts" });
     let folder = if is_foundry || usual.is_dir() { &usual } else { folder };
     let name = "MedusaExample";
-    (Draft { path: folder.join(format!("{name}.sol")), text: EXAMPLE.to_owned() }, name.to_owned())
+    (
+        NewFile { path: folder.join(format!("{name}.sol")), text: EXAMPLE.to_owned() },
+        name.to_owned(),
+    )
 }

@@ -9,8 +9,8 @@ use itertools::Itertools;
 use regex::Regex;
 use semver::Version;
 
-use super::Draft;
-use super::handlers::{FORWARD, Writer};
+use super::NewFile;
+use super::handlers::{FORWARD, HandlerWriter};
 use crate::compile::{Project, Source, without_comments};
 use crate::config::{Settings, forge, relative};
 use crate::harness::Build;
@@ -25,13 +25,13 @@ pub(super) fn harness(
     settings: &Settings,
     build: &Build,
     contract: &str,
-) -> Result<(Draft, String)> {
+) -> Result<(NewFile, String)> {
     let project = &build.project;
     let index = project.find(contract).context("--scaffold")?;
     let artifact = &project.artifacts[index];
     let (contract, home) = (&artifact.name, &project.sources[artifact.source]);
     ensure!(
-        !artifact.is_library && !artifact.init.bytes.is_empty(),
+        build.is_deployable(index),
         "{contract} is a library, an interface or abstract; name a contract that can be deployed"
     );
     let version = Version::parse(&artifact.compiler).ok().filter(|it| *it >= OLDEST);
@@ -43,7 +43,7 @@ pub(super) fn harness(
     let namesakes = all.iter().counts_by(|it| &it.name);
     let functions = all.iter().filter(|it| !is_getter(project, it)).collect_vec();
     ensure!(!functions.is_empty(), "{contract} has no function to call; name another contract");
-    let mut writer = Writer::default();
+    let mut writer = HandlerWriter::default();
     let handlers = functions.iter().map(|it| writer.handler(it, namesakes[&it.name] > 1)).join("");
     let (locals, arguments) =
         writer.constructor(artifact.abi.constructor().map_or(&[], |it| &it.inputs));
@@ -76,23 +76,23 @@ pub(super) fn harness(
         arguments = arguments,
         handlers = handlers,
     );
-    Ok((Draft { path: folder.join(format!("{name}.sol")), text }, name))
+    Ok((NewFile { path: folder.join(format!("{name}.sol")), text }, name))
 }
 
-/// Whether a handler would take a failed `assert` of `contract` for a plain revert. Before solc 0.8
-/// that is an `INVALID`, which returns no data to pass on.
+/// Whether a failed `assert` in `contract` would look like a plain revert to a handler. Before solc
+/// 0.8, `assert` executes `INVALID` (EIP-141), which returns no data for the handler to pass on.
 pub(super) fn hides_assertions(build: &Build, contract: &str) -> Result<bool> {
     let compiler = &build.project.artifacts[build.project.find(contract)?].compiler;
     Ok(Version::parse(compiler)? < Version::new(0, 8, 0))
 }
 
-/// Whether a function only returns a public variable, and so has no body in any source.
+/// Whether a function is the getter of a public variable, which has no body in any source.
 fn is_getter(project: &Project, function: &Function) -> bool {
     let mut bodies = project.sources.iter().flat_map(|source| &source.functions);
     function.is_view() && !bodies.any(|it| it.name.rsplit('.').next() == Some(&function.name))
 }
 
-/// Imports each symbol from the file that declares it; of several, from the nearest to `home`.
+/// The imports of `symbols`. If several files declare a symbol, the nearest to `home` is taken.
 fn imports(
     project: &Project,
     home: &Source,
@@ -118,7 +118,8 @@ fn imports(
         files.push((&source.unwrap_or(home).path, symbol));
     }
     let lines = files.into_iter().into_group_map().into_iter().sorted().map(|(file, symbols)| {
-        // A package must keep the name that the project imports it by, or its types would differ.
+        // A package is imported by the project's name for it; another path would give distinct
+        // types.
         let path = match file.strip_prefix("node_modules/") {
             Some(package) => package.to_owned(),
             None if !root.join(file).is_file() => file.clone(),

@@ -1,4 +1,4 @@
-//! A call's arguments as value trees.
+//! Decodes and encodes a call's arguments.
 
 use alloy_dyn_abi::{DynSolType, DynSolValue};
 use alloy_primitives::{Address, Selector};
@@ -8,15 +8,16 @@ use super::{Call, Catalog, Entry, Function};
 /// The calldata after the selector.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Arguments {
-    /// One tree per parameter. A `string` that is not UTF-8 appears as [`DynSolValue::Bytes`],
-    /// which encodes alike.
+    /// One value per parameter. A `string` that is not UTF-8 appears as [`DynSolValue::Bytes`],
+    /// which has the same encoding.
     Values(Vec<DynSolValue>),
     /// Bytes that are not the canonical encoding of any values, such as a fallback's calldata.
     Raw(Vec<u8>),
 }
 
 impl Arguments {
-    /// Reads `bytes` as values of `types`, if encoding these gives the same bytes back.
+    /// Decodes `bytes` as values of `types`. The result is `Raw` unless the values encode to
+    /// exactly `bytes`.
     pub fn decode(types: &[DynSolType], bytes: &[u8]) -> Self {
         let layout = DynSolType::Tuple(types.iter().map(strings_as_bytes).collect());
         if let Ok(tuple) = layout.abi_decode_sequence(bytes)
@@ -48,7 +49,7 @@ impl Function {
         }
     }
 
-    /// Where the arguments start in its calldata.
+    /// The offset of the arguments in this function's calldata.
     pub fn arguments_offset(&self) -> usize {
         match self.entry {
             Entry::Selector(_) => Selector::len_bytes(),
@@ -89,7 +90,8 @@ pub fn replace_addresses(value: &mut DynSolValue, replace: &impl Fn(Address) -> 
     }
 }
 
-/// The decoder would replace invalid UTF-8, and so change the call.
+/// `kind` with each `string` replaced by `bytes`. The decoder would otherwise replace invalid
+/// UTF-8, and so change the call.
 fn strings_as_bytes(kind: &DynSolType) -> DynSolType {
     match kind {
         DynSolType::String => DynSolType::Bytes,
@@ -120,8 +122,9 @@ fn restore_strings(kind: &DynSolType, value: &mut DynSolValue) {
     }
 }
 
-/// The decoder keeps bits beyond a type's width, which a contract refuses.
-fn in_range(value: &DynSolValue) -> bool {
+/// Whether `value` fits the width of its type. The decoder keeps surplus bits, which a contract
+/// would reject.
+pub fn in_range(value: &DynSolValue) -> bool {
     match value {
         DynSolValue::Uint(number, bits) => number.bit_len() <= *bits,
         DynSolValue::Int(number, bits) => {

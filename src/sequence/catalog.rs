@@ -8,7 +8,7 @@ use alloy_primitives::Selector;
 
 use crate::compile::Artifact;
 
-/// A function's place in a [`Catalog`].
+/// A function's index in a [`Catalog`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct FunctionId(u32);
 
@@ -41,7 +41,7 @@ pub struct Function {
     pub name: String,
     /// The canonical signature, such as `f(uint256)` or `receive()`.
     pub signature: String,
-    /// How a call reaches it.
+    /// How a call reaches the function.
     pub entry: Entry,
     /// The parameters as declared.
     pub params: Vec<Param>,
@@ -49,7 +49,7 @@ pub struct Function {
     pub inputs: Vec<DynSolType>,
     /// The returned types.
     pub outputs: Vec<DynSolType>,
-    /// Whether it takes ether, and whether it may write.
+    /// Whether the function takes ether, and whether it may write.
     pub mutability: StateMutability,
 }
 
@@ -59,12 +59,12 @@ impl Function {
         format!("{}.{}", self.contract, self.signature)
     }
 
-    /// Whether it is `view` or `pure`.
+    /// Whether the function is `view` or `pure`.
     pub fn is_view(&self) -> bool {
         matches!(self.mutability, StateMutability::View | StateMutability::Pure)
     }
 
-    /// Whether it takes ether.
+    /// Whether the function takes ether.
     pub fn is_payable(&self) -> bool {
         self.mutability == StateMutability::Payable
     }
@@ -79,8 +79,8 @@ pub struct Catalog {
 }
 
 impl Catalog {
-    /// Lists the functions of `artifacts`. Those with types outside the ABI, such as a library's
-    /// storage pointers or Vyper's `decimal`, among their parameters cannot be called and are left out.
+    /// Lists the functions of `artifacts`. A function is left out if a parameter's type is outside
+    /// the ABI, such as a library's storage pointer or Vyper's `decimal`.
     pub fn new(artifacts: &[Artifact]) -> Self {
         let mut catalog = Self::default();
         for (index, artifact) in artifacts.iter().enumerate() {

@@ -1,10 +1,10 @@
-//! Holds sequences that the generator did not make to the limits on value, delays and length.
+//! Applies the limits on value, delay and length to sequences that were loaded or shrunk.
 
 use super::{Delay, Step};
 use crate::config::CallSettings;
 
-/// Whether the generator could have made `steps`. A delay above the limit counts as several steps,
-/// since the shrinker joins waits.
+/// Whether the generator could have produced `steps`. A delay above the limit counts as several
+/// steps, since the shrinker merges waits.
 pub fn within_limits<'a>(calls: &CallSettings, steps: impl IntoIterator<Item = &'a Step>) -> bool {
     let length = steps.into_iter().try_fold(0u64, |length, step| {
         let affordable = step.call().is_none_or(|call| call.value <= calls.max_value);
@@ -13,9 +13,9 @@ pub fn within_limits<'a>(calls: &CallSettings, steps: impl IntoIterator<Item = &
     length.is_some_and(|length| length <= calls.sequence_length as u64)
 }
 
-/// `steps` as the generator could have made them. If they are [within the limits](within_limits),
-/// long delays are split into waits, which changes no call. Otherwise values and delays are
-/// lowered to their limits, and the end is cut off.
+/// Makes `steps` obey the limits. If the steps are [within the limits](within_limits), long delays
+/// are split into waits, which changes no call. Otherwise values and delays are lowered to their
+/// limits, and the sequence is truncated.
 pub fn fit_to_limits(calls: &CallSettings, steps: Vec<Step>) -> Vec<Step> {
     let splits = within_limits(calls, &steps);
     let mut fitted = Vec::with_capacity(steps.len());
@@ -42,7 +42,7 @@ fn take_delay(calls: &CallSettings, rest: &mut Delay) -> Delay {
     Delay { seconds, blocks }
 }
 
-/// The number of steps that it takes to wait for `delay`; `None` if no number does.
+/// The number of steps needed to wait for `delay`; `None` if the limits allow no such wait.
 fn steps_for(calls: &CallSettings, delay: Delay) -> Option<u64> {
     let needed = |amount: u64, limit: u64| match amount {
         0 => Some(1),

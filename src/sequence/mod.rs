@@ -1,4 +1,9 @@
-//! Steps, sequences, their order and their saved form.
+//! Call sequences, which are the fuzzer's inputs.
+//!
+//! A sequence is a list of [`Step`]s, each a call or a wait. Calls name functions by their id in a
+//! [`Catalog`], which is valid for one build only. A [`Resolver`] converts steps to and from a
+//! [`SavedSequence`], which uses names and so survives a recompile. [`compare`] is the total order
+//! that shrinking descends. No saved, JSON or text form of a step holds a secret.
 
 mod arguments;
 mod catalog;
@@ -6,9 +11,9 @@ mod json;
 mod limits;
 mod order;
 mod parameters;
+mod redaction;
 mod resolver;
 mod saved;
-mod sealed;
 mod step;
 mod text;
 
@@ -17,7 +22,7 @@ pub(crate) mod samples;
 #[cfg(test)]
 mod tests;
 
-pub use arguments::{Arguments, children, children_mut, replace_addresses};
+pub use arguments::{Arguments, children, children_mut, in_range, replace_addresses};
 pub use catalog::{Catalog, Entry, Function, FunctionId};
 pub use json::step_json;
 pub use limits::{fit_to_limits, within_limits};

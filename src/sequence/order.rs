@@ -1,4 +1,4 @@
-//! The total, well-founded order in which a smaller sequence is a plainer reproducer.
+//! The order that shrinking descends. It is total and well-founded, so shrinking terminates.
 
 use std::cmp::Ordering;
 
@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::{Arguments, Call, Catalog, Step, children};
 
-/// Orders sequences by their calls, steps and distinct senders in number, then step by step.
+/// Orders sequences by their numbers of calls, steps and distinct senders, then step by step.
 pub fn compare(catalog: &Catalog, left: &[Step], right: &[Step]) -> Ordering {
     let calls = |steps: &[Step]| steps.iter().filter_map(Step::call).count();
     let senders = |steps: &[Step]| {

@@ -1,4 +1,4 @@
-//! Carries a saved call over to a function that has gained parameters.
+//! Adapts a saved call to a function that has gained parameters.
 
 use alloy_dyn_abi::{DynSolType, DynSolValue};
 use alloy_primitives::B256;
@@ -6,15 +6,15 @@ use itertools::Itertools;
 
 use super::{Arguments, Catalog, Function, FunctionId};
 
-/// Signatures come from files, and the type parser recurses.
+/// Bounds the recursion of the type parser, since signatures come from untrusted files.
 const MAX_SIGNATURE: usize = 512;
 /// The longest fixed array that is filled with zeros.
 const MAX_FILLED: usize = 64;
 
-/// The call of today's function for one that was saved with the `old` signature. The old arguments
-/// go, in order, to the first parameters that have their types, and the new ones are zero or empty.
-/// Gives `None` unless exactly one function of `artifact` has that name and fits.
-pub(super) fn carry_over(
+/// Adapts `calldata` for the signature `old` to the function of `artifact` that now has that name.
+/// The old arguments go, in order, to the first parameters of their types, and other parameters are
+/// zero or empty. Returns `None` unless exactly one function fits.
+pub(super) fn adapt_call(
     catalog: &Catalog,
     artifact: usize,
     old: &str,

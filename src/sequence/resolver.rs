@@ -6,15 +6,15 @@ use std::fmt;
 use alloy_primitives::Address;
 use alloy_primitives::map::{AddressMap, HashMap};
 
-use super::parameters::carry_over;
+use super::parameters::adapt_call;
+use super::redaction::redact_calldata;
 use super::saved::{SavedCall, SavedContract, SavedStep};
-use super::sealed::seal;
 use super::{
     Arguments, Call, Catalog, Delay, Entry, FORMAT_VERSION, Function, FunctionId, SavedSequence,
     Step, replace_addresses,
 };
 
-/// Why a stored sequence does not fit today's contracts.
+/// Why a saved sequence does not fit the current contracts.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Unresolved {
     /// No compiled contract has this name.
@@ -27,15 +27,16 @@ pub enum Unresolved {
     Function(String, String),
     /// The calldata is not a call of this function.
     Calldata(String),
-    /// An argument of a failure was left out because it holds this secret, and cannot be filled in.
+    /// An argument of a saved failure was redacted because it holds this secret, and cannot be
+    /// restored.
     Secret(String),
 }
 
-/// Today's contracts and where the set-up deployed them.
+/// Indexes the current contracts and the addresses at which the set-up deployed them.
 #[derive(Debug)]
 pub struct Resolver<'a> {
     catalog: &'a Catalog,
-    /// The artifact at each address, and its place in `instances`.
+    /// The artifact at each address, and the address's index in `instances`.
     deployed: AddressMap<(usize, usize)>,
     instances: HashMap<&'a str, Vec<Address>>,
     namesakes: HashMap<&'a str, Vec<usize>>,
@@ -112,12 +113,12 @@ impl<'a> Resolver<'a> {
         }
     }
 
-    /// The steps that `saved` stands for today.
+    /// Converts `saved` into steps for the current deployment.
     ///
-    /// An address stays if its contract is still there. Otherwise it becomes that of the
-    /// same-numbered instance of the contract, as a target, a sender and an argument.
+    /// A saved address is kept if the same contract is still there. Otherwise it is replaced, as a
+    /// target, sender or argument, with the address of that contract's instance of the same number.
     pub fn resolve(&self, saved: &SavedSequence) -> Result<Vec<Step>, Unresolved> {
-        let saved = saved.unsealed()?;
+        let saved = saved.with_secrets()?;
         let mut moved = AddressMap::default();
         let mut gone = AddressMap::default();
         for old in &saved.deployed {
@@ -146,7 +147,7 @@ impl<'a> Resolver<'a> {
     fn save_call(&self, call: &Call) -> SavedCall {
         let function = &self.catalog[call.function];
         let namesakes = &self.namesakes[function.contract.as_str()];
-        let (calldata, secrets) = seal(&call.data);
+        let (calldata, secrets) = redact_calldata(&call.data);
         SavedCall {
             contract: function.contract.clone(),
             namesake: namesakes.partition_point(|&artifact| artifact < function.artifact),
@@ -191,7 +192,7 @@ impl<'a> Resolver<'a> {
         Ok(call)
     }
 
-    /// Today's function for a saved call, with the calldata for it.
+    /// The current function for a saved call, and the calldata that calls it.
     fn function_of(
         &self,
         saved: &SavedCall,
@@ -204,7 +205,7 @@ impl<'a> Resolver<'a> {
         let found = self.signatures.get(&(artifact, saved.function.as_str())).copied();
         found
             .map(|function| (function, saved.calldata.to_vec()))
-            .or_else(|| carry_over(self.catalog, artifact, &saved.function, &saved.calldata))
+            .or_else(|| adapt_call(self.catalog, artifact, &saved.function, &saved.calldata))
             .ok_or_else(|| Unresolved::Function(saved.contract.clone(), saved.function.clone()))
     }
 }
@@ -219,7 +220,7 @@ fn reaches(calldata: &[u8], function: &Function) -> bool {
 
 impl fmt::Display for Unresolved {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        // The names come from files.
+        // The names come from untrusted files.
         f.write_str(&super::escape_controls(&match self {
             Self::Contract(name) => format!("no compiled contract is named {name}"),
             Self::Instance(name, 0) => format!("the set-up does not deploy {name}"),

@@ -3,22 +3,22 @@
 use alloy_primitives::{Address, Bytes, U256};
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::sealed::Blank;
+use super::redaction::RedactedWord;
 
 /// The version of the saved form that this program writes, and the newest that it reads.
 pub const FORMAT_VERSION: u32 = 1;
 
-/// A sequence that names contracts and signatures, so that it outlives a recompile.
+/// A sequence that names contracts and signatures, so that it stays valid after a recompile.
 ///
-/// A `Resolver` converts it from and to steps.
+/// A `Resolver` converts between this form and steps.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SavedSequence {
     /// The format's version.
     pub version: u32,
-    /// The harness that it ran against, in a project that has several.
+    /// The harness that the sequence ran against, in a project that has several.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub harness: Option<String>,
-    /// The test that it made fail.
+    /// The test that the sequence made fail.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub test: Option<String>,
     /// For a failure of `afterInvariant`: a hash of the depth and the handlers that the run had.
@@ -34,7 +34,7 @@ pub struct SavedSequence {
 pub(super) struct SavedContract {
     pub address: Address,
     pub contract: String,
-    /// How many contracts of that name were deployed before it.
+    /// How many contracts of the same name were deployed before this one.
     #[serde(default, skip_serializing_if = "is_default")]
     pub instance: usize,
 }
@@ -54,7 +54,7 @@ pub(super) struct SavedStep {
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(super) struct SavedCall {
     pub contract: String,
-    /// How many compiled contracts of that name come before it.
+    /// How many artifacts of the same name precede the called contract's.
     #[serde(default, skip_serializing_if = "is_default")]
     pub namesake: usize,
     pub function: String,
@@ -63,7 +63,7 @@ pub(super) struct SavedCall {
     pub calldata: Bytes,
     /// The words of the calldata that were zeroed because they hold secrets.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub secrets: Vec<Blank>,
+    pub secrets: Vec<RedactedWord>,
     #[serde(default, skip_serializing_if = "U256::is_zero", serialize_with = "decimal")]
     pub value: U256,
     #[serde(default, skip_serializing_if = "is_default")]

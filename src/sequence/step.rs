@@ -4,7 +4,7 @@ use alloy_primitives::{Address, U256};
 
 use super::FunctionId;
 
-/// A wait. It is applied exactly as stored.
+/// A wait, in seconds and blocks. Executing it applies no limit.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 #[allow(missing_docs)]
 pub struct Delay {

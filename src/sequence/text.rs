@@ -54,13 +54,14 @@ pub fn value_text(value: &DynSolValue) -> String {
     secrets::redact(&text).into_owned()
 }
 
-/// Users' text made safe to print: control and invisible characters are escaped, and secrets are
-/// hidden. Every reason, log message and line of a report passes through here.
+/// Makes untrusted text safe to print: control and invisible characters are escaped, and secrets
+/// are redacted. Every reason, log message and line of a report passes through here.
 pub fn escape_controls(text: &str) -> String {
     let text = secrets::redact(text);
     let mut escaped = String::with_capacity(text.len());
     const KEPT: [char; 3] = ['"', '\'', '\\'];
-    // Unlike a character's, a string's escaping leaves an accent on the letter before it.
+    // `str::escape_debug` keeps a combining accent on its letter, while `char::escape_debug` does
+    // not.
     for piece in text.split_inclusive(KEPT) {
         let plain = piece.trim_end_matches(KEPT);
         escaped.extend(plain.escape_debug());
@@ -70,7 +71,7 @@ pub fn escape_controls(text: &str) -> String {
     escaped.replace("##[", r"##\[")
 }
 
-/// A message from a contract, [safe to print](escape_controls) and cut to a length that is.
+/// A message from a contract, made [safe to print](escape_controls) and cut to `MAX_MESSAGE` bytes.
 pub fn message_text(message: &str) -> String {
     let mut text = escape_controls(message);
     let kept = text.floor_char_boundary(MAX_MESSAGE);

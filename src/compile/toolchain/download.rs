@@ -16,19 +16,19 @@ use crate::compile::cache;
 use crate::compile::pragma::Requirement;
 
 const OFFICIAL: &str = "https://binaries.soliditylang.org";
-/// Short, so that a machine without internet soon moves on.
+/// Short, so that a machine without internet soon falls back on npm.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 const LIST_TIMEOUT: Duration = Duration::from_secs(10);
 const BINARY_TIMEOUT: Duration = Duration::from_secs(600);
 const MAX_SIZE: u64 = 256 << 20;
 
 #[derive(Deserialize)]
-struct List {
-    builds: Vec<Build>,
+struct ReleaseList {
+    builds: Vec<Release>,
 }
 
 #[derive(Deserialize)]
-struct Build {
+struct Release {
     path: String,
     version: Version,
     prerelease: Option<String>,
@@ -48,8 +48,9 @@ pub(super) fn executable(folder: &Path) -> PathBuf {
 pub(super) fn install(mirror: &str, store: &Path, requirement: &Requirement) -> Result<Solc> {
     ensure!(mirror != "off", "MEDUSA_SOLC_MIRROR is off");
     let folder = format!("{}/{}", mirror.trim_end_matches('/'), platform()?);
-    let list: List = serde_json::from_slice(&get(&format!("{folder}/list.json"), LIST_TIMEOUT)?)
-        .context("the list of builds is malformed")?;
+    let list: ReleaseList =
+        serde_json::from_slice(&get(&format!("{folder}/list.json"), LIST_TIMEOUT)?)
+            .context("the list of builds is malformed")?;
     let releases =
         list.builds.into_iter().filter(|b| b.prerelease.is_none() && !b.path.ends_with(".zip"));
     let (version, build) = requirement
@@ -60,13 +61,14 @@ pub(super) fn install(mirror: &str, store: &Path, requirement: &Requirement) -> 
     let binary = get(&format!("{folder}/{}", build.path), BINARY_TIMEOUT)?;
     ensure!(Sha256::digest(&binary)[..] == build.sha256[..], "the download has the wrong SHA-256");
 
-    // It gets its real name only once it is known to run here.
+    // The download gets its final name only after `--version` has shown that it runs on this
+    // machine.
     let folder = store.join(version.to_string());
-    let trial = folder.join(format!("trial{EXE_SUFFIX}"));
-    cache::write(&trial, &binary, true)?;
-    Solc::ask(trial.clone(), &folder)?;
+    let unchecked = folder.join(format!("trial{EXE_SUFFIX}"));
+    cache::write(&unchecked, &binary, true)?;
+    Solc::ask(unchecked.clone(), &folder)?;
     let path = executable(&folder);
-    std::fs::rename(trial, &path)?;
+    std::fs::rename(unchecked, &path)?;
     Ok(Solc::installed(version, path))
 }
 
@@ -88,7 +90,7 @@ fn get(url: &str, timeout: Duration) -> Result<Vec<u8>> {
     let response = config.build().new_agent().get(url).call();
     let body = response.and_then(|mut r| r.body_mut().with_config().limit(MAX_SIZE).read_to_vec());
     body.map_err(|error| match error {
-        // These quote the URL, which may hold a password.
+        // The messages of these errors quote the URL, which may hold a password.
         ureq::Error::BadUri(_) | ureq::Error::Http(_) => anyhow!("MEDUSA_SOLC_MIRROR is not a URL"),
         error => error.into(),
     })

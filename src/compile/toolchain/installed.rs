@@ -9,7 +9,8 @@ use semver::Version;
 use super::{Solc, download, npm};
 use crate::compile::pragma::Requirement;
 
-/// The first fit from PATH, svm, solc-select and our own `store`, for a build in `folder`.
+/// The first suitable compiler from PATH, svm, solc-select and medusa's `store`, in that order.
+/// `folder` is where the compiler will run.
 pub(super) fn find(store: &Path, requirement: &Requirement, folder: &Path) -> Result<Option<Solc>> {
     if let Some(solc) = on_path(store, folder).filter(|solc| requirement.allows(&solc.version)) {
         return Ok(Some(solc));
@@ -25,7 +26,8 @@ pub(super) fn find(store: &Path, requirement: &Requirement, folder: &Path) -> Re
     package.map(|(version, _)| npm::launcher(store, version)).transpose()
 }
 
-/// The compilers in `home`, which has a folder for each version. `file` names the one in a folder.
+/// The compilers in `home`, which has a folder for each version. `file` gives a compiler's path
+/// from its folder.
 pub(super) fn list(home: &Path, file: fn(&Path, &Version) -> PathBuf) -> Vec<(Version, PathBuf)> {
     let entries = std::fs::read_dir(home).into_iter().flatten().flatten();
     Vec::from_iter(entries.filter_map(|entry| {
@@ -45,8 +47,8 @@ pub(super) fn svm_file(folder: &Path, version: &Version) -> PathBuf {
     folder.join(format!("solc-{version}"))
 }
 
-/// The `solc` on PATH. solc-select's stand-in, which comes with crytic-compile, is never run: even
-/// for `--version` it may try a download, and it waits long where there is no network.
+/// The `solc` on PATH. solc-select's shim, which crytic-compile installs, is resolved without
+/// running it: even `--version` may start a download, which hangs where there is no network.
 fn on_path(store: &Path, folder: &Path) -> Option<Solc> {
     let path = which::which("solc").ok()?;
     if !path.with_file_name(format!("solc-select{EXE_SUFFIX}")).is_file() {

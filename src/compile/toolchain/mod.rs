@@ -21,7 +21,7 @@ use super::tool;
 pub(super) struct Solc {
     pub version: Version,
     pub path: PathBuf,
-    /// What `--version` printed, which names the commit too. Empty if the compiler was not asked.
+    /// The output of `--version`, which includes the commit. Empty if the version came from a path.
     banner: String,
 }
 
@@ -59,7 +59,7 @@ impl Solc {
             return Ok(solc);
         }
         let _lock = cache::lock(&store)?;
-        // The process that held the lock may have fetched what we need.
+        // The previous holder of the lock may have installed a suitable compiler.
         if let Some(solc) = installed::find(&store, requirement, folder)? {
             return Ok(solc);
         }
@@ -79,9 +79,9 @@ impl Solc {
         Self { version, path, banner: String::new() }
     }
 
-    /// The compiler at `path`. Unless it is in our own `store`, it is asked for its version on
-    /// every start: a script or a version manager's shim stays the same file when it is switched
-    /// to another compiler. A native solc answers within milliseconds.
+    /// The compiler at `path`. A compiler outside medusa's `store` is asked for its version on
+    /// every run, because a version manager's shim stays the same file when it is switched to
+    /// another compiler. A native solc answers within milliseconds.
     fn at(path: PathBuf, store: &Path, folder: &Path) -> Result<Self> {
         let home = path.parent().filter(|home| home.parent() == Some(store));
         if let Some(version) = home.and_then(|home| home.file_name()?.to_str()?.parse().ok()) {

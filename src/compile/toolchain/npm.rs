@@ -19,7 +19,7 @@ pub(super) fn manifest(folder: &Path) -> PathBuf {
     folder.join("node_modules/solc/package.json")
 }
 
-/// The caller holds the lock on `store`.
+/// Installs the best release that meets `requirement`. The caller must hold the lock on `store`.
 pub(super) fn install(store: &Path, requirement: &Requirement) -> Result<Solc> {
     let program = which::which("npm").context("npm is not on PATH")?;
     let staging = tempfile::tempdir_in(store)?;

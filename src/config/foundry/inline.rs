@@ -7,13 +7,13 @@ use serde_json::{Map, Value};
 
 use super::tree::Tree;
 use crate::config::keys::near_miss;
-use crate::config::{ConfigError, Overrides, Settings, unreadable, validate, warn_inert};
+use crate::config::{ConfigError, Overrides, Settings, unreadable, validate, warn_ignored};
 
 const DEFAULT_PROFILE: &str = "default";
 /// The sections that configure fuzzing.
 const SECTIONS: [&str; 2] = ["invariant", "fuzz"];
 
-/// What a Foundry project's settings were made from.
+/// The config and flags that a Foundry project's settings came from, kept for inline config.
 #[derive(Clone)]
 pub struct FoundrySource {
     pub(super) config: Value,
@@ -30,20 +30,21 @@ impl std::fmt::Debug for FoundrySource {
 }
 
 impl FoundrySource {
-    /// `config` is what forge made of the file that holds `text`. Keys that it dropped go to `inert`.
+    /// `text` is the content of `foundry.toml`, and `config` is the output of `forge config` for
+    /// it. Keys that forge did not recognise are added to `ignored`.
     pub(super) fn new(
         config: Value,
         text: &str,
         flags: &Overrides,
-        inert: &mut Vec<String>,
+        ignored: &mut Vec<String>,
     ) -> Result<Self> {
         let mut file = Value::Null;
         merge(&mut file, &toml::from_str(text).unwrap_or_default());
         let profile = normal(&std::env::var("FOUNDRY_PROFILE").unwrap_or(DEFAULT_PROFILE.into()));
-        // Other sections have aliases that forge does not print, so only these can be checked.
+        // Only these sections are checked: others have aliases that `forge config` does not print.
         for keys in [&file, &file["profile"][DEFAULT_PROFILE], &file["profile"][&profile]] {
             for section in SECTIONS {
-                check_keys(&keys[section], &config[section], &format!("{section}."), inert)
+                check_keys(&keys[section], &config[section], &format!("{section}."), ignored)
                     .map_err(unreadable)?;
             }
         }
@@ -52,7 +53,7 @@ impl FoundrySource {
         Ok(Self { config, flags: flags.clone(), profile, profiles })
     }
 
-    /// The keys that `lines` set for the active profile, which inherits the default one's.
+    /// The keys that `lines` set for the active profile, which inherits from the default profile.
     fn changes(&self, lines: &[&str]) -> Result<Value> {
         let mut profiles = Value::Null;
         for line in lines {
@@ -82,16 +83,16 @@ impl FoundrySource {
 
     fn apply(&self, lines: &[&str], settings: &Settings) -> Result<Settings> {
         let changes = self.changes(lines)?;
-        let mut inert = Vec::new();
-        check_keys(&changes, &self.config, "", &mut inert)?;
+        let mut ignored = Vec::new();
+        check_keys(&changes, &self.config, "", &mut ignored)?;
         let mut source = self.clone();
         merge(&mut source.config, &changes);
 
         let mut settings = settings.clone();
-        super::apply(Tree(&changes), Tree(&source.config), &mut settings, &mut inert)?;
+        super::apply(Tree(&changes), Tree(&source.config), &mut settings, &mut ignored)?;
         source.flags.apply_limits(&mut settings);
         validate::check(&settings)?;
-        warn_inert(&inert);
+        warn_ignored(&ignored);
         settings.foundry = Some(Arc::new(source));
         Ok(settings)
     }
@@ -124,8 +125,9 @@ fn merge(into: &mut Value, changes: &Value) {
     }
 }
 
-/// A near miss of one of forge's keys is an error; any other unknown key has no effect.
-fn check_keys(changes: &Value, known: &Value, path: &str, inert: &mut Vec<String>) -> Result<()> {
+/// Checks `changes` against forge's `known` keys. A near miss is an error; any other unknown key is
+/// added to `ignored`.
+fn check_keys(changes: &Value, known: &Value, path: &str, ignored: &mut Vec<String>) -> Result<()> {
     let (Value::Object(changes), Value::Object(known)) = (changes, known) else { return Ok(()) };
     for (key, value) in changes {
         let written = format!("{path}{}", key.escape_debug());
@@ -133,9 +135,9 @@ fn check_keys(changes: &Value, known: &Value, path: &str, inert: &mut Vec<String
             if let Some(real) = near_miss(key, known.keys().map(String::as_str)) {
                 bail!("unknown key `{written}`; did you mean `{path}{real}`?");
             }
-            inert.push(written);
+            ignored.push(written);
         } else if SECTIONS.contains(&&**key) {
-            check_keys(value, &known[key], &format!("{key}."), inert)?;
+            check_keys(value, &known[key], &format!("{key}."), ignored)?;
         }
     }
     Ok(())

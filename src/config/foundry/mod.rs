@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use alloy_primitives::{Address, B256, U256, address};
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use globset::Glob;
 use regex::Regex;
 use serde::Deserialize;
@@ -21,24 +21,25 @@ use self::tree::Tree;
 use super::values::{self, resolve};
 use super::*;
 
-/// The sender of `setUp` and of invariants, whatever `sender` says.
+/// forge's sender of `setUp` and invariant calls, regardless of the `sender` key.
 const DEFAULT_CALLER: Address = address!("0x1804c8AB1F12E6bbf3894d4083f33e07309d1f38");
 
-/// The settings of the project whose config, `file`, holds `text`.
+/// The settings of the Foundry project whose config is `file`, with the content `text`.
 pub(super) fn settings(
     file: &Path,
     text: &str,
     flags: &Overrides,
-    inert: &mut Vec<String>,
+    ignored: &mut Vec<String>,
 ) -> Result<Settings> {
     let root = file.parent().context("the config is not in a folder")?;
     let config = forge::config(forge::command(root, file)?)?;
-    // For RPC URLs and `vm.env*`. forge also goes on if the file is absent or malformed.
+    // As in forge, `.env` joins the process's environment, so that RPC URLs, `vm.env*` and `ffi`
+    // commands see it, and a missing or malformed file is no error.
     dotenvy::from_path(root.join(".env")).ok();
-    from_config(FoundrySource::new(config, text, flags, inert)?, root, inert)
+    from_config(FoundrySource::new(config, text, flags, ignored)?, root, ignored)
 }
 
-fn from_config(source: FoundrySource, root: &Path, inert: &mut Vec<String>) -> Result<Settings> {
+fn from_config(source: FoundrySource, root: &Path, ignored: &mut Vec<String>) -> Result<Settings> {
     let mut settings = Settings::defaults(root);
     settings.dialect = Dialect::Foundry;
     settings.calls = CallSettings {
@@ -71,15 +72,15 @@ fn from_config(source: FoundrySource, root: &Path, inert: &mut Vec<String>) -> R
 
     let config = Tree(&source.config);
     project(config, &source.flags.project, &mut settings)?;
-    apply(config, config, &mut settings, inert)?;
+    apply(config, config, &mut settings, ignored)?;
     settings.foundry = Some(Arc::new(source));
     Ok(settings)
 }
 
-/// The keys that hold for the whole project.
+/// Applies the keys that inline config cannot change.
 fn project(config: Tree, flags: &ProjectFlags, settings: &mut Settings) -> Result<()> {
     let root = &settings.root;
-    // Our files get a folder of their own beside forge's.
+    // medusa's files go in a subfolder, apart from forge's.
     let ours = |dir: PathBuf| resolve(root, dir).join("medusa");
     let cache = ours(config.get("cache_path")?.unwrap_or("cache".into()));
     let corpus = config.get("invariant.corpus_dir")?.map(ours);
@@ -141,17 +142,17 @@ fn set<T>(field: &mut T, value: Option<T>) {
     }
 }
 
-/// Applies the keys that `changed` holds. `config` is the whole config, with those changes.
-fn apply(changed: Tree, config: Tree, to: &mut Settings, inert: &mut Vec<String>) -> Result<()> {
+/// Applies the keys in `changed`. `config` is the whole config, including those changes.
+fn apply(changed: Tree, config: Tree, to: &mut Settings, ignored: &mut Vec<String>) -> Result<()> {
     environment(changed, to)?;
     cheatcodes(changed, &to.root, to.chain.cheatcodes.as_mut())?;
     limits(changed, config, to)?;
-    inert.extend(inert_keys(changed));
+    ignored.extend(ignored_keys(changed));
     Ok(())
 }
 
-/// The keys without effect here that are not at forge's default.
-fn inert_keys(keys: Tree) -> impl Iterator<Item = String> {
+/// The keys that medusa ignores and that differ from forge's default.
+fn ignored_keys(keys: Tree) -> impl Iterator<Item = String> {
     let defaults = [
         ("invariant.call_override", json!(false)),
         ("invariant.check_interval", json!(1)),
@@ -228,7 +229,7 @@ fn limits(changed: Tree, config: Tree, settings: &mut Settings) -> Result<()> {
     let Settings { chain, calls, tests, campaign, .. } = settings;
     let touched = |keys: &[&str]| keys.iter().any(|key| changed.find(key).is_some());
     let number = |key| config.parse(key, parse_u64);
-    // A timeout replaces the count of runs. No count may come to mean "no limit".
+    // A timeout replaces the count of runs. A count of 0 becomes 1, since 0 would mean no limit.
     let budget = |timeout: Option<u64>, calls: u64| match timeout.and_then(values::timeout) {
         None => (None, calls.max(1)),
         timeout => (timeout, 0),
@@ -250,7 +251,7 @@ fn limits(changed: Tree, config: Tree, settings: &mut Settings) -> Result<()> {
             set(field, limit);
         }
     }
-    // forge's delays stay below their bound.
+    // forge's bound on a delay is exclusive, and medusa's is inclusive.
     let delay = |text: &str| Ok(parse_u64(text)?.saturating_sub(1));
     set(&mut calls.max_time_delay, changed.parse("invariant.max_time_delay", delay)?);
     set(&mut calls.max_block_delay, changed.parse("invariant.max_block_delay", delay)?);
@@ -261,27 +262,14 @@ fn limits(changed: Tree, config: Tree, settings: &mut Settings) -> Result<()> {
     Ok(())
 }
 
-/// forge prints the chains that it knows by name.
+/// Reads a chain id, which forge prints as a name if it knows the chain.
 fn chain_id(text: &str) -> Result<u64> {
     let named = text.parse::<alloy_chains::NamedChain>();
     named.map(u64::from).or_else(|_| parse_u64(text))
 }
 
 fn evm_version(name: &str) -> Result<EvmVersion> {
-    Ok(match name.to_ascii_lowercase().as_str() {
-        "homestead" => EvmVersion::Homestead,
-        "tangerinewhistle" => EvmVersion::TangerineWhistle,
-        "spuriousdragon" => EvmVersion::SpuriousDragon,
-        "byzantium" => EvmVersion::Byzantium,
-        "constantinople" | "petersburg" => EvmVersion::Petersburg,
-        "istanbul" => EvmVersion::Istanbul,
-        "berlin" => EvmVersion::Berlin,
-        "london" => EvmVersion::London,
-        "paris" => EvmVersion::Paris,
-        "shanghai" => EvmVersion::Shanghai,
-        "cancun" => EvmVersion::Cancun,
-        "prague" => EvmVersion::Prague,
-        "osaka" => EvmVersion::Osaka,
-        _ => bail!("{name:?} is not supported; choose one from homestead to osaka"),
-    })
+    let version = <EvmVersion as clap::ValueEnum>::from_str(name, true).ok();
+    version
+        .with_context(|| format!("{name:?} is not supported; choose one from homestead to osaka"))
 }

@@ -1,11 +1,11 @@
-//! Settings become Medusa's keys again, as far as those can say them.
+//! Converts settings back into Medusa's keys, for `medusa init`.
 
 use std::path::Path;
 
 use itertools::Itertools;
 
-use super::file::{Compilation, Format, Fuzzing, MedusaFile, Platform, Testing};
-use crate::config::keys::{Account, Wei};
+use super::file::{Compilation, Fuzzing, MedusaFile, Platform, Testing};
+use crate::config::keys::{HexAddress, Wei};
 use crate::config::*;
 
 /// The keys that give `settings` from a file in `folder`.
@@ -25,7 +25,7 @@ pub(super) fn to_keys(settings: &Settings, folder: &Path) -> MedusaFile {
     config.code_size_check_disabled = chain.code_size_limit != Some(super::CODE_SIZE_LIMIT);
     config.genesis_state_file = path(&deploy.genesis_file);
     let mappings = deploy.genesis_contracts.iter().cloned();
-    config.genesis_contract_mappings = mappings.map(|(at, name)| (Account(at), name)).collect();
+    config.genesis_contract_mappings = mappings.map(|(at, name)| (HexAddress(at), name)).collect();
     config.cheat_codes.cheat_codes_enabled = chain.cheatcodes.is_some();
     config.cheat_codes.enable_ffi = chain.cheatcodes.as_ref().is_some_and(|cheats| cheats.ffi);
     config.fork_config.fork_mode_enabled = chain.fork.is_some();
@@ -39,15 +39,11 @@ pub(super) fn to_keys(settings: &Settings, folder: &Path) -> MedusaFile {
     file
 }
 
-/// What [`to_keys`] cannot say.
+/// The parts of `settings` that Medusa's keys cannot express.
 pub(super) fn losses(settings: &Settings) -> Vec<&'static str> {
     let Settings { chain, deploy, calls, tests, .. } = settings;
-    let bytecodes =
-        deploy.predeploys.iter().any(|it| matches!(it.code, PredeployCode::InitCode(_)));
-    let predeployed = deploy.predeploys.iter().filter_map(|it| match &it.code {
-        PredeployCode::Contract(name) => Some(name),
-        PredeployCode::InitCode(_) => None,
-    });
+    let bytecodes = deploy.predeploys.iter().any(|it| it.contract().is_none());
+    let predeployed = deploy.predeploys.iter().filter_map(Predeploy::contract);
     let is_echidna = settings.dialect == Dialect::Echidna;
     let inverts = tests.must_revert_prefixes.iter().any(|prefix| prefix != "echidna_revert_");
     let losses = [
@@ -72,7 +68,7 @@ fn compilation(settings: &Settings, folder: &Path, keys: &mut Compilation) {
     let config = &mut keys.platform_config;
     config.target = relative(&compile.target, folder);
     config.solc_version = compile.solc_version.iter().join("");
-    // A compiler elsewhere is this machine's, not the project's.
+    // A compiler outside the project is specific to this machine, so it is left out.
     let solc = compile.solc_path.iter().filter(|path| path.starts_with(folder));
     config.solc_path = solc.map(|path| format!("./{}", relative(path, folder))).collect();
     config.args = compile.crytic_args.clone();
@@ -88,26 +84,23 @@ fn compilation(settings: &Settings, folder: &Path, keys: &mut Compilation) {
 }
 
 fn deployment(deploy: &DeploySettings, keys: &mut Fuzzing) {
-    keys.deployer_address = Account(deploy.deployer);
+    keys.deployer_address = HexAddress(deploy.deployer);
     keys.constructor_args = deploy.constructor_args.clone();
     keys.target_contracts =
         deploy.targets.iter().filter_map(|target| target.name.clone()).collect();
     if deploy.targets.iter().any(|target| !target.balance.is_zero()) {
         keys.target_contracts_balances = deploy.targets.iter().map(|it| Wei(it.balance)).collect();
     }
-    for predeploy in &deploy.predeploys {
-        if let PredeployCode::Contract(name) = &predeploy.code {
-            keys.predeployed_contracts.insert(name.clone(), Account(predeploy.address));
-        }
-    }
+    let named = |it: &Predeploy| Some((it.contract()?.clone(), HexAddress(it.address)));
+    keys.predeployed_contracts = deploy.predeploys.iter().filter_map(named).collect();
     let fixed =
-        deploy.targets.iter().filter_map(|it| Some((it.name.clone()?, Account(it.address?))));
+        deploy.targets.iter().filter_map(|it| Some((it.name.clone()?, HexAddress(it.address?))));
     keys.predeployed_contracts.extend(fixed);
 }
 
-/// The seed and the number of workers belong to a run and a machine, so they are left out.
+/// The seed and the number of workers are left out, since they are specific to a run or a machine.
 fn campaign(Settings { calls, campaign, output, .. }: &Settings, keys: &mut Fuzzing) {
-    keys.sender_addresses = calls.senders.iter().copied().map(Account).collect();
+    keys.sender_addresses = calls.senders.iter().copied().map(HexAddress).collect();
     keys.worker_reset_limit = campaign.worker_reset_limit;
     keys.timeout = campaign.timeout.map_or(0, |timeout| timeout.as_secs());
     keys.test_limit = campaign.test_limit;
@@ -122,11 +115,7 @@ fn campaign(Settings { calls, campaign, output, .. }: &Settings, keys: &mut Fuzz
         keys.prune_frequency = 0;
     }
     keys.coverage_enabled = campaign.coverage;
-    let formats = output.coverage_formats.iter().map(|format| match format {
-        CoverageFormat::Html => Format::Html,
-        CoverageFormat::Lcov => Format::Lcov,
-    });
-    keys.coverage_formats = formats.collect();
+    keys.coverage_formats = output.coverage_formats.clone();
     keys.coverage_exclusions = output.coverage_exclusion_globs.clone();
     keys.revert_reporter_enabled = output.revert_report;
 }

@@ -7,8 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::config::LogLevel;
-use crate::config::keys::{ACCOUNTS, Account, ConfigFile, Seed, Wei};
+use crate::config::keys::{ACCOUNTS, ConfigFile, HexAddress, Seed, Wei};
+use crate::config::{CoverageFormat, LogLevel};
 
 /// Declares groups of keys, each key with its type and its default.
 macro_rules! keys {
@@ -73,13 +73,13 @@ keys! {
         /// Wei sent to the constructor of each contract under test, in the same order.
         target_contracts_balances: Vec<Wei>,
         /// Contracts deployed first, at fixed addresses: {Name: address}.
-        predeployed_contracts: BTreeMap<String, Account>,
+        predeployed_contracts: BTreeMap<String, HexAddress>,
         /// {Name: {parameter: value}}. "DeployedContract:Name" is the address of an earlier deployment.
         constructor_args: BTreeMap<String, BTreeMap<String, Value>>,
         /// The sender of every deployment.
-        deployer_address: Account = ACCOUNTS[2],
+        deployer_address: HexAddress = ACCOUNTS[2],
         /// The senders of fuzzed calls. The first also calls property and optimization tests.
-        sender_addresses: Vec<Account> = ACCOUNTS.to_vec(),
+        sender_addresses: Vec<HexAddress> = ACCOUNTS.to_vec(),
         /// Threads. Unset means one per core.
         workers: Option<u64>,
         /// Sequences after which a worker drops what it has cached.
@@ -111,7 +111,7 @@ keys! {
         /// Let coverage guide the search, and write coverage reports.
         coverage_enabled: bool = true,
         /// The coverage reports to write.
-        coverage_formats: Vec<Format> = vec![Format::Html, Format::Lcov],
+        coverage_formats: Vec<CoverageFormat> = vec![CoverageFormat::Html, CoverageFormat::Lcov],
         /// Sources left out of coverage reports, as globs such as lib/**.
         coverage_exclusions: Vec<String>,
         /// Write revert_report.json beside the coverage reports.
@@ -205,7 +205,7 @@ keys! {
         /// A state dump that is loaded first, such as anvil's.
         genesis_state_file: String,
         /// The contract whose ABI each address of that dump has: {address: Name}.
-        genesis_contract_mappings: BTreeMap<Account, String>,
+        genesis_contract_mappings: BTreeMap<HexAddress, String>,
         /// What cheatcodes may do.
         cheat_codes: CheatCodes,
         /// A remote chain that supplies the state.
@@ -240,7 +240,7 @@ keys! {
 }
 
 impl ConfigFile for MedusaFile {
-    const INERT: &[&str] = &[
+    const IGNORED: &[&str] = &[
         "compilation.platformConfig.exportDirectory",
         "fuzzing.blockGasLimit",
         "fuzzing.onlyCallFromDeploymentOrder",
@@ -260,13 +260,6 @@ pub(in crate::config) enum Platform {
     #[default]
     CryticCompile,
     Solc,
-}
-
-#[derive(Clone, Copy, Deserialize, Serialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub(in crate::config) enum Format {
-    Html,
-    Lcov,
 }
 
 impl PanicCodes {

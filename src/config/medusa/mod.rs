@@ -1,4 +1,4 @@
-//! What Medusa's keys mean. The other dialects start from its defaults.
+//! Converts Medusa's keys into settings. The other dialects start from Medusa's defaults.
 
 pub(super) mod convert;
 pub(super) mod file;
@@ -10,23 +10,20 @@ use std::path::Path;
 use alloy_primitives::U256;
 use anyhow::{Context, Result, ensure};
 
-use self::file::{Format, Fuzzing, MedusaFile, PanicCodes, Platform};
+use self::file::{Fuzzing, MedusaFile, PanicCodes, Platform};
 use super::values::{self, non_empty, resolve};
 use super::*;
 
-/// The largest contract that Ethereum's main chain accepts.
+/// The code size limit of EIP-170.
 const CODE_SIZE_LIMIT: usize = 24576;
 
-/// The settings of `file`, whose paths start at `root`.
+/// The settings that `file` gives. The file's paths are relative to `root`.
 pub(super) fn settings(file: &MedusaFile, root: &Path, flags: &ProjectFlags) -> Result<Settings> {
     let MedusaFile { compilation, fuzzing, logging } = file;
     let platform = &compilation.platform_config;
     let path = |text: &str| non_empty(text).map(|text| resolve(root, text));
     let solc_version = non_empty(&platform.solc_version).map(values::solc_version).transpose();
-    let formats = fuzzing.coverage_formats.iter().map(|format| match format {
-        Format::Html => CoverageFormat::Html,
-        Format::Lcov => CoverageFormat::Lcov,
-    });
+    let formats = fuzzing.coverage_formats.iter().copied();
     Ok(Settings {
         dialect: Dialect::Medusa,
         config_file: None,
@@ -103,7 +100,7 @@ fn deploy(fuzzing: &Fuzzing, root: &Path, flags: &ProjectFlags) -> Result<Deploy
     };
     let names = if flags.contracts.is_empty() { listed } else { &flags.contracts };
     let balances = &fuzzing.target_contracts_balances;
-    // A balance stays with its contract when the flag picks or reorders the listed ones.
+    // A balance stays with its contract when `--contract` picks or reorders the listed contracts.
     let balance = |index: usize| balances.get(index).map_or(U256::ZERO, |wei| wei.0);
     let mut predeploys = fuzzing.predeployed_contracts.clone();
     let mut targets: Vec<_> = (names.iter().enumerate())
@@ -113,7 +110,7 @@ fn deploy(fuzzing: &Fuzzing, root: &Path, flags: &ProjectFlags) -> Result<Deploy
             balance: balance(listed.iter().position(|other| other == name).unwrap_or(index)),
         })
         .collect();
-    // A target that is also a predeploy is deployed once, as early as the predeploys.
+    // A target that is also listed as a predeploy is deployed once, before the other targets.
     targets.sort_by_key(|target| target.address.is_none());
     if targets.is_empty() && !balance(0).is_zero() {
         targets.push(Target { balance: balance(0), ..Target::default() });
@@ -161,9 +158,10 @@ fn calls(fuzzing: &Fuzzing) -> CallSettings {
     }
 }
 
-/// Medusa's only default prefix is `property_`, so it calls and judges functions that have our
-/// other ones. While properties are off, nothing else would test them.
-pub(super) fn release_added_prefixes(tests: &mut TestSettings) {
+/// Drops the default prefixes that the original Medusa lacks, for runs with properties off. The
+/// original knows only `property_`, so it fuzzes `fuzz_*` and `echidna_*` functions and checks
+/// their assertions; keeping those prefixes would leave such functions untested.
+pub(super) fn drop_added_prefixes(tests: &mut TestSettings) {
     if tests.property_prefixes == file::PropertyTesting::default().test_prefixes {
         tests.property_prefixes = vec!["property_".into()];
         tests.must_revert_prefixes.clear();

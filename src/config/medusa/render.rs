@@ -20,9 +20,11 @@ pub fn json_schema() -> Value {
     MedusaFile::schema()
 }
 
-/// A short, commented `medusa.yaml` that gives `settings` when it is saved in the absolute `folder`.
+/// A short, commented `medusa.yaml` that gives `settings` when it is saved in the absolute
+/// `folder`.
 ///
-/// Its first lines name what Medusa's keys cannot say. They cannot describe a Foundry suite at all.
+/// Comments at the top list the settings that Medusa's keys cannot express. Foundry settings are an
+/// error.
 pub fn render_yaml(settings: &Settings, folder: &Path) -> Result<String> {
     ensure!(
         settings.dialect != Dialect::Foundry,
@@ -35,8 +37,8 @@ pub fn render_yaml(settings: &Settings, folder: &Path) -> Result<String> {
     Ok(header + &commented(&keys, &json_schema(), &shown))
 }
 
-/// The keys that `shown` picks by name and by whether they differ from the default, each below its
-/// description.
+/// Renders `keys` as YAML, each below its description. `shown` selects keys, given a key's name and
+/// whether its value differs from the default.
 pub(in crate::config) fn commented(
     keys: &Value,
     schema: &Value,
@@ -44,7 +46,7 @@ pub(in crate::config) fn commented(
 ) -> String {
     let mut yaml = String::new();
     for (key, schema) in properties(schema).filter(|(_, schema)| !is_deprecated(schema)) {
-        // JSON is YAML too, and never takes more than a line.
+        // Values are written as JSON, which is valid YAML and takes one line.
         let body = match &keys[key] {
             group if schema["properties"].is_object() => {
                 block(commented(group, schema, shown).lines())

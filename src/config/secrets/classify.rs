@@ -1,21 +1,20 @@
 //! Tells secrets from ordinary values, by their shape and by the name of their variable.
 //!
-//! Both mistakes cost: a secret that passes for ordinary leaks, and an amount or a contract's name
-//! that passes for a secret is missing from the dictionary and from traces.
+//! A secret that is classed as ordinary leaks. An amount or a contract's name that is classed as a
+//! secret is missing from the dictionary and from traces.
 
 use std::ops::Range;
-use std::sync::LazyLock;
 
 use alloy_primitives::{Address, U256, hex, keccak256};
 use itertools::Itertools;
-use regex::Regex;
+use regex::regex;
 
 /// A variable with one of these words in its name holds a secret.
-const TELLING_WORDS: &str = "KEY KEYS APIKEY PRIVATEKEY PRIVKEY PK SECRET SECRETS PASSWORD PASSWD \
+const SECRET_NAME_WORDS: &str = "KEY KEYS APIKEY PRIVATEKEY PRIVKEY PK SECRET SECRETS PASSWORD PASSWD \
     PASS PASSPHRASE PHRASE MNEMONIC SEED AUTH CREDENTIAL CREDENTIALS JWT";
-/// The shortest token that is taken for a secret by its looks alone.
+/// The shortest token that counts as a secret regardless of its variable's name.
 const MIN_TOKEN: usize = 16;
-/// No word in a contract's or a network's name has more letters.
+/// The longest word that is expected in a contract's or a network's name.
 const MAX_WORD: usize = 14;
 
 /// One way in which a secret can turn up in a contract.
@@ -25,7 +24,8 @@ pub(super) enum Form {
     Number(U256),
     /// Bytes that were written as hex.
     Bytes(Vec<u8>),
-    /// Text, of which the `public` part may be shown: a URL's host, which errors name.
+    /// Text. The `public` range may be shown; for a URL that is the host, which error messages
+    /// name.
     Text { text: String, public: Range<usize> },
     /// Text so short that it is recognised only as a whole value.
     Piece(String),
@@ -37,22 +37,13 @@ impl Form {
     }
 }
 
-static TOKEN: LazyLock<Regex> = LazyLock::new(|| pattern(r"[\w-]+"));
-static NUMBER: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(0x[[:xdigit:]]*|[0-9]+(e[0-9]+)?)$"));
-static MNEMONIC: LazyLock<Regex> = LazyLock::new(|| pattern(r"[a-z]{3,8}( [a-z]{3,8}){11,}"));
-static URL: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r#"[a-z]+://(?<user>[^\s/"]*@)?(?<host>[^\s/?",]+/?)[^\s",]*"#));
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("the pattern is valid")
-}
-
-/// The secrets in a variable's value, which may be a list or JSON. None for an ordinary value.
+/// The secrets in a variable's value, which may be a list or JSON. Empty for an ordinary value.
 pub(super) fn forms(name: &str, value: &str) -> Vec<Form> {
     let is_named = names_a_secret(name, value);
     let (mut forms, mut has_text) = (Vec::new(), false);
-    for token in TOKEN.find_iter(value).map(|token| token.as_str().trim_start_matches('-')) {
-        if NUMBER.is_match(token) {
+    let tokens = regex!(r"[\w-]+").find_iter(value);
+    for token in tokens.map(|token| token.as_str().trim_start_matches('-')) {
+        if regex!(r"^(0x[[:xdigit:]]*|[0-9]+(e[0-9]+)?)$").is_match(token) {
             forms.extend(number(token, is_named));
         } else if !["true", "false"].iter().any(|flag| token.eq_ignore_ascii_case(flag)) {
             has_text = true;
@@ -63,18 +54,20 @@ pub(super) fn forms(name: &str, value: &str) -> Vec<Form> {
             }
         }
     }
-    forms.extend(MNEMONIC.find_iter(value).map(|phrase| Form::text(phrase.as_str())));
-    for url in URL.captures_iter(value) {
+    let mnemonics = regex!(r"[a-z]{3,8}( [a-z]{3,8}){11,}").find_iter(value);
+    forms.extend(mnemonics.map(|phrase| Form::text(phrase.as_str())));
+    let urls = regex!(r#"[a-z]+://(?<user>[^\s/"]*@)?(?<host>[^\s/?",]+/?)[^\s",]*"#);
+    for url in urls.captures_iter(value) {
         let (whole, host) = (url.get_match(), url.name("host").expect("it is not optional"));
         let start = url.name("user").map_or(0, |user| user.end() - whole.start());
         let public = start..host.end() - whole.start();
         forms.push(Form::Text { text: whole.as_str().to_owned(), public });
     }
-    if is_named && has_text && !URL.is_match(value) {
+    if is_named && has_text && !urls.is_match(value) {
         forms.push(if value.len() < 8 { Form::Piece(value.into()) } else { Form::text(value) });
     }
     if has_text && !forms.is_empty() {
-        // Tests make keys by hashing a phrase.
+        // Tests often derive a private key by hashing a phrase.
         forms.push(Form::Number(keccak256(value).into()));
     }
     forms
@@ -84,13 +77,14 @@ fn names_a_secret(name: &str, value: &str) -> bool {
     let name = name.to_ascii_uppercase();
     let words = name.split(|it: char| !it.is_ascii_alphabetic()).filter(|it| !it.is_empty());
     let words = words.collect_vec();
-    // `TOKEN_NAME`, and a `TOKEN` that holds a symbol, are about ERC-20.
+    // `TOKEN_NAME`, and a short `TOKEN` such as a symbol, describe an ERC-20 token.
     words.last() == Some(&"TOKEN") && value.len() >= 12
-        || TELLING_WORDS.split(' ').any(|word| words.contains(&word))
+        || SECRET_NAME_WORDS.split(' ').any(|word| words.contains(&word))
 }
 
-/// A number is secret if it is wider than an address and not round. Under a telling name, any that
-/// cannot be guessed will do.
+/// The secret in a numeric token. A number is secret if it is wider than an address and not round.
+/// If the variable's name suggests a secret (`is_named`), any number that is hard to guess is
+/// secret.
 fn number(token: &str, is_named: bool) -> Option<Form> {
     let has_filler = |digits: &str| {
         let digits = digits.trim_start_matches("0x").trim_start_matches('0').to_ascii_lowercase();

@@ -1,39 +1,41 @@
 //! Recognises secrets in words, data and text.
 //!
-//! A secret is known by every eight consecutive bytes of it. So it is found at any alignment, in a
-//! packed slot, spread over the slots of a long string, and after a small number was added to it.
+//! The index holds every window of eight consecutive bytes of a secret. So a secret is found at any
+//! alignment, in a packed slot, spread over the slots of a long string, and after a small number
+//! was added to it.
 
 use std::borrow::Cow;
 use std::ops::Range;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use alloy_primitives::map::HashMap;
 use alloy_primitives::{B256, I256, U256, hex};
 use itertools::Itertools;
-use regex::Regex;
+use regex::regex;
 
 use super::classify::Form;
 use super::{Reference, Secret};
 
 const WINDOW: usize = 8;
-/// Eight letters or digits of a secret also occur by chance, as `transfer` does in a mnemonic, so
-/// this many are needed before text is hidden.
-const PROSE: usize = 16;
+/// How many letters or digits must match before text is redacted. Eight can match by chance, as
+/// `transfer` does in a mnemonic.
+const MIN_TEXT_MATCH: usize = 16;
 
 struct Window {
     name: Arc<str>,
-    /// The shortest run of matching bytes around the window that gives the secret away.
+    /// How many bytes around the window must match before the match counts as the secret.
     shortest: usize,
 }
 
 #[derive(Default)]
-pub(super) struct Index {
+pub(super) struct SecretIndex {
     windows: HashMap<u64, Window>,
     /// Text shorter than a word, by [`piece_key`].
     pieces: HashMap<[u8; 31], Arc<str>>,
     /// Each secret's text, with its name.
     texts: Vec<(Arc<str>, String)>,
-    /// By name, the words that a secret is in calldata. A [`Reference`] counts in this order.
+    /// For each secret's name, its 32-byte words as they appear in calldata. A [`Reference`] holds
+    /// an index into this list.
     words: HashMap<Arc<str>, Vec<U256>>,
 }
 
@@ -41,24 +43,25 @@ pub(super) fn marker(name: &str) -> String {
     format!("[secret {name}]")
 }
 
-/// Letters match in either case.
+/// The lookup key of a window, ignoring letter case.
 fn window_key(window: &[u8; WINDOW]) -> u64 {
     u64::from_le_bytes(window.map(|byte| byte.to_ascii_lowercase()))
 }
 
-/// Leaves out a word's last byte, where storage keeps the length of a short string.
+/// The lookup key of a short text. A word's last byte is left out, since storage keeps a short
+/// string's length there.
 fn piece_key(bytes: &[u8]) -> [u8; 31] {
     std::array::from_fn(|index| bytes.get(index).copied().unwrap_or(0))
 }
 
-impl Index {
+impl SecretIndex {
     pub fn add(&mut self, Secret { name, forms }: &Secret) {
         for form in forms {
             match form {
                 Form::Number(number) => self.add_number(name, *number),
                 Form::Bytes(bytes) => {
                     self.add_windows(name, bytes, |_| WINDOW);
-                    self.add_windows(name, hex::encode(bytes).as_bytes(), |_| PROSE);
+                    self.add_windows(name, hex::encode(bytes).as_bytes(), |_| MIN_TEXT_MATCH);
                     self.add_words(name, bytes);
                 }
                 Form::Text { text, public } => self.add_text(name, text, public),
@@ -70,13 +73,14 @@ impl Index {
     }
 
     fn add_number(&mut self, name: &Arc<str>, number: U256) {
-        // The complement is within one of the negation, and fields may be packed at any bit.
+        // Shifts find a secret that is packed at any bit offset, and the complement finds its
+        // negation.
         for word in (0..8_usize).map(|bits| number >> bits).chain([!number]) {
             self.add_windows(name, &word.to_be_bytes::<32>(), |_| WINDOW);
         }
         for text in [format!("{number:x}"), number.to_string(), I256::from_raw(number).to_string()]
         {
-            self.add_windows(name, text.as_bytes(), |_| PROSE);
+            self.add_windows(name, text.as_bytes(), |_| MIN_TEXT_MATCH);
         }
         self.add_words(name, &number.to_be_bytes::<32>());
     }
@@ -93,7 +97,7 @@ impl Index {
             {
                 WINDOW
             } else {
-                PROSE.min(bytes.len() - public.len())
+                MIN_TEXT_MATCH.min(bytes.len() - public.len())
             }
         });
         self.add_words(name, bytes);
@@ -102,7 +106,7 @@ impl Index {
 
     fn add_windows(&mut self, name: &Arc<str>, bytes: &[u8], shortest: impl Fn(usize) -> usize) {
         for (at, window) in bytes.array_windows().enumerate() {
-            // Padding is everywhere, and says nothing about a secret.
+            // A window that is mostly padding would match ordinary data.
             let filler = window.iter().filter(|byte| matches!(byte, 0 | 0xff | b'0' | b'f'));
             if filler.count() <= WINDOW / 2 {
                 let new = || Window { name: name.clone(), shortest: usize::MAX };
@@ -141,17 +145,18 @@ impl Index {
         self.pieces.get(&piece_key(text)).filter(|_| text.len() < 32)
     }
 
-    /// Those `pieces` of `text` that come from a secret and are not yet recognised on their own.
+    /// The `pieces` of `text` that are part of a secret and not yet indexed, each with the secret's
+    /// name.
     pub fn new_pieces(&self, text: &str, pieces: &[String]) -> Vec<(Arc<str>, String)> {
         let sources = self.texts.iter().filter(|(_, secret)| text.contains(secret));
         let pieces = pieces.iter().filter(|piece| {
-            (3..PROSE).contains(&piece.len()) && self.piece(piece.as_bytes()).is_none()
+            (3..MIN_TEXT_MATCH).contains(&piece.len()) && self.piece(piece.as_bytes()).is_none()
         });
         let found = sources.cartesian_product(pieces).filter(|(it, piece)| it.1.contains(*piece));
         found.map(|((name, _), piece)| (name.clone(), piece.clone())).collect()
     }
 
-    /// The runs of `data` that give a secret away, in order and without overlap.
+    /// The ranges of `data` that reveal a secret, in order and without overlap.
     pub fn find<'a>(&'a self, data: &[u8]) -> impl Iterator<Item = (Range<usize>, &'a Arc<str>)> {
         let matches = data.array_windows().enumerate().filter_map(|(at, window)| {
             Some((at..at + WINDOW, self.windows.get(&window_key(window))?))
@@ -167,13 +172,11 @@ impl Index {
     }
 
     pub fn redact<'t>(&self, text: &'t str) -> Cow<'t, str> {
-        static DIGITS: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new("(?:0x)?([[:xdigit:]]{16,})").expect("the pattern is valid")
-        });
-        let numbers = DIGITS.captures_iter(text).filter_map(|found| {
-            let as_text = || self.find(found[1].as_bytes()).next().map(|(_, name)| name);
-            Some((found.get_match().range(), self.in_digits(&found[1]).or_else(as_text)?))
-        });
+        let numbers =
+            regex!("(?:0x)?([[:xdigit:]]{16,})").captures_iter(text).filter_map(|found| {
+                let as_text = || self.find(found[1].as_bytes()).next().map(|(_, name)| name);
+                Some((found.get_match().range(), self.in_digits(&found[1]).or_else(as_text)?))
+            });
         let runs = numbers.merge_by(self.find(text.as_bytes()), |a, b| a.0.start <= b.0.start);
         let (mut redacted, mut shown) = (String::new(), 0);
         for (run, name) in runs {
@@ -189,7 +192,7 @@ impl Index {
     /// The secret in the bytes that `digits` stand for, as a decimal number or as hex.
     fn in_digits(&self, digits: &str) -> Option<&Arc<str>> {
         let decimal = U256::from_str_radix(digits, 10).ok().map(|it| it.to_be_bytes_vec());
-        // A number's hex may begin, and text after it may end, in the middle of a byte.
+        // The digits may start or end in the middle of a byte, so both alignments are tried.
         let hex = [digits, &digits[1..]].map(|it| hex::decode(&it[..it.len() & !1]).ok());
         hex.into_iter().chain([decimal]).flatten().find_map(|bytes| {
             let piece = || self.pieces.get(&piece_key(&bytes)).filter(|_| bytes.len() == 32);
@@ -204,7 +207,8 @@ impl Index {
                 Some(Reference { name: name.to_string(), word: Some(index), plus })
             })
         });
-        // Two variables may hold one key, and a seed must repeat the files that it writes.
+        // Two variables may hold one key. Choosing by name keeps saved files the same from run to
+        // run.
         references.min_by(|a, b| a.name.cmp(&b.name))
     }
 
@@ -223,8 +227,8 @@ mod tests {
     const URL: &str = "https://node.example.org:8545/v2/Xk3fT9aQzL0pWm7Rb2Yc8NeHs5uD1gVj";
     const PHRASE: &str = "transfer legal winner thank year wave sausage worth useful legal thank";
 
-    fn index() -> Index {
-        let mut index = Index::default();
+    fn index() -> SecretIndex {
+        let mut index = SecretIndex::default();
         for (name, value) in [("KEY", KEY), ("URL", URL), ("PHRASE", PHRASE)] {
             index.add(&Secret { name: name.into(), forms: forms(name, value) });
         }

@@ -9,7 +9,7 @@ const SOURCES: [(&str, &str); 4] = [
 
 fn assert_finds(configs: &[&str], cases: &[(&str, Option<&str>)]) {
     let files: Vec<_> = configs.iter().map(|name| (*name, "")).chain(SOURCES).collect();
-    let project = Project::new(&files);
+    let project = TempProject::new(&files);
     for (arguments, expected) in cases {
         let flags = flags(arguments);
         let target = project.0.path().join(flags.target.unwrap_or_default());
@@ -49,17 +49,18 @@ fn a_foundry_project_may_hold_other_harnesses() {
 #[test]
 fn content_tells_the_dialect() {
     let project =
-        Project::new(&[("medusa.json", "{\"seqLen\": 3}"), ("echidna.yaml", "fuzzing: {}")]);
+        TempProject::new(&[("medusa.json", "{\"seqLen\": 3}"), ("echidna.yaml", "fuzzing: {}")]);
     assert_eq!(project.load("").unwrap().dialect, Dialect::Echidna);
     assert_eq!(project.load("--config echidna.yaml").unwrap().dialect, Dialect::Medusa);
-    let project = Project::new(&SOURCES);
+    let project = TempProject::new(&SOURCES);
     assert_eq!(project.load("src/Foo.sol --contract Foo").unwrap().dialect, Dialect::Medusa);
     assert_eq!(project.load("src/Foo.sol --test-mode overflow").unwrap().dialect, Dialect::Echidna);
 }
 
 #[test]
 fn a_misplaced_key_does_not_make_a_medusa_file_echidnas() {
-    let project = Project::new(&[("medusa.yaml", "testLimit: 9"), ("other.yaml", "testLimit: 9")]);
+    let project =
+        TempProject::new(&[("medusa.yaml", "testLimit: 9"), ("other.yaml", "testLimit: 9")]);
     let error = project.load("").unwrap_err().to_string();
     assert!(error.contains("did you mean `fuzzing.testLimit`"), "{error}");
     assert_eq!(project.load("--config other.yaml").unwrap().dialect, Dialect::Echidna);
@@ -68,7 +69,7 @@ fn a_misplaced_key_does_not_make_a_medusa_file_echidnas() {
 #[test]
 fn a_folder_leaves_the_target_to_its_config() {
     let project =
-        Project::new(&[("p/medusa.yaml", "compilation: {platformConfig: {target: A.sol}}")]);
+        TempProject::new(&[("p/medusa.yaml", "compilation: {platformConfig: {target: A.sol}}")]);
     assert_eq!(project.load("p").unwrap().compile.target, project.path("p/A.sol"));
     assert_eq!(project.load("p/B.sol").unwrap().compile.target, project.path("p/B.sol"));
 }
@@ -76,7 +77,7 @@ fn a_folder_leaves_the_target_to_its_config() {
 #[test]
 fn the_flags_for_a_replay_choose_the_same_project() {
     let project =
-        Project::new(&[("p/medusa.yaml", "compilation: {platformConfig: {target: A.sol}}")]);
+        TempProject::new(&[("p/medusa.yaml", "compilation: {platformConfig: {target: A.sol}}")]);
     for arguments in ["p", "p/B.sol", "p --config p/medusa.yaml"] {
         let fuzzed = project.load(arguments).unwrap();
         let replayed = project.load(&fuzzed.output.project_flags.join(" ")).unwrap();

@@ -20,7 +20,7 @@ fn flags_without_effect_are_accepted_and_named() {
     let arguments = "--format text --server 3000 --sym-exec true --sym-exec-target f \
         --sym-exec-timeout 9 --sym-exec-n-solvers 2";
     let names = arguments.split_whitespace().step_by(2);
-    assert_eq!(Vec::from_iter(flags(arguments).inert.given()), Vec::from_iter(names));
+    assert_eq!(Vec::from_iter(flags(arguments).ignored.given()), Vec::from_iter(names));
 }
 
 #[test]
@@ -86,7 +86,7 @@ fn filters_and_old_keys() {
 
 #[test]
 fn paths_start_at_the_working_folder() {
-    let project = Project::new(&[("sub/e.yaml", "corpusDir: ./c")]);
+    let project = TempProject::new(&[("sub/e.yaml", "corpusDir: ./c")]);
     let settings = project.load(". --contract C --config sub/e.yaml").unwrap();
     assert_eq!(settings.compile.target, project.path(""));
     assert_eq!(settings.campaign.corpus_dir, Some(project.path("c")));

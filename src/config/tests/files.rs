@@ -28,7 +28,7 @@ fn the_example_holds_every_key_at_its_default() {
     let defaults = serde_json::to_value(MedusaFile::default()).unwrap();
     let example = EXAMPLE_HEADER.to_owned() + &commented(&defaults, &json_schema(), &|_, _| true);
     assert_current("medusa.example.yaml", &example);
-    let without_config = Project::new(&[]).load("").unwrap();
+    let without_config = TempProject::new(&[]).load("").unwrap();
     assert_eq!(essence(settings(&example, "").unwrap()), essence(without_config));
 }
 

@@ -5,7 +5,7 @@ use super::*;
 
 #[test]
 fn a_source_file_alone_gets_the_defaults() {
-    let project = Project::new(&[("Foo.sol", "")]);
+    let project = TempProject::new(&[("Foo.sol", "")]);
     let Settings { dialect, compile, chain, calls, tests, output, .. } =
         project.load("Foo.sol").unwrap();
     assert_eq!((dialect, compile.target), (Dialect::Medusa, project.path("Foo.sol")));
@@ -48,11 +48,11 @@ fn spellings_do_not_change_the_settings() {
 #[test]
 fn keys_without_effect_are_listed() {
     let text = "slither: {useSlither: true}\nfuzzing: {blockGasLimit: 1, colour: red, _COMMENT: x}";
-    let mut inert = Vec::new();
+    let mut ignored = Vec::new();
     let keys = document::parse(text, true).unwrap();
-    <super::super::medusa::file::MedusaFile as keys::ConfigFile>::from_keys(keys, &mut inert)
+    <super::super::medusa::file::MedusaFile as keys::ConfigFile>::from_keys(keys, &mut ignored)
         .unwrap();
-    assert_eq!(inert, ["slither", "fuzzing.blockGasLimit", "fuzzing.colour"]);
+    assert_eq!(ignored, ["slither", "fuzzing.blockGasLimit", "fuzzing.colour"]);
 }
 
 #[test]
@@ -102,7 +102,7 @@ fn flags_win_over_the_file() {
 #[test]
 fn paths_start_at_the_config() {
     let text = "compilation: {platformConfig: {target: ./../.}}\nfuzzing: {corpusDirectory: é c}";
-    let project = Project::new(&[("sub/medusa.yaml", text)]);
+    let project = TempProject::new(&[("sub/medusa.yaml", text)]);
     let settings = project.load("--config sub/medusa.yaml --json-report r.json").unwrap();
     assert_eq!(settings.compile.target, project.path(""));
     assert_eq!(settings.output.coverage_dir, Some(project.path("sub/é c/coverage")));
@@ -135,7 +135,7 @@ fn errors_name_the_cause() {
         ("fuzzing: {testing: {propertyTesting: {testPrefixes: []}}}", "", 6, "add a prefix"),
         ("fuzzing: {chainConfig: {forkConfig: {forkModeEnabled: true}}}", "", 6, "rpcUrl"),
     ]);
-    let missing = Project::new(&[]).load("--config absent.json").unwrap_err();
+    let missing = TempProject::new(&[]).load("--config absent.json").unwrap_err();
     assert!(matches!(missing.downcast_ref(), Some(ConfigError::Unreadable(_))));
 }
 

@@ -29,9 +29,9 @@ pub(super) fn address(text: &str) -> Address {
     parse_address(text).unwrap()
 }
 
-struct Project(TempDir);
+struct TempProject(TempDir);
 
-impl Project {
+impl TempProject {
     fn new(files: &[(&str, &str)]) -> Self {
         let project = Self(TempDir::new().unwrap());
         for (name, text) in files {
@@ -53,7 +53,7 @@ impl Project {
 
 /// The settings of a project whose only file is a config that holds `text`.
 fn settings(text: &str, arguments: &str) -> Result<Settings> {
-    Project::new(&[("config.yaml", text)]).load(&format!("--config config.yaml {arguments}"))
+    TempProject::new(&[("config.yaml", text)]).load(&format!("--config config.yaml {arguments}"))
 }
 
 /// Checks that each config and flags are refused with that exit status and those words.

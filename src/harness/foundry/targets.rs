@@ -22,7 +22,7 @@ struct ArtifactFilter {
 
 /// A contract to call.
 #[derive(Default)]
-struct Target {
+struct TargetedContract {
     /// The ABIs that it is called through.
     artifacts: Vec<usize>,
     /// If not empty, all that is called. A repeat adds weight.
@@ -32,17 +32,21 @@ struct Target {
 
 impl ArtifactFilter {
     /// How an instance of `artifact` is called, if it is.
-    fn target(&self, build: &Build, artifact: usize) -> Option<Target> {
+    fn target(&self, build: &Build, artifact: usize) -> Option<TargetedContract> {
         let is_it = |other: &usize| build.is_same_contract(*other, artifact);
         let entries = self.targeted.iter().filter(|(other, _)| is_it(other)).collect_vec();
         let admitted =
             !entries.is_empty() || self.targeted.is_empty() && !self.excluded.iter().any(is_it);
         let selected = entries.iter().flat_map(|(_, selectors)| selectors.clone()).collect();
-        admitted.then(|| Target { artifacts: vec![artifact], selected, excluded: Vec::new() })
+        admitted.then(|| TargetedContract {
+            artifacts: vec![artifact],
+            selected,
+            excluded: Vec::new(),
+        })
     }
 }
 
-impl Target {
+impl TargetedContract {
     /// Every function of its ABIs, each selector once.
     fn functions(&self, build: &Build) -> Vec<(Selector, FunctionId)> {
         let all = self.artifacts.iter().flat_map(|&artifact| build.catalog.of_artifact(artifact));
@@ -94,7 +98,7 @@ impl Suite<'_> {
         Ok(())
     }
 
-    fn list(&self, listing: &mut Listing, address: Option<Address>, target: &Target) {
+    fn list(&self, listing: &mut Listing, address: Option<Address>, target: &TargetedContract) {
         let reverts = if self.settings.tests.fail_on_revert { Reverts::All } else { Reverts::None };
         for (selector, id) in target.functions(self.build) {
             let function = &self.build.catalog[id];
@@ -125,7 +129,8 @@ impl Suite<'_> {
             self.getter::<(String, Vec<Selector>)>("targetArtifactSelectors()")?
         {
             let artifact = build.project.find(&name).context("targetArtifactSelectors")?;
-            let target = Target { artifacts: vec![artifact], ..Target::default() };
+            let target =
+                TargetedContract { artifacts: vec![artifact], ..TargetedContract::default() };
             if let Some(selector) = target.unknown(build, &selectors) {
                 anyhow::bail!(
                     "targetArtifactSelectors: {name} has no function with the selector {selector}"
@@ -152,11 +157,12 @@ impl Suite<'_> {
         &mut self,
         filter: &ArtifactFilter,
         listed: &[Address],
-    ) -> Result<BTreeMap<Address, Target>> {
+    ) -> Result<BTreeMap<Address, TargetedContract>> {
         let excluded: Vec<Address> = self.getter("excludeContracts()")?;
         let mut targets = BTreeMap::new();
         for contract @ &(address, artifact) in &self.deployment.contracts {
-            let whole = || Target { artifacts: vec![artifact], ..Target::default() };
+            let whole =
+                || TargetedContract { artifacts: vec![artifact], ..TargetedContract::default() };
             let is_listed = listed.contains(&address);
             let is_default =
                 listed.is_empty() && !self.build.project.artifacts[artifact].is_library;
@@ -174,8 +180,11 @@ impl Suite<'_> {
         Ok(targets)
     }
 
-    fn apply_interfaces(&mut self, targets: &mut BTreeMap<Address, Target>) -> Result<()> {
-        let mut interfaces: BTreeMap<Address, Target> = BTreeMap::new();
+    fn apply_interfaces(
+        &mut self,
+        targets: &mut BTreeMap<Address, TargetedContract>,
+    ) -> Result<()> {
+        let mut interfaces: BTreeMap<Address, TargetedContract> = BTreeMap::new();
         for (address, names) in self.getter::<(Address, Vec<String>)>("targetInterfaces()")? {
             for name in names {
                 match self.build.project.find(&name) {
@@ -188,7 +197,7 @@ impl Suite<'_> {
         Ok(())
     }
 
-    fn apply_selectors(&mut self, targets: &mut BTreeMap<Address, Target>) -> Result<()> {
+    fn apply_selectors(&mut self, targets: &mut BTreeMap<Address, TargetedContract>) -> Result<()> {
         for (key, selects) in [("targetSelectors", true), ("excludeSelectors", false)] {
             for (address, selectors) in
                 self.getter::<(Address, Vec<Selector>)>(&format!("{key}()"))?
@@ -197,9 +206,9 @@ impl Suite<'_> {
                     continue;
                 }
                 // As in forge, either getter makes the address a target.
-                let target = targets.entry(address).or_insert_with(|| Target {
+                let target = targets.entry(address).or_insert_with(|| TargetedContract {
                     artifacts: Vec::from_iter(self.artifact_at(address)),
-                    ..Target::default()
+                    ..TargetedContract::default()
                 });
                 let problem = match (target.artifacts.first(), target.unknown(self.build, &selectors)) {
                     (None, _) => Some(format!(
