@@ -12,7 +12,7 @@ use serde_json::Value;
 use crate::config::{parse_address, parse_bool, parse_int, parse_uint};
 use crate::sequence::in_range;
 
-/// Gives the address of an earlier deployment.
+/// Returns the address of an earlier deployment, given its contract's name.
 type Lookup<'a> = &'a dyn Fn(&str) -> Result<Address>;
 
 /// Encodes `given`, which must have a value for each of `params` and no other.
@@ -43,7 +43,8 @@ fn fields(
     Ok(DynSolValue::Tuple(values.collect::<Result<_>>()?))
 }
 
-/// `members` names the fields of the struct that `ty` is, or is an array of.
+/// Converts `json` to a value of `ty`. If `ty` is a struct or an array of structs, `members` names
+/// the struct's fields.
 fn value(
     ty: &DynSolType,
     members: &[Param],

@@ -1,4 +1,4 @@
-//! A compiled project with its lookup tables.
+//! A compiled project, and the lookup tables that are derived from it.
 
 use std::sync::{Arc, OnceLock};
 
@@ -16,7 +16,7 @@ use crate::sequence::{Catalog, FunctionId};
 pub struct Build {
     /// The artifacts and sources.
     pub project: Project,
-    /// Their functions.
+    /// The artifacts' functions.
     pub catalog: Arc<Catalog>,
     signatures: OnceLock<Signatures>,
     literals: OnceLock<MessageLiterals>,
@@ -34,8 +34,8 @@ impl Build {
         Ok(Arc::new(Self::new(crate::compile::compile(settings)?)))
     }
 
-    /// A hash of the parts of `message` that the sources spell out. Whatever was put in at run
-    /// time does not change it.
+    /// A hash of the parts of `message` that are string literals in the sources. Values that were
+    /// formatted into the message at run time do not change the hash.
     pub fn message_key(&self, message: &[u8]) -> u64 {
         if message.is_empty() {
             return 0;
@@ -44,7 +44,7 @@ impl Build {
     }
 
     /// The artifact of the runtime `code` that was created at `address`. Unknown code is an error
-    /// if it was to be called and the settings say so.
+    /// if created contracts are fuzzed and `stop_on_unknown_code` is set.
     pub(crate) fn identify(
         &self,
         code: &[u8],
@@ -75,7 +75,7 @@ impl Build {
         !artifact.is_library && !artifact.init.bytes.is_empty()
     }
 
-    /// The contracts that can be created, each once however many compilers built it.
+    /// The contracts that can be created. A contract that several compilers built is listed once.
     pub(super) fn contracts(&self) -> Vec<usize> {
         let artifacts = &self.project.artifacts;
         let mut found: Vec<_> = (0..artifacts.len()).filter(|&it| self.is_deployable(it)).collect();

@@ -12,7 +12,7 @@ use super::{Build, Creation, Deployer, SetupStep, arguments, genesis, link};
 use crate::compile::narrow;
 use crate::config::{PredeployCode, Settings, Target};
 
-/// Echidna appends this many zeros to a predeploy's code, to serve as any arguments.
+/// Echidna appends this many zero bytes to a predeploy's init code, which decode as any arguments.
 const ZERO_ARGUMENTS: usize = 320;
 
 /// Each contract under test, with its artifact.
@@ -127,8 +127,8 @@ pub(super) fn deploy(deployer: &mut Deployer, targets: &[(usize, Target)]) -> Re
     Ok(())
 }
 
-/// Links the libraries that the config gives an address, and deploys the needed ones among them
-/// that nothing else puts there.
+/// Links each library to the address that the config gives it, and deploys a needed library there
+/// unless a predeploy, a target or the genesis state occupies that address.
 fn place_libraries(
     deployer: &mut Deployer,
     targets: &[(usize, Target)],

@@ -22,7 +22,7 @@ const CHEATCODE_ERROR: [u8; 4] = hex!("eeaa9e6f");
 #[derive(Debug, Default)]
 pub(super) struct Signatures {
     errors: SelectorMap<Error>,
-    /// Events with one signature may differ in what they index.
+    /// Events with the same signature may index different parameters.
     events: B256Map<Vec<Event>>,
 }
 
@@ -44,12 +44,12 @@ impl Signatures {
     }
 }
 
-/// An event that fits a declaration.
+/// A log that matches an event declaration.
 #[derive(Clone, Debug)]
 pub struct DecodedEvent<'a> {
     /// The declaration.
     pub event: &'a Event,
-    /// The arguments in declared order. An indexed string, array or struct is its hash.
+    /// The arguments in declared order. An indexed string, array or struct appears as its hash.
     pub arguments: Vec<DynSolValue>,
 }
 
@@ -91,7 +91,7 @@ fn call_text(name: &str, arguments: &[DynSolValue]) -> String {
 }
 
 impl Build {
-    /// What revert data says: a message, a panic, a custom error with its arguments, or hex.
+    /// Revert data as text: a message, a panic, a custom error with its arguments, or hex.
     pub fn revert_text(&self, data: &[u8]) -> String {
         if let Some(message) = error_message(data) {
             return message_text(&String::from_utf8_lossy(message));
@@ -125,7 +125,7 @@ impl Build {
         }
     }
 
-    /// Why a transaction failed: its failed assertion if it has one, or else how it ended.
+    /// Why a transaction failed: the message of its failed assertion, or else how it ended.
     pub fn outcome_text(&self, outcome: &Outcome) -> String {
         match &outcome.assertion {
             Some(assertion) if assertion.message.is_empty() => "assertion failed".to_owned(),
@@ -134,13 +134,13 @@ impl Build {
         }
     }
 
-    /// The declarations that have an event's signature.
+    /// The event declarations whose signature matches the log's first topic.
     pub fn event_declarations(&self, log: &LogData) -> &[Event] {
         let known = log.topics().first().and_then(|topic| self.signatures().events.get(topic));
         known.map_or(&[], Vec::as_slice)
     }
 
-    /// An event's declaration and arguments, if its topics and data fit one.
+    /// A log's declaration and arguments, if its topics and data match a declaration.
     pub fn decode_event(&self, log: &LogData) -> Option<DecodedEvent<'_>> {
         self.event_declarations(log).iter().find_map(|event| {
             let decoded = event.decode_log(log).ok()?;

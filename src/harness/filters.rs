@@ -1,4 +1,4 @@
-//! The user's lists of functions to call, to leave out, and to weigh.
+//! Applies the config's lists of allowed, denied and weighted functions.
 
 use anyhow::{Result, bail};
 use itertools::Itertools;
@@ -14,12 +14,12 @@ fn names(entry: &str, function: &Function) -> bool {
     entry.chars().filter(|character| !character.is_whitespace()).eq(name)
 }
 
-/// Whether the list of the only functions to call has `function`.
+/// Whether the allow list names `function`.
 pub(super) fn is_listed(settings: &Settings, function: &Function) -> bool {
     settings.calls.allow.iter().any(|entry| names(entry, function))
 }
 
-/// How often to call `function`; `None` if never.
+/// The weight with which to pick `function`; `None` if the allow or deny list rules it out.
 pub(super) fn weight(settings: &Settings, function: &Function) -> Option<f64> {
     let calls = &settings.calls;
     let has_selector = matches!(function.entry, Entry::Selector(_));
@@ -29,13 +29,14 @@ pub(super) fn weight(settings: &Settings, function: &Function) -> Option<f64> {
     (allowed && !denied).then(|| weight.map_or(1.0, |(_, weight)| *weight))
 }
 
-/// Refuses a weight for a function that does not exist.
+/// Rejects a weight for a function that does not exist.
 pub(super) fn check_weights(settings: &Settings, build: &Build) -> Result<()> {
     let functions = build.catalog.all().map(|(_, function)| function).collect_vec();
     require_all("functionWeights", settings.calls.weights.keys(), &functions)
 }
 
-/// Refuses allowed functions, and lists excluded ones, that are not among `present`.
+/// Checks that the lists name only `present` functions. An unknown function is an error in the
+/// allow list, and a warning in the deny list.
 pub(super) fn check_lists(settings: &Settings, present: &[&Function]) -> Result<()> {
     let keys = &settings.rules().keys;
     require_all(keys.allowed_functions, settings.calls.allow.iter(), present)?;

@@ -23,7 +23,7 @@ fn library_of(project: &Project, link: &LinkReference) -> Result<usize> {
     project.find(&name).with_context(|| format!("cannot link the library {name}"))
 }
 
-/// The libraries that `artifacts` need, each after those that it needs itself.
+/// The libraries that `artifacts` need, with each library after its own dependencies.
 pub(super) fn needed(
     project: &Project,
     artifacts: impl IntoIterator<Item = usize>,

@@ -28,13 +28,13 @@ pub(super) struct Listing<'a> {
     pub callables: Vec<Callable>,
     pub when_created: Vec<Vec<(FunctionId, f64)>>,
     pub tests: Vec<Test>,
-    /// The place in `tests` of each function's test.
+    /// The index in `tests` of each function's test.
     places: BTreeMap<FunctionId, usize>,
     pub skipped_tests: Vec<SkippedTest>,
     pub warnings: Vec<Warning>,
 }
 
-/// How many words values of these types take if each list has one element.
+/// The size in words of values of these types, if each dynamic array has one element.
 fn words(types: &[DynSolType]) -> usize {
     let one = |ty: &DynSolType| match ty {
         DynSolType::FixedArray(item, len) => words(std::slice::from_ref(item)).saturating_mul(*len),
@@ -51,8 +51,8 @@ impl<'a> Listing<'a> {
         Self { settings, build, callables, when_created, tests, places, skipped_tests, warnings }
     }
 
-    /// Makes a function callable at `address`, or on contracts yet to be created, unless it is
-    /// filtered out. Its calls are tested if `reverts` says how.
+    /// Makes a function callable at `address`, or on contracts created later if that is `None`,
+    /// unless the filters rule it out. With `reverts`, the function also gets an assertion test.
     pub fn add_call(
         &mut self,
         address: Option<Address>,
@@ -80,10 +80,11 @@ impl<'a> Listing<'a> {
         }
     }
 
-    /// Names the functions of a called contract whose parameters have a type that the catalog lacks.
+    /// Warns about each function of a called contract that is missing from the catalog because of a
+    /// parameter's type.
     pub fn name_uncallable(&mut self, artifact: usize, tested: bool) {
         let compiled = &self.build.project.artifacts[artifact];
-        // A library's storage pointers are for the contracts that link it.
+        // A library's functions may take storage pointers, and are not meant to be called directly.
         for function in compiled.abi.functions().filter(|_| !compiled.is_library) {
             let Some(odd) = function.inputs.iter().find(|it| it.resolve().is_err()) else {
                 continue;
@@ -107,7 +108,7 @@ impl<'a> Listing<'a> {
         self.warnings.push(Warning { kind, message, test: None, function: Some(name) });
     }
 
-    /// Applies a function's test to `address`, or to contracts yet to be created.
+    /// Applies a function's test to `address`, or to contracts created later if that is `None`.
     pub fn add_test(&mut self, address: Option<Address>, function: FunctionId, rule: Rule) {
         let place = *self.places.entry(function).or_insert_with(|| {
             let test = Test::named(self.build.catalog[function].full_name(), rule);
@@ -119,7 +120,8 @@ impl<'a> Listing<'a> {
         test.latent &= address.is_none();
     }
 
-    /// Adds the tests that judge every call, named after the contract under test.
+    /// Adds the tests that judge every call and belong to no function. Their names start with that
+    /// of the contract under test.
     pub fn add_general_tests(&mut self, (address, artifact): (Address, usize)) {
         let (tests, rules) = (&self.settings.tests, self.settings.rules());
         let contract = &self.build.project.artifacts[artifact].name;
@@ -144,7 +146,7 @@ impl<'a> Listing<'a> {
         }
     }
 
-    /// Lists a deployment from a Medusa or Echidna config.
+    /// Lists the functions and tests of a deployment that a Medusa or Echidna config describes.
     pub fn add_configured(&mut self, deployment: &Deployment) -> Result<()> {
         let (settings, build) = (self.settings, self.build);
         let mut instances = Vec::new();
@@ -196,7 +198,7 @@ impl<'a> Listing<'a> {
 
         let present = instances.iter().flat_map(|&(_, it, _)| build.catalog.of_artifact(it));
         filters::check_lists(settings, &present.map(|(_, function)| function).collect_vec())?;
-        // A property can be false from the start, or after a wait.
+        // A property can fail without any call: in the initial state, or after a wait.
         let judges_states =
             self.tests.iter().any(|it| it.kind != TestKind::Assertion && !it.latent);
         if self.callables.is_empty() && !judges_states {
@@ -239,7 +241,7 @@ pub(super) fn test_kind(function: &Function, settings: &Settings) -> Option<Test
     }
 }
 
-/// Refuses a harness without tests, unless the settings ask for none.
+/// Rejects a harness without tests, unless the settings allow that.
 pub(super) fn require_tests(tests: &[Test], settings: &Settings) -> Result<()> {
     let wanted = &settings.tests;
     let prefixes = |all: &[String]| all.iter().map(|prefix| format!("{prefix}*")).join(" or ");

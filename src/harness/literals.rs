@@ -1,4 +1,4 @@
-//! Tells the constant text of a message from what was put in at run time.
+//! Separates the constant text of a message from the values formatted into it at run time.
 
 use std::collections::BTreeSet;
 use std::hash::{BuildHasher, Hash, Hasher};
@@ -11,13 +11,14 @@ use crate::compile::Source;
 /// Only this much of a message is searched for literals.
 const MAX_SEARCHED: usize = 1024;
 
-/// Every quoted text of a project.
+/// Every string literal of a project.
 #[derive(Debug)]
 pub(super) struct MessageLiterals(BTreeSet<Vec<u8>>);
 
 impl MessageLiterals {
     pub fn new(sources: &[Source]) -> Self {
-        // The compiler's list has escapes resolved, but lacks revert messages.
+        // `Source::strings` has escapes resolved but lacks revert messages, so the text is searched
+        // too.
         let quoted = regex!(r#""((?:[^"\\\n]|\\.)*)"|'((?:[^'\\\n]|\\.)*)'"#);
         let written = sources.iter().flat_map(|source| quoted.find_iter(&source.text));
         let written = written.map(|found| found.as_str().as_bytes()[1..found.len() - 1].to_vec());
@@ -42,7 +43,8 @@ impl MessageLiterals {
         hasher.finish()
     }
 
-    /// The longest literal at `start` that cuts no word and cannot be part of a number.
+    /// The longest literal that `message` has at `start`. It must not split a word, and must have a
+    /// letter and no `0x`, so that it cannot be part of a formatted number.
     fn longest_at<'a>(&self, message: &'a [u8], start: usize) -> Option<&'a [u8]> {
         let in_word = |index: usize| message.get(index).is_some_and(u8::is_ascii_alphanumeric);
         let cuts = |index: usize| index > 0 && in_word(index - 1) && in_word(index);

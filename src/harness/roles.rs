@@ -1,4 +1,4 @@
-//! Tells from a function's name and shape what it is for.
+//! Classifies a function, by its name and signature, as a test or a fuzzed call.
 
 use alloy_dyn_abi::DynSolType;
 
@@ -6,16 +6,16 @@ use super::{Reverts, Rule};
 use crate::config::Settings;
 use crate::sequence::{Entry, Function};
 
-/// What a function of a contract with tests is for.
+/// How the fuzzer uses a function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Role {
-    /// It is evaluated on states, and never a fuzzed call.
+    /// A test that is evaluated on states. It is never a fuzzed call.
     Test(Rule),
-    /// It is a fuzzed call, and these reverts fail it.
+    /// A fuzzed call, whose assertion test fails on these reverts.
     Call(Reverts),
-    /// It has a test's prefix, but not this shape.
+    /// A function with a test's prefix but the wrong signature. The text describes the right one.
     WrongSignature(&'static str),
-    /// It is left alone.
+    /// A function that is never called.
     Unused,
 }
 
@@ -50,7 +50,7 @@ pub(super) fn of(function: &Function, settings: &Settings) -> Role {
     }
 }
 
-/// Echidna's `foundry` mode, where a sequence of one call means stateless tests.
+/// The role in Echidna's `foundry` test mode. A sequence length of 1 selects stateless tests.
 fn in_foundry_mode(function: &Function, settings: &Settings) -> Role {
     let stateful = settings.calls.sequence_length > 1;
     let is_invariant = function.name.starts_with("invariant_");

@@ -32,7 +32,7 @@ pub enum SetupStep {
         value: U256,
     },
     Wait(Delay),
-    /// From here on, a library is linked to this address.
+    /// Links a library to this address in all later steps.
     Link {
         library: usize,
         address: Address,
@@ -54,7 +54,7 @@ pub struct Creation {
     pub from: Address,
     /// Where the contract goes.
     pub address: Address,
-    /// The address was configured, and does not follow from the sender's nonce.
+    /// The address was configured, instead of being derived from the sender's nonce.
     pub fixed: bool,
     /// The linked init code.
     pub code: Bytes,
@@ -62,12 +62,12 @@ pub struct Creation {
     pub arguments: Bytes,
     /// The wei sent.
     pub value: U256,
-    /// The value is created, not taken from the sender.
+    /// The value is minted instead of being taken from the sender's balance.
     pub mint: bool,
 }
 
 impl SetupStep {
-    /// Runs the step. A creation or a call has an outcome.
+    /// Runs the step. Only a creation or a call returns an outcome.
     pub fn apply(&self, chain: &mut Chain, settings: &Settings) -> Result<Option<Outcome>> {
         self.persist(chain, settings);
         let transaction = Transaction {
@@ -96,7 +96,8 @@ impl SetupStep {
         Ok(None)
     }
 
-    /// Lets what the run itself needs outlast `vm.selectFork`. A genesis state does not.
+    /// Makes senders and deployed contracts persistent, so that they survive `vm.selectFork`.
+    /// Accounts of a genesis state are not made persistent.
     fn persist(&self, chain: &mut Chain, settings: &Settings) {
         let sends = |it| it == settings.tests.sender || settings.calls.senders.contains(&it);
         match *self {
@@ -111,7 +112,7 @@ impl SetupStep {
     }
 }
 
-/// A constructor or a set-up call failed. Running `steps` on a new chain shows how.
+/// A constructor or a set-up call failed. Running `steps` on a new chain reproduces the failure.
 #[derive(Clone)]
 pub struct DeployError {
     /// The cause, and the fix if one is known.

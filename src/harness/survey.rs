@@ -1,4 +1,4 @@
-//! Tells which of a project's contracts are worth testing, before any is named.
+//! Finds the contracts that `medusa init` could test, when none is named.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -12,19 +12,19 @@ use crate::config::Settings;
 /// The folders into which package managers put other people's code.
 pub const DEPENDENCY_FOLDERS: [&str; 3] = ["lib", "node_modules", "dependencies"];
 
-/// The project's own contracts that need no constructor arguments, as artifacts.
+/// The project's own contracts that need no constructor arguments, as indices of artifacts.
 #[derive(Debug, Default)]
 pub struct Survey {
-    /// Those with tests that forge would fuzz.
+    /// Contracts with tests that forge would fuzz.
     pub suites: Vec<usize>,
-    /// Those with property or optimization tests, save the ones that another extends.
+    /// Contracts with property or optimization tests, except any that another of them extends.
     pub harnesses: Vec<usize>,
-    /// Those without tests, which can still fail an assertion.
+    /// Contracts without tests, which can still fail an assertion.
     pub plain: Vec<usize>,
 }
 
 impl Survey {
-    /// Sorts the contracts by the test prefixes of `settings`.
+    /// Classifies the contracts, using the test prefixes of `settings`.
     pub fn new(settings: &Settings, build: &Build) -> Self {
         let (mut survey, project) = (Self::default(), &build.project);
         let functions = |artifact| build.catalog.of_artifact(artifact).map(|(_, it)| it);

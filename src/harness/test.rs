@@ -1,38 +1,38 @@
-//! What a test is.
+//! Tests, their kinds, and the rules by which they fail.
 
 use alloy_primitives::Address;
 
 use crate::sequence::FunctionId;
 
-/// A test's place in [`Harness::tests`](super::Harness::tests).
+/// A test's index in [`Harness::tests`](super::Harness::tests).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct TestId(pub usize);
 
 /// The kind that reports give a test.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum TestKind {
-    /// It judges states.
+    /// A test that judges states.
     Property,
-    /// It judges calls.
+    /// A test that judges calls.
     Assertion,
-    /// It gives states a value to maximize.
+    /// A test that gives each state a value to maximize.
     Optimization,
 }
 
 /// Something that a campaign tries to break or to maximize.
 #[derive(Clone, Debug)]
 pub struct Test {
-    /// `Contract.signature`, if it has a function.
+    /// `Contract.signature`, if the test has a function.
     pub name: String,
-    /// Its kind.
+    /// The kind that reports show.
     pub kind: TestKind,
-    /// When it fails.
+    /// When the test fails.
     pub rule: Rule,
-    /// The function that it evaluates, or whose calls it judges.
+    /// The function that the test evaluates, or whose calls it judges.
     pub function: Option<FunctionId>,
-    /// The contracts that it applies to from the start.
+    /// The contracts that the test applies to in the initial state.
     pub addresses: Vec<Address>,
-    /// It runs only if a fuzzed call creates its contract, which most never do.
+    /// The test runs only if a fuzzed call creates its contract.
     pub latent: bool,
 }
 
@@ -41,43 +41,44 @@ pub struct Test {
 pub struct SkippedTest {
     /// `Contract.signature`.
     pub name: String,
-    /// Its kind.
+    /// The kind that reports show.
     pub kind: TestKind,
-    /// Why it does not run.
+    /// Why the test does not run.
     pub reason: String,
 }
 
 /// When a test fails.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rule {
-    /// Its function reverts, fails an assertion or returns false, in any state.
+    /// The test's function reverts, fails an assertion or returns false, in any state.
     Holds,
-    /// Its function fails as for `Holds`, at the end of a full run: forge's `afterInvariant`.
+    /// As `Holds`, but checked only at the end of a full run: forge's `afterInvariant`.
     HoldsAtEnd,
-    /// Its function does not revert.
+    /// The test's function does not revert.
     MustRevert,
-    /// Never: its function returns a value.
+    /// Never: the test's function returns a value to maximize.
     Maximize,
-    /// A fuzzed call of its function fails an assertion, or ends in one of these reverts.
+    /// A fuzzed call of the test's function fails an assertion, or ends in one of these reverts.
     Call(Reverts),
     /// Any call emits `AssertionFailed`.
     AssertionEvent,
     /// Any call ends in an arithmetic panic.
     Overflow,
-    /// One of its contracts destroys itself; any contract, if it has none.
+    /// One of the test's contracts self-destructs, or any contract if the test lists none.
     Destruction,
-    /// A library user's provider says so.
+    /// A library user's provider reports a failure.
     Custom,
 }
 
-/// The plain reverts that fail a test.
+/// The reverts that fail a test although they are not failed assertions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reverts {
-    /// No revert does.
+    /// No revert.
     None,
-    /// Those raised by the called contract. Other contracts' assertions do not count either.
+    /// Reverts raised by the called contract itself. Other contracts' assertions do not count
+    /// either.
     Own,
-    /// Every revert does.
+    /// Every revert.
     All,
 }
 

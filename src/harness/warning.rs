@@ -3,13 +3,13 @@
 /// An entry of the report's `warnings`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Warning {
-    /// What kind of weakness it is.
+    /// The kind of problem.
     pub kind: WarningKind,
     /// What happened, in words that are safe to print.
     pub message: String,
-    /// The test that it concerns.
+    /// The test that is affected.
     pub test: Option<String>,
-    /// The function that it concerns.
+    /// The function that is affected.
     pub function: Option<String>,
 }
 

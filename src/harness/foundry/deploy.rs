@@ -13,7 +13,8 @@ const CREATE2_DEPLOYER_CODE: Bytes = bytes!(
     "3601600081602082378035828234f58015156039578182fd5b8082525050506014600cf3"
 );
 
-/// Deploys the libraries and the suite, and calls `setUp`. Returns false if the suite skips.
+/// Deploys the libraries and the suite, and calls `setUp`. Returns false if the suite calls
+/// `vm.skip`.
 pub(in crate::harness) fn deploy(deployer: &mut Deployer, suite: usize) -> Result<bool> {
     let build = deployer.build.clone();
     let settings = &deployer.settings;

@@ -109,7 +109,8 @@ fn plans_of(
     Ok(invariants.chain(stateless).collect())
 }
 
-/// The suite's tests that pass the filters. Warns about functions that only look like hooks.
+/// The suite's tests that pass the filters. Warns about a hook whose name has the wrong letter
+/// case.
 fn selected_tests<'a>(
     settings: &Settings,
     build: &'a Build,
@@ -121,7 +122,7 @@ fn selected_tests<'a>(
         let (name, signature) = (function.full_name(), &function.signature);
         let hook =
             [SET_UP, AFTER_INVARIANT].into_iter().find(|it| it.eq_ignore_ascii_case(signature));
-        // forge matches the signature; an anchored pattern is meant for the name.
+        // forge matches the signature. The name is tried too, so that `^name$` works.
         let matches = |it: &Regex| it.is_match(signature) || it.is_match(&function.name);
         if let Some(hook) = hook.filter(|hook| hook != signature) {
             warn!("{name} is never called as a hook; did you mean {hook}?");
@@ -136,7 +137,7 @@ fn selected_tests<'a>(
     tests
 }
 
-/// Why forge ends a test with an error instead of running it.
+/// The error that forge reports instead of running `function`, if it has one.
 fn refusal(function: &Function) -> Option<&'static str> {
     if function.name.starts_with("testFail") {
         Some("forge has removed testFail*; use vm.expectRevert")
@@ -146,7 +147,7 @@ fn refusal(function: &Function) -> Option<&'static str> {
     }
 }
 
-/// All that inline config can change about a campaign of invariants.
+/// The settings that inline config can change. Invariants with equal keys share a campaign.
 fn campaign_key(Settings { chain, deploy, calls, tests, campaign, .. }: &Settings) -> String {
     format!("{:?}", (chain, deploy, calls, campaign, tests.fail_on_revert))
 }

@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use super::Suite;
 
-/// The most values read from a getter that takes an index, which may never revert.
+/// The most values read from a fixture function that takes an index, in case it never reverts.
 const MAX_VALUES: usize = 4096;
 
 /// The key in [`Harness::fixtures`](crate::harness::Harness::fixtures) for a parameter's name.

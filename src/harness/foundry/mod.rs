@@ -28,7 +28,7 @@ pub(super) fn invariant_rule(function: &Function) -> Rule {
     if function.outputs == [DynSolType::Int(256)] { Rule::Maximize } else { Rule::Holds }
 }
 
-/// Whether a suite's function is a test, a hook or a fixture, and so no handler.
+/// Whether a suite's function is a test, a hook or a fixture, and therefore not a handler.
 fn is_reserved(function: &Function) -> bool {
     is_invariant(function)
         || ["test", "table", "fixture"].iter().any(|prefix| function.name.starts_with(prefix))

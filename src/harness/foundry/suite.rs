@@ -1,4 +1,4 @@
-//! Asks a deployed suite for its tests and senders.
+//! Queries a deployed suite for its tests and senders.
 
 use alloy_dyn_abi::{DynSolType, DynSolValue};
 use alloy_primitives::Address;
@@ -18,9 +18,9 @@ use crate::harness::watchdog::Watchdog;
 use crate::harness::{Build, Harness, Plan, Reverts, Rule, SkippedTest};
 use crate::sequence::{Entry, FunctionId};
 
-/// How many plain accounts stand for "anyone" in reproducers.
+/// If any account may send, this many fixed accounts are listed, for the shrinker to prefer.
 const PLAIN_SENDERS: usize = 3;
-/// Zeros decode as arguments of any type.
+/// Zero bytes decode as arguments of any type.
 const ZERO_ARGUMENTS: &[u8] = &[0; 4096];
 
 /// A deployed suite.
@@ -46,7 +46,7 @@ impl<'a> Suite<'a> {
         Self { artifact, address, build, settings, deployment, chain, watchdog }
     }
 
-    /// Lists `invariants` and their handlers. Returns false if they all skip.
+    /// Lists `invariants` and their handlers. Returns false if every invariant calls `vm.skip`.
     pub fn list_invariants(
         &mut self,
         invariants: &[FunctionId],
@@ -89,7 +89,8 @@ impl<'a> Suite<'a> {
         Ok(true)
     }
 
-    /// Lists a `test*` function with parameters. Returns false if it skips.
+    /// Lists a `test*` function with parameters. Returns false if it is filtered out or calls
+    /// `vm.skip`.
     pub fn list_stateless(
         &mut self,
         test: FunctionId,
@@ -114,7 +115,7 @@ impl<'a> Suite<'a> {
         Ok(skips)
     }
 
-    /// The accounts with a compiled contract's code that the set-up did not create.
+    /// The accounts that hold a compiled contract's code but were not created by the set-up.
     fn etched(&mut self, harness: &Harness) -> Vec<(Address, usize)> {
         let cells = harness.image.state().cells().iter().map(|(location, _)| location);
         let accounts = cells.filter(|it| it.kind == CellKind::Code).map(|it| it.address);
@@ -165,7 +166,8 @@ impl<'a> Suite<'a> {
         self.watchdog.run(&mut self.chain, || function.full_name(), query)
     }
 
-    /// What a function returns, as a tuple if that is several values; `None` if it reverts.
+    /// Calls a function of the suite and decodes its output, as a tuple if there are several
+    /// values. `None` if the call reverts.
     pub(super) fn read(
         &mut self,
         function: FunctionId,
@@ -179,7 +181,7 @@ impl<'a> Suite<'a> {
         })
     }
 
-    /// The list that a getter returns; empty if it is missing or reverts.
+    /// The list that a getter such as `targetSenders()` returns; empty if it is missing or reverts.
     pub(super) fn getter<T>(&mut self, signature: &str) -> Result<Vec<T>>
     where
         Vec<T>: SolValue + From<<<Vec<T> as SolValue>::SolType as SolType>::RustType>,

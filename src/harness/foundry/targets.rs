@@ -12,10 +12,10 @@ use crate::harness::listing::Listing;
 use crate::harness::{Build, Reverts};
 use crate::sequence::{Entry, FunctionId};
 
-/// What the `*Artifact*` getters say.
+/// The results of `targetArtifacts`, `targetArtifactSelectors` and `excludeArtifacts`.
 #[derive(Default)]
 struct ArtifactFilter {
-    /// With their selectors, if only some are targeted.
+    /// Each targeted artifact with its selectors. No selectors means all functions.
     targeted: Vec<(usize, Vec<Selector>)>,
     excluded: Vec<usize>,
 }
@@ -23,15 +23,15 @@ struct ArtifactFilter {
 /// A contract to call.
 #[derive(Default)]
 struct TargetedContract {
-    /// The ABIs that it is called through.
+    /// The artifacts whose ABIs the contract is called through.
     artifacts: Vec<usize>,
-    /// If not empty, all that is called. A repeat adds weight.
+    /// If not empty, the only selectors to call. A repeated selector has more weight.
     selected: Vec<Selector>,
     excluded: Vec<Selector>,
 }
 
 impl ArtifactFilter {
-    /// How an instance of `artifact` is called, if it is.
+    /// How to call an instance of `artifact`; `None` if the filter leaves it out.
     fn target(&self, build: &Build, artifact: usize) -> Option<TargetedContract> {
         let is_it = |other: &usize| build.is_same_contract(*other, artifact);
         let entries = self.targeted.iter().filter(|(other, _)| is_it(other)).collect_vec();
@@ -47,7 +47,7 @@ impl ArtifactFilter {
 }
 
 impl TargetedContract {
-    /// Every function of its ABIs, each selector once.
+    /// The functions of all the contract's ABIs, one for each selector.
     fn functions(&self, build: &Build) -> Vec<(Selector, FunctionId)> {
         let all = self.artifacts.iter().flat_map(|&artifact| build.catalog.of_artifact(artifact));
         let all = all.filter_map(|(id, function)| match function.entry {
