@@ -1,29 +1,29 @@
-//! Keeps ids valid: when an edit changes the hash or address that one call yields, the later calls
-//! that used it get the new one.
+//! Keeps ids valid across edits. When an edit changes the hash or address that one call produces,
+//! the later calls that used the old value get the new value.
 
 use alloy_primitives::map::HashMap;
 use alloy_primitives::{Address, U256};
 
-use super::Footprint;
-use super::runner::{Runner, Stop};
+use super::runner::CandidateRunner;
+use super::{Abort, StepFootprint};
 use crate::sequence::{Catalog, Step};
 
-/// Narrower words are equal by chance too often. Counters are handled by lowering them.
+/// Shorter values are too often equal by chance. `pairs::delete_and_renumber` handles counters.
 const MIN_ID_BITS: usize = 100;
 
-/// An output of one step that a later step uses.
+/// Step `consumer` uses the value that step `producer` has at index `output` of its outputs.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Link {
+pub(super) struct IdLink {
     producer: usize,
     output: usize,
     consumer: usize,
-    /// Where the id is in the consumer's calldata; `None` for its target.
+    /// The id's offset in the consumer's calldata, or `None` if the id is the consumer's target.
     offset: Option<usize>,
 }
 
-/// The links of `steps`, by consumer.
-pub(super) fn find(catalog: &Catalog, steps: &[Step], footprints: &[Footprint]) -> Vec<Link> {
-    // The first step to mention a word, and which output it was unless it was an input.
+/// The links of `steps`, ordered by consumer.
+pub(super) fn find(catalog: &Catalog, steps: &[Step], footprints: &[StepFootprint]) -> Vec<IdLink> {
+    // For each word, the step and output that first produced it; `None` if it was first an input.
     let mut sources: HashMap<U256, Option<(usize, usize)>> = HashMap::default();
     let mut links = Vec::new();
     for (index, (step, footprint)) in steps.iter().zip(footprints).enumerate() {
@@ -33,7 +33,7 @@ pub(super) fn find(catalog: &Catalog, steps: &[Step], footprints: &[Footprint]) 
         for (offset, word) in words.chain([(None, call.target.as_slice())]) {
             if let Some((producer, output)) = *sources.entry(U256::from_be_slice(word)).or_default()
             {
-                links.push(Link { producer, output, consumer: index, offset });
+                links.push(IdLink { producer, output, consumer: index, offset });
             }
         }
         sources.entry(U256::from_be_slice(call.sender.as_slice())).or_default();
@@ -46,18 +46,19 @@ pub(super) fn find(catalog: &Catalog, steps: &[Step], footprints: &[Footprint]) 
     links
 }
 
-/// `candidate`, an edit of `best`, with the ids that its own calls yield, if those differ.
+/// Rewrites the ids in `candidate`, an edit of `best`, to the values that the candidate's own calls
+/// produce. Returns `None` if no id changes.
 pub(super) fn repair(
-    runner: &mut Runner,
-    links: &[Link],
+    runner: &mut CandidateRunner,
+    links: &[IdLink],
     best: &[Step],
     candidate: &[Step],
-) -> Result<Option<Vec<Step>>, Stop> {
+) -> Result<Option<Vec<Step>>, Abort> {
     let untouched = best.iter().zip(candidate).take_while(|(old, new)| old == new).count();
     let places = align(best, candidate);
-    let relocate = |link: &Link| {
+    let relocate = |link: &IdLink| {
         let (producer, consumer) = (places[link.producer]?, places[link.consumer]?);
-        (producer >= untouched).then_some(Link { producer, consumer, ..*link })
+        (producer >= untouched).then_some(IdLink { producer, consumer, ..*link })
     };
     let links: Vec<_> = links.iter().filter_map(relocate).collect();
     let Some(first) = links.iter().map(|link| link.producer).min() else { return Ok(None) };
@@ -67,7 +68,7 @@ pub(super) fn repair(
     runner.run(&repaired[..first])?;
     for link in links {
         while outputs.len() <= link.producer {
-            outputs.push(runner.trace_next(&repaired[outputs.len()])?.outputs);
+            outputs.push(runner.next_footprint(&repaired[outputs.len()])?.outputs);
         }
         let id = outputs[link.producer].get(link.output);
         let (Some(id), Some(call)) = (id, repaired[link.consumer].call_mut()) else { continue };
@@ -83,8 +84,8 @@ pub(super) fn repair(
     Ok((repaired != candidate).then_some(repaired))
 }
 
-/// Where each step of `best` is in `candidate`, taking the edit for a change in place or, if the
-/// lengths differ, for deletions.
+/// The index in `candidate` of each call of `best`. With equal lengths the edit is assumed to have
+/// changed steps in place, and otherwise to have deleted steps.
 fn align(best: &[Step], candidate: &[Step]) -> Vec<Option<usize>> {
     let in_place = best.len() == candidate.len();
     let same = |old: &Step, new: &Step| match (old.call(), new.call()) {

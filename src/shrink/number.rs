@@ -1,15 +1,16 @@
-//! The numbers in a sequence, wherever they sit.
+//! Reads and writes the numbers of a sequence: arguments, values, delays and gas prices.
 
 use alloy_dyn_abi::DynSolValue;
 use alloy_primitives::{I256, Sign, U256};
 
-use super::tree::{self, Path};
+use super::tree::{self, TreePath};
 use crate::sequence::{Catalog, Step};
 
+/// Where in a step a number is.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Field {
+pub(super) enum NumberField {
     /// An integer or fixed bytes.
-    Argument(Path),
+    Argument(TreePath),
     Value,
     Seconds,
     Blocks,
@@ -19,7 +20,7 @@ pub(super) enum Field {
 #[derive(Clone, Debug)]
 pub(super) struct Number {
     pub step: usize,
-    pub field: Field,
+    pub field: NumberField,
     pub magnitude: U256,
     pub negative: bool,
     /// The largest magnitude of its type and sign.
@@ -27,7 +28,7 @@ pub(super) struct Number {
 }
 
 impl Number {
-    /// The numbers of one step, zeros included, from the most significant in the order.
+    /// The numbers of one step, zeros included, in the order in which steps are compared.
     pub fn of_step(catalog: &Catalog, steps: &[Step], step: usize) -> Vec<Self> {
         let unsigned = |field, magnitude, bits: usize| Self {
             step,
@@ -37,24 +38,29 @@ impl Number {
             max: U256::MAX >> (256 - bits),
         };
         let argument = |(path, value)| match value {
-            DynSolValue::Uint(number, bits) => Some(unsigned(Field::Argument(path), number, bits)),
+            DynSolValue::Uint(number, bits) => {
+                Some(unsigned(NumberField::Argument(path), number, bits))
+            }
             DynSolValue::Int(number, bits) => {
-                let positive = unsigned(Field::Argument(path), number.unsigned_abs(), bits - 1);
+                let positive =
+                    unsigned(NumberField::Argument(path), number.unsigned_abs(), bits - 1);
                 let negative = number.is_negative();
                 Some(Self { negative, max: positive.max + U256::from(negative), ..positive })
             }
-            DynSolValue::FixedBytes(word, size) => {
-                Some(unsigned(Field::Argument(path), U256::from_be_slice(&word[..size]), size * 8))
-            }
+            DynSolValue::FixedBytes(word, size) => Some(unsigned(
+                NumberField::Argument(path),
+                U256::from_be_slice(&word[..size]),
+                size * 8,
+            )),
             _ => None,
         };
         let (call, delay) = (steps[step].call(), steps[step].delay());
         let arguments = tree::nodes(catalog, &steps[step]).into_iter().filter_map(argument);
         arguments
-            .chain(call.map(|call| unsigned(Field::Value, call.value, 256)))
-            .chain([unsigned(Field::Seconds, U256::from(delay.seconds), 64)])
-            .chain([unsigned(Field::Blocks, U256::from(delay.blocks), 64)])
-            .chain(call.map(|call| unsigned(Field::GasPrice, U256::from(call.gas_price), 64)))
+            .chain(call.map(|call| unsigned(NumberField::Value, call.value, 256)))
+            .chain([unsigned(NumberField::Seconds, U256::from(delay.seconds), 64)])
+            .chain([unsigned(NumberField::Blocks, U256::from(delay.blocks), 64)])
+            .chain(call.map(|call| unsigned(NumberField::GasPrice, U256::from(call.gas_price), 64)))
             .collect()
     }
 
@@ -65,7 +71,7 @@ impl Number {
     }
 
     pub fn is_delay(&self) -> bool {
-        matches!(self.field, Field::Seconds | Field::Blocks)
+        matches!(self.field, NumberField::Seconds | NumberField::Blocks)
     }
 
     /// This number's magnitude plus `amount`, if its type can hold that.
@@ -73,25 +79,27 @@ impl Number {
         self.magnitude.checked_add(amount).filter(|sum| *sum <= self.max)
     }
 
-    /// Gives this number another magnitude, of at most `max`, in `steps`.
+    /// Writes this number to `steps` with a new `magnitude`, which must be at most `max`.
     pub fn write(&self, catalog: &Catalog, steps: &mut [Step], magnitude: U256) {
         let sign = if self.negative { Sign::Negative } else { Sign::Positive };
         match (&self.field, &mut steps[self.step]) {
-            (Field::Argument(path), step) => tree::edit(catalog, step, path, |value| match value {
-                DynSolValue::Uint(number, _) => *number = magnitude,
-                DynSolValue::Int(number, _) => {
-                    *number = I256::overflowing_from_sign_and_abs(sign, magnitude).0;
-                }
-                DynSolValue::FixedBytes(word, size) => {
-                    *word = (magnitude << (256 - *size * 8)).into();
-                }
-                _ => {}
-            }),
-            (Field::Seconds, step) => step.delay_mut().seconds = magnitude.saturating_to(),
-            (Field::Blocks, step) => step.delay_mut().blocks = magnitude.saturating_to(),
-            (Field::Value, Step::Call(call)) => call.value = magnitude,
-            (Field::GasPrice, Step::Call(call)) => call.gas_price = magnitude.saturating_to(),
-            (Field::Value | Field::GasPrice, Step::NoCall(_)) => {}
+            (NumberField::Argument(path), step) => {
+                tree::edit(catalog, step, path, |value| match value {
+                    DynSolValue::Uint(number, _) => *number = magnitude,
+                    DynSolValue::Int(number, _) => {
+                        *number = I256::overflowing_from_sign_and_abs(sign, magnitude).0;
+                    }
+                    DynSolValue::FixedBytes(word, size) => {
+                        *word = (magnitude << (256 - *size * 8)).into();
+                    }
+                    _ => {}
+                })
+            }
+            (NumberField::Seconds, step) => step.delay_mut().seconds = magnitude.saturating_to(),
+            (NumberField::Blocks, step) => step.delay_mut().blocks = magnitude.saturating_to(),
+            (NumberField::Value, Step::Call(call)) => call.value = magnitude,
+            (NumberField::GasPrice, Step::Call(call)) => call.gas_price = magnitude.saturating_to(),
+            (NumberField::Value | NumberField::GasPrice, Step::NoCall(_)) => {}
         }
     }
 }

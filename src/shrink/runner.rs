@@ -1,95 +1,96 @@
-//! Executes sequences on a subject, reusing the prefix that it has already run.
+//! Executes candidates on a subject, reusing the prefix shared with the previous candidate.
 
-use super::{Footprint, Outcome, Subject, Verdict};
+use super::{Score, StepFootprint, StepResult, Subject};
 use crate::sequence::Step;
 
-/// Why the search cannot go on.
+/// Why shrinking cannot go on: the limit on candidates is reached, or the subject interrupts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Stop {
+pub(super) enum Abort {
     Limit,
     Interrupted,
 }
 
 /// Drives a subject for one slice.
-pub(super) struct Runner<'a> {
+pub(super) struct CandidateRunner<'a> {
     pub subject: &'a mut dyn Subject,
-    /// The work done so far.
+    /// The gas spent in this slice.
     pub gas: u64,
-    /// The verdict before any step.
-    pub initial: Verdict,
+    /// The score of the state after set-up.
+    pub initial: Score,
     reuse_prefixes: bool,
-    path: Vec<Step>,
-    outcomes: Vec<Outcome>,
+    /// The steps that the subject has executed since its last restart.
+    executed: Vec<Step>,
+    results: Vec<StepResult>,
 }
 
-impl<'a> Runner<'a> {
-    pub fn new(subject: &'a mut dyn Subject, reuse_prefixes: bool) -> Result<Self, Stop> {
-        let (path, outcomes) = Default::default();
-        let initial = Verdict::Absent;
-        let mut runner = Self { subject, gas: 0, initial, reuse_prefixes, path, outcomes };
+impl<'a> CandidateRunner<'a> {
+    pub fn new(subject: &'a mut dyn Subject, reuse_prefixes: bool) -> Result<Self, Abort> {
+        let (executed, results) = Default::default();
+        let initial = Score::Absent;
+        let mut runner = Self { subject, gas: 0, initial, reuse_prefixes, executed, results };
         runner.restart()?;
         Ok(runner)
     }
 
-    /// Forgets the path, so that the next run starts from a clean state.
-    pub fn restart(&mut self) -> Result<(), Stop> {
-        self.path.clear();
-        self.outcomes.clear();
+    /// Restarts the subject, so that the next run reuses nothing.
+    pub fn restart(&mut self) -> Result<(), Abort> {
+        self.executed.clear();
+        self.results.clear();
         self.initial = self.subject.restart();
         self.check_interrupt()
     }
 
-    /// Executes `steps` up to the first that shows the failure, and stays in that state.
-    pub fn run(&mut self, steps: &[Step]) -> Result<Vec<Outcome>, Stop> {
-        let shared = self.path.iter().zip(steps).take_while(|(old, new)| old == new).count();
+    /// Executes `steps` up to the first that shows the failure, and leaves the subject there.
+    pub fn run(&mut self, steps: &[Step]) -> Result<Vec<StepResult>, Abort> {
+        let shared = self.executed.iter().zip(steps).take_while(|(old, new)| old == new).count();
         self.rewind(if self.reuse_prefixes { shared } else { 0 });
-        for step in &steps[self.path.len()..] {
-            if self.initial == Verdict::Same || shows_failure(&self.outcomes) {
+        for step in &steps[self.executed.len()..] {
+            if self.initial == Score::Reproduced || shows_failure(&self.results) {
                 break;
             }
             self.push(step, None)?;
         }
-        Ok(self.outcomes.clone())
+        Ok(self.results.clone())
     }
 
-    /// Executes `steps` from the state after set-up, and tells what each touched.
-    pub fn trace(&mut self, steps: &[Step]) -> Result<Vec<Footprint>, Stop> {
+    /// Executes all of `steps` from the state after set-up, and returns their footprints.
+    pub fn footprints(&mut self, steps: &[Step]) -> Result<Vec<StepFootprint>, Abort> {
         self.rewind(0);
-        steps.iter().map(|step| self.trace_next(step)).collect()
+        steps.iter().map(|step| self.next_footprint(step)).collect()
     }
 
-    /// Executes one more step, and tells what it touched.
-    pub fn trace_next(&mut self, step: &Step) -> Result<Footprint, Stop> {
-        let mut footprint = Footprint::default();
+    /// Executes one more step, and returns its footprint.
+    pub fn next_footprint(&mut self, step: &Step) -> Result<StepFootprint, Abort> {
+        let mut footprint = StepFootprint::default();
         self.push(step, Some(&mut footprint))?;
         Ok(footprint)
     }
 
-    pub fn check_interrupt(&self) -> Result<(), Stop> {
-        if self.subject.interrupted() { Err(Stop::Interrupted) } else { Ok(()) }
+    pub fn check_interrupt(&self) -> Result<(), Abort> {
+        if self.subject.interrupted() { Err(Abort::Interrupted) } else { Ok(()) }
     }
 
     fn rewind(&mut self, depth: usize) {
-        // A trace may have gone on past the failure.
-        let failure = self.outcomes.iter().position(|outcome| outcome.verdict == Verdict::Same);
+        // A run for footprints may have continued past the failure, where `run` must stop.
+        let failure = self.results.iter().position(|result| result.score == Score::Reproduced);
         let depth = failure.map_or(depth, |index| depth.min(index + 1));
-        if depth < self.path.len() {
+        if depth < self.executed.len() {
             self.subject.rewind(depth);
-            self.path.truncate(depth);
-            self.outcomes.truncate(depth);
+            self.executed.truncate(depth);
+            self.results.truncate(depth);
         }
     }
 
-    fn push(&mut self, step: &Step, footprint: Option<&mut Footprint>) -> Result<(), Stop> {
-        let outcome = self.subject.execute(step, footprint);
-        self.gas = self.gas.saturating_add(outcome.gas);
-        self.path.push(step.clone());
-        self.outcomes.push(outcome);
+    fn push(&mut self, step: &Step, footprint: Option<&mut StepFootprint>) -> Result<(), Abort> {
+        let result = self.subject.execute(step, footprint);
+        self.gas = self.gas.saturating_add(result.gas);
+        self.executed.push(step.clone());
+        self.results.push(result);
         self.check_interrupt()
     }
 }
 
-/// Whether the last of `outcomes` is the failure.
-pub(super) fn shows_failure(outcomes: &[Outcome]) -> bool {
-    outcomes.last().is_some_and(|outcome| outcome.verdict == Verdict::Same)
+/// Whether the last step showed the failure.
+pub(super) fn shows_failure(results: &[StepResult]) -> bool {
+    results.last().is_some_and(|result| result.score == Score::Reproduced)
 }

@@ -1,19 +1,18 @@
 //! Which pass runs when.
 
 use super::automaton::Automaton;
-use super::passes::random::Random;
+use super::passes::random::RandomStage;
 use super::passes::redraw::Redraw;
 use super::passes::{
-    Cursor, Pass, amounts, chunks, cleanup, numbers, order, pairs, plain, senders, single,
+    Pass, PassCursor, amounts, cleanup, deletion, fields, numbers, order, pairs, senders,
     structure, together,
 };
-use super::runner::Stop;
-use super::search::Search;
+use super::{Abort, ShrinkContext};
 
 /// A stage of shrinking. Each builds on those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
-pub enum Stage {
-    /// Cleanup and Echidna's random moves.
+pub enum ShrinkStage {
+    /// Cleanup and Echidna's random edits.
     Random,
     /// The passes that end in a local minimum.
     Deterministic,
@@ -22,104 +21,104 @@ pub enum Stage {
 }
 
 #[derive(Clone, Copy)]
-enum Task {
+enum ShrinkTask {
     Pass(Pass),
     Random,
     Redraw,
     Automaton,
 }
 
-/// The tasks in tiers, cheapest first. The opening runs once. After any other tier that gains,
-/// work resumes at the first tier after the opening, so that nothing costly is spent on a call
-/// or an argument that something cheap would have removed.
-const TIERS: &[&[Task]] = &[
+/// The passes in tiers, cheapest first. Tier 0 runs once. When a later tier improves the sequence,
+/// work resumes at tier 1, so that no costly pass works on a call or an argument that a cheap pass
+/// can remove.
+const TIERS: &[&[ShrinkTask]] = &[
     &[
-        Task::Pass(chunks::storage_slice),
-        Task::Pass(plain::whole_sequence),
-        Task::Pass(chunks::delete_runs),
-        Task::Random,
+        ShrinkTask::Pass(deletion::keep_dependencies),
+        ShrinkTask::Pass(fields::clear_everywhere),
+        ShrinkTask::Pass(deletion::delete_runs),
+        ShrinkTask::Random,
     ],
     &[
-        Task::Pass(chunks::storage_slice),
-        Task::Pass(chunks::delete_runs),
-        Task::Pass(single::delete_each),
-        Task::Pass(plain::whole_sequence),
-        Task::Pass(amounts::fold_waits),
-        Task::Pass(senders::replace_everywhere),
-        Task::Pass(senders::replace_each),
-        Task::Pass(structure::simplify),
-        Task::Pass(structure::shorten_together),
+        ShrinkTask::Pass(deletion::keep_dependencies),
+        ShrinkTask::Pass(deletion::delete_runs),
+        ShrinkTask::Pass(deletion::delete_each),
+        ShrinkTask::Pass(fields::clear_everywhere),
+        ShrinkTask::Pass(amounts::fold_waits),
+        ShrinkTask::Pass(senders::replace_everywhere),
+        ShrinkTask::Pass(senders::replace_each),
+        ShrinkTask::Pass(structure::simplify),
+        ShrinkTask::Pass(structure::shorten_together),
     ],
     &[
-        Task::Pass(pairs::delete_near),
-        Task::Pass(pairs::delete_and_renumber),
-        Task::Pass(amounts::merge_near),
-        Task::Pass(together::cap),
-        Task::Pass(together::equal),
-        Task::Pass(together::scale),
-        Task::Pass(numbers::coarse),
+        ShrinkTask::Pass(pairs::delete_near),
+        ShrinkTask::Pass(pairs::delete_and_renumber),
+        ShrinkTask::Pass(amounts::merge_near),
+        ShrinkTask::Pass(together::cap),
+        ShrinkTask::Pass(together::equal),
+        ShrinkTask::Pass(together::scale),
+        ShrinkTask::Pass(numbers::coarse),
     ],
     &[
-        Task::Pass(numbers::exact),
-        Task::Pass(together::offset),
-        Task::Pass(amounts::move_later),
-        Task::Pass(order::sort),
+        ShrinkTask::Pass(numbers::exact),
+        ShrinkTask::Pass(together::offset),
+        ShrinkTask::Pass(amounts::move_later),
+        ShrinkTask::Pass(order::sort),
     ],
-    &[Task::Pass(pairs::delete_far), Task::Pass(amounts::merge_far)],
-    // With the same draws as the opening, so that shrinking the result again changes nothing.
-    &[Task::Random],
-    &[Task::Redraw],
-    &[Task::Automaton],
+    &[ShrinkTask::Pass(pairs::delete_far), ShrinkTask::Pass(amounts::merge_far)],
+    // Repeats the random draws of tier 0, so that shrinking the result again changes nothing.
+    &[ShrinkTask::Random],
+    &[ShrinkTask::Redraw],
+    &[ShrinkTask::Automaton],
 ];
 
-/// How far shrinking has come.
+/// The position in [`TIERS`], and the state of the pass at that position.
 #[derive(Debug, Default)]
-pub(super) struct Schedule {
+pub(super) struct PassSchedule {
     tier: usize,
     task: usize,
-    cursor: Cursor,
-    /// The number of gains when the tier began, and when the best was last cleaned up.
-    tier_gains: u64,
-    cleaned_gains: u64,
-    random: Option<Random>,
+    cursor: PassCursor,
+    /// The number of improvements when the current tier began.
+    at_tier_start: u64,
+    /// The number of improvements when cleanup last ran.
+    at_last_cleanup: u64,
+    random: Option<RandomStage>,
     redraw: Option<Redraw>,
     automaton: Automaton,
 }
 
-impl Schedule {
-    /// Does one small piece of work, and tells whether any is left.
-    pub fn step(&mut self, search: &mut Search) -> Result<bool, Stop> {
-        search.charge(search.best().len());
-        if self.cleaned_gains != search.record.gains {
-            let gains = search.record.gains;
-            cleanup::run(search)?;
-            self.cleaned_gains = gains;
+impl PassSchedule {
+    /// Runs cleanup or one step of the current pass. Returns whether any work is left.
+    pub fn step(&mut self, cx: &mut ShrinkContext) -> Result<bool, Abort> {
+        cx.charge(cx.best().len());
+        let improvements = cx.state.improvements;
+        if self.at_last_cleanup != improvements {
+            cleanup::run(cx)?;
+            self.at_last_cleanup = improvements;
             return Ok(true);
         }
-        let Some(tier) = TIERS.get(self.tier).filter(|_| !plain::is_minimal(search)) else {
+        let Some(tier) = TIERS.get(self.tier).filter(|_| !fields::is_minimal(cx)) else {
             return Ok(false);
         };
-        if !self.run(tier[self.task], search)? {
+        if !self.run(tier[self.task], cx)? {
             (self.cursor, self.random, self.redraw) = Default::default();
             self.task = (self.task + 1) % tier.len();
             if self.task == 0 {
-                self.tier = if self.tier_gains == search.record.gains { self.tier + 1 } else { 1 };
-                self.tier_gains = search.record.gains;
+                self.tier =
+                    if self.at_tier_start == cx.state.improvements { self.tier + 1 } else { 1 };
+                self.at_tier_start = cx.state.improvements;
             }
         }
         Ok(true)
     }
 
-    fn run(&mut self, task: Task, search: &mut Search) -> Result<bool, Stop> {
-        let last = search.record.options.last_stage;
+    fn run(&mut self, task: ShrinkTask, cx: &mut ShrinkContext) -> Result<bool, Abort> {
+        let last = cx.state.options.last_stage;
         match task {
-            Task::Pass(pass) if last >= Stage::Deterministic => pass(search, &mut self.cursor),
-            Task::Random => self.random.get_or_insert_with(|| Random::new(search)).step(search),
-            Task::Redraw if last >= Stage::Deterministic => {
-                self.redraw.get_or_insert_with(|| Redraw::new(search)).step(search)
-            }
-            Task::Automaton if last >= Stage::Automaton => self.automaton.step(search),
-            Task::Pass(_) | Task::Redraw | Task::Automaton => Ok(false),
+            ShrinkTask::Random => self.random.get_or_insert_with(|| RandomStage::new(cx)).step(cx),
+            _ if last == ShrinkStage::Random => Ok(false),
+            ShrinkTask::Pass(pass) => pass(cx, &mut self.cursor),
+            ShrinkTask::Redraw => self.redraw.get_or_insert_with(|| Redraw::new(cx)).step(cx),
+            ShrinkTask::Automaton => Ok(last == ShrinkStage::Automaton && self.automaton.step(cx)?),
         }
     }
 }

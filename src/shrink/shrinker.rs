@@ -2,47 +2,46 @@
 
 use std::sync::Arc;
 
-use super::runner::Stop;
-use super::schedule::Schedule;
-use super::search::{Record, Search};
-use super::{Stage, Subject, Verdict};
+use super::context::{ShrinkContext, ShrinkState};
+use super::schedule::PassSchedule;
+use super::{Abort, Score, ShrinkStage, Subject};
 use crate::sequence::{Catalog, Step};
 
 /// How to shrink.
 #[derive(Clone, Copy, Debug)]
-pub struct Options {
+pub struct ShrinkOptions {
     /// The most candidates to execute. With 0 the sequence stays as found.
     pub limit: u64,
     /// Seeds the random stage.
     pub seed: u64,
-    /// Whether equal steps give equal outcomes, so that prefixes and results can be reused.
-    /// Turn it off where calls can run commands or write files.
+    /// Whether execution is deterministic, so that executed prefixes and results can be reused.
+    /// Must be off where calls can run commands or write files.
     pub reuse: bool,
     /// The last stage to run.
-    pub last_stage: Stage,
+    pub last_stage: ShrinkStage,
 }
 
-impl Default for Options {
+impl Default for ShrinkOptions {
     fn default() -> Self {
-        Self { limit: 5_000, seed: 0, reuse: true, last_stage: Stage::Automaton }
+        Self { limit: 5_000, seed: 0, reuse: true, last_stage: ShrinkStage::Automaton }
     }
 }
 
 /// Where a slice left off.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Progress {
+pub enum ShrinkStatus {
     /// The gas is spent, and there is more to try.
     Paused,
     /// The subject asked to stop. Another slice may follow.
     Interrupted,
     /// Shrinking is over.
-    Done(Ending),
+    Done(ShrinkEnd),
 }
 
 /// Why shrinking is over.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ending {
-    /// No move of the selected stages improves the result.
+pub enum ShrinkEnd {
+    /// No pass of the selected stages improves the result.
     Minimal,
     /// The limit on candidates was reached.
     Limit,
@@ -50,53 +49,50 @@ pub enum Ending {
     NotReproducible,
 }
 
-/// Shrinks one failing sequence. It holds no chain state, so slices may run on any thread and
-/// against any equivalent subject. The result does not depend on the size of the slices.
+/// Shrinks one failing sequence. A shrinker holds no chain state, so each slice may run on another
+/// thread, against any equivalent subject.
 #[derive(Debug)]
 pub struct Shrinker {
-    record: Record,
-    schedule: Schedule,
-    ending: Option<Ending>,
+    catalog: Arc<Catalog>,
+    state: ShrinkState,
+    schedule: PassSchedule,
+    ending: Option<ShrinkEnd>,
     gas: u64,
 }
 
 impl Shrinker {
     /// Starts from `steps`, a prefix of which shows the failure or reaches the value to keep.
-    pub fn new(catalog: Arc<Catalog>, steps: Vec<Step>, options: Options) -> Self {
+    pub fn new(catalog: Arc<Catalog>, steps: Vec<Step>, options: ShrinkOptions) -> Self {
         Self {
-            record: Record::new(catalog, steps, options),
-            schedule: Schedule::default(),
-            ending: (options.limit == 0).then_some(Ending::Limit),
+            catalog,
+            state: ShrinkState::new(steps, options),
+            schedule: PassSchedule::default(),
+            ending: (options.limit == 0).then_some(ShrinkEnd::Limit),
             gas: 0,
         }
     }
 
-    /// Works until about `gas_budget` is spent. The piece of work under way is finished first, so
-    /// every slice makes progress; [`Self::gas`] tells what it really took.
-    pub fn advance(&mut self, subject: &mut dyn Subject, gas_budget: u64) -> Progress {
+    /// Runs one slice, until about `gas_budget` is spent. The current step of a pass always
+    /// finishes, so every slice makes progress and may overspend; [`Self::gas`] has the total.
+    pub fn advance(&mut self, subject: &mut dyn Subject, gas_budget: u64) -> ShrinkStatus {
         if self.ending.is_none() {
-            let catalog = self.record.catalog.clone();
-            let slice = Search::new(&mut self.record, &catalog, subject).and_then(|mut search| {
-                let ending = work(&mut self.schedule, &mut search, gas_budget);
-                self.gas = self.gas.saturating_add(search.runner.gas);
-                ending
-            });
-            let Ok(ending) = slice else { return Progress::Interrupted };
-            if let Some(ending) = ending {
-                self.end(ending);
+            match self.run_slice(subject, gas_budget) {
+                Ok(Some(ending)) => self.end(ending),
+                Ok(None) => {}
+                Err(_) => return ShrinkStatus::Interrupted,
             }
         }
-        self.ending.map_or(Progress::Paused, Progress::Done)
+        self.ending.map_or(ShrinkStatus::Paused, ShrinkStatus::Done)
     }
 
     /// The smallest sequence so far that was seen to fail; at first, the input.
     pub fn best(&self) -> &[Step] {
-        &self.record.best
+        &self.state.best
     }
 
     /// How many candidates were executed.
     pub fn executed(&self) -> u64 {
-        self.record.executed
+        self.state.executed
     }
 
     /// The gas spent by all slices.
@@ -104,29 +100,44 @@ impl Shrinker {
         self.gas
     }
 
-    fn end(&mut self, ending: Ending) {
+    fn run_slice(
+        &mut self,
+        subject: &mut dyn Subject,
+        gas: u64,
+    ) -> Result<Option<ShrinkEnd>, Abort> {
+        let mut cx = ShrinkContext::new(&mut self.state, &self.catalog, subject)?;
+        let ending = work(&mut self.schedule, &mut cx, gas);
+        self.gas = self.gas.saturating_add(cx.runner.gas);
+        ending
+    }
+
+    fn end(&mut self, ending: ShrinkEnd) {
         self.ending = Some(ending);
-        self.schedule = Schedule::default();
-        self.record.release();
-        if ending == Ending::NotReproducible {
-            self.record.best = std::mem::take(&mut self.record.original);
-            self.record.bar = Verdict::Absent;
+        self.schedule = PassSchedule::default();
+        self.state.release();
+        if ending == ShrinkEnd::NotReproducible {
+            self.state.best = std::mem::take(&mut self.state.original);
         }
     }
 }
 
-fn work(schedule: &mut Schedule, search: &mut Search, gas: u64) -> Result<Option<Ending>, Stop> {
-    if search.record.bar == Verdict::Absent && !search.replay()? {
-        return Ok(Some(Ending::NotReproducible));
+/// Runs passes until `gas` is spent (`None`) or shrinking ends. Replays the input and the result.
+fn work(
+    schedule: &mut PassSchedule,
+    cx: &mut ShrinkContext,
+    gas: u64,
+) -> Result<Option<ShrinkEnd>, Abort> {
+    if cx.state.best_score == Score::Absent && !cx.replay()? {
+        return Ok(Some(ShrinkEnd::NotReproducible));
     }
     let ending = loop {
-        match schedule.step(search) {
-            Ok(true) if search.runner.gas >= gas => return Ok(None),
-            Ok(true) => search.runner.check_interrupt()?,
-            Ok(false) => break Ending::Minimal,
-            Err(Stop::Limit) => break Ending::Limit,
-            Err(Stop::Interrupted) => return Err(Stop::Interrupted),
+        match schedule.step(cx) {
+            Ok(true) if cx.runner.gas >= gas => return Ok(None),
+            Ok(true) => cx.runner.check_interrupt()?,
+            Ok(false) => break ShrinkEnd::Minimal,
+            Err(Abort::Limit) => break ShrinkEnd::Limit,
+            Err(Abort::Interrupted) => return Err(Abort::Interrupted),
         }
     };
-    Ok(Some(if search.replay()? { ending } else { Ending::NotReproducible }))
+    Ok(Some(if cx.replay()? { ending } else { ShrinkEnd::NotReproducible }))
 }

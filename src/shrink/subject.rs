@@ -5,23 +5,22 @@ use alloy_primitives::{Address, I256, U256};
 
 use crate::sequence::{Call, Function, Step};
 
-/// A chain and one failure to look for on it.
+/// A chain, and the one failure to look for on it.
 ///
-/// The subject keeps a *path*: the steps executed since the last restart, less those rewound, with
-/// a checkpoint after each. Every slice of shrinking begins with a restart, so the chain is free
-/// for other work between slices.
+/// The subject keeps the steps executed since the last restart, with a checkpoint after each. Every
+/// slice of shrinking begins with a restart, so the chain is free for other work between slices.
 pub trait Subject {
-    /// Returns to the state after set-up, with an empty path, and checks the test there.
-    fn restart(&mut self) -> Verdict;
+    /// Returns to the state after set-up, forgets the executed steps, and checks the test.
+    fn restart(&mut self) -> Score;
 
-    /// Returns to the state after the first `depth` steps of the path.
+    /// Returns to the state after the first `depth` executed steps.
     fn rewind(&mut self, depth: usize);
 
-    /// Appends `step` to the path and checks the test. Fills in `footprint` if there is one.
-    fn execute(&mut self, step: &Step, footprint: Option<&mut Footprint>) -> Outcome;
+    /// Executes `step` and checks the test. Fills in `footprint` if one is given.
+    fn execute(&mut self, step: &Step, footprint: Option<&mut StepFootprint>) -> StepResult;
 
-    /// A hash of what `keys`, taken from this slice's or earlier footprints, hold now. A collision
-    /// or an unknown key can cost a shorter reproducer, never a wrong one.
+    /// A hash of the current values at `keys`, which come from footprints. A collision or an
+    /// unknown key can make the shrinker miss a shorter reproducer, but never accept a wrong one.
     fn digest(&mut self, keys: &[u64]) -> u64;
 
     /// The configured senders.
@@ -30,52 +29,46 @@ pub trait Subject {
     /// Addresses worth trying as arguments, besides zero and the senders.
     fn known_addresses(&self) -> Vec<Address>;
 
-    /// Calls from the corpus that might reach the failure another way, the most promising first.
-    /// The shrinker executes a few dozen, and keeps those that write what the failure reads.
-    fn corpus_calls(&self) -> Vec<Call> {
-        Vec::new()
-    }
+    /// Corpus calls that might reach the failure by another route, the most promising first.
+    fn corpus_calls(&self) -> Vec<Call>;
 
     /// Replacements to try for `value`, which is an argument of `function` or a part of one.
-    /// Those of another type, or not smaller, are ignored.
-    fn simpler_values(&self, _function: &Function, _value: &DynSolValue) -> Vec<DynSolValue> {
-        Vec::new()
-    }
+    /// The shrinker ignores replacements that have another type or are not smaller.
+    fn simpler_values(&self, function: &Function, value: &DynSolValue) -> Vec<DynSolValue>;
 
-    /// Whether to stop at once. It is asked after every restart and step, whose result is then
-    /// thrown away, so a step may be cut short by an interrupt or an error.
-    fn interrupted(&self) -> bool {
-        false
-    }
+    /// Whether to stop at once. If true after a restart or a step, the shrinker discards that
+    /// result, so an interrupt or an error may cut a step short.
+    fn interrupted(&self) -> bool;
 }
 
-/// What the test says about a state.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Verdict {
-    /// The failure being shrunk does not show. Any other failure is the subject's to report.
+/// How a state relates to the failure being shrunk.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Score {
+    /// The failure does not show. Reporting any other failure is the subject's job.
+    #[default]
     Absent,
-    /// The failure being shrunk shows.
-    Same,
+    /// The failure shows.
+    Reproduced,
     /// The value of the optimization test being shrunk.
     Value(I256),
 }
 
-/// What executing a step gave.
+/// The result of executing one step.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Outcome {
-    /// The test's verdict after the step.
-    pub verdict: Verdict,
-    /// Whether the call reverted or changed nothing, its delay aside. This is only a hint.
-    pub idle: bool,
-    /// The work done, the test's included.
+pub struct StepResult {
+    /// The score of the state after the step.
+    pub score: Score,
+    /// Whether the call reverted or changed nothing, apart from its delay. Only a hint.
+    pub no_effect: bool,
+    /// The gas spent on the step and on checking the test.
     pub gas: u64,
 }
 
-/// What a step touched. It only guides the search, so it may be incomplete.
+/// What a step read and produced. Footprints only guide the passes, so they may be incomplete.
 #[derive(Clone, Debug, Default)]
-pub struct Footprint {
-    /// Keys for the slots, balances, code and clock that the call read, and for those that the
-    /// test read unless the verdict is [`Verdict::Absent`].
+pub struct StepFootprint {
+    /// Keys of the slots, balances, code and clock that the call read. Unless the score is
+    /// [`Score::Absent`], the test's own reads are included.
     pub reads: Vec<u64>,
     /// Keys for what the call changed.
     pub writes: Vec<u64>,

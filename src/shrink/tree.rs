@@ -6,7 +6,7 @@ use alloy_primitives::{Address, B256, I256, U256};
 use crate::sequence::{Arguments, Call, Catalog, Step, children, children_mut};
 
 /// The child to take at each level, from the root.
-pub(super) type Path = Vec<usize>;
+pub(super) type TreePath = Vec<usize>;
 
 /// A tuple of the arguments, or bytes if the calldata is raw.
 pub(super) fn root(catalog: &Catalog, call: &Call) -> DynSolValue {
@@ -17,9 +17,10 @@ pub(super) fn root(catalog: &Catalog, call: &Call) -> DynSolValue {
 }
 
 /// Every subtree of a step's arguments, parents first.
-pub(super) fn nodes(catalog: &Catalog, step: &Step) -> Vec<(Path, DynSolValue)> {
+pub(super) fn nodes(catalog: &Catalog, step: &Step) -> Vec<(TreePath, DynSolValue)> {
     let mut found = Vec::new();
-    let mut pending = Vec::from_iter(step.call().map(|call| (Path::new(), root(catalog, call))));
+    let mut pending =
+        Vec::from_iter(step.call().map(|call| (TreePath::new(), root(catalog, call))));
     while let Some((path, value)) = pending.pop() {
         let items = children(&value).iter().enumerate().rev();
         pending.extend(items.map(|(at, item)| ([&path[..], &[at]].concat(), item.clone())));
@@ -78,10 +79,10 @@ pub(super) fn length(value: &DynSolValue) -> Option<usize> {
     }
 }
 
-/// Removes the items, bytes or characters whose index `doomed` picks.
-pub(super) fn remove(value: &mut DynSolValue, doomed: impl Fn(usize) -> bool) {
+/// Removes the items, bytes or characters at the indices for which `deleted` is true.
+pub(super) fn remove(value: &mut DynSolValue, deleted: impl Fn(usize) -> bool) {
     let mut indices = 0..;
-    let mut keep = || !indices.next().is_some_and(&doomed);
+    let mut keep = || !indices.next().is_some_and(&deleted);
     match value {
         DynSolValue::Bytes(bytes) => bytes.retain(|_| keep()),
         DynSolValue::String(text) => text.retain(|_| keep()),

@@ -1,10 +1,10 @@
-//! Lazy L*: an automaton whose transitions are worked out only when they are walked.
+//! Angluin's L* algorithm, made lazy: a transition is computed only when a word first takes it.
 
 use alloy_primitives::map::HashMap;
 
-use super::Word;
-use super::oracle::{Halt, Oracle};
-use crate::shrink::search::Search;
+use super::Letters;
+use super::teacher::{RoundEnd, Teacher};
+use crate::shrink::ShrinkContext;
 
 /// The state of the empty word.
 pub(super) const START: usize = 0;
@@ -12,22 +12,22 @@ pub(super) const START: usize = 0;
 #[derive(Debug)]
 pub(super) struct Learner {
     /// The suffixes that tell states apart. The first is empty.
-    suffixes: Vec<Word>,
-    states: Vec<State>,
+    suffixes: Vec<Letters>,
+    states: Vec<DfaState>,
     transitions: HashMap<(usize, usize), usize>,
 }
 
 #[derive(Debug)]
-struct State {
+struct DfaState {
     /// The first word that led here.
-    representative: Word,
-    /// Whether that word is accepted, under each suffix.
+    representative: Letters,
+    /// For each suffix, whether `representative` followed by the suffix is accepted.
     answers: Vec<bool>,
 }
 
 impl Learner {
     pub fn new() -> Self {
-        Self { suffixes: vec![Word::new()], states: Vec::new(), transitions: HashMap::default() }
+        Self { suffixes: vec![Letters::new()], states: Vec::new(), transitions: HashMap::default() }
     }
 
     pub fn is_accepting(&self, state: usize) -> bool {
@@ -37,19 +37,19 @@ impl Learner {
     /// The states that `word` passes through, from the start.
     pub fn walk(
         &mut self,
-        oracle: &mut Oracle,
-        search: &mut Search,
+        teacher: &mut Teacher,
+        cx: &mut ShrinkContext,
         word: &[usize],
-    ) -> Result<Vec<usize>, Halt> {
+    ) -> Result<Vec<usize>, RoundEnd> {
         if self.states.is_empty() {
-            self.classify(oracle, search, Word::new())?;
+            self.classify(teacher, cx, Letters::new())?;
         }
         let mut path = vec![START];
         for &letter in word {
             let from = path[path.len() - 1];
             let to = match self.transitions.get(&(from, letter)) {
                 Some(&to) => to,
-                None => self.classify(oracle, search, self.extended(from, &[letter]))?,
+                None => self.classify(teacher, cx, self.extended(from, &[letter]))?,
             };
             self.transitions.insert((from, letter), to);
             path.push(to);
@@ -58,27 +58,27 @@ impl Learner {
     }
 
     /// How many new queries it takes to follow `letter` from `state`.
-    pub fn cost(&self, oracle: &Oracle, state: usize, letter: usize) -> usize {
+    pub fn cost(&self, teacher: &Teacher, state: usize, letter: usize) -> usize {
         let word = self.extended(state, &[letter]);
-        self.suffixes.iter().filter(|it| !oracle.knows(&[&word[..], it].concat())).count()
+        self.suffixes.iter().filter(|it| !teacher.knows(&[&word[..], it].concat())).count()
     }
 
-    /// Learns from a word that the automaton misjudges, as Rivest and Schapire do: swapping ever
-    /// longer prefixes for their representatives flips the answer somewhere, and the rest of the
-    /// word from there tells two states apart.
+    /// Learns from a counterexample, by Rivest and Schapire's method. Replacing ever longer
+    /// prefixes of `word` by their states' representatives flips the teacher's answer at some
+    /// position. The rest of `word` from there is a suffix that distinguishes two states.
     pub fn refine(
         &mut self,
-        oracle: &mut Oracle,
-        search: &mut Search,
+        teacher: &mut Teacher,
+        cx: &mut ShrinkContext,
         word: &[usize],
-    ) -> Result<(), Halt> {
-        let path = self.walk(oracle, search, word)?;
-        let truth = oracle.accepts(search, word)?;
+    ) -> Result<(), RoundEnd> {
+        let path = self.walk(teacher, cx, word)?;
+        let truth = teacher.accepts(cx, word)?;
         let (mut agrees, mut differs) = (0, word.len());
         while agrees + 1 < differs {
-            // Doubles from the front until it overshoots, since flips tend to come early.
+            // Exponential search from the front, since the answer tends to flip early.
             let at = (2 * agrees).clamp(1, agrees.midpoint(differs));
-            if oracle.accepts(search, &self.extended(path[at], &word[at..]))? == truth {
+            if teacher.accepts(cx, &self.extended(path[at], &word[at..]))? == truth {
                 agrees = at;
             } else {
                 differs = at;
@@ -90,20 +90,21 @@ impl Learner {
         Ok(())
     }
 
-    fn extended(&self, state: usize, suffix: &[usize]) -> Word {
+    fn extended(&self, state: usize, suffix: &[usize]) -> Letters {
         [&self.states[state].representative, suffix].concat()
     }
 
+    /// The state that agrees with `word` on every suffix. Adds a state if none does.
     fn classify(
         &mut self,
-        oracle: &mut Oracle,
-        search: &mut Search,
-        word: Word,
-    ) -> Result<usize, Halt> {
-        let ask = |suffix: &Word| oracle.accepts(search, &[&word[..], suffix].concat());
+        teacher: &mut Teacher,
+        cx: &mut ShrinkContext,
+        word: Letters,
+    ) -> Result<usize, RoundEnd> {
+        let ask = |suffix: &Letters| teacher.accepts(cx, &[&word[..], suffix].concat());
         let answers: Vec<_> = self.suffixes.iter().map(ask).collect::<Result<_, _>>()?;
         Ok(self.states.iter().position(|state| state.answers == answers).unwrap_or_else(|| {
-            self.states.push(State { representative: word, answers });
+            self.states.push(DfaState { representative: word, answers });
             self.states.len() - 1
         }))
     }

@@ -1,25 +1,28 @@
-//! Looks for a shorter sequence made of other calls, by treating steps as letters and failing
-//! sequences as the words of a regular language.
+//! Looks for a shorter sequence made of other calls, which deleting and lowering cannot find.
+//!
+//! Steps are treated as letters, and failing sequences as the words of a regular language. The
+//! stage learns an automaton of that language and tries the smaller words that it accepts, then
+//! searches real states breadth first. Every query is an ordinary candidate, so a wrong automaton
+//! only wastes candidates.
 
 mod alphabet;
+mod exploration;
 mod learner;
-mod oracle;
-mod probes;
 mod proposals;
+mod teacher;
 
-use super::runner::Stop;
-use super::search::Search;
-use oracle::{Halt, Oracle};
-use probes::Probes;
+use super::{Abort, ShrinkContext};
+use exploration::Exploration;
 use proposals::Proposals;
+use teacher::{RoundEnd, Teacher};
 
 /// The most candidates that the stage executes for one failure.
 const BUDGET: u64 = 2_000;
 /// Learning is too slow on longer sequences.
 const MAX_LEARNED_LENGTH: usize = 16;
 
-/// Letters, as indices in the alphabet.
-type Word = Vec<usize>;
+/// A word of the language: a sequence of steps, as indices into the alphabet.
+type Letters = Vec<usize>;
 
 #[derive(Debug, Default)]
 pub(super) struct Automaton {
@@ -30,53 +33,53 @@ pub(super) struct Automaton {
 /// The work on one best sequence.
 #[derive(Debug)]
 struct Round {
-    oracle: Oracle,
+    teacher: Teacher,
     proposals: Option<Proposals>,
-    /// How much the stage will have spent when learning has to make way for the probes.
+    /// Learning ends when the stage has executed this many candidates. The rest go to `exploration`.
     learning_end: u64,
-    probes: Probes,
+    exploration: Exploration,
 }
 
 impl Automaton {
-    /// Does one piece of work, and tells whether the stage goes on. It ends at its first gain.
-    pub fn step(&mut self, search: &mut Search) -> Result<bool, Stop> {
+    /// Does one piece of work. Returns whether the stage goes on: it ends at its first improvement.
+    pub fn step(&mut self, cx: &mut ShrinkContext) -> Result<bool, Abort> {
         if self.spent >= BUDGET {
             return Ok(false);
         }
         let round = match &mut self.round {
-            Some(round) if round.oracle.is_current(search) => round,
-            stale => stale.insert(Round::new(search, self.spent)?),
+            Some(round) if round.teacher.is_current(cx) => round,
+            stale => stale.insert(Round::new(cx, self.spent)?),
         };
-        let before = search.record.executed;
-        let result = round.step(search, self.spent);
-        self.spent += search.record.executed - before;
+        let before = cx.state.executed;
+        let result = round.step(cx, self.spent);
+        self.spent += cx.state.executed - before;
         match result {
             Ok(more) => Ok(more),
-            Err(Halt::Gain | Halt::Spent) => Ok(false),
-            Err(Halt::Stop(stop)) => Err(stop),
+            Err(RoundEnd::Improved | RoundEnd::BudgetSpent) => Ok(false),
+            Err(RoundEnd::Abort(abort)) => Err(abort),
         }
     }
 }
 
 impl Round {
-    fn new(search: &mut Search, spent: u64) -> Result<Self, Stop> {
-        let keys = alphabet::keys_read(search)?;
-        let letters = alphabet::letters(search, &keys)?;
-        let oracle = Oracle::new(search, letters, BUDGET - spent);
-        let best = oracle.spell(search.best()).filter(|word| word.len() <= MAX_LEARNED_LENGTH);
+    fn new(cx: &mut ShrinkContext, spent: u64) -> Result<Self, Abort> {
+        let keys = alphabet::keys_read(cx)?;
+        let letters = alphabet::letters(cx, &keys)?;
+        let teacher = Teacher::new(cx, letters, BUDGET - spent);
+        let best = teacher.spell(cx.best()).filter(|word| word.len() <= MAX_LEARNED_LENGTH);
         Ok(Self {
             proposals: best.map(Proposals::new),
             learning_end: spent.midpoint(BUDGET),
-            probes: Probes::new(keys),
-            oracle,
+            exploration: Exploration::new(keys),
+            teacher,
         })
     }
 
-    fn step(&mut self, search: &mut Search, spent: u64) -> Result<bool, Halt> {
+    fn step(&mut self, cx: &mut ShrinkContext, spent: u64) -> Result<bool, RoundEnd> {
         let Some(proposals) = &mut self.proposals else {
-            return self.probes.step(&self.oracle, search);
+            return self.exploration.step(&self.teacher, cx);
         };
-        if spent >= self.learning_end || !proposals.step(&mut self.oracle, search)? {
+        if spent >= self.learning_end || !proposals.step(&mut self.teacher, cx)? {
             self.proposals = None;
         }
         Ok(true)

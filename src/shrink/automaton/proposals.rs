@@ -1,4 +1,4 @@
-//! Asks the learned automaton for smaller words that it believes fail.
+//! Finds smaller words that the learned automaton accepts, and refines it when they do not fail.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -6,60 +6,64 @@ use std::collections::BinaryHeap;
 use alloy_primitives::map::HashMap;
 use itertools::Itertools;
 
-use super::Word;
+use super::Letters;
 use super::learner::Learner;
-use super::oracle::{Halt, Oracle};
-use crate::shrink::search::Search;
+use super::teacher::{RoundEnd, Teacher};
+use crate::shrink::ShrinkContext;
 
 #[derive(Debug)]
 pub(super) struct Proposals {
-    best: Word,
+    best: Letters,
     learner: Learner,
-    /// The cheapest-first search, once the best word's own path has nothing to offer.
+    /// The cheapest-first search, which starts when `along_best` finds no word to try.
     frontier: Option<Frontier>,
 }
 
 #[derive(Debug, Default)]
 struct Frontier {
     /// Words by their cost in new queries, then in order.
-    queue: BinaryHeap<Reverse<(usize, usize, Word)>>,
+    queue: BinaryHeap<Reverse<(usize, usize, Letters)>>,
     /// The length of the shortest word expanded from each state.
     reached: HashMap<usize, usize>,
 }
 
 impl Proposals {
-    pub fn new(best: Word) -> Self {
+    pub fn new(best: Letters) -> Self {
         Self { best, learner: Learner::new(), frontier: None }
     }
 
-    /// Makes one move, and tells whether the automaton may still propose something.
-    pub fn step(&mut self, oracle: &mut Oracle, search: &mut Search) -> Result<bool, Halt> {
+    /// Looks for one word to try. Returns whether the automaton may still propose another.
+    pub fn step(
+        &mut self,
+        teacher: &mut Teacher,
+        cx: &mut ShrinkContext,
+    ) -> Result<bool, RoundEnd> {
         let suspect = match &self.frontier {
-            None => self.along_best(oracle, search)?,
+            None => self.along_best(teacher, cx)?,
             Some(frontier) if frontier.queue.is_empty() => return Ok(false),
-            Some(_) => self.expand(oracle, search)?,
+            Some(_) => self.expand(teacher, cx)?,
         };
         if let Some(word) = suspect {
-            // A smaller word that does fail halts the round, so this one was misjudged.
-            let end = self.learner.walk(oracle, search, &word)?[word.len()];
-            if oracle.accepts(search, &word)? == self.learner.is_accepting(end) {
+            // A smaller word that fails ends the round. Any other disagreement is a counterexample.
+            let end = self.learner.walk(teacher, cx, &word)?[word.len()];
+            if teacher.accepts(cx, &word)? == self.learner.is_accepting(end) {
                 return Ok(false);
             }
             self.frontier = None;
-            self.learner.refine(oracle, search, &word)?;
+            self.learner.refine(teacher, cx, &word)?;
         }
         Ok(true)
     }
 
-    /// The best word if the automaton refuses it; else that word without its longest loop, or cut
-    /// at an early accepting state.
+    /// The best word itself if the automaton rejects it. Otherwise the best word without its
+    /// longest loop, or cut at an earlier accepting state.
     fn along_best(
         &mut self,
-        oracle: &mut Oracle,
-        search: &mut Search,
-    ) -> Result<Option<Word>, Halt> {
+        teacher: &mut Teacher,
+        cx: &mut ShrinkContext,
+    ) -> Result<Option<Letters>, RoundEnd> {
         let best = &self.best;
-        let path = self.learner.walk(oracle, search, best)?;
+        let path = self.learner.walk(teacher, cx, best)?;
         if !self.learner.is_accepting(path[best.len()]) {
             return Ok(Some(best.clone()));
         }
@@ -70,24 +74,28 @@ impl Proposals {
         if let Some(end) = (0..best.len()).find(|&at| self.learner.is_accepting(path[at])) {
             return Ok(Some(best[..end].to_vec()));
         }
-        self.frontier.get_or_insert_default().queue.push(Reverse((0, 0, Word::new())));
+        self.frontier.get_or_insert_default().queue.push(Reverse((0, 0, Letters::new())));
         Ok(None)
     }
 
-    /// Takes the cheapest word. Returns it if it is accepted, and else queues its extensions.
-    fn expand(&mut self, oracle: &mut Oracle, search: &mut Search) -> Result<Option<Word>, Halt> {
+    /// Pops the cheapest word, and returns it if accepted. Otherwise queues the word's extensions.
+    fn expand(
+        &mut self,
+        teacher: &mut Teacher,
+        cx: &mut ShrinkContext,
+    ) -> Result<Option<Letters>, RoundEnd> {
         let frontier = self.frontier.get_or_insert_default();
         let Some(Reverse((cost, length, word))) = frontier.queue.pop() else { return Ok(None) };
-        let state = self.learner.walk(oracle, search, &word)?[length];
+        let state = self.learner.walk(teacher, cx, &word)?[length];
         if self.learner.is_accepting(state) {
             return Ok(Some(word));
         }
         if frontier.reached.get(&state).is_none_or(|&shortest| length < shortest) {
             frontier.reached.insert(state, length);
-            for letter in 0..oracle.letter_count() {
+            for letter in 0..teacher.letter_count() {
                 let longer = [&word[..], &[letter]].concat();
-                if search.is_smaller(&oracle.steps(&longer)) {
-                    let cost = cost + self.learner.cost(oracle, state, letter);
+                if cx.is_smaller(&teacher.steps(&longer)) {
+                    let cost = cost + self.learner.cost(teacher, state, letter);
                     frontier.queue.push(Reverse((cost, length + 1, longer)));
                 }
             }

@@ -3,71 +3,65 @@
 use alloy_primitives::U256;
 use itertools::Itertools;
 
-use super::Cursor;
-use crate::shrink::minimize::Descent;
-use crate::shrink::number::Number;
-use crate::shrink::runner::Stop;
-use crate::shrink::search::Search;
+use super::PassCursor;
+use crate::shrink::{Abort, Descent, Number, ShrinkContext};
 
-/// How many of the moduli seen to try on a number.
+/// How many of the moduli that the code applied are tried on one number.
 const MAX_MODULI: usize = 3;
 
-/// Gets each number's sign and size right, in a few tries.
-pub(in crate::shrink) fn coarse(search: &mut Search, cursor: &mut Cursor) -> Result<bool, Stop> {
-    let Some(mut number) = cursor.next_number(search) else { return Ok(false) };
+/// Makes each number positive, reduces it by a modulus and cuts its bit length, in few candidates.
+pub fn coarse(cx: &mut ShrinkContext, cursor: &mut PassCursor) -> Result<bool, Abort> {
+    let Some(mut number) = cursor.next_number(cx) else { return Ok(false) };
     if number.negative {
-        let twin = Number { negative: false, ..number.clone() };
+        let positive = Number { negative: false, ..number.clone() };
         let magnitude = number.magnitude.min(number.max - U256::ONE);
-        if writer(search, &twin)(magnitude)? {
-            number = Number { magnitude, ..twin };
+        if writer(cx, &positive)(magnitude)? {
+            number = Number { magnitude, ..positive };
         }
     }
-    if Descent::new(number.magnitude, writer(search, &number)).smallest()? {
+    if Descent::new(number.magnitude, writer(cx, &number)).smallest()? {
         return Ok(true);
     }
-    let moduli = moduli(search, &number)?;
-    let mut descent = Descent::new(number.magnitude, writer(search, &number));
+    let moduli = moduli(cx, &number)?;
+    let mut descent = Descent::new(number.magnitude, writer(cx, &number));
     for modulus in moduli {
-        // Clamping helpers leave a value within their range alone, and wrap only those beyond it.
+        // Helpers such as `bound` wrap only values beyond their range, so try one period higher
+        // too.
         let rest = descent.value % modulus;
         descent.first([rest, rest.saturating_add(modulus)])?;
     }
-    descent.narrow()?;
+    descent.cut_bits()?;
     Ok(true)
 }
 
-/// Takes each number to its exact boundary.
-pub(in crate::shrink) fn exact(search: &mut Search, cursor: &mut Cursor) -> Result<bool, Stop> {
-    let Some(number) = cursor.next_number(search) else { return Ok(false) };
-    let moduli = moduli(search, &number)?;
-    let mut write = writer(search, &number);
+/// Lowers each number to the exact boundary of the failure.
+pub fn exact(cx: &mut ShrinkContext, cursor: &mut PassCursor) -> Result<bool, Abort> {
+    let Some(number) = cursor.next_number(cx) else { return Ok(false) };
+    let moduli = moduli(cx, &number)?;
+    let mut write = writer(cx, &number);
     let mut value = number.magnitude;
     for modulus in moduli {
         let (turns, rest) = value.div_rem(modulus);
         let mut descent = Descent::new(turns, |turns| write(turns * modulus + rest));
-        descent.settle()?;
+        descent.bisect()?;
         value = descent.value * modulus + rest;
     }
     let mut descent = Descent::new(value, write);
-    // Where failure is scattered, as with rounding, the nearest numbers say little about the rest.
+    // Failing values may be scattered, as with rounding errors, so try some distant ones first.
     descent.first([1, 2, 4].map(|shift| value - (value >> shift)))?;
-    descent.settle()?;
+    descent.bisect()?;
     Ok(true)
 }
 
-/// Tries other magnitudes for `number` in what is now the best sequence.
-fn writer(search: &mut Search, number: &Number) -> impl FnMut(U256) -> Result<bool, Stop> {
-    let mut steps = search.best().to_vec();
-    move |magnitude| {
-        number.write(search.catalog, &mut steps, magnitude);
-        search.attempt(&steps)
-    }
+/// A predicate that tries other magnitudes for `number` in the current best sequence.
+fn writer(cx: &mut ShrinkContext, number: &Number) -> impl FnMut(U256) -> Result<bool, Abort> {
+    super::writer(cx, std::slice::from_ref(number), |_, new| new)
 }
 
 /// The moduli most likely applied to `number`: those whose dividend was closest to it, in its own
 /// step or a later one.
-fn moduli(search: &mut Search, number: &Number) -> Result<Vec<U256>, Stop> {
-    let footprints = search.footprints()?;
+fn moduli(cx: &mut ShrinkContext, number: &Number) -> Result<Vec<U256>, Abort> {
+    let footprints = cx.footprints()?;
     let remainders = footprints.iter().skip(number.step).flat_map(|it| &it.remainders);
     Ok(remainders
         .filter(|(_, modulus)| U256::ONE < *modulus && *modulus <= number.magnitude)

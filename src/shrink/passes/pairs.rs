@@ -5,14 +5,12 @@ use std::ops::Range;
 use alloy_primitives::U256;
 use itertools::Itertools;
 
-use super::{Cursor, delete, delete_from_best};
+use super::{PassCursor, delete, delete_from_best};
 use crate::sequence::Step;
-use crate::shrink::number::{Field, Number};
-use crate::shrink::runner::Stop;
-use crate::shrink::search::Search;
+use crate::shrink::{Abort, Number, NumberField, ShrinkContext};
 
-/// About how many pairs count as near. A long sequence has so many that the others have to wait
-/// until its numbers are exact.
+/// About how many pairs count as near. A long sequence has so many pairs that the far ones are
+/// tried only in a late tier.
 const NEAR_PAIRS: usize = 200;
 
 /// The distances between the steps of near pairs.
@@ -25,9 +23,9 @@ pub(super) fn far(steps: &[Step]) -> Range<usize> {
     near(steps).end..steps.len()
 }
 
-/// Takes the next two indices, nearest first.
+/// Takes the next pair of step indices whose distance is in `distances`, nearest first.
 pub(super) fn next_pair(
-    cursor: &mut Cursor,
+    cursor: &mut PassCursor,
     steps: &[Step],
     distances: Range<usize>,
 ) -> Option<(usize, usize)> {
@@ -37,11 +35,11 @@ pub(super) fn next_pair(
             return None;
         }
         let Some(first) = (steps.len() - 1 - distance).checked_sub(cursor.inner) else {
-            *cursor = Cursor { outer: cursor.outer + 1, inner: 0 };
+            *cursor = PassCursor { outer: cursor.outer + 1, inner: 0 };
             continue;
         };
         cursor.inner += 1;
-        // Within a run of equal steps, any one stands for the others.
+        // Deleting any step of a run of equal steps gives the same candidate, so try just one.
         let repeats = |at: usize| steps[at] == steps[at - 1] && steps[at].delay().is_zero();
         if !(first > 0 && repeats(first) || distance > 1 && repeats(first + distance)) {
             return Some((first, first + distance));
@@ -49,42 +47,28 @@ pub(super) fn next_pair(
     }
 }
 
-pub(in crate::shrink) fn delete_near(
-    search: &mut Search,
-    cursor: &mut Cursor,
-) -> Result<bool, Stop> {
-    delete_pair(search, cursor, near(search.best()))
+pub fn delete_near(cx: &mut ShrinkContext, cursor: &mut PassCursor) -> Result<bool, Abort> {
+    next_pair(cursor, cx.best(), near(cx.best())).map_or(Ok(false), |pair| delete_pair(cx, pair))
 }
 
-pub(in crate::shrink) fn delete_far(
-    search: &mut Search,
-    cursor: &mut Cursor,
-) -> Result<bool, Stop> {
-    delete_pair(search, cursor, far(search.best()))
+pub fn delete_far(cx: &mut ShrinkContext, cursor: &mut PassCursor) -> Result<bool, Abort> {
+    next_pair(cursor, cx.best(), far(cx.best())).map_or(Ok(false), |pair| delete_pair(cx, pair))
 }
 
-fn delete_pair(
-    search: &mut Search,
-    cursor: &mut Cursor,
-    distances: Range<usize>,
-) -> Result<bool, Stop> {
-    let Some(pair) = next_pair(cursor, search.best(), distances) else { return Ok(false) };
-    delete_from_best(search, |at| at == pair.0 || at == pair.1)?;
+fn delete_pair(cx: &mut ShrinkContext, pair: (usize, usize)) -> Result<bool, Abort> {
+    delete_from_best(cx, |at| at == pair.0 || at == pair.1)?;
     Ok(true)
 }
 
-/// Deletes a call, which may have added an item to a list, and lowers later indices by one: all
-/// those from some index up, or a single one.
-pub(in crate::shrink) fn delete_and_renumber(
-    search: &mut Search,
-    cursor: &mut Cursor,
-) -> Result<bool, Stop> {
-    let steps = search.best().to_vec();
-    let Some(doomed) = cursor.next_index(steps.len()) else { return Ok(false) };
+/// Deletes a call that may have appended to a list, and decrements later arguments that may be
+/// indices into that list: either all from some value up, or a single one.
+pub fn delete_and_renumber(cx: &mut ShrinkContext, cursor: &mut PassCursor) -> Result<bool, Abort> {
+    let steps = cx.best().to_vec();
+    let Some(deleted) = cursor.next_index(steps.len()) else { return Ok(false) };
     // The list may have had items before the sequence began.
     let bound = U256::from(steps.len() + usize::from(u8::MAX));
-    let indices: Vec<_> = Number::nonzero(search.catalog, &steps, doomed + 1)
-        .filter(|it| matches!(it.field, Field::Argument(_)) && it.magnitude <= bound)
+    let indices: Vec<_> = Number::nonzero(cx.catalog, &steps, deleted + 1)
+        .filter(|it| matches!(it.field, NumberField::Argument(_)) && it.magnitude <= bound)
         .collect();
     let floors = indices.iter().map(|index| index.magnitude).sorted().dedup();
     let from_floor =
@@ -93,9 +77,9 @@ pub(in crate::shrink) fn delete_and_renumber(
     for group in groups.take(near(&steps).len()) {
         let mut renumbered = steps.clone();
         for index in group {
-            index.write(search.catalog, &mut renumbered, index.magnitude - U256::ONE);
+            index.write(cx.catalog, &mut renumbered, index.magnitude - U256::ONE);
         }
-        if delete(search, &renumbered, |at| at == doomed)? {
+        if delete(cx, &renumbered, |at| at == deleted)? {
             break;
         }
     }

@@ -1,4 +1,4 @@
-//! Echidna's random moves: delete a step, or simplify one or all of them.
+//! Echidna's random edits: delete a step, or simplify one step or all steps.
 
 use alloy_dyn_abi::DynSolValue;
 use alloy_primitives::{Address, I256, U256};
@@ -8,10 +8,9 @@ use rand::{RngExt, SeedableRng};
 
 use super::cleanup;
 use crate::sequence::{Catalog, Delay, Step, children_mut};
-use crate::shrink::runner::Stop;
-use crate::shrink::search::Search;
-use crate::shrink::{Stage, tree};
+use crate::shrink::{Abort, ShrinkContext, ShrinkStage, tree};
 
+/// A run of the stage ends after this many rejected candidates in a row, if other stages follow.
 const MAX_MISSES: u64 = 50;
 /// One run of the stage takes at most this fraction of the limit, if other stages follow.
 const BUDGET_DIVISOR: u64 = 10;
@@ -19,42 +18,42 @@ const WAIT_ODDS: f64 = 0.1;
 
 /// One run of the random stage.
 #[derive(Debug)]
-pub(in crate::shrink) struct Random {
-    moves: Moves,
+pub struct RandomStage {
+    edits: RandomEdits,
     misses_left: u64,
-    patience: u64,
+    max_misses: u64,
     /// The count of executed candidates at which to stop.
     end: u64,
 }
 
-impl Random {
-    pub fn new(search: &Search) -> Self {
-        let options = search.record.options;
-        let (patience, end) = match options.last_stage {
-            Stage::Random => (options.limit, u64::MAX),
-            _ => (MAX_MISSES, search.record.executed + options.limit / BUDGET_DIVISOR),
+impl RandomStage {
+    pub fn new(cx: &ShrinkContext) -> Self {
+        let options = cx.state.options;
+        let (max_misses, end) = match options.last_stage {
+            ShrinkStage::Random => (options.limit, u64::MAX),
+            _ => (MAX_MISSES, cx.state.executed + options.limit / BUDGET_DIVISOR),
         };
-        Self { moves: Moves::new(options.seed), misses_left: patience, patience, end }
+        Self { edits: RandomEdits::new(options.seed), misses_left: max_misses, max_misses, end }
     }
 
-    /// Tries one candidate, and tells whether the stage goes on.
-    pub fn step(&mut self, search: &mut Search) -> Result<bool, Stop> {
-        if self.misses_left == 0 || search.record.executed >= self.end {
+    /// Tries one candidate. Returns whether the stage goes on.
+    pub fn step(&mut self, cx: &mut ShrinkContext) -> Result<bool, Abort> {
+        if self.misses_left == 0 || cx.state.executed >= self.end {
             return Ok(false);
         }
-        let candidate = self.moves.candidate(search.catalog, &search.senders, search.best());
-        let accepted = search.attempt(&candidate)?;
-        self.misses_left = if accepted { self.patience } else { self.misses_left - 1 };
+        let candidate = self.edits.candidate(cx.catalog, &cx.senders, cx.best());
+        let accepted = cx.attempt(&candidate)?;
+        self.misses_left = if accepted { self.max_misses } else { self.misses_left - 1 };
         Ok(true)
     }
 }
 
 #[derive(Debug)]
-pub(in crate::shrink) struct Moves {
+pub struct RandomEdits {
     rng: Xoshiro256PlusPlus,
 }
 
-impl Moves {
+impl RandomEdits {
     pub fn new(seed: u64) -> Self {
         Self { rng: Xoshiro256PlusPlus::seed_from_u64(seed) }
     }
@@ -71,7 +70,8 @@ impl Moves {
         if self.rng.random() {
             steps.remove(at);
         } else {
-            // Many needed calls seldom all survive a change, so half the time only one changes.
+            // Changing every step seldom keeps a long sequence failing, so half the time change
+            // one.
             let chosen = if self.rng.random() { &mut steps[at..=at] } else { &mut steps[..] };
             chosen.iter_mut().for_each(|step| self.simplify(catalog, senders, step));
         }
@@ -119,7 +119,7 @@ impl Moves {
                         self.lower_some(children_mut(value));
                     }
                 }
-                // A random lower address or hash would be no plainer.
+                // A random lower address or hash would be no easier to read, so only zero is tried.
                 None => tree::zero(value),
             },
         }

@@ -1,5 +1,6 @@
-//! Deletes a call and draws new numbers for the rest. A rounding bug often needs a call only
-//! because of the amounts that it was found with, and lowering them never shows that.
+//! Deletes a call and draws new arguments for the other calls. A rounding bug often needs a call
+//! only for the particular amounts that it was found with, and lowering the amounts never shows
+//! that.
 
 use alloy_primitives::U256;
 use itertools::Itertools;
@@ -9,55 +10,55 @@ use rand::{RngExt, SeedableRng};
 
 use super::cleanup;
 use crate::sequence::{Catalog, Step};
-use crate::shrink::number::{Field, Number};
-use crate::shrink::runner::Stop;
-use crate::shrink::search::Search;
+use crate::shrink::{Abort, Number, NumberField, ShrinkContext};
 
 /// In a longer sequence, new numbers too seldom leave all the calls working.
 const MAX_CALLS: usize = 8;
 const TRIES_PER_CALL: usize = 96;
-/// A number that bounds a loop makes candidates dear. The pass ends after this many of them, each
-/// having cost this many times as much as the best sequence.
-const MAX_DEAR: usize = 4;
-const DEAR: u64 = 50;
+/// A redrawn loop bound makes a candidate expensive. The pass ends after this many such candidates.
+const MAX_EXPENSIVE: usize = 4;
+/// A candidate is expensive if it costs more than this many times the gas of the best sequence.
+const EXPENSIVE_FACTOR: u64 = 50;
 
 /// One run of the pass. Its draws depend on the seed and the best sequence alone.
 #[derive(Debug)]
-pub(in crate::shrink) struct Redraw {
+pub struct Redraw {
     rng: Xoshiro256PlusPlus,
     tries: usize,
-    dear: usize,
+    expensive: usize,
 }
 
 impl Redraw {
-    pub fn new(search: &Search) -> Self {
-        Self { rng: SeedableRng::seed_from_u64(search.record.options.seed), tries: 0, dear: 0 }
+    pub fn new(cx: &ShrinkContext) -> Self {
+        Self { rng: SeedableRng::seed_from_u64(cx.state.options.seed), tries: 0, expensive: 0 }
     }
 
-    /// Tries one candidate, and tells whether the pass goes on. It ends at its first gain.
-    pub fn step(&mut self, search: &mut Search) -> Result<bool, Stop> {
-        let best = search.best();
+    /// Tries one candidate. Returns whether the pass goes on: it ends at its first improvement.
+    pub fn step(&mut self, cx: &mut ShrinkContext) -> Result<bool, Abort> {
+        let best = cx.best();
         let calls = best.iter().positions(|step| step.call().is_some()).collect_vec();
         let deletable = calls.iter().filter(|&&at| at + 1 < best.len()).collect_vec();
-        let is_spent = self.tries >= TRIES_PER_CALL * deletable.len() || self.dear == MAX_DEAR;
+        let is_spent =
+            self.tries >= TRIES_PER_CALL * deletable.len() || self.expensive == MAX_EXPENSIVE;
         if is_spent || !(2..=MAX_CALLS).contains(&calls.len()) {
             return Ok(false);
         }
-        let doomed = *deletable[self.tries % deletable.len()];
+        let deleted = *deletable[self.tries % deletable.len()];
         self.tries += 1;
-        let mut candidate = cleanup::into_waits(best, |at| at == doomed);
-        self.redraw(search.catalog, &mut candidate);
-        let usual: u64 = search.record.outcomes.iter().map(|outcome| outcome.gas).sum();
-        let gas = search.runner.gas;
-        let accepted = search.attempt(&candidate)?;
-        self.dear += usize::from(search.runner.gas - gas > usual.saturating_mul(DEAR));
+        let mut candidate = cleanup::into_waits(best, |at| at == deleted);
+        self.redraw(cx.catalog, &mut candidate);
+        let usual: u64 = cx.state.results.iter().map(|result| result.gas).sum();
+        let gas = cx.runner.gas;
+        let accepted = cx.attempt(&candidate)?;
+        self.expensive += usize::from(cx.runner.gas - gas > usual.saturating_mul(EXPENSIVE_FACTOR));
         Ok(!accepted)
     }
 
-    /// Equal numbers of one type mostly name one actor or amount, so they change together.
+    /// Redraws some arguments. Equal numbers of one type usually mean one actor or amount, so they
+    /// get the same new value.
     fn redraw(&mut self, catalog: &Catalog, steps: &mut [Step]) {
         let numbers = (0..steps.len()).flat_map(|step| Number::of_step(catalog, steps, step));
-        let arguments = numbers.filter(|number| matches!(number.field, Field::Argument(_)));
+        let arguments = numbers.filter(|number| matches!(number.field, NumberField::Argument(_)));
         let arguments = arguments.sorted_by_key(|it| (it.max, it.magnitude)).collect_vec();
         let groups = arguments.chunk_by(|a, b| (a.max, a.magnitude) == (b.max, b.magnitude));
         let groups = groups.collect_vec();

@@ -7,12 +7,10 @@ use alloy_dyn_abi::DynSolValue;
 use alloy_primitives::{Address, U256};
 use itertools::{Itertools, chain};
 
-use super::Cursor;
+use super::PassCursor;
 use crate::sequence::{Step, children_mut, replace_addresses};
-use crate::shrink::minimize::Descent;
-use crate::shrink::runner::Stop;
-use crate::shrink::search::Search;
-use crate::shrink::tree::{self, Path};
+use crate::shrink::tree::{self, TreePath};
+use crate::shrink::{Abort, Descent, ShrinkContext};
 
 /// How many lower addresses to try for an argument.
 const MAX_ADDRESSES: usize = 16;
@@ -21,11 +19,11 @@ const MAX_LOWERED_BYTES: usize = 8;
 const MAX_BYTE_MISSES: usize = 16;
 
 /// Simplifies each subtree of each call's arguments, parents first.
-pub(in crate::shrink) fn simplify(search: &mut Search, cursor: &mut Cursor) -> Result<bool, Stop> {
-    let nodes = |step| tree::nodes(search.catalog, &search.best()[step]);
-    let next = cursor.next_item(search.best().len(), nodes, |node| !tree::is_zero(&node.1));
+pub fn simplify(cx: &mut ShrinkContext, cursor: &mut PassCursor) -> Result<bool, Abort> {
+    let nodes = |step| tree::nodes(cx.catalog, &cx.best()[step]);
+    let next = cursor.next_item(cx.best().len(), nodes, |node| !tree::is_zero(&node.1));
     let Some((step, (path, value))) = next else { return Ok(false) };
-    let mut node = Node { steps: search.best().to_vec(), step, paths: vec![path], value, search };
+    let mut node = Subtrees { steps: cx.best().to_vec(), step, paths: vec![path], value, cx };
     if !node.attempt(tree::zero)? {
         node.ask_subject()?;
         node.shorten()?;
@@ -36,13 +34,10 @@ pub(in crate::shrink) fn simplify(search: &mut Search, cursor: &mut Cursor) -> R
     Ok(true)
 }
 
-/// Deletes the same items from a call's arrays of equal length, which often run in parallel.
-pub(in crate::shrink) fn shorten_together(
-    search: &mut Search,
-    cursor: &mut Cursor,
-) -> Result<bool, Stop> {
+/// Deletes the same indices from a call's arrays of equal length, which are often parallel arrays.
+pub fn shorten_together(cx: &mut ShrinkContext, cursor: &mut PassCursor) -> Result<bool, Abort> {
     let groups = |step| {
-        let mut nodes = tree::nodes(search.catalog, &search.best()[step]);
+        let mut nodes = tree::nodes(cx.catalog, &cx.best()[step]);
         nodes.retain(|(_, value)| tree::length(value).is_some_and(|length| length > 0));
         nodes.sort_by_key(|(_, value)| tree::length(value));
         let alike = nodes.chunk_by(|a, b| tree::length(&a.1) == tree::length(&b.1)).rev();
@@ -55,35 +50,35 @@ pub(in crate::shrink) fn shorten_together(
         });
         subsets.dedup().collect()
     };
-    let next = cursor.next_item(search.best().len(), groups, |group: &Vec<_>| group.len() > 1);
+    let next = cursor.next_item(cx.best().len(), groups, |group: &Vec<_>| group.len() > 1);
     let Some((step, group)) = next else { return Ok(false) };
     let value = group[0].1.clone();
-    // Children first, since deleting items moves those after them.
+    // Edit children before parents, since deleting an item changes the paths of later items.
     let paths = group.into_iter().rev().map(|(path, _)| path).collect();
-    let mut node = Node { steps: search.best().to_vec(), step, paths, value, search };
+    let mut node = Subtrees { steps: cx.best().to_vec(), step, paths, value, cx };
     if !node.attempt(tree::zero)? {
         node.shorten()?;
     }
     Ok(true)
 }
 
-/// Subtrees of one call that are edited alike.
-struct Node<'s, 'a> {
-    search: &'s mut Search<'a>,
+/// Subtrees of one call's arguments, to each of which every edit is applied.
+struct Subtrees<'s, 'a> {
+    cx: &'s mut ShrinkContext<'a>,
     steps: Vec<Step>,
     step: usize,
-    paths: Vec<Path>,
+    paths: Vec<TreePath>,
     /// What one of the subtrees holds now.
     value: DynSolValue,
 }
 
-impl Node<'_, '_> {
-    fn attempt(&mut self, change: impl Fn(&mut DynSolValue)) -> Result<bool, Stop> {
+impl Subtrees<'_, '_> {
+    fn attempt(&mut self, change: impl Fn(&mut DynSolValue)) -> Result<bool, Abort> {
         let mut candidate = self.steps.clone();
         for path in &self.paths {
-            tree::edit(self.search.catalog, &mut candidate[self.step], path, &change);
+            tree::edit(self.cx.catalog, &mut candidate[self.step], path, &change);
         }
-        let accepted = candidate != self.steps && self.search.attempt(&candidate)?;
+        let accepted = candidate != self.steps && self.cx.attempt(&candidate)?;
         if accepted {
             self.steps = candidate;
             change(&mut self.value);
@@ -91,14 +86,14 @@ impl Node<'_, '_> {
         Ok(accepted)
     }
 
-    fn ask_subject(&mut self) -> Result<(), Stop> {
+    fn ask_subject(&mut self) -> Result<(), Abort> {
         let is_argument = !self.paths[0].is_empty();
         let call = self.steps[self.step].call().filter(|_| is_argument);
-        let Some(function) = call.map(|call| &self.search.catalog[call.function]) else {
+        let Some(function) = call.map(|call| &self.cx.catalog[call.function]) else {
             return Ok(());
         };
         let Some(kind) = self.value.as_type() else { return Ok(()) };
-        for proposal in self.search.runner.subject.simpler_values(function, &self.value) {
+        for proposal in self.cx.runner.subject.simpler_values(function, &self.value) {
             if kind.matches(&proposal) && self.attempt(|value| value.clone_from(&proposal))? {
                 break;
             }
@@ -106,9 +101,9 @@ impl Node<'_, '_> {
         Ok(())
     }
 
-    /// How many misses in a row to put up with. Bytes may be a hash or a signature, which no edit
-    /// survives; an array's items are worth a try each.
-    fn patience(&self) -> usize {
+    /// How many rejected edits in a row end the work on this value. Bytes may be a hash or a
+    /// signature, which no edit keeps valid, while each item of an array is worth a try.
+    fn max_misses(&self) -> usize {
         if self.value.as_array().is_some() { usize::MAX } else { MAX_BYTE_MISSES }
     }
 
@@ -116,12 +111,12 @@ impl Node<'_, '_> {
         tree::length(&self.value).unwrap_or(0)
     }
 
-    fn remove(&mut self, run: Range<usize>) -> Result<bool, Stop> {
+    fn remove(&mut self, run: Range<usize>) -> Result<bool, Abort> {
         self.attempt(|value| tree::remove(value, |at| run.contains(&at)))
     }
 
     /// Deletes ever shorter runs of items, from the end.
-    fn shorten(&mut self) -> Result<(), Stop> {
+    fn shorten(&mut self) -> Result<(), Abort> {
         let mut size = self.length();
         while size > 1 {
             size = size.div_ceil(2);
@@ -129,19 +124,19 @@ impl Node<'_, '_> {
             while end > 0 {
                 let start = end.saturating_sub(size);
                 misses = if self.remove(start..end)? { 0 } else { misses + 1 };
-                end = if misses == self.patience() { start.min(size) } else { start };
+                end = if misses == self.max_misses() { start.min(size) } else { start };
             }
-            // Once the items are alike, deleting any run of a size is the same candidate.
+            // With all items zero, every run of one length gives the same candidate: a cache hit.
             self.attempt(|value| zero_run(value, 0..usize::MAX))?;
         }
         Ok(())
     }
 
     /// Zeroes all items, or else each half, and so on.
-    fn zero_items(&mut self) -> Result<(), Stop> {
+    fn zero_items(&mut self) -> Result<(), Abort> {
         let length = self.value.as_fixed_bytes().map_or(self.length(), |(_, size)| size);
         let (mut runs, mut misses) = (VecDeque::from([(0, length)]), 0);
-        while let Some((start, end)) = runs.pop_front().filter(|_| misses < self.patience()) {
+        while let Some((start, end)) = runs.pop_front().filter(|_| misses < self.max_misses()) {
             let mut zeroed = self.value.clone();
             zero_run(&mut zeroed, start..end);
             if zeroed == self.value {
@@ -159,7 +154,7 @@ impl Node<'_, '_> {
         Ok(())
     }
 
-    fn lower_bytes(&mut self) -> Result<(), Stop> {
+    fn lower_bytes(&mut self) -> Result<(), Abort> {
         let bytes = self.value.as_packed_seq().unwrap_or_default().iter().copied();
         let places: Vec<_> = bytes.enumerate().filter(|&(_, byte)| byte != 0).collect();
         if places.len() > MAX_LOWERED_BYTES {
@@ -167,23 +162,23 @@ impl Node<'_, '_> {
         }
         for (at, byte) in places {
             let lower = |byte: U256| self.attempt(|value| set_byte(value, at, byte.to()));
-            Descent::new(U256::from(byte), lower).settle()?;
+            Descent::new(U256::from(byte), lower).bisect()?;
         }
         Ok(())
     }
 
-    /// Tries lower known addresses, in every argument that has the same address and then only here.
-    fn lower_address(&mut self) -> Result<(), Stop> {
+    /// Tries lower known addresses: first wherever the old address is an argument, then only here.
+    fn lower_address(&mut self) -> Result<(), Abort> {
         let Some(old) = self.value.as_address() else { return Ok(()) };
-        let known = self.search.runner.subject.known_addresses();
-        let known = chain!([Address::ZERO], self.search.senders.iter().copied(), known);
+        let known = self.cx.runner.subject.known_addresses();
+        let known = chain!([Address::ZERO], self.cx.senders.iter().copied(), known);
         for new in known.filter(|&new| new < old).sorted().dedup().take(MAX_ADDRESSES) {
             let rename = |address| if address == old { new } else { address };
             let mut everywhere = self.steps.clone();
             for step in &mut everywhere {
-                tree::edit(self.search.catalog, step, &[], |it| replace_addresses(it, &rename));
+                tree::edit(self.cx.catalog, step, &[], |it| replace_addresses(it, &rename));
             }
-            if self.search.attempt(&everywhere)? || self.attempt(|value| *value = new.into())? {
+            if self.cx.attempt(&everywhere)? || self.attempt(|value| *value = new.into())? {
                 break;
             }
         }
@@ -206,7 +201,7 @@ fn zero_run(value: &mut DynSolValue, run: Range<usize>) {
     }
 }
 
-/// Sets one byte, unless that would spoil a string's encoding.
+/// Sets one byte, unless that would make a string invalid UTF-8.
 fn set_byte(value: &mut DynSolValue, at: usize, byte: u8) {
     let mut bytes = value.as_packed_seq().unwrap_or_default().to_vec();
     let Some(place) = bytes.get_mut(at) else { return };

@@ -13,21 +13,23 @@ use rand::{RngExt, SeedableRng};
 
 use crate::sequence::samples::{self, address};
 use crate::sequence::{Arguments, Call, Catalog, Delay, Function, Step, call_text};
-use crate::shrink::{Footprint, Options, Outcome, Progress, Shrinker, Subject, Verdict};
+use crate::shrink::{
+    Score, ShrinkOptions, ShrinkStatus, Shrinker, StepFootprint, StepResult, Subject,
+};
 
 /// The slot that holds the time.
 pub const CLOCK: u64 = u64::MAX;
 
 /// What a call can see and do.
-pub struct Machine {
+pub struct ModelFrame {
     storage: BTreeMap<u64, U256>,
-    footprint: Footprint,
+    footprint: StepFootprint,
     pub sender: Address,
     pub arguments: Vec<DynSolValue>,
-    pub verdict: Verdict,
+    pub score: Score,
 }
 
-impl Machine {
+impl ModelFrame {
     pub fn get(&mut self, slot: u64) -> U256 {
         self.footprint.reads.push(slot);
         self.storage.get(&slot).copied().unwrap_or_default()
@@ -59,13 +61,13 @@ impl Machine {
 
     pub fn fail_if(&mut self, condition: bool) {
         if condition {
-            self.verdict = Verdict::Same;
+            self.score = Score::Reproduced;
         }
     }
 }
 
 /// Runs the named function; `None` is a revert.
-pub type Code = fn(&mut Machine, &str) -> Option<()>;
+pub type ModelCode = fn(&mut ModelFrame, &str) -> Option<()>;
 
 pub struct Model {
     pub catalog: Arc<Catalog>,
@@ -74,22 +76,23 @@ pub struct Model {
     pub hints: Vec<DynSolValue>,
     pub calls: u64,
     pub interrupt_at: u64,
-    code: Code,
-    path: Vec<BTreeMap<u64, U256>>,
+    code: ModelCode,
+    states: Vec<BTreeMap<u64, U256>>,
 }
 
 impl Model {
-    pub fn new(signatures: &[&str], code: Code) -> Self {
+    pub fn new(signatures: &[&str], code: ModelCode) -> Self {
         let catalog = Arc::new(samples::catalog(&[("C", signatures)]));
-        let (corpus, hints, path) = Default::default();
-        Self { catalog, corpus, hints, calls: 0, interrupt_at: u64::MAX, code, path }
+        let (corpus, hints, states) = Default::default();
+        Self { catalog, corpus, hints, calls: 0, interrupt_at: u64::MAX, code, states }
     }
 
     pub fn steps(&self, text: &str) -> Vec<Step> {
         samples::steps(&self.catalog, text)
     }
 
-    /// The calls as [`Self::steps`] reads them, each followed by a sender or delay that is not plain.
+    /// The steps in the syntax of [`Self::steps`], plus `@sender` and `+delay` where not the
+    /// default.
     pub fn show(&self, steps: &[Step]) -> String {
         let show = |step: &Step| {
             let mut text = step.call().map_or("wait".into(), |call| {
@@ -106,12 +109,12 @@ impl Model {
 
     pub fn fails(&mut self, steps: &[Step]) -> bool {
         self.restart();
-        steps.iter().any(|step| self.execute(step, None).verdict == Verdict::Same)
+        steps.iter().any(|step| self.execute(step, None).score == Score::Reproduced)
     }
 
-    pub fn shrink(&mut self, steps: Vec<Step>, options: Options) -> Shrinker {
+    pub fn shrink(&mut self, steps: Vec<Step>, options: ShrinkOptions) -> Shrinker {
         let mut shrinker = Shrinker::new(self.catalog.clone(), steps, options);
-        assert!(matches!(shrinker.advance(self, u64::MAX), Progress::Done(_)));
+        assert!(matches!(shrinker.advance(self, u64::MAX), ShrinkStatus::Done(_)));
         shrinker
     }
 
@@ -146,9 +149,9 @@ impl Model {
             self.restart();
             let mut steps = Vec::new();
             for step in source.by_ref().take(200) {
-                let verdict = self.execute(&step, None).verdict;
+                let score = self.execute(&step, None).score;
                 steps.push(step);
-                if verdict == Verdict::Same {
+                if score == Score::Reproduced {
                     return steps;
                 }
             }
@@ -173,42 +176,47 @@ fn random_value(rng: &mut Xoshiro256PlusPlus, kind: &DynSolType) -> DynSolValue 
 }
 
 impl Subject for Model {
-    fn restart(&mut self) -> Verdict {
-        self.path = vec![BTreeMap::new()];
-        Verdict::Absent
+    fn restart(&mut self) -> Score {
+        self.states = vec![BTreeMap::new()];
+        Score::Absent
     }
 
     fn rewind(&mut self, depth: usize) {
-        assert!(depth < self.path.len());
-        self.path.truncate(depth + 1);
+        assert!(depth < self.states.len());
+        self.states.truncate(depth + 1);
     }
 
-    fn execute(&mut self, step: &Step, footprint: Option<&mut Footprint>) -> Outcome {
+    fn execute(&mut self, step: &Step, footprint: Option<&mut StepFootprint>) -> StepResult {
         self.calls += 1;
-        let mut before = self.path.last().unwrap().clone();
+        let mut before = self.states.last().unwrap().clone();
         *before.entry(CLOCK).or_default() += U256::from(step.delay().seconds);
-        let (mut after, mut verdict) = (before.clone(), Verdict::Absent);
+        let (mut after, mut score) = (before.clone(), Score::Absent);
         if let Step::Call(call) = step {
             let arguments = match call.arguments(&self.catalog) {
                 Arguments::Values(values) => values,
                 Arguments::Raw(bytes) => vec![bytes.into()],
             };
             let (storage, sender) = (before.clone(), call.sender);
-            let mut machine =
-                Machine { storage, footprint: Footprint::default(), sender, arguments, verdict };
-            if (self.code)(&mut machine, &self.catalog[call.function].name).is_some() {
-                (after, verdict) = (machine.storage, machine.verdict);
-                footprint.into_iter().for_each(|it| it.clone_from(&machine.footprint));
+            let mut frame = ModelFrame {
+                storage,
+                footprint: StepFootprint::default(),
+                sender,
+                arguments,
+                score,
+            };
+            if (self.code)(&mut frame, &self.catalog[call.function].name).is_some() {
+                (after, score) = (frame.storage, frame.score);
+                footprint.into_iter().for_each(|it| it.clone_from(&frame.footprint));
             }
         }
-        let idle = after == before;
-        self.path.push(after);
-        Outcome { verdict, idle, gas: 30_000 }
+        let no_effect = after == before;
+        self.states.push(after);
+        StepResult { score, no_effect, gas: 30_000 }
     }
 
     fn digest(&mut self, keys: &[u64]) -> u64 {
         let mut hasher = DefaultHasher::new();
-        keys.iter().for_each(|key| self.path.last().unwrap().get(key).hash(&mut hasher));
+        keys.iter().for_each(|key| self.states.last().unwrap().get(key).hash(&mut hasher));
         hasher.finish()
     }
 

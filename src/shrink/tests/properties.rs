@@ -7,7 +7,7 @@ use proptest::test_runner::RngSeed;
 use super::contracts::*;
 use super::model::Model;
 use crate::sequence::compare;
-use crate::shrink::{Options, Stage, Verdict};
+use crate::shrink::{Score, ShrinkOptions, ShrinkStage};
 
 const MODELS: [fn() -> Model; 6] = [counter, timelock, motion, thresholds, vault, lists];
 
@@ -16,7 +16,7 @@ const MODELS: [fn() -> Model; 6] = [counter, timelock, motion, thresholds, vault
 fn always_reaches(mut model: Model, seeds: u64, expected: &str) {
     for seed in 0..seeds {
         let steps = model.fuzz(seed);
-        let shrinker = model.shrink(steps, Options { seed, ..Options::default() });
+        let shrinker = model.shrink(steps, ShrinkOptions { seed, ..ShrinkOptions::default() });
         assert_eq!(model.show(shrinker.best()), expected, "seed {seed}");
     }
 }
@@ -69,7 +69,7 @@ fn ten_times_the_input_takes_less_than_twenty_times_the_calls() {
             .filter(|it| !model.show(std::slice::from_ref(it)).starts_with('w'));
         let mut steps: Vec<_> = noise.take(length).collect();
         steps.extend(model.steps("withdraw(999999)"));
-        assert_eq!(model.shrink(steps, Options::default()).best().len(), 3);
+        assert_eq!(model.shrink(steps, ShrinkOptions::default()).best().len(), 3);
         model.calls
     };
     assert!(cost(1000) < 20 * cost(100));
@@ -77,15 +77,13 @@ fn ten_times_the_input_takes_less_than_twenty_times_the_calls() {
 
 #[test]
 fn a_long_hash_leaves_budget_for_the_numbers() {
-    let mut model = Model::new(&["f(bytes,uint256)"], |m, _| {
-        m.fail_if(m.arguments[0].as_bytes()? == blob() && m.word(1) >= 12_345);
-        Some(())
-    });
+    let mut model = failing!("f(bytes,uint256)", |m| m.arguments[0].as_bytes()? == blob()
+        && m.word(1) >= 12_345);
     fn blob() -> Vec<u8> {
         (0..4000).map(|at| (at % 251) as u8).collect()
     }
     let call = |number| format!("f({}, {number})", alloy_primitives::hex::encode_prefixed(blob()));
-    let shrinker = model.shrink(model.steps(&call(999_999_999)), Options::default());
+    let shrinker = model.shrink(model.steps(&call(999_999_999)), ShrinkOptions::default());
     assert_eq!(shrinker.best(), model.steps(&call(12_345)));
 }
 
@@ -94,7 +92,7 @@ fn a_chain_of_ids_ends_exact() {
     let mut model = orders();
     let huge = n(1) << 200;
     let text = format!("open(1); open(2); open({huge}); open(3); pay({})", order_id(2, huge));
-    let shrinker = model.shrink(model.steps(&text), Options::default());
+    let shrinker = model.shrink(model.steps(&text), ShrinkOptions::default());
     assert_eq!(model.show(shrinker.best()), format!("open(77); pay({})", order_id(0, n(77))));
 }
 
@@ -103,12 +101,11 @@ fn an_optimum_is_kept_or_raised() {
     let mut model = Model::new(&["set(uint256)", "memo(uint256)"], |m, name| {
         m.set((name == "memo").into(), m.word(0));
         let level = m.get(0);
-        m.verdict =
-            Verdict::Value(I256::from_raw(if level > 5000 { n(7) } else { level.min(n(90)) }));
+        m.score = Score::Value(I256::from_raw(if level > 5000 { n(7) } else { level.min(n(90)) }));
         Some(())
     });
     let steps = model.steps("memo(3); set(70000); memo(4); set(1)");
-    let shrinker = model.shrink(steps, Options::default());
+    let shrinker = model.shrink(steps, ShrinkOptions::default());
     assert_eq!(model.show(shrinker.best()), "set(90)");
 }
 
@@ -120,11 +117,11 @@ proptest! {
         model in 0..MODELS.len(),
         seed: u64,
         limit in 0..400u64,
-        last_stage in prop::sample::select(&[Stage::Random, Stage::Deterministic, Stage::Automaton]),
+        last_stage in prop::sample::select(&[ShrinkStage::Random, ShrinkStage::Deterministic, ShrinkStage::Automaton]),
     ) {
         let mut model = MODELS[model]();
         let steps = model.fuzz(seed);
-        let shrinker = model.shrink(steps.clone(), Options { seed, limit, last_stage, reuse: true });
+        let shrinker = model.shrink(steps.clone(), ShrinkOptions { seed, limit, last_stage, reuse: true });
         prop_assert!(model.fails(shrinker.best()));
         prop_assert!(compare(&model.catalog, shrinker.best(), &steps).is_le());
         prop_assert!(shrinker.executed() <= limit);
@@ -133,7 +130,7 @@ proptest! {
     #[test]
     fn shrinking_again_changes_nothing(model in 0..MODELS.len(), seed: u64) {
         let mut model = MODELS[model]();
-        let (steps, options) = (model.fuzz(seed), Options { seed, ..Options::default() });
+        let (steps, options) = (model.fuzz(seed), ShrinkOptions { seed, ..ShrinkOptions::default() });
         let once = model.shrink(steps, options);
         let twice = model.shrink(once.best().to_vec(), options);
         prop_assert_eq!(once.best(), twice.best());

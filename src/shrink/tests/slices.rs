@@ -4,17 +4,17 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::contracts::*;
 use super::model::Model;
-use crate::shrink::{Ending, Options, Progress, Shrinker, Subject};
+use crate::shrink::{ShrinkEnd, ShrinkOptions, ShrinkStatus, Shrinker, Subject};
 
 #[test]
 fn slices_on_other_threads_give_the_same_result() {
     for build in [counter, vault] {
         let steps = build().fuzz(3);
-        let whole = build().shrink(steps.clone(), Options::default());
-        let mut sliced = Shrinker::new(build().catalog, steps, Options::default());
+        let whole = build().shrink(steps.clone(), ShrinkOptions::default());
+        let mut sliced = Shrinker::new(build().catalog, steps, ShrinkOptions::default());
         let mut slices = 0;
         while std::thread::scope(|it| it.spawn(|| sliced.advance(&mut build(), 1)).join().unwrap())
-            == Progress::Paused
+            == ShrinkStatus::Paused
         {
             slices += 1;
         }
@@ -28,7 +28,7 @@ fn reuse_saves_calls_and_changes_no_result() {
     let run = |reuse| {
         let mut model = vault();
         let steps = vault().fuzz(5);
-        let shrinker = model.shrink(steps, Options { reuse, ..Options::default() });
+        let shrinker = model.shrink(steps, ShrinkOptions { reuse, ..ShrinkOptions::default() });
         (shrinker.best().to_vec(), model.calls)
     };
     let (with, without) = (run(true), run(false));
@@ -41,54 +41,54 @@ fn an_interrupt_stops_at_once_and_loses_nothing() {
     let steps = vault().fuzz(2);
     for calls in (1..600).step_by(23) {
         let mut model = vault();
-        let mut shrinker = Shrinker::new(model.catalog.clone(), steps.clone(), Options::default());
+        let mut shrinker =
+            Shrinker::new(model.catalog.clone(), steps.clone(), ShrinkOptions::default());
         model.interrupt_at = calls;
-        assert_eq!(shrinker.advance(&mut model, u64::MAX), Progress::Interrupted);
+        assert_eq!(shrinker.advance(&mut model, u64::MAX), ShrinkStatus::Interrupted);
         assert_eq!(model.calls, calls);
         assert!(model.fails(shrinker.best()));
-        assert_eq!(shrinker.advance(&mut vault(), u64::MAX), Progress::Done(Ending::Minimal));
+        assert_eq!(
+            shrinker.advance(&mut vault(), u64::MAX),
+            ShrinkStatus::Done(ShrinkEnd::Minimal)
+        );
         assert_eq!(shrinker.best().len(), 3);
     }
 }
 
-fn ending(model: &mut dyn Subject, shrinker: &mut Shrinker) -> Ending {
-    let Progress::Done(ending) = shrinker.advance(model, u64::MAX) else { panic!("not done") };
+fn ending(model: &mut dyn Subject, shrinker: &mut Shrinker) -> ShrinkEnd {
+    let ShrinkStatus::Done(ending) = shrinker.advance(model, u64::MAX) else { panic!("not done") };
     ending
 }
 
 #[test]
 fn a_limit_of_zero_reports_the_input() {
     let steps = vault().fuzz(1);
-    let options = Options { limit: 0, ..Options::default() };
+    let options = ShrinkOptions { limit: 0, ..ShrinkOptions::default() };
     let mut shrinker = Shrinker::new(vault().catalog, steps.clone(), options);
-    assert_eq!(ending(&mut vault(), &mut shrinker), Ending::Limit);
+    assert_eq!(ending(&mut vault(), &mut shrinker), ShrinkEnd::Limit);
     assert_eq!(shrinker.best(), steps);
 }
 
 #[test]
 fn a_minimal_call_costs_no_candidate() {
-    let mut model = Model::new(&["f(uint256)"], |m, _| {
-        m.fail_if(true);
-        Some(())
-    });
+    let mut model = failing!("f(uint256)", |m| true);
     let steps = model.steps("f(0); f(9)");
-    let shrinker = model.shrink(steps, Options::default());
+    let shrinker = model.shrink(steps, ShrinkOptions::default());
     assert_eq!((model.show(shrinker.best()).as_str(), shrinker.executed()), ("f(0)", 0));
 }
 
 #[test]
 fn a_failure_that_vanishes_is_reported_as_found() {
     static FLAKY: AtomicBool = AtomicBool::new(true);
-    let mut model = Model::new(&["f(uint256)"], |m, _| {
-        m.fail_if(m.word(0) > 5 && FLAKY.load(Ordering::Relaxed));
-        Some(())
-    });
+    let mut model = failing!("f(uint256)", |m| m.word(0) > 5 && FLAKY.load(Ordering::Relaxed));
     for text in ["f(1); f(2)", "f(1); f(9)"] {
         let steps = model.steps(text);
-        let mut shrinker = Shrinker::new(model.catalog.clone(), steps.clone(), Options::default());
-        while shrinker.best().len() > 1 && shrinker.advance(&mut model, 1) == Progress::Paused {}
+        let mut shrinker =
+            Shrinker::new(model.catalog.clone(), steps.clone(), ShrinkOptions::default());
+        while shrinker.best().len() > 1 && shrinker.advance(&mut model, 1) == ShrinkStatus::Paused {
+        }
         FLAKY.store(false, Ordering::Relaxed);
-        assert_eq!(ending(&mut model, &mut shrinker), Ending::NotReproducible);
+        assert_eq!(ending(&mut model, &mut shrinker), ShrinkEnd::NotReproducible);
         assert_eq!(shrinker.best(), steps);
         FLAKY.store(true, Ordering::Relaxed);
     }

@@ -1,4 +1,4 @@
-//! Each move alone.
+//! Each pass on its own.
 
 use alloy_dyn_abi::DynSolValue;
 use alloy_primitives::U256;
@@ -8,26 +8,26 @@ use super::contracts::*;
 use super::model::{CLOCK, Model};
 use crate::sequence::samples::{address, call};
 use crate::sequence::{Arguments, Call, Delay, Step, compare_steps};
-use crate::shrink::Options;
+use crate::shrink::ShrinkOptions;
 use crate::shrink::automaton::Automaton;
-use crate::shrink::passes::random::Moves;
+use crate::shrink::context::{ShrinkContext, ShrinkState};
+use crate::shrink::passes::random::RandomEdits;
 use crate::shrink::passes::*;
-use crate::shrink::search::{Record, Search};
 
 /// The best sequence after `work`.
-fn after(model: &mut Model, steps: Vec<Step>, work: impl FnOnce(&mut Search)) -> String {
+fn after(model: &mut Model, steps: Vec<Step>, work: impl FnOnce(&mut ShrinkContext)) -> String {
     let catalog = model.catalog.clone();
-    let mut record = Record::new(catalog.clone(), steps, Options::default());
-    let mut search = Search::new(&mut record, &catalog, model).unwrap();
-    assert_eq!(search.replay(), Ok(true));
-    search.footprints().unwrap();
-    work(&mut search);
-    model.show(&record.best)
+    let mut state = ShrinkState::new(steps, ShrinkOptions::default());
+    let mut cx = ShrinkContext::new(&mut state, &catalog, model).unwrap();
+    assert_eq!(cx.replay(), Ok(true));
+    cx.footprints().unwrap();
+    work(&mut cx);
+    model.show(&state.best)
 }
 
 fn sweep_steps(model: &mut Model, pass: Pass, steps: Vec<Step>) -> String {
-    let mut cursor = Cursor::default();
-    after(model, steps, |search| while pass(search, &mut cursor).unwrap() {})
+    let mut cursor = PassCursor::default();
+    after(model, steps, |cx| while pass(cx, &mut cursor).unwrap() {})
 }
 
 fn sweep(mut model: Model, pass: Pass, text: &str) -> String {
@@ -47,23 +47,12 @@ fn sent_by(model: &Model, text: &str, senders: &[u8]) -> Vec<Step> {
     steps
 }
 
-/// A contract with one function, which fails if `$condition` holds.
-macro_rules! failing {
-    ($signature:literal, |$m:ident| $condition:expr) => {
-        Model::new(&[$signature], |$m, _| {
-            let condition = $condition;
-            $m.fail_if(condition);
-            Some(())
-        })
-    };
-}
-
 #[test]
 fn cleanup_keeps_the_delays_of_reverted_calls_as_one_wait() {
     let mut model = timelock();
     let text = "knock(); start(); knock(); knock(); claim()";
     let steps = delayed(&model, text, &[0, 0, 20_000, 30_000, 1]);
-    let shown = after(&mut model, steps, |search| cleanup::run(search).unwrap());
+    let shown = after(&mut model, steps, |cx| cleanup::run(cx).unwrap());
     assert_eq!(shown, "start(); wait+50000s0b; claim()+1s0b");
 }
 
@@ -71,7 +60,7 @@ fn cleanup_keeps_the_delays_of_reverted_calls_as_one_wait() {
 fn waits_that_would_overflow_stay_apart() {
     let mut model = timelock();
     let steps = delayed(&model, "start(); knock(); knock(); claim()", &[0, u64::MAX, 1]);
-    let shown = after(&mut model, steps, |search| cleanup::run(search).unwrap());
+    let shown = after(&mut model, steps, |cx| cleanup::run(cx).unwrap());
     assert_eq!(shown, format!("start(); wait+{}s0b; wait+1s0b; claim()", u64::MAX));
 }
 
@@ -81,10 +70,10 @@ fn random_moves_only_lower_and_have_the_stated_odds() {
     let delay = Delay { seconds: 1 << 40, blocks: 1 << 40 };
     let plain = call(&catalog, "a(999999999, -999999999, 999999999, true, 0)");
     let old = Call { sender: address(2), value: U256::MAX, gas_price: 1 << 40, delay, ..plain };
-    let mut moves = Moves::new(1);
+    let mut edits = RandomEdits::new(1);
     let simplify = |_| {
         let mut step = Step::Call(old.clone());
-        moves.simplify(&catalog, &[1, 2, 3].map(address), &mut step);
+        edits.simplify(&catalog, &[1, 2, 3].map(address), &mut step);
         assert!(compare_steps(&catalog, &step, &Step::Call(old.clone())).is_le());
         step
     };
@@ -105,16 +94,16 @@ fn random_moves_only_lower_and_have_the_stated_odds() {
 }
 
 #[test]
-fn the_slice_keeps_writers_of_what_the_failure_reads() {
+fn the_writers_of_what_the_failure_reads_are_kept() {
     let text = "note(1); deposit(600); note(2); deposit(600); withdraw(600000)";
     let expected = "deposit(600); deposit(600); withdraw(600000)";
-    assert_eq!(sweep(vault(), chunks::storage_slice, text), expected);
+    assert_eq!(sweep(vault(), deletion::keep_dependencies, text), expected);
 }
 
 #[test]
 fn runs_and_single_steps_go() {
     let text = format!("deposit(600); deposit(600); {}withdraw(600000)", "note(1); ".repeat(6));
-    for pass in [chunks::delete_runs, single::delete_each] {
+    for pass in [deletion::delete_runs, deletion::delete_each] {
         assert_eq!(sweep(vault(), pass, &text), "deposit(600); deposit(600); withdraw(600000)");
     }
 }
@@ -123,7 +112,7 @@ fn runs_and_single_steps_go() {
 fn a_deleted_call_may_leave_its_delay() {
     let mut model = timelock();
     let steps = delayed(&model, "start(); knock(); claim()", &[0, 50_000]);
-    let shown = sweep_steps(&mut model, single::delete_each, steps);
+    let shown = sweep_steps(&mut model, deletion::delete_each, steps);
     assert_eq!(shown, "start(); wait+50000s0b; claim()");
 }
 
@@ -131,7 +120,7 @@ fn a_deleted_call_may_leave_its_delay() {
 fn fields_that_play_no_part_are_cleared_at_once() {
     let mut model = counter();
     let steps = model.fuzz(1);
-    let shown = sweep_steps(&mut model, plain::whole_sequence, steps);
+    let shown = sweep_steps(&mut model, fields::clear_everywhere, steps);
     assert!(!shown.contains(['@', '+']), "{shown}");
 }
 
@@ -260,7 +249,7 @@ fn numbers_shrink_through_a_modulus() {
 }
 
 #[test]
-fn numbers_that_hold_each_other_up_go_down_together() {
+fn related_numbers_are_lowered_together() {
     let model = failing!("f(uint256,uint64)", |m| m.word(0) == m.word(1) && m.word(0) > 40);
     assert_eq!(sweep(model, together::equal, "f(987654, 987654)"), "f(41, 41)");
     let model = failing!("f(uint256,uint64)", |m| m.word(0) == m.word(1) + n(5) && m.word(1) > 9);
@@ -297,13 +286,13 @@ fn independent_steps_are_sorted() {
 fn ids_follow_the_call_that_made_them() {
     let text = format!("open(5); open(9000); pay({})", order_id(1, n(9000)));
     let expected = format!("open(9000); pay({})", order_id(0, n(9000)));
-    assert_eq!(sweep(orders(), single::delete_each, &text), expected);
+    assert_eq!(sweep(orders(), deletion::delete_each, &text), expected);
     let lowered = format!("open(77); pay({})", order_id(0, n(77)));
     assert_eq!(sweep(orders(), numbers::exact, &expected), lowered);
 }
 
 #[test]
-fn a_call_that_only_suits_the_amounts_gives_way_to_other_amounts() {
+fn redrawn_amounts_make_a_call_unnecessary() {
     // No amount below 4 fails without `bump`, so deleting and lowering cannot remove it.
     let mut model = Model::new(&["bump()", "set(uint256)", "check()"], |m, name| {
         let total = m.get(0);
@@ -315,13 +304,13 @@ fn a_call_that_only_suits_the_amounts_gives_way_to_other_amounts() {
         }
     });
     let steps = model.steps("bump(); set(1); check()");
-    let shrunk = model.shrink(steps, Options::default());
+    let shrunk = model.shrink(steps, ShrinkOptions::default());
     assert_eq!(model.show(shrunk.best()).matches(';').count(), 1);
 }
 
 fn explore(mut model: Model, text: &str) -> String {
     let (steps, mut automaton) = (model.steps(text), Automaton::default());
-    after(&mut model, steps, |search| while automaton.step(search).unwrap() {})
+    after(&mut model, steps, |cx| while automaton.step(cx).unwrap() {})
 }
 
 #[test]
@@ -336,7 +325,7 @@ fn the_automaton_cuts_a_loop_of_three() {
 }
 
 #[test]
-fn the_probes_reach_fifteen_with_three_fives() {
+fn exploration_reaches_fifteen_with_three_fives() {
     let text = format!("{}addFive(); check()", "addTwo(); ".repeat(5));
     assert_eq!(explore(counter(), &text), "addFive(); addFive(); addFive(); check()");
 }
@@ -351,10 +340,10 @@ fn corpus_calls_join_the_alphabet() {
     model.corpus = ["memo()", "add(13)", "add(7)"].map(|it| call(&model.catalog, it)).into();
     let text = format!("{}check()", "add(1); ".repeat(20));
     let steps = model.steps(&text);
-    let shown = after(&mut model, steps, |search| {
+    let shown = after(&mut model, steps, |cx| {
         let mut automaton = Automaton::default();
         for _ in 0..4 {
-            while automaton.step(search).unwrap() {}
+            while automaton.step(cx).unwrap() {}
         }
     });
     assert_eq!(shown, "add(7); add(13); check()");
