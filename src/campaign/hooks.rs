@@ -11,7 +11,7 @@ use crate::harness::{ChainSetup, Extensions, Harness};
 use crate::mutators::{Generator, Random};
 use crate::providers::CustomTest;
 use crate::sequence::{Call, Function, Step};
-use crate::shrink::Stage;
+use crate::shrink::ShrinkStage;
 
 type SequenceHook = dyn Fn(&mut Draft<'_>) -> Result<Option<Vec<Step>>> + Send + Sync;
 pub(super) type ValueHook =
@@ -24,7 +24,7 @@ pub(super) struct Hooks {
     pub sequences: Option<Arc<SequenceHook>>,
     pub simpler_values: Option<Arc<ValueHook>>,
     /// Where shrinking ends, if not after all its stages.
-    pub last_stage: Option<Stage>,
+    pub last_stage: Option<ShrinkStage>,
 }
 
 impl Hooks {

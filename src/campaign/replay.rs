@@ -20,7 +20,7 @@ use crate::harness::{self, Build, Plan, Rule, TestId, TestKind};
 use crate::mutators::Techniques;
 use crate::providers::SequenceEnd;
 use crate::sequence::{Resolver, Step};
-use crate::shrink::Stage;
+use crate::shrink::ShrinkStage;
 use crate::triage::{Triage, UnconfirmedFailure, Verdict};
 
 /// Runs saved sequences against today's code.
@@ -72,7 +72,7 @@ impl Replayer {
 
     /// Shrinks each failure and optimum that `file` shows, and saves those that changed in the
     /// corpus directory, or else in the project's `corpus`. The file stays as it is.
-    pub fn shrink(mut self, file: &Path, last_stage: Option<Stage>) -> Result<Replayed> {
+    pub fn shrink(mut self, file: &Path, last_stage: Option<ShrinkStage>) -> Result<Replayed> {
         self.hooks.last_stage = last_stage;
         let directory = self.settings.campaign.corpus_dir.clone();
         let corpus_directory =

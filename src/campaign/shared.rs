@@ -15,7 +15,7 @@ use crate::corpus::{Input, SharedCorpus};
 use crate::executor::ExecutorFactory;
 use crate::harness::{Harness, TestId, call_hook};
 use crate::mutators::{Constants, Technique, Techniques};
-use crate::shrink::Options;
+use crate::shrink::ShrinkOptions;
 use crate::stages::{FunctionCounters, Totals};
 use crate::triage::{FailureRegistry, SimplerValues, TriageContext, Update};
 
@@ -97,7 +97,7 @@ impl<'a> Shared<'a> {
             phases: campaign.stopper.phases(campaign.timeout),
             started: Instant::now(),
             known_addresses: constants.contracts.clone(),
-            last_stage: hooks.last_stage.unwrap_or(Options::default().last_stage),
+            last_stage: hooks.last_stage.unwrap_or(ShrinkOptions::default().last_stage),
             simpler_values: hooks
                 .simpler_values
                 .clone()

@@ -9,7 +9,7 @@ use super::Exit;
 use super::logging::Log;
 use super::replay::{Flags, conclude, prepare};
 use crate::config::{Overrides, parse_seed, parse_u64};
-use crate::shrink::Stage;
+use crate::shrink::ShrinkStage;
 
 #[derive(Args)]
 pub(super) struct Arguments {
@@ -23,7 +23,7 @@ pub(super) struct Arguments {
     seed: Option<u64>,
     /// Stop after this stage, to measure what the later ones are worth
     #[arg(long, hide = true, value_name = "STAGE")]
-    last_stage: Option<Stage>,
+    last_stage: Option<ShrinkStage>,
     #[command(flatten)]
     flags: Flags,
 }

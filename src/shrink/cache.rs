@@ -2,7 +2,7 @@
 
 use alloy_primitives::map::HashMap;
 
-use super::StepResult;
+use super::ScoredStep;
 use crate::sequence::Step;
 
 /// About how many bytes the cache may hold before it starts afresh.
@@ -13,13 +13,13 @@ pub(super) struct ResultCache {
     /// A number for each distinct step, which keeps the trie's keys small.
     step_ids: HashMap<Step, u32>,
     /// Maps a node and a step id to the child node and the step's result. The root is node 0.
-    edges: HashMap<(u32, u32), (u32, StepResult)>,
+    edges: HashMap<(u32, u32), (u32, ScoredStep)>,
     bytes: usize,
 }
 
 impl ResultCache {
     /// The results of the longest cached prefix of `steps`.
-    pub fn known(&self, steps: &[Step]) -> Vec<StepResult> {
+    pub fn known(&self, steps: &[Step]) -> Vec<ScoredStep> {
         let mut node = 0;
         let descend = |step| {
             let (child, result) = *self.edges.get(&(node, *self.step_ids.get(step)?))?;
@@ -29,7 +29,7 @@ impl ResultCache {
         steps.iter().map_while(descend).collect()
     }
 
-    pub fn insert(&mut self, steps: &[Step], results: &[StepResult]) {
+    pub fn insert(&mut self, steps: &[Step], results: &[ScoredStep]) {
         if self.bytes > CAPACITY {
             *self = Self::default();
         }
@@ -39,7 +39,7 @@ impl ResultCache {
             let fresh = self.edges.len() as u32 + 1;
             node = self.edges.entry((node, step_id)).or_insert((fresh, result)).0;
             if node == fresh {
-                self.bytes += size_of::<([u32; 3], StepResult)>();
+                self.bytes += size_of::<([u32; 3], ScoredStep)>();
             }
         }
     }

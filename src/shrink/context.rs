@@ -9,7 +9,7 @@ use itertools::{Itertools, chain};
 use super::cache::ResultCache;
 use super::links::{self, IdLink};
 use super::runner::{Abort, CandidateRunner, shows_failure};
-use super::{Score, ShrinkOptions, StepFootprint, StepResult, Subject};
+use super::{Score, ScoredStep, ShrinkOptions, StepFootprint, Subject};
 use crate::sequence::{Catalog, Step, compare};
 
 /// The gas charged per step for building a candidate, so that a slice of cache hits ends too.
@@ -22,7 +22,7 @@ pub(super) struct ShrinkState {
     pub original: Vec<Step>,
     pub best: Vec<Step>,
     /// The result of each step of `best`.
-    pub results: Vec<StepResult>,
+    pub results: Vec<ScoredStep>,
     /// The score of `best`, which a candidate must reach. `Absent` until the input is replayed.
     pub best_score: Score,
     /// How many times `best` has changed.
@@ -156,7 +156,7 @@ impl<'a> ShrinkContext<'a> {
         links::repair(&mut self.runner, &self.state.links, &self.state.best, candidate)
     }
 
-    fn judge_executed(&mut self, steps: &[Step], results: Vec<StepResult>) -> bool {
+    fn judge_executed(&mut self, steps: &[Step], results: Vec<ScoredStep>) -> bool {
         if self.state.options.reuse {
             self.state.cache.insert(steps, &results);
         }
@@ -165,7 +165,7 @@ impl<'a> ShrinkContext<'a> {
 
     /// Cuts `steps` after the first step with the highest score, and keeps that prefix if it
     /// improves on the best sequence. Returns whether the prefix reaches the best score.
-    fn judge(&mut self, steps: &[Step], mut results: Vec<StepResult>) -> bool {
+    fn judge(&mut self, steps: &[Step], mut results: Vec<ScoredStep>) -> bool {
         let scores = chain([self.runner.initial], results.iter().map(|it| it.score));
         let peak = scores.enumerate().min_by_key(|&(_, it)| std::cmp::Reverse(rank(it)));
         let Some((length, score)) = peak.filter(|peak| peak.1 != Score::Absent) else {

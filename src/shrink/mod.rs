@@ -32,4 +32,4 @@ use number::{Number, NumberField};
 use runner::Abort;
 pub use schedule::ShrinkStage;
 pub use shrinker::{ShrinkEnd, ShrinkOptions, ShrinkStatus, Shrinker};
-pub use subject::{Score, StepFootprint, StepResult, Subject};
+pub use subject::{Score, ScoredStep, StepFootprint, Subject};

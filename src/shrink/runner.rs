@@ -1,6 +1,6 @@
 //! Executes candidates on a subject, reusing the prefix shared with the previous candidate.
 
-use super::{Score, StepFootprint, StepResult, Subject};
+use super::{Score, ScoredStep, StepFootprint, Subject};
 use crate::sequence::Step;
 
 /// Why shrinking cannot go on: the limit on candidates is reached, or the subject interrupts.
@@ -20,7 +20,7 @@ pub(super) struct CandidateRunner<'a> {
     reuse_prefixes: bool,
     /// The steps that the subject has executed since its last restart.
     executed: Vec<Step>,
-    results: Vec<StepResult>,
+    results: Vec<ScoredStep>,
 }
 
 impl<'a> CandidateRunner<'a> {
@@ -41,7 +41,7 @@ impl<'a> CandidateRunner<'a> {
     }
 
     /// Executes `steps` up to the first that shows the failure, and leaves the subject there.
-    pub fn run(&mut self, steps: &[Step]) -> Result<Vec<StepResult>, Abort> {
+    pub fn run(&mut self, steps: &[Step]) -> Result<Vec<ScoredStep>, Abort> {
         let shared = self.executed.iter().zip(steps).take_while(|(old, new)| old == new).count();
         self.rewind(if self.reuse_prefixes { shared } else { 0 });
         for step in &steps[self.executed.len()..] {
@@ -91,6 +91,6 @@ impl<'a> CandidateRunner<'a> {
 }
 
 /// Whether the last step showed the failure.
-pub(super) fn shows_failure(results: &[StepResult]) -> bool {
+pub(super) fn shows_failure(results: &[ScoredStep]) -> bool {
     results.last().is_some_and(|result| result.score == Score::Reproduced)
 }

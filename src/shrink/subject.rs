@@ -17,7 +17,7 @@ pub trait Subject {
     fn rewind(&mut self, depth: usize);
 
     /// Executes `step` and checks the test. Fills in `footprint` if one is given.
-    fn execute(&mut self, step: &Step, footprint: Option<&mut StepFootprint>) -> StepResult;
+    fn execute(&mut self, step: &Step, footprint: Option<&mut StepFootprint>) -> ScoredStep;
 
     /// A hash of the current values at `keys`, which come from footprints. A collision or an
     /// unknown key can make the shrinker miss a shorter reproducer, but never accept a wrong one.
@@ -55,7 +55,7 @@ pub enum Score {
 
 /// The result of executing one step.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct StepResult {
+pub struct ScoredStep {
     /// The score of the state after the step.
     pub score: Score,
     /// Whether the call reverted or changed nothing, apart from its delay. Only a hint.

@@ -31,7 +31,7 @@ use crate::executor::{Confirmation, Executor, ExecutorFactory, confirm, confirm_
 use crate::harness::{Harness, TestId};
 use crate::providers::{Failure, FailureSignature};
 use crate::sequence::{Function, Step, step_text, within_limits};
-use crate::shrink::{Ending, Options, Progress, Shrinker, Stage};
+use crate::shrink::{ShrinkEnd, ShrinkOptions, ShrinkStage, ShrinkStatus, Shrinker};
 
 /// The gas of one slice of shrinking.
 const SLICE_GAS: u64 = 20_000_000;
@@ -74,7 +74,7 @@ pub struct TriageContext {
     /// The addresses that the shrinker tries as arguments.
     pub known_addresses: Vec<Address>,
     /// The last stage of the shrinker to run.
-    pub last_stage: Stage,
+    pub last_stage: ShrinkStage,
     /// The library user's hook.
     pub simpler_values: Option<Box<SimplerValues>>,
 }
@@ -225,7 +225,7 @@ impl<'a> Triage<'a> {
         // A call that writes outside the chain need not end twice alike.
         let can_write =
             |it: &CheatcodeSettings| it.ffi || it.fs_permissions.iter().any(|rule| rule.write);
-        let options = Options {
+        let options = ShrinkOptions {
             limit: settings.campaign.shrink_limit,
             seed: settings.campaign.seed,
             reuse: !settings.chain.cheatcodes.as_ref().is_some_and(can_write),
@@ -249,12 +249,12 @@ impl<'a> Triage<'a> {
         let at_call = calls.max(job.found.as_ref().map_or(0, |found| found.found_at_call));
         let ChainSubject { others, error, .. } = subject;
         let concluded = match progress {
-            Progress::Paused => {
+            ShrinkStatus::Paused => {
                 context.registry.queue(job);
                 Ok(())
             }
-            Progress::Interrupted => self.conclude(job, false),
-            Progress::Done(ending) => self.conclude(job, ending == Ending::Minimal),
+            ShrinkStatus::Interrupted => self.conclude(job, false),
+            ShrinkStatus::Done(ending) => self.conclude(job, ending == ShrinkEnd::Minimal),
         };
         let others = others.into_iter().map(|(failure, steps)| UnconfirmedFailure {
             failure,

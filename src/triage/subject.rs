@@ -14,7 +14,7 @@ use crate::harness::TestId;
 use crate::mutators::word_at;
 use crate::providers::{Failure, FailureSignature, Finding, FindingFilter, SequenceEnd};
 use crate::sequence::{Call, Function, Step, within_limits};
-use crate::shrink::{Footprint, Outcome, Subject, Verdict};
+use crate::shrink::{Score, ScoredStep, StepFootprint, Subject};
 
 /// The most words of one piece of output to offer as ids.
 const OUTPUT_WORDS: usize = 8;
@@ -51,26 +51,26 @@ impl<'a> ChainSubject<'a> {
         Self { context, executor, goal, path: Vec::new(), others: Vec::new(), error: None }
     }
 
-    /// Checks the test on the present state. Returns the verdict and the work.
-    fn judge(&mut self) -> Result<(Verdict, u64)> {
+    /// Checks the test on the present state. Returns the score and the work.
+    fn judge(&mut self) -> Result<(Score, u64)> {
         self.executor.chain().probes().log_none();
         let mut work = self.executor.check_all()?;
         let harness = self.context.harness();
         work +=
             self.executor.finish(SequenceEnd::judged_by(harness.tests[self.goal.test.0].rule))?;
         self.executor.chain().probes().clear();
-        let mut verdict = Verdict::Absent;
+        let mut score = Score::Absent;
         for finding in self.executor.findings().collect_vec() {
             match finding {
                 Finding::Value { test, value } if test == self.goal.test => {
-                    verdict = Verdict::Value(value)
+                    score = Score::Value(value)
                 }
                 Finding::Value { .. } => {}
                 Finding::Failure(it)
                     if (it.test, Some(it.signature)) == (self.goal.test, self.goal.signature) =>
                 {
                     if !it.out_of_gas || self.goal.out_of_gas {
-                        verdict = Verdict::Same;
+                        score = Score::Reproduced;
                     }
                 }
                 // A candidate is no full run, so it cannot show a new failure of `afterInvariant`.
@@ -88,16 +88,20 @@ impl<'a> ChainSubject<'a> {
             }
         }
         let steps = self.path.iter().map(|(_, step)| step);
-        if verdict != Verdict::Absent
+        if score != Score::Absent
             && self.goal.limited
             && !within_limits(&harness.settings.calls, steps)
         {
-            verdict = Verdict::Absent;
+            score = Score::Absent;
         }
-        Ok((verdict, work))
+        Ok((score, work))
     }
 
-    fn run(&mut self, step: &Step, mut footprint: Option<&mut Footprint>) -> Result<Outcome> {
+    fn run(
+        &mut self,
+        step: &Step,
+        mut footprint: Option<&mut StepFootprint>,
+    ) -> Result<ScoredStep> {
         let start = self.executor.position();
         self.path.push((start, step.clone()));
         if footprint.is_some() {
@@ -110,21 +114,21 @@ impl<'a> ChainSubject<'a> {
                 note_call(self.executor.chain(), &outcome.output, footprint);
             }
         }
-        let (verdict, work) = self.judge()?;
+        let (score, work) = self.judge()?;
         // Only the test's own reads can be the last ones if it did any work.
-        if let Some(footprint) = footprint.filter(|_| verdict != Verdict::Absent && work > 0) {
+        if let Some(footprint) = footprint.filter(|_| score != Score::Absent && work > 0) {
             footprint.reads.extend(self.executor.chain().reads().map(|it| it.fingerprint()));
         }
         let gas = work + executed.outcome.map_or(0, |outcome| outcome.work);
-        Ok(Outcome { verdict, idle: !executed.changed, gas })
+        Ok(ScoredStep { score, no_effect: !executed.changed, gas })
     }
 }
 
-fn note_writes(chain: &Chain, since: Mark, footprint: &mut Footprint) {
+fn note_writes(chain: &Chain, since: Mark, footprint: &mut StepFootprint) {
     footprint.writes.extend(chain.writes_since(since).map(|(location, ..)| location.fingerprint()));
 }
 
-fn note_call(chain: &mut Chain, output: &[u8], footprint: &mut Footprint) {
+fn note_call(chain: &mut Chain, output: &[u8], footprint: &mut StepFootprint) {
     footprint.reads.extend(chain.reads().map(|location| location.fingerprint()));
     let remainders =
         chain.probes().comparisons().iter().filter(|it| it.relation == Relation::Modulo);
@@ -144,13 +148,13 @@ fn words(data: &[u8]) -> impl Iterator<Item = U256> {
 }
 
 impl Subject for ChainSubject<'_> {
-    fn restart(&mut self) -> Verdict {
+    fn restart(&mut self) -> Score {
         self.executor.reset();
         self.path.clear();
         // An interrupt may have left some behind.
         self.executor.findings().for_each(drop);
         let judged = self.judge().map_err(|error| self.error = Some(error));
-        judged.map_or(Verdict::Absent, |(verdict, _)| verdict)
+        judged.map_or(Score::Absent, |(score, _)| score)
     }
 
     fn rewind(&mut self, depth: usize) {
@@ -159,10 +163,10 @@ impl Subject for ChainSubject<'_> {
         }
     }
 
-    fn execute(&mut self, step: &Step, footprint: Option<&mut Footprint>) -> Outcome {
+    fn execute(&mut self, step: &Step, footprint: Option<&mut StepFootprint>) -> ScoredStep {
         self.run(step, footprint).unwrap_or_else(|error| {
             self.error = Some(error);
-            Outcome { verdict: Verdict::Absent, idle: false, gas: 0 }
+            ScoredStep { score: Score::Absent, no_effect: false, gas: 0 }
         })
     }
 

@@ -14,7 +14,7 @@ use rand::{RngExt, SeedableRng};
 use crate::sequence::samples::{self, address};
 use crate::sequence::{Arguments, Call, Catalog, Delay, Function, Step, call_text};
 use crate::shrink::{
-    Score, ShrinkOptions, ShrinkStatus, Shrinker, StepFootprint, StepResult, Subject,
+    Score, ScoredStep, ShrinkOptions, ShrinkStatus, Shrinker, StepFootprint, Subject,
 };
 
 /// The slot that holds the time.
@@ -186,7 +186,7 @@ impl Subject for Model {
         self.states.truncate(depth + 1);
     }
 
-    fn execute(&mut self, step: &Step, footprint: Option<&mut StepFootprint>) -> StepResult {
+    fn execute(&mut self, step: &Step, footprint: Option<&mut StepFootprint>) -> ScoredStep {
         self.calls += 1;
         let mut before = self.states.last().unwrap().clone();
         *before.entry(CLOCK).or_default() += U256::from(step.delay().seconds);
@@ -211,7 +211,7 @@ impl Subject for Model {
         }
         let no_effect = after == before;
         self.states.push(after);
-        StepResult { score, no_effect, gas: 30_000 }
+        ScoredStep { score, no_effect, gas: 30_000 }
     }
 
     fn digest(&mut self, keys: &[u64]) -> u64 {
