@@ -2,7 +2,11 @@
 
 use std::time::Duration;
 
-use crate::cancel::CancellationToken;
+use anyhow::Result;
+
+use crate::cancel::{CancellationToken, Deadline};
+use crate::executor::Executor;
+use crate::sequence::Step;
 
 /// How long one replayed call may take when the user is waiting.
 pub const SLOW_CALL: Duration = Duration::from_secs(1);
@@ -25,7 +29,27 @@ impl ReplayLimits {
 
     /// Runs one call within its limit.
     pub(super) fn timed<T>(&self, call: impl FnOnce() -> T) -> T {
-        let _deadline = self.per_call.map(|limit| self.token.deadline(limit));
+        let _deadline = self.call_deadline();
         call()
+    }
+
+    /// [`Executor::run`], with each step within its limit. `after` gets the step's index.
+    pub(super) fn run(
+        &self,
+        executor: &mut Executor,
+        steps: &[Step],
+        mut after: impl FnMut(&mut Executor, usize),
+    ) -> Result<()> {
+        let mut deadline = self.call_deadline();
+        executor.run(steps, |executor, index, _| {
+            drop(deadline.take());
+            after(executor, index);
+            deadline = self.call_deadline();
+            Ok(())
+        })
+    }
+
+    fn call_deadline(&self) -> Option<Deadline> {
+        self.per_call.map(|limit| self.token.deadline(limit))
     }
 }

@@ -163,9 +163,8 @@ impl Replay {
             replay.sequence.push(Tone::Faint, "(no calls: the state after deployment)");
         }
         let mut trace = CallTrace::default();
-        for (number, step) in (1..).zip(steps) {
-            limits.timed(|| executor.execute(step))?;
-            let chain = executor.chain();
+        limits.run(&mut executor, steps, |executor, index| {
+            let (number, step, chain) = (index + 1, &steps[index], executor.chain());
             trace = chain.take_trace();
             replay
                 .sequence
@@ -175,7 +174,7 @@ impl Replay {
                 false => (number == steps.len()).then(|| "[Execution Trace]".to_owned()),
             };
             replay.note(atlas, harness, chain, &trace, heading);
-        }
+        })?;
         let evaluated = test.filter(|test| {
             let test = &harness.tests[test.0];
             test.kind != TestKind::Assertion && test.function.is_some()

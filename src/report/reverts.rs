@@ -83,7 +83,7 @@ fn locate(
 ) -> Option<Place> {
     let (last, before) = example.split_last()?;
     executor.reset();
-    before.iter().try_for_each(|step| limits.timed(|| executor.execute(step)).map(drop)).ok()?;
+    limits.run(executor, before, |_, _| {}).ok()?;
     executor.chain().start_tracing(atlas.clone(), Recording::Calls);
     let executed = limits.timed(|| executor.execute(last));
     let trace = executor.chain().take_trace();
