@@ -213,3 +213,36 @@ fn events_come_in_order() {
     );
     assert_eq!(branches, results.stats().branches);
 }
+
+#[test]
+fn the_steps_of_a_run_give_what_the_whole_gives() {
+    let mut settings = endless();
+    (settings.campaign.workers, settings.campaign.test_limit) = (1, 2000);
+    let outline = |results: Results| {
+        let failures = results.tests().flat_map(|test| &test.failures);
+        (
+            failures.map(|it| (it.found_at_call, it.sequence.clone())).collect_vec(),
+            results.stats().gas,
+        )
+    };
+    let fuzzer = Fuzzer::new(settings.clone());
+    let plans = fuzzer.plan(&fuzzer.compile().unwrap()).unwrap();
+    let harness = fuzzer.deploy(&plans[0]).unwrap().unwrap();
+    let by_steps = outline(fuzzer.fuzz(harness).unwrap());
+    assert_eq!(by_steps.0.len(), 1);
+    assert_eq!(by_steps, outline(Fuzzer::new(settings).run().unwrap()));
+}
+
+#[test]
+fn a_sequence_hook_alone_can_extend_the_corpus_to_a_failure() {
+    let mut settings = endless();
+    (settings.campaign.workers, settings.campaign.test_limit) = (1, 50_000);
+    let fuzzer = Fuzzer::new(settings).with_sequences(|draft| {
+        let mut steps = draft.corpus_sequence().unwrap_or_default();
+        steps.extend(draft.any_call().map(medusa::Step::Call));
+        Ok(Some(steps))
+    });
+    let results = fuzzer.run().unwrap();
+    let failures = results.tests().flat_map(|test| &test.failures);
+    assert_eq!(failures.map(|it| it.sequence.len()).collect_vec(), [2]);
+}
