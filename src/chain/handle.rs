@@ -1,33 +1,35 @@
-//! The face that a chain shows to the rest of the program.
+//! [`Chain`], through which the rest of the program runs transactions and reads and writes state.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use alloy_primitives::{Address, Bytes, U256};
 use anyhow::Result;
 
-use super::cache::read_set::Watch;
+use super::cache::read_set::{ReadSets, WatchId};
 use super::exec::inspector::AttachedInspector;
-use super::exec::machine::{Emitted, Machine};
-use super::exec::transaction::{Effects, Transaction};
+use super::exec::machine::Machine;
+use super::exec::transaction::Effects;
 use super::fork::Remote;
-use super::observers::IdRegistry;
-use super::observers::Observers;
-use super::outcome::{Outcome, Wait};
-use super::state::store::{CellKind, Env, JournaledState, Location, Mark};
+use super::inputs::Transaction;
+use super::observers::{IdRegistry, Observers};
+use super::outcome::{Emitted, Outcome, Wait};
+use super::state::code::CodeSource;
+use super::state::store::{CellKind, CellStore, Env, Location, Mark};
 use crate::config::ChainSettings;
 
 /// Past this many cells, or bytes of code, added since the start, a reset drops them.
 const MAX_ADDED_CELLS: usize = 1 << 17;
 const MAX_ADDED_CODE: usize = 8 << 20;
 
-/// A state and the machine that runs calls on it. It stays on the thread that made it.
+/// An EVM state and the machine that runs transactions on it. A chain stays on its thread.
 ///
-/// An error from a call is never the contract's fault: it is an interrupt, a cheatcode that is
-/// not supported, or a failed fetch. The call has then left nothing behind.
+/// An error from a call is never the contract's fault: it is an interrupt, an unsupported cheatcode
+/// or a failed fetch. The call's writes have then been undone.
 pub struct Chain {
     pub(super) machine: Machine,
-    pub(super) watches: Vec<Watch>,
+    pub(super) read_sets: ReadSets,
     pub(super) paused_inspector: Option<Box<AttachedInspector>>,
 }
 
@@ -39,16 +41,16 @@ impl Chain {
         let mut block = settings.block;
         if let Some(fork) = &settings.fork {
             let remote = Remote::open(fork, &settings.fork_cache, &machine.interrupt)?;
-            machine.meet_forks(Some(remote));
+            machine.store.enable_forks(Some(remote));
             block = remote.block();
         }
         for (field, value) in Env::fields_of(&block) {
             machine.store.write(field.cell(), value);
         }
-        Ok(Self { machine, watches: Vec::new(), paused_inspector: None })
+        Ok(Self { machine, read_sets: ReadSets::default(), paused_inspector: None })
     }
 
-    /// Turns the memos and compiled code on or off. They are on at first.
+    /// Turns the caches and native code on or off. They are on at first.
     pub fn set_shortcuts(&mut self, on: bool) {
         self.machine.shortcuts = on;
     }
@@ -61,6 +63,33 @@ impl Chain {
     /// Runs a call and drops its effects.
     pub fn query(&mut self, transaction: &Transaction<'_>) -> Result<Outcome> {
         self.machine.transact(transaction, Effects::Drop)
+    }
+
+    /// Registers a call for [`Self::query_if_changed`], which must get one transaction for each id.
+    pub fn watch(&mut self) -> WatchId {
+        self.read_sets.add()
+    }
+
+    /// [`Self::query`] for a watched call; `None` if its outcome would be the same as last time.
+    #[inline]
+    pub fn query_if_changed(
+        &mut self,
+        id: WatchId,
+        transaction: &Transaction<'_>,
+    ) -> Result<Option<Outcome>> {
+        let Self { machine, read_sets, .. } = self;
+        if read_sets.is_unchanged(id, &mut machine.store)
+            && machine.shortcuts
+            && !machine.observers.logs_all()
+        {
+            return Ok(None);
+        }
+        read_sets.invalidate(id);
+        let outcome = machine.transact(transaction, Effects::Drop)?;
+        if !machine.tx.volatile {
+            read_sets.record(id, &mut machine.store);
+        }
+        Ok(Some(outcome))
     }
 
     /// Runs `transaction.data` as init code, at `address` or at the sender's next address, and
@@ -94,9 +123,9 @@ impl Chain {
         self.machine.store.peek(Env::Number.cell())
     }
 
-    /// The store, with addresses leading to the fork that is active in the present state.
-    fn store(&mut self) -> &mut JournaledState {
-        self.machine.load_cheat_state();
+    /// The store, with addresses resolving on the fork that is active in the present state.
+    fn store(&mut self) -> &mut CellStore {
+        self.machine.cheat_context().load_state();
         &mut self.machine.store
     }
 
@@ -136,7 +165,7 @@ impl Chain {
         let hash = self.code_hash(address);
         let Machine { store, codes, .. } = &mut self.machine;
         let account = store.account(address);
-        let code = codes.find_for(account.0 as usize, &hash, || store.remote_code(account));
+        let code = codes.find_for(store, account, &hash);
         codes[code].bytecode.original_bytes()
     }
 
@@ -144,7 +173,7 @@ impl Chain {
     pub fn is_contract(&mut self, address: Address) -> bool {
         let account = self.store().account(address);
         let code = self.machine.store.field(account, CellKind::Code);
-        self.machine.builtin(account).is_some() || !self.machine.store.peek(code).is_zero()
+        self.machine.store.builtin(account).is_some() || !self.machine.store.peek(code).is_zero()
     }
 
     /// Sets an account's wei.
@@ -165,7 +194,48 @@ impl Chain {
     /// Sets an account's code.
     pub fn set_code(&mut self, address: Address, code: &[u8]) {
         let account = self.store().account(address);
-        self.machine.set_code(account, code);
+        let Machine { store, codes, tx, .. } = &mut self.machine;
+        codes.set_code(store, tx, account, code);
+    }
+
+    /// Makes an account the same on every fork, as `vm.makePersistent` does.
+    pub fn make_persistent(&mut self, address: Address) {
+        let mut cx = self.machine.cheat_context();
+        cx.load_state();
+        cx.make_persistent(address);
+        cx.commit_state();
+    }
+
+    /// Whether any of the state comes from a remote chain.
+    pub fn is_forked(&self) -> bool {
+        self.machine.store.fork_db.is_some()
+    }
+
+    /// Fails if something that was read since the last call could not be fetched.
+    pub fn check_fetches(&mut self) -> Result<()> {
+        self.machine.take_fetch_error().map_or(Ok(()), Err)
+    }
+
+    /// Sets where cheatcodes get compiled contracts, here and on the chains of later images.
+    pub fn set_code_source(&mut self, source: Arc<dyn CodeSource>) {
+        self.machine.cheats.artifacts.source = Some(source);
+    }
+
+    /// Records a library's address for the `CodeSource`, under that source's number for it.
+    pub fn link_library(&mut self, library: usize, address: Address) {
+        self.machine.cheats.artifacts.libraries.insert(library, address);
+    }
+
+    /// The labels from the settings and from `vm.label`, including those that the last transaction
+    /// set before it reverted.
+    pub fn labels(&self) -> BTreeMap<Address, String> {
+        self.machine.cheats.labels(&self.machine.store, &self.machine.settings)
+    }
+
+    /// After a reverted transaction, restores what forge keeps of it: the effects of `warp` and
+    /// `roll`, and the position of the `random*` stream. Returns whether that changed the state.
+    pub fn keep_clock_and_draws(&mut self) -> bool {
+        self.machine.cheats.keep_clock_and_draws(&mut self.machine.store)
     }
 
     /// The events of the last transaction, those of reverted frames included.
@@ -193,18 +263,18 @@ impl Chain {
         self.machine.tx.interrupted_wait
     }
 
-    /// Whether the last transaction asked the world outside the chain, as `ffi` does.
+    /// Whether the last transaction depended on something outside the chain, as with `ffi`.
     pub fn was_volatile(&self) -> bool {
         self.machine.tx.volatile
     }
 
-    /// The number of transactions so far that asked the world outside the chain.
+    /// The number of transactions so far that depended on something outside the chain.
     pub fn volatile_transactions(&self) -> u64 {
         self.machine.volatile_transactions
     }
 
-    /// A wrapping count of the gas of opcodes that really ran. It leaves out intrinsic gas, calls
-    /// that a memo answered, and the gas that halts burnt.
+    /// A wrapping count of the gas of the opcodes that were really executed. It leaves out
+    /// intrinsic gas, cached calls, and the gas that halts burned.
     pub fn gas_executed(&self) -> u64 {
         self.machine.gas_executed
     }
@@ -221,7 +291,7 @@ impl Chain {
     ) -> impl ExactSizeIterator<Item = (Location, U256, U256)> + DoubleEndedIterator {
         let store = &self.machine.store;
         store
-            .log_since(mark)
+            .journal_since(mark)
             .iter()
             .map(|&(cell, old)| (store.location(cell), old, store.peek(cell)))
     }
@@ -229,7 +299,7 @@ impl Chain {
     /// Whether the last transaction changed the state, given the mark from just before it.
     pub fn changed_since(&self, mark: Mark) -> bool {
         let store = &self.machine.store;
-        store.log_since(mark).iter().any(|&(cell, _)| store.original(cell) != store.peek(cell))
+        store.journal_since(mark).iter().any(|&(cell, _)| store.original(cell) != store.peek(cell))
     }
 
     /// The edges and comparisons of the calls since they were last cleared.
@@ -248,17 +318,17 @@ impl Chain {
         self.machine.codes.edge_name(edge)
     }
 
-    /// The present state, to rewind to. It costs nothing.
+    /// A checkpoint at the present state. Taking one costs nothing.
     pub fn mark(&self) -> Mark {
-        self.machine.store.mark()
+        self.machine.store.checkpoint()
     }
 
-    /// Undoes everything since `mark`. Later marks become void.
+    /// Undoes every write since the checkpoint. Later checkpoints become invalid.
     pub fn rewind(&mut self, mark: Mark) {
-        self.machine.store.rewind(mark);
+        self.machine.store.checkpoint_revert(mark);
     }
 
-    /// Goes back to the starting state. Every other mark becomes void.
+    /// Reverts to the base state. Every other checkpoint becomes invalid.
     pub fn reset(&mut self) {
         self.reset_within(MAX_ADDED_CELLS, MAX_ADDED_CODE);
     }
@@ -277,7 +347,7 @@ impl Chain {
             machine.codes.compact();
             machine.cheats.compact();
             machine.call_cache.clear();
-            self.watches.iter_mut().for_each(Watch::forget);
+            self.read_sets.invalidate_all();
         }
     }
 }

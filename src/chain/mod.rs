@@ -1,4 +1,9 @@
-//! Runs one call on a state. This is the only module that names revm's types.
+//! Runs transactions on an EVM state. This is the only module that names revm's types.
+//!
+//! A [`Transaction`] enters through a [`Chain`]. An [`Outcome`] leaves, with the logs, edges and
+//! comparisons that the `Chain` keeps. The caches and the JIT are exact: with or without them, a
+//! transaction gives the same outcome and state. docs/executor.md gives the order in which the
+//! submodules may import each other, which a test enforces.
 
 mod cache;
 mod cheatcodes;
@@ -7,6 +12,7 @@ mod differential;
 mod exec;
 mod fork;
 mod handle;
+mod inputs;
 mod inspectors;
 mod jit;
 mod observers;
@@ -16,19 +22,18 @@ mod state;
 
 pub use cache::read_set::WatchId;
 pub use cheatcodes::{
-    CHEATCODE_ADDRESS, CONSOLE_ADDRESS, CREATE2_DEPLOYER, CodeSource, Encoded,
-    cheatcode_signatures, console_line, describe_cheatcode, event_line,
+    CHEATCODE_ADDRESS, CONSOLE_ADDRESS, CREATE2_DEPLOYER, Encoded, cheatcode_signatures,
+    console_line, describe_cheatcode, event_line,
 };
-pub use exec::call::CallKind;
-pub use exec::machine::Emitted;
-pub use exec::transaction::{MAX_GAS, Transaction};
 pub use handle::Chain;
+pub use inputs::{CallKind, MAX_GAS, Transaction};
 pub use inspectors::{
     Atlas, CallTrace, Chart, Hits, Landmark, Recording, Run, RunCounts, TracedCall, TracedEvent,
     Trail,
 };
 pub use observers::probes::{Instruction, instructions, shape_of};
 pub use observers::{Comparison, IdRegistry, Relation};
-pub use outcome::{ASSUME_REVERT, FailedAssertion, Interrupted, Outcome, Site, Status, Wait};
+pub use outcome::{ASSUME_REVERT, Emitted, Interrupted, Outcome, Site, Status, Wait};
 pub use snapshot::{Image, Snapshot};
+pub use state::code::CodeSource;
 pub use state::store::{CellKind, Location, Mark};

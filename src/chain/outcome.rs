@@ -1,22 +1,22 @@
-//! How a transaction ended.
+//! How frames and transactions end.
 
-use alloy_primitives::Bytes;
+use alloy_primitives::{Address, Bytes, Log};
 use revm::interpreter::InstructionResult;
 
 /// How a frame ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Status {
-    /// It returned or stopped.
+    /// The frame ran `RETURN`, `STOP` or `SELFDESTRUCT`.
     Success,
-    /// It ran `REVERT`, or could not start.
+    /// The frame ran `REVERT` (EIP-140), or could not start for lack of funds or call depth.
     Revert,
-    /// It ran `INVALID` (0xfe), as `assert` does before Solidity 0.8.
+    /// The frame ran `INVALID` (EIP-141), as `assert` does before Solidity 0.8.
     Invalid,
-    /// It ran a byte that is no opcode.
+    /// The frame ran a byte that is no opcode in this EVM version.
     UnknownOpcode,
-    /// It ran out of gas or memory.
+    /// The frame ran out of gas or memory.
     OutOfGas,
-    /// It broke another rule of the EVM, named here.
+    /// The frame broke another rule of the EVM, which the text names.
     Halt(&'static str),
 }
 
@@ -59,50 +59,51 @@ impl From<InstructionResult> for Status {
 pub struct Site {
     /// A hash of the code, the same for every instance of a contract and in every run.
     pub code: u64,
-    /// The pc of that `JUMPI`.
+    /// The pc of the `JUMPI`.
     pub pc: u32,
 }
 
 /// A failed `vm.assert*` or DSTest assertion.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct FailedAssertion {
-    /// What it said; empty if it only set the failure slot.
+    /// The assertion's message; empty if the test only set the failure slot.
     pub message: String,
-    /// Where it was made.
+    /// The last branch before the assertion.
     pub site: Site,
 }
 
 /// How a transaction ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Outcome {
-    /// How its top frame ended.
+    /// How the top frame ended.
     pub status: Status,
     /// The returned or revert data.
     pub output: Bytes,
     /// The gas that a node would charge.
     pub gas_used: u64,
-    /// The gas that opcodes consumed, without what a halt burnt: a measure of time that repeats.
+    /// The gas that opcodes consumed, without the gas that halts burned: a deterministic measure of
+    /// run time.
     pub work: u64,
-    /// Where the revert or halt began, through the frames that only passed it up.
+    /// Where the revert or halt began. Frames that only bubbled the revert data up do not count.
     pub site: Site,
     /// Some frame ran out of gas.
     pub starved: bool,
-    /// The assertion that reverted it, or that left the failure slot set.
+    /// The assertion that reverted the transaction, or that left the failure slot set.
     pub assertion: Option<Box<FailedAssertion>>,
 }
 
 impl Outcome {
-    /// Whether its top frame returned or stopped.
+    /// Whether the top frame succeeded.
     pub fn succeeded(&self) -> bool {
         self.status == Status::Success
     }
 
-    /// Whether `vm.assume(false)` discarded it.
+    /// Whether `vm.assume(false)` discarded the transaction.
     pub fn discarded(&self) -> bool {
         self.status == Status::Revert && *self.output == ASSUME_REVERT
     }
 
-    /// The reason, which may be empty, if `vm.skip(true)` ended it.
+    /// The reason, which may be empty, if `vm.skip(true)` ended the transaction.
     pub fn skipped(&self) -> Option<String> {
         let reason = self.output.strip_prefix(SKIP_REVERT).filter(|_| !self.succeeded())?;
         Some(String::from_utf8_lossy(reason).into_owned())
@@ -123,7 +124,7 @@ pub enum Wait {
     Fetch,
 }
 
-/// The error of a call that was stopped from outside. It left nothing behind.
+/// The error of a transaction that the interrupt flag stopped. Its writes were undone.
 #[derive(Clone, Copy, Debug)]
 pub struct Interrupted;
 
@@ -134,3 +135,41 @@ impl std::fmt::Display for Interrupted {
 }
 
 impl std::error::Error for Interrupted {}
+
+/// A log. It is kept when its frame reverts, since it may hold the only reason for a failure.
+#[derive(Clone, Debug)]
+pub struct Emitted {
+    /// The log.
+    pub log: Log,
+    /// The frame that emitted the log, or an enclosing frame, reverted.
+    pub reverted: bool,
+    /// The last branch before the log.
+    pub site: Site,
+}
+
+/// How a call or creation frame ended.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct FrameResult {
+    pub result: InstructionResult,
+    pub output: Bytes,
+    /// The gas that goes back to the caller.
+    pub gas_left: u64,
+    pub refund: i64,
+    /// Where the failure began, if the frame failed.
+    pub site: Site,
+}
+
+impl FrameResult {
+    /// A result without output. A halt consumes all of `gas`; a revert does not (EIP-140).
+    pub fn bare(result: InstructionResult, gas: u64) -> Self {
+        let gas_left = if result.is_ok_or_revert() { gas } else { 0 };
+        Self { result, output: Bytes::new(), gas_left, refund: 0, site: Site::default() }
+    }
+
+    pub fn is_fatal(&self) -> bool {
+        self.result == InstructionResult::FatalExternalError
+    }
+}
+
+/// How a creation ended, and the new contract's address if it succeeded.
+pub(crate) type CreateOutcome = (FrameResult, Option<Address>);

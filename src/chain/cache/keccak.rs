@@ -1,4 +1,4 @@
-//! Remembers the hashes that address mappings and arrays, and those of short records.
+//! Caches `KECCAK256`, whose inputs are mostly the slots of mappings and arrays.
 
 use std::hash::BuildHasher;
 
@@ -10,22 +10,22 @@ const MAX_RECORD: usize = 2048;
 
 #[derive(Clone, Copy)]
 #[repr(align(32))]
-struct Line {
+struct HashEntry {
     input: [[u64; 4]; 2],
     hash: U256,
 }
 
 /// Direct-mapped tables for inputs of one and of two words, and for all others.
 pub(crate) struct KeccakCache {
-    tables: [Box<[Line]>; 2],
+    tables: [Box<[HashEntry]>; 2],
     records: Box<[(Vec<u8>, U256)]>,
 }
 
 impl KeccakCache {
     pub fn new() -> Self {
-        // Every line starts as a true entry, so none needs a flag for "empty".
+        // Every entry starts with a correct hash, so none needs a flag for "empty".
         let table = |len, bits: u32| {
-            let zeros = Line { input: [[0; 4]; 2], hash: keccak256(&[0; 64][..len]).into() };
+            let zeros = HashEntry { input: [[0; 4]; 2], hash: keccak256(&[0; 64][..len]).into() };
             vec![zeros; 1 << bits].into()
         };
         let records = vec![(Vec::new(), KECCAK256_EMPTY.into()); RECORDS].into();
@@ -71,7 +71,7 @@ impl KeccakCache {
     }
 }
 
-impl Line {
+impl HashEntry {
     #[inline(never)]
     fn refresh(&mut self, words: usize) {
         let bytes = self.input.map(|word| word.map(u64::to_ne_bytes));

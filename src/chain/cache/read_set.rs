@@ -1,93 +1,74 @@
-//! Watched calls, which run again only when something that they last read has changed.
+//! Skips a watched call, such as a property test, while no cell that it last read has changed.
 
 use alloy_primitives::U256;
-use anyhow::Result;
 
-use crate::chain::Chain;
-use crate::chain::exec::transaction::{Effects, Transaction};
-use crate::chain::outcome::Outcome;
-use crate::chain::state::store::{CellId, Env};
+use crate::chain::state::store::{CellId, CellStore, Env};
 
-/// A watched call's number.
+/// Identifies a watched call on one chain.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct WatchId(usize);
 
 #[derive(Default)]
-pub(crate) struct Watch {
-    /// The cells that it last read, with their values before it ran; `None` if it must run.
-    reads: Option<Vec<(CellId, U256)>>,
-    /// One of those cells was written since, if only to be restored.
-    suspect: bool,
+struct ReadSet {
+    /// The cells that the call last read, with their values before it ran.
+    reads: Vec<(CellId, U256)>,
+    /// `reads` is all that the call's last result depended on.
+    is_complete: bool,
+    /// A cell in `reads` may have been written since, so the values must be compared.
+    is_dirty: bool,
 }
 
-impl Watch {
-    pub fn forget(&mut self) {
-        self.reads = None;
-    }
-}
+/// The read set of each watched call.
+#[derive(Default)]
+pub(crate) struct ReadSets(Vec<ReadSet>);
 
-/// Watches beyond the 64th share bits, which only costs them a comparison.
+/// A call's bit in a cell's `watchers`. Calls past the 64th share bits, which costs comparisons.
 fn bit(index: usize) -> u64 {
     1 << (index % 64)
 }
 
-impl Chain {
-    /// Starts to watch a call. Each use of the id must be with the same transaction.
-    pub fn watch(&mut self) -> WatchId {
-        self.watches.push(Watch::default());
-        WatchId(self.watches.len() - 1)
+impl ReadSets {
+    pub fn add(&mut self) -> WatchId {
+        self.0.push(ReadSet::default());
+        WatchId(self.0.len() - 1)
     }
 
-    /// Runs a watched call and drops its effects, unless it would end as it did last time.
+    /// Whether every cell that the call last read still has its value.
     #[inline]
-    pub fn query_if_changed(
-        &mut self,
-        id: WatchId,
-        transaction: &Transaction<'_>,
-    ) -> Result<Option<Outcome>> {
-        if self.is_current(id) {
-            return Ok(None);
+    pub fn is_unchanged(&mut self, id: WatchId, store: &mut CellStore) -> bool {
+        if store.dirty_watchers != 0 {
+            for (index, set) in self.0.iter_mut().enumerate() {
+                set.is_dirty |= store.dirty_watchers & bit(index) != 0;
+            }
+            store.dirty_watchers = 0;
         }
-        self.query_watched(id, transaction).map(Some)
+        let set = &mut self.0[id.0];
+        if set.is_complete && set.is_dirty {
+            set.is_dirty = set.reads.iter().any(|(cell, value)| store.cell(*cell).value != *value);
+        }
+        set.is_complete && !set.is_dirty
     }
 
-    #[inline]
-    fn is_current(&mut self, id: WatchId) -> bool {
-        let store = &mut self.machine.store;
-        if store.disturbed != 0 {
-            for (index, watch) in self.watches.iter_mut().enumerate() {
-                watch.suspect |= store.disturbed & bit(index) != 0;
+    /// Takes the reads of the last transaction, whose writes must be undone, as the call's read set.
+    pub fn record(&mut self, id: WatchId, store: &mut CellStore) {
+        let set = &mut self.0[id.0];
+        set.reads.clear();
+        for index in 0..store.reads.len() {
+            let cell = store.reads[index];
+            // The origin and gas price come with the watched transaction, which never changes.
+            if cell != Env::Origin.cell() && cell != Env::GasPrice.cell() {
+                store.add_watchers(cell, bit(id.0));
+                set.reads.push((cell, store.peek(cell)));
             }
-            store.disturbed = 0;
         }
-        let watch = &mut self.watches[id.0];
-        let Some(reads) = &watch.reads else { return false };
-        if !self.machine.shortcuts || self.machine.observers.logs_all() {
-            return false;
-        }
-        if watch.suspect {
-            watch.suspect = reads.iter().any(|(cell, value)| store.cell(*cell).value != *value);
-        }
-        !watch.suspect
+        (set.is_complete, set.is_dirty) = (true, false);
     }
 
-    fn query_watched(&mut self, id: WatchId, transaction: &Transaction<'_>) -> Result<Outcome> {
-        let watch = &mut self.watches[id.0];
-        let mut reads = watch.reads.take().unwrap_or_default();
-        let outcome = self.machine.transact(transaction, Effects::Drop)?;
-        if !self.machine.tx.volatile {
-            let store = &mut self.machine.store;
-            reads.clear();
-            for index in 0..store.reads.len() {
-                let cell = store.reads[index];
-                // These two come with the transaction, which is the same each time.
-                if cell != Env::Origin.cell() && cell != Env::GasPrice.cell() {
-                    store.add_watchers(cell, bit(id.0));
-                    reads.push((cell, store.peek(cell)));
-                }
-            }
-            *watch = Watch { reads: Some(reads), suspect: false };
-        }
-        Ok(outcome)
+    pub fn invalidate(&mut self, id: WatchId) {
+        self.0[id.0].is_complete = false;
+    }
+
+    pub fn invalidate_all(&mut self) {
+        self.0.fill_with(ReadSet::default);
     }
 }

@@ -3,10 +3,10 @@
 use alloy_primitives::{Address, B256, U256};
 use alloy_sol_types::sol;
 
+use super::context::CheatContext;
 use super::keys::Wallet;
-use super::table::{Answer, Purity, Table, overloads, require};
-use crate::chain::exec::create::CHEATED;
-use crate::chain::exec::machine::{Builtin, Machine};
+use super::table::{CheatResult, CheatcodeTable, Purity, overloads, require};
+use crate::chain::state::accounts::{Builtin, CHEATED};
 use crate::chain::state::store::{AccountId, CellId, CellKind, Mark};
 
 sol! {
@@ -19,7 +19,7 @@ sol! {
     function resetNonce(address account);
 }
 
-pub(super) fn declare(table: &mut Table) {
+pub(super) fn declare(table: &mut CheatcodeTable) {
     table.add(Purity::Stateful, |cx, call: dealCall| {
         let cell = field(cx, call.account, CellKind::Balance);
         cx.write_account_field(cell, call.balance);
@@ -42,7 +42,7 @@ pub(super) fn declare(table: &mut Table) {
     });
     table.add(Purity::Stateful, |cx, call: etchCall| {
         let account = no_precompile(cx, call.account)?;
-        cx.set_code(account, &call.code);
+        cx.codes.set_code(cx.store, cx.tx, account, &call.code);
         Ok(())
     });
     overloads!(table, Purity::Stateful, "getNonce", |cx| {
@@ -65,53 +65,53 @@ pub(super) fn declare(table: &mut Table) {
     });
 }
 
-fn field(machine: &mut Machine, address: Address, kind: CellKind) -> CellId {
-    let account = machine.store.account(address);
-    machine.store.field(account, kind)
+fn field(cx: &mut CheatContext<'_>, address: Address, kind: CellKind) -> CellId {
+    let account = cx.store.account(address);
+    cx.store.field(account, kind)
 }
 
-fn nonce(machine: &mut Machine, address: Address) -> u64 {
-    let cell = field(machine, address, CellKind::Nonce);
-    machine.store.read(cell).saturating_to()
+fn nonce(cx: &mut CheatContext<'_>, address: Address) -> u64 {
+    let cell = field(cx, address, CellKind::Nonce);
+    cx.store.read(cell).saturating_to()
 }
 
-fn set_nonce(machine: &mut Machine, address: Address, nonce: u64) -> Answer {
-    let cell = field(machine, address, CellKind::Nonce);
-    machine.write_account_field(cell, U256::from(nonce));
+fn set_nonce(cx: &mut CheatContext<'_>, address: Address, nonce: u64) -> CheatResult {
+    let cell = field(cx, address, CellKind::Nonce);
+    cx.write_account_field(cell, U256::from(nonce));
     Ok(())
 }
 
-fn no_precompile(machine: &mut Machine, address: Address) -> Answer<AccountId> {
-    let account = machine.store.account(address);
-    match machine.builtin(account) {
+fn no_precompile(cx: &mut CheatContext<'_>, address: Address) -> CheatResult<AccountId> {
+    let account = cx.store.account(address);
+    match cx.store.builtin(account) {
         Some(Builtin::Precompile(_)) => Err(format!("{address} is a precompile").into()),
         _ => Ok(account),
     }
 }
 
-impl Machine {
+impl CheatContext<'_> {
     /// Sets a balance or a nonce. As in forge, the revert of an inner frame does not undo that.
     fn write_account_field(&mut self, cell: CellId, value: U256) {
-        self.write_sticky(cell, value);
+        self.write_unrevertible(cell, value);
         if self.follows_forge() {
-            self.set_status(self.store.cell(cell).owner, CHEATED);
-            self.tx.cheated.push(cell);
+            self.store.set_status(self.store.cell(cell).owner, CHEATED);
+            self.tx.cheat_writes.push(cell);
         }
     }
 
     /// forge commits only the accounts that a transaction touched outside reverted frames. So a
     /// balance or nonce that was set in a reverted frame ends with the transaction that began at
     /// `start`, unless the account was also written to or, being a contract, called.
-    pub(in crate::chain) fn drop_untouched_writes(&mut self, start: Mark) {
-        while let Some(cell) = self.tx.cheated.pop() {
-            let store = &mut self.store;
+    pub(crate) fn drop_untouched_writes(&mut self, start: Mark) {
+        while let Some(cell) = self.tx.cheat_writes.pop() {
+            let store = &mut *self.store;
             let account = store.cell(cell).owner;
             let (fate, code) = (
                 store.field(account, CellKind::AccountStatus),
                 store.field(account, CellKind::Code),
             );
             let mut writes =
-                store.log_since(start).iter().filter(|it| store.cell(it.0).owner == account);
+                store.journal_since(start).iter().filter(|it| store.cell(it.0).owner == account);
             let is_touched = store.peek(fate).bit(CHEATED)
                 || writes.nth(1).is_some()
                 || (!store.peek(code).is_zero() && store.warmed.contains(&code));

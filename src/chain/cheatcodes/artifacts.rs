@@ -1,7 +1,6 @@
 //! The project's compiled contracts, by name.
 
 use std::collections::BTreeMap;
-use std::fmt::Debug;
 use std::sync::Arc;
 
 use alloy_primitives::{Address, B256, Bytes, U256};
@@ -9,48 +8,20 @@ use anyhow::anyhow;
 use revm::context_interface::CreateScheme;
 use revm::interpreter::CreateInputs;
 
-use super::dispatch::Context;
+use super::context::CheatContext;
 use super::files::{Access, permitted};
-use super::table::{Answer, Purity, Refusal, Table, overloads};
-use crate::chain::Chain;
+use super::table::{CheatResult, CheatcodeRevert, CheatcodeTable, Purity, overloads};
+use crate::chain::state::code::CodeSource;
 use crate::compile::CodeKind;
 
-/// Supplies the code for `getCode`, `getDeployedCode` and `deployCode`, and tells the project's own
-/// contracts from generated code.
-pub trait CodeSource: Debug + Send + Sync {
-    /// The linked code of `Name`, `File.sol` or `File.sol:Name`, which a `:version` may follow.
-    /// `libraries` is what [`Chain::link_library`] was given.
-    fn code(
-        &self,
-        name: &str,
-        kind: CodeKind,
-        libraries: &BTreeMap<usize, Address>,
-    ) -> anyhow::Result<Bytes>;
-
-    /// The unlinked runtime code of the compiled contract that `deployed` seems to be an instance of.
-    fn runtime_code_like<'a>(&'a self, deployed: &'a [u8]) -> Option<&'a [u8]>;
-}
-
 #[derive(Clone, Debug, Default)]
-pub(in crate::chain) struct Artifacts {
+pub(crate) struct Artifacts {
     pub source: Option<Arc<dyn CodeSource>>,
-    libraries: BTreeMap<usize, Address>,
-}
-
-impl Chain {
-    /// Says where cheatcodes get contracts from, here and on the chains of later images.
-    pub fn set_code_source(&mut self, source: Arc<dyn CodeSource>) {
-        self.machine.cheats.artifacts.source = Some(source);
-    }
-
-    /// Notes a library's address for the `CodeSource`, under that source's number for it.
-    pub fn link_library(&mut self, library: usize, address: Address) {
-        self.machine.cheats.artifacts.libraries.insert(library, address);
-    }
+    pub libraries: BTreeMap<usize, Address>,
 }
 
 /// Only a name that turns out to be a file makes the transaction volatile, in [`code_in_file`].
-pub(super) fn declare(table: &mut Table) {
+pub(super) fn declare(table: &mut CheatcodeTable) {
     for (name, kind) in [("getCode", CodeKind::Init), ("getDeployedCode", CodeKind::Runtime)] {
         table.overload(Purity::Stateful, name, move |cx, (name,): (String,)| code(cx, &name, kind));
     }
@@ -67,7 +38,7 @@ pub(super) fn declare(table: &mut Table) {
     });
 }
 
-fn code(cx: &mut Context<'_>, name: &str, kind: CodeKind) -> Answer<Bytes> {
+fn code(cx: &mut CheatContext<'_>, name: &str, kind: CodeKind) -> CheatResult<Bytes> {
     let Artifacts { source, libraries } = &cx.cheats.artifacts;
     let compiled = |name: &str| match source {
         Some(source) => source.code(name, kind, libraries),
@@ -82,13 +53,13 @@ fn code(cx: &mut Context<'_>, name: &str, kind: CodeKind) -> Answer<Bytes> {
     }
     // A revert would silently hide the code that follows.
     compiled(name).map_err(|error| {
-        cx.fail(error.context(format!("a cheatcode asked for the code of {name:?}")));
-        Refusal(Bytes::new())
+        cx.tx.fail(error.context(format!("a cheatcode asked for the code of {name:?}")));
+        CheatcodeRevert(Bytes::new())
     })
 }
 
 /// Reads an artifact of forge, Hardhat or Huff.
-fn code_in_file(cx: &mut Context<'_>, path: &str, kind: CodeKind) -> Answer<Bytes> {
+fn code_in_file(cx: &mut CheatContext<'_>, path: &str, kind: CodeKind) -> CheatResult<Bytes> {
     cx.tx.volatile = true;
     let file = std::fs::read(permitted(cx, path, Access::Read)?)?;
     let artifact: serde_json::Value = serde_json::from_slice(&file)?;
@@ -102,19 +73,17 @@ fn code_in_file(cx: &mut Context<'_>, path: &str, kind: CodeKind) -> Answer<Byte
 }
 
 fn deploy(
-    cx: &mut Context<'_>,
+    cx: &mut CheatContext<'_>,
     name: &str,
     arguments: &[u8],
     value: U256,
     salt: Option<B256>,
-) -> Answer<Address> {
+) -> CheatResult<Address> {
     let init = [&code(cx, name, CodeKind::Init)?[..], arguments].concat().into();
     let scheme =
         salt.map_or(CreateScheme::Create, |salt| CreateScheme::Create2 { salt: salt.into() });
-    let (exit, address) =
-        cx.create_inside(CreateInputs::new(cx.caller, scheme, value, init, cx.gas, 0));
-    address.ok_or_else(|| {
-        cx.failure_site = Some(exit.site);
-        Refusal(exit.output)
-    })
+    let inputs = CreateInputs::new(cx.call.caller, scheme, value, init, cx.call.gas, 0);
+    cx.call.deployment = Some(Box::new(inputs));
+    // The executor replaces this address with the new contract's.
+    Ok(Address::ZERO)
 }

@@ -6,7 +6,7 @@ use alloy_primitives::{Address, B256, Bytes, I256, U256, U512, hex};
 use itertools::{Itertools, iproduct};
 
 use super::encoded::Encoded;
-use super::table::{Answer, Purity, Table};
+use super::table::{CheatResult, CheatcodeTable, Purity};
 use super::text::with_decimals;
 use super::verdicts::ASSERTION_FAILED;
 
@@ -50,7 +50,7 @@ struct Assertion {
     decimals: Option<usize>,
 }
 
-pub(super) fn declare(table: &mut Table) {
+pub(super) fn declare(table: &mut CheatcodeTable) {
     let plain = |claim, scalar| Assertion { claim, scalar, arrays: false, decimals: None };
     add(table, "assertTrue", &["bool"], plain(Claim::Is(true), Scalar::Bool));
     add(table, "assertFalse", &["bool"], plain(Claim::Is(false), Scalar::Bool));
@@ -82,7 +82,7 @@ pub(super) fn declare(table: &mut Table) {
 }
 
 /// Adds an overload, without and with a message.
-fn add(table: &mut Table, name: &str, parameters: &[&str], assertion: Assertion) {
+fn add(table: &mut CheatcodeTable, name: &str, parameters: &[&str], assertion: Assertion) {
     for (suffix, message) in [("", None), (",string", Some(parameters.len()))] {
         let signature = format!("{name}({}{suffix})", parameters.join(","));
         // A failed assertion spoils the call memo itself, in `fail_assertion`.
@@ -96,7 +96,7 @@ fn add(table: &mut Table, name: &str, parameters: &[&str], assertion: Assertion)
     }
 }
 
-fn well_formed<T>(decoded: Option<T>) -> Answer<T> {
+fn well_formed<T>(decoded: Option<T>) -> CheatResult<T> {
     decoded.ok_or_else(|| "the assertion's arguments are malformed".into())
 }
 

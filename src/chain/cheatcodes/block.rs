@@ -2,12 +2,12 @@
 
 use alloy_primitives::{Address, B256, U256};
 use alloy_sol_types::sol;
-use revm::primitives::hardfork::SpecId;
 
-use super::table::{Answer, Purity, Table, overloads, require};
-use crate::chain::Chain;
-use crate::chain::exec::machine::Machine;
-use crate::chain::state::store::{CellId, Env};
+use super::context::CheatContext;
+use super::state::Cheats;
+use super::table::{CheatResult, CheatcodeTable, Purity, overloads, require};
+use crate::chain::state::store::{CellId, CellStore, Env};
+use crate::config::EvmVersion;
 
 const CLOCK: [Env; 2] = [Env::Timestamp, Env::Number];
 
@@ -21,7 +21,7 @@ sol! {
     function txGasPrice(uint256 price);
 }
 
-pub(super) fn declare(table: &mut Table) {
+pub(super) fn declare(table: &mut CheatcodeTable) {
     table.add(Purity::Stateful, |cx, call: warpCall| set(cx, Env::Timestamp, call.timestamp));
     table.add(Purity::Stateful, |cx, call: rollCall| set(cx, Env::Number, call.number));
     table.add(Purity::Stateful, |cx, call: feeCall| {
@@ -61,34 +61,32 @@ fn word(address: Address) -> U256 {
     address.into_word().into()
 }
 
-fn merged(machine: &Machine) -> bool {
-    machine.spec.is_enabled_in(SpecId::MERGE)
+fn merged(cx: &CheatContext<'_>) -> bool {
+    cx.settings.evm_version >= EvmVersion::Paris
 }
 
-fn within_64_bits(value: U256) -> Answer<U256> {
+fn within_64_bits(value: U256) -> CheatResult<U256> {
     require(value.bit_len() <= 64, "the value must be less than 2^64").map(|()| value)
 }
 
-fn set_prevrandao(machine: &mut Machine, value: U256) -> Answer {
-    require(merged(machine), "before Paris, use `difficulty` instead of `prevrandao`")?;
-    set(machine, Env::Prevrandao, value)
+fn set_prevrandao(cx: &mut CheatContext<'_>, value: U256) -> CheatResult {
+    require(merged(cx), "before Paris, use `difficulty` instead of `prevrandao`")?;
+    set(cx, Env::Prevrandao, value)
 }
 
-fn set(machine: &mut Machine, field: Env, value: U256) -> Answer {
-    machine.write_block_field(field.cell(), value);
+fn set(cx: &mut CheatContext<'_>, field: Env, value: U256) -> CheatResult {
+    cx.write_block_field(field.cell(), value);
     Ok(())
 }
 
-impl Chain {
-    /// After a transaction that reverted, keeps what forge keeps of it: the timestamp and the block
-    /// number where `warp` and `roll` had put them, and its `random*` draws, so that the next call
-    /// draws other values. Returns whether that changed the state.
-    pub fn keep_clock_and_draws(&mut self) -> bool {
-        let Machine { cheats, store, .. } = &mut self.machine;
-        let clock = CLOCK.into_iter().zip(cheats.passing.clock);
+impl Cheats {
+    /// Writes the last transaction's `warp`, `roll` and last `random*` draw to `store` again, after
+    /// its revert. Returns whether that changed a cell.
+    pub fn keep_clock_and_draws(&self, store: &mut CellStore) -> bool {
+        let clock = CLOCK.into_iter().zip(self.per_tx.clock);
         let clock = clock.filter_map(|(field, value)| Some((field.cell(), value?)));
         let mut changed = false;
-        for (cell, value) in clock.chain(cheats.passing.last_draw) {
+        for (cell, value) in clock.chain(self.per_tx.last_draw) {
             changed |= value != store.peek(cell);
             store.write(cell, value);
         }
@@ -96,18 +94,12 @@ impl Chain {
     }
 }
 
-impl Machine {
-    /// Sets a field of the block for a cheatcode, and notes it for [`Chain::keep_clock_and_draws`].
+impl CheatContext<'_> {
+    /// Sets a field of the block for a cheatcode, and notes it for [`Cheats::keep_clock_and_draws`].
     pub(super) fn write_block_field(&mut self, cell: CellId, value: U256) {
         if let Some(index) = CLOCK.iter().position(|field| field.cell() == cell) {
-            self.cheats.passing.clock[index] = Some(value);
+            self.cheats.per_tx.clock[index] = Some(value);
         }
-        self.write_sticky(cell, value);
-    }
-
-    /// Writes a cell so that only the revert of the whole transaction undoes it.
-    pub(in crate::chain) fn write_sticky(&mut self, cell: CellId, value: U256) {
-        self.store.write(cell, value);
-        self.tx.sticky.push((cell, value));
+        self.write_unrevertible(cell, value);
     }
 }

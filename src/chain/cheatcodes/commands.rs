@@ -8,24 +8,24 @@ use std::time::Duration;
 
 use alloy_primitives::{Bytes, hex};
 
-use super::dispatch::Context;
-use super::table::{Answer, require};
-use crate::chain::Wait;
+use super::context::CheatContext;
+use super::table::{CheatResult, require};
+use crate::chain::outcome::Wait;
 
 const MAX_MIB: u64 = 64;
 /// How often the interrupt is looked at.
 const POLL: Duration = Duration::from_millis(20);
 
 /// The command's output without surrounding space, decoded if it is hex.
-pub(super) fn run(cx: &mut Context<'_>, words: &[String]) -> Answer<Bytes> {
-    let settings = cx.cheat_settings();
+pub(super) fn run(cx: &mut CheatContext<'_>, words: &[String]) -> CheatResult<Bytes> {
+    let settings = cx.config();
     require(settings.ffi, "`ffi` is off; turn on `ffi`, `enableFFI` or `allowFFI` in the config")?;
     let (program, arguments) = words.split_first().ok_or("`ffi` needs a command")?;
     let mut command = Command::new(program);
     command.args(arguments).current_dir(&settings.root).envs(&*cx.cheats.state().variables);
-    let output = output_of(&mut command, &cx.interrupt);
-    let gas = cx.gas;
-    if cx.check_interrupt(gas).is_err() {
+    let output = output_of(&mut command, cx.interrupt);
+    if cx.interrupt.load(Ordering::Relaxed) {
+        cx.tx.interrupt(cx.call.gas);
         cx.tx.interrupted_wait = Some(Wait::Command);
     }
     let output = output.map_err(|error| format!("cannot run {program}: {error}"))?;

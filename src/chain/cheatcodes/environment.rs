@@ -5,9 +5,9 @@ use std::sync::Arc;
 use alloy_primitives::Address;
 use alloy_sol_types::sol;
 
-use super::table::{Answer, Purity, Table, Value, overloads, require};
+use super::context::CheatContext;
+use super::table::{CheatResult, CheatcodeTable, Purity, Value, overloads, require};
 use super::text::{Parsed, for_each_parsed};
-use crate::chain::exec::machine::Machine;
 use crate::config::secrets;
 
 sol! {
@@ -16,13 +16,13 @@ sol! {
     function isContext(uint8 context) returns (bool);
 }
 
-pub(super) fn declare(table: &mut Table) {
+pub(super) fn declare(table: &mut CheatcodeTable) {
     table.add(Purity::Stateful, |cx, setEnvCall { name, value }| {
         let valid = !name.is_empty() && !name.contains(['=', '\0']) && !value.contains('\0');
         require(valid, "a variable needs a name without `=`, and cannot hold a zero byte")?;
         let variables = &cx.cheats.state().variables;
         if variables.get(&name) != Some(&value) {
-            cx.cheats.passing.weight += variables.len();
+            cx.cheats.per_tx.weight += variables.len();
             Arc::make_mut(&mut cx.cheats.edit().variables).insert(name, value);
         }
         Ok(())
@@ -38,7 +38,7 @@ pub(super) fn declare(table: &mut Table) {
     declare_readers::<String>(table);
 }
 
-fn declare_readers<T: Parsed>(table: &mut Table) {
+fn declare_readers<T: Parsed>(table: &mut CheatcodeTable) {
     overloads!(table, Purity::Volatile, &format!("env{}", T::TITLE), |cx| {
         (name: String) => T::parse(&variable::<T>(cx, &name)?),
         (name: String, delimiter: String) => list::<T>(cx, &name, &delimiter),
@@ -51,8 +51,8 @@ fn declare_readers<T: Parsed>(table: &mut Table) {
 }
 
 /// The text of a variable that is to be read as `T`. What the test has set itself is no secret.
-fn variable<T: Parsed>(machine: &Machine, name: &str) -> Answer<String> {
-    if let Some(value) = machine.cheats.state().variables.get(name) {
+fn variable<T: Parsed>(cx: &CheatContext<'_>, name: &str) -> CheatResult<String> {
+    if let Some(value) = cx.cheats.state().variables.get(name) {
         return Ok(value.clone());
     }
     let value = std::env::var(name);
@@ -64,8 +64,8 @@ fn variable<T: Parsed>(machine: &Machine, name: &str) -> Answer<String> {
     Ok(value)
 }
 
-fn list<T: Parsed>(machine: &Machine, name: &str, delimiter: &str) -> Answer<Vec<T>> {
-    let text = variable::<T>(machine, name)?;
+fn list<T: Parsed>(cx: &CheatContext<'_>, name: &str, delimiter: &str) -> CheatResult<Vec<T>> {
+    let text = variable::<T>(cx, name)?;
     let items = text.split(delimiter).filter(|_| !text.is_empty());
     let items = Vec::from_iter(items.map(|item| item.trim().to_owned()));
     secrets::register_pieces(&text, &items);

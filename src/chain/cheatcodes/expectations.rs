@@ -1,12 +1,13 @@
 //! Events and calls that must follow, and the checks of all expectations when a call ends.
 
 use alloy_primitives::{Address, Bytes, Log, U256};
+use revm::context_interface::cfg::gas::CALL_STIPEND;
 
+use super::context::CheatContext;
 use super::reverts::{Assumed, ExpectedRevert};
-use super::table::{Answer, Purity, Table, overloads, require};
-use crate::chain::exec::call::CallInputs;
-use crate::chain::exec::frame::FrameResult;
-use crate::chain::exec::machine::{Emitted, Machine};
+use super::table::{CheatResult, CheatcodeTable, Purity, overloads, require};
+use crate::chain::inputs::CallInputs;
+use crate::chain::outcome::{Emitted, FrameResult};
 
 /// What must still happen in this transaction.
 #[derive(Default)]
@@ -39,7 +40,7 @@ struct ExpectedCall {
     seen: u64,
 }
 
-pub(super) fn declare(table: &mut Table) {
+pub(super) fn declare(table: &mut CheatcodeTable) {
     overloads!(table, Purity::Stateful, "expectEmit", |cx| {
         () => expect_event(cx, [true; 4], None, 1),
         (emitter: Address) => expect_event(cx, [true; 4], Some(emitter), 1),
@@ -73,13 +74,13 @@ pub(super) fn declare(table: &mut Table) {
 }
 
 fn expect_event(
-    machine: &mut Machine,
+    cx: &mut CheatContext<'_>,
     checks: [bool; 4],
     emitter: Option<Address>,
     count: u64,
-) -> Answer {
-    let (depth, next) = (machine.active.depth, machine.tx.logs.len());
-    let events = &mut machine.expectations().events;
+) -> CheatResult {
+    let (depth, next) = (cx.frame.depth, cx.tx.logs.len());
+    let events = &mut cx.expectations().events;
     let template = events.last().map_or(next, |last| next.max(last.template + 1));
     events.push(ExpectedEvent { depth, template, checks, emitter, count });
     Ok(())
@@ -87,20 +88,20 @@ fn expect_event(
 
 /// `gas` is the least gas, and how much more there may be.
 fn expect_call(
-    machine: &mut Machine,
+    cx: &mut CheatContext<'_>,
     callee: Address,
     data: Bytes,
     value: Option<U256>,
     gas: Option<(u64, u64)>,
     exactly: Option<u64>,
-) -> Answer {
+) -> CheatResult {
     let sends = value.is_some_and(|value| !value.is_zero());
-    let stipend = if sends { machine.gas_params.call_stipend() } else { 0 };
+    let stipend = if sends { CALL_STIPEND } else { 0 };
     let gas = gas.map(|(least, leeway)| {
         let least = least.saturating_add(stipend);
         (least, least.saturating_add(leeway))
     });
-    let calls = &mut machine.expectations().calls;
+    let calls = &mut cx.expectations().calls;
     match calls.iter_mut().find(|call| call.callee == callee && call.data == data) {
         Some(call) => {
             let uncounted = call.exactly.is_none() && exactly.is_none();
@@ -123,7 +124,7 @@ impl ExpectedEvent {
 }
 
 /// The events must come in order, with any others between them.
-fn check_events(events: &[ExpectedEvent], logs: &[Emitted]) -> Answer {
+fn check_events(events: &[ExpectedEvent], logs: &[Emitted]) -> CheatResult {
     let mut next = 0;
     for event in events {
         let template = &logs.get(event.template).ok_or("no event followed `expectEmit`")?.log;
@@ -140,7 +141,7 @@ fn check_events(events: &[ExpectedEvent], logs: &[Emitted]) -> Answer {
     Ok(())
 }
 
-fn check_calls(calls: &[ExpectedCall]) -> Answer {
+fn check_calls(calls: &[ExpectedCall]) -> CheatResult {
     for ExpectedCall { callee, data, exactly, least, seen, .. } in calls {
         if exactly.map_or(seen < least, |exactly| *seen != exactly) {
             let wanted = exactly.unwrap_or(*least);
@@ -152,41 +153,39 @@ fn check_calls(calls: &[ExpectedCall]) -> Answer {
     Ok(())
 }
 
-impl Machine {
+impl CheatContext<'_> {
     pub(super) fn expectations(&mut self) -> &mut Expectations {
-        self.cheats.passing.expectations.get_or_insert_default()
+        self.cheats.per_tx.expectations.get_or_insert_default()
     }
 
-    pub(super) fn count_expected_call(&mut self, message: &CallInputs, input: &[u8]) {
-        let Some(expectations) = &mut self.cheats.passing.expectations else { return };
-        let callee = self.store.address(message.callee);
-        for call in &mut expectations.calls {
-            let matches = call.callee == callee
-                && input.starts_with(&call.data)
-                && (call.value.is_none() || call.value == message.sent())
-                && call.gas.is_none_or(|(least, most)| (least..=most).contains(&message.gas));
-            call.seen += u64::from(matches);
+    pub(super) fn count_expected_call(&mut self, call: &CallInputs, input: &[u8]) {
+        let Some(expectations) = &mut self.cheats.per_tx.expectations else { return };
+        let callee = self.store.address(call.callee);
+        for expected in &mut expectations.calls {
+            let matches = expected.callee == callee
+                && input.starts_with(&expected.data)
+                && (expected.value.is_none() || expected.value == call.sent())
+                && expected.gas.is_none_or(|(least, most)| (least..=most).contains(&call.gas));
+            expected.seen += u64::from(matches);
         }
     }
 
     /// Judges a call that the running frame made, which may turn its success or failure around.
     #[cold]
-    pub(in crate::chain) fn check_call(&mut self, message: &CallInputs, exit: &mut FrameResult) {
-        let target = self.store.address(message.target);
+    pub(crate) fn check_call(&mut self, call: &CallInputs, exit: &mut FrameResult) {
+        let target = self.store.address(call.target);
         if !self.check_revert(Some(target), exit) && exit.result.is_ok() {
-            let (depth, logs) = (self.active.depth, &self.tx.logs);
-            let Some(expected) = &mut self.cheats.passing.expectations else { return };
+            let (depth, logs) = (self.frame.depth, &self.tx.logs);
+            let Some(expected) = &mut self.cheats.per_tx.expectations else { return };
             let mut verdict = if depth == 0 { check_calls(&expected.calls) } else { Ok(()) };
-            if depth == 0
-                || !message.is_static && expected.events.iter().any(|it| it.depth == depth)
-            {
+            if depth == 0 || !call.is_static && expected.events.iter().any(|it| it.depth == depth) {
                 verdict = verdict.and(check_events(&std::mem::take(&mut expected.events), logs));
             }
             if let Err(refusal) = verdict {
-                self.overrule(exit, Err(refusal));
+                self.set_result(exit, Err(refusal));
             }
         }
-        self.cheats.passing.expectations.take_if(|it| {
+        self.cheats.per_tx.expectations.take_if(|it| {
             it.revert.is_none()
                 && it.assumed.is_none()
                 && it.events.is_empty()

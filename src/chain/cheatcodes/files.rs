@@ -7,8 +7,8 @@ use std::path::{Component, Path, PathBuf};
 use alloy_sol_types::sol;
 
 use super::commands;
-use super::table::{Answer, Purity, Refusal, Table, require};
-use crate::chain::exec::machine::Machine;
+use super::context::CheatContext;
+use super::table::{CheatResult, CheatcodeRevert, CheatcodeTable, Purity, require};
 use crate::config::secrets;
 
 sol! {
@@ -28,10 +28,8 @@ pub(super) enum Access {
     Write,
 }
 
-pub(super) fn declare(table: &mut Table) {
-    table.add(Purity::Pure, |cx, _: projectRootCall| {
-        Ok(cx.cheat_settings().root.display().to_string())
-    });
+pub(super) fn declare(table: &mut CheatcodeTable) {
+    table.add(Purity::Pure, |cx, _: projectRootCall| Ok(cx.config().root.display().to_string()));
     table.add(Purity::Volatile, |cx, call: readFileCall| {
         let text = use_file(cx, &call.path, Access::Read, fs::read_to_string)?;
         secrets::register_found_in(text.as_bytes());
@@ -60,24 +58,24 @@ pub(super) fn declare(table: &mut Table) {
     });
     table.add(Purity::Volatile, |cx, call: ffiCall| {
         let answer = commands::run(cx, &call.command);
-        let (Ok(output) | Err(Refusal(output))) = &answer;
+        let (Ok(output) | Err(CheatcodeRevert(output))) = &answer;
         secrets::register_found_in(output);
         answer
     });
 }
 
 fn use_file<T>(
-    machine: &Machine,
+    cx: &CheatContext<'_>,
     path: &str,
     access: Access,
     action: impl FnOnce(PathBuf) -> std::io::Result<T>,
-) -> Answer<T> {
-    action(permitted(machine, path, access)?).map_err(|error| format!("{path}: {error}").into())
+) -> CheatResult<T> {
+    action(permitted(cx, path, access)?).map_err(|error| format!("{path}: {error}").into())
 }
 
 /// Where `path` really is, if the permission that is closest above it grants `access`.
-pub(super) fn permitted(machine: &Machine, path: &str, access: Access) -> Answer<PathBuf> {
-    let settings = machine.cheat_settings();
+pub(super) fn permitted(cx: &CheatContext<'_>, path: &str, access: Access) -> CheatResult<PathBuf> {
+    let settings = cx.config();
     let real = resolve(&settings.root.join(path)).filter(|real| {
         let rules = settings.fs_permissions.iter().filter_map(|rule| {
             let folder = resolve(&settings.root.join(&rule.path))?;

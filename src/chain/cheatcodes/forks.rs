@@ -3,12 +3,10 @@
 use alloy_primitives::{Address, U256};
 use alloy_sol_types::sol;
 
-use super::dispatch::Context;
-use super::table::{Answer, Purity, Table, overloads};
-use crate::chain::exec::machine::Machine;
+use super::context::CheatContext;
+use super::table::{CheatResult, CheatcodeTable, Purity, overloads};
 use crate::chain::fork::Remote;
-use crate::config::secrets;
-use crate::config::{ForkSettings, expand_variables, rpc_url};
+use crate::config::{ForkSettings, expand_variables, rpc_url, secrets};
 
 /// Longer text may be a key, and is never quoted.
 const MAX_ALIAS: usize = 30;
@@ -18,26 +16,26 @@ sol! {
     function allowCheatcodes(address account);
 }
 
-pub(super) fn declare(table: &mut Table) {
+pub(super) fn declare(table: &mut CheatcodeTable) {
     table.add(Purity::Stateful, |cx, call: selectForkCall| select(cx, call.id).map(drop));
     table.overload(Purity::Stateful, "activeFork", |cx, ()| {
         Ok(U256::from(cx.active_fork().ok_or("no fork is active")?))
     });
     overloads!(table, Purity::Stateful, "makePersistent", |cx| {
-        (a: Address) => each(cx, &[a], Machine::make_persistent),
-        (a: Address, b: Address) => each(cx, &[a, b], Machine::make_persistent),
-        (a: Address, b: Address, c: Address) => each(cx, &[a, b, c], Machine::make_persistent),
-        (accounts: Vec<Address>) => each(cx, &accounts, Machine::make_persistent),
+        (a: Address) => each(cx, &[a], CheatContext::make_persistent),
+        (a: Address, b: Address) => each(cx, &[a, b], CheatContext::make_persistent),
+        (a: Address, b: Address, c: Address) => each(cx, &[a, b, c], CheatContext::make_persistent),
+        (accounts: Vec<Address>) => each(cx, &accounts, CheatContext::make_persistent),
     });
     overloads!(table, Purity::Stateful, "revokePersistent", |cx| {
-        (account: Address) => each(cx, &[account], Machine::revoke_persistent),
-        (accounts: Vec<Address>) => each(cx, &accounts, Machine::revoke_persistent),
+        (account: Address) => each(cx, &[account], CheatContext::revoke_persistent),
+        (accounts: Vec<Address>) => each(cx, &accounts, CheatContext::revoke_persistent),
     });
     table.overload(Purity::Stateful, "isPersistent", |cx, (account,): (Address,)| {
         Ok(cx.is_persistent(account))
     });
     table.add(Purity::Stateful, |cx, call: allowCheatcodesCall| {
-        each(cx, &[call.account], Machine::allow_cheatcodes)
+        each(cx, &[call.account], CheatContext::allow_cheatcodes)
     });
 
     overloads!(table, Purity::Volatile, "createFork", |cx| {
@@ -57,35 +55,39 @@ pub(super) fn declare(table: &mut Table) {
     table.overload(Purity::Volatile, "rpcUrlStructs", |cx, ()| endpoints(cx));
 }
 
-fn each(machine: &mut Machine, accounts: &[Address], change: fn(&mut Machine, Address)) -> Answer {
-    accounts.iter().for_each(|&account| change(machine, account));
+fn each<'a>(
+    cx: &mut CheatContext<'a>,
+    accounts: &[Address],
+    change: fn(&mut CheatContext<'a>, Address),
+) -> CheatResult {
+    accounts.iter().for_each(|&account| change(cx, account));
     Ok(())
 }
 
-fn select(machine: &mut Machine, id: U256) -> Answer<U256> {
-    machine.select_fork(id.saturating_to())?;
+fn select(cx: &mut CheatContext<'_>, id: U256) -> CheatResult<U256> {
+    cx.select_fork(id.saturating_to())?;
     Ok(id)
 }
 
 /// An endpoint that does not answer ends the run, since a revert would be blamed on the test.
-fn create(cx: &mut Context<'_>, endpoint: &str, block: Option<U256>) -> Answer<U256> {
+fn create(cx: &mut CheatContext<'_>, endpoint: &str, block: Option<U256>) -> CheatResult<U256> {
     let url = rpc_url(&url_of(cx, endpoint)?).map_err(|error| format!("{error:#}"))?;
     let block =
         block.map(u64::try_from).transpose().map_err(|_| "the block number is too large")?;
-    match Remote::open(&ForkSettings { url, block }, &cx.settings.fork_cache, &cx.interrupt) {
+    match Remote::open(&ForkSettings { url, block }, &cx.settings.fork_cache, cx.interrupt) {
         Ok(remote) => Ok(U256::from(cx.create_fork(remote))),
         Err(error) => {
-            cx.fail(error);
+            cx.tx.fail(error);
             Err("the fork could not be opened".into())
         }
     }
 }
 
-fn url_of(machine: &Machine, endpoint: &str) -> Answer<String> {
+fn url_of(cx: &CheatContext<'_>, endpoint: &str) -> CheatResult<String> {
     let is_name = |text: &str| text.chars().all(|c| c.is_alphanumeric() || "_- ".contains(c));
-    match machine.cheat_settings().rpc_endpoints.get(endpoint) {
+    match cx.config().rpc_endpoints.get(endpoint) {
         Some(url) => {
-            let set = machine.cheats.state().variables.iter();
+            let set = cx.cheats.state().variables.iter();
             let url = set.fold(url.clone(), |url, (name, value)| {
                 url.replace(&format!("${{{name}}}"), value)
             });
@@ -102,7 +104,7 @@ fn url_of(machine: &Machine, endpoint: &str) -> Answer<String> {
     }
 }
 
-fn endpoints(machine: &Machine) -> Answer<Vec<(String, String)>> {
-    let aliases = machine.cheat_settings().rpc_endpoints.keys();
-    aliases.map(|alias| Ok((alias.clone(), url_of(machine, alias)?))).collect()
+fn endpoints(cx: &CheatContext<'_>) -> CheatResult<Vec<(String, String)>> {
+    let aliases = cx.config().rpc_endpoints.keys();
+    aliases.map(|alias| Ok((alias.clone(), url_of(cx, alias)?))).collect()
 }

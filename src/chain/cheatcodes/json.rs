@@ -13,7 +13,7 @@ use serde_json::value::RawValue;
 use serde_json_path::JsonPath;
 
 use super::structs::Kind;
-use super::table::{self, Answer, Purity, Table, overloads, require};
+use super::table::{self, CheatResult, CheatcodeTable, Purity, overloads, require};
 use super::text::{Parsed, for_each_parsed, parse_as};
 
 /// Begins a string that stands for a number, whose digits a float would lose.
@@ -24,7 +24,7 @@ const MAX_DEPTH: usize = 127;
 /// The deepest nesting in a path. Its parser recurses, and backtracks at each level.
 const MAX_PATH_DEPTH: usize = 8;
 
-pub(super) fn declare(table: &mut Table) {
+pub(super) fn declare(table: &mut CheatcodeTable) {
     overloads!(table, Purity::Pure, "parseJson", |_| {
         (json: String) => guessed(&json, "$"),
         (json: String, key: String) => guessed(&json, &key),
@@ -54,7 +54,7 @@ pub(super) fn declare(table: &mut Table) {
     declare_readers::<String>(table);
 }
 
-fn declare_readers<T: Parsed>(table: &mut Table) {
+fn declare_readers<T: Parsed>(table: &mut CheatcodeTable) {
     for (suffix, kind) in [("", T::NAME), ("Array", <Vec<T> as table::Value>::NAME)] {
         table.add_raw(
             Purity::Pure,
@@ -69,7 +69,7 @@ fn declare_readers<T: Parsed>(table: &mut Table) {
 }
 
 /// The values that a JSONPath selects, with or without its `$`.
-fn select(json: &str, key: &str) -> Answer<Vec<Value>> {
+fn select(json: &str, key: &str) -> CheatResult<Vec<Value>> {
     // forge also takes `.1`, `.a-b` and `.[0]`, which the standard has only as `['1']` and so on.
     static STEP: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r#"'[^']*'|"[^"]*"|\.\.|\.(?<name>[\w-]+)|\.(?<rest>\[|$)"#)
@@ -104,7 +104,7 @@ fn nesting(path: &str) -> usize {
 
 /// Reads a value that may nest `levels` deep. serde_json's own `Value` would round large numbers,
 /// and starts counting levels anew under a key with a special name.
-fn document(raw: &RawValue, levels: usize) -> Answer<Value> {
+fn document(raw: &RawValue, levels: usize) -> CheatResult<Value> {
     let json = raw.get();
     let inner = |raw| document(raw, levels.checked_sub(1).ok_or("the JSON is nested too deeply")?);
     Ok(if json.starts_with('[') {
@@ -114,7 +114,7 @@ fn document(raw: &RawValue, levels: usize) -> Answer<Value> {
         let fields: BTreeMap<String, &RawValue> = serde_json::from_str(json)?;
         // The values are slices of the text, so their addresses give the order of the fields.
         let fields = fields.into_iter().sorted_by_key(|(_, raw)| raw.get().as_ptr());
-        Value::Object(fields.map(|(name, raw)| Answer::Ok((name, inner(raw)?))).try_collect()?)
+        Value::Object(fields.map(|(name, raw)| CheatResult::Ok((name, inner(raw)?))).try_collect()?)
     } else {
         match serde_json::from_str(json)? {
             Value::Number(number) if number.is_f64() => format!("{NUMBER}{json}").into(),
@@ -123,16 +123,16 @@ fn document(raw: &RawValue, levels: usize) -> Answer<Value> {
     })
 }
 
-fn single(json: &str, key: &str) -> Answer<Value> {
+fn single(json: &str, key: &str) -> CheatResult<Value> {
     let found = select(json, key)?.into_iter().exactly_one();
     found.map_err(|_| format!("{key:?} must select exactly one JSON value").into())
 }
 
-fn encoded(json: &str, key: &str, kind: &Kind) -> Answer<Bytes> {
+fn encoded(json: &str, key: &str, kind: &Kind) -> CheatResult<Bytes> {
     Ok(coerce(&single(json, key)?, kind)?.abi_encode().into())
 }
 
-fn coerce(value: &Value, kind: &Kind) -> Answer<DynSolValue> {
+fn coerce(value: &Value, kind: &Kind) -> CheatResult<DynSolValue> {
     match (value, kind) {
         (Value::Array(items), Kind::Array(item, length)) => {
             require(length.is_none_or(|it| it == items.len()), "an array has the wrong length")?;
@@ -159,7 +159,7 @@ fn coerce(value: &Value, kind: &Kind) -> Answer<DynSolValue> {
     }
 }
 
-fn guessed(json: &str, key: &str) -> Answer<Bytes> {
+fn guessed(json: &str, key: &str) -> CheatResult<Bytes> {
     let value = match &*select(json, key)? {
         [] => return Ok(Bytes::new()),
         [value] => guess(value)?,
@@ -169,7 +169,7 @@ fn guessed(json: &str, key: &str) -> Answer<Bytes> {
 }
 
 /// The type follows from the value. An object's fields go in the order of their names.
-fn guess(value: &Value) -> Answer<DynSolValue> {
+fn guess(value: &Value) -> CheatResult<DynSolValue> {
     let number = |text: &str| match text.starts_with('-') {
         true => parse_as(&DynSolType::Int(256), text),
         false => parse_as(&DynSolType::Uint(256), text),
@@ -200,7 +200,7 @@ fn is_large_number(text: &str) -> bool {
         && text.parse::<i64>().is_err()
 }
 
-fn guess_hex(digits: &str) -> Answer<DynSolValue> {
+fn guess_hex(digits: &str) -> CheatResult<DynSolValue> {
     require(digits.len() != 39, "an address in the JSON lacks a digit")?;
     let bytes = hex::decode("0".repeat(digits.len() % 2) + digits)?;
     Ok(match bytes.len() {

@@ -8,8 +8,8 @@ use coins_bip32::prelude::SigningKey;
 use coins_bip39::{English, Mnemonic};
 use secp256k1::{Message, SECP256K1, SecretKey};
 
-use super::table::{Answer, Purity, Table, Value, overloads};
-use crate::chain::exec::machine::Machine;
+use super::context::CheatContext;
+use super::table::{CheatResult, CheatcodeTable, Purity, Value, overloads};
 use crate::config::secrets;
 
 const MAX_CACHED_KEYS: usize = 1 << 14;
@@ -23,7 +23,7 @@ sol! {
     function rememberKey(uint256 key) returns (address);
 }
 
-pub(super) fn declare(table: &mut Table) {
+pub(super) fn declare(table: &mut CheatcodeTable) {
     table.overload(Purity::Pure, "createWallet", |_, (key,): (U256,)| wallet(key));
     overloads!(table, Purity::Stateful, "createWallet", |cx| {
         (key: U256, name: String) => named_wallet(cx, key, name),
@@ -32,7 +32,7 @@ pub(super) fn declare(table: &mut Table) {
     table.add(Purity::Stateful, |cx, call: rememberKeyCall| {
         let address = address_of(cx, call.key)?;
         if !cx.cheats.state().keys.contains(&(address, call.key)) {
-            cx.cheats.passing.weight += cx.cheats.state().keys.len();
+            cx.cheats.per_tx.weight += cx.cheats.state().keys.len();
             Arc::make_mut(&mut cx.cheats.edit().keys).push((address, call.key));
         }
         Ok(address)
@@ -47,7 +47,11 @@ pub(super) fn declare(table: &mut Table) {
     });
 }
 
-fn declare_signer<R: Value>(table: &mut Table, name: &str, sign: fn(U256, B256) -> Answer<R>) {
+fn declare_signer<R: Value>(
+    table: &mut CheatcodeTable,
+    name: &str,
+    sign: fn(U256, B256) -> CheatResult<R>,
+) {
     overloads!(table, Purity::Pure, name, |_| {
         (key: U256, digest: B256) => sign(key, digest),
         (wallet: Wallet, digest: B256) => sign(wallet.3, digest),
@@ -59,8 +63,8 @@ fn declare_signer<R: Value>(table: &mut Table, name: &str, sign: fn(U256, B256) 
 }
 
 /// The key of `signer`, or the only key.
-fn remembered(machine: &Machine, signer: Option<Address>) -> Answer<U256> {
-    let keys = machine.cheats.state().keys.iter();
+fn remembered(cx: &CheatContext<'_>, signer: Option<Address>) -> CheatResult<U256> {
+    let keys = cx.cheats.state().keys.iter();
     let mut keys = keys.filter(|(address, _)| signer.is_none_or(|signer| signer == *address));
     match (keys.next(), keys.next()) {
         (Some(&(_, key)), None) => Ok(key),
@@ -68,25 +72,25 @@ fn remembered(machine: &Machine, signer: Option<Address>) -> Answer<U256> {
     }
 }
 
-fn secret(key: U256) -> Answer<SecretKey> {
+fn secret(key: U256) -> CheatResult<SecretKey> {
     SecretKey::from_byte_array(key.to_be_bytes())
         .map_err(|_| "a private key must be above 0 and below the order of secp256k1".into())
 }
 
-fn wallet(key: U256) -> Answer<Wallet> {
+fn wallet(key: U256) -> CheatResult<Wallet> {
     let point = secret(key)?.public_key(SECP256K1).serialize_uncompressed();
     let (x, y) = (U256::from_be_slice(&point[1..33]), U256::from_be_slice(&point[33..]));
     Ok((Address::from_raw_public_key(&point[1..]), x, y, key))
 }
 
-fn named_wallet(machine: &mut Machine, key: U256, name: String) -> Answer<Wallet> {
+fn named_wallet(cx: &mut CheatContext<'_>, key: U256, name: String) -> CheatResult<Wallet> {
     let wallet = wallet(key)?;
-    machine.set_label(wallet.0, name);
+    cx.set_label(wallet.0, name);
     Ok(wallet)
 }
 
-fn address_of(machine: &mut Machine, key: U256) -> Answer<Address> {
-    let cache = &mut machine.cheats.addresses_of_keys;
+fn address_of(cx: &mut CheatContext<'_>, key: U256) -> CheatResult<Address> {
+    let cache = &mut cx.cheats.addresses_of_keys;
     if let Some(&address) = cache.get(&key) {
         return Ok(address);
     }
@@ -97,7 +101,7 @@ fn address_of(machine: &mut Machine, key: U256) -> Answer<Address> {
 }
 
 /// Returns `v`, `r` and `s`.
-fn sign(key: U256, digest: B256) -> Answer<(u16, B256, B256)> {
+fn sign(key: U256, digest: B256) -> CheatResult<(u16, B256, B256)> {
     let signature = SECP256K1.sign_ecdsa_recoverable(Message::from_digest(digest.0), &secret(key)?);
     let (parity, bytes) = signature.serialize_compact();
     let v = 27 + i32::from(parity) as u16;
@@ -105,13 +109,13 @@ fn sign(key: U256, digest: B256) -> Answer<(u16, B256, B256)> {
 }
 
 /// EIP-2098 keeps the parity in the top bit of `s`.
-fn sign_compact(key: U256, digest: B256) -> Answer<(B256, B256)> {
+fn sign_compact(key: U256, digest: B256) -> CheatResult<(B256, B256)> {
     let (v, r, mut s) = sign(key, digest)?;
     s[0] |= u8::from(v == 28) << 7;
     Ok((r, s))
 }
 
-fn derive(phrase: &str, path: &str, index: u32) -> Answer<U256> {
+fn derive(phrase: &str, path: &str, index: u32) -> CheatResult<U256> {
     // The library's error would repeat the phrase.
     let mnemonic = Mnemonic::<English>::new_from_phrase(phrase)
         .map_err(|_| "the phrase is not an English BIP-39 mnemonic")?;

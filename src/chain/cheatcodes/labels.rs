@@ -6,46 +6,45 @@ use std::sync::Arc;
 use alloy_primitives::Address;
 use alloy_sol_types::sol;
 
-use super::table::{Purity, Table};
-use crate::chain::Chain;
-use crate::chain::exec::machine::Machine;
-use crate::chain::state::store::Env;
+use super::context::CheatContext;
+use super::state::Cheats;
+use super::table::{CheatcodeTable, Purity};
+use crate::chain::state::store::{CellStore, Env};
+use crate::config::ChainSettings;
 
 sol! {
     function label(address account, string name);
     function getLabel(address account) returns (string);
 }
 
-pub(super) fn declare(table: &mut Table) {
+pub(super) fn declare(table: &mut CheatcodeTable) {
     table.add(Purity::Stateful, |cx, call: labelCall| {
         cx.set_label(call.account, call.name);
         Ok(())
     });
     table.add(Purity::Stateful, |cx, getLabelCall { account }| {
         let label = cx.cheats.state().labels.get(&account);
-        let label = label.or_else(|| cx.cheat_settings().labels.get(&account));
+        let label = label.or_else(|| cx.config().labels.get(&account));
         Ok(label.cloned().unwrap_or_else(|| format!("unlabeled:{account}")))
     });
 }
 
-impl Machine {
+impl CheatContext<'_> {
     pub(super) fn set_label(&mut self, address: Address, name: String) {
         let labels = &self.cheats.state().labels;
         if labels.get(&address) != Some(&name) {
-            self.cheats.passing.weight += labels.len();
+            self.cheats.per_tx.weight += labels.len();
             Arc::make_mut(&mut self.cheats.edit().labels).insert(address, name);
         }
     }
 }
 
-impl Chain {
-    /// The names from the settings and from `vm.label`, those that the last transaction gave
-    /// included even if it reverted.
-    pub fn labels(&self) -> BTreeMap<Address, String> {
-        let Machine { settings, cheats, store, .. } = &self.machine;
-        let kept = cheats.version(store.peek(Env::Cheats.cell()));
+impl Cheats {
+    /// The configured labels, those of the working copy, and those of the store's version.
+    pub fn labels(&self, store: &CellStore, settings: &ChainSettings) -> BTreeMap<Address, String> {
+        let kept = self.version(store.peek(Env::Cheats.cell()));
         let configured = settings.cheatcodes.iter().flat_map(|it| &it.labels);
-        let all = configured.chain(&*cheats.state().labels).chain(&*kept.labels);
+        let all = configured.chain(&*self.state().labels).chain(&*kept.labels);
         all.map(|(address, name)| (*address, name.clone())).collect()
     }
 }

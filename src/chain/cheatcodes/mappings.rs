@@ -6,8 +6,9 @@ use std::sync::Arc;
 use alloy_primitives::{Address, B256, U256, keccak256};
 use alloy_sol_types::sol;
 
-use super::table::{Purity, Table};
-use crate::chain::exec::machine::Machine;
+use super::context::CheatContext;
+use super::state::Cheats;
+use super::table::{CheatcodeTable, Purity};
 
 sol! {
     function startMappingRecording();
@@ -29,7 +30,7 @@ pub(super) struct Mappings {
     members: BTreeMap<(Address, B256), Vec<B256>>,
 }
 
-pub(super) fn declare(table: &mut Table) {
+pub(super) fn declare(table: &mut CheatcodeTable) {
     table.add(Purity::Stateful, |cx, _: startMappingRecordingCall| {
         cx.cheats.edit().mappings.get_or_insert_default();
         cx.cheats.update_recording();
@@ -50,38 +51,36 @@ pub(super) fn declare(table: &mut Table) {
     table.add(Purity::Stateful, |cx, call: getMappingKeyAndParentOfCall| {
         let place = (call.account, call.slot);
         let written = cx.cheats.state().mappings.as_ref().and_then(|it| it.entries.get(&place));
-        let found = written.or(cx.cheats.passing.preimages.get(&place));
+        let found = written.or(cx.cheats.per_tx.preimages.get(&place));
         let [key, parent] = found.copied().unwrap_or_default();
         Ok((found.is_some(), key, parent))
     });
 }
 
-fn members(machine: &Machine, account: Address, mapping: B256) -> &[B256] {
-    let mappings = machine.cheats.state().mappings.as_ref();
+fn members<'a>(cx: &'a CheatContext<'_>, account: Address, mapping: B256) -> &'a [B256] {
+    let mappings = cx.cheats.state().mappings.as_ref();
     mappings.and_then(|it| it.members.get(&(account, mapping))).map_or(&[], Vec::as_slice)
 }
 
-impl Machine {
+impl Cheats {
     /// Notes what the running frame is hashing.
-    #[cold]
-    pub(in crate::chain) fn record_hash(&mut self, input: &[u8]) {
-        if input.len() == 64 && self.cheats.state().mappings.is_some() {
-            let place = (self.store.address(self.active.account), keccak256(input));
+    pub(crate) fn record_hash(&mut self, account: Address, input: &[u8]) {
+        if input.len() == 64 && self.state().mappings.is_some() {
+            let place = (account, keccak256(input));
             let preimage = [&input[..32], &input[32..]].map(B256::from_slice);
-            self.cheats.passing.preimages.insert(place, preimage);
+            self.per_tx.preimages.insert(place, preimage);
         }
     }
 
     /// Notes a write, and for nested mappings each one on the way to it.
     pub(super) fn record_entry(&mut self, account: Address, mut slot: B256) {
-        while let Some(mappings) = &self.cheats.state().mappings
+        while let Some(mappings) = &self.state().mappings
             && !mappings.entries.contains_key(&(account, slot))
-            && let Some(&preimage @ [_, parent]) =
-                self.cheats.passing.preimages.get(&(account, slot))
+            && let Some(&preimage @ [_, parent]) = self.per_tx.preimages.get(&(account, slot))
         {
             let copied = if Arc::strong_count(mappings) > 1 { mappings.entries.len() } else { 0 };
-            self.cheats.passing.weight += 2 * (copied + 1);
-            let mappings = Arc::make_mut(self.cheats.edit().mappings.get_or_insert_default());
+            self.per_tx.weight += 2 * (copied + 1);
+            let mappings = Arc::make_mut(self.edit().mappings.get_or_insert_default());
             mappings.entries.insert((account, slot), preimage);
             mappings.members.entry((account, parent)).or_default().push(slot);
             slot = parent;

@@ -6,12 +6,12 @@ use std::sync::Arc;
 
 use alloy_primitives::{Address, Bytes, Selector, U256, keccak256};
 use alloy_sol_types::{SolValue, sol};
-use revm::interpreter::InstructionResult;
+use revm::interpreter::{InstructionResult, SharedMemory};
 
-use super::table::{Answer, Purity, Table, Value, overloads};
-use crate::chain::exec::call::{CallInputs, CallKind};
-use crate::chain::exec::frame::FrameResult;
-use crate::chain::exec::machine::Machine;
+use super::context::CheatContext;
+use super::table::{CheatResult, CheatcodeTable, Purity, Value, overloads};
+use crate::chain::inputs::CallInputs;
+use crate::chain::outcome::FrameResult;
 use crate::chain::state::store::CellKind;
 
 sol! {
@@ -41,7 +41,7 @@ pub(super) struct Mocks {
     pub fingerprint: u64,
 }
 
-pub(super) fn declare(table: &mut Table) {
+pub(super) fn declare(table: &mut CheatcodeTable) {
     for (name, reverts) in [("mockCall", false), ("mockCallRevert", true)] {
         declare_single::<Bytes>(table, name, reverts);
         declare_single::<Selector>(table, name, reverts);
@@ -66,7 +66,7 @@ pub(super) fn declare(table: &mut Table) {
     });
 }
 
-fn declare_single<D: Value + AsRef<[u8]>>(table: &mut Table, name: &str, reverts: bool) {
+fn declare_single<D: Value + AsRef<[u8]>>(table: &mut CheatcodeTable, name: &str, reverts: bool) {
     let bytes = |data: D| Bytes::copy_from_slice(data.as_ref());
     overloads!(table, Purity::Stateful, name, |cx| {
         (callee: Address, data: D, output: Bytes) =>
@@ -77,21 +77,21 @@ fn declare_single<D: Value + AsRef<[u8]>>(table: &mut Table, name: &str, reverts
 }
 
 fn add(
-    machine: &mut Machine,
+    cx: &mut CheatContext<'_>,
     callee: Address,
     pattern: Pattern,
     mut outputs: Vec<Bytes>,
     reverts: bool,
-) -> Answer {
-    let account = machine.store.account(callee);
-    if machine.read_field(account, CellKind::Code).is_zero() {
+) -> CheatResult {
+    let account = cx.store.account(callee);
+    if cx.store.read_field(account, CellKind::Code).is_zero() {
         // Solidity refuses to call an account without code.
-        machine.set_code(account, &[0]);
+        cx.codes.set_code(cx.store, cx.tx, account, &[0]);
     }
     outputs.reverse();
     let mock = Mock { pattern, outputs, reverts };
-    if machine.cheats.state().mocks.answers.get(&callee).is_none_or(|it| !it.contains(&mock)) {
-        edit(machine, |mocks| {
+    if cx.cheats.state().mocks.answers.get(&callee).is_none_or(|it| !it.contains(&mock)) {
+        edit(cx, |mocks| {
             let list = mocks.answers.entry(callee).or_default();
             list.retain(|other| other.pattern != mock.pattern);
             list.push(mock);
@@ -101,8 +101,8 @@ fn add(
     Ok(())
 }
 
-fn edit(machine: &mut Machine, change: impl FnOnce(&mut Mocks)) {
-    let mocks = Arc::make_mut(&mut machine.cheats.edit().mocks);
+fn edit(cx: &mut CheatContext<'_>, change: impl FnOnce(&mut Mocks)) {
+    let mocks = Arc::make_mut(&mut cx.cheats.edit().mocks);
     change(mocks);
     let answered = mocks.answers.iter().flat_map(|(callee, list)| {
         list.iter().map(move |Mock { pattern: (data, value), .. }| {
@@ -117,37 +117,42 @@ fn edit(machine: &mut Machine, change: impl FnOnce(&mut Mocks)) {
     let count = patterns.0.len() + patterns.1.len();
     let hash = U256::from_be_bytes(keccak256(patterns.abi_encode()).0).wrapping_to::<u64>();
     mocks.fingerprint = if count == 0 { 0 } else { hash.max(1) };
-    machine.cheats.passing.weight += 2 * count;
+    cx.cheats.per_tx.weight += 2 * count;
 }
 
-impl CallInputs {
-    /// The value that moves; a delegate call only shows its caller's.
-    pub(super) fn sent(&self) -> Option<U256> {
-        (self.kind != CallKind::DelegateCall).then_some(self.value)
+impl CheatContext<'_> {
+    /// Counts a call for `expectCall` and applies the mocks. Returns a mock's result, if one matches.
+    #[inline]
+    pub fn count_and_mock_call(
+        &mut self,
+        call: &mut CallInputs,
+        memory: &SharedMemory,
+    ) -> Option<FrameResult> {
+        if self.cheats.mock_fingerprint() == 0 && !self.cheats.has_expectations() {
+            return None;
+        }
+        let input = memory.global_slice_range(call.input.clone());
+        self.apply_mock_function(call, &input);
+        self.count_expected_call(call, &input);
+        self.mocked_result(call, &input)
     }
-}
 
-impl Machine {
-    pub(super) fn use_stand_in(&mut self, message: &mut CallInputs, input: &[u8]) {
+    fn apply_mock_function(&mut self, call: &mut CallInputs, input: &[u8]) {
         let stand_ins = &self.cheats.state().mocks.stand_ins;
-        if let Some(by_data) = stand_ins.get(&self.store.address(message.callee))
+        if let Some(by_data) = stand_ins.get(&self.store.address(call.callee))
             && let Some(&stand_in) = by_data.get(input).or_else(|| by_data.get(input.get(..4)?))
         {
             self.call_cache.mark_uncacheable();
-            message.callee = self.store.account(stand_in);
+            call.callee = self.store.account(stand_in);
         }
     }
 
     /// How the call ends if it is mocked.
-    pub(super) fn answer_mocked(
-        &mut self,
-        message: &CallInputs,
-        input: &[u8],
-    ) -> Option<FrameResult> {
-        let callee = self.store.address(message.callee);
+    fn mocked_result(&mut self, call: &CallInputs, input: &[u8]) -> Option<FrameResult> {
+        let callee = self.store.address(call.callee);
         let list = self.cheats.state().mocks.answers.get(&callee)?;
         let index = list.iter().position(|Mock { pattern: (data, value), .. }| {
-            input.starts_with(data) && (value.is_none() || *value == message.sent())
+            input.starts_with(data) && (value.is_none() || *value == call.sent())
         })?;
         // Also without outputs, when the real code runs: the fingerprint does not cover them.
         self.call_cache.mark_uncacheable();
@@ -155,8 +160,8 @@ impl Machine {
         // A private copy keeps workers off each other's reference counts.
         let (output, more) = (Bytes::copy_from_slice(outputs.last()?), outputs.len() > 1);
         let result = if *reverts { InstructionResult::Revert } else { InstructionResult::Return };
-        let (mark, mut exit) = (self.store.mark(), FrameResult::bare(result, message.gas));
-        match self.pay(message) {
+        let (mark, mut exit) = (self.store.checkpoint(), FrameResult::bare(result, call.gas));
+        match call.transfer_value(self.store) {
             Ok(()) if more => {
                 exit.output = output;
                 edit(self, |mocks| {
@@ -164,10 +169,10 @@ impl Machine {
                 });
             }
             Ok(()) => exit.output = output,
-            Err(result) => exit = FrameResult::bare(result, message.gas),
+            Err(result) => exit = FrameResult::bare(result, call.gas),
         }
         if !exit.result.is_ok() {
-            self.store.rewind(mark);
+            self.store.checkpoint_revert(mark);
             exit.site = self.site();
         }
         Some(exit)

@@ -1,4 +1,9 @@
-//! Foundry's cheatcodes, Medusa's own, and `console.log`. Each family has a file.
+//! Foundry's cheatcodes, Medusa's `prankHere`, and `console.log`, with one file for each family.
+//!
+//! The executor calls in with a [`CheatContext`]: for a call to the cheatcode address, and before
+//! and after other calls for pranks, mocks and expectations. A return value, a revert or a creation
+//! for the executor to run leaves; cheatcodes never run EVM code themselves. Each cheatcode
+//! declares its purity, on which the exactness of the caches rests.
 
 mod accounts;
 mod artifacts;
@@ -6,7 +11,7 @@ mod asserts;
 mod block;
 mod commands;
 mod console;
-mod dispatch;
+mod context;
 mod encoded;
 mod environment;
 mod expectations;
@@ -17,6 +22,7 @@ mod keys;
 mod labels;
 mod mappings;
 mod mocks;
+mod multi_fork;
 mod pranks;
 mod random;
 mod recording;
@@ -32,8 +38,8 @@ mod verdicts;
 use alloy_primitives::{Address, address};
 
 pub(super) use artifacts::Artifacts;
-pub use artifacts::CodeSource;
 pub use console::{console_line, event_line};
+pub(super) use context::CheatContext;
 pub use encoded::Encoded;
 pub(super) use state::{CheatState, Cheats};
 pub use table::{cheatcode_signatures, describe_cheatcode};
@@ -44,7 +50,7 @@ pub const CHEATCODE_ADDRESS: Address = address!("7109709ECfa91a80626fF3989D68f67
 /// Where `console.log` sends its lines.
 pub const CONSOLE_ADDRESS: Address = address!("000000000000000000636F6e736F6c652e6c6f67");
 
-type Declare = fn(&mut table::Table);
+type Declare = fn(&mut table::CheatcodeTable);
 
 const FAMILIES: &[(&str, Declare)] = &[
     ("Pranks", pranks::declare),

@@ -4,10 +4,9 @@ use alloy_primitives::{Address, U256};
 use alloy_sol_types::sol;
 use revm::interpreter::CreateInputs;
 
-use super::dispatch::Context;
-use super::table::{Answer, Purity, Table, overloads, require};
-use crate::chain::exec::call::{CallInputs, CallKind};
-use crate::chain::exec::machine::Machine;
+use super::context::CheatContext;
+use super::table::{CheatResult, CheatcodeTable, Purity, overloads, require};
+use crate::chain::inputs::{CallInputs, CallKind};
 use crate::chain::state::store::{CellKind, Env};
 
 sol! {
@@ -30,7 +29,7 @@ pub(super) struct Prank {
     used: bool,
 }
 
-pub(super) fn declare(table: &mut Table) {
+pub(super) fn declare(table: &mut CheatcodeTable) {
     for (name, ongoing) in [("prank", false), ("startPrank", true)] {
         overloads!(table, Purity::Stateful, name, |cx| {
             (sender: Address) => start(cx, sender, None, ongoing, false),
@@ -47,7 +46,7 @@ pub(super) fn declare(table: &mut Table) {
         Ok(())
     });
     table.add(Purity::Stateful, |cx, call: prankHereCall| {
-        require(cx.active.depth > 0, "only a contract can call `prankHere`")?;
+        require(cx.frame.depth > 0, "only a contract can call `prankHere`")?;
         cx.cheats.new_sender = Some(call.sender);
         Ok(())
     });
@@ -61,30 +60,31 @@ pub(super) fn declare(table: &mut Table) {
 }
 
 /// The prank of this frame, or else of the closest one around it.
-fn nearest(machine: &Machine) -> Option<Prank> {
-    machine.cheats.state().pranks.iter().rfind(|it| it.depth <= machine.active.depth).copied()
+fn nearest(cx: &CheatContext<'_>) -> Option<Prank> {
+    cx.cheats.state().pranks.iter().rfind(|it| it.depth <= cx.frame.depth).copied()
 }
 
 fn start(
-    cx: &mut Context<'_>,
+    cx: &mut CheatContext<'_>,
     sender: Address,
     origin: Option<Address>,
     ongoing: bool,
     delegate: bool,
-) -> Answer {
+) -> CheatResult {
     if delegate {
         let account = cx.store.account(sender);
-        let has_code = !cx.read_field(account, CellKind::Code).is_zero();
+        let has_code = !cx.store.read_field(account, CellKind::Code).is_zero();
         require(has_code, "a prank of delegate calls needs a sender that has code")?;
     }
-    if !cx.cheat_settings().pranks_end_with_frame
+    if !cx.config().pranks_end_with_frame
         && let Some(earlier) = nearest(cx)
     {
         require(earlier.used, "the previous prank has not been used yet")?;
         require(earlier.ongoing == ongoing, "`prank` and `startPrank` cannot overlap")?;
     }
-    let depth = cx.active.depth;
-    let prank = Prank { depth, owner: cx.caller, sender, origin, ongoing, delegate, used: false };
+    let depth = cx.frame.depth;
+    let prank =
+        Prank { depth, owner: cx.call.caller, sender, origin, ongoing, delegate, used: false };
     let pranks = &mut cx.cheats.edit().pranks;
     match pranks.binary_search_by_key(&depth, |it| it.depth) {
         Ok(index) => pranks[index] = prank,
@@ -93,40 +93,33 @@ fn start(
     Ok(())
 }
 
-impl Machine {
+impl CheatContext<'_> {
     fn prank_of_frame(&self) -> Option<usize> {
-        self.cheats.state().pranks.iter().rposition(|it| it.depth == self.active.depth)
+        self.cheats.state().pranks.iter().rposition(|it| it.depth == self.frame.depth)
     }
 
     /// Where pranks end with their frame, this runs before another can open at the same depth.
     pub(super) fn drop_ended_pranks(&mut self) {
-        let depth = self.active.depth;
+        let depth = self.frame.depth;
         if self.cheats.state().pranks.last().is_some_and(|prank| prank.depth > depth)
-            && self.cheat_settings().pranks_end_with_frame
+            && self.config().pranks_end_with_frame
         {
             self.cheats.edit().pranks.retain(|prank| prank.depth <= depth);
         }
     }
 
-    /// Returns the origin to hand to [`Self::end_prank`].
-    pub(super) fn prank_call(&mut self, message: &mut CallInputs) -> U256 {
-        let origin = self.store.peek(Env::Origin.cell());
-        if let Some(prank) = self.use_prank(message.caller, message.kind) {
-            message.caller = prank.sender;
-            if prank.delegate && message.kind == CallKind::DelegateCall {
-                message.target = self.store.account(prank.sender);
-            }
+    pub fn prank_call(&mut self, call: &mut CallInputs) {
+        let Some(prank) = self.use_prank(call.caller, call.kind) else { return };
+        call.caller = prank.sender;
+        if prank.delegate && call.kind == CallKind::DelegateCall {
+            call.target = self.store.account(prank.sender);
         }
-        origin
     }
 
-    /// Returns the origin to hand to [`Self::end_prank`].
-    pub(super) fn prank_create(&mut self, inputs: &mut CreateInputs) -> U256 {
-        let origin = self.store.peek(Env::Origin.cell());
+    pub fn prank_create(&mut self, inputs: &mut CreateInputs) {
         if let Some(prank) = self.use_prank(inputs.caller(), CallKind::Call) {
             inputs.set_call(prank.sender);
         }
-        origin
     }
 
     fn use_prank(&mut self, caller: Address, kind: CallKind) -> Option<Prank> {
@@ -146,7 +139,7 @@ impl Machine {
     }
 
     /// Any call uses up a single prank, also one that it did not alter.
-    pub(super) fn end_prank(&mut self, origin: U256) {
+    pub fn end_prank(&mut self, origin: U256) {
         self.store.set_transaction_field(Env::Origin, origin);
         if let Some(index) = self.prank_of_frame()
             && !self.cheats.state().pranks[index].ongoing

@@ -7,8 +7,8 @@ use alloy_primitives::{Address, B256, Bytes, FixedBytes, I256, U256, keccak256};
 use alloy_sol_types::sol;
 
 use super::CHEATCODE_ADDRESS;
-use super::dispatch::Context;
-use super::table::{Answer, Purity, Table, overloads, require};
+use super::context::CheatContext;
+use super::table::{CheatResult, CheatcodeTable, Purity, overloads, require};
 use crate::chain::state::store::{CellId, CellKind, Env};
 
 const MAX_BYTES: usize = 1 << 24;
@@ -23,7 +23,7 @@ sol! {
     function setSeed(uint256 seed);
 }
 
-pub(super) fn declare(table: &mut Table) {
+pub(super) fn declare(table: &mut CheatcodeTable) {
     overloads!(table, Purity::Stateful, "randomUint", |cx| {
         () => Ok(draw(cx)),
         (bits: U256) => Ok(draw(cx).wrapping_shr(unused_bits(bits)?)),
@@ -52,44 +52,44 @@ pub(super) fn declare(table: &mut Table) {
     });
     table.add(Purity::Stateful, |cx, call: setSeedCall| {
         let cell = stream(cx);
-        cx.write_sticky(cell, call.seed);
+        cx.write_unrevertible(cell, call.seed);
         Ok(())
     });
 }
 
 /// The cell that holds the last value drawn.
-fn stream(cx: &mut Context<'_>) -> CellId {
+fn stream(cx: &mut CheatContext<'_>) -> CellId {
     let account = cx.store.account(CHEATCODE_ADDRESS);
     cx.store.slot(account, CellKind::Storage, &B256::right_padding_from(b"random").into())
 }
 
-fn draw(cx: &mut Context<'_>) -> U256 {
+fn draw(cx: &mut CheatContext<'_>) -> U256 {
     let cell = stream(cx);
     let last = B256::from(cx.store.read(cell));
     // Without the origin, a function without arguments that reverts on its first draw always would.
     let origin = B256::from(cx.store.read(Env::Origin.cell()));
-    let value = keccak256([last, origin, cx.calldata_hash()].concat()).into();
-    cx.write_sticky(cell, value);
-    cx.cheats.passing.last_draw = Some((cell, value));
+    let value = keccak256([last, origin, keccak256(cx.call.tx_calldata)].concat()).into();
+    cx.write_unrevertible(cell, value);
+    cx.cheats.per_tx.last_draw = Some((cell, value));
     value
 }
 
-fn bytes<const N: usize>(cx: &mut Context<'_>) -> FixedBytes<N> {
+fn bytes<const N: usize>(cx: &mut CheatContext<'_>) -> FixedBytes<N> {
     FixedBytes::from_slice(&B256::from(draw(cx))[..N])
 }
 
-fn unused_bits(bits: U256) -> Answer<usize> {
+fn unused_bits(bits: U256) -> CheatResult<usize> {
     Ok(256_usize.checked_sub(bits.saturating_to()).ok_or("a word has at most 256 bits")?)
 }
 
-fn between(cx: &mut Context<'_>, least: U256, most: U256) -> Answer<U256> {
+fn between(cx: &mut CheatContext<'_>, least: U256, most: U256) -> CheatResult<U256> {
     let span = most.checked_sub(least).ok_or("the minimum is above the maximum")?;
     let value = draw(cx);
     Ok(span.checked_add(U256::ONE).map_or(value, |count| least + value % count))
 }
 
 /// Another value in the range, which is what forge's `bound` cheatcode gives.
-fn another(cx: &mut Context<'_>, [value, least, most]: [U256; 3]) -> Answer<U256> {
+fn another(cx: &mut CheatContext<'_>, [value, least, most]: [U256; 3]) -> CheatResult<U256> {
     let possible = least < most && (least..=most).contains(&value);
     require(possible, "`bound` needs a range that holds the value and at least one other")?;
     let drawn = between(cx, least, most - U256::ONE)?;

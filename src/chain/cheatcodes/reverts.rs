@@ -3,12 +3,13 @@
 use alloy_primitives::{Address, Bytes, Selector};
 use alloy_sol_types::{Revert, SolError};
 
+use super::context::CheatContext;
 use super::encoded::Encoded;
-use super::table::{Answer, CheatcodeError, Purity, Table, Value, overloads, require};
+use super::table::{
+    CheatResult, CheatcodeError, CheatcodeTable, Purity, Value, overloads, require,
+};
 use super::verdicts::discard;
-use crate::chain::exec::create::CreateOutcome;
-use crate::chain::exec::frame::FrameResult;
-use crate::chain::exec::machine::Machine;
+use crate::chain::outcome::{CreateOutcome, FrameResult};
 
 /// What a call that reverted as expected returns: enough zeros to decode as nearly anything.
 static ZEROS: [u8; 8192] = [0; 8192];
@@ -42,7 +43,7 @@ pub(super) struct Assumed {
     reverter: Option<Address>,
 }
 
-pub(super) fn declare(table: &mut Table) {
+pub(super) fn declare(table: &mut CheatcodeTable) {
     let from = |reverter| Pattern { reverter, ..Pattern::default() };
     overloads!(table, Purity::Stateful, "expectRevert", |cx| {
         () => expect(cx, from(None), 1),
@@ -64,7 +65,7 @@ pub(super) fn declare(table: &mut Table) {
     });
 }
 
-fn declare_with_data<D: Value + AsRef<[u8]>>(table: &mut Table) {
+fn declare_with_data<D: Value + AsRef<[u8]>>(table: &mut CheatcodeTable) {
     overloads!(table, Purity::Stateful, "expectRevert", |cx| {
         (data: D) => expect(cx, whole(data, None), 1),
         (data: D, count: u64) => expect(cx, whole(data, None), count),
@@ -77,17 +78,17 @@ fn whole(data: impl AsRef<[u8]>, reverter: Option<Address>) -> Pattern {
     Pattern { data: Some(Bytes::copy_from_slice(data.as_ref())), partial: false, reverter }
 }
 
-fn expect(machine: &mut Machine, pattern: Pattern, count: u64) -> Answer {
-    let depth = machine.active.depth;
-    let slot = &mut machine.expectations().revert;
+fn expect(cx: &mut CheatContext<'_>, pattern: Pattern, count: u64) -> CheatResult {
+    let depth = cx.frame.depth;
+    let slot = &mut cx.expectations().revert;
     require(slot.is_none(), "a call must come between one `expectRevert` and the next")?;
     *slot = Some(ExpectedRevert { depth, pattern, count, reverter: None, called: false });
     Ok(())
 }
 
-fn assume(machine: &mut Machine, reverts: Vec<PotentialRevert>) -> Answer {
-    let depth = machine.active.depth;
-    let slot = &mut machine.expectations().assumed;
+fn assume(cx: &mut CheatContext<'_>, reverts: Vec<PotentialRevert>) -> CheatResult {
+    let depth = cx.frame.depth;
+    let slot = &mut cx.expectations().assumed;
     require(slot.is_none(), "a call must come between one `assumeNoRevert` and the next")?;
     let patterns = reverts.into_iter().map(|(reverter, partial, data)| Pattern {
         data: Some(data),
@@ -112,7 +113,7 @@ fn shown(data: &[u8]) -> String {
 }
 
 impl Pattern {
-    fn check(&self, data: &[u8], reverter: Option<Address>) -> Answer {
+    fn check(&self, data: &[u8], reverter: Option<Address>) -> CheatResult {
         if let (Some(expected), Some(actual)) = (self.reverter, reverter)
             && expected != actual
         {
@@ -127,12 +128,12 @@ impl Pattern {
     }
 }
 
-impl Machine {
+impl CheatContext<'_> {
     /// Judges a call or creation that the running frame made. Returns whether that settled it.
     pub(super) fn check_revert(&mut self, target: Option<Address>, exit: &mut FrameResult) -> bool {
-        let (depth, failed) = (self.active.depth, !exit.result.is_ok());
-        let own_reverts_count = self.cheat_settings().allow_internal_expect_revert;
-        let expectations = self.cheats.passing.expectations.as_mut();
+        let (depth, failed) = (self.frame.depth, !exit.result.is_ok());
+        let own_reverts_count = self.config().allow_internal_expect_revert;
+        let expectations = self.cheats.per_tx.expectations.as_mut();
         let Some(expectations) = expectations.filter(|_| !exit.is_fatal()) else { return true };
         let reverter = target.filter(|_| failed);
         if let Some(assumed) = &mut expectations.assumed {
@@ -167,13 +168,13 @@ impl Machine {
             let count = expected.count - 1;
             expectations.revert = Some(ExpectedRevert { count, reverter: None, ..expected });
         }
-        self.overrule(exit, verdict.map(|()| Bytes::from_static(&ZEROS)));
+        self.set_result(exit, verdict.map(|()| Bytes::from_static(&ZEROS)));
         true
     }
 
     /// `address` is where the contract was to be, if that is known.
     #[cold]
-    pub(super) fn check_creation(
+    pub fn check_creation(
         &mut self,
         address: Option<Address>,
         (exit, created): &mut CreateOutcome,

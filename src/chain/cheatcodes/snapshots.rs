@@ -6,16 +6,16 @@ use std::sync::Arc;
 use alloy_primitives::U256;
 use alloy_primitives::map::HashMap;
 
-use super::table::{Purity, Table};
-use crate::chain::Snapshot;
-use crate::chain::exec::machine::Machine;
-use crate::chain::fork::Forks;
+use super::context::CheatContext;
+use super::multi_fork::Forks;
+use super::table::{CheatcodeTable, Purity};
+use crate::chain::state::diff::StateDiff;
 use crate::chain::state::store::{CellId, CellKind, Env, Mark};
 
 #[derive(Debug)]
 struct Saved {
     /// The difference from the starting state of the chain that saved it.
-    cells: Snapshot,
+    cells: StateDiff,
     /// That chain started empty, and not from an image.
     from_empty: bool,
     forks: Arc<Forks>,
@@ -36,12 +36,16 @@ pub(super) struct Snapshots {
 }
 
 impl Snapshots {
+    pub fn is_empty(&self) -> bool {
+        self.saved.is_empty()
+    }
+
     pub fn size(&self) -> usize {
         self.saved.values().map(|saved| saved.cells.size()).sum()
     }
 }
 
-pub(super) fn declare(table: &mut Table) {
+pub(super) fn declare(table: &mut CheatcodeTable) {
     for name in ["snapshotState", "snapshot"] {
         table.overload(Purity::Stateful, name, |cx, ()| Ok(save(cx)));
     }
@@ -62,73 +66,62 @@ pub(super) fn declare(table: &mut Table) {
     }
 }
 
-fn edit(machine: &mut Machine) -> &mut Snapshots {
-    machine.cheats.passing.weight += machine.cheats.state().snapshots.saved.len();
-    Arc::make_mut(&mut machine.cheats.edit().snapshots)
+fn edit<'a>(cx: &'a mut CheatContext<'_>) -> &'a mut Snapshots {
+    cx.cheats.per_tx.weight += cx.cheats.state().snapshots.saved.len();
+    Arc::make_mut(&mut cx.cheats.edit().snapshots)
 }
 
-fn save(machine: &mut Machine) -> U256 {
-    let cells = machine.snapshot_at(machine.store.mark()).without_cheats();
-    machine.cheats.passing.weight += cells.size() / 100;
-    let from_empty = machine.cheats.first_values.is_none();
-    let saved = Saved { cells, from_empty, forks: machine.cheats.state().forks.clone() };
-    let snapshots = edit(machine);
+fn save(cx: &mut CheatContext<'_>) -> U256 {
+    let (cells, _) = StateDiff::at(cx.store.checkpoint(), cx.store, cx.codes);
+    cx.cheats.per_tx.weight += cells.size() / 100;
+    let from_empty = cx.cheats.pre_image_values.is_none();
+    let saved = Saved { cells, from_empty, forks: cx.cheats.state().forks.clone() };
+    let snapshots = edit(cx);
     let id = snapshots.next_id;
     snapshots.next_id += U256::ONE;
     snapshots.saved.insert(id, Arc::new(saved));
     id
 }
 
-fn go_back(machine: &mut Machine, id: U256) -> bool {
-    let Some(saved) = machine.cheats.state().snapshots.saved.get(&id).cloned() else {
+fn go_back(cx: &mut CheatContext<'_>, id: U256) -> bool {
+    let Some(saved) = cx.cheats.state().snapshots.saved.get(&id).cloned() else {
         return false;
     };
-    let before_image = machine.cheats.first_values.iter().flatten().filter(|_| saved.from_empty);
-    let log = machine.store.log_since(Mark::default()).iter();
+    let before_image = cx.cheats.pre_image_values.iter().flatten().filter(|_| saved.from_empty);
+    let log = cx.store.journal_since(Mark::default()).iter();
     // Each cell's oldest value comes last.
     let mut values: HashMap<u32, U256> =
         before_image.chain(log).rev().map(|(cell, old)| (cell.0, *old)).collect();
-    machine.visit_cells(&saved.cells, |_, cell, value| {
+    saved.cells.load(cx.store, cx.codes, |_, cell, value| {
         values.insert(cell.0, value);
     });
     let values = values.into_iter().map(|(cell, value)| (CellId(cell), value));
-    let mut values: Vec<_> = values.filter(|&(cell, it)| machine.store.peek(cell) != it).collect();
+    let mut values: Vec<_> = values.filter(|&(cell, it)| cx.store.peek(cell) != it).collect();
     values.sort_unstable();
     for (cell, value) in values {
-        let Machine { store, cheats, .. } = machine;
+        let CheatContext { store, cheats, .. } = cx;
         // The cheatcode account holds the failure slot and the random stream, which go on.
         let ours = cheats.failure_slot.map(|slot| store.cell(slot).owner);
         match store.cell(cell).kind {
             _ if cell == Env::Cheats.cell() || ours == Some(store.cell(cell).owner) => {}
-            CellKind::Env => machine.write_block_field(cell, value),
+            CellKind::Env => cx.write_block_field(cell, value),
             // A fate is only taken back: a saved one could destroy an account in a later transaction.
             CellKind::AccountStatus => store.write(cell, value & store.peek(cell)),
             CellKind::Code => {
                 store.write(cell, value);
                 // Snapshots need the code, and this chain may not have met a fork's own yet.
                 let account = store.cell(cell).owner;
-                machine.code_of(account);
+                cx.codes.code_of(cx.store, account);
             }
-            CellKind::Transient => machine.write_transient(cell, value),
+            CellKind::Transient => store.write_transient(cell, value),
             _ => store.write(cell, value),
         }
     }
-    if machine.cheats.state().forks != saved.forks {
-        machine.cheats.edit().forks = saved.forks.clone();
-        machine.follow_forks();
+    if cx.cheats.state().forks != saved.forks {
+        cx.cheats.edit().forks = saved.forks.clone();
+        cx.sync_fork_view();
     }
     true
-}
-
-impl Machine {
-    /// Call it before the store freezes, whose log still leads back to the empty chain.
-    pub(in crate::chain) fn freeze_cheats(&mut self) {
-        let state = self.cheats.version(self.store.peek(Env::Cheats.cell()));
-        let log = self.store.log_since(Mark::default());
-        let needed = if state.snapshots.saved.is_empty() { &[] } else { log };
-        self.cheats.first_values = Some(needed.to_vec());
-        self.cheats.freeze();
-    }
 }
 
 #[cfg(test)]

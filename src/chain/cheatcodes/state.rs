@@ -11,28 +11,28 @@ use alloy_primitives::{Address, B256, Log, U256};
 use smallvec::SmallVec;
 
 use super::artifacts::Artifacts;
+use super::context::CheatContext;
 use super::expectations::Expectations;
 use super::mappings::{Mappings, Preimage};
 use super::mocks::Mocks;
+use super::multi_fork::Forks;
 use super::pranks::Prank;
 use super::recording::Accesses;
 use super::snapshots::Snapshots;
-use crate::chain::FailedAssertion;
-use crate::chain::exec::machine::Machine;
-use crate::chain::fork::Forks;
-use crate::chain::state::store::{CellId, Env};
+use crate::chain::outcome::FailedAssertion;
+use crate::chain::state::store::{CellId, CellStore, Env, Mark};
 
 const VERSION_WEIGHT: usize = 4;
 
 /// What cheatcodes leave for later calls. Shared members compare by pointer first.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(in crate::chain) struct CheatState {
+pub(crate) struct CheatState {
     /// At most one for each depth, the deepest last.
     pub(super) pranks: SmallVec<[Prank; 2]>,
     pub(super) labels: Arc<AddressMap<String>>,
     /// What `rememberKey` was given.
     pub(super) keys: Arc<Vec<(Address, U256)>>,
-    pub(in crate::chain) forks: Arc<Forks>,
+    pub(super) forks: Arc<Forks>,
     pub(super) mocks: Arc<Mocks>,
     pub(super) snapshots: Arc<Snapshots>,
     /// What `setEnv` set.
@@ -48,7 +48,7 @@ pub(in crate::chain) struct CheatState {
 
 impl CheatState {
     /// Roughly the bytes of the parts that can grow with each call: snapshots and recorded events.
-    pub(in crate::chain) fn size(&self) -> usize {
+    pub(crate) fn size(&self) -> usize {
         let events = self.events.iter().flatten().flat_map(|logs| logs.iter());
         self.snapshots.size()
             + events.map(|log| size_of::<Log>() + log.data.data.len()).sum::<usize>()
@@ -57,7 +57,7 @@ impl CheatState {
 
 /// What cheatcodes keep until the end of the transaction.
 #[derive(Default)]
-pub(super) struct Passing {
+pub(super) struct TxCheatState {
     pub accesses: Option<Accesses>,
     pub expectations: Option<Box<Expectations>>,
     /// The number of the transaction's events that are not, or no longer, part of the record.
@@ -78,7 +78,8 @@ pub(super) struct Passing {
     pub weight: usize,
 }
 
-pub(in crate::chain) struct Cheats {
+#[derive(Default)]
+pub(crate) struct Cheats {
     working: CheatState,
     /// The version that `working` began as.
     loaded: usize,
@@ -88,45 +89,25 @@ pub(in crate::chain) struct Cheats {
     base: usize,
     /// Roughly the memory of the versions added since `freeze`, in cells.
     weight: usize,
-    pub(super) passing: Passing,
+    pub(super) per_tx: TxCheatState,
     /// The `msg.sender` that `prankHere` gives to the frame that called it.
     pub new_sender: Option<Address>,
-    /// Storage accesses and hashes must go to [`Machine::record_access`] and
-    /// [`Machine::record_hash`].
+    /// Storage accesses and hashes must go to [`CheatContext::record_access`] and
+    /// [`CheatContext::record_hash`].
     pub recording: bool,
     /// The failure slot, if cheatcodes are on.
     pub(super) failure_slot: Option<CellId>,
-    /// A buffer for the calldata of the running cheatcode.
-    pub(super) calldata: Vec<u8>,
     pub(super) addresses_of_keys: U256Map<Address>,
     pub artifacts: Artifacts,
     /// On a chain that started from an image, what that image overwrote, if snapshots need it.
-    pub(super) first_values: Option<Vec<(CellId, U256)>>,
-}
-
-impl Default for Cheats {
-    fn default() -> Self {
-        let working = CheatState::default();
-        Self {
-            versions: vec![Arc::new(working.clone())],
-            working,
-            loaded: 0,
-            touched: false,
-            base: 1,
-            weight: 0,
-            passing: Passing::default(),
-            new_sender: None,
-            recording: false,
-            failure_slot: None,
-            calldata: Vec::new(),
-            addresses_of_keys: U256Map::default(),
-            artifacts: Artifacts::default(),
-            first_values: None,
-        }
-    }
+    pub(super) pre_image_values: Option<Vec<(CellId, U256)>>,
 }
 
 impl Cheats {
+    pub fn new() -> Self {
+        Self { versions: vec![Arc::default()], base: 1, ..Self::default() }
+    }
+
     #[inline]
     pub fn state(&self) -> &CheatState {
         &self.working
@@ -140,33 +121,33 @@ impl Cheats {
 
     /// Whether the next call or creation may be altered or checked.
     #[inline]
-    pub fn intercept_calls(&self) -> bool {
-        !self.working.pranks.is_empty() || self.mocked() != 0 || self.expecting()
+    pub fn intercepts_calls(&self) -> bool {
+        !self.working.pranks.is_empty() || self.mock_fingerprint() != 0 || self.has_expectations()
     }
 
     /// Whether the end of each call and creation must be checked.
     #[inline]
-    pub fn expecting(&self) -> bool {
-        self.passing.expectations.is_some()
+    pub fn has_expectations(&self) -> bool {
+        self.per_tx.expectations.is_some()
     }
 
     /// A hash of which calls are mocked; zero for none.
     #[inline]
-    pub fn mocked(&self) -> u64 {
+    pub fn mock_fingerprint(&self) -> u64 {
         self.working.mocks.fingerprint
     }
 
     #[inline]
     pub(super) fn update_recording(&mut self) {
-        let accesses = self.passing.accesses.as_ref().is_some_and(|it| !it.stopped);
+        let accesses = self.per_tx.accesses.as_ref().is_some_and(|it| !it.stopped);
         self.recording = accesses || self.working.mappings.is_some();
     }
 
     /// Whether what happens inside the next call from `depth` may be altered or recorded.
     #[inline]
-    pub fn watch_inner_frames(&self, depth: usize) -> bool {
+    pub fn affects_inner_frames(&self, depth: usize) -> bool {
         self.recording
-            || self.expecting()
+            || self.has_expectations()
             || self.working.pranks.last().is_some_and(|prank| prank.depth > depth)
     }
 
@@ -185,7 +166,12 @@ impl Cheats {
         U256::from(self.versions.len() - 1)
     }
 
-    pub(super) fn freeze(&mut self) {
+    /// Makes the present version the base. Call this before `store` is frozen, while its journal
+    /// still leads back to the empty chain.
+    pub fn freeze(&mut self, store: &CellStore) {
+        let has_snapshots = !self.version(store.peek(Env::Cheats.cell())).snapshots.is_empty();
+        let needed = if has_snapshots { store.journal_since(Mark::default()) } else { &[] };
+        self.pre_image_values = Some(needed.to_vec());
         (self.base, self.weight) = (self.versions.len(), 0);
     }
 
@@ -200,28 +186,28 @@ impl Cheats {
     }
 }
 
-impl Machine {
+impl CheatContext<'_> {
     /// Makes the working copy the version that the store names.
     #[inline]
-    pub(in crate::chain) fn load_cheat_state(&mut self) {
+    pub(crate) fn load_state(&mut self) {
         let version: usize = self.store.peek(Env::Cheats.cell()).to();
-        let cheats = &mut self.cheats;
+        let cheats = &mut *self.cheats;
         if cheats.touched || cheats.loaded != version {
             // Comparing first keeps workers off the reference counts that they share.
             if cheats.working != *cheats.versions[version] {
                 cheats.working = CheatState::clone(&cheats.versions[version]);
             }
             (cheats.loaded, cheats.touched) = (version, false);
-            self.follow_forks();
+            self.sync_fork_view();
         }
     }
 
     #[inline]
-    pub(in crate::chain) fn load_cheats(&mut self, calldata_size: usize) {
+    pub(crate) fn begin_transaction(&mut self, calldata_size: usize) {
         self.store.touch(Env::Cheats.cell());
-        self.load_cheat_state();
-        let cheats = &mut self.cheats;
-        cheats.passing = Passing { calldata_size, ..Passing::default() };
+        self.load_state();
+        let cheats = &mut *self.cheats;
+        cheats.per_tx = TxCheatState { calldata_size, ..TxCheatState::default() };
         cheats.update_recording();
         if let Some(price) = cheats.working.gas_price {
             self.store.set_transaction_field(Env::GasPrice, price);
@@ -229,20 +215,20 @@ impl Machine {
     }
 
     #[inline]
-    pub(in crate::chain) fn save_cheats(&mut self, keep: bool) {
-        if keep && self.cheats.working.events.is_some() {
-            self.carry_events();
+    pub(crate) fn commit_state(&mut self) {
+        if self.cheats.working.events.is_some() {
+            self.cheats.record_logs(&self.tx.logs);
         }
-        if !self.cheats.touched || !keep {
+        if !self.cheats.touched {
             return;
         }
         self.drop_ended_pranks();
-        let cheats = &mut self.cheats;
+        let cheats = &mut *self.cheats;
         cheats.touched = false;
         if cheats.working != *cheats.versions[cheats.loaded] {
             let version = cheats.add_version(Arc::new(cheats.working.clone()));
             cheats.loaded = version.to();
-            cheats.weight += cheats.passing.weight;
+            cheats.weight += cheats.per_tx.weight;
             self.store.write(Env::Cheats.cell(), version);
         }
     }

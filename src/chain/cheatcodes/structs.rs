@@ -8,8 +8,8 @@ use alloy_dyn_abi::{DynSolType, DynSolValue};
 use alloy_primitives::{B256, Bytes, keccak256};
 use itertools::Itertools;
 
-use super::dispatch::Context;
-use super::table::{Answer, Purity, Table, require};
+use super::context::CheatContext;
+use super::table::{CheatResult, CheatcodeTable, Purity, require};
 
 /// A type that names itself, or whose structs multiply, runs into this many parts.
 const MAX_PARTS: usize = 1000;
@@ -74,7 +74,7 @@ fn stem(name: &str) -> &str {
 
 impl Kind {
     /// Reads struct definitions, or a plain Solidity type.
-    pub fn parse(text: &str) -> Answer<Self> {
+    pub fn parse(text: &str) -> CheatResult<Self> {
         let plain = || (Definitions(BTreeMap::new()), text);
         let (definitions, primary) = Definitions::parse(text).unwrap_or_else(plain);
         let kind = definitions.kind(primary, &mut { MAX_PARTS }, MAX_DEPTH);
@@ -136,7 +136,7 @@ impl Kind {
     }
 }
 
-pub(super) fn declare(table: &mut Table) {
+pub(super) fn declare(table: &mut CheatcodeTable) {
     table.overload(Purity::Pure, "eip712HashType", |cx, (text,): (String,)| {
         Ok(defined(cx, &text)?.type_hash())
     });
@@ -146,7 +146,7 @@ pub(super) fn declare(table: &mut Table) {
     });
 }
 
-fn defined(cx: &mut Context<'_>, text: &str) -> Answer<Kind> {
+fn defined(cx: &mut CheatContext<'_>, text: &str) -> CheatResult<Kind> {
     if !text.contains('(') {
         return Err(cx.unsupported("an EIP-712 type that is given by name, not by definition,"));
     }

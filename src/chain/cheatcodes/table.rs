@@ -13,7 +13,7 @@ use alloy_sol_types::abi::TokenSeq;
 use alloy_sol_types::{SolCall, SolError, SolType, SolValue, sol};
 
 use super::FAMILIES;
-use super::dispatch::Context;
+use super::context::CheatContext;
 use super::keys::Wallet;
 
 sol! {
@@ -21,17 +21,17 @@ sol! {
 }
 
 /// The data that a cheatcode reverts with. Any error or text becomes a `CheatcodeError`.
-pub(super) struct Refusal(pub Bytes);
+pub(super) struct CheatcodeRevert(pub Bytes);
 
-impl<E: Display> From<E> for Refusal {
+impl<E: Display> From<E> for CheatcodeRevert {
     fn from(error: E) -> Self {
         Self(CheatcodeError { message: error.to_string() }.abi_encode().into())
     }
 }
 
-pub(super) type Answer<T = ()> = Result<T, Refusal>;
+pub(super) type CheatResult<T = ()> = Result<T, CheatcodeRevert>;
 
-pub(super) fn require(condition: bool, otherwise: &str) -> Answer {
+pub(super) fn require(condition: bool, otherwise: &str) -> CheatResult {
     if condition { Ok(()) } else { Err(otherwise.into()) }
 }
 
@@ -61,7 +61,7 @@ pub(super) enum Purity {
     Volatile,
 }
 
-type Handler = Box<dyn Fn(&mut Context<'_>, &[u8]) -> Answer<Bytes> + Send + Sync>;
+type Handler = Box<dyn Fn(&mut CheatContext<'_>, &[u8]) -> CheatResult<Bytes> + Send + Sync>;
 
 pub(super) struct Entry {
     pub signature: String,
@@ -73,13 +73,13 @@ pub(super) struct Entry {
     pub handler: Option<Handler>,
 }
 
-pub(super) struct Table {
+pub(super) struct CheatcodeTable {
     entries: SelectorMap<Entry>,
     family: &'static str,
 }
 
-static TABLE: LazyLock<Table> = LazyLock::new(|| {
-    let mut table = Table { entries: SelectorMap::default(), family: "" };
+static TABLE: LazyLock<CheatcodeTable> = LazyLock::new(|| {
+    let mut table = CheatcodeTable { entries: SelectorMap::default(), family: "" };
     for signature in include_str!("missing.txt").split_whitespace() {
         table.insert(Purity::Stateful, signature.into(), "()", None);
     }
@@ -101,12 +101,12 @@ pub(super) fn find(calldata: &[u8]) -> Option<(&'static Entry, &[u8])> {
     Some((TABLE.entries.get(&Selector::new(*selector))?, arguments))
 }
 
-impl Table {
+impl CheatcodeTable {
     /// Adds a cheatcode that was declared with `sol!`.
     pub fn add<C: SolCall + 'static, R: Into<C::Return> + 'static>(
         &mut self,
         purity: Purity,
-        run: fn(&mut Context<'_>, C) -> Answer<R>,
+        run: fn(&mut CheatContext<'_>, C) -> CheatResult<R>,
     ) {
         self.add_raw(
             purity,
@@ -124,7 +124,7 @@ impl Table {
         &mut self,
         purity: Purity,
         name: &str,
-        run: impl Fn(&mut Context<'_>, A) -> Answer<R> + Send + Sync + 'static,
+        run: impl Fn(&mut CheatContext<'_>, A) -> CheatResult<R> + Send + Sync + 'static,
     ) where
         for<'a> <A::SolType as SolType>::Token<'a>: TokenSeq<'a>,
     {
@@ -142,7 +142,7 @@ impl Table {
         purity: Purity,
         signature: String,
         returns: &'static str,
-        run: impl Fn(&mut Context<'_>, &[u8]) -> Answer<Bytes> + Send + Sync + 'static,
+        run: impl Fn(&mut CheatContext<'_>, &[u8]) -> CheatResult<Bytes> + Send + Sync + 'static,
     ) {
         self.insert(purity, signature, returns, Some(Box::new(run)));
     }

@@ -4,7 +4,7 @@ use alloy_dyn_abi::{DynSolType, DynSolValue};
 use alloy_primitives::{Address, B256, Bytes, I256, U256};
 use alloy_sol_types::sol;
 
-use super::table::{Answer, Purity, Table, Value};
+use super::table::{CheatResult, CheatcodeTable, Purity, Value};
 use crate::config::secrets;
 
 sol! {
@@ -22,7 +22,7 @@ pub(super) trait Parsed: Value + ToString {
     /// Its part in a cheatcode's name, such as `Uint` in `parseUint`.
     const TITLE: &str;
 
-    fn parse(text: &str) -> Answer<Self> {
+    fn parse(text: &str) -> CheatResult<Self> {
         let value = parse_as(&DynSolType::parse(Self::NAME)?, text)?;
         Ok(Self::abi_decode(&value.abi_encode())?)
     }
@@ -49,7 +49,7 @@ macro_rules! for_each_parsed {
 }
 pub(super) use for_each_parsed;
 
-pub(super) fn declare(table: &mut Table) {
+pub(super) fn declare(table: &mut CheatcodeTable) {
     for_each_parsed!(declare_conversions(table));
     table.add(Purity::Pure, |_, call: toLowercaseCall| Ok(call.text.to_lowercase()));
     table.add(Purity::Pure, |_, call: toUppercaseCall| Ok(call.text.to_uppercase()));
@@ -66,7 +66,7 @@ pub(super) fn declare(table: &mut Table) {
     table.add(Purity::Pure, |_, call: containsCall| Ok(call.text.contains(&call.part)));
 }
 
-fn declare_conversions<T: Parsed>(table: &mut Table) {
+fn declare_conversions<T: Parsed>(table: &mut CheatcodeTable) {
     table.overload(Purity::Pure, "toString", |_, (value,): (T,)| Ok(value.to_string()));
     table.overload(Purity::Pure, &format!("parse{}", T::TITLE), |_, (text,): (String,)| {
         T::parse(&text)
@@ -74,7 +74,7 @@ fn declare_conversions<T: Parsed>(table: &mut Table) {
 }
 
 /// The error leaves the text out, since it may come from the environment.
-pub(super) fn parse_as(kind: &DynSolType, text: &str) -> Answer<DynSolValue> {
+pub(super) fn parse_as(kind: &DynSolType, text: &str) -> CheatResult<DynSolValue> {
     let parsed = match kind {
         DynSolType::String => Some(DynSolValue::String(text.into())),
         DynSolType::Bool => match text.to_ascii_lowercase().as_str() {

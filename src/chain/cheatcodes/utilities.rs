@@ -3,7 +3,7 @@
 use alloy_primitives::{Address, B256, Bytes, U256, address};
 use alloy_sol_types::sol;
 
-use super::table::{Purity, Table, overloads};
+use super::table::{CheatcodeTable, Purity, overloads};
 
 /// The proxy that forge installs for `CREATE2`.
 pub const CREATE2_DEPLOYER: Address = address!("0x4e59b44847b379578588920cA78FbF26c0B4956C");
@@ -19,7 +19,7 @@ sol! {
     function computeCreateAddress(address creator, uint256 nonce) returns (address);
 }
 
-pub(super) fn declare_addresses(table: &mut Table) {
+pub(super) fn declare_addresses(table: &mut CheatcodeTable) {
     table.add(Purity::Pure, |_, call: computeCreateAddressCall| {
         let nonce = u64::try_from(call.nonce).map_err(|_| "a nonce must be less than 2^64")?;
         Ok(call.creator.create(nonce))
@@ -30,7 +30,7 @@ pub(super) fn declare_addresses(table: &mut Table) {
     });
 }
 
-pub(super) fn declare_idle(table: &mut Table) {
+pub(super) fn declare_idle(table: &mut CheatcodeTable) {
     for signature in WITHOUT_EFFECT.split(' ') {
         table.add_raw(Purity::Pure, signature.into(), "()", |_, _| Ok(Bytes::new()));
     }

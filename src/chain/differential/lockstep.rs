@@ -10,8 +10,8 @@ use super::deck::WITNESS;
 use super::stock::{Account, Expected, Receipt, Stock};
 use crate::chain::cheatcodes::CheatState;
 use crate::chain::exec::engine::InterpreterEngine;
-use crate::chain::fork::ForkId;
 use crate::chain::jit::{Jit, JitCache};
+use crate::chain::state::fork_db::ForkId;
 use crate::chain::state::store::Env;
 use crate::chain::{
     CellKind, Chain, CodeSource, Image, Location, Mark, Outcome, Transaction, WatchId,
@@ -117,11 +117,11 @@ fn start(image: &Image, (shortcuts, jit): (bool, bool), cache: &Arc<JitCache>) -
 fn difference(chain: &Chain) -> Difference {
     let store = &chain.machine.store;
     // Each cell's oldest value comes last.
-    let log = store.log_since(Mark::default()).iter().rev();
+    let log = store.journal_since(Mark::default()).iter().rev();
     let oldest = BTreeMap::from_iter(log.copied());
     let changed = oldest.into_iter().filter(|&(cell, old)| store.peek(cell) != old);
     let cells = changed.filter(|&(cell, _)| cell != Env::Cheats.cell());
-    let cells = cells.map(|(it, _)| ((store.realm_of(it), store.location(it)), store.peek(it)));
+    let cells = cells.map(|(it, _)| ((store.fork_of(it), store.location(it)), store.peek(it)));
     let cheats = chain.machine.cheats.version(store.peek(Env::Cheats.cell()));
     Difference { cells: cells.collect(), cheats: cheats.with_snapshot_ids() }
 }

@@ -11,10 +11,10 @@ use revm::interpreter::CreateInputs;
 use super::lockstep::{Action, chain_with};
 use super::programs::{CONTRACTS, Writer};
 use super::{call_to, calldata, contracts, random_world, seeds, settings};
-use crate::chain::exec::call::CallInputs;
-use crate::chain::exec::frame::FrameResult;
 use crate::chain::exec::inspector::Inspector;
 use crate::chain::exec::machine::Machine;
+use crate::chain::inputs::CallInputs;
+use crate::chain::outcome::FrameResult;
 use crate::chain::{Chain, IdRegistry};
 use crate::config::EvmVersion;
 

@@ -1,7 +1,5 @@
 //! Message calls.
 
-use std::ops::Range;
-
 use alloy_primitives::{Address, U256};
 use revm::bytecode::opcode as op;
 use revm::handler::precompile_output_to_interpreter_result;
@@ -13,40 +11,17 @@ use revm::precompile::Precompile;
 use revm::primitives::constants::CALL_STACK_LIMIT;
 use revm::primitives::hardfork::SpecId;
 
-use super::frame::{Frame, FrameResult};
+use super::frame::Frame;
 use super::instructions::{Context, charge};
-use super::machine::{Builtin, Machine};
-use crate::chain::outcome::Status;
+use super::machine::Machine;
+use crate::chain::inputs::{CallInputs, CallKind};
+use crate::chain::outcome::{FrameResult, Status};
+use crate::chain::state::accounts::Builtin;
 use crate::chain::state::code::CodeId;
 use crate::chain::state::store::AccountId;
 
-/// The opcode that makes a call.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs)]
-pub enum CallKind {
-    Call,
-    CallCode,
-    DelegateCall,
-    StaticCall,
-}
-
-/// A call that has been paid for.
-#[derive(Clone, Debug)]
-pub(crate) struct CallInputs {
-    pub kind: CallKind,
-    pub caller: Address,
-    /// The owner of the storage and the receiver of the value.
-    pub target: AccountId,
-    /// The account whose code runs.
-    pub callee: AccountId,
-    pub value: U256,
-    /// The calldata, as a range of the whole memory.
-    pub input: Range<usize>,
-    pub gas: u64,
-    pub is_static: bool,
-}
-
-/// `CALL` and its kin. revm's own would box the inputs and leave the interpreter.
+/// `CALL`, `CALLCODE`, `DELEGATECALL` (EIP-7) and `STATICCALL` (EIP-214). revm's own instructions
+/// would box the inputs and leave the interpreter's loop.
 pub(crate) fn opcode<const OPCODE: u8>(context: Context<'_>) -> InstructionExecResult {
     let Context { interpreter, host: machine } = context;
     let (kind, since) = match OPCODE {
@@ -61,6 +36,7 @@ pub(crate) fn opcode<const OPCODE: u8>(context: Context<'_>) -> InstructionExecR
     let (offered, to) = (interpreter.stack.pop()?, interpreter.stack.pop()?);
     let sends = matches!(kind, CallKind::Call | CallKind::CallCode);
     let sent = if sends { interpreter.stack.pop()? } else { U256::ZERO };
+    // A static frame may not send value with `CALL` (EIP-214).
     if kind == CallKind::Call && interpreter.runtime_flag.is_static && !sent.is_zero() {
         return Err(InstructionResult::CallNotAllowedInsideStatic);
     }
@@ -69,7 +45,7 @@ pub(crate) fn opcode<const OPCODE: u8>(context: Context<'_>) -> InstructionExecR
     let callee = machine.store.account(Address::from_word(to.into()));
     let access_cost = machine.access_cost(callee, kind, !sent.is_zero());
     charge(interpreter, access_cost)?;
-    let gas = machine.hand_over_gas(interpreter, offered.saturating_to(), !sent.is_zero())?;
+    let gas = machine.forward_gas(interpreter, offered.saturating_to(), !sent.is_zero())?;
 
     let frame = &interpreter.input;
     let (caller, target, value) = match kind {
@@ -79,11 +55,12 @@ pub(crate) fn opcode<const OPCODE: u8>(context: Context<'_>) -> InstructionExecR
     };
     let is_static = interpreter.runtime_flag.is_static || kind == CallKind::StaticCall;
     let input = if input.is_empty() { 0..0 } else { input };
-    let message = CallInputs { kind, caller, target, callee, value, input, gas, is_static };
-    let exit = machine.call(message, &mut interpreter.memory);
+    let call = CallInputs { kind, caller, target, callee, value, input, gas, is_static };
+    let exit = machine.call(call, &mut interpreter.memory);
 
     machine.resume(interpreter, &exit)?;
     interpreter.memory.set(output.start, &exit.output[..exit.output.len().min(output.len())]);
+    // The whole output stays available to `RETURNDATACOPY` (EIP-211).
     interpreter.return_data.0 = exit.output;
     let pushed = interpreter.stack.push(U256::from(exit.result.is_ok()));
     debug_assert!(pushed);
@@ -91,22 +68,26 @@ pub(crate) fn opcode<const OPCODE: u8>(context: Context<'_>) -> InstructionExecR
 }
 
 impl Machine {
-    /// The gas for reaching `callee`, beyond the opcode's static cost.
+    /// The gas beyond the opcode's static cost: for a cold callee (EIP-2929), for sending value,
+    /// for a new account (only with value since EIP-161), and for loading a delegate (EIP-7702).
     #[inline]
     fn access_cost(&mut self, callee: AccountId, kind: CallKind, sends_value: bool) -> u64 {
         let cold_cost = self.gas_params.cold_account_additional_cost();
-        let mut cost = if self.warm(callee) { cold_cost } else { 0 };
+        let mut cost = if self.store.warm(callee) { cold_cost } else { 0 };
         if sends_value {
             cost += self.gas_params.transfer_value_cost();
         }
         let free_without_value = self.spec.is_enabled_in(SpecId::SPURIOUS_DRAGON);
-        if kind == CallKind::Call && (sends_value || !free_without_value) && self.is_empty(callee) {
+        if kind == CallKind::Call
+            && (sends_value || !free_without_value)
+            && self.store.is_empty(callee)
+        {
             cost += self.gas_params.new_account_cost(free_without_value, sends_value);
         }
-        let code = self.code_of(callee);
+        let code = self.codes.code_of(&mut self.store, callee);
         if let Some(delegate) = self.delegate(code) {
             cost += self.gas_params.warm_storage_read_cost();
-            cost += if self.warm(delegate) { cold_cost } else { 0 };
+            cost += if self.store.warm(delegate) { cold_cost } else { 0 };
         }
         cost
     }
@@ -118,8 +99,9 @@ impl Machine {
         Some(self.store.account(address))
     }
 
+    /// Takes the callee's gas from the caller: all but 1/64 at most (EIP-150), plus a free stipend.
     #[inline]
-    fn hand_over_gas(
+    fn forward_gas(
         &mut self,
         caller: &mut Interpreter,
         offered: u64,
@@ -131,7 +113,7 @@ impl Machine {
             u64::MAX
         };
         if offered <= caller.gas.remaining() || most == u64::MAX {
-            // A fixed allowance may suffice for warm slots and not for cold ones.
+            // A fixed amount of gas may suffice for warm slots and not for cold ones.
             self.call_cache.mark_uncacheable();
         }
         let gas = offered.min(most);
@@ -141,113 +123,105 @@ impl Machine {
 
     /// Makes a call from the running frame, or from outside if there is none.
     #[inline]
-    pub fn call(&mut self, mut message: CallInputs, memory: &mut SharedMemory) -> FrameResult {
+    pub fn call(&mut self, mut call: CallInputs, memory: &mut SharedMemory) -> FrameResult {
         if self.inspector.is_some() {
-            return self.inspect_call(&mut message, memory);
+            return self.inspect_call(&mut call, memory);
         }
-        self.route_call(&mut message, memory)
+        self.route_call(&mut call, memory)
     }
 
+    /// Makes a call to which pranks and mocks have been applied, and reverts it if it fails.
     #[inline]
-    pub fn route_call(
-        &mut self,
-        message: &mut CallInputs,
-        memory: &mut SharedMemory,
-    ) -> FrameResult {
-        let mut exit = match self.builtin(message.callee) {
-            Some(Builtin::Cheatcodes) => return self.run_cheatcode(message, memory),
-            Some(Builtin::Console) => return self.run_console(message, memory),
-            _ if self.cheats.intercept_calls() => self.intercept_call(message, memory),
-            _ => self.call_unaltered(message, memory),
-        };
-        if self.cheats.expecting() {
-            self.check_call(message, &mut exit);
-        }
-        exit
-    }
-
-    /// Makes a call that cheatcodes have had their say on.
-    #[inline]
-    pub fn call_unaltered(
-        &mut self,
-        message: &CallInputs,
-        memory: &mut SharedMemory,
-    ) -> FrameResult {
+    pub fn execute_call(&mut self, call: &CallInputs, memory: &mut SharedMemory) -> FrameResult {
         if self.active.depth > CALL_STACK_LIMIT as usize {
-            return FrameResult::bare(InstructionResult::CallTooDeep, message.gas);
+            return FrameResult::bare(InstructionResult::CallTooDeep, call.gas);
         }
-        if message.kind == CallKind::StaticCall && self.may_remember_calls() {
-            return self.call_remembering(message, memory);
+        let mut miss = None;
+        if call.kind == CallKind::StaticCall && self.may_cache_calls() {
+            let (mocks, depth) = (self.cheats.mock_fingerprint(), self.active.depth);
+            match self.call_cache.lookup(&mut self.store, call, memory, mocks, depth) {
+                Ok(exit) => {
+                    self.tx.gas_cached += call.gas - exit.gas_left;
+                    return exit;
+                }
+                Err(pending) => miss = Some(pending),
+            }
         }
         let checkpoint = self.checkpoint();
-        let exit = self.enter(message, memory);
+        let exit = self.enter(call, memory);
+        if let Some(miss) = miss {
+            self.call_cache.insert(miss, &self.store, call, memory, &exit);
+        }
         if !exit.result.is_ok() {
             self.revert_to(checkpoint);
         }
         exit
     }
 
+    #[inline]
+    fn may_cache_calls(&self) -> bool {
+        self.shortcuts
+            && self.inspector.is_none()
+            && !self.observers.logs_all()
+            && !self.nears_access_limit()
+            && !self.cheats.affects_inner_frames(self.active.depth)
+    }
+
     /// Moves the value and runs the code. The caller undoes both on failure.
     #[inline]
-    pub fn enter(&mut self, message: &CallInputs, memory: &mut SharedMemory) -> FrameResult {
-        if let Err(result) = self.check_interrupt(message.gas).and_then(|()| self.pay(message)) {
-            return FrameResult { site: self.site(), ..FrameResult::bare(result, message.gas) };
+    fn enter(&mut self, call: &CallInputs, memory: &mut SharedMemory) -> FrameResult {
+        if let Err(result) =
+            self.check_interrupt(call.gas).and_then(|()| call.transfer_value(&mut self.store))
+        {
+            return FrameResult { site: self.site(), ..FrameResult::bare(result, call.gas) };
         }
-        if let Some(Builtin::Precompile(precompile)) = self.builtin(message.callee) {
-            return self.run_precompile(precompile, message, memory);
+        if let Some(Builtin::Precompile(precompile)) = self.store.builtin(call.callee) {
+            return self.run_precompile(precompile, call, memory);
         }
-        let mut code = self.code_of(message.callee);
+        let mut code = self.codes.code_of(&mut self.store, call.callee);
         if let Some(delegate) = self.delegate(code) {
-            code = self.code_of(delegate);
+            code = self.codes.code_of(&mut self.store, delegate);
         }
         if code == CodeId::default() {
-            return FrameResult::bare(InstructionResult::Stop, message.gas);
+            return FrameResult::bare(InstructionResult::Stop, call.gas);
         }
         if self.codes[code].bytecode.is_eip7702() {
-            // A chain of delegations ends at the 0xef that the second one begins with.
-            return FrameResult::bare(InstructionResult::OpcodeNotFound, message.gas);
+            // Only one delegation is followed (EIP-7702), so the second designator's 0xef is
+            // executed.
+            return FrameResult::bare(InstructionResult::OpcodeNotFound, call.gas);
         }
         let frame = Frame {
-            account: message.target,
+            account: call.target,
             code,
             bytecode: self.codes.prepare(code, self.cheats.artifacts.source.as_deref()),
             inputs: InputsImpl {
-                target_address: self.store.address(message.target),
-                bytecode_address: Some(self.store.address(message.callee)),
-                caller_address: message.caller,
-                input: CallInput::SharedBuffer(message.input.clone()),
-                call_value: message.value,
+                target_address: self.store.address(call.target),
+                bytecode_address: Some(self.store.address(call.callee)),
+                caller_address: call.caller,
+                input: CallInput::SharedBuffer(call.input.clone()),
+                call_value: call.value,
                 depth: self.active.depth,
             },
-            is_static: message.is_static,
-            gas: message.gas,
+            is_static: call.is_static,
+            gas: call.gas,
         };
         self.run_frame(frame, memory)
-    }
-
-    #[inline]
-    pub fn pay(&mut self, message: &CallInputs) -> Result<(), InstructionResult> {
-        if message.value.is_zero() || message.kind == CallKind::DelegateCall {
-            return Ok(());
-        }
-        let payer = self.store.account(message.caller);
-        self.transfer(payer, message.target, message.value)
     }
 
     fn run_precompile(
         &mut self,
         precompile: &Precompile,
-        message: &CallInputs,
+        call: &CallInputs,
         memory: &SharedMemory,
     ) -> FrameResult {
-        let input = memory.global_slice_range(message.input.clone());
-        let ended = match precompile.execute(&input, message.gas, 0) {
-            Ok(output) => precompile_output_to_interpreter_result(output, message.gas),
-            Err(error) => return FrameResult::bare(self.fail(anyhow::anyhow!("{error}")), 0),
+        let input = memory.global_slice_range(call.input.clone());
+        let ended = match precompile.execute(&input, call.gas, 0) {
+            Ok(output) => precompile_output_to_interpreter_result(output, call.gas),
+            Err(error) => return FrameResult::bare(self.tx.fail(anyhow::anyhow!("{error}")), 0),
         };
         if ended.is_halt() {
             self.tx.out_of_gas |= Status::from(ended.result) == Status::OutOfGas;
-            self.tx.burnt += message.gas;
+            self.tx.gas_burned += call.gas;
         }
         let exit = FrameResult::bare(ended.result, ended.gas.remaining());
         FrameResult { output: ended.output, site: self.site(), ..exit }

@@ -1,6 +1,6 @@
-//! Contract creation and destruction.
+//! Contract creation.
 
-use alloy_primitives::{Address, Bytes, U256};
+use alloy_primitives::{Bytes, U256};
 use revm::interpreter::instructions::contract;
 use revm::interpreter::interpreter_types::LoopControl;
 use revm::interpreter::{
@@ -10,23 +10,16 @@ use revm::interpreter::{
 use revm::primitives::constants::CALL_STACK_LIMIT;
 use revm::primitives::hardfork::SpecId;
 
-use super::frame::{Frame, FrameResult};
+use super::frame::Frame;
 use super::instructions::Context;
 use super::limits::EFFECTS_OF_CREATION;
 use super::machine::Machine;
+use crate::chain::outcome::{CreateOutcome, FrameResult};
+use crate::chain::state::accounts::CREATED;
 use crate::chain::state::code::CodeId;
 use crate::chain::state::store::{AccountId, CellKind};
 
-/// The bits of a `AccountStatus` cell.
-pub(crate) const CREATED: usize = 0;
-pub(crate) const DESTROYED: usize = 1;
-/// A cheatcode set the account's balance or nonce in a frame that has not reverted.
-pub(crate) const CHEATED: usize = 2;
-
-/// How a creation ended, and the new contract if it succeeded.
-pub(crate) type CreateOutcome = (FrameResult, Option<Address>);
-
-/// `CREATE` and `CREATE2`.
+/// `CREATE` and `CREATE2` (EIP-1014). revm's instruction charges the gas and builds the inputs.
 pub(crate) fn opcode<const SALTED: bool>(context: Context<'_>) -> InstructionExecResult {
     let Context { interpreter, host: machine } = context;
     machine.check_frame_limits()?;
@@ -40,6 +33,7 @@ pub(crate) fn opcode<const SALTED: bool>(context: Context<'_>) -> InstructionExe
     let (exit, address) = machine.create(*inputs, &mut interpreter.memory);
 
     machine.resume(interpreter, &exit)?;
+    // Only a reverted creation leaves return data (EIP-211).
     let reverted = exit.result == InstructionResult::Revert;
     interpreter.return_data.0 = if reverted { exit.output } else { Bytes::new() };
     let pushed = interpreter.stack.push(address.unwrap_or_default().into_word().into());
@@ -56,8 +50,8 @@ impl Machine {
         self.route_creation(&mut inputs, memory)
     }
 
-    /// Makes a creation that cheatcodes have had their say on.
-    pub fn create_unaltered(
+    /// Makes a creation to which pranks have been applied, and reverts it if it fails.
+    pub fn execute_create(
         &mut self,
         inputs: &CreateInputs,
         memory: &mut SharedMemory,
@@ -66,25 +60,27 @@ impl Machine {
         if self.active.depth > CALL_STACK_LIMIT as usize {
             return refused(InstructionResult::CallTooDeep);
         }
-        self.add_effects(EFFECTS_OF_CREATION);
+        self.tx.add_effects(EFFECTS_OF_CREATION);
         let creator = self.store.account(inputs.caller());
         // Only under a prank can the creator be cold.
-        self.warm(creator);
-        if self.read_field(creator, CellKind::Balance) < inputs.value() {
+        self.store.warm(creator);
+        if self.store.read_field(creator, CellKind::Balance) < inputs.value() {
             return refused(InstructionResult::OutOfFunds);
         }
-        let nonce: u64 = self.read_field(creator, CellKind::Nonce).saturating_to();
+        let nonce: u64 = self.store.read_field(creator, CellKind::Nonce).saturating_to();
+        // A nonce cannot pass 2^64 - 1 (EIP-2681).
         let Some(next_nonce) = nonce.checked_add(1) else {
             return refused(InstructionResult::Return);
         };
-        self.write_field(creator, CellKind::Nonce, U256::from(next_nonce));
+        self.store.write_field(creator, CellKind::Nonce, U256::from(next_nonce));
         let address = inputs.created_address(nonce);
         let account = self.store.account(address);
-        // A config may put a contract at its own deployer's address, whose nonce was just raised.
-        if !self.read_field(account, CellKind::Code).is_zero()
-            || account != creator && !self.read_field(account, CellKind::Nonce).is_zero()
+        // An address with code or a nonce is taken (EIP-684). A config may, however, put a contract
+        // at its own deployer's address, whose nonce was just raised.
+        if !self.store.read_field(account, CellKind::Code).is_zero()
+            || account != creator && !self.store.read_field(account, CellKind::Nonce).is_zero()
         {
-            self.tx.burnt += inputs.gas_limit();
+            self.tx.gas_burned += inputs.gas_limit();
             return refused(InstructionResult::CreateCollision);
         }
 
@@ -105,17 +101,18 @@ impl Machine {
         inputs: &CreateInputs,
         memory: &mut SharedMemory,
     ) -> FrameResult {
-        if self.store.realms.is_some()
-            && let Err(result) = self.admit_on_fork(account)
+        if self.store.fork_db.is_some()
+            && let Err(result) = self.cheat_context().create_on_fork(account)
         {
             return FrameResult::bare(result, 0);
         }
-        self.set_status(account, CREATED);
+        self.store.set_status(account, CREATED);
         self.store.clear_storage(account);
+        // A new contract's nonce is 1 (EIP-161).
         if self.spec.is_enabled_in(SpecId::SPURIOUS_DRAGON) {
-            self.write_field(account, CellKind::Nonce, U256::ONE);
+            self.store.write_field(account, CellKind::Nonce, U256::ONE);
         }
-        let paid = self.transfer(creator, account, inputs.value());
+        let paid = self.store.transfer(creator, account, inputs.value());
         if let Err(result) = paid.and_then(|()| self.check_interrupt(inputs.gas_limit())) {
             return FrameResult::bare(result, inputs.gas_limit());
         }
@@ -138,13 +135,14 @@ impl Machine {
             && let Err(result) = self.deposit(account, &mut exit)
         {
             self.tx.out_of_gas |= result == InstructionResult::OutOfGas;
-            self.tx.burnt += exit.gas_left;
+            self.tx.gas_burned += exit.gas_left;
             return FrameResult::bare(result, 0);
         }
         exit
     }
 
-    /// Pays for the code that a constructor returned, and installs it.
+    /// Checks the size (EIP-170) and first byte (EIP-3541) of a constructor's output, charges for
+    /// it (EIP-2) and installs it as the account's code.
     fn deposit(
         &mut self,
         account: AccountId,
@@ -160,29 +158,7 @@ impl Machine {
         }
         let cost = self.gas_params.code_deposit_cost(code.len());
         exit.gas_left = exit.gas_left.checked_sub(cost).ok_or(InstructionResult::OutOfGas)?;
-        self.set_code(account, code);
+        self.codes.set_code(&mut self.store, &mut self.tx, account, code);
         Ok(())
-    }
-
-    pub fn set_status(&mut self, account: AccountId, bit: usize) {
-        let cell = self.store.field(account, CellKind::AccountStatus);
-        let fate = self.store.read(cell) | (U256::ONE << bit);
-        self.write_transient(cell, fate);
-    }
-
-    /// Wipes the accounts that destroyed themselves in this transaction.
-    pub fn apply_selfdestructs(&mut self) {
-        for index in 0..self.tx.destroyed.len() {
-            let account = self.store.account(self.tx.destroyed[index]);
-            if !self.read_field(account, CellKind::AccountStatus).bit(DESTROYED) {
-                continue;
-            }
-            let fields =
-                [CellKind::Balance, CellKind::Nonce, CellKind::Code, CellKind::AccountStatus];
-            let fields = fields.map(|kind| self.store.field(account, kind));
-            for cell in self.store.slots(account).chain(fields).collect::<Vec<_>>() {
-                self.store.write(cell, U256::ZERO);
-            }
-        }
     }
 }

@@ -1,6 +1,5 @@
 //! Runs one frame's code. A call or creation inside it recurses from its opcode.
 
-use alloy_primitives::Bytes;
 use revm::bytecode::Bytecode;
 use revm::interpreter::interpreter::ExtBytecode;
 use revm::interpreter::interpreter_types::LoopControl;
@@ -9,44 +8,21 @@ use revm::interpreter::{
 };
 
 use super::instructions::INSTRUCTIONS;
-use super::machine::{ActiveFrame, Machine};
-use crate::chain::outcome::{Site, Status};
+use super::machine::Machine;
+use crate::chain::outcome::{FrameResult, Status};
 use crate::chain::state::code::CodeId;
 use crate::chain::state::store::AccountId;
+use crate::chain::state::tx::ActiveFrame;
 
 /// The native stack that one frame may need, and the size of a new segment if less is left.
 const STACK_PER_FRAME: usize = 512 << 10;
 const STACK_SEGMENT: usize = 8 << 20;
 
-/// How a frame ended.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct FrameResult {
-    pub result: InstructionResult,
-    pub output: Bytes,
-    /// The gas that goes back to the caller.
-    pub gas_left: u64,
-    pub refund: i64,
-    /// Where a failure began.
-    pub site: Site,
-}
-
-impl FrameResult {
-    /// The end of a frame that ran no code of its own.
-    pub fn bare(result: InstructionResult, gas: u64) -> Self {
-        let gas_left = if result.is_ok_or_revert() { gas } else { 0 };
-        Self { result, output: Bytes::new(), gas_left, refund: 0, site: Site::default() }
-    }
-
-    pub fn is_fatal(&self) -> bool {
-        self.result == InstructionResult::FatalExternalError
-    }
-}
-
 /// What a frame starts with.
 pub(crate) struct Frame {
-    /// The owner of its storage.
+    /// The account whose storage the frame uses.
     pub account: AccountId,
-    /// The default for init code, which has no probes.
+    /// The default id stands for init code, which has no coverage.
     pub code: CodeId,
     pub bytecode: Bytecode,
     pub inputs: InputsImpl,
@@ -55,7 +31,7 @@ pub(crate) struct Frame {
 }
 
 impl Machine {
-    /// Runs a frame above `memory`. The caller undoes its effects if it fails.
+    /// Runs a frame in a new context of `memory`. The caller reverts the frame's writes on failure.
     pub fn run_frame(&mut self, frame: Frame, memory: &mut SharedMemory) -> FrameResult {
         let mut interpreter = self.idle_interpreters.pop().unwrap_or_default();
         interpreter.clear(
@@ -73,7 +49,7 @@ impl Machine {
         let callers_branch = std::mem::take(&mut self.observers.last_branch);
         self.observers.fit(self.codes.id_bound());
         self.child_failure = None;
-        self.call_cache.deepest = self.call_cache.deepest.max(entered.depth);
+        self.call_cache.max_depth = self.call_cache.max_depth.max(entered.depth);
 
         let result = stacker::maybe_grow(STACK_PER_FRAME, STACK_SEGMENT, || {
             self.engine.clone().run(self, &mut interpreter)
@@ -109,14 +85,14 @@ impl Machine {
             exit.refund = interpreter.gas.refunded();
             return exit;
         }
-        let passed_up = result.is_revert() && exit.output == interpreter.return_data.0;
-        exit.site = self.child_failure.filter(|_| passed_up).unwrap_or_else(|| self.site());
+        let bubbled_up = result.is_revert() && exit.output == interpreter.return_data.0;
+        exit.site = self.child_failure.filter(|_| bubbled_up).unwrap_or_else(|| self.site());
         if !result.is_revert() {
             self.tx.out_of_gas |= Status::from(result) == Status::OutOfGas;
             // revm's counter wraps when an opcode's static cost is more than what is left.
             let remaining = interpreter.gas.remaining();
             if remaining <= interpreter.gas.limit() {
-                self.tx.burnt += remaining;
+                self.tx.gas_burned += remaining;
             }
         }
         exit
@@ -138,7 +114,8 @@ impl Machine {
         caller.gas.record_refund(exit.refund);
         self.child_failure = (!exit.result.is_ok()).then_some(exit.site);
         if self.child_failure.is_some() {
-            // Its warmth is undone, and a halt takes all its gas: neither can be replayed.
+            // A failed call reverts its EIP-2929 access-list entries and may consume all forwarded
+            // gas, so an enclosing `STATICCALL` cannot be cached.
             self.call_cache.mark_uncacheable();
         }
         Ok(())

@@ -1,4 +1,4 @@
-//! Answers revm's instructions from the flat store.
+//! Implements revm's `Host` on the cell store.
 //!
 //! The flags that let a host skip a cold load are ignored: the frame runs out of gas either way.
 
@@ -9,22 +9,23 @@ use revm::context_interface::host::{Host, LoadError};
 use revm::context_interface::journaled_state::AccountInfoLoad;
 use revm::primitives::hardfork::SpecId;
 
-use super::create::{CREATED, DESTROYED};
-use super::machine::{Emitted, Machine};
+use super::machine::Machine;
+use crate::chain::outcome::Emitted;
+use crate::chain::state::accounts::{CREATED, DESTROYED};
 use crate::chain::state::store::{CellId, CellKind, Env};
 
 impl Machine {
-    /// The instruction table has listed the field as read, since these getters cannot.
+    /// These getters cannot list a read, so the patched instructions do that before they call them.
     fn env(&self, field: Env) -> U256 {
         self.store.peek(field.cell())
     }
 
-    /// Reads a slot of the running frame. Returns its cell, and whether that was cold.
+    /// Reads a slot of the running frame. Returns its cell, and whether it was cold (EIP-2929).
     #[inline(always)]
     pub fn load_slot(&mut self, key: U256) -> Result<(CellId, bool), LoadError> {
         let cell = self.store.slot(self.active.account, CellKind::Storage, &key);
         if self.cheats.recording {
-            self.record_access(cell, false);
+            self.cheats.record_access(&self.store, cell, false);
         }
         let is_cold = self.store.touch(cell);
         if is_cold && self.store.fetch_failed() {
@@ -43,6 +44,7 @@ impl Host for Machine {
         self.env(Env::BaseFee)
     }
 
+    /// There are no blobs, so the fee is the minimum (EIP-4844).
     fn blob_gasprice(&self) -> U256 {
         U256::ONE
     }
@@ -91,6 +93,7 @@ impl Host for Machine {
         None
     }
 
+    /// Twice the limit of runtime code (EIP-3860).
     fn max_initcode_size(&self) -> usize {
         self.settings.code_size_limit.map_or(usize::MAX, |limit| limit.saturating_mul(2))
     }
@@ -113,30 +116,31 @@ impl Host for Machine {
     fn selfdestruct(
         &mut self,
         address: Address,
-        heir: Address,
+        target: Address,
         _skip_cold_load: bool,
     ) -> Result<StateLoad<SelfDestructResult>, LoadError> {
-        let (account, heir) = (self.active.account, self.store.account(heir));
-        let is_cold = self.warm(heir);
-        let target_exists = !self.is_empty(heir);
-        let balance = self.read_field(account, CellKind::Balance);
-        let fate = self.read_field(account, CellKind::AccountStatus);
-        let dies = fate.bit(CREATED) || !self.spec.is_enabled_in(SpecId::CANCUN);
-        if heir != account {
-            let sum = self.read_field(heir, CellKind::Balance).wrapping_add(balance);
-            self.write_field(heir, CellKind::Balance, sum);
+        let (account, target) = (self.active.account, self.store.account(target));
+        let is_cold = self.store.warm(target);
+        let target_exists = !self.store.is_empty(target);
+        let balance = self.store.read_field(account, CellKind::Balance);
+        let status = self.store.read_field(account, CellKind::AccountStatus);
+        // Since Cancun, only a contract created in this transaction is deleted (EIP-6780).
+        let is_deleted = status.bit(CREATED) || !self.spec.is_enabled_in(SpecId::CANCUN);
+        if target != account {
+            let sum = self.store.read_field(target, CellKind::Balance).wrapping_add(balance);
+            self.store.write_field(target, CellKind::Balance, sum);
         }
-        if heir != account || dies {
-            self.write_field(account, CellKind::Balance, U256::ZERO);
+        if target != account || is_deleted {
+            self.store.write_field(account, CellKind::Balance, U256::ZERO);
         }
-        if dies {
-            self.set_status(account, DESTROYED);
+        if is_deleted {
+            self.store.set_status(account, DESTROYED);
         }
         self.tx.destroyed.push(address);
         let result = SelfDestructResult {
             had_value: !balance.is_zero(),
             target_exists,
-            previously_destroyed: fate.bit(DESTROYED),
+            previously_destroyed: status.bit(DESTROYED),
         };
         Ok(StateLoad::new(result, is_cold))
     }
@@ -159,7 +163,7 @@ impl Host for Machine {
     ) -> Result<StateLoad<SStoreResult>, LoadError> {
         let cell = self.store.slot(self.active.account, CellKind::Storage, &key);
         if self.cheats.recording {
-            self.record_access(cell, true);
+            self.cheats.record_access(&self.store, cell, true);
         }
         let is_cold = self.store.touch(cell);
         let (original_value, present_value) = (self.store.original(cell), self.store.peek(cell));
@@ -180,7 +184,7 @@ impl Host for Machine {
 
     fn tstore(&mut self, _address: Address, key: U256, value: U256) {
         let cell = self.store.slot(self.active.account, CellKind::Transient, &key);
-        self.write_transient(cell, value);
+        self.store.write_transient(cell, value);
     }
 
     fn tload(&mut self, _address: Address, key: U256) -> U256 {
@@ -188,8 +192,8 @@ impl Host for Machine {
         self.store.read(cell)
     }
 
-    /// Only the code is read if the code is asked for, so that a memo of a caller does not depend
-    /// on the callee's balance.
+    /// If the code is asked for, only the code is read, so that a cached call does not depend on
+    /// the balance of an account that it only calls.
     fn load_account_info_skip_cold_load(
         &mut self,
         address: Address,
@@ -197,16 +201,16 @@ impl Host for Machine {
         _skip_cold_load: bool,
     ) -> Result<AccountInfoLoad<'_>, LoadError> {
         let account = self.store.account(address);
-        let is_cold = self.warm(account);
-        let code = self.code_of(account);
+        let is_cold = self.store.warm(account);
+        let code = self.codes.code_of(&mut self.store, account);
         if load_code {
-            self.shown_account.code = Some(self.codes[code].bytecode.clone());
-            return Ok(AccountInfoLoad::new(&self.shown_account, is_cold, false));
+            self.loaded_account.code = Some(self.codes[code].bytecode.clone());
+            return Ok(AccountInfoLoad::new(&self.loaded_account, is_cold, false));
         }
         let hash = self.codes[code].hash;
-        self.shown_account.code_hash = if hash.is_zero() { KECCAK256_EMPTY } else { hash.into() };
-        self.shown_account.balance = self.read_field(account, CellKind::Balance);
-        self.shown_account.nonce = self.read_field(account, CellKind::Nonce).saturating_to();
-        Ok(AccountInfoLoad::new(&self.shown_account, is_cold, self.shown_account.is_empty()))
+        self.loaded_account.code_hash = if hash.is_zero() { KECCAK256_EMPTY } else { hash.into() };
+        self.loaded_account.balance = self.store.read_field(account, CellKind::Balance);
+        self.loaded_account.nonce = self.store.read_field(account, CellKind::Nonce).saturating_to();
+        Ok(AccountInfoLoad::new(&self.loaded_account, is_cold, self.loaded_account.is_empty()))
     }
 }

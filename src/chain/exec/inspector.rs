@@ -14,11 +14,10 @@ use revm::interpreter::{
     CreateInputs, InstructionExecResult, InstructionResult, Interpreter, SharedMemory,
 };
 
-use super::call::CallInputs;
-use super::create::CreateOutcome;
-use super::frame::FrameResult;
 use super::instructions::INSTRUCTIONS;
 use super::machine::Machine;
+use crate::chain::inputs::CallInputs;
+use crate::chain::outcome::{CreateOutcome, FrameResult};
 use crate::chain::state::store::CellKind;
 
 /// An instruction that has just run.

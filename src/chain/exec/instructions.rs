@@ -1,4 +1,4 @@
-//! revm's instruction table, with our probes, memos and frames patched in.
+//! revm's instruction table, patched for coverage, the comparison log, caches, limits and calls.
 
 use alloy_primitives::U256;
 use revm::bytecode::opcode as op;
@@ -16,12 +16,11 @@ use crate::chain::observers::{Comparison, Relation};
 use crate::chain::state::store::Env;
 
 pub(crate) type Context<'a> = InstructionContext<'a, Machine, EthInterpreter>;
-type Table = InstructionTable<EthInterpreter, Machine>;
 
-const STOCK: Table = instruction_table();
+const UNPATCHED: InstructionTable<EthInterpreter, Machine> = instruction_table();
 
-pub(crate) static INSTRUCTIONS: Table = {
-    let mut table = STOCK;
+pub(crate) static INSTRUCTIONS: InstructionTable<EthInterpreter, Machine> = {
+    let mut table = UNPATCHED;
     macro_rules! patch {
         ($($opcode:ident => $function:expr,)*) => {
             $(table[op::$opcode as usize] = Instruction::new($function);)*
@@ -30,15 +29,15 @@ pub(crate) static INSTRUCTIONS: Table = {
     patch! {
         JUMP => jump,
         JUMPI => jumpi,
-        LT => |context| bitwise::lt(compared(context, op::LT)),
-        GT => |context| bitwise::gt(compared(context, op::GT)),
-        SLT => |context| bitwise::slt(compared(context, op::SLT)),
-        SGT => |context| bitwise::sgt(compared(context, op::SGT)),
-        EQ => |context| bitwise::eq(compared(context, op::EQ)),
-        XOR => |context| bitwise::bitxor(compared(context, op::XOR)),
-        ADD => |context| arithmetic::add(compared(context, op::ADD)),
-        SUB => |context| arithmetic::sub(compared(context, op::SUB)),
-        MOD => |context| arithmetic::rem(compared(context, op::MOD)),
+        LT => |context| bitwise::lt(log_operands(context, op::LT)),
+        GT => |context| bitwise::gt(log_operands(context, op::GT)),
+        SLT => |context| bitwise::slt(log_operands(context, op::SLT)),
+        SGT => |context| bitwise::sgt(log_operands(context, op::SGT)),
+        EQ => |context| bitwise::eq(log_operands(context, op::EQ)),
+        XOR => |context| bitwise::bitxor(log_operands(context, op::XOR)),
+        ADD => |context| arithmetic::add(log_operands(context, op::ADD)),
+        SUB => |context| arithmetic::sub(log_operands(context, op::SUB)),
+        MOD => |context| arithmetic::rem(log_operands(context, op::MOD)),
         KECCAK256 => keccak256,
         GAS => gas,
         SSTORE => effect::<{ op::SSTORE }>,
@@ -54,16 +53,16 @@ pub(crate) static INSTRUCTIONS: Table = {
         LOG2 => effect::<{ op::LOG2 }>,
         LOG3 => effect::<{ op::LOG3 }>,
         LOG4 => effect::<{ op::LOG4 }>,
-        NUMBER => |context| reading(context, op::NUMBER, &[Env::Number]),
-        BLOCKHASH => |context| reading(context, op::BLOCKHASH, &[Env::Number]),
-        TIMESTAMP => |context| reading(context, op::TIMESTAMP, &[Env::Timestamp]),
-        CHAINID => |context| reading(context, op::CHAINID, &[Env::ChainId]),
-        COINBASE => |context| reading(context, op::COINBASE, &[Env::Coinbase]),
-        BASEFEE => |context| reading(context, op::BASEFEE, &[Env::BaseFee]),
-        GASLIMIT => |context| reading(context, op::GASLIMIT, &[Env::GasLimit]),
-        ORIGIN => |context| reading(context, op::ORIGIN, &[Env::Origin]),
-        GASPRICE => |context| reading(context, op::GASPRICE, &[Env::GasPrice]),
-        DIFFICULTY => |context| reading(context, op::DIFFICULTY, &[Env::Difficulty, Env::Prevrandao]),
+        NUMBER => |context| read_env(context, op::NUMBER, &[Env::Number]),
+        BLOCKHASH => |context| read_env(context, op::BLOCKHASH, &[Env::Number]),
+        TIMESTAMP => |context| read_env(context, op::TIMESTAMP, &[Env::Timestamp]),
+        CHAINID => |context| read_env(context, op::CHAINID, &[Env::ChainId]),
+        COINBASE => |context| read_env(context, op::COINBASE, &[Env::Coinbase]),
+        BASEFEE => |context| read_env(context, op::BASEFEE, &[Env::BaseFee]),
+        GASLIMIT => |context| read_env(context, op::GASLIMIT, &[Env::GasLimit]),
+        ORIGIN => |context| read_env(context, op::ORIGIN, &[Env::Origin]),
+        GASPRICE => |context| read_env(context, op::GASPRICE, &[Env::GasPrice]),
+        DIFFICULTY => |context| read_env(context, op::DIFFICULTY, &[Env::Difficulty, Env::Prevrandao]),
         CALL => call::opcode::<{ op::CALL }>,
         CALLCODE => call::opcode::<{ op::CALLCODE }>,
         DELEGATECALL => call::opcode::<{ op::DELEGATECALL }>,
@@ -74,26 +73,29 @@ pub(crate) static INSTRUCTIONS: Table = {
     table
 };
 
+/// Runs an opcode that reads `fields`, and lists them as read.
 #[inline(always)]
-fn reading(context: Context<'_>, opcode: u8, fields: &[Env]) -> InstructionExecResult {
+fn read_env(context: Context<'_>, opcode: u8, fields: &[Env]) -> InstructionExecResult {
     for field in fields {
         context.host.store.touch(field.cell());
     }
-    STOCK[opcode as usize].execute(context)
+    UNPATCHED[opcode as usize].execute(context)
 }
 
+/// Runs an opcode that allocates, within the transaction's limits.
 fn effect<const OPCODE: u8>(context: Context<'_>) -> InstructionExecResult {
-    context.host.add_effects(1);
+    context.host.tx.add_effects(1);
     context.host.check_effects()?;
     if (op::LOG0..=op::LOG4).contains(&OPCODE) {
         context.host.check_log_bytes()?;
     }
-    STOCK[OPCODE as usize].execute(context)
+    UNPATCHED[OPCODE as usize].execute(context)
 }
 
+/// Runs an opcode that may add a cell to the store, within the transaction's limits.
 fn lookup<const OPCODE: u8>(context: Context<'_>) -> InstructionExecResult {
     context.host.check_accesses()?;
-    STOCK[OPCODE as usize].execute(context)
+    UNPATCHED[OPCODE as usize].execute(context)
 }
 
 fn jump(context: Context<'_>) -> InstructionExecResult {
@@ -117,9 +119,9 @@ fn jumpi(context: Context<'_>) -> InstructionExecResult {
     control::jumpi(Context { interpreter, host: machine })
 }
 
-/// Logs the two operands on the stack if this is a site that the search asked for.
+/// Logs the top two stack words, if the comparison log is on for this instruction.
 #[inline(always)]
-fn compared(context: Context<'_>, opcode: u8) -> Context<'_> {
+fn log_operands(context: Context<'_>, opcode: u8) -> Context<'_> {
     let Context { interpreter, host: machine } = context;
     let shape = &machine.codes[machine.active.code].shape;
     if let Some(number) = shape.probes.at(interpreter.bytecode.pc() - 1)
@@ -145,6 +147,7 @@ pub(crate) fn relation_of(opcode: u8) -> (Relation, bool) {
     }
 }
 
+/// Uses the hash cache if the input needs no memory expansion.
 fn keccak256(context: Context<'_>) -> InstructionExecResult {
     let Context { interpreter, host: machine } = context;
     let short = |word: &U256| u32::try_from(word).ok().map(|word| word as usize);
@@ -166,7 +169,7 @@ fn keccak256(context: Context<'_>) -> InstructionExecResult {
     system::keccak256(Context { interpreter, host: machine })
 }
 
-/// Gas that is only handed on to a call does not make a result depend on it.
+/// A result that depends on `GAS` cannot be cached, unless the gas is only forwarded to a call.
 fn gas(context: Context<'_>) -> InstructionExecResult {
     if !is_call(context.interpreter.bytecode.opcode()) {
         context.host.call_cache.mark_uncacheable();

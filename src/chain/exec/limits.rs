@@ -15,9 +15,9 @@ pub(crate) const EFFECTS_OF_CREATION: usize = 16;
 const MAX_LOG_BYTES: usize = 32 << 20;
 /// The most cold accesses to slots and account fields in one transaction, reverted ones included.
 const MAX_COLD_ACCESSES: usize = 1 << 20;
-/// More cold accesses than a memo's answer, or a trace between two steps, can make.
+/// More cold accesses than one cache hit, or native code between two checks, can make.
 const SHORTCUT_ACCESSES: usize = 1 << 10;
-/// Past this length, the list of cells read loses its repeats.
+/// Past this length, repeats are removed from the list of cells read.
 const MAX_LISTED_READS: usize = 4 * MAX_COLD_ACCESSES;
 /// A transaction that is undone after this many effects or cold accesses frees its cells and code.
 const LARGE: usize = 1 << 17;
@@ -25,13 +25,6 @@ const LARGE: usize = 1 << 17;
 const EXCEEDED: InstructionExecResult = Err(InstructionResult::MemoryLimitOOG);
 
 impl Machine {
-    /// Counts effects, for the next check to refuse if they are too many.
-    #[inline]
-    pub fn add_effects(&mut self, count: usize) {
-        let count = u32::try_from(count).unwrap_or(u32::MAX);
-        self.tx.effects = self.tx.effects.saturating_add(count);
-    }
-
     #[inline]
     pub fn check_effects(&self) -> InstructionExecResult {
         if self.tx.effects > MAX_EFFECTS { EXCEEDED } else { Ok(()) }
@@ -47,8 +40,9 @@ impl Machine {
         if self.store.cold_accesses() > MAX_COLD_ACCESSES { EXCEEDED } else { Ok(()) }
     }
 
-    /// Whether a shortcut could pass the limit of cold accesses. Shortcuts do not check that limit,
-    /// so from here on the interpreter runs everything, and finds the exact instruction.
+    /// Whether a cache hit or native code could pass the limit of cold accesses. Neither checks
+    /// that limit, so from here on the interpreter runs everything and halts at the exact
+    /// instruction.
     #[inline]
     pub fn nears_access_limit(&self) -> bool {
         self.store.cold_accesses() > MAX_COLD_ACCESSES - SHORTCUT_ACCESSES
@@ -81,7 +75,7 @@ impl Machine {
             self.store.drop_cells_of_transaction();
             self.codes.truncate(codes);
             self.call_cache.clear();
-            // The dropped cells are missing from the reads, so no watch may rely on that list.
+            // The dropped cells are missing from the reads, so the read set must not be cached.
             self.tx.volatile = true;
         }
     }

@@ -1,12 +1,17 @@
-//! Runs transactions, frames and instructions.
+//! The executor: runs transactions, frames and revm's instructions on the chain's own state.
+//!
+//! A `Transaction` enters the `Machine`, and an `Outcome` leaves. Calls and creations recurse on
+//! the native stack. A frame that fails is reverted to its checkpoint by its caller, and a
+//! transaction that ends in an error leaves no write behind.
 
-pub(super) mod call;
-pub(super) mod create;
+mod call;
+mod cheat_hooks;
+mod create;
 pub(super) mod engine;
-pub(super) mod frame;
-pub(super) mod host;
+mod frame;
+mod host;
 pub(super) mod inspector;
 pub(super) mod instructions;
-pub(super) mod limits;
+mod limits;
 pub(super) mod machine;
 pub(super) mod transaction;

@@ -6,33 +6,10 @@ use revm::context_interface::CreateScheme;
 use revm::interpreter::{CreateInputs, InitialAndFloorGas, InstructionResult, SharedMemory};
 use revm::primitives::hardfork::SpecId;
 
-use super::call::{CallInputs, CallKind};
-use super::frame::FrameResult;
-use super::machine::{Checkpoint, Machine};
-use crate::chain::outcome::{Interrupted, Outcome, Wait};
+use super::machine::{FrameCheckpoint, Machine};
+use crate::chain::inputs::{CallInputs, CallKind, MAX_GAS, Transaction};
+use crate::chain::outcome::{FrameResult, Interrupted, Outcome, Wait};
 use crate::chain::state::store::{CellKind, Env};
-
-/// No transaction gets more gas than this, so an endless loop ends.
-pub const MAX_GAS: u64 = 1 << 34;
-
-/// A call from outside.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Transaction<'a> {
-    /// The sender and origin.
-    pub from: Address,
-    /// The called account.
-    pub to: Address,
-    /// The calldata.
-    pub data: &'a [u8],
-    /// The wei sent.
-    pub value: U256,
-    /// Create the value instead of taking it from the sender's funds.
-    pub mint: bool,
-    /// The gas, from which the intrinsic cost is taken.
-    pub gas_limit: u64,
-    /// What `tx.gasprice` returns.
-    pub gas_price: u64,
-}
 
 /// What becomes of a successful transaction's effects.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -45,8 +22,8 @@ impl Machine {
     pub fn transact(&mut self, transaction: &Transaction<'_>, effects: Effects) -> Result<Outcome> {
         self.run_transaction(transaction, false, effects, |machine, gas, memory| {
             let callee = machine.store.account(transaction.to);
-            machine.warm(callee);
-            let message = CallInputs {
+            machine.store.warm(callee);
+            let call = CallInputs {
                 kind: CallKind::Call,
                 caller: transaction.from,
                 target: callee,
@@ -56,7 +33,7 @@ impl Machine {
                 gas,
                 is_static: false,
             };
-            machine.call(message, memory)
+            machine.call(call, memory)
         })
     }
 
@@ -102,9 +79,9 @@ impl Machine {
             }
         };
 
-        let assertion = self.failed_assertion(&exit);
+        let assertion = self.cheat_context().take_failed_assertion(&exit);
         let fatal = self.tx.fatal.take();
-        let failed_fetch = self.take_fetch_failure();
+        let failed_fetch = self.take_fetch_error();
         if failed_fetch.as_ref().is_some_and(|error| error.is::<Interrupted>()) {
             self.tx.interrupted_wait = Some(Wait::Fetch);
         }
@@ -116,18 +93,20 @@ impl Machine {
             self.free_if_large(codes);
         }
         let spent = limit - exit.gas_left;
-        let work = spent.saturating_sub(self.tx.burnt);
+        let work = spent.saturating_sub(self.tx.gas_burned);
         if let Some(error) = fatal {
             self.tx.unfinished_work = self.tx.unfinished_work.and(Some(work));
             return Err(error);
         }
-        let unexecuted = intrinsic.initial_regular_gas + self.tx.recalled;
+        let unexecuted = intrinsic.initial_regular_gas + self.tx.gas_cached;
         self.gas_executed = self.gas_executed.wrapping_add(work.saturating_sub(unexecuted));
+        // The refund is at most half of the gas spent, and a fifth since London (EIP-3529).
         let quotient = if self.spec.is_enabled_in(SpecId::LONDON) { 5 } else { 2 };
         let refund = (exit.refund.max(0) as u64).min(spent / quotient);
         Ok(Outcome {
             status: exit.result.into(),
             output: exit.output,
+            // Calldata sets a floor on the gas charged (EIP-7623).
             gas_used: (spent - refund).max(intrinsic.floor_gas),
             work,
             site: exit.site,
@@ -136,7 +115,8 @@ impl Machine {
         })
     }
 
-    /// revm counts the zero bytes of calldata one at a time and twice, which shows on short calls.
+    /// The base and calldata cost (EIP-2028) and the calldata floor (EIP-7623). revm's function
+    /// counts zero bytes one at a time and twice, which is measurable on short calls.
     fn intrinsic_gas(&self, data: &[u8], creates: bool) -> InitialAndFloorGas {
         let params = &self.gas_params;
         if creates {
@@ -153,51 +133,56 @@ impl Machine {
             .with_floor_gas(params.tx_floor_cost_with_tokens(tokens))
     }
 
-    fn begin(&mut self, transaction: &Transaction<'_>) -> Checkpoint {
-        let tx = &mut self.tx;
-        tx.logs.clear();
-        tx.created.clear();
-        tx.destroyed.clear();
-        tx.transient.clear();
-        (tx.log_bytes, tx.effects, tx.recalled) = (0, 0, 0);
-        (tx.burnt, tx.unfinished_work, tx.interrupted_wait) = Default::default();
-        (tx.out_of_gas, tx.volatile, tx.assertion) = (false, false, None);
-
+    fn begin(&mut self, transaction: &Transaction<'_>) -> FrameCheckpoint {
+        self.tx.reset();
         self.store.begin_transaction();
         self.store.set_transaction_field(Env::Origin, transaction.from.into_word().into());
         self.store.set_transaction_field(Env::GasPrice, U256::from(transaction.gas_price));
-        self.load_cheats(transaction.data.len());
+        self.cheat_context().begin_transaction(transaction.data.len());
         let checkpoint = self.checkpoint();
+        // The sender (EIP-2929) and, since Shanghai, the coinbase (EIP-3651) start warm.
         let sender = self.store.account(transaction.from);
-        self.warm(sender);
+        self.store.warm(sender);
         if self.spec.is_enabled_in(SpecId::SHANGHAI) {
             let coinbase = Address::from_word(self.store.read(Env::Coinbase.cell()).into());
             let coinbase = self.store.account(coinbase);
-            self.warm(coinbase);
+            self.store.warm(coinbase);
         }
         if transaction.mint && !transaction.value.is_zero() {
             let funds =
-                self.read_field(sender, CellKind::Balance).saturating_add(transaction.value);
-            self.write_field(sender, CellKind::Balance, funds);
+                self.store.read_field(sender, CellKind::Balance).saturating_add(transaction.value);
+            self.store.write_field(sender, CellKind::Balance, funds);
         }
         checkpoint
     }
 
-    fn end(&mut self, checkpoint: Checkpoint, keep: bool) {
-        self.tx.sticky.clear();
-        if !self.tx.cheated.is_empty() {
-            self.drop_untouched_writes(checkpoint.mark);
+    fn end(&mut self, checkpoint: FrameCheckpoint, keep: bool) {
+        self.tx.unrevertible.clear();
+        if !self.tx.cheat_writes.is_empty() {
+            self.cheat_context().drop_untouched_writes(checkpoint.journal);
         }
         if keep {
-            self.apply_selfdestructs();
-            for &cell in &self.tx.transient {
-                self.store.write(cell, U256::ZERO);
+            for &address in &self.tx.destroyed {
+                self.store.apply_selfdestruct(address);
+            }
+            for index in 0..self.store.transient.len() {
+                self.store.write(self.store.transient[index], U256::ZERO);
             }
         } else {
-            self.store.rewind(checkpoint.mark);
+            self.store.checkpoint_revert(checkpoint.journal);
             self.tx.created.clear();
             self.tx.destroyed.clear();
         }
-        self.save_cheats(keep);
+        if keep {
+            self.cheat_context().commit_state();
+        }
+    }
+
+    /// Takes the pending error of a fork, and drops what was cached from placeholder values.
+    #[inline]
+    pub fn take_fetch_error(&mut self) -> Option<anyhow::Error> {
+        let error = self.store.fork_db.as_mut()?.error.take()?;
+        self.call_cache.clear();
+        Some(error.into())
     }
 }

@@ -31,7 +31,7 @@ pub(super) struct Header {
 
 /// The block that an endpoint gave for a number.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Pin {
+pub(super) struct PinnedBlock {
     pub chain_id: u64,
     pub header: Header,
 }
@@ -39,7 +39,7 @@ pub(super) struct Pin {
 /// Something to ask of a block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) enum Question {
+pub(crate) enum RpcQuery {
     Balance(Address),
     Nonce(Address),
     /// Answered by the code's hash, or zero.
@@ -53,7 +53,7 @@ pub(super) enum Question {
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) enum Record {
-    Answer(Question, U256),
+    Answer(RpcQuery, U256),
     /// Code or a trie node, which others name by its hash.
     Preimage(Bytes),
 }
@@ -66,11 +66,11 @@ pub(super) fn pin_path(folder: &Path, url: &SecretUrl, number: u64) -> PathBuf {
     folder.join("pins").join(hex::encode(&hash[..8])).with_extension("json")
 }
 
-pub(super) fn read_pin(path: &Path) -> Option<Pin> {
+pub(super) fn read_pin(path: &Path) -> Option<PinnedBlock> {
     serde_json::from_slice(&fs::read(path).ok()?).ok()
 }
 
-pub(super) fn write_pin(path: &Path, pin: &Pin) {
+pub(super) fn write_pin(path: &Path, pin: &PinnedBlock) {
     write_in_folder(path, |folder| {
         let file = tempfile::NamedTempFile::new_in(folder)?;
         serde_json::to_writer(&file, pin)?;
@@ -81,7 +81,7 @@ pub(super) fn write_pin(path: &Path, pin: &Pin) {
 
 /// The block's hash is in the name, since a number may name another block after a reorganization,
 /// or on a development chain that was started anew.
-pub(super) fn state_path(folder: &Path, pin: &Pin) -> PathBuf {
+pub(super) fn state_path(folder: &Path, pin: &PinnedBlock) -> PathBuf {
     let name = format!("{}-{}.jsonl", pin.header.number, hex::encode(&pin.header.hash[..6]));
     folder.join(pin.chain_id.to_string()).join(name)
 }
@@ -127,9 +127,9 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("block.jsonl");
         for slot in [key.parse().unwrap(), U256::ONE] {
-            append(&path, &Record::Answer(Question::Slot(Address::ZERO, slot), U256::ZERO));
+            append(&path, &Record::Answer(RpcQuery::Slot(Address::ZERO, slot), U256::ZERO));
         }
         let kept = Vec::from_iter(read_records(&path));
-        assert!(matches!(kept[..], [Record::Answer(Question::Slot(_, U256::ONE), _)]));
+        assert!(matches!(kept[..], [Record::Answer(RpcQuery::Slot(_, U256::ONE), _)]));
     }
 }

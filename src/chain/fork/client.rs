@@ -10,8 +10,8 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tracing::debug;
 
-use super::reply::{self, Fault};
-use crate::chain::Interrupted;
+use super::reply::{self, RpcError};
+use crate::chain::outcome::Interrupted;
 use crate::config::SecretUrl;
 
 const TIMEOUT_VARIABLE: &str = "MEDUSA_RPC_TIMEOUT";
@@ -26,22 +26,22 @@ pub(super) const POLL: Duration = Duration::from_millis(50);
 
 /// Why a fetch gave no value. Its text is free of the URL's secrets.
 #[derive(Clone, Debug)]
-pub(in crate::chain) enum Failure {
+pub(crate) enum FetchError {
     Interrupted,
     Error(String),
 }
 
-impl From<Failure> for anyhow::Error {
-    fn from(failure: Failure) -> Self {
+impl From<FetchError> for anyhow::Error {
+    fn from(failure: FetchError) -> Self {
         match failure {
-            Failure::Interrupted => Interrupted.into(),
-            Failure::Error(text) => anyhow!(text),
+            FetchError::Interrupted => Interrupted.into(),
+            FetchError::Error(text) => anyhow!(text),
         }
     }
 }
 
-pub(super) fn heed(interrupt: &AtomicBool) -> Result<(), Failure> {
-    if interrupt.load(Ordering::Relaxed) { Err(Failure::Interrupted) } else { Ok(()) }
+pub(super) fn heed(interrupt: &AtomicBool) -> Result<(), FetchError> {
+    if interrupt.load(Ordering::Relaxed) { Err(FetchError::Interrupted) } else { Ok(()) }
 }
 
 pub(super) struct Client {
@@ -50,7 +50,7 @@ pub(super) struct Client {
     timeout: Duration,
     reached: AtomicBool,
     /// When a request last ran out of attempts. For a while, others fail at once in the same way.
-    gave_up: Mutex<Option<(Instant, Failure)>>,
+    gave_up: Mutex<Option<(Instant, FetchError)>>,
 }
 
 impl Client {
@@ -78,7 +78,7 @@ impl Client {
         method: &str,
         params: &Value,
         interrupt: &AtomicBool,
-    ) -> Result<T, Failure> {
+    ) -> Result<T, FetchError> {
         let (mut attempts, mut wait) = (0, self.timeout / FIRST_WAIT_DIVISOR);
         loop {
             if let Some((when, failure)) = &*self.gave_up.lock()
@@ -89,12 +89,12 @@ impl Client {
             attempts += 1;
             let (cause, most, asked_wait) = match self.attempt(method, params, interrupt)? {
                 Ok(result) => return Ok(result),
-                Err(Fault::Lasting(cause)) => return Err(self.failure(method, params, &cause)),
-                Err(Fault::Unreachable(cause)) if !self.reached.load(Ordering::Relaxed) => {
+                Err(RpcError::Lasting(cause)) => return Err(self.failure(method, params, &cause)),
+                Err(RpcError::Unreachable(cause)) if !self.reached.load(Ordering::Relaxed) => {
                     (cause + "; check the URL", ATTEMPTS_TO_REACH, None)
                 }
-                Err(Fault::Unreachable(cause)) => (cause, ATTEMPTS, None),
-                Err(Fault::Passing(cause, asked_wait)) => (cause, ATTEMPTS, asked_wait),
+                Err(RpcError::Unreachable(cause)) => (cause, ATTEMPTS, None),
+                Err(RpcError::Passing(cause, asked_wait)) => (cause, ATTEMPTS, asked_wait),
             };
             if attempts >= most {
                 let cause = format!(
@@ -121,7 +121,7 @@ impl Client {
         method: &str,
         params: &Value,
         interrupt: &AtomicBool,
-    ) -> Result<Result<T, Fault>, Failure> {
+    ) -> Result<Result<T, RpcError>, FetchError> {
         heed(interrupt)?;
         let body = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
         let request = self.agent.post(self.url.expose()).content_type("application/json");
@@ -139,11 +139,14 @@ impl Client {
                 }
             }
         };
-        self.reached.fetch_or(!matches!(reply, Err(Fault::Unreachable(_))), Ordering::Relaxed);
+        self.reached.fetch_or(!matches!(reply, Err(RpcError::Unreachable(_))), Ordering::Relaxed);
         Ok(reply.and_then(reply::decode))
     }
 
-    fn failure(&self, method: &str, params: &Value, cause: &str) -> Failure {
-        Failure::Error(format!("the RPC request {method}{params} to {} failed: {cause}", self.url))
+    fn failure(&self, method: &str, params: &Value, cause: &str) -> FetchError {
+        FetchError::Error(format!(
+            "the RPC request {method}{params} to {} failed: {cause}",
+            self.url
+        ))
     }
 }

@@ -12,9 +12,9 @@ use serde::Deserialize;
 use serde_json::json;
 use tracing::info;
 
-use super::cache::{self, Pin, Question, Record};
-use super::client::{Client, Failure, POLL, heed};
-use super::knowledge::Knowledge;
+use super::cache::{self, PinnedBlock, Record, RpcQuery};
+use super::client::{Client, FetchError, POLL, heed};
+use super::fetched::FetchedState;
 use super::pin::{fetch_header, fetch_pin, is_development, saved_pin};
 use super::trie;
 use crate::config::{Block, ForkSettings, SecretUrl};
@@ -38,20 +38,20 @@ struct SlotProof {
 }
 
 /// An endpoint, the block that was asked for, and the cache's folder.
-type Wish = (SecretUrl, Option<u64>, PathBuf);
+type ForkKey = (SecretUrl, Option<u64>, PathBuf);
 
 /// Remotes last as long as the process, so that "the newest block" is the same one for every
 /// worker, suite and replay.
-static OPENED: Mutex<Vec<(Wish, &'static Remote)>> = Mutex::new(Vec::new());
+static OPENED: Mutex<Vec<(ForkKey, &'static Remote)>> = Mutex::new(Vec::new());
 
-pub(in crate::chain) struct Remote {
+pub(crate) struct Remote {
     client: Client,
-    pin: Pin,
+    pin: PinnedBlock,
     pin_path: PathBuf,
     state_path: PathBuf,
     /// The endpoint has shown in this run that it has the pinned block.
     confirmed: AtomicBool,
-    knowledge: RwLock<Knowledge>,
+    knowledge: RwLock<FetchedState>,
     failed_proofs: AtomicU32,
     too_large_for_proofs: Mutex<AddressSet>,
     /// Workers with the same question queue in one lane, and only the first asks.
@@ -122,8 +122,12 @@ impl Remote {
     }
 
     /// An account's balance, nonce and code hash.
-    pub fn account(&self, address: Address, interrupt: &AtomicBool) -> Result<[U256; 3], Failure> {
-        let questions = [Question::Balance, Question::Nonce, Question::Code].map(|of| of(address));
+    pub fn account(
+        &self,
+        address: Address,
+        interrupt: &AtomicBool,
+    ) -> Result<[U256; 3], FetchError> {
+        let questions = [RpcQuery::Balance, RpcQuery::Nonce, RpcQuery::Code].map(|of| of(address));
         let known = {
             let knowledge = self.knowledge.read();
             questions.map(|question| knowledge.answer(question))
@@ -140,11 +144,7 @@ impl Remote {
         Ok([balance?, nonce?, code?])
     }
 
-    pub(super) fn answer(
-        &self,
-        question: Question,
-        interrupt: &AtomicBool,
-    ) -> Result<U256, Failure> {
+    pub fn answer(&self, question: RpcQuery, interrupt: &AtomicBool) -> Result<U256, FetchError> {
         let known = || self.knowledge.read().answer(question);
         if let Some(answer) = known() {
             return Ok(answer);
@@ -155,7 +155,7 @@ impl Remote {
             return Ok(answer);
         }
         self.confirm(interrupt)?;
-        if let Question::Slot(address, key) = question
+        if let RpcQuery::Slot(address, key) = question
             && self.proofs_may_pay(address)
         {
             self.fetch_proof(address, key, interrupt)?;
@@ -170,22 +170,22 @@ impl Remote {
         Ok(answer)
     }
 
-    fn fetch(&self, question: Question, interrupt: &AtomicBool) -> Result<U256, Failure> {
+    fn fetch(&self, question: RpcQuery, interrupt: &AtomicBool) -> Result<U256, FetchError> {
         let block = self.pin.header.number;
         let word = |method, params| self.client.request(method, &params, interrupt);
         match question {
-            Question::Balance(address) => word("eth_getBalance", json!([address, block])),
-            Question::Nonce(address) => word("eth_getTransactionCount", json!([address, block])),
-            Question::Slot(address, key) => word("eth_getStorageAt", json!([address, key, block])),
-            Question::BlockHash(number) => {
+            RpcQuery::Balance(address) => word("eth_getBalance", json!([address, block])),
+            RpcQuery::Nonce(address) => word("eth_getTransactionCount", json!([address, block])),
+            RpcQuery::Slot(address, key) => word("eth_getStorageAt", json!([address, key, block])),
+            RpcQuery::BlockHash(number) => {
                 Ok(fetch_header(&self.client, Some(number), interrupt)?.hash.into())
             }
-            Question::Code(address) => {
+            RpcQuery::Code(address) => {
                 let code: Bytes =
                     self.client.request("eth_getCode", &json!([address, block]), interrupt)?;
                 Ok(if code.is_empty() { U256::ZERO } else { self.keep_preimage(code) })
             }
-            Question::StorageRoot(_) => unreachable!("roots come with proofs"),
+            RpcQuery::StorageRoot(_) => unreachable!("roots come with proofs"),
         }
     }
 
@@ -196,7 +196,12 @@ impl Remote {
     }
 
     /// Learns the trie nodes on the way to a slot, if the endpoint gives them at the first try.
-    fn fetch_proof(&self, address: Address, key: U256, stop: &AtomicBool) -> Result<(), Failure> {
+    fn fetch_proof(
+        &self,
+        address: Address,
+        key: U256,
+        stop: &AtomicBool,
+    ) -> Result<(), FetchError> {
         let params = json!([address, [B256::from(key)], self.pin.header.number]);
         let Ok(AccountProof { account_proof, storage_proof: [SlotProof { proof }] }) =
             self.client.attempt("eth_getProof", &params, stop)?
@@ -209,7 +214,7 @@ impl Remote {
         for node in account_proof.into_iter().chain(proof) {
             self.keep_preimage(node);
         }
-        let (question, knowledge) = (Question::StorageRoot(address), self.knowledge.read());
+        let (question, knowledge) = (RpcQuery::StorageRoot(address), self.knowledge.read());
         let state = self.pin.header.state_root.filter(|_| knowledge.answer(question).is_none());
         let root = state.and_then(|state| trie::storage_root(&knowledge.preimages, state, address));
         drop(knowledge);
@@ -233,7 +238,7 @@ impl Remote {
     }
 
     /// Keeps the state of another chain out of the cache, should the endpoint have changed.
-    fn confirm(&self, interrupt: &AtomicBool) -> Result<(), Failure> {
+    fn confirm(&self, interrupt: &AtomicBool) -> Result<(), FetchError> {
         if self.confirmed.load(Ordering::Relaxed) {
             return Ok(());
         }
@@ -241,7 +246,7 @@ impl Remote {
         let pin = fetch_pin(&self.client, Some(number.to()), interrupt)?;
         if (pin.chain_id, pin.header.hash) != (self.pin.chain_id, self.pin.header.hash) {
             cache::write_pin(&self.pin_path, &pin);
-            return Err(Failure::Error(format!(
+            return Err(FetchError::Error(format!(
                 "block {number} of {} is no longer the one that was cached; run again to use the \
                  new one",
                 self.client.url
@@ -253,7 +258,10 @@ impl Remote {
 }
 
 /// Waits for a lock whose holder may be waiting for the network.
-fn lock<'a, T>(mutex: &'a Mutex<T>, interrupt: &AtomicBool) -> Result<MutexGuard<'a, T>, Failure> {
+fn lock<'a, T>(
+    mutex: &'a Mutex<T>,
+    interrupt: &AtomicBool,
+) -> Result<MutexGuard<'a, T>, FetchError> {
     loop {
         if let Some(guard) = mutex.try_lock_for(POLL) {
             return Ok(guard);

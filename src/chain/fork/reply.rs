@@ -32,7 +32,7 @@ const BUSY_WORDS: [&str; 9] = [
 
 /// What went wrong with one attempt.
 #[derive(Debug)]
-pub(super) enum Fault {
+pub(super) enum RpcError {
     /// No connection was made.
     Unreachable(String),
     /// Another attempt may work, after the wait that the server asked for, if any.
@@ -41,51 +41,58 @@ pub(super) enum Fault {
     Lasting(String),
 }
 
-fn passing(cause: &str) -> Fault {
-    Fault::Passing(cause.to_owned(), None)
+fn passing(cause: &str) -> RpcError {
+    RpcError::Passing(cause.to_owned(), None)
 }
 
 /// The `result` of a reply.
-pub(super) fn read(sent: Result<Response<Body>, Error>, url: &SecretUrl) -> Result<Value, Fault> {
+pub(super) fn read(
+    sent: Result<Response<Body>, Error>,
+    url: &SecretUrl,
+) -> Result<Value, RpcError> {
     let mut response = sent.map_err(transport_fault)?;
     let status = response.status();
     if status.is_server_error() || matches!(status.as_u16(), 408 | 429) {
         let seconds = response.headers().get("retry-after").and_then(|value| value.to_str().ok());
         let wait = seconds.and_then(|text| text.parse().ok()).map(Duration::from_secs);
-        return Err(Fault::Passing(format!("HTTP {status}"), wait));
+        return Err(RpcError::Passing(format!("HTTP {status}"), wait));
     }
     // The limit is on the unpacked bytes, since a compressed reply can be tiny.
     let mut body = Vec::new();
     let mut reader = response.body_mut().as_reader().take((MAX_MIB << 20) + 1);
     reader.read_to_end(&mut body).map_err(|error| transport_fault(error.into()))?;
     if body.len() as u64 > MAX_MIB << 20 {
-        return Err(Fault::Lasting(format!("the reply is over the limit of {MAX_MIB} MiB")));
+        return Err(RpcError::Lasting(format!("the reply is over the limit of {MAX_MIB} MiB")));
     }
     match result_of(&body, url) {
-        Err(Fault::Lasting(cause)) => Err(Fault::Lasting(cause)),
+        Err(RpcError::Lasting(cause)) => Err(RpcError::Lasting(cause)),
         _ if !status.is_success() => {
-            Err(Fault::Lasting(format!("HTTP {status}; check the URL and its key")))
+            Err(RpcError::Lasting(format!("HTTP {status}; check the URL and its key")))
         }
         result => result,
     }
 }
 
 /// ureq's own messages may quote the URL, so none is passed on.
-fn transport_fault(error: Error) -> Fault {
+fn transport_fault(error: Error) -> RpcError {
     match error {
         Error::Timeout(_) => passing("it timed out (MEDUSA_RPC_TIMEOUT sets the seconds)"),
-        Error::HostNotFound => Fault::Unreachable("the host was not found".into()),
-        Error::Io(error) => Fault::Unreachable(format!("the connection failed ({})", error.kind())),
-        Error::ConnectionFailed | Error::ConnectProxyFailed(_) => {
-            Fault::Unreachable("the connection failed".into())
+        Error::HostNotFound => RpcError::Unreachable("the host was not found".into()),
+        Error::Io(error) => {
+            RpcError::Unreachable(format!("the connection failed ({})", error.kind()))
         }
-        Error::Tls(_) | Error::Rustls(_) => Fault::Unreachable("the TLS handshake failed".into()),
-        Error::BadUri(_) | Error::Http(_) => Fault::Lasting("the URL is not valid".into()),
+        Error::ConnectionFailed | Error::ConnectProxyFailed(_) => {
+            RpcError::Unreachable("the connection failed".into())
+        }
+        Error::Tls(_) | Error::Rustls(_) => {
+            RpcError::Unreachable("the TLS handshake failed".into())
+        }
+        Error::BadUri(_) | Error::Http(_) => RpcError::Lasting("the URL is not valid".into()),
         _ => passing("the reply is not valid HTTP"),
     }
 }
 
-fn result_of(body: &[u8], url: &SecretUrl) -> Result<Value, Fault> {
+fn result_of(body: &[u8], url: &SecretUrl) -> Result<Value, RpcError> {
     let mut reply: Value = serde_json::from_slice(body)
         .map_err(|_| passing("the reply is not JSON, or is nested over 128 deep"))?;
     let error = &reply["error"];
@@ -99,7 +106,7 @@ fn result_of(body: &[u8], url: &SecretUrl) -> Result<Value, Fault> {
         return Err(if busy {
             passing(&cause)
         } else {
-            Fault::Lasting(format!("{cause}; {hint}"))
+            RpcError::Lasting(format!("{cause}; {hint}"))
         });
     }
     let is_ours = reply["id"] == 1;
@@ -108,7 +115,7 @@ fn result_of(body: &[u8], url: &SecretUrl) -> Result<Value, Fault> {
 }
 
 /// Text must be hex, since the lenient parsers of numbers and bytes take `""` for zero.
-pub(super) fn decode<T: DeserializeOwned>(result: Value) -> Result<T, Fault> {
+pub(super) fn decode<T: DeserializeOwned>(result: Value) -> Result<T, RpcError> {
     let is_hex = result.as_str().is_some_and(|text| text.starts_with("0x"));
     let result = Some(result).filter(|result| is_hex || result.is_object() || result.is_null());
     let value = result.and_then(|result| serde_json::from_value(result).ok());
@@ -144,7 +151,7 @@ mod tests {
 
     use super::*;
 
-    fn word(body: &str) -> Result<U256, Fault> {
+    fn word(body: &str) -> Result<U256, RpcError> {
         result_of(body.as_bytes(), &"http://localhost".parse().unwrap()).and_then(decode)
     }
 
@@ -166,9 +173,9 @@ mod tests {
         let error = |code: i64, message| {
             word(&json!({"id": 1, "error": {"code": code, "message": message}}).to_string())
         };
-        assert!(matches!(error(-32005, "slow down"), Err(Fault::Passing(..))));
-        assert!(matches!(error(-1, "Too Many Requests"), Err(Fault::Passing(..))));
-        assert!(matches!(error(-32000, "missing trie node"), Err(Fault::Lasting(_))));
+        assert!(matches!(error(-32005, "slow down"), Err(RpcError::Passing(..))));
+        assert!(matches!(error(-1, "Too Many Requests"), Err(RpcError::Passing(..))));
+        assert!(matches!(error(-32000, "missing trie node"), Err(RpcError::Lasting(_))));
     }
 
     proptest! {

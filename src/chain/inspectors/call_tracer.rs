@@ -8,11 +8,11 @@ use revm::interpreter::interpreter_types::Jumps;
 use revm::interpreter::{CreateInputs, InstructionResult, Interpreter};
 
 use super::source_maps::{Atlas, Backtracer, SourceMapCache, Trail};
-use crate::chain::exec::call::{CallInputs, CallKind};
-use crate::chain::exec::frame::FrameResult;
 use crate::chain::exec::inspector::{Inspector, Stepped};
 use crate::chain::exec::instructions::is_call;
 use crate::chain::exec::machine::Machine;
+use crate::chain::inputs::{CallInputs, CallKind};
+use crate::chain::outcome::FrameResult;
 use crate::chain::outcome::Status;
 
 /// Past this many bytes, a trace keeps only the calls that lead to its end.
@@ -213,7 +213,7 @@ impl Inspector for CallTracer {
 
     fn call(&mut self, machine: &Machine, inputs: &CallInputs, calldata: &[u8]) {
         self.earlier_failures
-            .push(machine.builtin(inputs.callee).map(|_| machine.quiet_failures()));
+            .push(machine.store.builtin(inputs.callee).map(|_| machine.cheats.quiet_failures()));
         self.builder.open(TracedCall {
             kind: Some(inputs.kind),
             address: machine.store.address(inputs.callee),
@@ -226,7 +226,7 @@ impl Inspector for CallTracer {
     fn call_end(&mut self, machine: &Machine, inputs: &CallInputs, result: &FrameResult) {
         let earlier = self.earlier_failures.pop().flatten();
         self.builder.running().caller = inputs.caller;
-        self.builder.close(result, earlier.is_some_and(|it| machine.quiet_failures() > it));
+        self.builder.close(result, earlier.is_some_and(|it| machine.cheats.quiet_failures() > it));
     }
 
     fn create(&mut self, inputs: &CreateInputs) {

@@ -1,21 +1,40 @@
-//! The analysed form of each piece of runtime code that a chain has met.
+//! The runtime code that a chain has seen, analysed and addressed by hash.
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use alloy_primitives::map::{HashMap, U256Map};
-use alloy_primitives::{Bytes, U256, keccak256};
+use alloy_primitives::{Address, Bytes, U256, keccak256};
 use revm::bytecode::Bytecode;
 
-use crate::chain::cheatcodes::CodeSource;
+use super::store::{AccountId, CellKind, CellStore};
+use super::tx::TxState;
 use crate::chain::observers::IdRegistry;
 use crate::chain::observers::probes::{ProbeMap, shape_of};
+use crate::compile::CodeKind;
 
 /// The most pieces of init code that stay analysed, and the size of each.
 const MAX_CONSTRUCTORS: usize = 64;
 const MAX_CONSTRUCTOR_BYTES: usize = 256 << 10;
 
-/// A code's place in the table. The default stands for no code, and for init code.
+/// Supplies the code for `getCode`, `getDeployedCode` and `deployCode`, and tells the project's own
+/// contracts from generated code.
+pub trait CodeSource: std::fmt::Debug + Send + Sync {
+    /// The linked code of `Name`, `File.sol` or `File.sol:Name`, which a `:version` may follow.
+    /// `libraries` is what `Chain::link_library` was given.
+    fn code(
+        &self,
+        name: &str,
+        kind: CodeKind,
+        libraries: &BTreeMap<usize, Address>,
+    ) -> anyhow::Result<Bytes>;
+
+    /// The unlinked runtime code of the compiled contract of which `deployed` seems an instance.
+    fn runtime_code_like<'a>(&'a self, deployed: &'a [u8]) -> Option<&'a [u8]>;
+}
+
+/// An index in the [`CodeTable`]. The default stands for no code, and for init code.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct CodeId(pub u32);
 
@@ -29,7 +48,7 @@ pub(crate) struct Shape {
 }
 
 pub(crate) struct Code {
-    /// The value of the `Code` cell of the accounts that have it.
+    /// The code's hash, as the `Code` cells hold it.
     pub hash: U256,
     pub bytecode: Bytecode,
     /// Empty until the code first runs, so that code that only holds data is never analysed.
@@ -37,23 +56,23 @@ pub(crate) struct Code {
     has_run: bool,
 }
 
-pub(crate) struct Codes {
+pub(crate) struct CodeTable {
     codes: Vec<Code>,
     ids: U256Map<CodeId>,
-    /// The same by content, which is far quicker to hash this way.
+    /// Each code's Keccak hash, since a map lookup is far quicker than hashing the code again.
     hashes: HashMap<Bytes, U256>,
     /// Init code that ran lately, analysed.
     constructors: HashMap<Bytes, Bytecode>,
     /// The shapes that have probes.
     shapes: HashMap<u64, Rc<Shape>>,
     registry: Arc<IdRegistry>,
-    /// By account: the code that it had last.
+    /// By account id: the code that the account had when it was last looked up.
     last_seen: Vec<CodeId>,
     id_bound: u32,
     base: usize,
 }
 
-impl Codes {
+impl CodeTable {
     pub fn new() -> Self {
         let none = Code {
             hash: U256::ZERO,
@@ -74,7 +93,7 @@ impl Codes {
         }
     }
 
-    /// Adds `bytes` and returns the value for a `Code` cell.
+    /// Adds `bytes`, and returns their hash.
     pub fn add(&mut self, bytes: &[u8]) -> U256 {
         self.hashes.get(bytes).copied().unwrap_or_else(|| {
             let hash = keccak256(bytes).into();
@@ -98,7 +117,7 @@ impl Codes {
         if self.ids.contains_key(&hash) {
             return;
         }
-        // A private copy keeps workers off each other's reference counts.
+        // A private copy avoids contention between workers on a shared reference count.
         let bytes = Bytes::copy_from_slice(bytes);
         self.hashes.insert(bytes.clone(), hash);
         let bytecode = Bytecode::new_raw_checked(bytes.clone())
@@ -181,25 +200,39 @@ impl Codes {
         self.ids[hash]
     }
 
-    /// [`Self::find`], without hashing when an account's code has not changed. Code from a fork
-    /// is added when it is first needed, from `remote`.
+    /// [`Self::find`] for an account's code hash, with no map lookup if the code is unchanged. Code
+    /// from a fork is added here, when it is first needed.
     #[inline]
-    pub fn find_for(
-        &mut self,
-        account: usize,
-        hash: &U256,
-        remote: impl FnOnce() -> Bytes,
-    ) -> CodeId {
-        if account >= self.last_seen.len() {
-            self.last_seen.resize(account + 1, CodeId(0));
+    pub fn find_for(&mut self, store: &CellStore, account: AccountId, hash: &U256) -> CodeId {
+        let index = account.0 as usize;
+        if index >= self.last_seen.len() {
+            self.last_seen.resize(index + 1, CodeId(0));
         }
-        if self[self.last_seen[account]].hash != *hash {
+        if self[self.last_seen[index]].hash != *hash {
             if !self.ids.contains_key(hash) {
-                self.add_hashed(*hash, &remote());
+                self.add_hashed(*hash, &store.remote_code(account));
             }
-            self.last_seen[account] = self.find(hash);
+            self.last_seen[index] = self.find(hash);
         }
-        self.last_seen[account]
+        self.last_seen[index]
+    }
+
+    /// Reads an account's code, which makes the account warm.
+    #[inline]
+    pub fn code_of(&mut self, store: &mut CellStore, account: AccountId) -> CodeId {
+        let hash = store.read_field(account, CellKind::Code);
+        self.find_for(store, account, &hash)
+    }
+
+    pub fn set_code(
+        &mut self,
+        store: &mut CellStore,
+        tx: &mut TxState,
+        of: AccountId,
+        code: &[u8],
+    ) {
+        tx.add_effects(code.len() / 32);
+        store.write_field(of, CellKind::Code, self.add(code));
     }
 
     pub fn freeze(&mut self) {
@@ -230,7 +263,7 @@ impl Codes {
     }
 }
 
-impl std::ops::Index<CodeId> for Codes {
+impl std::ops::Index<CodeId> for CodeTable {
     type Output = Code;
 
     #[inline]
@@ -239,7 +272,7 @@ impl std::ops::Index<CodeId> for Codes {
     }
 }
 
-impl std::ops::IndexMut<CodeId> for Codes {
+impl std::ops::IndexMut<CodeId> for CodeTable {
     #[inline]
     fn index_mut(&mut self, id: CodeId) -> &mut Code {
         &mut self.codes[id.0 as usize]
@@ -248,13 +281,10 @@ impl std::ops::IndexMut<CodeId> for Codes {
 
 #[cfg(test)]
 mod tests {
-    use std::collections::BTreeMap;
-
-    use alloy_primitives::{Address, hex};
+    use alloy_primitives::hex;
 
     use super::*;
     use crate::chain::observers::ids::MAX_FOREIGN_SHAPES;
-    use crate::compile::CodeKind;
 
     /// ERC-1167's proxy, which has one branch.
     const CLONE: &[u8] = &hex!(
@@ -281,7 +311,7 @@ mod tests {
         }
     }
 
-    fn run(codes: &mut Codes, parts: &[&[u8]]) -> Rc<Shape> {
+    fn run(codes: &mut CodeTable, parts: &[&[u8]]) -> Rc<Shape> {
         let hash = codes.add(&parts.concat());
         let id = codes.find(&hash);
         codes.prepare(id, Some(&Build));
@@ -295,7 +325,7 @@ mod tests {
 
     #[test]
     fn data_takes_no_probes() {
-        let mut codes = Codes::new();
+        let mut codes = CodeTable::new();
         for data in (0..3000).map(data) {
             codes.add(&data);
             assert!(!run(&mut codes, &[&[0], &data]).probes.is_probed());
@@ -308,7 +338,7 @@ mod tests {
 
     #[test]
     fn generated_code_cannot_take_the_probes_of_the_build() {
-        let mut codes = Codes::new();
+        let mut codes = CodeTable::new();
         let probed = (0..3000).filter(|&it| run(&mut codes, &[&data(it)]).probes.is_probed());
         assert_eq!(probed.count(), MAX_FOREIGN_SHAPES);
         // The build takes this for its own, but its instructions are others.

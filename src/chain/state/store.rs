@@ -1,29 +1,33 @@
-//! The flat state: everything that a call can read is a cell holding one word.
+//! The journaled state, in which everything that a call can read is a cell of one word.
 //!
-//! Balances, code hashes, block fields and storage share one table and one undo log, so reverts,
-//! resets, snapshots and the memos' read sets need no case per kind of state.
+//! Balances, code hashes, block fields and storage share one table and one journal, so reverts,
+//! resets, snapshots and the caches' read sets need no case for each kind of state.
 
 use std::hash::BuildHasher;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use alloy_primitives::map::{AddressMap, HashMap};
 use alloy_primitives::{Address, U256};
 
-use crate::chain::fork::{ForkDb, ForkId};
+use super::accounts::Builtin;
+use super::fork_db::{ForkDb, ForkId};
 use crate::config::Block;
 
-/// A cell's place in the table.
+/// A cell's index in one chain's store.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct CellId(pub u32);
 
-/// An account's place in the table.
+/// An account's index in one chain's store.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct AccountId(pub u32);
 
 /// What a cell holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[repr(u8)]
 pub enum CellKind {
     /// An account's wei.
+    #[default]
     Balance,
     /// An account's nonce.
     Nonce,
@@ -33,13 +37,19 @@ pub enum CellKind {
     AccountStatus,
     /// A storage slot.
     Storage,
-    /// A transient storage slot.
+    /// A transient storage slot (EIP-1153).
     Transient,
     /// A field of the block or transaction.
     Env,
 }
 
-/// The fields of the block and transaction. Each is the id of its cell.
+impl CellKind {
+    /// The cells that every account has, in the order of their ids.
+    pub(super) const FIELDS: [Self; 4] =
+        [Self::Balance, Self::Nonce, Self::Code, Self::AccountStatus];
+}
+
+/// The fields of the block and transaction. Each discriminant is the id of the field's cell.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Env {
     Number,
@@ -50,7 +60,7 @@ pub(crate) enum Env {
     Difficulty,
     Prevrandao,
     GasLimit,
-    /// The version of the lasting cheatcode state.
+    /// The version number of the cheatcode state that outlives transactions.
     Cheats,
     Origin,
     GasPrice,
@@ -78,7 +88,7 @@ impl Env {
     }
 }
 
-/// A cell's name, the same on every chain.
+/// Identifies a cell on any chain, whereas cell ids differ between chains.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Location {
     /// The account; zero for a block field.
@@ -96,90 +106,102 @@ impl Location {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 #[repr(C)]
 pub(crate) struct Cell {
     pub key: U256,
     pub owner: AccountId,
     pub kind: CellKind,
-    /// The last scope that listed it as read. In that scope it is also warm.
-    pub seen: u64,
+    /// The last scope that added the cell to `reads`. In that scope the cell is also warm.
+    pub read_in_scope: u64,
     pub value: U256,
-    /// It is warm while this is at least the transaction's number.
+    /// The cell is warm (EIP-2929) while this is at least the transaction's number.
     warm: u64,
-    /// A bit for each watched call that has read it.
+    /// A bit for each watched call that has read the cell.
     watchers: u64,
-    /// Its first entry in the undo log in this transaction, if that entry is still its own.
+    /// The journal index of the cell's first write in this transaction. The index is stale unless
+    /// the entry there belongs to this cell and this transaction.
     first_write: u32,
-    /// The owner's previous storage cell.
+    /// The next link in the list of the owner's slots.
     previous: Option<CellId>,
 }
 
 #[derive(Clone, Debug)]
-struct Account {
+struct AccountEntry {
     address: Address,
-    /// The first of its `Balance`, `Nonce`, `Code` and `AccountStatus` cells.
+    /// The first of the account's [`CellKind::FIELDS`].
     fields: CellId,
+    /// The head of the linked list of the account's slots.
     last_slot: Option<CellId>,
     /// What `last_slot` was at `freeze`.
     last_frozen_slot: Option<CellId>,
 }
 
-impl Account {
+impl AccountEntry {
     fn new(address: Address, fields: CellId) -> Self {
         Self { address, fields, last_slot: None, last_frozen_slot: None }
     }
 }
 
-/// A point in the undo log.
+/// A position in the journal, which names the state at that time. The default names the base state.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Mark(usize);
 
 const RECENT_BITS: u32 = 13;
 
-/// `==` compares through memory, which stalls on a word that was just written limb by limb.
+/// `==` uses wide loads, which stall on a word that was just written limb by limb.
 #[inline(always)]
 fn is_same(a: &U256, b: &U256) -> bool {
     a.as_limbs().iter().zip(b.as_limbs()).all(|(a, b)| a == b)
 }
 
-pub(crate) struct JournaledState {
-    pub cells: Vec<Cell>,
-    accounts: Vec<Account>,
-    pub account_ids: AddressMap<AccountId>,
+pub(crate) struct CellStore {
+    pub(super) cells: Vec<Cell>,
+    accounts: Vec<AccountEntry>,
+    /// By account id, for the first accounts.
+    pub(super) builtins: Vec<Option<Builtin>>,
+    pub(super) account_ids: AddressMap<AccountId>,
     slot_ids: HashMap<(AccountId, CellKind, U256), CellId>,
     /// A direct-mapped cache in front of `slot_ids`.
-    pub recent: Box<[CellId; 1 << RECENT_BITS]>,
-    undo: Vec<(CellId, U256)>,
+    recent: Box<[CellId; 1 << RECENT_BITS]>,
+    /// Each write since `freeze`, with the value that it replaced.
+    journal: Vec<(CellId, U256)>,
+    /// The `Transient` and `AccountStatus` cells that this transaction made non-zero.
+    pub transient: Vec<CellId>,
     /// The numbers of cells and accounts that `compact` keeps.
     base: (usize, usize),
     transaction: u64,
     transaction_start: Mark,
-    /// The numbers of cells and accounts, and the scope, with which this transaction began.
+    /// The numbers of cells and accounts with which this transaction began.
     transaction_base: (usize, usize),
     first_scope: u64,
-    pub scope: u64,
-    /// What this transaction read, with repeats between scopes.
+    /// A new scope begins with each transaction, cacheable call and revert.
+    scope: u64,
+    /// The cells that this transaction read, each at most once for each scope.
     pub reads: Vec<CellId>,
-    /// What this transaction made warm, in order.
+    /// The cells that this transaction made warm, in order.
     pub warmed: Vec<CellId>,
     /// How many cells have left `warmed` because their frame reverted.
-    cooled: usize,
-    /// The watcher bits of the cells that changed since this was last taken.
-    pub disturbed: u64,
-    /// The source of first values other than zero, once there has been a fork.
-    pub realms: Option<Box<ForkDb>>,
+    reverted_warmings: usize,
+    /// The `watchers` of all cells that changed since the read-set cache last cleared this.
+    pub dirty_watchers: u64,
+    /// Supplies the initial values of cells, once a fork has been used.
+    pub fork_db: Option<Box<ForkDb>>,
+    /// Aborts a fetch from a fork.
+    pub(super) interrupt: Arc<AtomicBool>,
 }
 
-impl JournaledState {
-    pub fn new() -> Self {
+impl CellStore {
+    pub fn new(interrupt: Arc<AtomicBool>) -> Self {
         let mut store = Self {
             cells: Vec::new(),
-            accounts: vec![Account::new(Address::ZERO, CellId(0))],
+            accounts: vec![AccountEntry::new(Address::ZERO, CellId(0))],
+            builtins: vec![None],
             account_ids: AddressMap::default(),
             slot_ids: HashMap::default(),
             recent: Box::new([CellId(0); 1 << RECENT_BITS]),
-            undo: Vec::new(),
+            journal: Vec::new(),
+            transient: Vec::new(),
             base: (0, 0),
             transaction: 1,
             transaction_start: Mark(0),
@@ -188,9 +210,10 @@ impl JournaledState {
             scope: 1,
             reads: Vec::new(),
             warmed: Vec::new(),
-            cooled: 0,
-            disturbed: 0,
-            realms: None,
+            reverted_warmings: 0,
+            dirty_watchers: 0,
+            fork_db: None,
+            interrupt,
         };
         for field in 0..Env::COUNT {
             store.push_cell(AccountId(0), CellKind::Env, U256::from(field));
@@ -199,17 +222,7 @@ impl JournaledState {
     }
 
     fn push_cell(&mut self, owner: AccountId, kind: CellKind, key: U256) -> CellId {
-        self.cells.push(Cell {
-            key,
-            owner,
-            kind,
-            seen: 0,
-            value: U256::ZERO,
-            warm: 0,
-            watchers: 0,
-            first_write: 0,
-            previous: None,
-        });
+        self.cells.push(Cell { key, owner, kind, ..Cell::default() });
         CellId(self.cells.len() as u32 - 1)
     }
 
@@ -223,7 +236,7 @@ impl JournaledState {
 
     #[cold]
     fn add_account(&mut self, address: Address) -> AccountId {
-        if self.realms.is_some() {
+        if self.fork_db.is_some() {
             return self.account_in_view(address);
         }
         let id = self.push_account(address);
@@ -231,14 +244,11 @@ impl JournaledState {
         id
     }
 
-    /// Adds an empty account, to which no address leads yet.
+    /// Adds an empty account, without mapping its address to it.
     pub fn push_account(&mut self, address: Address) -> AccountId {
         let id = AccountId(self.accounts.len() as u32);
-        let fields = self.push_cell(id, CellKind::Balance, U256::ZERO);
-        for kind in [CellKind::Nonce, CellKind::Code, CellKind::AccountStatus] {
-            self.push_cell(id, kind, U256::ZERO);
-        }
-        self.accounts.push(Account::new(address, fields));
+        let [fields, ..] = CellKind::FIELDS.map(|kind| self.push_cell(id, kind, U256::ZERO));
+        self.accounts.push(AccountEntry::new(address, fields));
         id
     }
 
@@ -274,9 +284,12 @@ impl JournaledState {
         if let Some(&id) = self.slot_ids.get(&(owner, kind, key)) {
             return id;
         }
-        let first =
-            if kind == CellKind::Storage { self.first_value(owner, key) } else { Some(U256::ZERO) };
-        // The stand-in for a slot that could not be fetched is of a kind that no lookup matches.
+        let first = if kind == CellKind::Storage {
+            self.initial_value(owner, key)
+        } else {
+            Some(U256::ZERO)
+        };
+        // A slot that could not be fetched gets a placeholder of a kind that no lookup matches.
         let Some(first) = first else { return self.push_cell(owner, CellKind::AccountStatus, key) };
         let id = self.push_cell(owner, kind, key);
         self.cells[id.0 as usize].value = first;
@@ -294,13 +307,13 @@ impl JournaledState {
         std::iter::successors(last, |&id| self.cell(id).previous)
     }
 
-    /// The cell at a location in `realm`, or else wherever its address leads now.
-    pub fn locate(&mut self, location: &Location, realm: Option<ForkId>) -> CellId {
+    /// The cell at `location` on `fork`, or else on the fork where the address now resolves.
+    pub fn locate(&mut self, location: &Location, fork: Option<ForkId>) -> CellId {
         if location.kind == CellKind::Env {
             return CellId(location.key.to());
         }
-        let account = match realm {
-            Some(realm) => self.account_in(realm, location.address),
+        let account = match fork {
+            Some(fork) => self.account_in(fork, location.address),
             None => self.account(location.address),
         };
         match location.kind {
@@ -327,14 +340,14 @@ impl JournaledState {
         self.cell(id).value
     }
 
-    /// Lists a cell as read and makes it warm. Returns whether it was cold.
+    /// Lists a cell as read and makes it warm (EIP-2929). Returns whether it was cold.
     #[inline]
     pub fn touch(&mut self, id: CellId) -> bool {
         let cell = &mut self.cells[id.0 as usize];
-        if cell.seen == self.scope {
+        if cell.read_in_scope == self.scope {
             return false;
         }
-        cell.seen = self.scope;
+        cell.read_in_scope = self.scope;
         self.reads.push(id);
         let cold = cell.warm < self.transaction;
         if cold {
@@ -356,11 +369,19 @@ impl JournaledState {
             return;
         }
         if self.first_write(id).is_none() {
-            self.cells[id.0 as usize].first_write = self.undo.len() as u32;
+            self.cells[id.0 as usize].first_write = self.journal.len() as u32;
         }
         let cell = &mut self.cells[id.0 as usize];
-        self.disturbed |= cell.watchers;
-        self.undo.push((id, std::mem::replace(&mut cell.value, value)));
+        self.dirty_watchers |= cell.watchers;
+        self.journal.push((id, std::mem::replace(&mut cell.value, value)));
+    }
+
+    /// Writes a cell that is zeroed again when the transaction ends (EIP-1153).
+    pub fn write_transient(&mut self, id: CellId, value: U256) {
+        if self.peek(id).is_zero() && !value.is_zero() {
+            self.transient.push(id);
+        }
+        self.write(id, value);
     }
 
     /// Clears the storage of an account at which a contract is being created. As in revm, a slot
@@ -368,10 +389,10 @@ impl JournaledState {
     /// others had been zero when the transaction began.
     pub fn clear_storage(&mut self, account: AccountId) {
         for id in self.filled_slots(account) {
-            if self.cell(id).seen < self.first_scope && self.first_write(id).is_none() {
+            if self.cell(id).read_in_scope < self.first_scope && self.first_write(id).is_none() {
                 self.write(id, U256::ZERO);
-                self.cells[id.0 as usize].first_write = self.undo.len() as u32;
-                self.undo.push((id, U256::ZERO));
+                self.cells[id.0 as usize].first_write = self.journal.len() as u32;
+                self.journal.push((id, U256::ZERO));
             }
         }
     }
@@ -382,16 +403,16 @@ impl JournaledState {
             let cell = self.cell(id);
             cell.owner == account && cell.kind == CellKind::Storage && !cell.value.is_zero()
         };
-        if self.slots(account).nth(self.undo.len()).is_none() {
+        if self.slots(account).nth(self.journal.len()).is_none() {
             return self.slots(account).filter(is_filled).collect();
         }
-        // An address that every sequence creates a contract at gathers far more empty cells than
-        // the undo log has entries. A filled cell is in that log, or in the starting state.
+        // An address where every sequence creates a contract collects far more empty cells than the
+        // journal has entries. A non-zero cell is in the journal or in the base state.
         let frozen = self.slots_from(self.accounts[account.0 as usize].last_frozen_slot);
-        frozen.chain(self.undo.iter().map(|&(id, _)| id)).filter(is_filled).collect()
+        frozen.chain(self.journal.iter().map(|&(id, _)| id)).filter(is_filled).collect()
     }
 
-    /// Sets a field that each transaction brings along, which is not part of the state.
+    /// Sets `Origin` or `GasPrice`, which belong to the transaction and so are not journaled.
     pub fn set_transaction_field(&mut self, field: Env, value: U256) {
         self.cells[field as usize].value = value;
     }
@@ -399,11 +420,12 @@ impl JournaledState {
     #[inline]
     fn first_write(&self, id: CellId) -> Option<U256> {
         let index = self.cell(id).first_write as usize;
-        let &(written, old) = self.undo.get(index).filter(|_| index >= self.transaction_start.0)?;
+        let &(written, old) =
+            self.journal.get(index).filter(|_| index >= self.transaction_start.0)?;
         (written == id).then_some(old)
     }
 
-    /// A cell's value when the transaction began.
+    /// A cell's value when the transaction began, by which `SSTORE` is priced (EIP-2200).
     pub fn original(&self, id: CellId) -> U256 {
         self.first_write(id).unwrap_or_else(|| self.peek(id))
     }
@@ -418,29 +440,30 @@ impl JournaledState {
 
     pub fn begin_transaction(&mut self) {
         self.transaction += 1;
-        self.transaction_start = self.mark();
+        self.transaction_start = self.checkpoint();
         self.reads.clear();
+        self.transient.clear();
         self.warmed.clear();
         self.begin_scope();
         self.transaction_base = (self.cells.len(), self.accounts.len());
-        (self.first_scope, self.cooled) = (self.scope, 0);
+        (self.first_scope, self.reverted_warmings) = (self.scope, 0);
     }
 
     /// How often this transaction has made a cell warm, in reverted frames too.
     #[inline]
     pub fn cold_accesses(&self) -> usize {
-        self.warmed.len() + self.cooled
+        self.warmed.len() + self.reverted_warmings
     }
 
-    /// From here on, each cell that is read is listed once more.
+    /// Lets each cell be added to `reads` once more, so that the reads from here on are complete.
     #[inline]
     pub fn begin_scope(&mut self) {
         self.scope += 1;
     }
 
-    /// Makes the cells from `warmed[from..]` cold again.
-    pub fn cool(&mut self, from: usize) {
-        self.cooled += self.warmed.len() - from;
+    /// Makes the cells in `warmed[from..]` cold again, as a revert does (EIP-2929).
+    pub fn revert_warmed(&mut self, from: usize) {
+        self.reverted_warmings += self.warmed.len() - from;
         for id in self.warmed.drain(from..) {
             self.cells[id.0 as usize].warm = 0;
         }
@@ -448,26 +471,26 @@ impl JournaledState {
     }
 
     #[inline]
-    pub fn mark(&self) -> Mark {
-        Mark(self.undo.len())
+    pub fn checkpoint(&self) -> Mark {
+        Mark(self.journal.len())
     }
 
-    pub fn rewind(&mut self, mark: Mark) {
-        for (id, old) in self.undo.drain(mark.0..).rev() {
+    pub fn checkpoint_revert(&mut self, checkpoint: Mark) {
+        for (id, old) in self.journal.drain(checkpoint.0..).rev() {
             let cell = &mut self.cells[id.0 as usize];
             cell.value = old;
-            self.disturbed |= cell.watchers;
+            self.dirty_watchers |= cell.watchers;
         }
     }
 
-    /// Each write since `mark`, with the value that it replaced.
-    pub fn log_since(&self, mark: Mark) -> &[(CellId, U256)] {
-        &self.undo[mark.0..]
+    /// Each write since `checkpoint`, with the value that it replaced.
+    pub fn journal_since(&self, checkpoint: Mark) -> &[(CellId, U256)] {
+        &self.journal[checkpoint.0..]
     }
 
-    /// Makes the present state the one that `Mark::default()` names.
+    /// Makes the present state the base state, to which `Mark::default()` reverts.
     pub fn freeze(&mut self) {
-        self.undo.clear();
+        self.journal.clear();
         self.transaction_start = Mark(0);
         self.base = (self.cells.len(), self.accounts.len());
         self.accounts.iter_mut().for_each(|account| account.last_frozen_slot = account.last_slot);
@@ -478,15 +501,15 @@ impl JournaledState {
         self.cells.len() - self.base.0
     }
 
-    /// Drops the cells added since `freeze`, whose ids become void. The log must be empty.
+    /// Drops the cells added since `freeze`, whose ids become invalid. The journal must be empty.
     pub fn compact(&mut self) {
-        debug_assert!(self.undo.is_empty());
+        debug_assert!(self.journal.is_empty());
         self.truncate(self.base);
     }
 
     /// Drops the cells that this transaction added. Its writes must have been undone.
     pub fn drop_cells_of_transaction(&mut self) {
-        debug_assert_eq!(self.mark(), self.transaction_start);
+        debug_assert_eq!(self.checkpoint(), self.transaction_start);
         self.truncate(self.transaction_base);
     }
 
@@ -500,8 +523,8 @@ impl JournaledState {
         for account in self.accounts.drain(accounts..) {
             self.account_ids.remove(&account.address);
         }
-        if let Some(realms) = &mut self.realms {
-            realms.compact(accounts);
+        if let Some(fork_db) = &mut self.fork_db {
+            fork_db.compact(accounts);
         }
         self.recent.fill(CellId(0));
         self.reads.retain(|cell| (cell.0 as usize) < cells);

@@ -7,29 +7,29 @@ use alloy_primitives::{Address, U256};
 use anyhow::{Context, Result, anyhow};
 use revm::interpreter::InstructionResult;
 
-use super::realms::View;
-use super::{ForkId, Remote};
-use crate::chain::exec::create::CREATED;
-use crate::chain::exec::machine::Machine;
+use super::context::CheatContext;
+use crate::chain::fork::Remote;
+use crate::chain::state::accounts::CREATED;
+use crate::chain::state::fork_db::{ForkId, ForkView};
 use crate::chain::state::store::{AccountId, CellKind, Env};
 
 /// The part of the cheatcode state that is about forks.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(in crate::chain) struct Forks {
-    pub(super) view: View,
-    /// By id. A configured fork is the first, from the time that another is made.
-    made: Vec<Fork>,
+pub(crate) struct Forks {
+    view: ForkView,
+    /// By id. A configured fork is the first, from the time that another is created.
+    created: Vec<CreatedFork>,
     /// The local contracts that each fork gets a copy of.
-    newcomers: Vec<Address>,
+    copied_accounts: Vec<Address>,
     /// The contracts that remote code created.
-    strangers: BTreeSet<Address>,
+    remote_created: BTreeSet<Address>,
     /// What `allowCheatcodes` was given.
     allowed: BTreeSet<Address>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-struct Fork {
-    realm: ForkId,
+struct CreatedFork {
+    id: ForkId,
     remote: &'static Remote,
     /// Its number and time when it was last left.
     clock: Option<[U256; 2]>,
@@ -37,7 +37,7 @@ struct Fork {
 
 const CLOCK: [Env; 2] = [Env::Number, Env::Timestamp];
 
-impl Machine {
+impl CheatContext<'_> {
     fn forks(&self) -> &Forks {
         &self.cheats.state().forks
     }
@@ -46,15 +46,29 @@ impl Machine {
         Arc::make_mut(&mut self.cheats.edit().forks)
     }
 
+    /// Makes the store resolve addresses as the working cheatcode state says.
+    #[inline]
+    pub(super) fn sync_fork_view(&mut self) {
+        let view = &self.cheats.state().forks.view;
+        if !self.store.has_view(view) {
+            self.store.set_view(view);
+            self.call_cache.clear();
+        }
+    }
+
     /// Adds a fork and returns its id.
     pub fn create_fork(&mut self, remote: &'static Remote) -> usize {
         let start = self.store.start_remote();
-        let made = &mut self.edit_forks().made;
-        if let Some(remote) = start.filter(|_| made.is_empty()) {
-            made.push(Fork { realm: ForkId::default(), remote, clock: None });
+        let created = &mut self.edit_forks().created;
+        if let Some(remote) = start.filter(|_| created.is_empty()) {
+            created.push(CreatedFork { id: ForkId::default(), remote, clock: None });
         }
-        made.push(Fork { realm: ForkId(Some((made.len(), remote))), remote, clock: None });
-        made.len() - 1
+        created.push(CreatedFork {
+            id: ForkId(Some((created.len(), remote))),
+            remote,
+            clock: None,
+        });
+        created.len() - 1
     }
 
     pub fn active_fork(&self) -> Option<usize> {
@@ -66,23 +80,24 @@ impl Machine {
         if left == Some(id) {
             return Ok(());
         }
-        let fork = *self.forks().made.get(id).with_context(|| format!("there is no fork {id}"))?;
+        let fork =
+            *self.forks().created.get(id).with_context(|| format!("there is no fork {id}"))?;
         match left {
             Some(left) => {
                 let clock = CLOCK.map(|field| self.store.read(field.cell()));
-                self.edit_forks().made[left].clock = Some(clock);
+                self.edit_forks().created[left].clock = Some(clock);
             }
             None => self.leave_local_chain(),
         }
-        self.edit_forks().view.active = fork.realm;
-        self.follow_forks();
+        self.edit_forks().view.active = fork.id;
+        self.sync_fork_view();
         let clock = fork.clock.into_iter().flat_map(|clock| CLOCK.into_iter().zip(clock));
         for (field, value) in Env::fields_of(&fork.remote.block()).into_iter().chain(clock) {
-            self.write_sticky(field.cell(), value);
+            self.write_unrevertible(field.cell(), value);
         }
         if fork.clock.is_none() {
-            for address in self.forks().newcomers.clone() {
-                self.copy_account(address, ForkId::default(), fork.realm);
+            for address in self.forks().copied_accounts.clone() {
+                self.copy_account(address, ForkId::default(), fork.id);
             }
         }
         Ok(())
@@ -91,15 +106,15 @@ impl Machine {
     /// As in forge, what this transaction created so far is on every fork. A contract that is
     /// still running cannot be copied, and becomes persistent.
     fn leave_local_chain(&mut self) {
-        self.make_persistent(self.store.address(self.active.account));
-        for cell in self.tx.transient.clone() {
+        self.make_persistent(self.store.address(self.frame.account));
+        for cell in self.store.transient.clone() {
             let cell = self.store.cell(cell);
             if cell.kind != CellKind::AccountStatus || !cell.value.bit(CREATED) {
                 continue;
             }
             let address = self.store.address(cell.owner);
             if self.tx.created.contains(&address) {
-                self.edit_forks().newcomers.push(address);
+                self.edit_forks().copied_accounts.push(address);
             } else {
                 self.make_persistent(address);
             }
@@ -111,44 +126,45 @@ impl Machine {
         let from = self.store.account_in(from, address);
         let to = self.store.account_in(to, address);
         // The copy's code must be known by its hash, since it is not the copy's remote code.
-        self.code_of(from);
+        self.codes.code_of(self.store, from);
         for kind in [CellKind::Balance, CellKind::Nonce, CellKind::Code] {
-            let value = self.read_field(from, kind);
-            self.write_sticky(self.store.field(to, kind), value);
+            let value = self.store.read_field(from, kind);
+            self.write_unrevertible(self.store.field(to, kind), value);
         }
         // Which slots were changed is in no cell that a watch could see.
         self.tx.volatile = true;
         for slot in self.store.slots(from).collect::<Vec<_>>() {
             let (cell, value) = (self.store.location(slot), self.store.peek(slot));
             if cell.kind == CellKind::Storage
-                && self.store.first_value(from, cell.key) != Some(value)
+                && self.store.initial_value(from, cell.key) != Some(value)
             {
                 let copy = self.store.slot(to, CellKind::Storage, &cell.key);
-                self.write_sticky(copy, value);
+                self.write_unrevertible(copy, value);
             }
         }
     }
 
     pub fn is_persistent(&self, address: Address) -> bool {
-        self.forks().view.homes.contains_key(&address)
+        self.forks().view.persistent_accounts.contains_key(&address)
     }
 
     pub fn make_persistent(&mut self, address: Address) {
         if !self.is_persistent(address) {
             let view = &mut self.edit_forks().view;
-            Arc::make_mut(&mut view.homes).insert(address, view.active);
-            self.follow_forks();
+            Arc::make_mut(&mut view.persistent_accounts).insert(address, view.active);
+            self.sync_fork_view();
         }
     }
 
     /// The active fork keeps the account as it is now.
     pub fn revoke_persistent(&mut self, address: Address) {
         let view = &mut self.edit_forks().view;
-        let (home, active) = (Arc::make_mut(&mut view.homes).remove(&address), view.active);
+        let (home, active) =
+            (Arc::make_mut(&mut view.persistent_accounts).remove(&address), view.active);
         if let Some(home) = home.filter(|home| *home != active) {
             self.copy_account(address, home, active);
         }
-        self.follow_forks();
+        self.sync_fork_view();
     }
 
     pub fn allow_cheatcodes(&mut self, address: Address) {
@@ -159,11 +175,11 @@ impl Machine {
     /// creates, needs permission, or it could read the user's files and variables.
     #[inline]
     pub fn may_cheat(&mut self) -> bool {
-        if self.store.realms.is_none() {
+        if self.store.fork_db.is_none() {
             return true;
         }
-        let (account, address) = (self.active.account, self.store.address(self.active.account));
-        if !self.store.has_remote_code(account) && !self.forks().strangers.contains(&address) {
+        let (account, address) = (self.frame.account, self.store.address(self.frame.account));
+        if !self.store.has_remote_code(account) && !self.forks().remote_created.contains(&address) {
             return true;
         }
         self.call_cache.mark_uncacheable();
@@ -171,16 +187,16 @@ impl Machine {
     }
 
     /// Notes that the running frame creates a contract on a fork.
-    pub fn admit_on_fork(&mut self, account: AccountId) -> Result<(), InstructionResult> {
+    pub fn create_on_fork(&mut self, account: AccountId) -> Result<(), InstructionResult> {
         let address = self.store.address(account);
         if self.store.has_remote_code(account) {
-            return Err(self.fail(anyhow!(
+            return Err(self.tx.fail(anyhow!(
                 "creating a contract at {address} is not supported, since the storage of the \
                  fork's contract there cannot be wiped; exclude the function that does it"
             )));
         }
         if !self.may_cheat() {
-            self.edit_forks().strangers.insert(address);
+            self.edit_forks().remote_created.insert(address);
         }
         Ok(())
     }

@@ -3,25 +3,25 @@
 use alloy_primitives::map::{AddressMap, HashMap, U256Map};
 use alloy_primitives::{Address, Bytes, U256, keccak256};
 
-use super::cache::{Question, Record};
+use super::cache::{Record, RpcQuery};
 use super::trie;
 
 /// A contract with this many empty slots fetched is probably being given random keys.
 const EMPTY_SLOTS_BEFORE_PROOFS: usize = 16;
 
 #[derive(Default)]
-pub(super) struct Knowledge {
-    answers: HashMap<Question, U256>,
+pub(super) struct FetchedState {
+    answers: HashMap<RpcQuery, U256>,
     /// Code and trie nodes, by their hashes.
     pub preimages: U256Map<Bytes>,
     empty_slots: AddressMap<usize>,
 }
 
-impl Knowledge {
-    pub fn answer(&self, question: Question) -> Option<U256> {
+impl FetchedState {
+    pub fn answer(&self, question: RpcQuery) -> Option<U256> {
         self.answers.get(&question).copied().or_else(|| {
-            let Question::Slot(address, key) = question else { return None };
-            trie::slot(&self.preimages, *self.answers.get(&Question::StorageRoot(address))?, key)
+            let RpcQuery::Slot(address, key) = question else { return None };
+            trie::slot(&self.preimages, *self.answers.get(&RpcQuery::StorageRoot(address))?, key)
         })
     }
 
@@ -29,10 +29,10 @@ impl Knowledge {
         match record {
             Record::Preimage(bytes) => drop(self.preimages.insert(keccak256(&bytes).into(), bytes)),
             // The line with its code was lost.
-            Record::Answer(Question::Code(_), hash)
+            Record::Answer(RpcQuery::Code(_), hash)
                 if !hash.is_zero() && !self.preimages.contains_key(&hash) => {}
             Record::Answer(question, answer) => {
-                if let Question::Slot(address, _) = question {
+                if let RpcQuery::Slot(address, _) = question {
                     *self.empty_slots.entry(address).or_default() += usize::from(answer.is_zero());
                 }
                 self.answers.insert(question, answer);

@@ -1,0 +1,103 @@
+//! The points at which the executor calls the cheatcodes, as revm calls Foundry's inspector.
+
+use alloy_primitives::Bytes;
+use revm::interpreter::{CreateInputs, InstructionResult, SharedMemory};
+
+use super::machine::Machine;
+use crate::chain::cheatcodes::CheatContext;
+use crate::chain::inputs::CallInputs;
+use crate::chain::outcome::{CreateOutcome, FrameResult};
+use crate::chain::state::accounts::Builtin;
+use crate::chain::state::store::{CellKind, Env};
+
+impl Machine {
+    #[inline(always)]
+    pub fn cheat_context(&mut self) -> CheatContext<'_> {
+        CheatContext {
+            store: &mut self.store,
+            codes: &mut self.codes,
+            tx: &mut self.tx,
+            cheats: &mut self.cheats,
+            call_cache: &mut self.call_cache,
+            settings: &self.settings,
+            interrupt: &self.interrupt,
+            frame: self.active,
+            last_branch: self.observers.last_branch,
+            call: Default::default(),
+        }
+    }
+
+    /// Runs a cheatcode, or else makes the call under the pranks, mocks and expectations in force.
+    #[inline]
+    pub fn route_call(&mut self, call: &mut CallInputs, memory: &mut SharedMemory) -> FrameResult {
+        let mut exit = match self.store.builtin(call.callee) {
+            Some(Builtin::Cheatcodes) => return self.call_cheatcode(call, memory),
+            Some(Builtin::Console) => {
+                self.cheat_context()
+                    .check_console_line(&memory.global_slice_range(call.input.clone()));
+                return FrameResult::bare(InstructionResult::Stop, call.gas);
+            }
+            _ if self.cheats.intercepts_calls() => self.intercept_call(call, memory),
+            _ => self.execute_call(call, memory),
+        };
+        if self.cheats.has_expectations() {
+            self.cheat_context().check_call(call, &mut exit);
+        }
+        exit
+    }
+
+    fn call_cheatcode(&mut self, call: &CallInputs, memory: &mut SharedMemory) -> FrameResult {
+        let (exit, deployment) = self.cheat_context().run_cheatcode(call, memory);
+        let Some(inputs) = deployment else { return exit };
+        // `deployCode` creates its contract as the calling frame would, and with that frame's gas.
+        let (FrameResult { output, gas_left, site, .. }, address) = self.create(*inputs, memory);
+        match address {
+            _ if self.tx.fatal.is_some() => {
+                FrameResult::bare(InstructionResult::FatalExternalError, 0)
+            }
+            Some(it) => FrameResult { output: Bytes::from(it.into_word()), gas_left, ..exit },
+            None => {
+                FrameResult { result: InstructionResult::Revert, output, gas_left, site, ..exit }
+            }
+        }
+    }
+
+    fn intercept_call(&mut self, call: &mut CallInputs, memory: &mut SharedMemory) -> FrameResult {
+        let origin = self.store.peek(Env::Origin.cell());
+        self.cheat_context().prank_call(call);
+        let mocked = self.cheat_context().count_and_mock_call(call, memory);
+        let exit = mocked.unwrap_or_else(|| self.execute_call(call, memory));
+        self.cheat_context().end_prank(origin);
+        exit
+    }
+
+    /// Makes a creation under the pranks and expectations in force.
+    pub fn route_creation(
+        &mut self,
+        inputs: &mut CreateInputs,
+        memory: &mut SharedMemory,
+    ) -> CreateOutcome {
+        let origin = self.cheats.intercepts_calls().then(|| self.store.peek(Env::Origin.cell()));
+        if origin.is_some() {
+            self.cheat_context().prank_create(inputs);
+        }
+        let address = self.cheats.has_expectations().then(|| {
+            let creator = self.store.account(inputs.caller());
+            inputs.created_address(self.store.read_field(creator, CellKind::Nonce).saturating_to())
+        });
+        let mut outcome = self.execute_create(inputs, memory);
+        if let Some(origin) = origin {
+            self.cheat_context().end_prank(origin);
+        }
+        if self.cheats.has_expectations() {
+            self.cheat_context().check_creation(address, &mut outcome);
+        }
+        outcome
+    }
+
+    /// Tells the mapping recorder what the running frame is hashing.
+    #[cold]
+    pub fn record_hash(&mut self, input: &[u8]) {
+        self.cheats.record_hash(self.store.address(self.active.account), input);
+    }
+}
