@@ -8,10 +8,10 @@ use tracing::warn;
 
 use super::message::Message;
 use super::{Channel, Cursor, Node, Stream};
-use crate::config::secrets;
 use crate::executor::{Confirmation, Executor, confirm, confirm_value};
 use crate::harness::{TestId, TestKind};
 use crate::providers::{FailureSignature, Finding};
+use crate::secrets;
 use crate::sequence::{Catalog, Resolver, Step, compare, fit_to_limits, within_limits};
 use crate::triage::Triage;
 use crate::triage::UnconfirmedFailure;

@@ -1,7 +1,6 @@
 //! The folder that keeps compilers and builds between runs, shared by concurrent processes.
 
 use std::fs::{self, File};
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -11,6 +10,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 use tracing::warn;
+
+use crate::fs::{Mode, write_atomically};
 
 /// Raise this whenever the same compiler output would give another `Project`.
 const FORMAT: u32 = 3;
@@ -62,28 +63,16 @@ impl CacheEntry {
         self.0.parent().into_iter().for_each(remove_old);
         let stored = serde_json::to_vec(value)
             .map_err(anyhow::Error::from)
-            .and_then(|json| write(&self.0, &json, false));
+            .and_then(|json| write(&self.0, &json, Mode::Private));
         if let Err(error) = stored {
             warn!("the build was not cached: {error:#}");
         }
     }
 }
 
-/// Writes a file so that other processes see all of it or none.
-pub(super) fn write(path: &Path, bytes: &[u8], executable: bool) -> Result<()> {
-    let attempt = || -> Result<()> {
-        let folder = path.parent().context("no parent folder")?;
-        fs::create_dir_all(folder)?;
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        file.write_all(bytes)?;
-        if executable {
-            #[cfg(unix)]
-            fs::set_permissions(&file, std::os::unix::fs::PermissionsExt::from_mode(0o755))?;
-        }
-        // Closed first: Linux refuses to run a file that is open for writing.
-        Ok(file.into_temp_path().persist(path)?)
-    };
-    attempt().with_context(|| unwritable(path))
+/// Writes a file of the cache atomically.
+pub(super) fn write(path: &Path, bytes: &[u8], mode: Mode) -> Result<()> {
+    write_atomically(path, bytes, mode).with_context(|| unwritable(path))
 }
 
 /// Creates `folder` and keeps other processes out of it until the result is dropped.

@@ -14,15 +14,6 @@ pub enum Dialect {
 }
 
 impl Dialect {
-    /// Superseded by [`KeyNames`].
-    pub(crate) fn choose<T>(self, medusa: T, echidna: T, foundry: T) -> T {
-        match self {
-            Self::Medusa => medusa,
-            Self::Echidna => echidna,
-            Self::Foundry => foundry,
-        }
-    }
-
     /// The behaviour that this tool's projects expect.
     #[inline]
     pub fn rules(self) -> &'static DialectRules {

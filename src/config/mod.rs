@@ -20,7 +20,6 @@ mod load;
 mod medusa;
 mod pointer;
 mod scalar;
-pub mod secrets;
 mod settings;
 #[cfg(test)]
 mod tests;
@@ -40,3 +39,5 @@ pub use scalar::{parse_address, parse_bool, parse_int, parse_seed, parse_u64, pa
 pub use settings::*;
 pub use values::{cluster_url, rpc_url};
 pub(crate) use values::{relative, resolve};
+
+pub(crate) use crate::secrets;

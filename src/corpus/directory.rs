@@ -11,7 +11,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::file::{MAX_FILE_BYTES, SequenceFile, Skip};
-use super::staged;
+use crate::fs::{Mode, staged};
 use crate::harness::Plan;
 use crate::sequence::{Resolver, SavedSequence, Step};
 
@@ -205,7 +205,7 @@ impl Listed {
     fn is_foreign_to(&self, harness: Option<&str>) -> bool {
         let named = self.harness.get().and_then(Option::as_deref);
         named.zip(harness).is_some_and(|(named, harness)| match self.kind {
-            SequenceKind::Failure => !Plan::are_akin(named, harness),
+            SequenceKind::Failure => !Plan::is_same_campaign(named, harness),
             SequenceKind::Sequence => named != harness,
         })
     }
@@ -246,7 +246,7 @@ fn list(folder: &Path, extension: &str) -> io::Result<Vec<PathBuf>> {
 }
 
 fn write_atomically(path: &Path, content: &[u8], kind: SequenceKind) -> io::Result<()> {
-    let file = staged(path, content)?;
+    let file = staged(path, content, Mode::Shared)?;
     if kind == SequenceKind::Failure {
         file.as_file().sync_all()?;
     }

@@ -15,7 +15,6 @@ mod minimize;
 mod prefix;
 mod scheduler;
 mod shared;
-mod staging;
 mod testcase;
 
 #[cfg(test)]
@@ -27,5 +26,4 @@ pub use loader::{CorpusLoader, HarnessCorpus, Inventory};
 pub use memory::Corpus;
 pub use prefix::SharedPrefix;
 pub use shared::SharedCorpus;
-pub use staging::staged;
 pub use testcase::{Input, Testcase, WeakTestcase};

@@ -75,10 +75,15 @@ impl Build {
         !artifact.is_library && !artifact.init.bytes.is_empty()
     }
 
+    /// The artifacts that can be created.
+    pub(super) fn deployable(&self) -> impl Iterator<Item = usize> {
+        (0..self.project.artifacts.len()).filter(|&it| self.is_deployable(it))
+    }
+
     /// The contracts that can be created. A contract that several compilers built is listed once.
     pub(super) fn contracts(&self) -> Vec<usize> {
         let artifacts = &self.project.artifacts;
-        let mut found: Vec<_> = (0..artifacts.len()).filter(|&it| self.is_deployable(it)).collect();
+        let mut found: Vec<_> = self.deployable().collect();
         found.dedup_by_key(|&mut it| (artifacts[it].source, &artifacts[it].name));
         found
     }

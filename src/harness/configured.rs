@@ -69,7 +69,7 @@ pub(super) fn prepare(deployer: &mut Deployer) -> Result<()> {
     for (address, name) in &deploy.genesis_contracts {
         let artifact = deployer.build.project.find(name);
         artifact
-            .and_then(|it| deployer.adopt((*address, it)))
+            .and_then(|it| deployer.register((*address, it)))
             .context("genesisContractMappings")?;
     }
     for &address in calls.senders.iter().chain([&deploy.deployer]).unique() {

@@ -11,10 +11,11 @@ use super::link::{self, Libraries};
 use super::watchdog::Watchdog;
 use super::{Build, Creation, DeployError, SetupStep};
 use crate::chain::{Chain, Emitted, Image, Outcome, Status};
-use crate::config::{Dialect, Settings};
+use crate::config::Settings;
 use crate::sequence::{Delay, Entry};
 
-/// Deploys libraries in forge, which keeps them from moving other addresses.
+/// The account that creates libraries in forge. Using it leaves the deployer's nonces, and so the
+/// addresses of other contracts, unchanged.
 pub(super) const LIBRARY_DEPLOYER: Address = address!("0x1F95D37F27EA0dEA9C252FC09D5A6eaA97647353");
 
 /// A library user's additions to a deployment. A closure serves as [`ChainSetup::after`].
@@ -36,13 +37,14 @@ impl<F: Fn(&mut Deployer) -> Result<()> + Send + Sync> ChainSetup for F {
     }
 }
 
-/// A chain that is being set up. Every change is recorded, so that reports can repeat it.
+/// A chain that is being set up. Every step is recorded, so that traces and reproducers can repeat
+/// it.
 pub struct Deployer {
     pub(super) chain: Chain,
     pub(super) settings: Settings,
     pub(super) build: Arc<Build>,
     pub(super) libraries: Libraries,
-    /// The contracts that steps created by name.
+    /// The contracts that were deployed or registered by name, as opposed to created by other code.
     pub(super) direct: Vec<(Address, usize)>,
     pub(super) targets: Vec<(Address, usize)>,
     created: Vec<Address>,
@@ -56,7 +58,7 @@ pub(super) struct Deployment {
     pub image: Image,
     pub steps: Arc<[SetupStep]>,
     pub logs: Vec<Emitted>,
-    /// Every known contract: `direct`, then those that code created.
+    /// Every known contract: `direct`, then the contracts that other code created.
     pub contracts: Vec<(Address, usize)>,
     pub direct: Vec<(Address, usize)>,
     pub targets: Vec<(Address, usize)>,
@@ -87,7 +89,7 @@ impl Deployer {
         &self.targets
     }
 
-    /// The address of the contract called `name` that was last deployed.
+    /// The address of the most recently deployed contract called `name`.
     pub fn address_of(&self, name: &str) -> Result<Address> {
         let artifact = self.build.project.find(name)?;
         let found = self.direct.iter().rfind(|(_, it)| self.build.is_same_contract(*it, artifact));
@@ -97,7 +99,7 @@ impl Deployer {
 
     /// Runs a step and returns its output. A creation or call that fails is an error.
     pub fn run(&mut self, step: SetupStep) -> Result<Bytes> {
-        match self.attempt(step)? {
+        match self.run_unchecked(step)? {
             Some(outcome) if !outcome.succeeded() => Err(self.failure(&outcome)),
             Some(outcome) if outcome.assertion.is_some() => {
                 tracing::warn!("{}", self.failure(&outcome));
@@ -115,13 +117,16 @@ impl Deployer {
     /// Makes `address` a contract under test, with the ABI of the contract called `name`.
     pub fn add_target(&mut self, address: Address, name: &str) -> Result<()> {
         let contract = (address, self.build.project.find(name)?);
-        self.adopt(contract)?;
+        self.register(contract)?;
         self.targets.push(contract);
         Ok(())
     }
 
-    /// Lists a contract that is already on the chain.
-    pub(super) fn adopt(&mut self, contract @ (address, artifact): (Address, usize)) -> Result<()> {
+    /// Records which artifact a contract that is already on the chain has.
+    pub(super) fn register(
+        &mut self,
+        contract @ (address, artifact): (Address, usize),
+    ) -> Result<()> {
         let is_contract = self.chain.is_contract(address);
         self.chain.check_fetches()?;
         ensure!(
@@ -135,14 +140,14 @@ impl Deployer {
         Ok(())
     }
 
-    /// Runs a step, whatever comes of it.
-    pub(super) fn attempt(&mut self, step: SetupStep) -> Result<Option<Outcome>> {
+    /// Runs and records a step. Unlike in [`Self::run`], a revert is not an error.
+    pub(super) fn run_unchecked(&mut self, step: SetupStep) -> Result<Option<Outcome>> {
         let apply = |chain: &mut Chain| step.apply(chain, &self.settings);
         let outcome = if matches!(step, SetupStep::Create(_) | SetupStep::Call { .. }) {
             let subject = || subject(&self.build, &self.direct, &step);
             self.watchdog.run(&mut self.chain, subject, apply)?
         } else {
-            // These may wait for a fetch too, but an interrupt would not undo them.
+            // Other steps may wait for an RPC fetch too, but cannot be undone after an interrupt.
             apply(&mut self.chain)?
         };
         if outcome.is_some() {
@@ -159,7 +164,7 @@ impl Deployer {
         Ok(outcome)
     }
 
-    /// Deploys an artifact from the deployer, after the libraries that it still lacks.
+    /// Deploys an artifact from the deployer, after any libraries that it needs.
     pub(super) fn create(
         &mut self,
         artifact: usize,
@@ -172,8 +177,8 @@ impl Deployer {
         self.send(Creation { arguments, value, ..creation })
     }
 
-    /// Links the libraries that the settings pin, and returns them. A config may list more
-    /// libraries than the harness imports.
+    /// Links the libraries whose addresses the settings give, and returns them. Unknown names are
+    /// skipped, since a config may list more libraries than the harness imports.
     pub(super) fn pin_libraries(&mut self) -> Result<Libraries> {
         let pinned = self.settings.deploy.linked_libraries.iter();
         let pinned: Libraries = pinned
@@ -185,12 +190,12 @@ impl Deployer {
         Ok(pinned)
     }
 
-    /// Deploys those of `libraries` that have no address. All addresses are fixed first, since
-    /// libraries may call each other.
+    /// Deploys each of `libraries` that has no address yet. All are linked before any is created,
+    /// since libraries may call each other.
     pub(super) fn create_libraries(&mut self, libraries: &[usize]) -> Result<()> {
-        let from = match self.settings.dialect {
-            Dialect::Medusa => self.settings.deploy.deployer,
-            _ => LIBRARY_DEPLOYER,
+        let from = match self.settings.rules().deployer_creates_libraries {
+            true => self.settings.deploy.deployer,
+            false => LIBRARY_DEPLOYER,
         };
         let missing = libraries.iter().filter(|it| !self.libraries.contains_key(it)).collect_vec();
         for (&&library, nonce) in missing.iter().zip(self.chain.nonce(from)..) {
@@ -230,7 +235,7 @@ impl Deployer {
     }
 
     pub(super) fn send(&mut self, mut creation: Creation) -> Result<Address> {
-        if self.settings.dialect == Dialect::Medusa {
+        if self.settings.rules().block_per_deployment {
             self.run(SetupStep::Wait(Delay { seconds: 1, blocks: 1 }))?;
         }
         creation.mint =
@@ -253,26 +258,20 @@ impl Deployer {
     }
 
     fn advice(&self, step: &SetupStep, outcome: &Outcome) -> String {
-        let key = |medusa, echidna, foundry| self.settings.dialect.choose(medusa, echidna, foundry);
+        let keys = &self.settings.rules().keys;
         if let SetupStep::Create(Creation { artifact: Some(artifact), value, .. }) = step {
             let constructor = self.build.project.artifacts[*artifact].abi.constructor();
             let payable =
                 constructor.is_some_and(|it| it.state_mutability == StateMutability::Payable);
             if !value.is_zero() && !payable {
-                let key = key("targetContractsBalances", "balanceContract", "initial_balance");
+                let key = keys.target_balance;
                 return format!("; it is sent {value} wei by {key}, so make it payable");
             }
         }
         match outcome.status {
-            Status::Halt("code over the size limit") => format!(
-                "; {}",
-                key("set codeSizeCheckDisabled", "raise codeSize", "raise code_size_limit")
-            ),
+            Status::Halt("code over the size limit") => format!("; {}", keys.code_size_advice),
             Status::UnknownOpcode => "; it may be compiled for a newer EVM version".to_owned(),
-            _ if outcome.starved => {
-                key("; look for an endless loop", "; look for an endless loop", "; raise gas_limit")
-                    .to_owned()
-            }
+            _ if outcome.starved => format!("; {}", keys.deployment_gas_advice),
             _ if self.settings.chain.cheatcodes.is_none() && outcome.output.is_empty() => {
                 "; if it uses cheatcodes, set cheatCodesEnabled".to_owned()
             }
@@ -299,7 +298,7 @@ impl Deployer {
     }
 }
 
-/// What errors call a step, given the contracts that earlier ones created.
+/// Describes a step for an error message. `direct` has the contracts that earlier steps created.
 fn subject(build: &Build, direct: &[(Address, usize)], step: &SetupStep) -> String {
     match step {
         SetupStep::Create(Creation { artifact: Some(artifact), .. }) => {

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow};
 
 use crate::chain::Interrupted;
 
-/// Marks the error of a hook, which ends the whole run and not just one campaign.
+/// Marks the error of a hook. Such an error ends the whole run, not just one campaign.
 #[derive(Debug)]
 pub(crate) struct HookFailed(&'static str);
 
@@ -16,7 +16,7 @@ impl std::fmt::Display for HookFailed {
     }
 }
 
-/// Runs the hook that `name` describes. Its error or panic is marked as [`HookFailed`].
+/// Runs the hook that `name` describes. An error or a panic is marked as [`HookFailed`].
 pub(crate) fn call_hook<T>(name: &'static str, hook: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_panic(hook).context(HookFailed(name))
 }
@@ -30,7 +30,7 @@ pub(crate) fn catch_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     })
 }
 
-/// Like [`catch_panic`], but an interrupt is an ordinary end.
+/// Like [`catch_panic`], but [`Interrupted`] counts as success.
 pub(crate) fn unless_interrupted(work: impl FnOnce() -> Result<()>) -> Result<()> {
     catch_panic(work).or_else(|error| if error.is::<Interrupted>() { Ok(()) } else { Err(error) })
 }

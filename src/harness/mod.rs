@@ -1,10 +1,14 @@
 //! Links and deploys a project, and lists its callable functions and its tests.
 //!
-//! [`plan`] finds the campaigns that a project asks for, and [`Plan::deploy`] turns each into a
-//! [`Harness`], which all workers share.
+//! Settings and a [`Build`] enter. [`plan`] finds the campaigns that the project asks for, and
+//! [`Plan::deploy`] turns each into a [`Harness`], which all workers share and none changes. Every
+//! change to the chain is recorded as a [`SetupStep`], so running a harness's steps on a new chain
+//! gives its initial state again.
 
 mod arguments;
 mod build;
+mod builder;
+mod candidates;
 mod configured;
 mod decode;
 mod deployer;
@@ -13,13 +17,11 @@ mod foundry;
 mod genesis;
 mod hook;
 mod link;
-mod listing;
 mod literals;
 mod plan;
 mod roles;
 mod saved;
 mod setup;
-mod survey;
 mod test;
 mod warning;
 mod watchdog;
@@ -31,64 +33,64 @@ use alloy_dyn_abi::DynSolValue;
 use alloy_primitives::Address;
 
 pub use build::Build;
+pub use builder::NOTHING_TO_CALL;
+pub use candidates::{Candidates, DEPENDENCY_FOLDERS};
 pub use decode::{error_message, panic_code, string_argument};
 pub use deployer::{ChainSetup, Deployer};
 pub use foundry::fixture_key;
 pub(crate) use hook::{HookFailed, call_hook, catch_panic, unless_interrupted};
-pub use listing::NOTHING_TO_CALL;
 pub use plan::{Extensions, Plan, plan};
 pub use setup::{Creation, DeployError, SetupStep};
-pub use survey::{DEPENDENCY_FOLDERS, Survey};
 pub use test::{Reverts, Rule, SkippedTest, Test, TestId, TestKind};
 pub use warning::{Warning, WarningKind};
 
 use self::roles::Role;
 use crate::chain::{Emitted, Image};
-use crate::config::{Dialect, Settings};
+use crate::config::Settings;
 use crate::sequence::FunctionId;
 
 /// A deployed project, with what to call and what to check.
 #[derive(Clone, Debug)]
 pub struct Harness {
-    /// The name of its [`Plan`].
+    /// The name of the [`Plan`] that was deployed.
     pub name: String,
-    /// Its settings, with inline config applied.
+    /// The settings, with inline config applied.
     pub settings: Settings,
     /// The compiled project.
     pub build: Arc<Build>,
     /// The state that every sequence starts from.
     pub image: Image,
-    /// Each known contract of that state, with its artifact. An address that is called through
-    /// several ABIs has an entry for each.
+    /// Each known contract of the initial state, with its artifact. An address that is called
+    /// through several ABIs has an entry for each.
     pub deployed: Vec<(Address, usize)>,
     /// The contracts under test, or the Foundry suite.
     pub targets: Vec<(Address, usize)>,
-    /// What can be called from the start. If nothing can, some test judges states.
+    /// The functions that can be called in the initial state. Empty only if a test judges states.
     pub callables: Vec<Callable>,
-    /// By artifact: the functions and weights of an instance that a fuzzed call creates. Empty if
-    /// such contracts are not called.
+    /// For each artifact, the functions and weights of an instance that a fuzzed call creates.
+    /// Empty if such contracts are not called.
     pub when_created: Vec<Vec<(FunctionId, f64)>>,
     /// For a Foundry suite that calls created contracts: the compiled contracts that its set-up put
     /// in place with `vm.etch`. As in forge, each becomes a target once a call touches it, and so
     /// does code that a call etches. `None` if etched code is never called.
     pub etched: Option<Vec<(Address, usize)>>,
-    /// Who sends calls. Never empty.
+    /// The senders of fuzzed calls. Never empty.
     pub senders: Vec<Address>,
-    /// Any other account without code may send too, unless it is excluded.
+    /// Any account without code may send too, unless it is in `excluded_senders`.
     pub any_sender: bool,
-    /// Who never sends.
+    /// The accounts that never send.
     pub excluded_senders: Vec<Address>,
     /// The tests, indexed by [`TestId`].
     pub tests: Vec<Test>,
     /// The tests that were found but cannot run.
     pub skipped_tests: Vec<SkippedTest>,
-    /// The functions that cannot be called.
+    /// Warnings about the functions that cannot be called.
     pub warnings: Vec<Warning>,
-    /// Values to try for parameters, by their name in lower case, without outer underscores.
+    /// Foundry's fixture values, by parameter name in lower case and without outer underscores.
     pub fixtures: BTreeMap<String, Vec<DynSolValue>>,
     /// The steps that lead from an empty chain to `image`.
     pub setup: Arc<[SetupStep]>,
-    /// The events of the last transaction among those steps.
+    /// The events of the last transaction in `setup`.
     pub setup_logs: Vec<Emitted>,
 }
 
@@ -99,7 +101,7 @@ pub struct Callable {
     pub address: Address,
     /// The function.
     pub function: FunctionId,
-    /// How often to pick it, relative to the default of 1.
+    /// How often to pick the function, relative to the default of 1.
     pub weight: f64,
 }
 
@@ -109,12 +111,13 @@ impl Harness {
         (0..).map(TestId).zip(&self.tests)
     }
 
-    /// What tells its saved sequences from others', in a project that has several harnesses.
+    /// The harness's name in saved sequences. Only projects with several harnesses need one.
     pub(crate) fn saved_name(&self) -> Option<&str> {
-        (self.settings.dialect == Dialect::Foundry).then_some(&self.name)
+        self.settings.rules().has_suites.then_some(&self.name)
     }
 
-    /// Today's test for a name from a saved file. The test's function may have gained parameters.
+    /// The current test for a name from a saved file. The test's function may have gained
+    /// parameters.
     pub(crate) fn saved_test(&self, name: &str) -> Option<TestId> {
         if let Some((id, _)) = self.tests().find(|(_, test)| test.name == name) {
             return Some(id);
@@ -126,15 +129,15 @@ impl Harness {
 
     /// Whether the call limit is forge's `runs` times `depth`.
     pub(crate) fn limit_counts_runs(&self) -> bool {
-        self.settings.dialect == Dialect::Foundry && !self.settings.campaign.limit_is_total
+        self.settings.rules().limit_counts_runs && !self.settings.campaign.limit_is_total
     }
 
-    /// Whether it may pass without a call. Echidna accepts contracts that consist of tests; nothing
-    /// goes untried if no deployed contract has any other function.
+    /// Whether the harness may pass without a call. Echidna accepts a contract that consists of
+    /// tests, and no code goes untested if no deployed contract has any other function.
     pub fn needs_no_calls(&self) -> bool {
         let mut functions =
             self.deployed.iter().flat_map(|it| self.build.catalog.of_artifact(it.1));
-        self.settings.dialect == Dialect::Echidna
+        self.settings.rules().passes_without_calls
             && functions.all(|(_, it)| matches!(roles::of(it, &self.settings), Role::Test(_)))
     }
 }

@@ -7,15 +7,15 @@ use anyhow::{Result, bail, ensure};
 use itertools::Itertools;
 use parking_lot::Mutex;
 
+use super::builder::{self, HarnessBuilder};
 use super::deployer::Deployment;
-use super::listing::{self, Listing};
 use super::watchdog::Watchdog;
 use super::{
     Build, ChainSetup, Deployer, Harness, Rule, Test, TestKind, call_hook, configured, filters,
     foundry,
 };
 use crate::cancel::CancellationToken;
-use crate::config::{Dialect, Settings, Target};
+use crate::config::{Settings, Target};
 use crate::sequence::FunctionId;
 
 /// What a library user adds to every harness.
@@ -37,16 +37,16 @@ pub struct Plan {
     pub(super) deployment: SharedDeployment,
 }
 
-/// A deployment that is made once for all the plans that hold it.
-pub(super) type SharedDeployment = Arc<Mutex<Attempt>>;
+/// A deployment that is made once, for all plans of a suite whose chain settings are equal.
+pub(super) type SharedDeployment = Arc<Mutex<DeploymentState>>;
 
-/// What has come of a deployment.
+/// The progress of a shared deployment.
 #[derive(Debug, Default)]
-pub(super) enum Attempt {
+pub(super) enum DeploymentState {
     #[default]
     Untried,
     Failed,
-    /// `None` if the suite skips.
+    /// `None` if the suite calls `vm.skip`.
     Made(Option<Arc<Deployment>>),
 }
 
@@ -55,19 +55,19 @@ pub(super) enum Attempt {
 pub(super) enum Scope {
     /// The contracts that a config names, with their artifacts.
     Configured(Vec<(usize, Target)>),
-    /// Some invariants of a Foundry suite.
+    /// The invariants of a Foundry suite that have equal settings.
     Invariants { suite: usize, invariants: Vec<FunctionId> },
     /// One `test*` function with parameters.
     Stateless { suite: usize, test: FunctionId },
     /// A function of a Foundry suite that is named like a test but cannot be one.
-    Refused { test: FunctionId, reason: &'static str },
+    Invalid { test: FunctionId, reason: &'static str },
 }
 
 /// The campaigns to run: one for a Medusa or Echidna project; for a Foundry project one for each
 /// suite's invariants and one for each `test*` function with parameters.
 pub fn plan(settings: &Settings, build: &Arc<Build>) -> Result<Vec<Plan>> {
     filters::check_weights(settings, build)?;
-    if settings.dialect == Dialect::Foundry {
+    if settings.rules().has_suites {
         return foundry::discover(settings, build);
     }
     let targets = configured::targets(settings, build)?;
@@ -92,11 +92,11 @@ impl Plan {
         bare.split([' ', '.']).next().unwrap_or(bare)
     }
 
-    /// Whether a sequence that was saved for the plan called `name` may be one of this plan's.
+    /// Whether a sequence that was saved with the harness name `name` may belong to this plan.
     pub fn takes(&self, name: Option<&str>) -> bool {
-        let name = name.filter(|_| self.settings.dialect == Dialect::Foundry);
-        let runs = !matches!(self.scope, Scope::Refused { .. });
-        runs && name.map_or(!self.is_stateless(), |name| Self::are_akin(&self.name, name))
+        let name = name.filter(|_| self.settings.rules().has_suites);
+        let runs = !matches!(self.scope, Scope::Invalid { .. });
+        runs && name.map_or(!self.is_stateless(), |name| Self::is_same_campaign(&self.name, name))
     }
 
     /// The names and kinds of the tests that are known without deploying. A Foundry suite's
@@ -106,7 +106,7 @@ impl Plan {
         let tests = match &self.scope {
             Scope::Configured(targets) => {
                 let functions = targets.iter().flat_map(|(it, _)| catalog.of_artifact(*it));
-                let kind = |function| listing::test_kind(function, &self.settings);
+                let kind = |function| builder::test_kind(function, &self.settings);
                 functions.filter_map(|(id, it)| Some((id, kind(it)?))).collect()
             }
             Scope::Invariants { suite, invariants } => {
@@ -114,17 +114,17 @@ impl Plan {
                 let hook = self.build.function(*suite, foundry::AFTER_INVARIANT);
                 invariants.iter().map(kind).chain(hook.map(|id| (id, TestKind::Property))).collect()
             }
-            Scope::Stateless { test, .. } | Scope::Refused { test, .. } => {
+            Scope::Stateless { test, .. } | Scope::Invalid { test, .. } => {
                 vec![(*test, TestKind::Assertion)]
             }
         };
         tests.into_iter().unique().map(|(id, kind)| (catalog[id].full_name(), kind)).collect()
     }
 
-    /// Whether two names are of one suite's invariants, or of one stateless test. Filters change
-    /// how invariants are grouped and whether a suite's name needs a path, and a test may gain
-    /// parameters.
-    pub fn are_akin(one: &str, other: &str) -> bool {
+    /// Whether two plans' names denote the invariants of one suite, or one stateless test. Names
+    /// differ between runs: filters change how invariants are grouped and whether a suite's name
+    /// needs a path, and a test may gain parameters.
+    pub fn is_same_campaign(one: &str, other: &str) -> bool {
         fn parts(name: &str) -> (Option<&str>, Option<&str>) {
             let (path, bare) = name.rsplit_once(':').unzip();
             (path, bare.unwrap_or(name).split([' ', '(']).next())
@@ -133,7 +133,7 @@ impl Plan {
         own == other && own_path.zip(path).is_none_or(|(own, other)| own == other)
     }
 
-    /// Whether it is a campaign of single calls to one `test*` function.
+    /// Whether the plan is a campaign of single calls to one `test*` function.
     pub fn is_stateless(&self) -> bool {
         matches!(self.scope, Scope::Stateless { .. })
     }
@@ -146,54 +146,27 @@ impl Plan {
         timeout: Option<Duration>,
         extensions: &Extensions,
     ) -> Result<Option<Harness>> {
-        if let Scope::Refused { reason, .. } = self.scope {
+        if let Scope::Invalid { reason, .. } = self.scope {
             bail!("{} is not run: {reason}", self.name);
         }
         let watchdog = Watchdog::new(stop, timeout);
         let Some(deployment) = self.deployment(&watchdog, extensions)? else { return Ok(None) };
-        let mut harness = Harness {
-            name: self.name.clone(),
-            settings: self.settings.clone(),
-            build: self.build.clone(),
-            image: deployment.image.clone(),
-            deployed: deployment.contracts.clone(),
-            targets: deployment.targets.clone(),
-            callables: Vec::new(),
-            when_created: Vec::new(),
-            etched: None,
-            senders: self.settings.calls.senders.clone(),
-            any_sender: false,
-            excluded_senders: Vec::new(),
-            tests: Vec::new(),
-            skipped_tests: Vec::new(),
-            warnings: Vec::new(),
-            fixtures: Default::default(),
-            setup: deployment.steps.clone(),
-            setup_logs: deployment.logs.clone(),
-        };
-        let mut listing = Listing::new(&self.settings, &self.build);
-        let suite = |suite| foundry::Suite::new(suite, &deployment, self, &watchdog);
+        let mut builder = HarnessBuilder::new(self, &deployment);
+        let suite = |suite| foundry::DeployedSuite::new(suite, &deployment, self, &watchdog);
         let runs = match self.scope {
-            Scope::Configured(_) => listing.add_configured(&deployment).map(|()| true)?,
+            Scope::Configured(_) => builder.add_configured(&deployment).map(|()| true)?,
             Scope::Invariants { suite: artifact, ref invariants } => {
-                suite(artifact).list_invariants(invariants, &mut listing, &mut harness)?
+                suite(artifact).list_invariants(invariants, &mut builder)?
             }
             Scope::Stateless { suite: artifact, test } => {
-                suite(artifact).list_stateless(test, &mut listing, &mut harness)?
+                suite(artifact).list_stateless(test, &mut builder)?
             }
-            Scope::Refused { .. } => false,
+            Scope::Invalid { .. } => false,
         };
         if !runs {
             return Ok(None);
         }
-        Listing {
-            callables: harness.callables,
-            when_created: harness.when_created,
-            tests: harness.tests,
-            skipped_tests: harness.skipped_tests,
-            warnings: harness.warnings,
-            ..
-        } = listing;
+        let mut harness = builder.harness;
         for (name, kind) in &extensions.tests {
             ensure!(
                 harness.tests.iter().all(|test| test.name != *name),
@@ -202,7 +175,7 @@ impl Plan {
             harness.tests.push(Test { kind: *kind, ..Test::named(name.clone(), Rule::Custom) });
         }
         ensure!(!harness.senders.is_empty(), "there is no sender; list at least one address");
-        listing::require_tests(&harness.tests, &self.settings)?;
+        builder::require_tests(&harness.tests, &self.settings)?;
         Ok(Some(harness))
     }
 
@@ -213,13 +186,15 @@ impl Plan {
     ) -> Result<Option<Arc<Deployment>>> {
         let mut shared = self.deployment.lock();
         match &*shared {
-            Attempt::Untried => *shared = Attempt::Failed,
-            Attempt::Failed => bail!("{} is not run, as its suite could not be set up", self.name),
-            Attempt::Made(deployment) => return Ok(deployment.clone()),
+            DeploymentState::Untried => *shared = DeploymentState::Failed,
+            DeploymentState::Failed => {
+                bail!("{} is not run, as its suite could not be set up", self.name)
+            }
+            DeploymentState::Made(deployment) => return Ok(deployment.clone()),
         }
         let deployer = Deployer::new(&self.settings, &self.build, watchdog.clone())?;
         let deployment = self.set_up(deployer, extensions)?.map(Arc::new);
-        *shared = Attempt::Made(deployment.clone());
+        *shared = DeploymentState::Made(deployment.clone());
         Ok(deployment)
     }
 
@@ -239,7 +214,7 @@ impl Plan {
                     return Ok(None);
                 }
             }
-            Scope::Refused { .. } => return Ok(None),
+            Scope::Invalid { .. } => return Ok(None),
         }
         for hook in &extensions.setup {
             call_hook("a chain set-up hook", || hook.after(&mut deployer))?;

@@ -24,8 +24,8 @@ impl Harness {
         saved
     }
 
-    /// Whether `test` is an `afterInvariant`. Its failures are saved and shared as they were found,
-    /// since a shrunk one is no full run.
+    /// Whether `test` is an `afterInvariant`. Such a test's failures are saved and shared as they
+    /// were found, since a shrunk sequence is not a full run.
     pub(crate) fn needs_full_run(&self, test: TestId) -> bool {
         self.tests[test.0].rule == Rule::HoldsAtEnd
     }

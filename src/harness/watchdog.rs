@@ -7,13 +7,14 @@ use anyhow::{Result, ensure};
 use crate::cancel::CancellationToken;
 use crate::chain::Chain;
 
-/// How much longer than the timeout a transaction may take.
+/// How much longer than the timeout a transaction may run.
 const GRACE: Duration = Duration::from_secs(1);
-/// A late transaction that has used less gas than this was held up by a busy machine.
+/// A late transaction that has used less gas than this was only slowed by a busy machine.
 const LONG_WORK: u64 = 1 << 25;
-/// The same for one that may have waited for an RPC server or a command: forge's gas limit.
+/// Replaces `LONG_WORK` for a transaction that may have waited for an RPC server or a command. It
+/// is forge's default gas limit.
 const LONG_WORK_WITH_WAITS: u64 = 1 << 30;
-/// About a second of work.
+/// The gas that takes about a second to trace.
 const SLOW_TO_TRACE: u64 = 1 << 28;
 
 #[derive(Clone)]
@@ -31,8 +32,9 @@ impl Watchdog {
         Self { token: stop.child(), stop: stop.clone(), timeout }
     }
 
-    /// Runs the `transaction` that `subject` names. Only an interrupt shows whether a late one was
-    /// working or waiting. It then leaves nothing behind, so one that waited starts over with more time.
+    /// Runs `transaction`, which `subject` describes in errors. A late transaction is interrupted,
+    /// which undoes it and reveals its gas. Much gas is an error; with little gas the transaction
+    /// was waiting rather than looping, and is run again with twice the time.
     pub fn run<T>(
         &self,
         chain: &mut Chain,
@@ -61,7 +63,7 @@ impl Watchdog {
         }
     }
 
-    /// Whether doing this much `work` again, for a trace, could overrun the timeout.
+    /// Whether tracing a transaction that used `work` gas could overrun the timeout.
     pub fn forbids_repeating(&self, work: u64) -> bool {
         self.timeout.is_some() && work >= SLOW_TO_TRACE
     }

@@ -18,7 +18,7 @@ use walkdir::WalkDir;
 
 use crate::compile::is_source;
 use crate::config::{self, POINTER_KEY, Settings, Target, forge};
-use crate::harness::{self, Build, DEPENDENCY_FOLDERS, Extensions, Survey};
+use crate::harness::{self, Build, Candidates, DEPENDENCY_FOLDERS, Extensions};
 
 const SCHEMA_FILE: &str = "medusa.schema.json";
 const EXAMPLE: &str = include_str!("Example.sol");
@@ -69,11 +69,11 @@ pub fn propose(mut settings: Settings, out: &Path, scaffold: Option<&str>) -> Re
         let may_point = is_new && is_foundry;
         match has_sources(&settings.compile.target).then(|| Build::compile(&settings)) {
             Some(Ok(build)) => {
-                let survey = Survey::new(&settings, &build);
-                if may_point && !survey.suites.is_empty() {
-                    return pointer(&build, &survey, out);
+                let candidates = Candidates::new(&settings, &build);
+                if may_point && !candidates.suites.is_empty() {
+                    return pointer(&build, &candidates, out);
                 }
-                if !choose_targets(&mut settings, &build, &survey) && is_new {
+                if !choose_targets(&mut settings, &build, &candidates) && is_new {
                     proposal.harness = Some(example(&settings, is_foundry));
                 }
             }
@@ -149,15 +149,15 @@ fn name_of(build: &Build, artifact: usize) -> String {
 
 /// A config that points to `foundry.toml`. An ordinary config would take precedence over
 /// `foundry.toml`, and Medusa's keys cannot describe Foundry suites.
-fn pointer(build: &Build, survey: &Survey, out: &Path) -> Result<Proposal> {
+fn pointer(build: &Build, candidates: &Candidates, out: &Path) -> Result<Proposal> {
     ensure!(
         forge::project_root(out).is_some(),
         "the project's suites run from its foundry.toml; choose a path inside the project"
     );
     let names = |contracts: &[usize]| contracts.iter().map(|&it| name_of(build, it)).join(", ");
-    info!("Found Foundry suites: {}", names(&survey.suites));
-    if !survey.harnesses.is_empty() {
-        let harnesses = names(&survey.harnesses);
+    info!("Found Foundry suites: {}", names(&candidates.suites));
+    if !candidates.harnesses.is_empty() {
+        let harnesses = names(&candidates.harnesses);
         info!("Also found {harnesses}, which `medusa fuzz --contract NAME` runs");
     }
     let config = match is_json(out) {
@@ -174,7 +174,7 @@ fn pointer(build: &Build, survey: &Survey, out: &Path) -> Result<Proposal> {
 
 /// Sets the targets to the harnesses or, if there are none, to the contracts that deploy without
 /// error. Returns whether any target was found.
-fn choose_targets(settings: &mut Settings, build: &Arc<Build>, survey: &Survey) -> bool {
+fn choose_targets(settings: &mut Settings, build: &Arc<Build>, candidates: &Candidates) -> bool {
     // Keep the address and balance that an Echidna config gives its unnamed contract.
     let unnamed = settings.deploy.targets.first().cloned().unwrap_or_default();
     let target = |&it: &usize| Target { name: Some(name_of(build, it)), ..unnamed.clone() };
@@ -183,12 +183,12 @@ fn choose_targets(settings: &mut Settings, build: &Arc<Build>, survey: &Survey) 
         alone.deploy.targets = vec![target.clone()];
         deploy(&alone, build).is_ok()
     };
-    let mut targets = match survey.harnesses.is_empty() {
-        false => survey.harnesses.iter().map(target).collect_vec(),
-        true => survey.plain.iter().map(target).filter(deploys).collect_vec(),
+    let mut targets = match candidates.harnesses.is_empty() {
+        false => candidates.harnesses.iter().map(target).collect_vec(),
+        true => candidates.plain.iter().map(target).filter(deploys).collect_vec(),
     };
     let names = targets.iter().flat_map(|target| &target.name).join(", ");
-    if !survey.harnesses.is_empty() {
+    if !candidates.harnesses.is_empty() {
         info!("Found harnesses: {names}");
     } else {
         info!("Found no property; `medusa init --force --scaffold CONTRACT` starts a harness");

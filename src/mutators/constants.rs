@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use alloy_primitives::{Address, Bytes, U256, keccak256};
 
 use crate::chain::{CHEATCODE_ADDRESS, CONSOLE_ADDRESS, CellKind, Instruction, instructions};
-use crate::config::secrets;
 use crate::harness::Harness;
+use crate::secrets;
 
 const STRANGERS: u8 = 16;
 const JUMP: u8 = 0x56;

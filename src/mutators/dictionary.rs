@@ -9,7 +9,7 @@ use super::Values;
 use super::layout::word_at;
 use super::{Random, percent};
 use crate::chain::{Chain, Mark};
-use crate::config::secrets;
+use crate::secrets;
 
 const LIVE: usize = 24;
 const LASTING: usize = 2048;

@@ -10,7 +10,7 @@ use super::constants::{Constants, as_address, is_usable};
 use super::dictionary::Dictionary;
 use super::layout::Word;
 use super::{Random, percent};
-use crate::config::secrets;
+use crate::secrets;
 
 /// The source of one worker's values.
 pub struct Values {

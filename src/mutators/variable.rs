@@ -7,7 +7,7 @@ use rand::seq::SliceRandom;
 use super::Generator;
 use super::constants::is_usable;
 use super::layout::{Leaf, Word, word_at};
-use crate::config::secrets;
+use crate::secrets;
 use crate::sequence::Step;
 
 /// The most variables of one problem. A set of them fits a `u32`.

@@ -12,7 +12,7 @@ use tracing::{info, warn};
 use super::{Report, coverage, foundry, github, html, json, junit, lcov, reverts};
 use crate::chain::Interrupted;
 use crate::config::{CoverageFormat, OutputSettings, Settings};
-use crate::corpus::staged;
+use crate::fs::{Mode, write_atomically};
 
 const LCOV: &str = "lcov.info";
 const HTML: &str = "coverage_report.html";
@@ -101,8 +101,7 @@ fn replace(path: &Path, content: &str) -> Result<()> {
     }
     // A link stays a link.
     let target = dunce::canonicalize(path).unwrap_or_else(|_| path.to_owned());
-    staged(&target, content.as_bytes())?.persist(&target)?;
-    Ok(())
+    Ok(write_atomically(&target, content.as_bytes(), Mode::Shared)?)
 }
 
 fn save(what: &str, path: &Path, content: Result<String>) -> Result<()> {

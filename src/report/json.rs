@@ -7,8 +7,8 @@ use super::replay::Replay;
 use super::text::{kind_name, status_name};
 use super::{Report, TestReport};
 use crate::campaign::UnstartedTest;
-use crate::config::secrets;
 use crate::harness::{TestKind, Warning};
+use crate::secrets;
 use crate::sequence::{Step, step_json};
 use crate::triage::{Reproducer, Verdict};
 

@@ -12,9 +12,9 @@ use crate::chain::{
     TracedEvent, console_line, describe_cheatcode, event_line,
 };
 use crate::config::Settings;
-use crate::config::secrets;
 use crate::harness::{error_message, panic_code};
 use crate::locate::atlas::{Atlas, program};
+use crate::secrets;
 use crate::sequence::{Entry, Function, children, value_text};
 
 /// A longer trace loses its middle, a longer list its end, and deeper calls are indented no more.

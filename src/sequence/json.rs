@@ -5,7 +5,7 @@ use alloy_primitives::hex;
 use serde_json::{Value, json};
 
 use super::{Arguments, Catalog, Step, children};
-use crate::config::secrets;
+use crate::secrets;
 
 /// One entry of a report's `sequence`. Raw calldata is a single hex argument, and a gas price
 /// appears only when it is not zero.

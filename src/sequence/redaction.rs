@@ -9,7 +9,7 @@ use alloy_primitives::{B256, Bytes};
 use serde::{Deserialize, Serialize};
 
 use super::{SavedSequence, Unresolved};
-use crate::config::secrets::{self, Reference};
+use crate::secrets::{self, Reference};
 
 const SELECTOR: usize = 4;
 

@@ -5,7 +5,7 @@ use alloy_primitives::hex;
 use itertools::Itertools;
 
 use super::{Arguments, Call, Catalog, Step, children};
-use crate::config::secrets;
+use crate::secrets;
 
 /// The most bytes that are shown of a revert reason, an assertion's message or an event.
 const MAX_MESSAGE: usize = 2000;

@@ -8,9 +8,9 @@ use rand::seq::IndexedRandom;
 
 use super::probe::{MAX_VARIED_STEPS, Probe};
 use super::{FuzzState, RunOptions, havoc};
-use crate::config::secrets;
 use crate::feedback::{CmpLog, Feature};
 use crate::mutators::unsigned;
+use crate::secrets;
 use crate::sequence::Step;
 
 const MAX_MOVES: usize = 48;

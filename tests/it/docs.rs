@@ -113,3 +113,16 @@ fn modules_use_only_those_above_them() {
         }
     }
 }
+
+#[test]
+fn only_config_asks_for_the_dialect() {
+    let source = root().join("src");
+    let files = walkdir::WalkDir::new(&source).into_iter().map(|it| it.unwrap().into_path());
+    let files = files.filter(|file| file.extension().is_some_and(|it| it == "rs"));
+    let variant = Regex::new(r"\bDialect::").unwrap();
+    let (inside, outside): (Vec<_>, Vec<_>) = files
+        .filter(|file| variant.is_match(&fs::read_to_string(file).unwrap()))
+        .partition(|file| file.starts_with(source.join("config")));
+    assert!(!inside.is_empty(), "the pattern no longer matches a use of a dialect");
+    assert!(outside.is_empty(), "add a field to DialectRules for {outside:?}");
+}

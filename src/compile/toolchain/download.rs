@@ -14,6 +14,7 @@ use tracing::info;
 use super::Solc;
 use crate::compile::cache;
 use crate::compile::pragma::Requirement;
+use crate::fs::Mode;
 
 const OFFICIAL: &str = "https://binaries.soliditylang.org";
 /// Short, so that a machine without internet soon falls back on npm.
@@ -65,7 +66,7 @@ pub(super) fn install(mirror: &str, store: &Path, requirement: &Requirement) -> 
     // machine.
     let folder = store.join(version.to_string());
     let unchecked = folder.join(format!("trial{EXE_SUFFIX}"));
-    cache::write(&unchecked, &binary, true)?;
+    cache::write(&unchecked, &binary, Mode::Executable)?;
     Solc::ask(unchecked.clone(), &folder)?;
     let path = executable(&folder);
     std::fs::rename(unchecked, &path)?;

@@ -9,6 +9,7 @@ use semver::Version;
 use super::Solc;
 use crate::compile::pragma::Requirement;
 use crate::compile::{cache, tool};
+use crate::fs::Mode;
 
 const LAUNCHER: &str = include_str!("launcher.cjs");
 /// Windows has no `#!` lines.
@@ -54,7 +55,7 @@ pub(super) fn launcher(store: &Path, version: Version) -> Result<Solc> {
     let place = |name: &str, text: &str| {
         let path = store.join(version.to_string()).join(name);
         if !std::fs::read(&path).is_ok_and(|old| old == text.as_bytes()) {
-            cache::write(&path, text.as_bytes(), true)?;
+            cache::write(&path, text.as_bytes(), Mode::Executable)?;
         }
         anyhow::Ok(path)
     };

@@ -48,7 +48,7 @@ pub(in crate::harness) fn deploy(deployer: &mut Deployer, suite: usize) -> Resul
 }
 
 fn run_unless_skipped(deployer: &mut Deployer, step: SetupStep) -> Result<bool> {
-    match deployer.attempt(step)? {
+    match deployer.run_unchecked(step)? {
         Some(outcome) if outcome.skipped().is_some() => Ok(false),
         Some(outcome) if !outcome.succeeded() || outcome.assertion.is_some() => {
             Err(deployer.failure(&outcome))

@@ -80,8 +80,8 @@ fn plans_of(
     let mut groups: Vec<(String, Settings, Vec<FunctionId>)> = Vec::new();
     let mut stateless = Vec::new();
     for (id, function) in selected_tests(settings, build, suite) {
-        if let Some(reason) = refusal(function) {
-            let (name, scope) = (function.full_name(), Scope::Refused { test: id, reason });
+        if let Some(reason) = why_invalid(function) {
+            let (name, scope) = (function.full_name(), Scope::Invalid { test: id, reason });
             stateless.push(plan(name, suite_settings.clone(), scope));
             continue;
         }
@@ -138,7 +138,7 @@ fn selected_tests<'a>(
 }
 
 /// The error that forge reports instead of running `function`, if it has one.
-fn refusal(function: &Function) -> Option<&'static str> {
+fn why_invalid(function: &Function) -> Option<&'static str> {
     if function.name.starts_with("testFail") {
         Some("forge has removed testFail*; use vm.expectRevert")
     } else {

@@ -6,7 +6,7 @@ use alloy_dyn_abi::{DynSolType, DynSolValue};
 use alloy_primitives::U256;
 use anyhow::Result;
 
-use super::Suite;
+use super::DeployedSuite;
 
 /// The most values read from a fixture function that takes an index, in case it never reverts.
 const MAX_VALUES: usize = 4096;
@@ -16,7 +16,7 @@ pub fn fixture_key(name: &str) -> String {
     name.trim_matches('_').to_ascii_lowercase()
 }
 
-impl Suite<'_> {
+impl DeployedSuite<'_> {
     pub(super) fn fixtures(&mut self) -> Result<BTreeMap<String, Vec<DynSolValue>>> {
         let mut fixtures: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for (id, function) in self.build.catalog.of_artifact(self.artifact) {

@@ -9,7 +9,7 @@ mod targets;
 pub(super) use deploy::deploy;
 pub(super) use discover::{discover, is_test};
 pub use fixtures::fixture_key;
-pub(super) use suite::Suite;
+pub(super) use suite::DeployedSuite;
 
 use alloy_dyn_abi::DynSolType;
 

@@ -12,8 +12,8 @@ use crate::chain::{
     CHEATCODE_ADDRESS, CONSOLE_ADDRESS, CREATE2_DEPLOYER, CellKind, Chain, Outcome, Transaction,
 };
 use crate::config::Settings;
+use crate::harness::builder::HarnessBuilder;
 use crate::harness::deployer::Deployment;
-use crate::harness::listing::Listing;
 use crate::harness::watchdog::Watchdog;
 use crate::harness::{Build, Harness, Plan, Reverts, Rule, SkippedTest};
 use crate::sequence::{Entry, FunctionId};
@@ -24,7 +24,7 @@ const PLAIN_SENDERS: usize = 3;
 const ZERO_ARGUMENTS: &[u8] = &[0; 4096];
 
 /// A deployed suite.
-pub(in crate::harness) struct Suite<'a> {
+pub(in crate::harness) struct DeployedSuite<'a> {
     pub(super) artifact: usize,
     pub(super) address: Address,
     pub(super) build: &'a Build,
@@ -34,7 +34,7 @@ pub(in crate::harness) struct Suite<'a> {
     watchdog: &'a Watchdog,
 }
 
-impl<'a> Suite<'a> {
+impl<'a> DeployedSuite<'a> {
     pub fn new(
         artifact: usize,
         deployment: &'a Deployment,
@@ -50,8 +50,7 @@ impl<'a> Suite<'a> {
     pub fn list_invariants(
         &mut self,
         invariants: &[FunctionId],
-        listing: &mut Listing,
-        harness: &mut Harness,
+        builder: &mut HarnessBuilder,
     ) -> Result<bool> {
         let tests = &self.settings.tests;
         let mut runs = false;
@@ -60,12 +59,12 @@ impl<'a> Suite<'a> {
             let rule = invariant_rule(function);
             if self.skips(id, &[])? {
                 let (name, reason) = (function.full_name(), "it calls vm.skip".to_owned());
-                listing.skipped_tests.push(SkippedTest { name, kind: rule.kind(), reason });
+                builder.harness.skipped_tests.push(SkippedTest { name, kind: rule.kind(), reason });
                 continue;
             }
             runs = true;
             if if rule == Rule::Maximize { tests.optimizations } else { tests.properties } {
-                listing.add_test(Some(self.address), id, rule);
+                builder.add_test(Some(self.address), id, rule);
             }
         }
         if !runs {
@@ -74,16 +73,17 @@ impl<'a> Suite<'a> {
         if let Some(id) =
             self.build.function(self.artifact, AFTER_INVARIANT).filter(|_| tests.properties)
         {
-            listing.add_test(Some(self.address), id, Rule::HoldsAtEnd);
+            builder.add_test(Some(self.address), id, Rule::HoldsAtEnd);
         }
-        self.list_targets(listing).with_context(|| harness.name.clone())?;
-        listing.add_general_tests((self.address, self.artifact));
-        let called = listing
+        self.list_targets(builder).with_context(|| builder.harness.name.clone())?;
+        builder.add_general_tests((self.address, self.artifact));
+        let harness = &mut builder.harness;
+        let called = harness
             .callables
             .iter()
             .map(|it| (it.address, self.build.catalog[it.function].artifact));
         harness.deployed = harness.deployed.iter().copied().chain(called).unique().collect();
-        harness.etched = (!listing.when_created.is_empty()).then(|| self.etched(harness));
+        harness.etched = (!harness.when_created.is_empty()).then(|| self.etched(harness));
         self.list_senders(harness)?;
         harness.fixtures = self.fixtures()?;
         Ok(true)
@@ -94,17 +94,16 @@ impl<'a> Suite<'a> {
     pub fn list_stateless(
         &mut self,
         test: FunctionId,
-        listing: &mut Listing,
-        harness: &mut Harness,
+        builder: &mut HarnessBuilder,
     ) -> Result<bool> {
         let tests = &self.settings.tests;
         let reverts = if tests.stateless.fail_on_revert { Reverts::All } else { Reverts::Own };
-        listing.add_call(Some(self.address), test, 1.0, tests.assertions.then_some(reverts));
-        if let Some(uncallable) = listing.warnings.first() {
+        builder.add_call(Some(self.address), test, 1.0, tests.assertions.then_some(reverts));
+        if let Some(uncallable) = builder.harness.warnings.first() {
             bail!(uncallable.message.clone());
         }
-        harness.fixtures = self.fixtures()?;
-        Ok(!listing.callables.is_empty() && !self.skips(test, ZERO_ARGUMENTS)?)
+        builder.harness.fixtures = self.fixtures()?;
+        Ok(!builder.harness.callables.is_empty() && !self.skips(test, ZERO_ARGUMENTS)?)
     }
 
     fn skips(&mut self, test: FunctionId, arguments: &[u8]) -> Result<bool> {

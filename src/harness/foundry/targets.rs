@@ -7,8 +7,8 @@ use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 use tracing::warn;
 
-use super::{Suite, is_reserved};
-use crate::harness::listing::Listing;
+use super::{DeployedSuite, is_reserved};
+use crate::harness::builder::HarnessBuilder;
 use crate::harness::{Build, Reverts};
 use crate::sequence::{Entry, FunctionId};
 
@@ -63,15 +63,15 @@ impl TargetedContract {
     }
 }
 
-impl Suite<'_> {
-    pub(super) fn list_targets(&mut self, listing: &mut Listing) -> Result<()> {
+impl DeployedSuite<'_> {
+    pub(super) fn list_targets(&mut self, builder: &mut HarnessBuilder) -> Result<()> {
         let filter = self.artifact_filter()?;
         let listed: Vec<Address> = self.getter("targetContracts()")?;
         let mut targets = self.contracts(&filter, &listed)?;
         self.apply_interfaces(&mut targets)?;
         self.apply_selectors(&mut targets)?;
         for (&address, target) in &targets {
-            self.list(listing, Some(address), target);
+            self.list(builder, Some(address), target);
         }
         for address in listed
             .iter()
@@ -82,23 +82,24 @@ impl Suite<'_> {
             );
         }
         ensure!(
-            !listing.callables.is_empty(),
+            !builder.harness.callables.is_empty(),
             "there are no contracts to fuzz; create one in setUp, and check the target* and exclude* calls"
         );
         if listed.is_empty() && self.settings.calls.created_contracts {
-            let artifacts =
-                (0..self.build.project.artifacts.len()).filter(|&it| self.build.is_deployable(it));
-            for target in artifacts
-                .filter(|&it| it != self.artifact)
-                .filter_map(|it| filter.target(self.build, it))
-            {
-                self.list(listing, None, &target);
+            let artifacts = self.build.deployable().filter(|&it| it != self.artifact);
+            for target in artifacts.filter_map(|it| filter.target(self.build, it)) {
+                self.list(builder, None, &target);
             }
         }
         Ok(())
     }
 
-    fn list(&self, listing: &mut Listing, address: Option<Address>, target: &TargetedContract) {
+    fn list(
+        &self,
+        builder: &mut HarnessBuilder,
+        address: Option<Address>,
+        target: &TargetedContract,
+    ) {
         let reverts = if self.settings.tests.fail_on_revert { Reverts::All } else { Reverts::None };
         for (selector, id) in target.functions(self.build) {
             let function = &self.build.catalog[id];
@@ -114,7 +115,7 @@ impl Suite<'_> {
                 selected => selected.iter().filter(|it| **it == selector).count(),
             };
             if share > 0 {
-                listing.add_call(address, id, share as f64, Some(reverts));
+                builder.add_call(address, id, share as f64, Some(reverts));
             }
         }
     }

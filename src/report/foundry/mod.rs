@@ -19,9 +19,9 @@ use super::files::shown;
 use super::{Report, replay};
 use crate::chain::Recording;
 use crate::compile::reproducer_name;
-use crate::config::secrets;
-use crate::corpus::staged;
+use crate::fs::{Mode, staged};
 use crate::providers::Cause;
+use crate::secrets;
 use crate::sequence::Step;
 use crate::triage::Verdict;
 
@@ -73,7 +73,8 @@ pub(super) fn write(report: &Report<'_>, folder: &Path) -> Vec<Result<()>> {
 fn save(folder: &Path, test: &str, source: &str) -> Result<PathBuf> {
     let name = reproducer_name(test, source);
     let path = folder.join(format!("{name}.t.sol"));
-    match staged(&path, source.replace(NAME, &name).as_bytes())?.persist_noclobber(&path) {
+    let file = staged(&path, source.replace(NAME, &name).as_bytes(), Mode::Shared)?;
+    match file.persist_noclobber(&path) {
         Err(refused) if refused.error.kind() != ErrorKind::AlreadyExists => {
             Err(refused.error.into())
         }

@@ -12,11 +12,12 @@ use semver::Version;
 use super::NAME;
 use super::literals::{self, Literals, bytes, string};
 use crate::chain::{CHEATCODE_ADDRESS, Status};
-use crate::config::{EvmVersion, secrets};
+use crate::config::EvmVersion;
 use crate::harness::{Creation, Harness, Reverts, Rule, SetupStep, TestKind, error_message};
 use crate::providers::Cause;
 use crate::report::TestReport;
 use crate::report::replay::{Ending, Replay};
+use crate::secrets;
 use crate::sequence::{Arguments, Call, Delay, Entry, Step};
 use crate::triage::Reproducer;
 

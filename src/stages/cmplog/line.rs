@@ -8,10 +8,10 @@ use super::guard::{Goal, gap};
 use super::roots::{Bracket, Sample, modular, secant};
 use super::solver::Task;
 use crate::chain::Comparison;
-use crate::config::secrets;
 use crate::mutators::Values;
 use crate::mutators::percent;
 use crate::mutators::{Variable, truncated};
+use crate::secrets;
 use crate::sequence::Step;
 
 /// The most values to try for one variable, before and after the goal has been bracketed.

@@ -14,7 +14,7 @@ pub const DEPENDENCY_FOLDERS: [&str; 3] = ["lib", "node_modules", "dependencies"
 
 /// The project's own contracts that need no constructor arguments, as indices of artifacts.
 #[derive(Debug, Default)]
-pub struct Survey {
+pub struct Candidates {
     /// Contracts with tests that forge would fuzz.
     pub suites: Vec<usize>,
     /// Contracts with property or optimization tests, except any that another of them extends.
@@ -23,10 +23,10 @@ pub struct Survey {
     pub plain: Vec<usize>,
 }
 
-impl Survey {
+impl Candidates {
     /// Classifies the contracts, using the test prefixes of `settings`.
     pub fn new(settings: &Settings, build: &Build) -> Self {
-        let (mut survey, project) = (Self::default(), &build.project);
+        let (mut candidates, project) = (Self::default(), &build.project);
         let functions = |artifact| build.catalog.of_artifact(artifact).map(|(_, it)| it);
         for contract in build.contracts() {
             let artifact = &project.artifacts[contract];
@@ -37,18 +37,18 @@ impl Survey {
             }
             let has = |signature| build.function(contract, signature).is_some();
             if functions(contract).any(foundry::is_test) {
-                survey.suites.push(contract);
+                candidates.suites.push(contract);
             }
             if has("setUp()") || has("IS_SCRIPT()") {
                 continue;
             }
             if functions(contract).any(|it| matches!(roles::of(it, settings), Role::Test(_))) {
-                survey.harnesses.push(contract);
+                candidates.harnesses.push(contract);
             } else if !has("IS_TEST()") && functions(contract).next().is_some() {
-                survey.plain.push(contract);
+                candidates.plain.push(contract);
             }
         }
-        for contracts in [&mut survey.harnesses, &mut survey.plain] {
+        for contracts in [&mut candidates.harnesses, &mut candidates.plain] {
             let signatures = |it| functions(it).map(|it| &it.signature).collect::<BTreeSet<_>>();
             let all = contracts.iter().map(|&it| signatures(it)).collect_vec();
             contracts.retain(|&it| {
@@ -56,6 +56,6 @@ impl Survey {
                 !all.iter().any(|other| other.len() > own.len() && other.is_superset(&own))
             });
         }
-        survey
+        candidates
     }
 }

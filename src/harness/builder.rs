@@ -11,7 +11,8 @@ use tracing::warn;
 use super::deployer::Deployment;
 use super::roles::{self, Role};
 use super::{
-    Build, Callable, Reverts, Rule, SkippedTest, Test, TestKind, Warning, WarningKind, filters,
+    Build, Callable, Harness, Plan, Reverts, Rule, SkippedTest, Test, TestKind, Warning,
+    WarningKind, filters,
 };
 use crate::config::Settings;
 use crate::sequence::{Entry, Function, FunctionId};
@@ -21,17 +22,13 @@ pub const NOTHING_TO_CALL: &str = "there is no function to call: each is a test,
 /// The largest arguments that are generated: 256 KiB, twice what nodes accept in a transaction.
 const MAX_WORDS: usize = 8192;
 
-/// Callable functions and tests, as they are gathered.
-pub(super) struct Listing<'a> {
+/// A harness whose callable functions and tests are being added.
+pub(super) struct HarnessBuilder<'a> {
     settings: &'a Settings,
     build: &'a Build,
-    pub callables: Vec<Callable>,
-    pub when_created: Vec<Vec<(FunctionId, f64)>>,
-    pub tests: Vec<Test>,
-    /// The index in `tests` of each function's test.
-    places: BTreeMap<FunctionId, usize>,
-    pub skipped_tests: Vec<SkippedTest>,
-    pub warnings: Vec<Warning>,
+    pub harness: Harness,
+    /// The index in `harness.tests` of each function's test.
+    test_indices: BTreeMap<FunctionId, usize>,
 }
 
 /// The size in words of values of these types, if each dynamic array has one element.
@@ -45,10 +42,35 @@ fn words(types: &[DynSolType]) -> usize {
     types.iter().map(one).fold(0, usize::saturating_add)
 }
 
-impl<'a> Listing<'a> {
-    pub fn new(settings: &'a Settings, build: &'a Build) -> Self {
-        let (callables, when_created, tests, places, skipped_tests, warnings) = Default::default();
-        Self { settings, build, callables, when_created, tests, places, skipped_tests, warnings }
+impl<'a> HarnessBuilder<'a> {
+    /// Starts with the deployed state, and no functions or tests.
+    pub fn new(plan: &'a Plan, deployment: &Deployment) -> Self {
+        let harness = Harness {
+            name: plan.name.clone(),
+            settings: plan.settings.clone(),
+            build: plan.build.clone(),
+            image: deployment.image.clone(),
+            deployed: deployment.contracts.clone(),
+            targets: deployment.targets.clone(),
+            callables: Vec::new(),
+            when_created: Vec::new(),
+            etched: None,
+            senders: plan.settings.calls.senders.clone(),
+            any_sender: false,
+            excluded_senders: Vec::new(),
+            tests: Vec::new(),
+            skipped_tests: Vec::new(),
+            warnings: Vec::new(),
+            fixtures: Default::default(),
+            setup: deployment.steps.clone(),
+            setup_logs: deployment.logs.clone(),
+        };
+        Self {
+            settings: &plan.settings,
+            build: &plan.build,
+            harness,
+            test_indices: BTreeMap::new(),
+        }
     }
 
     /// Makes a function callable at `address`, or on contracts created later if that is `None`,
@@ -69,10 +91,10 @@ impl<'a> Listing<'a> {
         }
         let weight = weight * share;
         match address {
-            Some(address) => self.callables.push(Callable { address, function, weight }),
+            Some(address) => self.harness.callables.push(Callable { address, function, weight }),
             None => {
-                self.when_created.resize_with(self.build.project.artifacts.len(), Vec::new);
-                self.when_created[declared.artifact].push((function, weight));
+                self.harness.when_created.resize_with(self.build.project.artifacts.len(), Vec::new);
+                self.harness.when_created[declared.artifact].push((function, weight));
             }
         }
         if let Some(reverts) = reverts {
@@ -82,7 +104,7 @@ impl<'a> Listing<'a> {
 
     /// Warns about each function of a called contract that is missing from the catalog because of a
     /// parameter's type.
-    pub fn name_uncallable(&mut self, artifact: usize, tested: bool) {
+    pub fn warn_uncallable(&mut self, artifact: usize, tested: bool) {
         let compiled = &self.build.project.artifacts[artifact];
         // A library's functions may take storage pointers, and are not meant to be called directly.
         for function in compiled.abi.functions().filter(|_| !compiled.is_library) {
@@ -96,26 +118,30 @@ impl<'a> Listing<'a> {
     }
 
     fn leave_out(&mut self, name: String, cause: &str, tested: bool) {
-        if self.warnings.iter().any(|it| it.function.as_ref() == Some(&name)) {
+        if self.harness.warnings.iter().any(|it| it.function.as_ref() == Some(&name)) {
             return;
         }
         let message = format!("{name} is never called, as {cause}");
         if tested {
             let (name, reason) = (name.clone(), message.clone());
-            self.skipped_tests.push(SkippedTest { name, kind: TestKind::Assertion, reason });
+            self.harness.skipped_tests.push(SkippedTest {
+                name,
+                kind: TestKind::Assertion,
+                reason,
+            });
         }
         let kind = WarningKind::Limit;
-        self.warnings.push(Warning { kind, message, test: None, function: Some(name) });
+        self.harness.warnings.push(Warning { kind, message, test: None, function: Some(name) });
     }
 
     /// Applies a function's test to `address`, or to contracts created later if that is `None`.
     pub fn add_test(&mut self, address: Option<Address>, function: FunctionId, rule: Rule) {
-        let place = *self.places.entry(function).or_insert_with(|| {
+        let place = *self.test_indices.entry(function).or_insert_with(|| {
             let test = Test::named(self.build.catalog[function].full_name(), rule);
-            self.tests.push(Test { function: Some(function), latent: true, ..test });
-            self.tests.len() - 1
+            self.harness.tests.push(Test { function: Some(function), latent: true, ..test });
+            self.harness.tests.len() - 1
         });
-        let test = &mut self.tests[place];
+        let test = &mut self.harness.tests[place];
         test.addresses.extend(address);
         test.latent &= address.is_none();
     }
@@ -125,24 +151,18 @@ impl<'a> Listing<'a> {
     pub fn add_general_tests(&mut self, (address, artifact): (Address, usize)) {
         let (tests, rules) = (&self.settings.tests, self.settings.rules());
         let contract = &self.build.project.artifacts[artifact].name;
+        let events = tests.assertion_events && rules.has_assertion_event_test;
+        let (destruction, target) = (tests.destruction, Some(address));
         for (enabled, name, rule, address) in [
-            (
-                tests.assertion_events && rules.has_assertion_event_test,
-                "AssertionFailed(..)",
-                Rule::AssertionEvent,
-                None,
-            ),
+            (events, "AssertionFailed(..)", Rule::AssertionEvent, None),
             (tests.overflow, "Integer (over/under)flow", Rule::Overflow, None),
-            (
-                tests.destruction,
-                "Target contract is not self-destructed",
-                Rule::Destruction,
-                Some(address),
-            ),
-            (tests.destruction, "No contract can be self-destructed", Rule::Destruction, None),
+            (destruction, "Target contract is not self-destructed", Rule::Destruction, target),
+            (destruction, "No contract can be self-destructed", Rule::Destruction, None),
         ] {
             let test = Test::named(format!("{contract}.{name}"), rule);
-            self.tests.extend(enabled.then(|| Test { addresses: Vec::from_iter(address), ..test }));
+            self.harness
+                .tests
+                .extend(enabled.then(|| Test { addresses: Vec::from_iter(address), ..test }));
         }
     }
 
@@ -161,23 +181,18 @@ impl<'a> Listing<'a> {
                     || settings.rules().fuzzes_predeploys && deployment.direct.contains(contract)
             };
             if is_target || is_called {
-                instances.push((
-                    Some(address),
-                    artifact,
-                    is_target || settings.tests.all_contracts,
-                ));
+                let tested = is_target || settings.tests.all_contracts;
+                instances.push((Some(address), artifact, tested));
             }
         }
         if settings.calls.created_contracts {
-            let creatable =
-                (0..build.project.artifacts.len()).filter(|&it| build.is_deployable(it));
-            instances.extend(creatable.map(|it| (None, it, settings.tests.all_contracts)));
+            instances.extend(build.deployable().map(|it| (None, it, settings.tests.all_contracts)));
         }
 
         let mut wrong_signatures = BTreeSet::new();
         for &(address, artifact, tested) in &instances {
             if address.is_some() {
-                self.name_uncallable(artifact, tested);
+                self.warn_uncallable(artifact, tested);
             }
             for (id, function) in build.catalog.of_artifact(artifact) {
                 let role = roles::of(function, settings);
@@ -200,9 +215,11 @@ impl<'a> Listing<'a> {
         filters::check_lists(settings, &present.map(|(_, function)| function).collect_vec())?;
         // A property can fail without any call: in the initial state, or after a wait.
         let judges_states =
-            self.tests.iter().any(|it| it.kind != TestKind::Assertion && !it.latent);
-        if self.callables.is_empty() && !judges_states {
-            bail!(self.warnings.first().map_or(NOTHING_TO_CALL, |it| &it.message).to_owned());
+            self.harness.tests.iter().any(|it| it.kind != TestKind::Assertion && !it.latent);
+        if self.harness.callables.is_empty() && !judges_states {
+            bail!(
+                self.harness.warnings.first().map_or(NOTHING_TO_CALL, |it| &it.message).to_owned()
+            );
         }
         Ok(())
     }
