@@ -8,7 +8,7 @@ use revm::bytecode::opcode as op;
 
 use super::emitter::Emitter;
 use super::word::Limb::{Known, Live};
-use super::word::{Facts, Limb, Word, ZERO};
+use super::word::{Limb, Word, WordInfo, ZERO};
 
 const ONES: Limb = Known(u64::MAX);
 
@@ -35,7 +35,7 @@ impl Emitter<'_> {
         }
     }
 
-    /// A limb that is zero only if all of these are.
+    /// A limb that is zero only if all of `limbs` are.
     pub fn any(&mut self, limbs: &[Limb]) -> Limb {
         limbs.iter().fold(ZERO, |any, &limb| self.combine(op::OR, any, limb))
     }
@@ -50,7 +50,10 @@ impl Emitter<'_> {
             _ => {}
         }
         let limbs = std::array::from_fn(|it| self.combine(opcode, a.limbs[it], b.limbs[it]));
-        Facts::new(limbs, if opcode == op::AND { a.bits.min(b.bits) } else { a.bits.max(b.bits) })
+        WordInfo::new(
+            limbs,
+            if opcode == op::AND { a.bits.min(b.bits) } else { a.bits.max(b.bits) },
+        )
     }
 
     /// Shifts a limb left, or right if `by` is negative.
@@ -78,7 +81,7 @@ impl Emitter<'_> {
                 *limb = self.combine(op::OR, *limb, part);
             }
         }
-        Facts::new(limbs, bits)
+        WordInfo::new(limbs, bits)
     }
 
     fn pair(&mut self, limbs: &[Limb]) -> Value {
@@ -98,7 +101,7 @@ impl Emitter<'_> {
         }
         if bits <= 64 {
             let (a, b) = (self.load(a.limbs[0]), self.load(b.limbs[0]));
-            return Facts::small(Live(self.cursor.ins().iadd(a, b)), bits);
+            return WordInfo::small(Live(self.cursor.ins().iadd(a, b)), bits);
         }
         let (a_low, b_low) = (self.pair(&a.limbs), self.pair(&b.limbs));
         let (low, carry) = self.cursor.ins().uadd_overflow(a_low, b_low);
@@ -111,12 +114,12 @@ impl Emitter<'_> {
             }
             high = self.split(sum);
         }
-        Facts::new([first, second, high[0], high[1]], bits)
+        WordInfo::new([first, second, high[0], high[1]], bits)
     }
 
     pub fn subtract(&mut self, a: &Word, b: &Word) -> Word {
         if let Some(b) = b.constant() {
-            return self.add(a, &Facts::known(b.wrapping_neg()));
+            return self.add(a, &WordInfo::known(b.wrapping_neg()));
         }
         let (a_low, b_low) = (self.pair(&a.limbs), self.pair(&b.limbs));
         let (low, borrow) = self.cursor.ins().usub_overflow(a_low, b_low);
@@ -127,10 +130,10 @@ impl Emitter<'_> {
             high = self.cursor.ins().isub(high, b_high);
         }
         let (low, high) = (self.split(low), self.split(high));
-        Facts::new([low[0], low[1], high[0], high[1]], 256)
+        WordInfo::new([low[0], low[1], high[0], high[1]], 256)
     }
 
-    /// The product, unless a call would be shorter.
+    /// The product, unless a call to a helper would be shorter.
     pub fn multiply(&mut self, a: &Word, b: &Word) -> Option<Word> {
         for (a, b) in [(a, b), (b, a)] {
             if let Some(factor) = a.constant().filter(|it| it.is_power_of_two()) {
@@ -142,10 +145,10 @@ impl Emitter<'_> {
         }
         let (bits, a, b) = (a.bits + b.bits, self.load(a.limbs[0]), self.load(b.limbs[0]));
         let (low, high) = (self.cursor.ins().imul(a, b), self.cursor.ins().umulhi(a, b));
-        Some(Facts::new([Live(low), Live(high), ZERO, ZERO], bits))
+        Some(WordInfo::new([Live(low), Live(high), ZERO, ZERO], bits))
     }
 
-    /// Extends the sign of the lowest `bytes` bytes.
+    /// `SIGNEXTEND` of the lowest `bytes` bytes.
     pub fn extend_sign(&mut self, word: &Word, bytes: usize) -> Word {
         if word.bits < 8 * bytes || bytes >= 32 {
             return word.clone();
@@ -155,15 +158,15 @@ impl Emitter<'_> {
         let (raised, mut limbs) = (self.load(raised), word.limbs);
         limbs[index] = Live(self.cursor.ins().sshr_imm_u(raised, spare));
         limbs[index + 1..].fill(Live(self.cursor.ins().sshr_imm_u(raised, 63)));
-        Facts::new(limbs, 256)
+        WordInfo::new(limbs, 256)
     }
 
     fn flag(&mut self, condition: IntCC, a: Value, b: Value) -> Word {
         let holds = self.cursor.ins().icmp(condition, a, b);
-        Facts::small(Live(self.cursor.ins().uextend(I64, holds)), 1)
+        WordInfo::small(Live(self.cursor.ins().uextend(I64, holds)), 1)
     }
 
-    /// The comparison that a flag came from.
+    /// The comparison that `word` is the result of, if [`Self::flag`] made the word.
     fn comparison_of(&self, word: &Word) -> Option<(IntCC, [Value; 2])> {
         let dfg = &self.cursor.func.dfg;
         let source = |value| dfg.value_def(value).inst().map(|inst| dfg.insts[inst]);
@@ -181,7 +184,7 @@ impl Emitter<'_> {
             return self.flag(condition.complement(), a, b);
         }
         match self.any(&word.limbs) {
-            Known(any) => Facts::known(U256::from(any == 0)),
+            Known(any) => WordInfo::known(U256::from(any == 0)),
             any => {
                 let (any, zero) = (self.load(any), self.number(0));
                 self.flag(IntCC::Equal, any, zero)
@@ -203,12 +206,12 @@ impl Emitter<'_> {
             bound.constant().is_some_and(|bound| bound >= (U256::MAX >> (256 - word.bits)))
         };
         if beyond(b, a) || b.bits == 0 {
-            return Facts::known(U256::ZERO);
+            return WordInfo::known(U256::ZERO);
         }
         let (mut a_limbs, mut b_limbs) = (a.limbs, b.limbs);
         let (shared, mut width) = (a.width().min(b.width()), a.width().max(b.width()));
         if width > shared + 1 {
-            // Above the narrower word, it only matters whether the wider one has any bit.
+            // Above the narrower word, all that matters is whether the wider word has any bit set.
             (a_limbs[shared], b_limbs[shared]) =
                 (self.any(&a.limbs[shared..]), self.any(&b.limbs[shared..]));
             width = shared + 1;
@@ -230,7 +233,7 @@ impl Emitter<'_> {
         if a.bits.max(b.bits) < 256 {
             return self.less(a, b);
         }
-        let sign = Facts::known(U256::ONE << 255);
+        let sign = WordInfo::known(U256::ONE << 255);
         let (a, b) = (self.bitwise(op::XOR, a, &sign), self.bitwise(op::XOR, b, &sign));
         self.less(&a, &b)
     }

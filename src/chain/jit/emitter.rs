@@ -1,4 +1,4 @@
-//! Writes one trace's instructions, and keeps track of where each word is.
+//! Writes one superblock's Cranelift IR, and keeps track of where each word is.
 
 use std::mem::offset_of;
 use std::sync::Arc;
@@ -10,58 +10,59 @@ use cranelift_codegen::ir::{
     AbiParam, Block, Function, Inst, InstBuilder, MemFlagsData, Signature, Value,
 };
 
-use super::helpers;
-use super::native::{MAX_SITES, Native, TEMPORARIES};
-use super::point::{Compared, Link, Next, Point, Progress};
-use super::word::{Facts, Limb, Top, Word, ZERO};
+use super::runtime::cache::EntryPoint;
+use super::runtime::frame::{JitFrame, MAX_DEFERRED, TEMPORARIES};
+use super::runtime::helpers;
+use super::side_exit::{Deferred, DeferredComparison, Resume, SideExit};
+use super::word::{Limb, VirtualStack, Word, WordInfo, ZERO};
 use crate::chain::exec::instructions::relation_of;
 
-/// Nothing that a trace touches can fault.
+/// Nothing that a superblock touches can fault.
 pub(super) const FLAGS: MemFlagsData = MemFlagsData::new().with_notrap();
-const FIRST_TEMPORARY: i32 = offset_of!(Native, temporaries) as i32;
+const FIRST_TEMPORARY: i32 = offset_of!(JitFrame, temporaries) as i32;
 
-/// A point whose address `inst` is to load.
-struct Draft {
+/// A side exit whose address is not known yet. `inst` is patched to load that address.
+struct PendingExit {
     inst: Inst,
-    next: Next,
-    progress: Progress,
-    first_compared: u32,
-    top: Top,
+    resume: Resume,
+    deferred: Deferred,
+    first_comparison: u32,
+    top: VirtualStack,
 }
 
 pub(super) struct Emitter<'a> {
     pub cursor: FuncCursor<'a>,
     pub frame: Value,
-    /// The top of the real stack. Operands for Rust go above it.
+    /// The top of revm's stack. Operands for helpers go above that top.
     pub stack: Value,
-    pub top: Top,
-    pub progress: Progress,
-    comparisons: Vec<Compared>,
+    pub top: VirtualStack,
+    pub deferred: Deferred,
+    comparisons: Vec<DeferredComparison>,
     constants: Vec<u64>,
-    /// The temporaries that comparisons need until the next report.
+    /// A bit for each temporary that a deferred comparison needs until the next flush.
     pinned: u128,
-    drafts: Vec<Draft>,
+    exits: Vec<PendingExit>,
     epilogue: Block,
-    /// Is to load the height of stack that the trace needs.
+    /// Is patched to load the least height of stack that the superblock needs.
     needed_height: Inst,
     /// The fields of the frame that were loaded since the last call.
     fields: Vec<(usize, Value)>,
 }
 
 impl<'a> Emitter<'a> {
-    pub fn new(function: &'a mut Function, top: Top) -> Self {
+    pub fn new(function: &'a mut Function, top: VirtualStack) -> Self {
         function.signature.params = vec![AbiParam::new(I64); 3];
         function.signature.returns = vec![AbiParam::new(I64)];
         let [entry, body, epilogue] = [(); 3].map(|()| function.dfg.make_block());
         let [frame, stack, height] = [(); 3].map(|()| function.dfg.append_block_param(entry, I64));
-        let point = function.dfg.append_block_param(epilogue, I64);
+        let exit = function.dfg.append_block_param(epilogue, I64);
         let mut cursor = FuncCursor::new(function);
         cursor.insert_block(entry);
         let (needed, null) = (cursor.ins().iconst(I64, 0), cursor.ins().iconst(I64, 0));
         let low = cursor.ins().icmp(IntCC::UnsignedLessThan, height, needed);
         cursor.ins().brif(low, epilogue, &[null.into()], body, &[]);
         cursor.insert_block(epilogue);
-        cursor.ins().return_(&[point]);
+        cursor.ins().return_(&[exit]);
         cursor.insert_block(body);
         Self {
             needed_height: cursor.func.dfg.value_def(needed).unwrap_inst(),
@@ -69,41 +70,39 @@ impl<'a> Emitter<'a> {
             frame,
             stack,
             top,
-            progress: Progress::default(),
+            deferred: Deferred::default(),
             constants: Vec::new(),
             comparisons: Vec::new(),
             pinned: 0,
-            drafts: Vec::new(),
+            exits: Vec::new(),
             epilogue,
             fields: Vec::new(),
         }
     }
 
-    /// Returns the points, whose addresses are now in the code.
-    pub fn finish(self) -> Box<[Point]> {
+    /// Returns the side exits, whose addresses are now in the IR.
+    pub fn finish(self) -> Box<[SideExit]> {
         let (comparisons, constants) = (Arc::from(self.comparisons), Arc::from(self.constants));
-        let insts = Vec::from_iter(self.drafts.iter().map(|draft| draft.inst));
-        let points = Box::from_iter(self.drafts.into_iter().map(|draft| {
-            let Draft { next, progress, first_compared, top, .. } = draft;
+        let insts = Vec::from_iter(self.exits.iter().map(|exit| exit.inst));
+        let exits = Box::from_iter(self.exits.into_iter().map(|exit| {
+            let PendingExit { resume, deferred, first_comparison, top, .. } = exit;
             let (comparisons, constants) = (Arc::clone(&comparisons), Arc::clone(&constants));
-            Point {
-                link: Link::default(),
-                progress,
-                next,
-                first_compared,
+            SideExit {
+                entry: EntryPoint::default(),
+                deferred,
+                resume,
+                first_comparison,
                 comparisons,
                 constants,
                 top,
             }
         }));
         let function = self.cursor.func;
-        for (inst, point) in insts.into_iter().zip(&points) {
-            function
-                .replace(inst)
-                .iconst(I64, std::ptr::from_ref(point).expose_provenance() as i64);
+        for (inst, exit) in insts.into_iter().zip(&exits) {
+            function.replace(inst).iconst(I64, std::ptr::from_ref(exit).expose_provenance() as i64);
         }
         function.replace(self.needed_height).iconst(I64, self.top.covered as i64);
-        points
+        exits
     }
 
     pub fn number(&mut self, number: u64) -> Value {
@@ -151,12 +150,12 @@ impl<'a> Emitter<'a> {
         self.top.words.iter().fold(self.pinned, |used, word| used | temporaries_of(word))
     }
 
-    /// Whether any instruction can be sure to find the temporaries that it needs.
+    /// Whether the temporaries, constants and deferred lists have room for any one instruction.
     pub fn has_room(&self) -> bool {
         let live = self.top.words.iter().filter(|word| word.is_live()).count();
         self.used_temporaries().count_ones() as usize + live + 4 < TEMPORARIES
             && 8 * (self.constants.len() + 8) < i16::MAX as usize
-            && usize::from(self.progress.edges.max(self.progress.comparisons)) < MAX_SITES
+            && usize::from(self.deferred.edges.max(self.deferred.comparisons)) < MAX_DEFERRED
     }
 
     /// A temporary that is free until the stack changes, and its offset in the frame.
@@ -166,8 +165,8 @@ impl<'a> Emitter<'a> {
         (index.into(), FIRST_TEMPORARY + 32 * index as i32)
     }
 
-    /// Moves a word of the stack out of the registers.
-    fn settle_word(&mut self, word: &Word) {
+    /// Moves a word of the stack from registers to a temporary.
+    fn spill_word(&mut self, word: &Word) {
         if !word.is_live() {
             return;
         }
@@ -176,70 +175,76 @@ impl<'a> Emitter<'a> {
         self.store(self.frame, offset, live);
         let home = |index: usize| Limb::Frame(offset + 8 * index as i32);
         let limbs = std::array::from_fn(|it| live[it].map_or(word.limbs[it], |_| home(it)));
-        self.top.refine(word, &Arc::new(Facts { limbs, ..**word }));
+        self.top.refine(word, &Arc::new(WordInfo { limbs, ..**word }));
     }
 
-    pub fn settle(&mut self) {
+    pub fn spill(&mut self) {
         for depth in 0..self.top.words.len() {
-            self.settle_word(&self.top.peek(depth));
+            self.spill_word(&self.top.peek(depth));
         }
     }
 
-    /// Lists a site's number in the frame.
+    /// Writes a probe's number to a list in the frame.
     fn list(&mut self, list: usize, index: u8, number: u32) {
         let number = self.cursor.ins().iconst(I32, i64::from(number));
         self.cursor.ins().store(FLAGS, number, self.frame, list as i32 + 4 * i32::from(index));
     }
 
-    pub fn pass_edge(&mut self, edge: u32) {
-        self.list(offset_of!(Native, edges), self.progress.edges, edge);
-        self.progress.edges += 1;
-        self.progress.last_branch = self.progress.pc;
+    pub fn defer_edge(&mut self, edge: u32) {
+        self.list(offset_of!(JitFrame, edges), self.deferred.edges, edge);
+        self.deferred.edges += 1;
+        self.deferred.last_branch = self.deferred.pc;
     }
 
-    /// Notes that the two top words are compared.
-    pub fn pass_comparison(&mut self, number: u32, opcode: u8) {
-        (0..2).for_each(|depth| self.settle_word(&self.top.peek(depth)));
+    /// Defers the comparison of the two top words, and keeps both in place.
+    pub fn defer_comparison(&mut self, number: u32, opcode: u8) {
+        (0..2).for_each(|depth| self.spill_word(&self.top.peek(depth)));
         let (relation, swapped) = relation_of(opcode);
         let sides = [self.top.peek(swapped.into()), self.top.peek((!swapped).into())];
         self.pinned |= temporaries_of(&sides[0]) | temporaries_of(&sides[1]);
         let places = std::array::from_fn(|index| match sides[index / 4].limbs[index % 4] {
-            Limb::Stack(offset) => offset as i16 + Compared::ON_STACK,
-            Limb::Frame(offset) => offset as i16 + Compared::IN_FRAME,
+            Limb::Stack(offset) => offset as i16 + DeferredComparison::ON_STACK,
+            Limb::Frame(offset) => offset as i16 + DeferredComparison::IN_FRAME,
             Limb::Known(limb) => {
                 let found = self.constants.iter().position(|&it| it == limb);
                 let index = found.unwrap_or(self.constants.len());
                 self.constants.extend(found.is_none().then_some(limb));
-                8 * index as i16 + Compared::CONSTANT
+                8 * index as i16 + DeferredComparison::CONSTANT
             }
-            Limb::Live(_) => unreachable!("both sides are settled"),
+            Limb::Live(_) => unreachable!("both sides are spilled"),
         });
-        self.comparisons.push(Compared { relation, places });
-        self.list(offset_of!(Native, comparisons), self.progress.comparisons, number);
-        self.progress.comparisons += 1;
+        self.comparisons.push(DeferredComparison { relation, places });
+        self.list(offset_of!(JitFrame, comparisons), self.deferred.comparisons, number);
+        self.deferred.comparisons += 1;
     }
 
-    fn first_unreported(&self) -> usize {
-        self.comparisons.len() - usize::from(self.progress.comparisons)
+    fn first_deferred(&self) -> usize {
+        self.comparisons.len() - usize::from(self.deferred.comparisons)
     }
 
-    /// The address of a point at the present instruction.
-    fn point(&mut self, next: Next, top: Top) -> Value {
+    /// The address of a new side exit at the present instruction.
+    fn record_exit(&mut self, resume: Resume, top: VirtualStack) -> Value {
         let address = self.number(0);
         let inst = self.cursor.func.dfg.value_def(address).unwrap_inst();
-        let first_compared = self.first_unreported() as u32;
-        self.drafts.push(Draft { inst, next, progress: self.progress, first_compared, top });
+        let first_comparison = self.first_deferred() as u32;
+        self.exits.push(PendingExit {
+            inst,
+            resume,
+            deferred: self.deferred,
+            first_comparison,
+            top,
+        });
         address
     }
 
-    /// Hands the progress so far to a helper.
-    pub fn report(&mut self, helper: helpers::Reporter) -> Value {
-        self.settle();
-        let point = self.point(Next::Side, Top::default());
-        let [low, high] = self.progress.pack().map(|half| self.number(half));
-        (self.progress, self.pinned) =
-            (Progress { pc: self.progress.pc, ..Progress::default() }, 0);
-        self.call(helper as _, &[self.frame, point, low, high])
+    /// Calls a helper with all that is deferred.
+    pub fn flush(&mut self, helper: helpers::FlushHelper) -> Value {
+        self.spill();
+        let address = self.record_exit(Resume::Side, VirtualStack::default());
+        let [low, high] = self.deferred.pack().map(|half| self.number(half));
+        (self.deferred, self.pinned) =
+            (Deferred { pc: self.deferred.pc, ..Deferred::default() }, 0);
+        self.call(helper as _, &[self.frame, address, low, high])
     }
 
     /// The result is meaningless if the helper returns none.
@@ -254,10 +259,10 @@ impl<'a> Emitter<'a> {
         self.cursor.func.dfg.first_result(call)
     }
 
-    /// The address of a word of the stack, which is copied above the stack if it is not in one piece.
+    /// The address of a word of the stack, which is copied above the stack if its limbs are apart.
     pub fn operand(&mut self, depth: usize) -> Value {
         let limbs = self.top.peek(depth).limbs;
-        let whole = |place, offset| Facts::stored(place, offset, 256).limbs == limbs;
+        let whole = |place, offset| WordInfo::stored(place, offset, 256).limbs == limbs;
         let (base, offset) = match limbs[0] {
             Limb::Stack(offset) if whole(Limb::Stack, offset) => (self.stack, offset),
             Limb::Frame(offset) if whole(Limb::Frame, offset) => (self.frame, offset),
@@ -269,40 +274,43 @@ impl<'a> Emitter<'a> {
         self.cursor.ins().iadd_imm_s(base, i64::from(offset))
     }
 
-    /// A way out to the present instruction, with the present stack.
-    pub fn exit(&mut self, next: Next) -> Block {
-        self.settle();
+    /// A side exit to the present instruction, with the present stack.
+    pub fn exit(&mut self, resume: Resume) -> Block {
+        self.spill();
         let (main, exit) = (self.cursor.position(), self.cursor.func.dfg.make_block());
         self.cursor.func.layout.append_block(exit);
         self.cursor.func.layout.set_cold(exit);
         self.cursor.goto_bottom(exit);
-        let point = self.point(next, self.top.clone());
-        self.cursor.ins().jump(self.epilogue, &[point.into()]);
+        let address = self.record_exit(resume, self.top.clone());
+        self.cursor.ins().jump(self.epilogue, &[address.into()]);
         self.cursor.set_position(main);
         exit
     }
 
-    /// Takes a way out unless `value` is zero.
-    pub fn leave_if(&mut self, value: Value, exit: Block) {
+    /// Takes a side exit unless `value` is zero.
+    pub fn exit_if(&mut self, value: Value, exit: Block) {
         let onward = self.cursor.func.dfg.make_block();
         self.cursor.ins().brif(value, exit, &[], onward, &[]);
         self.cursor.insert_block(onward);
     }
 
-    /// Ends the trace with every word in its place on the real stack.
-    pub fn end(&mut self, next: fn(i16) -> Next) {
+    /// Ends the superblock with every word in its place on revm's stack.
+    pub fn end(&mut self, resume: fn(i16) -> Resume) {
         let first = -32 * self.top.covered as i32;
-        let misplaced = |top: &Top, offset: i32| {
+        let misplaced = |top: &VirtualStack, offset: i32| {
             let index = (offset - first) as usize / 8;
             top.words.get(index / 4).is_some_and(|it| it.limbs[index % 4] != Limb::Stack(offset))
         };
-        let doomed =
-            |&place: &i16| place & 3 == Compared::ON_STACK && misplaced(&self.top, place.into());
-        if self.comparisons[self.first_unreported()..].iter().any(|it| it.places.iter().any(doomed))
+        let overwritten = |&place: &i16| {
+            place & 3 == DeferredComparison::ON_STACK && misplaced(&self.top, place.into())
+        };
+        if self.comparisons[self.first_deferred()..]
+            .iter()
+            .any(|it| it.places.iter().any(overwritten))
         {
-            self.report(helpers::report);
+            self.flush(helpers::flush);
         }
-        // A limb is read just before its place is written, unless it has been moved by then.
+        // A limb that is still needed is loaded just before its place is overwritten.
         let mut limbs = Vec::from_iter(self.top.words.iter().flat_map(|word| word.limbs));
         for index in (0..limbs.len()).step_by(4) {
             let offset = first + 8 * index as i32;
@@ -320,18 +328,18 @@ impl<'a> Emitter<'a> {
             };
             self.store(self.stack, offset, std::array::from_fn(moved));
         }
-        let point = self.point(next(self.top.growth() as i16), Top::default());
-        self.cursor.ins().jump(self.epilogue, &[point.into()]);
+        let address = self.record_exit(resume(self.top.growth() as i16), VirtualStack::default());
+        self.cursor.ins().jump(self.epilogue, &[address.into()]);
     }
 
-    /// Ends the trace after an instruction that always ends the frame.
+    /// Ends the superblock after an instruction that always ends the frame.
     pub fn end_frame(&mut self) {
         let null = self.number(0);
         self.cursor.ins().jump(self.epilogue, &[null.into()]);
     }
 }
 
-fn temporaries_of(word: &Facts) -> u128 {
+fn temporaries_of(word: &WordInfo) -> u128 {
     word.limbs.iter().fold(0, |used, limb| match limb {
         Limb::Frame(offset @ FIRST_TEMPORARY..) => used | 1 << ((offset - FIRST_TEMPORARY) / 32),
         _ => used,

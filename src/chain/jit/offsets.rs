@@ -1,5 +1,5 @@
-//! Finds the words that a path turns into memory offsets or lengths. They are all but sure to be
-//! small, and one test of that early on saves arithmetic on three limbs.
+//! Finds the words that a path turns into memory offsets or lengths. Such words are all but sure to
+//! be small, and one early guard for that saves arithmetic on three limbs.
 
 use revm::bytecode::opcode::{self as op, OpCode};
 
@@ -8,7 +8,8 @@ use super::memory::FREE_POINTER;
 /// By instruction of the path: whether each of its two top operands is such a word.
 pub(super) fn find_offsets(code: &[u8], path: &[u32]) -> Vec<[bool; 2]> {
     let opcode_at = |index: usize| code.get(path[index] as usize).copied().unwrap_or(op::STOP);
-    // A word is named by the instruction that made it. Those found on the stack come after these.
+    // A word is named by the instruction that made it. Words that were on the stack
+    // at the start get the numbers after the path's.
     let mut is_offset = vec![false; path.len()];
     let (mut stack, mut operands) = (Vec::new(), Vec::new());
     for index in 0..path.len() {

@@ -1,4 +1,4 @@
-//! Follows a recorded path, decides where its trace ends, and translates each instruction.
+//! Follows a recorded path, decides where its superblock ends, and translates each instruction.
 
 use std::hash::BuildHasher;
 use std::mem::offset_of;
@@ -15,35 +15,37 @@ use revm::interpreter::{
 };
 use revm::primitives::hardfork::SpecId;
 
-use super::cache::{Recording, Unit};
 use super::emitter::{Emitter, FLAGS};
-use super::helpers::{self, Binary};
 use super::memory::OFFSET_BITS;
-use super::native::{GAS_RESERVE, Native, STACK_RESERVE};
 use super::offsets::find_offsets;
-use super::point::{Link, Next, Point};
-use super::word::{Facts, Limb, Word};
+use super::runtime::cache::{CompiledCode, EntryPoint, HotPath};
+use super::runtime::frame::{GAS_RESERVE, JitFrame, STACK_RESERVE};
+use super::runtime::helpers::{self, BinaryHelper};
+use super::side_exit::{Resume, SideExit};
+use super::word::{Limb, Word, WordInfo};
 use crate::chain::exec::instructions::is_call;
 use crate::chain::state::store::Env;
 
-/// The most instructions in a trace, and the number after which it joins any other that it meets.
+/// The most instructions in a superblock.
 pub(super) const MAX_LENGTH: usize = 1000;
+/// After this many instructions, a superblock ends at any other that it meets.
 const LONG: usize = 300;
-/// The most traces that run through one place with the same callers. More would spare some joins,
-/// but push large contracts out of the processor's caches.
+/// The most superblocks through one `JUMPDEST` with the same internal callers. More would spare
+/// some joins, but push large contracts out of the processor's caches.
 const MAX_COPIES: u8 = 3;
-/// More than any one instruction costs in native code.
-const DEAREST: u64 = 4000;
+/// More gas than any one instruction costs in native code.
+const MAX_INSTRUCTION_GAS: u64 = 4000;
 
+/// revm's own instructions, which fold constants.
 static STOCK: InstructionTable<EthInterpreter, DummyHost> = instruction_table();
 
 pub(super) struct Translator {
     spec: SpecId,
     gas_table: &'static GasTable,
     host: DummyHost,
-    /// By a hash of a place and its callers.
+    /// By a hash of a `JUMPDEST` and its internal callers: the superblocks through that place.
     copies: HashMap<u64, u8>,
-    /// The most gas that the trace has used since it last stepped.
+    /// The most gas that the superblock can have used since its last step.
     worst_gas: u64,
 }
 
@@ -58,42 +60,42 @@ impl Translator {
         }
     }
 
-    /// Returns the trace's points, unless it would do nothing.
+    /// Writes a superblock to `function` and returns its side exits, unless it would do nothing.
     pub fn translate(
         &mut self,
-        recording: &Recording<'_>,
+        path: &HotPath<'_>,
         function: &mut Function,
-    ) -> Option<Box<[Point]>> {
-        let Recording { unit, side, path, .. } = *recording;
+    ) -> Option<Box<[SideExit]>> {
+        let HotPath { code, side, pcs: path, .. } = *path;
         let mut out = Emitter::new(function, side.map(|it| it.top.clone()).unwrap_or_default());
         let mut folder = Interpreter::default();
         let mut visited = Vec::new();
-        let offsets = find_offsets(&unit.bytes, path);
+        let offsets = find_offsets(&code.bytes, path);
         self.worst_gas = 0;
         for (index, &pc) in path.iter().enumerate() {
-            out.progress.pc = pc;
-            let opcode = unit.bytes.get(pc as usize).copied().unwrap_or(op::STOP);
+            out.deferred.pc = pc;
+            let opcode = code.bytes.get(pc as usize).copied().unwrap_or(op::STOP);
             let ends_frame = matches!(opcode, op::STOP | op::RETURN | op::REVERT);
             let next = path.get(index + 1).copied();
-            let joins = match unit.roots.get(pc as usize) {
-                Some(root) if root.is_destination => self.joins(unit, &out, &mut visited, index),
-                root => index > 0 && root.is_some_and(Link::is_claimed),
+            let joins = match code.roots.get(pc as usize) {
+                Some(root) if root.is_jumpdest => self.joins(code, &out, &mut visited, index),
+                root => index > 0 && root.is_some_and(EntryPoint::is_compiled),
             };
             let (inputs, outputs) = OpCode::new(opcode).map_or((0, 0), |it| it.input_output());
-            let affordable = u64::from(self.gas_table[opcode as usize]) < DEAREST;
+            let affordable = u64::from(self.gas_table[opcode as usize]) < MAX_INSTRUCTION_GAS;
             let goes_on = affordable
                 && next.map_or(ends_frame, |next| {
                     out.top.deepen(inputs.into());
-                    can_reach(&out, unit, opcode, next)
+                    can_reach(&out, code, opcode, next)
                 });
             if joins || !goes_on || !self.has_room(&out) {
                 if index == 0 {
                     return None;
                 }
-                out.end(Next::Root);
+                out.end(Resume::Root);
                 break;
             }
-            let slow = index == 0 && side.is_some_and(|side| side.next == Next::Slow);
+            let slow = index == 0 && side.is_some_and(|side| side.resume == Resume::Slow);
             let Some(next) = next else {
                 out.top.deepen(inputs.into());
                 self.step(&mut out, opcode, inputs);
@@ -108,43 +110,48 @@ impl Translator {
             if !slow && (op::ADD..=op::SAR).contains(&opcode) {
                 out.narrow_marked(offsets[index]);
             }
-            if !slow && self.instruction(&mut out, unit, &mut folder, opcode, next) {
+            if !slow && self.instruction(&mut out, code, &mut folder, opcode, next) {
                 self.charge(&mut out, cost.into());
             } else {
                 let stops = self.step(&mut out, opcode, inputs);
-                resume(&mut out, outputs, next, stops, opcode);
+                after_step(&mut out, outputs, next, stops, opcode);
             }
         }
         Some(out.finish())
     }
 
     fn has_room(&self, out: &Emitter<'_>) -> bool {
-        self.worst_gas + DEAREST < GAS_RESERVE
+        self.worst_gas + MAX_INSTRUCTION_GAS < GAS_RESERVE
             && out.top.growth() + 1 < STACK_RESERVE as isize
             && out.has_room()
     }
 
-    /// Whether the trace should end at this `JUMPDEST`, rather than copy what follows once more.
+    /// Whether the superblock should end at this `JUMPDEST`, rather than copy what follows once more.
     fn joins(
         &mut self,
-        unit: &Unit,
+        code: &CompiledCode,
         out: &Emitter<'_>,
         visited: &mut Vec<u64>,
         length: usize,
     ) -> bool {
-        let is_destination = |pc: &usize| unit.roots.get(*pc).is_some_and(|it| it.is_destination);
+        // The return addresses on the stack tell the callers of an internal function.
+        let is_jumpdest = |pc: &usize| code.roots.get(*pc).is_some_and(|it| it.is_jumpdest);
         let constants = out.top.words.iter().filter_map(|word| word.small_constant());
-        let callers = Vec::from_iter(constants.filter(is_destination));
-        let place = (unit.hash, out.progress.pc, callers);
+        let callers = Vec::from_iter(constants.filter(is_jumpdest));
+        let place = (code.hash, out.deferred.pc, callers);
         let place = foldhash::quality::FixedState::default().hash_one(place);
-        let root = &unit.roots[out.progress.pc as usize];
+        let root = &code.roots[out.deferred.pc as usize];
         let copies = self.copies.entry(place).or_default();
-        let has_trace = root.is_claimed() && length > LONG;
+        let has_superblock = root.is_compiled() && length > LONG;
         if length > 0 {
-            if has_trace || *copies >= MAX_COPIES || visited.contains(&place) || length > 2 * LONG {
+            if has_superblock
+                || *copies >= MAX_COPIES
+                || visited.contains(&place)
+                || length > 2 * LONG
+            {
                 return true;
             }
-            if !root.is_claimed() {
+            if !root.is_compiled() {
                 root.heat.store(0, Ordering::Relaxed);
             }
         }
@@ -154,43 +161,43 @@ impl Translator {
     }
 
     fn charge(&mut self, out: &mut Emitter<'_>, cost: u64) {
-        out.progress.gas += cost as u16;
+        out.deferred.gas += cost as u16;
         self.worst_gas += cost;
     }
 
-    /// Has revm run the instruction. Returns whether the trace must stop.
+    /// Has revm run the instruction. Returns whether the superblock must stop.
     fn step(&mut self, out: &mut Emitter<'_>, opcode: u8, inputs: u8) -> Value {
         for (slot, depth) in (0..usize::from(inputs)).rev().enumerate() {
             out.store(out.stack, 32 * slot as i32, out.top.peek(depth).limbs.map(Some));
         }
         out.top.pop(inputs.into());
-        out.progress.gas += self.gas_table[opcode as usize];
-        (out.progress.opcode, out.progress.inputs, self.worst_gas) = (opcode, inputs, 0);
-        out.report(helpers::step)
+        out.deferred.gas += self.gas_table[opcode as usize];
+        (out.deferred.opcode, out.deferred.inputs, self.worst_gas) = (opcode, inputs, 0);
+        out.flush(helpers::step)
     }
 
-    /// Translates an instruction, unless the interpreter must run it.
+    /// Translates an instruction, unless revm must run it. Returns whether it was translated.
     fn instruction(
         &mut self,
         out: &mut Emitter<'_>,
-        unit: &Unit,
+        code: &CompiledCode,
         folder: &mut Interpreter,
         opcode: u8,
         next: u32,
     ) -> bool {
-        let pc = out.progress.pc as usize;
-        let number = |number: usize| Facts::known(U256::from(number));
-        let field = |offset: usize, bits| Facts::stored(Limb::Frame, offset as i32, bits);
+        let pc = out.deferred.pc as usize;
+        let number = |number: usize| WordInfo::known(U256::from(number));
+        let field = |offset: usize, bits| WordInfo::stored(Limb::Frame, offset as i32, bits);
         let result = match opcode {
             op::JUMPDEST | op::POP | op::JUMP => None,
             op::JUMPI => {
-                branch(out, unit, next);
+                branch(out, code, next);
                 None
             }
             op::PUSH0..=op::PUSH32 => {
                 let bytes =
-                    (pc + 1..next as usize).map(|at| unit.bytes.get(at).map_or(0, |it| *it));
-                Some(Facts::known(U256::from_be_slice(&Vec::from_iter(bytes))))
+                    (pc + 1..next as usize).map(|at| code.bytes.get(at).map_or(0, |it| *it));
+                Some(WordInfo::known(U256::from_be_slice(&Vec::from_iter(bytes))))
             }
             op::DUP1..=op::DUP16 => {
                 out.top.words.push(out.top.peek((opcode - op::DUP1).into()));
@@ -202,7 +209,7 @@ impl Translator {
                 return true;
             }
             op::ADD..=op::SIGNEXTEND | op::LT..=op::SAR => {
-                let Some(word) = self.compute(out, unit, folder, opcode) else { return false };
+                let Some(word) = self.compute(out, code, folder, opcode) else { return false };
                 Some(word)
             }
             op::MLOAD => Some(out.load_memory()),
@@ -234,19 +241,19 @@ impl Translator {
                 Some(read(out, helpers::load_cell as _, |out| out.number(cell.0.into())))
             }
             op::PC => Some(number(pc)),
-            op::CODESIZE => Some(number(unit.bytes.len())),
-            op::ADDRESS => Some(field(offset_of!(Native, address), 160)),
-            op::CALLVALUE => Some(field(offset_of!(Native, value), 256)),
-            op::CALLDATASIZE => Some(field(offset_of!(Native, calldata_len), OFFSET_BITS)),
-            // A call may change these two.
-            op::CALLER => Some(copy(out, &field(offset_of!(Native, caller), 160))),
-            op::RETURNDATASIZE => Some(copy(out, &field(offset_of!(Native, returned_len), 48))),
-            // A call gets the same from any offer above what is left.
+            op::CODESIZE => Some(number(code.bytes.len())),
+            op::ADDRESS => Some(field(offset_of!(JitFrame, address), 160)),
+            op::CALLVALUE => Some(field(offset_of!(JitFrame, value), 256)),
+            op::CALLDATASIZE => Some(field(offset_of!(JitFrame, calldata_len), OFFSET_BITS)),
+            // A call may change these two fields, so their values are copied.
+            op::CALLER => Some(copy(out, &field(offset_of!(JitFrame, caller), 160))),
+            op::RETURNDATASIZE => Some(copy(out, &field(offset_of!(JitFrame, returned_len), 48))),
+            // EIP-150 caps the gas of a call, so any offer above what is left has one effect.
             op::GAS
                 if self.spec.is_enabled_in(SpecId::TANGERINE)
-                    && unit.bytes.get(pc + 1).is_some_and(|&next| is_call(next)) =>
+                    && code.bytes.get(pc + 1).is_some_and(|&next| is_call(next)) =>
             {
-                Some(Facts::known(U256::from(u64::MAX)))
+                Some(WordInfo::known(U256::from(u64::MAX)))
             }
             _ => return false,
         };
@@ -259,21 +266,21 @@ impl Translator {
     fn compute(
         &mut self,
         out: &mut Emitter<'_>,
-        unit: &Unit,
+        code: &CompiledCode,
         folder: &mut Interpreter,
         opcode: u8,
     ) -> Option<Word> {
         let operands = Vec::from_iter((0..inputs_of(opcode)).map(|depth| out.top.peek(depth)));
         let (a, b) = (&operands[0], &operands[1.min(operands.len() - 1)]);
-        let site = unit.probes.at(out.progress.pc as usize);
+        let probe = code.probes.at(out.deferred.pc as usize);
         let result = match operands.iter().rev().map(|word| word.constant()).collect() {
             Some(constants) => self.fold(out, folder, opcode, constants)?,
             None => arithmetic(out, opcode, a, b)?,
         };
-        if let Some(number) = site {
-            // The result must keep its temporaries while the operands get theirs.
+        if let Some(number) = probe {
+            // The result must keep its temporaries while the operands are spilled.
             out.top.words.insert(0, result.clone());
-            out.pass_comparison(number, opcode);
+            out.defer_comparison(number, opcode);
             return Some(out.top.words.remove(0));
         }
         Some(result)
@@ -287,29 +294,29 @@ impl Translator {
         opcode: u8,
         constants: Vec<U256>,
     ) -> Option<Word> {
-        folder.gas = Gas::new(DEAREST);
+        folder.gas = Gas::new(MAX_INSTRUCTION_GAS);
         folder.stack.data_mut().clear();
         folder.stack.data_mut().extend(constants);
         let context = InstructionContext { interpreter: folder, host: &mut self.host };
         STOCK[opcode as usize].execute(context).ok()?;
         self.charge(out, folder.gas.total_gas_spent());
-        folder.stack.pop().ok().map(Facts::known)
+        folder.stack.pop().ok().map(WordInfo::known)
     }
 }
 
-/// Whether the trace can go where the recording went. It cannot, if the recording was one for
-/// which a guess was wrong, and the guess has decided this jump.
-fn can_reach(out: &Emitter<'_>, unit: &Unit, opcode: u8, next: u32) -> bool {
+/// Whether the superblock can go on to `next`, as the recorded run did. That is impossible if the
+/// run would have failed a guard, and what the guard assumes decides this jump the other way.
+fn can_reach(out: &Emitter<'_>, code: &CompiledCode, opcode: u8, next: u32) -> bool {
     let may_jump = || {
-        unit.roots.get(next as usize).is_some_and(|link| link.is_destination)
+        code.roots.get(next as usize).is_some_and(|root| root.is_jumpdest)
             && out.top.peek(0).constant().is_none_or(|target| target == U256::from(next))
     };
     match opcode {
         op::JUMP => may_jump(),
         op::JUMPI => match out.top.peek(1).constant() {
-            Some(condition) if condition.is_zero() => next == out.progress.pc + 1,
+            Some(condition) if condition.is_zero() => next == out.deferred.pc + 1,
             Some(_) => may_jump(),
-            None => next == out.progress.pc + 1 || may_jump(),
+            None => next == out.deferred.pc + 1 || may_jump(),
         },
         _ => true,
     }
@@ -322,7 +329,8 @@ fn inputs_of(opcode: u8) -> usize {
 fn arithmetic(out: &mut Emitter<'_>, opcode: u8, a: &Word, b: &Word) -> Option<Word> {
     let count = a.constant().map(|count| count.saturating_to::<usize>().min(256));
     let power = b.constant().filter(|it| it.is_power_of_two()).map(|it| it.trailing_zeros());
-    let call = |out: &mut Emitter<'_>, helper: Binary, bits| compute_by(out, helper as _, 2, bits);
+    let call =
+        |out: &mut Emitter<'_>, helper: BinaryHelper, bits| compute_by(out, helper as _, 2, bits);
     Some(match (opcode, count, power) {
         (op::ADD, ..) => out.add(a, b),
         (op::SUB, ..) if a.bits > 1 && a.bits.max(b.bits) < 64 => out.subtract_small(a, b),
@@ -332,7 +340,9 @@ fn arithmetic(out: &mut Emitter<'_>, opcode: u8, a: &Word, b: &Word) -> Option<W
         }
         (op::DIV, _, Some(power)) => out.shift(a, -(power as i64)),
         (op::DIV, ..) => call(out, helpers::divide, a.bits),
-        (op::MOD, _, Some(power)) => out.bitwise(op::AND, a, &Facts::known(!(U256::MAX << power))),
+        (op::MOD, _, Some(power)) => {
+            out.bitwise(op::AND, a, &WordInfo::known(!(U256::MAX << power)))
+        }
         (op::MOD, ..) => call(out, helpers::modulo, a.bits.min(b.bits)),
         (op::MULMOD, ..) => compute_by(out, helpers::multiply_modulo as _, 3, 256),
         (op::SIGNEXTEND, Some(index), _) => out.extend_sign(b, index + 1),
@@ -343,10 +353,10 @@ fn arithmetic(out: &mut Emitter<'_>, opcode: u8, a: &Word, b: &Word) -> Option<W
         (op::EQ, ..) => out.equal(a, b),
         (op::ISZERO, ..) => out.is_zero(a),
         (op::AND | op::OR | op::XOR, ..) => out.bitwise(opcode, a, b),
-        (op::NOT, ..) => out.bitwise(op::XOR, a, &Facts::known(U256::MAX)),
+        (op::NOT, ..) => out.bitwise(op::XOR, a, &WordInfo::known(U256::MAX)),
         (op::BYTE, Some(index @ ..32), _) => {
             let shifted = out.shift(b, 8 * index as i64 - 248);
-            out.bitwise(op::AND, &shifted, &Facts::known(U256::from(u8::MAX)))
+            out.bitwise(op::AND, &shifted, &WordInfo::known(U256::from(u8::MAX)))
         }
         (op::SHL, Some(count), _) => out.shift(b, count as i64),
         (op::SHL, ..) => call(out, helpers::shift_left, 256),
@@ -358,12 +368,12 @@ fn arithmetic(out: &mut Emitter<'_>, opcode: u8, a: &Word, b: &Word) -> Option<W
 
 /// Has a helper compute a word of at most `bits` from the top `inputs` words.
 fn compute_by(out: &mut Emitter<'_>, helper: *const (), inputs: usize, bits: usize) -> Word {
-    out.settle();
+    out.spill();
     let (_, offset) = out.temporary();
     let mut arguments = vec![out.cursor.ins().iadd_imm_s(out.frame, i64::from(offset))];
     arguments.extend((0..inputs).map(|depth| out.operand(depth)));
     out.call(helper, &arguments);
-    Facts::stored(Limb::Frame, offset, bits)
+    WordInfo::stored(Limb::Frame, offset, bits)
 }
 
 /// Has a helper fetch a word from the machine.
@@ -372,38 +382,40 @@ fn read(
     helper: *const (),
     argument: impl FnOnce(&mut Emitter<'_>) -> Value,
 ) -> Word {
-    out.settle();
+    out.spill();
     let (index, offset) = out.temporary();
     let arguments = [out.frame, out.number(index), argument(out)];
     out.call(helper, &arguments);
-    Facts::stored(Limb::Frame, offset, 256)
+    WordInfo::stored(Limb::Frame, offset, 256)
 }
 
-/// A copy of a word whose place will not last.
+/// Loads a word whose place may be overwritten.
 fn copy(out: &mut Emitter<'_>, word: &Word) -> Word {
     let mut limbs = word.limbs;
     limbs[..word.width()].iter_mut().for_each(|limb| *limb = Limb::Live(out.load(*limb)));
-    Facts::new(limbs, word.bits)
+    WordInfo::new(limbs, word.bits)
 }
 
-fn resume(out: &mut Emitter<'_>, outputs: u8, next: u32, stops: Value, opcode: u8) {
+/// Takes the result of a step, and exits if the step says to stop.
+fn after_step(out: &mut Emitter<'_>, outputs: u8, next: u32, stops: Value, opcode: u8) {
     if outputs > 0 {
         let bits = match opcode {
             _ if is_call(opcode) => 1,
             op::GAS | op::MSIZE | op::EXTCODESIZE => 48,
             _ => 256,
         };
-        let result = copy(out, &Facts::stored(Limb::Stack, 0, bits));
+        let result = copy(out, &WordInfo::stored(Limb::Stack, 0, bits));
         out.top.words.push(result);
     }
-    out.progress.pc = next;
-    let exit = out.exit(Next::Side);
-    out.leave_if(stops, exit);
+    out.deferred.pc = next;
+    let exit = out.exit(Resume::Side);
+    out.exit_if(stops, exit);
 }
 
-/// Follows a `JUMPI` as it was recorded. The way out is before it, with its condition decided.
-fn branch(out: &mut Emitter<'_>, unit: &Unit, next: u32) {
-    let (target, condition, pc) = (out.top.peek(0), out.top.peek(1), out.progress.pc);
+/// Follows a `JUMPI` as it was recorded. The side exit is before the `JUMPI`, with a constant
+/// in place of the condition.
+fn branch(out: &mut Emitter<'_>, code: &CompiledCode, next: u32) {
+    let (target, condition, pc) = (out.top.peek(0), out.top.peek(1), out.deferred.pc);
     let mut jumps = next != pc + 1;
     if let Some(condition) = condition.constant() {
         jumps = !condition.is_zero();
@@ -411,32 +423,32 @@ fn branch(out: &mut Emitter<'_>, unit: &Unit, next: u32) {
         let zero = out.is_zero(&condition);
         let strays = if jumps { zero } else { out.is_zero(&zero) };
         let slot = out.top.words.len() - 2;
-        out.top.words[slot] = Facts::known(U256::from(!jumps));
-        let (exit, strays) = (out.exit(Next::Side), out.load(strays.limbs[0]));
-        out.leave_if(strays, exit);
-        out.top.words[slot] = Facts::known(U256::from(jumps));
+        out.top.words[slot] = WordInfo::known(U256::from(!jumps));
+        let (exit, strays) = (out.exit(Resume::Side), out.load(strays.limbs[0]));
+        out.exit_if(strays, exit);
+        out.top.words[slot] = WordInfo::known(U256::from(jumps));
     }
     if jumps && target.constant().is_none() {
-        let exit = out.exit(Next::Side);
-        let difference = out.bitwise(op::XOR, &out.top.peek(0), &Facts::known(U256::from(next)));
+        let exit = out.exit(Resume::Side);
+        let difference = out.bitwise(op::XOR, &out.top.peek(0), &WordInfo::known(U256::from(next)));
         let difference = out.any(&difference.limbs);
         let difference = out.load(difference);
-        out.leave_if(difference, exit);
+        out.exit_if(difference, exit);
     }
-    if let Some(number) = unit.probes.at(pc as usize) {
-        out.pass_edge(2 * number + u32::from(jumps));
+    if let Some(number) = code.probes.at(pc as usize) {
+        out.defer_edge(2 * number + u32::from(jumps));
     }
 }
 
-/// Ends the trace with a `JUMP` whose target is not known.
+/// Ends the superblock with a `JUMP` whose target is not known.
 fn jump_anywhere(out: &mut Emitter<'_>, cost: u16) {
     if out.top.peek(0).bits > 64 {
-        let exit = out.exit(Next::Side);
+        let exit = out.exit(Resume::Side);
         out.narrow(0, exit);
     }
     let target = out.load(out.top.peek(0).limbs[0]);
-    out.cursor.ins().store(FLAGS, target, out.frame, offset_of!(Native, target) as i32);
+    out.cursor.ins().store(FLAGS, target, out.frame, offset_of!(JitFrame, target) as i32);
     out.top.pop(1);
-    out.progress.gas += cost;
-    out.end(Next::Jump);
+    out.deferred.gas += cost;
+    out.end(Resume::Jump);
 }

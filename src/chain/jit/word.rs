@@ -1,4 +1,4 @@
-//! What a trace knows about a stack word while it is being compiled.
+//! What the translator knows about the words of a superblock's stack.
 
 use std::sync::Arc;
 
@@ -9,30 +9,30 @@ use cranelift_codegen::ir::Value;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Limb {
     Known(u64),
-    /// In a register. No limb stays there past a way out or a call.
+    /// In a register, from which the limb is spilled before a side exit or a call.
     Live(Value),
-    /// On the real stack, at this byte offset from its top when the trace began.
+    /// On revm's stack, at this byte offset from the top that the superblock found.
     Stack(i32),
-    /// In the frame's [`Native`](super::native::Native), at this byte offset.
+    /// In the [`JitFrame`](super::runtime::frame::JitFrame), at this byte offset.
     Frame(i32),
 }
 
 pub(super) const ZERO: Limb = Limb::Known(0);
 
 #[derive(Debug)]
-pub(super) struct Facts {
-    /// The least significant comes first.
+pub(super) struct WordInfo {
+    /// The least significant limb comes first.
     pub limbs: [Limb; 4],
     /// The word is below two to this power.
     pub bits: usize,
-    /// As a memory offset, it has passed the checks for this many bytes.
+    /// The word has passed the bounds checks as the offset of this many bytes of memory.
     pub reach: u64,
 }
 
-/// The copies of a word share their facts, so what is learnt of one holds for all.
-pub(super) type Word = Arc<Facts>;
+/// The copies of a word share one `WordInfo`, so what a guard proves of one copy holds for all.
+pub(super) type Word = Arc<WordInfo>;
 
-impl Facts {
+impl WordInfo {
     pub fn new(mut limbs: [Limb; 4], bits: usize) -> Word {
         limbs[bits.min(256).div_ceil(64)..].fill(ZERO);
         let widest =
@@ -77,25 +77,25 @@ impl Facts {
     }
 }
 
-/// The top of the stack. The words beneath it are in their places on the real stack.
+/// The top of the stack, which exists only at compile time. All lower words are on revm's stack.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Top {
-    /// The number of real words that it stands in for.
+pub(super) struct VirtualStack {
+    /// The number of words at the top of revm's stack that `words` replaces.
     pub covered: usize,
     pub words: Vec<Word>,
 }
 
-impl Top {
-    /// How much higher it makes the stack.
+impl VirtualStack {
+    /// By how many words the stack is higher than revm's.
     pub fn growth(&self) -> isize {
         self.words.len() as isize - self.covered as isize
     }
 
-    /// Makes it hold at least `count` words.
+    /// Takes in words of revm's stack until there are `count`.
     pub fn deepen(&mut self, count: usize) {
         while self.words.len() < count {
             self.covered += 1;
-            self.words.insert(0, Facts::stored(Limb::Stack, -32 * self.covered as i32, 256));
+            self.words.insert(0, WordInfo::stored(Limb::Stack, -32 * self.covered as i32, 256));
         }
     }
 

@@ -1,4 +1,4 @@
-//! Turns recorded paths into executable memory, which it owns.
+//! Compiles hot paths with Cranelift, and owns the executable memory.
 
 use std::mem::ManuallyDrop;
 use std::sync::atomic::Ordering;
@@ -12,26 +12,26 @@ use cranelift_module::{Module, default_libcall_names};
 use revm::interpreter::GasTable;
 use revm::primitives::hardfork::SpecId;
 
-use super::cache::Recording;
-use super::point::{Link, Point};
-use super::translate::Translator;
+use super::cache::{EntryPoint, HotPath};
+use crate::chain::jit::side_exit::SideExit;
+use crate::chain::jit::translate::Translator;
 
 const ALIGNMENT: usize = 32;
 const PAGE: usize = 4096;
 
-pub(super) struct Compiler {
+pub(super) struct SuperblockCompiler {
     module: ManuallyDrop<JITModule>,
     context: Context,
     translator: Translator,
-    /// Native code holds their addresses.
-    points: Vec<Box<[Point]>>,
-    /// A page cannot be written once it is executable, so traces are gathered first.
+    /// The side exits of each superblock, whose machine code holds their addresses.
+    exits: Vec<Box<[SideExit]>>,
+    /// A page cannot be written once it is executable, so superblocks are gathered first.
     batch: Vec<u8>,
-    /// The address of each waiting trace's link, and the trace's offset in the batch.
+    /// The address of each waiting superblock's entry point, and the superblock's offset in the batch.
     waiting: Vec<(usize, usize)>,
 }
 
-impl Compiler {
+impl SuperblockCompiler {
     pub fn new(spec: SpecId, gas_table: &'static GasTable) -> Result<Self> {
         let mut flags = settings::builder();
         // The translator has folded what can be folded.
@@ -48,37 +48,41 @@ impl Compiler {
             module: ManuallyDrop::new(module),
             context: Context::new(),
             translator: Translator::new(spec, gas_table),
-            points: Vec::new(),
+            exits: Vec::new(),
             batch: Vec::new(),
             waiting: Vec::new(),
         })
     }
 
-    /// Returns roughly the bytes that the trace takes.
-    pub fn compile(&mut self, recording: &Recording<'_>) -> Result<usize> {
+    /// Adds a superblock to the batch. Returns roughly the bytes that the superblock takes.
+    ///
+    /// # Safety
+    /// The path must be a real run from its entry point, which must live as long as `self`.
+    pub unsafe fn compile(&mut self, path: &HotPath<'_>) -> Result<usize> {
+        if path.entry.is_compiled() {
+            return Ok(0);
+        }
         self.module.clear_context(&mut self.context);
-        let Some(points) = self.translator.translate(recording, &mut self.context.func) else {
-            recording.link.heat.store(0, Ordering::Relaxed);
+        let Some(exits) = self.translator.translate(path, &mut self.context.func) else {
+            path.entry.heat.store(0, Ordering::Relaxed);
             return Ok(0);
         };
         let compiled = self.context.compile(self.module.isa(), &mut ControlPlane::default());
         let compiled = compiled.map_err(|error| error.inner)?;
-        anyhow::ensure!(compiled.buffer.relocs().is_empty(), "a trace needs linking");
+        anyhow::ensure!(compiled.buffer.relocs().is_empty(), "a superblock needs linking");
         let code = compiled.code_buffer();
-        self.waiting
-            .push((std::ptr::from_ref(recording.link).expose_provenance(), self.batch.len()));
+        self.waiting.push((std::ptr::from_ref(path.entry).expose_provenance(), self.batch.len()));
         self.batch.extend(code);
         self.batch.resize(self.batch.len().next_multiple_of(ALIGNMENT), 0);
-        recording.link.claimed.store(true, Ordering::Relaxed);
+        path.entry.compiled.store(true, Ordering::Relaxed);
 
-        let words: usize = points.iter().map(|point| size_of_val(&*point.top.words)).sum();
-        let bytes = code.len() + 2 * size_of_val(&*points) + words;
-        self.points.push(points);
+        let words: usize = exits.iter().map(|exit| size_of_val(&*exit.top.words)).sum();
+        let bytes = code.len() + 2 * size_of_val(&*exits) + words;
+        self.exits.push(exits);
         Ok(bytes)
     }
 
-    /// Makes the waiting traces executable. Returns the bytes lost to fill their last page.
-    #[allow(unsafe_code)]
+    /// Makes the waiting superblocks executable. Returns the bytes lost to fill their last page.
     pub fn publish(&mut self) -> Result<usize> {
         if self.waiting.is_empty() {
             return Ok(0);
@@ -88,20 +92,18 @@ impl Compiler {
         self.module.define_function_bytes(id, ALIGNMENT as u64, &batch, &[])?;
         self.module.finalize_definitions()?;
         let start = self.module.get_finalized_function(id).cast_mut();
-        for (link, offset) in self.waiting.drain(..) {
-            // SAFETY: A link is in `points` or in a unit, and the cache that owns this compiler
-            // never drops a unit.
-            let link = unsafe { &*std::ptr::with_exposed_provenance::<Link>(link) };
-            link.code.store(start.wrapping_add(offset), Ordering::Release);
+        for (entry, offset) in self.waiting.drain(..) {
+            // SAFETY: The promise of the caller of `compile`.
+            let entry = unsafe { &*std::ptr::with_exposed_provenance::<EntryPoint>(entry) };
+            entry.code.store(start.wrapping_add(offset), Ordering::Release);
         }
         Ok(batch.len().next_multiple_of(PAGE) - batch.len())
     }
 }
 
-impl Drop for Compiler {
-    #[allow(unsafe_code)]
+impl Drop for SuperblockCompiler {
     fn drop(&mut self) {
-        // SAFETY: A machine holds the cache, and so this compiler, while it runs native code.
+        // SAFETY: A `Jit` holds the cache, and so this compiler, while native code runs.
         unsafe { ManuallyDrop::take(&mut self.module).free_memory() }
     }
 }
