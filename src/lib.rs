@@ -57,10 +57,10 @@ pub use {alloy_dyn_abi, alloy_primitives, anyhow, rand};
 /// The parts of [`Settings`].
 pub mod settings {
     pub use crate::config::{
-        Block, CallSettings, CampaignSettings, ChainSettings, CheatcodeSettings, CompileSettings,
-        ConfigError, CoverageFormat, DeploySettings, Dialect, EvmVersion, ForkSettings,
-        FsPermission, OutputSettings, Predeploy, PredeployCode, SecretUrl, StatelessSettings,
-        Target, TestFilter, TestSettings,
+        Block, CallSettings, CampaignSettings, ChainSettings, CheatcodeRules, CheatcodeSettings,
+        CompileSettings, ConfigError, CoverageFormat, DeploySettings, Dialect, DialectRules,
+        EvmVersion, ForkSettings, FsPermission, OutputSettings, Predeploy, PredeployCode,
+        SecretUrl, StatelessSettings, Target, TestFilter, TestSettings,
     };
 }
 

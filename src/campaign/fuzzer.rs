@@ -84,7 +84,7 @@ impl<'a> Fuzzer<'a> {
 
     /// Compiles the project, or loads the result of an earlier run on the same input.
     pub fn compile(&self) -> Result<Arc<Build>> {
-        Ok(Arc::new(Build::new(crate::compile::compile(&self.settings)?)))
+        Build::compile(&self.settings)
     }
 
     /// The campaigns that the project asks for, in the order in which they run. There is at least one.

@@ -103,7 +103,7 @@ impl Replayer {
             return Ok(Replayed { results, playbacks });
         }
         self.select_suites(&named)?;
-        let build = Arc::new(Build::new(crate::compile::compile(&self.settings)?));
+        let build = Build::compile(&self.settings)?;
         // By file: why no harness has played it yet.
         let mut causes = named.iter().map(|it| Some(no_suite(it))).collect_vec();
         for plan in harness::plan(&self.settings, &build)? {
@@ -129,10 +129,9 @@ impl Replayer {
     /// Where the files name their Foundry suites, no other needs to be compiled.
     fn select_suites(&mut self, named: &[NamedFile]) -> Result<()> {
         let names: Option<Vec<_>> = named.iter().map(NamedFile::harness).collect();
+        let has_suites = self.settings.rules().has_suites;
         let filter = &mut self.settings.tests.filter;
-        if let (true, None, Some(names)) =
-            (self.settings.dialect.rules().has_suites, &filter.contract, names)
-        {
+        if let (true, None, Some(names)) = (has_suites, &filter.contract, names) {
             let mut suites = names.into_iter().map(Plan::suite_of).unique().map(regex::escape);
             filter.contract = Some(Regex::new(&format!("^({})$", suites.join("|")))?);
         }

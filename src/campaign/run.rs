@@ -49,8 +49,7 @@ impl<'a> Run<'a> {
     /// Warns about the saved failures of Foundry suites and tests that the project no longer has.
     pub fn name_orphaned_failures(&mut self, plans: &[Plan], build: &Build) {
         let settings = &self.fuzzer.settings;
-        let has_all_plans =
-            settings.dialect.rules().has_suites && settings.tests.filter.admits_all();
+        let has_all_plans = settings.rules().has_suites && settings.tests.filter.admits_all();
         let Some(directory) = self.directory.as_ref().filter(|_| has_all_plans) else { return };
         let declarations = Declarations::new(settings);
         for (file, saved) in directory.unclaimed_failures(plans) {

@@ -41,7 +41,7 @@ pub(super) fn diagnose(
         None if chain.unfinished_work() > MUCH_GAS => format!(
             "it had used {} gas; look for an endless loop, or lower {}",
             chain.unfinished_work(),
-            settings.dialect.rules().keys.all_gas
+            settings.rules().keys.all_gas
         ),
         None => return None,
     };

@@ -39,5 +39,3 @@ pub use scalar::{parse_address, parse_bool, parse_int, parse_seed, parse_u64, pa
 pub use settings::*;
 pub use values::{cluster_url, rpc_url};
 pub(crate) use values::{relative, resolve};
-
-pub(crate) use crate::secrets;

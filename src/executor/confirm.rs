@@ -114,7 +114,7 @@ pub fn confirm(template: &Executor, failure: &Failure, steps: &[Step]) -> Result
         return Ok(Confirmation::Confirmed(seen.clone()));
     }
     let settings = &template.harness().settings;
-    let keys = &settings.dialect.rules().keys;
+    let keys = &settings.rules().keys;
     let (limit, key) = match replay.out_of_gas.contains(&true) {
         true => (settings.calls.gas_limit, keys.call_gas),
         false => (settings.tests.gas_limit, keys.test_gas),

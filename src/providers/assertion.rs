@@ -172,7 +172,7 @@ fn fails(context: &mut Context, call: &Call, outcome: &Outcome, reverts: Reverts
 /// Whether the project's own tool takes this ending for a failed assertion.
 #[inline]
 fn is_assertion(harness: &Harness, outcome: &Outcome) -> bool {
-    let (rules, codes) = (harness.settings.dialect.rules(), &harness.settings.tests.panic_codes);
+    let (rules, codes) = (harness.settings.rules(), &harness.settings.tests.panic_codes);
     let says_so = |message: &[u8]| match rules.assertion_message {
         AssertionMessage::Never => false,
         AssertionMessage::Prefix => message.starts_with(ASSERTION_TEXT),

@@ -234,7 +234,7 @@ impl FailureRegistry {
                 && failures.is_empty()
             {
                 failures.extend(without_value(
-                    self.harness.settings.dialect.rules().optimization_failure,
+                    self.harness.settings.rules().optimization_failure,
                     optimum.as_ref().map(|it| it.0),
                 ));
             }

@@ -13,6 +13,7 @@ use medusa::internal::chain::{
 };
 use medusa::internal::config::{CheatcodeSettings, Overrides, Settings, load_in};
 use medusa::internal::harness::{Build, Extensions, Harness, Plan, plan};
+use medusa::settings::Dialect;
 
 use crate::command::fuzz;
 use crate::support::{copy_of, folder_with, forge, in_own_process, path_with_forge, write};
@@ -178,13 +179,13 @@ fn failed_assertions_are_reported(project: &Project) {
     let skipped = suite.cheat("skip(bool,string)", (true, "later").abi_encode_params());
     assert_eq!(skipped.unwrap().skipped().unwrap(), "later");
 
-    let mut medusas = project.steps(|settings| settings.pranks_end_with_frame = true);
+    let mut medusas = project.steps(|settings| settings.rules = Dialect::Medusa.rules().cheatcodes);
     assert_eq!(message(medusas.call("print(string)", &line.abi_encode())), None);
 }
 
 fn pranks_can_end_with_their_frame(project: &Project) {
     assert!(!project.steps(|_| {}).passes("pranksOfFrames()"));
-    let mut suite = project.steps(|settings| settings.pranks_end_with_frame = true);
+    let mut suite = project.steps(|settings| settings.rules = Dialect::Medusa.rules().cheatcodes);
     assert!(suite.passes("pranksOfFrames()"));
     assert!(suite.run("untouched()").succeeded());
 }

@@ -50,8 +50,7 @@ pub(super) fn declare(table: &mut CheatcodeTable) {
         (wallet: Wallet) => Ok(nonce(cx, wallet.0)),
     });
     table.add(Purity::Stateful, |cx, call: setNonceCall| {
-        // Medusa lets a nonce go down.
-        let allowed = call.nonce >= nonce(cx, call.account) || !cx.follows_forge();
+        let allowed = call.nonce >= nonce(cx, call.account) || cx.config().rules.nonce_may_decrease;
         require(allowed, "`setNonce` cannot lower a nonce; use `setNonceUnsafe`")?;
         set_nonce(cx, call.account, call.nonce)
     });
@@ -93,7 +92,7 @@ impl CheatContext<'_> {
     /// Sets a balance or a nonce. As in forge, the revert of an inner frame does not undo that.
     fn write_account_field(&mut self, cell: CellId, value: U256) {
         self.write_unrevertible(cell, value);
-        if self.follows_forge() {
+        if !self.config().rules.keeps_reverted_account_writes {
             self.store.set_status(self.store.cell(cell).owner, CHEATED);
             self.tx.cheat_writes.push(cell);
         }

@@ -33,8 +33,7 @@ pub(super) fn declare(table: &mut CheatcodeTable) {
     table
         .add(Purity::Stateful, |cx, call: coinbaseCall| set(cx, Env::Coinbase, word(call.account)));
     table.add(Purity::Stateful, |cx, call: difficultyCall| {
-        // Medusa accepts it on any chain, where it has no effect.
-        let allowed = !merged(cx) || !cx.follows_forge();
+        let allowed = !merged(cx) || cx.config().rules.difficulty_after_merge;
         require(allowed, "since Paris, use `prevrandao` instead of `difficulty`")?;
         set(cx, Env::Difficulty, call.value)
     });

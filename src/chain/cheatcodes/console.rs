@@ -11,7 +11,7 @@ use itertools::Itertools;
 use super::encoded::Encoded;
 use super::table::selector_of;
 use super::text::with_decimals;
-use crate::config::secrets;
+use crate::secrets;
 
 static FUNCTIONS: LazyLock<SelectorMap<DynSolType>> = LazyLock::new(|| {
     let mut lists = ["", "int256", "bytes", "string,int256"].map(String::from).to_vec();

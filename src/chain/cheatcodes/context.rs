@@ -107,11 +107,6 @@ impl CheatContext<'_> {
         self.settings.cheatcodes.as_ref().expect("cheatcodes run only when they are on")
     }
 
-    /// Whether the project is forge's, and not Medusa's or Echidna's.
-    pub(super) fn follows_forge(&self) -> bool {
-        !self.config().pranks_end_with_frame
-    }
-
     /// The calling frame's last branch.
     pub(super) fn site(&self) -> Site {
         Site { code: self.codes[self.frame.code].shape.hash, pc: self.last_branch }

@@ -8,7 +8,7 @@ use alloy_sol_types::sol;
 use super::context::CheatContext;
 use super::table::{CheatResult, CheatcodeTable, Purity, Value, overloads, require};
 use super::text::{Parsed, for_each_parsed};
-use crate::config::secrets;
+use crate::secrets;
 
 sol! {
     function setEnv(string name, string value);

@@ -9,7 +9,7 @@ use alloy_sol_types::sol;
 use super::commands;
 use super::context::CheatContext;
 use super::table::{CheatResult, CheatcodeRevert, CheatcodeTable, Purity, require};
-use crate::config::secrets;
+use crate::secrets;
 
 sol! {
     function projectRoot() returns (string);

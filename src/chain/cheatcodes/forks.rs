@@ -6,7 +6,8 @@ use alloy_sol_types::sol;
 use super::context::CheatContext;
 use super::table::{CheatResult, CheatcodeTable, Purity, overloads};
 use crate::chain::fork::Remote;
-use crate::config::{ForkSettings, expand_variables, rpc_url, secrets};
+use crate::config::{ForkSettings, expand_variables, rpc_url};
+use crate::secrets;
 
 /// Longer text may be a key, and is never quoted.
 const MAX_ALIAS: usize = 30;

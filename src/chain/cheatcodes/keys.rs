@@ -10,7 +10,7 @@ use secp256k1::{Message, SECP256K1, SecretKey};
 
 use super::context::CheatContext;
 use super::table::{CheatResult, CheatcodeTable, Purity, Value, overloads};
-use crate::config::secrets;
+use crate::secrets;
 
 const MAX_CACHED_KEYS: usize = 1 << 14;
 const DEFAULT_PATH: &str = "m/44'/60'/0'/0/";

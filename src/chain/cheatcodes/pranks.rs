@@ -76,7 +76,7 @@ fn start(
         let has_code = !cx.store.read_field(account, CellKind::Code).is_zero();
         require(has_code, "a prank of delegate calls needs a sender that has code")?;
     }
-    if !cx.config().pranks_end_with_frame
+    if !cx.config().rules.pranks_may_overlap
         && let Some(earlier) = nearest(cx)
     {
         require(earlier.used, "the previous prank has not been used yet")?;
@@ -102,7 +102,7 @@ impl CheatContext<'_> {
     pub(super) fn drop_ended_pranks(&mut self) {
         let depth = self.frame.depth;
         if self.cheats.state().pranks.last().is_some_and(|prank| prank.depth > depth)
-            && self.config().pranks_end_with_frame
+            && self.config().rules.pranks_end_with_frame
         {
             self.cheats.edit().pranks.retain(|prank| prank.depth <= depth);
         }

@@ -5,7 +5,7 @@ use alloy_primitives::{Address, B256, Bytes, I256, U256};
 use alloy_sol_types::sol;
 
 use super::table::{CheatResult, CheatcodeTable, Purity, Value};
-use crate::config::secrets;
+use crate::secrets;
 
 sol! {
     function toLowercase(string text) returns (string);

@@ -88,7 +88,7 @@ impl CheatContext<'_> {
     pub fn check_console_line(&mut self, calldata: &[u8]) {
         let alarming = |text: &[u8]| text.starts_with(ASSERTION_FAILED.as_bytes());
         if leading_text(calldata).is_some_and(alarming)
-            && self.follows_forge()
+            && !self.config().rules.ignores_console_assertions
             && let Some(message) = console_line(calldata).filter(|it| alarming(it.as_bytes()))
         {
             self.call_cache.mark_uncacheable();

@@ -9,7 +9,9 @@ use super::lockstep::chain_with;
 use super::node::{Node, Served};
 use super::stock::Stock;
 use super::*;
-use crate::config::{CheatcodeSettings, ForkSettings, FsPermission, RpcEndpoints};
+use crate::config::{
+    CheatcodeRules, CheatcodeSettings, ForkSettings, FsPermission, RpcEndpoints, Settings,
+};
 
 /// The number of contracts that are local in a world on a fork. The others are remote.
 const LOCAL: usize = 2;
@@ -68,6 +70,7 @@ impl Plan {
     pub fn build(&self, rng: &mut SmallRng) -> (Lockstep, Outside) {
         let chains = [0, 1].map(|number| served(number, &self.codes[usize::from(number)]));
         let (node, folder) = (Node::start(chains.to_vec()), tempfile::tempdir().unwrap());
+        let medusa = Settings::defaults(folder.path());
         let cheatcodes = CheatcodeSettings {
             root: folder.path().into(),
             // Each chain runs a transaction in turn, so none may change what the others find.
@@ -75,7 +78,7 @@ impl Plan {
             ffi: false,
             assertions_continue: self.foundry,
             allow_internal_expect_revert: rng.random(),
-            pranks_end_with_frame: !self.foundry,
+            rules: if self.foundry { CheatcodeRules::default() } else { medusa.rules().cheatcodes },
             rpc_endpoints: RpcEndpoints(
                 [0, 1].map(|it| (ENDPOINTS[it].to_owned(), node.url(it))).into(),
             ),

@@ -20,6 +20,7 @@ use revm::primitives::hardfork::SpecId;
 
 use self::Vm::VmCalls as Cheat;
 use crate::chain::{CHEATCODE_ADDRESS, CONSOLE_ADDRESS};
+use crate::config::CheatcodeRules;
 
 sol! {
     interface Vm {
@@ -93,7 +94,7 @@ struct Open {
 
 #[derive(Clone, Default)]
 pub struct Cheater {
-    pub pranks_end_with_frame: bool,
+    pub rules: CheatcodeRules,
     /// How many forks and snapshots exist.
     pub forks: usize,
     snapshots: usize,
@@ -237,7 +238,7 @@ impl Cheater {
         let earlier = self.pranks.range(..=self.depth()).next_back();
         let overlaps = earlier.is_some_and(|(_, it)| !it.used || it.ongoing != ongoing);
         self.pranks.insert(self.depth(), Prank { owner, sender, origin, ongoing, used: false });
-        (self.pranks_end_with_frame || !overlaps).then_some(())
+        (self.rules.pranks_may_overlap || !overlaps).then_some(())
     }
 
     fn mock(&mut self, context: &mut Context<'_>, pattern: (Address, Bytes), reply: Reply) {
@@ -268,13 +269,14 @@ impl Cheater {
         context.tx.caller = open.origin;
         if !open.is_builtin {
             self.pranks.retain(|&at, prank| {
-                (at != depth || prank.ongoing) && (at <= depth || !self.pranks_end_with_frame)
+                (at != depth || prank.ongoing) && (at <= depth || !self.rules.pranks_end_with_frame)
             });
         }
         if !succeeded {
             // Whether such a write outlasts a Foundry transaction is checked against forge itself.
-            self.gave_up |=
-                depth > 0 && !self.pranks_end_with_frame && self.lasting.len() > open.lasting;
+            self.gave_up |= depth > 0
+                && !self.rules.keeps_reverted_account_writes
+                && self.lasting.len() > open.lasting;
             self.lasting[open.lasting..].iter().for_each(|write| write.write(context));
         }
         if depth == 0 {

@@ -131,7 +131,7 @@ impl Stock {
         rules.disable_base_fee = true;
         let cheater = settings.cheatcodes.as_ref().map(|cheatcodes| {
             let mut cheater = Cheater::default();
-            cheater.pranks_end_with_frame = cheatcodes.pranks_end_with_frame;
+            cheater.rules = cheatcodes.rules;
             cheater.forks = forks.len();
             cheater
         });

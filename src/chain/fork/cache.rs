@@ -12,7 +12,9 @@ use alloy_primitives::{Address, B256, Bytes, U64, U256, hex, keccak256};
 use serde::{Deserialize, Serialize};
 use tracing::warn;
 
-use crate::config::{SecretUrl, secrets};
+use crate::config::SecretUrl;
+use crate::fs::{Mode, write_atomically};
+use crate::secrets;
 
 /// The fields of a block that we use, by their names in JSON-RPC.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -71,12 +73,7 @@ pub(super) fn read_pin(path: &Path) -> Option<PinnedBlock> {
 }
 
 pub(super) fn write_pin(path: &Path, pin: &PinnedBlock) {
-    write_in_folder(path, |folder| {
-        let file = tempfile::NamedTempFile::new_in(folder)?;
-        serde_json::to_writer(&file, pin)?;
-        file.persist(path)?;
-        Ok(())
-    });
+    write_in_folder(path, || write_atomically(path, &serde_json::to_vec(pin)?, Mode::Private));
 }
 
 /// The block's hash is in the name, since a number may name another block after a reorganization,
@@ -92,11 +89,11 @@ pub(super) fn read_records(path: &Path) -> impl Iterator<Item = Record> {
 }
 
 pub(super) fn forget(path: &Path) {
-    write_in_folder(path, |_| File::create(path).map(drop));
+    write_in_folder(path, || File::create(path).map(drop));
 }
 
 pub(super) fn append(path: &Path, record: &Record) {
-    write_in_folder(path, |_| {
+    write_in_folder(path, || {
         // The line break comes first, to end whatever a crash left.
         let line = format!("\n{}", serde_json::to_string(record)?);
         // A contract may use a secret as a slot, and users keep this folder between CI runs.
@@ -108,10 +105,10 @@ pub(super) fn append(path: &Path, record: &Record) {
 }
 
 /// A cache that cannot be written costs only time.
-fn write_in_folder(path: &Path, write: impl FnOnce(&Path) -> io::Result<()>) {
+fn write_in_folder(path: &Path, write: impl FnOnce() -> io::Result<()>) {
     static WARNING: Once = Once::new();
     let folder = path.parent().expect("cache files are in a folder");
-    if let Err(error) = fs::create_dir_all(folder).and_then(|()| write(folder)) {
+    if let Err(error) = fs::create_dir_all(folder).and_then(|()| write()) {
         WARNING.call_once(|| warn!("Cannot keep fetched state in {}: {error}", folder.display()));
     }
 }

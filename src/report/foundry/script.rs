@@ -124,7 +124,7 @@ impl<'a> Script<'a> {
     fn start_chain(&mut self) -> Result<()> {
         let settings = &self.harness.settings;
         let (block, is_foreign) =
-            (&settings.chain.block, !settings.dialect.rules().shares_config_with_forge);
+            (&settings.chain.block, !settings.rules().shares_config_with_forge);
         if settings.chain.fork.is_some() {
             // The settings may name no block, and their URL may hold a secret.
             let number = self.harness.build.new_chain(settings, Arc::default())?.block_number();
@@ -205,8 +205,7 @@ impl<'a> Script<'a> {
             (self.address(creation.from), self.address(creation.address), creation.value);
         let mut statements = Vec::from_iter(mint(&from, value).filter(|_| creation.mint));
         // In a Foundry project the suite's address is that of the test itself.
-        let is_placed =
-            creation.fixed || self.harness.settings.dialect.rules().shares_config_with_forge;
+        let is_placed = creation.fixed || self.harness.settings.rules().has_suites;
         let nonces = 0..self.harness.setup.len() as u64;
         let nonce =
             nonces.into_iter().find(|&nonce| creation.from.create(nonce) == creation.address);
@@ -222,7 +221,7 @@ impl<'a> Script<'a> {
         let mut calls = self.found.sequence.iter().filter_map(Step::call);
         let mut pinned = self.harness.settings.deploy.linked_libraries.iter();
         let is_tested = self.replay.ending.as_ref().is_some_and(|ending| ending.address == address);
-        let is_pinned = self.harness.settings.dialect.rules().shares_config_with_forge
+        let is_pinned = self.harness.settings.rules().shares_config_with_forge
             && pinned.any(|it| it.1 == address);
         is_tested || is_pinned || calls.any(|call| call.target == address)
     }
