@@ -33,8 +33,6 @@ fuzzing:
     - "0x30000"
   # Threads. Unset means one per core.
   workers: null
-  # Sequences after which a worker drops what it has cached.
-  workerResetLimit: 50
   # Seconds of fuzzing; 0 is no limit.
   timeout: 0
   # Fuzzed calls in all; 0 is no limit.

@@ -119,11 +119,10 @@ impl<'a> Worker<'a> {
         if shared.campaign.harness.callables.is_empty() {
             return self.only_wait();
         }
-        let reset_limit = shared.campaign.harness.settings.campaign.worker_reset_limit.max(1);
-        for sequences in 1u64.. {
+        loop {
             self.catch_up()?;
             if self.is_done() {
-                break;
+                return Ok(());
             }
             if !self.run_hooked_sequence()? {
                 self.stages.perform(&mut self.state)?;
@@ -137,11 +136,7 @@ impl<'a> Worker<'a> {
             {
                 self.triage.shrink_a_while(shared.totals.stats().calls)?;
             }
-            if sequences % reset_limit == 0 {
-                self.state.executor.chain().reset_and_trim();
-            }
         }
-        Ok(())
     }
 
     /// With nothing to call, only time can break a property.

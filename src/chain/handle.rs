@@ -333,11 +333,7 @@ impl Chain {
         self.reset_within(MAX_ADDED_CELLS, MAX_ADDED_CODE);
     }
 
-    /// Resets, and frees the memory of past sequences unless that is little.
-    pub fn reset_and_trim(&mut self) {
-        self.reset_within(MAX_ADDED_CELLS / 4, MAX_ADDED_CODE / 4);
-    }
-
+    /// Resets, and frees what past sequences added if that is more than `cells` or `code` bytes.
     pub(super) fn reset_within(&mut self, cells: usize, code: usize) {
         self.rewind(Mark::default());
         let machine = &mut self.machine;

@@ -425,8 +425,6 @@ pub struct StatelessSettings {
 pub struct CampaignSettings {
     /// Threads, each with its own chain.
     pub workers: usize,
-    /// Sequences after which a worker drops what it has cached.
-    pub worker_reset_limit: u64,
     /// The seed of every random choice.
     pub seed: u64,
     /// Time spent fuzzing.

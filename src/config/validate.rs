@@ -22,7 +22,6 @@ pub(super) fn check(settings: &Settings) -> Result<()> {
         "{} (--seq-len) must be from 1 to {MAX_SEQUENCE_LENGTH}",
         keys.sequence_length
     );
-    ensure!(campaign.worker_reset_limit > 0, "workerResetLimit must be at least 1");
     ensure!(calls.gas_limit > 0 && tests.gas_limit > 0, "{} must be at least 1", keys.all_gas);
     ensure!(output.trace_verbosity <= 2, "testing.verbosity must be 0, 1 or 2");
     ensure!(

@@ -82,8 +82,6 @@ keys! {
         sender_addresses: Vec<HexAddress> = ACCOUNTS.to_vec(),
         /// Threads. Unset means one per core.
         workers: Option<u64>,
-        /// Sequences after which a worker drops what it has cached.
-        worker_reset_limit: u64 = 50,
         /// Seconds of fuzzing; 0 is no limit.
         timeout: u64,
         /// Fuzzed calls in all; 0 is no limit.
@@ -243,6 +241,7 @@ impl ConfigFile for MedusaFile {
     const IGNORED: &[&str] = &[
         "compilation.platformConfig.exportDirectory",
         "fuzzing.blockGasLimit",
+        "fuzzing.workerResetLimit",
         "fuzzing.onlyCallFromDeploymentOrder",
         "fuzzing.testing.onlyCallFromDeploymentOrder",
         "fuzzing.testing.traceAll",

@@ -195,7 +195,6 @@ fn campaign(fuzzing: &Fuzzing, root: &Path) -> CampaignSettings {
     let cores = || std::thread::available_parallelism().map_or(1, NonZero::get);
     CampaignSettings {
         workers: fuzzing.workers.map_or_else(cores, values::size),
-        worker_reset_limit: fuzzing.worker_reset_limit,
         // Short enough to type, and to survive tools that read JSON numbers as floats.
         seed: fuzzing.seed.map_or_else(|| rand::random::<u32>().into(), |seed| seed.0),
         timeout: values::timeout(fuzzing.timeout),
