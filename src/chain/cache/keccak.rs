@@ -88,13 +88,13 @@ mod tests {
 
     #[test]
     fn hits_misses_and_evictions_all_give_the_true_hash() {
-        let (mut memo, mut rng) = (KeccakCache::new(), Xoshiro256PlusPlus::seed_from_u64(1));
+        let (mut cache, mut rng) = (KeccakCache::new(), Xoshiro256PlusPlus::seed_from_u64(1));
         for _ in 0..20_000 {
             let lengths = [0, 1, 31, 32, 64, 96, 200, MAX_RECORD, MAX_RECORD + 1];
             let mut input = vec![0u8; lengths[rng.random_range(..lengths.len())]];
             let at = rng.random_range(..input.len().max(1));
             input.iter_mut().skip(at).take(1).for_each(|byte| *byte = rng.random_range(0..4));
-            assert_eq!(memo.hash(&input), U256::from_be_bytes(keccak256(&input).0));
+            assert_eq!(cache.hash(&input), U256::from_be_bytes(keccak256(&input).0));
         }
     }
 }

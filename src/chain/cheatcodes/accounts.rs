@@ -1,66 +1,56 @@
 //! Balances, nonces, code and storage.
 
-use alloy_primitives::{Address, B256, U256};
-use alloy_sol_types::sol;
+use alloy_primitives::{Address, B256, Bytes, U256};
 
 use super::context::CheatContext;
 use super::keys::Wallet;
-use super::table::{CheatResult, CheatcodeTable, Purity, overloads, require};
+use super::table::Purity::Stateful;
+use super::table::{CheatResult, CheatcodeTable, overloads, require};
 use crate::chain::state::accounts::{Builtin, CHEATED};
 use crate::chain::state::store::{AccountId, CellId, CellKind, Mark};
 
-sol! {
-    function deal(address account, uint256 balance);
-    function load(address account, bytes32 slot) returns (bytes32);
-    function store(address account, bytes32 slot, bytes32 value);
-    function etch(address account, bytes code);
-    function setNonce(address account, uint64 nonce);
-    function setNonceUnsafe(address account, uint64 nonce);
-    function resetNonce(address account);
-}
-
 pub(super) fn declare(table: &mut CheatcodeTable) {
-    table.add(Purity::Stateful, |cx, call: dealCall| {
-        let cell = field(cx, call.account, CellKind::Balance);
-        cx.write_account_field(cell, call.balance);
+    table.add(Stateful, "deal", |cx, (account, balance): (Address, U256)| {
+        let cell = field(cx, account, CellKind::Balance);
+        cx.write_account_field(cell, balance);
         Ok(())
     });
-    // `load` warms its slot without paying, so the call memo would miscount the gas.
-    table.add(Purity::Stateful, |cx, call: loadCall| {
-        let account = cx.store.account(call.account);
-        let cell = cx.store.slot(account, CellKind::Storage, &call.slot.into());
+    // `load` warms its slot for free, so a cached call that used it would be charged wrongly.
+    table.add(Stateful, "load", |cx, (account, slot): (Address, B256)| {
+        let account = cx.store.account(account);
+        let cell = cx.store.slot(account, CellKind::Storage, &slot.into());
         Ok(B256::from(cx.store.read(cell)))
     });
-    table.add(Purity::Stateful, |cx, call: storeCall| {
-        let account = no_precompile(cx, call.account)?;
-        let cell = cx.store.slot(account, CellKind::Storage, &call.slot.into());
+    table.add(Stateful, "store", |cx, (account, slot, value): (Address, B256, B256)| {
+        let account = no_precompile(cx, account)?;
+        let cell = cx.store.slot(account, CellKind::Storage, &slot.into());
         if cx.store.read(cell).is_zero() && Some(cell) == cx.cheats.failure_slot {
-            cx.blame_for_failure_slot(String::new());
+            cx.record_failure_slot_write(String::new());
         }
-        cx.store.write(cell, call.value.into());
+        cx.store.write(cell, value.into());
         Ok(())
     });
-    table.add(Purity::Stateful, |cx, call: etchCall| {
-        let account = no_precompile(cx, call.account)?;
-        cx.codes.set_code(cx.store, cx.tx, account, &call.code);
+    table.add(Stateful, "etch", |cx, (account, code): (Address, Bytes)| {
+        let account = no_precompile(cx, account)?;
+        cx.codes.set_code(cx.store, cx.tx, account, &code);
         Ok(())
     });
-    overloads!(table, Purity::Stateful, "getNonce", |cx| {
-        (account: Address) => Ok(nonce(cx, account)),
-        (wallet: Wallet) => Ok(nonce(cx, wallet.0)),
+    overloads!(table, Stateful, "getNonce", |cx| {
+        (account: Address) => Ok(nonce_of(cx, account)),
+        (wallet: Wallet) => Ok(nonce_of(cx, wallet.0)),
     });
-    table.add(Purity::Stateful, |cx, call: setNonceCall| {
-        let allowed = call.nonce >= nonce(cx, call.account) || cx.config().rules.nonce_may_decrease;
+    table.add(Stateful, "setNonce", |cx, (account, nonce): (Address, u64)| {
+        let allowed = nonce >= nonce_of(cx, account) || cx.config().rules.nonce_may_decrease;
         require(allowed, "`setNonce` cannot lower a nonce; use `setNonceUnsafe`")?;
-        set_nonce(cx, call.account, call.nonce)
+        set_nonce(cx, account, nonce)
     });
-    table.add(Purity::Stateful, |cx, call: setNonceUnsafeCall| {
-        set_nonce(cx, call.account, call.nonce)
+    table.add(Stateful, "setNonceUnsafe", |cx, (account, nonce): (Address, u64)| {
+        set_nonce(cx, account, nonce)
     });
-    table.add(Purity::Stateful, |cx, call: resetNonceCall| {
-        let code = field(cx, call.account, CellKind::Code);
+    table.add(Stateful, "resetNonce", |cx, (account,): (Address,)| {
+        let code = field(cx, account, CellKind::Code);
         let is_contract = !cx.store.read(code).is_zero();
-        set_nonce(cx, call.account, is_contract.into())
+        set_nonce(cx, account, is_contract.into())
     });
 }
 
@@ -69,7 +59,7 @@ fn field(cx: &mut CheatContext<'_>, address: Address, kind: CellKind) -> CellId 
     cx.store.field(account, kind)
 }
 
-fn nonce(cx: &mut CheatContext<'_>, address: Address) -> u64 {
+fn nonce_of(cx: &mut CheatContext<'_>, address: Address) -> u64 {
     let cell = field(cx, address, CellKind::Nonce);
     cx.store.read(cell).saturating_to()
 }
@@ -99,19 +89,18 @@ impl CheatContext<'_> {
     }
 
     /// forge commits only the accounts that a transaction touched outside reverted frames. So a
-    /// balance or nonce that was set in a reverted frame ends with the transaction that began at
-    /// `start`, unless the account was also written to or, being a contract, called.
+    /// balance or nonce that a cheatcode set in a reverted frame is undone at the end of the
+    /// transaction, unless the account was also written to or, being a contract, called. `start` is
+    /// the transaction's checkpoint.
     pub(crate) fn drop_untouched_writes(&mut self, start: Mark) {
         while let Some(cell) = self.tx.cheat_writes.pop() {
             let store = &mut *self.store;
             let account = store.cell(cell).owner;
-            let (fate, code) = (
-                store.field(account, CellKind::AccountStatus),
-                store.field(account, CellKind::Code),
-            );
+            let status = store.field(account, CellKind::AccountStatus);
+            let code = store.field(account, CellKind::Code);
             let mut writes =
                 store.journal_since(start).iter().filter(|it| store.cell(it.0).owner == account);
-            let is_touched = store.peek(fate).bit(CHEATED)
+            let is_touched = store.peek(status).bit(CHEATED)
                 || writes.nth(1).is_some()
                 || (!store.peek(code).is_zero() && store.warmed.contains(&code));
             if !is_touched {

@@ -1,4 +1,4 @@
-//! The project's compiled contracts, by name.
+//! `getCode`, `getDeployedCode` and `deployCode`, which take the project's contracts by name.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -10,7 +10,8 @@ use revm::interpreter::CreateInputs;
 
 use super::context::CheatContext;
 use super::files::{Access, permitted};
-use super::table::{CheatResult, CheatcodeRevert, CheatcodeTable, Purity, overloads};
+use super::table::Purity::Stateful;
+use super::table::{CheatResult, CheatcodeRevert, CheatcodeTable, overloads};
 use crate::chain::state::code::CodeSource;
 use crate::compile::CodeKind;
 
@@ -23,9 +24,9 @@ pub(crate) struct Artifacts {
 /// Only a name that turns out to be a file makes the transaction volatile, in [`code_in_file`].
 pub(super) fn declare(table: &mut CheatcodeTable) {
     for (name, kind) in [("getCode", CodeKind::Init), ("getDeployedCode", CodeKind::Runtime)] {
-        table.overload(Purity::Stateful, name, move |cx, (name,): (String,)| code(cx, &name, kind));
+        table.add(Stateful, name, move |cx, (name,): (String,)| code(cx, &name, kind));
     }
-    overloads!(table, Purity::Stateful, "deployCode", |cx| {
+    overloads!(table, Stateful, "deployCode", |cx| {
         (name: String) => deploy(cx, &name, &[], U256::ZERO, None),
         (name: String, value: U256) => deploy(cx, &name, &[], value, None),
         (name: String, salt: B256) => deploy(cx, &name, &[], U256::ZERO, Some(salt)),
@@ -51,7 +52,7 @@ fn code(cx: &mut CheatContext<'_>, name: &str, kind: CodeKind) -> CheatResult<By
         let ours = ours.and_then(|(contract, file)| compiled(&format!("{file}:{contract}")).ok());
         return ours.map_or_else(|| code_in_file(cx, name, kind), Ok);
     }
-    // A revert would silently hide the code that follows.
+    // An unknown contract ends the run, since a revert would silently hide the code that follows.
     compiled(name).map_err(|error| {
         cx.tx.fail(error.context(format!("a cheatcode asked for the code of {name:?}")));
         CheatcodeRevert(Bytes::new())

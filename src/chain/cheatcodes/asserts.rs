@@ -6,7 +6,8 @@ use alloy_primitives::{Address, B256, Bytes, I256, U256, U512, hex};
 use itertools::{Itertools, iproduct};
 
 use super::encoded::Encoded;
-use super::table::{CheatResult, CheatcodeTable, Purity};
+use super::table::Purity::Pure;
+use super::table::{CheatResult, CheatcodeTable};
 use super::text::with_decimals;
 use super::verdicts::ASSERTION_FAILED;
 
@@ -32,18 +33,18 @@ const SCALARS: [(Scalar, &str); 7] = [
 ];
 
 #[derive(Clone, Copy)]
-enum Claim {
+enum Condition {
     Is(bool),
-    /// Whether an order fulfils it, and the operator that is true when it fails.
+    /// Which orders of the operands pass, and the operator that holds when the assertion fails.
     Compares(fn(Ordering) -> bool, &'static str),
-    WithinAmount,
-    WithinShare,
+    ApproxAbs,
+    ApproxRel,
 }
 
 /// One overload. Its parameters are the operands, a limit, decimals and a message, where present.
 #[derive(Clone, Copy)]
 struct Assertion {
-    claim: Claim,
+    condition: Condition,
     scalar: Scalar,
     arrays: bool,
     /// The position of the number of decimals.
@@ -51,32 +52,32 @@ struct Assertion {
 }
 
 pub(super) fn declare(table: &mut CheatcodeTable) {
-    let plain = |claim, scalar| Assertion { claim, scalar, arrays: false, decimals: None };
-    add(table, "assertTrue", &["bool"], plain(Claim::Is(true), Scalar::Bool));
-    add(table, "assertFalse", &["bool"], plain(Claim::Is(false), Scalar::Bool));
-    let claims = [
-        ("assertEq", Claim::Compares(Ordering::is_eq, "!=")),
-        ("assertNotEq", Claim::Compares(Ordering::is_ne, "==")),
-        ("assertLt", Claim::Compares(Ordering::is_lt, ">=")),
-        ("assertLe", Claim::Compares(Ordering::is_le, ">")),
-        ("assertGt", Claim::Compares(Ordering::is_gt, "<=")),
-        ("assertGe", Claim::Compares(Ordering::is_ge, "<")),
-        ("assertApproxEqAbs", Claim::WithinAmount),
-        ("assertApproxEqRel", Claim::WithinShare),
+    let plain = |condition, scalar| Assertion { condition, scalar, arrays: false, decimals: None };
+    add(table, "assertTrue", &["bool"], plain(Condition::Is(true), Scalar::Bool));
+    add(table, "assertFalse", &["bool"], plain(Condition::Is(false), Scalar::Bool));
+    let conditions = [
+        ("assertEq", Condition::Compares(Ordering::is_eq, "!=")),
+        ("assertNotEq", Condition::Compares(Ordering::is_ne, "==")),
+        ("assertLt", Condition::Compares(Ordering::is_lt, ">=")),
+        ("assertLe", Condition::Compares(Ordering::is_le, ">")),
+        ("assertGt", Condition::Compares(Ordering::is_gt, "<=")),
+        ("assertGe", Condition::Compares(Ordering::is_ge, "<")),
+        ("assertApproxEqAbs", Condition::ApproxAbs),
+        ("assertApproxEqRel", Condition::ApproxRel),
     ];
-    for (&(name, claim), &(scalar, operand)) in iproduct!(&claims, &SCALARS[..2]) {
+    for (&(name, condition), &(scalar, operand)) in iproduct!(&conditions, &SCALARS[..2]) {
         let mut parameters = vec![operand; 2];
-        parameters.extend((!matches!(claim, Claim::Compares(..))).then_some("uint256"));
-        add(table, name, &parameters, plain(claim, scalar));
-        let assertion = Assertion { decimals: Some(parameters.len()), ..plain(claim, scalar) };
+        parameters.extend((!matches!(condition, Condition::Compares(..))).then_some("uint256"));
+        add(table, name, &parameters, plain(condition, scalar));
+        let assertion = Assertion { decimals: Some(parameters.len()), ..plain(condition, scalar) };
         parameters.push("uint256");
         add(table, &format!("{name}Decimal"), &parameters, assertion);
     }
-    for (&(name, claim), (scalar, operand)) in iproduct!(&claims[..2], SCALARS) {
+    for (&(name, condition), (scalar, operand)) in iproduct!(&conditions[..2], SCALARS) {
         if !matches!(scalar, Scalar::Uint | Scalar::Int) {
-            add(table, name, &[operand; 2], plain(claim, scalar));
+            add(table, name, &[operand; 2], plain(condition, scalar));
         }
-        let assertion = Assertion { arrays: true, ..plain(claim, scalar) };
+        let assertion = Assertion { arrays: true, ..plain(condition, scalar) };
         add(table, name, &[&*format!("{operand}[]"); 2], assertion);
     }
 }
@@ -85,8 +86,8 @@ pub(super) fn declare(table: &mut CheatcodeTable) {
 fn add(table: &mut CheatcodeTable, name: &str, parameters: &[&str], assertion: Assertion) {
     for (suffix, message) in [("", None), (",string", Some(parameters.len()))] {
         let signature = format!("{name}({}{suffix})", parameters.join(","));
-        // A failed assertion spoils the call memo itself, in `fail_assertion`.
-        table.add_raw(Purity::Pure, signature, "()", move |cx, arguments| {
+        // `fail_assertion` marks the open calls as uncacheable, so the assertion can be `Pure`.
+        table.add_raw(Pure, signature, "()", move |cx, arguments| {
             let arguments = Encoded(arguments);
             if !well_formed(assertion.holds(arguments))? {
                 cx.fail_assertion(well_formed(assertion.explain(arguments, message))?)?;
@@ -128,10 +129,10 @@ impl Scalar {
 
 impl Assertion {
     fn holds(self, arguments: Encoded<'_>) -> Option<bool> {
-        Some(match self.claim {
-            Claim::Is(wanted) => arguments.word(0)?.is_zero() != wanted,
-            Claim::Compares(fulfils, _) => fulfils(self.order(arguments)?),
-            Claim::WithinAmount | Claim::WithinShare => {
+        Some(match self.condition {
+            Condition::Is(wanted) => arguments.word(0)?.is_zero() != wanted,
+            Condition::Compares(accepts, _) => accepts(self.order(arguments)?),
+            Condition::ApproxAbs | Condition::ApproxRel => {
                 let limit = arguments.word(2)?;
                 self.delta(arguments)?.is_some_and(|delta| delta <= limit)
             }
@@ -150,13 +151,13 @@ impl Assertion {
         Some(order)
     }
 
-    /// The distance between the operands, or its share of the right one, where 1e18 is all of it.
-    /// The inner `None` is a share without bound.
+    /// The distance between the operands, absolute or relative to the right one, where 1e18 is
+    /// 100%. The inner `None` is a relative distance that is infinite or too large for a word.
     fn delta(self, arguments: Encoded<'_>) -> Option<Option<U256>> {
         let rank = |word| self.scalar.rank(word);
         let right = rank(arguments.word(1)?);
         let distance = rank(arguments.word(0)?).abs_diff(right);
-        if matches!(self.claim, Claim::WithinAmount) || distance.is_zero() {
+        if matches!(self.condition, Condition::ApproxAbs) || distance.is_zero() {
             return Some(Some(distance));
         }
         let scaled = U512::from(distance) * U512::from(10_u64.pow(18));
@@ -179,16 +180,16 @@ impl Assertion {
             let items = (0..length).map(|index| self.scalar.show(items, index, None));
             Some(format!("[{}]", items.collect::<Option<Vec<_>>>()?.iter().format(", ")))
         };
-        let show_delta = |delta| match self.claim {
-            Claim::WithinShare => with_decimals(delta, false, Some(U256::from(16))) + "%",
+        let show_delta = |delta| match self.condition {
+            Condition::ApproxRel => with_decimals(delta, false, Some(U256::from(16))) + "%",
             _ => with_decimals(delta, false, decimals),
         };
-        Some(match self.claim {
-            Claim::Is(_) => message.into_owned(),
-            Claim::Compares(_, operator) => {
+        Some(match self.condition {
+            Condition::Is(_) => message.into_owned(),
+            Condition::Compares(_, operator) => {
                 format!("{message}: {} {operator} {}", operand(0)?, operand(1)?)
             }
-            Claim::WithinAmount | Claim::WithinShare => format!(
+            Condition::ApproxAbs | Condition::ApproxRel => format!(
                 "{message}: {} !~= {} (max delta: {}, real delta: {})",
                 operand(0)?,
                 operand(1)?,

@@ -1,49 +1,38 @@
-//! The fields of the block and transaction.
+//! Cheatcodes that set and get the fields of the block and transaction.
 
 use alloy_primitives::{Address, B256, U256};
-use alloy_sol_types::sol;
 
 use super::context::CheatContext;
 use super::state::Cheats;
-use super::table::{CheatResult, CheatcodeTable, Purity, overloads, require};
+use super::table::Purity::{Pure, Stateful};
+use super::table::{CheatResult, CheatcodeTable, overloads, require};
 use crate::chain::state::store::{CellId, CellStore, Env};
 use crate::config::EvmVersion;
 
 const CLOCK: [Env; 2] = [Env::Timestamp, Env::Number];
 
-sol! {
-    function warp(uint256 timestamp);
-    function roll(uint256 number);
-    function fee(uint256 baseFee);
-    function chainId(uint256 id);
-    function coinbase(address account);
-    function difficulty(uint256 value);
-    function txGasPrice(uint256 price);
-}
-
 pub(super) fn declare(table: &mut CheatcodeTable) {
-    table.add(Purity::Stateful, |cx, call: warpCall| set(cx, Env::Timestamp, call.timestamp));
-    table.add(Purity::Stateful, |cx, call: rollCall| set(cx, Env::Number, call.number));
-    table.add(Purity::Stateful, |cx, call: feeCall| {
-        set(cx, Env::BaseFee, within_64_bits(call.baseFee)?)
+    table.add(Stateful, "warp", |cx, (timestamp,): (U256,)| set(cx, Env::Timestamp, timestamp));
+    table.add(Stateful, "roll", |cx, (number,): (U256,)| set(cx, Env::Number, number));
+    table.add(Stateful, "fee", |cx, (base_fee,): (U256,)| {
+        set(cx, Env::BaseFee, within_64_bits(base_fee)?)
     });
-    table.add(Purity::Stateful, |cx, call: chainIdCall| {
-        set(cx, Env::ChainId, within_64_bits(call.id)?)
+    table.add(Stateful, "chainId", |cx, (id,): (U256,)| set(cx, Env::ChainId, within_64_bits(id)?));
+    table.add(Stateful, "coinbase", |cx, (account,): (Address,)| {
+        set(cx, Env::Coinbase, word(account))
     });
-    table
-        .add(Purity::Stateful, |cx, call: coinbaseCall| set(cx, Env::Coinbase, word(call.account)));
-    table.add(Purity::Stateful, |cx, call: difficultyCall| {
+    table.add(Stateful, "difficulty", |cx, (value,): (U256,)| {
         let allowed = !merged(cx) || cx.config().rules.difficulty_after_merge;
         require(allowed, "since Paris, use `prevrandao` instead of `difficulty`")?;
-        set(cx, Env::Difficulty, call.value)
+        set(cx, Env::Difficulty, value)
     });
-    overloads!(table, Purity::Stateful, "prevrandao", |cx| {
+    overloads!(table, Stateful, "prevrandao", |cx| {
         (value: B256) => set_prevrandao(cx, value.into()),
         (value: U256) => set_prevrandao(cx, value),
     });
-    table.add(Purity::Stateful, |cx, call: txGasPriceCall| {
-        cx.cheats.edit().gas_price = Some(within_64_bits(call.price)?);
-        cx.store.set_transaction_field(Env::GasPrice, call.price);
+    table.add(Stateful, "txGasPrice", |cx, (price,): (U256,)| {
+        cx.cheats.edit().gas_price = Some(within_64_bits(price)?);
+        cx.store.set_transaction_field(Env::GasPrice, price);
         Ok(())
     });
 
@@ -52,7 +41,7 @@ pub(super) fn declare(table: &mut CheatcodeTable) {
         ("getBlockNumber", Env::Number),
         ("getChainId", Env::ChainId),
     ] {
-        table.overload(Purity::Pure, name, move |cx, ()| Ok(cx.store.read(field.cell())));
+        table.add(Pure, name, move |cx, ()| Ok(cx.store.read(field.cell())));
     }
 }
 
@@ -68,6 +57,7 @@ fn within_64_bits(value: U256) -> CheatResult<U256> {
     require(value.bit_len() <= 64, "the value must be less than 2^64").map(|()| value)
 }
 
+/// `PREVRANDAO` replaced `DIFFICULTY` in Paris (EIP-4399).
 fn set_prevrandao(cx: &mut CheatContext<'_>, value: U256) -> CheatResult {
     require(merged(cx), "before Paris, use `difficulty` instead of `prevrandao`")?;
     set(cx, Env::Prevrandao, value)

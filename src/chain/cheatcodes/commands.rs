@@ -13,7 +13,7 @@ use super::table::{CheatResult, require};
 use crate::chain::outcome::Wait;
 
 const MAX_MIB: u64 = 64;
-/// How often the interrupt is looked at.
+/// How often the interrupt flag is checked.
 const POLL: Duration = Duration::from_millis(20);
 
 /// The command's output without surrounding space, decoded if it is hex.
@@ -39,7 +39,7 @@ pub(super) fn run(cx: &mut CheatContext<'_>, words: &[String]) -> CheatResult<By
 
 /// Like [`Command::output`], but an interrupt or endless output ends the command.
 fn output_of(command: &mut Command, interrupt: &AtomicBool) -> io::Result<Output> {
-    // In our own group, Ctrl-C would kill it, and its failure would be blamed on the test.
+    // In medusa's process group, Ctrl-C would kill the command, and the test would get the blame.
     #[cfg(unix)]
     std::os::unix::process::CommandExt::process_group(command, 0);
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -48,13 +48,13 @@ fn output_of(command: &mut Command, interrupt: &AtomicBool) -> io::Result<Output
 }
 
 fn finish(child: &mut Child, interrupt: &AtomicBool) -> io::Result<Output> {
-    let heed = || match interrupt.load(Ordering::Relaxed) {
+    let check_interrupt = || match interrupt.load(Ordering::Relaxed) {
         true => Err(io::Error::from(io::ErrorKind::Interrupted)),
         false => Ok(()),
     };
     let receive = |reader: Receiver<io::Result<Vec<u8>>>| loop {
         match reader.recv_timeout(POLL) {
-            Err(RecvTimeoutError::Timeout) => heed()?,
+            Err(RecvTimeoutError::Timeout) => check_interrupt()?,
             read => return read.map_err(io::Error::other)?,
         }
     };
@@ -67,13 +67,13 @@ fn finish(child: &mut Child, interrupt: &AtomicBool) -> io::Result<Output> {
         if let Some(status) = child.try_wait()? {
             return Ok(Output { status, stdout, stderr });
         }
-        heed()?;
+        check_interrupt()?;
         std::thread::sleep(pause);
         pause = POLL.min(2 * pause);
     }
 }
 
-/// Reads a pipe on a thread of its own, which nobody has to wait for.
+/// Reads a pipe on a detached thread, so that an interrupt need not wait for the pipe to close.
 fn read(pipe: impl Read + Send + 'static) -> io::Result<Receiver<io::Result<Vec<u8>>>> {
     let (sender, receiver) = mpsc::channel();
     std::thread::Builder::new().spawn(move || {
@@ -89,7 +89,7 @@ fn read(pipe: impl Read + Send + 'static) -> io::Result<Receiver<io::Result<Vec<
     Ok(receiver)
 }
 
-/// Ends a command, and on Unix those that it started.
+/// Kills a command, and on Unix the processes that it started.
 fn kill(child: &mut Child) {
     if cfg!(unix) {
         // The standard library cannot signal a group.
@@ -132,7 +132,7 @@ mod tests {
             std::thread::scope(|scope| {
                 let running =
                     scope.spawn(|| output_of(shell(script).current_dir(&folder), &interrupt));
-                // It opens once `sleep` has started, and closes once that has ended.
+                // The pipe opens once `sleep` has started, and closes once `sleep` has ended.
                 let mut held = std::fs::File::open(&pipe).unwrap();
                 interrupt.store(true, Ordering::Relaxed);
                 assert_eq!(running.join().unwrap().unwrap_err().kind(), io::ErrorKind::Interrupted);

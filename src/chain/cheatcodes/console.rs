@@ -47,7 +47,7 @@ fn tuple(list: &str) -> DynSolType {
     DynSolType::Tuple(kinds.collect())
 }
 
-/// What would be the first argument of a console call if that is a string. It decodes nothing else.
+/// The first argument of a console call, read as a string without decoding the others.
 pub(super) fn leading_text(calldata: &[u8]) -> Option<&[u8]> {
     Encoded(calldata.get(4..)?).bytes(0)
 }

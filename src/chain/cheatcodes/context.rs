@@ -25,9 +25,9 @@ pub(crate) struct CheatContext<'a> {
     pub call_cache: &'a mut StaticCallCache,
     pub settings: &'a ChainSettings,
     pub interrupt: &'a AtomicBool,
-    /// The frame that makes the call, and the pc of its last `JUMPI`.
+    /// The frame that makes the call, and that frame's last branch.
     pub frame: ActiveFrame,
-    pub last_branch: u32,
+    pub site: Site,
     /// The default, unless a cheatcode is running.
     pub call: RunningCheatcode<'a>,
 }
@@ -91,7 +91,7 @@ impl CheatContext<'_> {
             Ok(output) => (exit.result, exit.output) = (InstructionResult::Return, output),
             Err(CheatcodeRevert(output)) => {
                 (exit.result, exit.output) = (InstructionResult::Revert, output);
-                exit.site = self.site();
+                exit.site = self.site;
             }
         }
     }
@@ -105,11 +105,6 @@ impl CheatContext<'_> {
 
     pub(super) fn config(&self) -> &CheatcodeSettings {
         self.settings.cheatcodes.as_ref().expect("cheatcodes run only when they are on")
-    }
-
-    /// The calling frame's last branch.
-    pub(super) fn site(&self) -> Site {
-        Site { code: self.codes[self.frame.code].shape.hash, pc: self.last_branch }
     }
 
     /// Writes a cell so that only the revert of the whole transaction undoes the write.

@@ -1,11 +1,12 @@
-//! Events and calls that must follow, and the checks of all expectations when a call ends.
+//! `expectEmit` and `expectCall`, and the check of all expectations at the end of each call.
 
 use alloy_primitives::{Address, Bytes, Log, U256};
 use revm::context_interface::cfg::gas::CALL_STIPEND;
 
 use super::context::CheatContext;
-use super::reverts::{Assumed, ExpectedRevert};
-use super::table::{CheatResult, CheatcodeTable, Purity, overloads, require};
+use super::reverts::{AssumeNoRevert, ExpectedRevert};
+use super::table::Purity::Stateful;
+use super::table::{CheatResult, CheatcodeTable, overloads, require};
 use crate::chain::inputs::CallInputs;
 use crate::chain::outcome::{Emitted, FrameResult};
 
@@ -13,14 +14,14 @@ use crate::chain::outcome::{Emitted, FrameResult};
 #[derive(Default)]
 pub(super) struct Expectations {
     pub revert: Option<ExpectedRevert>,
-    pub assumed: Option<Assumed>,
+    pub assumed: Option<AssumeNoRevert>,
     events: Vec<ExpectedEvent>,
     calls: Vec<ExpectedCall>,
 }
 
 struct ExpectedEvent {
     depth: usize,
-    /// The place in the transaction's logs of the event that shows what is expected.
+    /// The index in the transaction's logs of the event that the test emitted as the template.
     template: usize,
     /// Whether to compare topics 1 to 3, and the data.
     checks: [bool; 4],
@@ -34,14 +35,14 @@ struct ExpectedCall {
     value: Option<U256>,
     /// The least and the most gas.
     gas: Option<(u64, u64)>,
-    /// Without it, `least` or more calls will do.
+    /// The exact number of calls. Without one, `least` or more calls pass.
     exactly: Option<u64>,
     least: u64,
     seen: u64,
 }
 
 pub(super) fn declare(table: &mut CheatcodeTable) {
-    overloads!(table, Purity::Stateful, "expectEmit", |cx| {
+    overloads!(table, Stateful, "expectEmit", |cx| {
         () => expect_event(cx, [true; 4], None, 1),
         (emitter: Address) => expect_event(cx, [true; 4], Some(emitter), 1),
         (count: u64) => expect_event(cx, [true; 4], None, count),
@@ -54,7 +55,7 @@ pub(super) fn declare(table: &mut CheatcodeTable) {
         (a: bool, b: bool, c: bool, data: bool, emitter: Address, count: u64) =>
             expect_event(cx, [a, b, c, data], Some(emitter), count),
     });
-    overloads!(table, Purity::Stateful, "expectCall", |cx| {
+    overloads!(table, Stateful, "expectCall", |cx| {
         (callee: Address, data: Bytes) => expect_call(cx, callee, data, None, None, None),
         (callee: Address, data: Bytes, count: u64) =>
             expect_call(cx, callee, data, None, None, Some(count)),
@@ -64,7 +65,7 @@ pub(super) fn declare(table: &mut CheatcodeTable) {
             expect_call(cx, callee, data, Some(value), None, Some(count)),
     });
     for (name, leeway) in [("expectCall", 0), ("expectCallMinGas", u64::MAX)] {
-        overloads!(table, Purity::Stateful, name, |cx| {
+        overloads!(table, Stateful, name, |cx| {
             (callee: Address, value: U256, gas: u64, data: Bytes) =>
                 expect_call(cx, callee, data, Some(value), Some((gas, leeway)), None),
             (callee: Address, value: U256, gas: u64, data: Bytes, count: u64) =>
@@ -170,7 +171,7 @@ impl CheatContext<'_> {
         }
     }
 
-    /// Judges a call that the running frame made, which may turn its success or failure around.
+    /// Checks the expectations after a call, which may turn its success into a revert or back.
     #[cold]
     pub(crate) fn check_call(&mut self, call: &CallInputs, exit: &mut FrameResult) {
         let target = self.store.address(call.target);
@@ -181,8 +182,8 @@ impl CheatContext<'_> {
             if depth == 0 || !call.is_static && expected.events.iter().any(|it| it.depth == depth) {
                 verdict = verdict.and(check_events(&std::mem::take(&mut expected.events), logs));
             }
-            if let Err(refusal) = verdict {
-                self.set_result(exit, Err(refusal));
+            if let Err(revert) = verdict {
+                self.set_result(exit, Err(revert));
             }
         }
         self.cheats.per_tx.expectations.take_if(|it| {

@@ -4,23 +4,13 @@ use std::fs::{self, OpenOptions};
 use std::io::Write;
 use std::path::{Component, Path, PathBuf};
 
-use alloy_sol_types::sol;
+use alloy_primitives::Bytes;
 
 use super::commands;
 use super::context::CheatContext;
-use super::table::{CheatResult, CheatcodeRevert, CheatcodeTable, Purity, require};
+use super::table::Purity::{Pure, Volatile};
+use super::table::{CheatResult, CheatcodeRevert, CheatcodeTable, require};
 use crate::secrets;
-
-sol! {
-    function projectRoot() returns (string);
-    function readFile(string path) returns (string);
-    function readFileBinary(string path) returns (bytes);
-    function writeFile(string path, string text);
-    function writeFileBinary(string path, bytes data);
-    function writeLine(string path, string line);
-    function exists(string path) returns (bool);
-    function ffi(string[] command) returns (bytes);
-}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Access {
@@ -29,35 +19,35 @@ pub(super) enum Access {
 }
 
 pub(super) fn declare(table: &mut CheatcodeTable) {
-    table.add(Purity::Pure, |cx, _: projectRootCall| Ok(cx.config().root.display().to_string()));
-    table.add(Purity::Volatile, |cx, call: readFileCall| {
-        let text = use_file(cx, &call.path, Access::Read, fs::read_to_string)?;
+    table.add(Pure, "projectRoot", |cx, ()| Ok(cx.config().root.display().to_string()));
+    table.add(Volatile, "readFile", |cx, (path,): (String,)| {
+        let text = use_file(cx, &path, Access::Read, fs::read_to_string)?;
         secrets::register_found_in(text.as_bytes());
         Ok(text)
     });
-    table.add(Purity::Volatile, |cx, call: readFileBinaryCall| {
-        let data = use_file(cx, &call.path, Access::Read, fs::read)?;
+    table.add(Volatile, "readFileBinary", |cx, (path,): (String,)| {
+        let data = use_file(cx, &path, Access::Read, fs::read)?;
         secrets::register_found_in(&data);
-        Ok(data)
+        Ok(Bytes::from(data))
     });
-    table.add(Purity::Volatile, |cx, call: existsCall| {
-        use_file(cx, &call.path, Access::Read, fs::exists)
+    table.add(Volatile, "exists", |cx, (path,): (String,)| {
+        use_file(cx, &path, Access::Read, fs::exists)
     });
-    table.add(Purity::Volatile, |cx, call: writeFileCall| {
-        use_file(cx, &call.path, Access::Write, |path| fs::write(path, call.text))
+    table.add(Volatile, "writeFile", |cx, (path, text): (String, String)| {
+        use_file(cx, &path, Access::Write, |path| fs::write(path, text))
     });
-    table.add(Purity::Volatile, |cx, call: writeFileBinaryCall| {
-        use_file(cx, &call.path, Access::Write, |path| fs::write(path, call.data))
+    table.add(Volatile, "writeFileBinary", |cx, (path, data): (String, Bytes)| {
+        use_file(cx, &path, Access::Write, |path| fs::write(path, data))
     });
-    table.add(Purity::Volatile, |cx, call: writeLineCall| {
-        use_file(cx, &call.path, Access::Write, |path| {
+    table.add(Volatile, "writeLine", |cx, (path, line): (String, String)| {
+        use_file(cx, &path, Access::Write, |path| {
             // One write, so that the lines of several workers do not mix.
             let mut file = OpenOptions::new().append(true).create(true).open(path)?;
-            file.write_all((call.line + "\n").as_bytes())
+            file.write_all((line + "\n").as_bytes())
         })
     });
-    table.add(Purity::Volatile, |cx, call: ffiCall| {
-        let answer = commands::run(cx, &call.command);
+    table.add(Volatile, "ffi", |cx, (command,): (Vec<String>,)| {
+        let answer = commands::run(cx, &command);
         let (Ok(output) | Err(CheatcodeRevert(output))) = &answer;
         secrets::register_found_in(output);
         answer
@@ -73,7 +63,7 @@ fn use_file<T>(
     action(permitted(cx, path, access)?).map_err(|error| format!("{path}: {error}").into())
 }
 
-/// Where `path` really is, if the permission that is closest above it grants `access`.
+/// `path` with its links resolved, if the most specific rule in `fs_permissions` grants `access`.
 pub(super) fn permitted(cx: &CheatContext<'_>, path: &str, access: Access) -> CheatResult<PathBuf> {
     let settings = cx.config();
     let real = resolve(&settings.root.join(path)).filter(|real| {

@@ -1,59 +1,52 @@
 //! Creating and switching forks.
 
 use alloy_primitives::{Address, U256};
-use alloy_sol_types::sol;
 
 use super::context::CheatContext;
-use super::table::{CheatResult, CheatcodeTable, Purity, overloads};
+use super::table::Purity::{Stateful, Volatile};
+use super::table::{CheatResult, CheatcodeTable, overloads};
 use crate::chain::fork::Remote;
 use crate::config::{ForkSettings, expand_variables, rpc_url};
 use crate::secrets;
 
-/// Longer text may be a key, and is never quoted.
+/// A longer endpoint name may be an API key, and is never quoted in an error.
 const MAX_ALIAS: usize = 30;
 
-sol! {
-    function selectFork(uint256 id);
-    function allowCheatcodes(address account);
-}
-
 pub(super) fn declare(table: &mut CheatcodeTable) {
-    table.add(Purity::Stateful, |cx, call: selectForkCall| select(cx, call.id).map(drop));
-    table.overload(Purity::Stateful, "activeFork", |cx, ()| {
+    table.add(Stateful, "selectFork", |cx, (id,): (U256,)| select(cx, id).map(drop));
+    table.add(Stateful, "activeFork", |cx, ()| {
         Ok(U256::from(cx.active_fork().ok_or("no fork is active")?))
     });
-    overloads!(table, Purity::Stateful, "makePersistent", |cx| {
+    overloads!(table, Stateful, "makePersistent", |cx| {
         (a: Address) => each(cx, &[a], CheatContext::make_persistent),
         (a: Address, b: Address) => each(cx, &[a, b], CheatContext::make_persistent),
         (a: Address, b: Address, c: Address) => each(cx, &[a, b, c], CheatContext::make_persistent),
         (accounts: Vec<Address>) => each(cx, &accounts, CheatContext::make_persistent),
     });
-    overloads!(table, Purity::Stateful, "revokePersistent", |cx| {
+    overloads!(table, Stateful, "revokePersistent", |cx| {
         (account: Address) => each(cx, &[account], CheatContext::revoke_persistent),
         (accounts: Vec<Address>) => each(cx, &accounts, CheatContext::revoke_persistent),
     });
-    table.overload(Purity::Stateful, "isPersistent", |cx, (account,): (Address,)| {
-        Ok(cx.is_persistent(account))
-    });
-    table.add(Purity::Stateful, |cx, call: allowCheatcodesCall| {
-        each(cx, &[call.account], CheatContext::allow_cheatcodes)
+    table.add(Stateful, "isPersistent", |cx, (account,): (Address,)| Ok(cx.is_persistent(account)));
+    table.add(Stateful, "allowCheatcodes", |cx, (account,): (Address,)| {
+        each(cx, &[account], CheatContext::allow_cheatcodes)
     });
 
-    overloads!(table, Purity::Volatile, "createFork", |cx| {
+    overloads!(table, Volatile, "createFork", |cx| {
         (endpoint: String) => create(cx, &endpoint, None),
         (endpoint: String, block: U256) => create(cx, &endpoint, Some(block)),
     });
-    overloads!(table, Purity::Volatile, "createSelectFork", |cx| {
+    overloads!(table, Volatile, "createSelectFork", |cx| {
         (endpoint: String) => create(cx, &endpoint, None).and_then(|id| select(cx, id)),
         (endpoint: String, block: U256) => {
             create(cx, &endpoint, Some(block)).and_then(|id| select(cx, id))
         },
     });
-    table.overload(Purity::Volatile, "rpcUrl", |cx, (endpoint,): (String,)| url_of(cx, &endpoint));
-    table.overload(Purity::Volatile, "rpcUrls", |cx, ()| {
+    table.add(Volatile, "rpcUrl", |cx, (endpoint,): (String,)| url_of(cx, &endpoint));
+    table.add(Volatile, "rpcUrls", |cx, ()| {
         Ok(endpoints(cx)?.into_iter().map(<[String; 2]>::from).collect::<Vec<_>>())
     });
-    table.overload(Purity::Volatile, "rpcUrlStructs", |cx, ()| endpoints(cx));
+    table.add(Volatile, "rpcUrlStructs", |cx, ()| endpoints(cx));
 }
 
 fn each<'a>(
@@ -97,7 +90,7 @@ fn url_of(cx: &CheatContext<'_>, endpoint: &str) -> CheatResult<String> {
             Ok(url)
         }
         None if endpoint.contains("://") => Ok(endpoint.to_owned()),
-        // forge-std's `getChain` looks for these very words.
+        // forge-std's `getChain` matches this exact message.
         None if endpoint.len() <= MAX_ALIAS && is_name(endpoint) => {
             Err(format!("invalid rpc url: {endpoint}").into())
         }

@@ -1,4 +1,4 @@
-//! Values out of JSON.
+//! The `parseJson*` and `keyExists*` cheatcodes.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -12,11 +12,12 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 use serde_json_path::JsonPath;
 
-use super::structs::Kind;
-use super::table::{self, CheatResult, CheatcodeTable, Purity, overloads, require};
-use super::text::{Parsed, for_each_parsed, parse_as};
+use super::structs::Eip712Type;
+use super::table::Purity::Pure;
+use super::table::{self, CheatResult, CheatcodeTable, overloads, require};
+use super::text::{FromText, for_each_text_type, parse_as};
 
-/// Begins a string that stands for a number, whose digits a float would lose.
+/// Prefixes a string that stands for a JSON number whose digits a float would lose.
 const NUMBER: &str = "\0number ";
 
 /// The deepest nesting in a document, which is also forge's limit.
@@ -25,44 +26,40 @@ const MAX_DEPTH: usize = 127;
 const MAX_PATH_DEPTH: usize = 8;
 
 pub(super) fn declare(table: &mut CheatcodeTable) {
-    overloads!(table, Purity::Pure, "parseJson", |_| {
+    overloads!(table, Pure, "parseJson", |_| {
         (json: String) => guessed(&json, "$"),
         (json: String, key: String) => guessed(&json, &key),
     });
-    overloads!(table, Purity::Pure, "parseJsonType", |_| {
-        (json: String, kind: String) => encoded(&json, "$", &Kind::parse(&kind)?),
-        (json: String, key: String, kind: String) => encoded(&json, &key, &Kind::parse(&kind)?),
+    overloads!(table, Pure, "parseJsonType", |_| {
+        (json: String, kind: String) => encoded(&json, "$", &Eip712Type::parse(&kind)?),
+        (json: String, key: String, kind: String) => encoded(&json, &key, &Eip712Type::parse(&kind)?),
     });
-    table.overload(
-        Purity::Pure,
-        "parseJsonTypeArray",
-        |_, (json, key, kind): (String, String, String)| {
-            encoded(&json, &key, &Kind::Array(Box::new(Kind::parse(&kind)?), None))
-        },
-    );
-    table.overload(Purity::Pure, "parseJsonKeys", |_, (json, key): (String, String)| {
+    table.add(Pure, "parseJsonTypeArray", |_, (json, key, kind): (String, String, String)| {
+        encoded(&json, &key, &Eip712Type::Array(Box::new(Eip712Type::parse(&kind)?), None))
+    });
+    table.add(Pure, "parseJsonKeys", |_, (json, key): (String, String)| {
         let value = single(&json, &key)?;
         let object = value.as_object().ok_or_else(|| format!("{key:?} is not an object"))?;
         Ok(object.keys().cloned().collect_vec())
     });
     for name in ["keyExistsJson", "keyExists"] {
-        table.overload(Purity::Pure, name, |_, (json, key): (String, String)| {
+        table.add(Pure, name, |_, (json, key): (String, String)| {
             Ok(!select(&json, &key)?.is_empty())
         });
     }
-    for_each_parsed!(declare_readers(table));
+    for_each_text_type!(declare_readers(table));
     declare_readers::<String>(table);
 }
 
-fn declare_readers<T: Parsed>(table: &mut CheatcodeTable) {
-    for (suffix, kind) in [("", T::NAME), ("Array", <Vec<T> as table::Value>::NAME)] {
+fn declare_readers<T: FromText>(table: &mut CheatcodeTable) {
+    for (suffix, kind) in [("", T::NAME), ("Array", <Vec<T> as table::AbiValue>::NAME)] {
         table.add_raw(
-            Purity::Pure,
+            Pure,
             format!("parseJson{}{suffix}(string,string)", T::TITLE),
             kind,
             move |_, data| {
                 let (json, key) = <(String, String)>::abi_decode_params(data)?;
-                encoded(&json, &key, &Kind::parse(kind)?)
+                encoded(&json, &key, &Eip712Type::parse(kind)?)
             },
         );
     }
@@ -128,13 +125,13 @@ fn single(json: &str, key: &str) -> CheatResult<Value> {
     found.map_err(|_| format!("{key:?} must select exactly one JSON value").into())
 }
 
-fn encoded(json: &str, key: &str, kind: &Kind) -> CheatResult<Bytes> {
+fn encoded(json: &str, key: &str, kind: &Eip712Type) -> CheatResult<Bytes> {
     Ok(coerce(&single(json, key)?, kind)?.abi_encode().into())
 }
 
-fn coerce(value: &Value, kind: &Kind) -> CheatResult<DynSolValue> {
+fn coerce(value: &Value, kind: &Eip712Type) -> CheatResult<DynSolValue> {
     match (value, kind) {
-        (Value::Array(items), Kind::Array(item, length)) => {
+        (Value::Array(items), Eip712Type::Array(item, length)) => {
             require(length.is_none_or(|it| it == items.len()), "an array has the wrong length")?;
             let items = items.iter().map(|it| coerce(it, item)).try_collect()?;
             Ok(if length.is_some() {
@@ -143,16 +140,16 @@ fn coerce(value: &Value, kind: &Kind) -> CheatResult<DynSolValue> {
                 DynSolValue::Array(items)
             })
         }
-        (Value::Object(object), Kind::Struct(_, fields)) => {
+        (Value::Object(object), Eip712Type::Struct(_, fields)) => {
             let fields = fields.iter().map(|(name, kind)| {
                 coerce(object.get(name).ok_or_else(|| format!("{name:?} is missing"))?, kind)
             });
             Ok(DynSolValue::Tuple(fields.try_collect()?))
         }
-        (Value::String(text), Kind::Scalar(kind)) => {
+        (Value::String(text), Eip712Type::Scalar(kind)) => {
             parse_as(kind, text.trim_start_matches(NUMBER))
         }
-        (Value::Bool(_) | Value::Number(_) | Value::Null, Kind::Scalar(kind)) => {
+        (Value::Bool(_) | Value::Number(_) | Value::Null, Eip712Type::Scalar(kind)) => {
             parse_as(kind, &value.to_string())
         }
         _ => Err("a JSON value does not have the shape of its type".into()),
@@ -168,7 +165,7 @@ fn guessed(json: &str, key: &str) -> CheatResult<Bytes> {
     Ok(value.abi_encode().into())
 }
 
-/// The type follows from the value. An object's fields go in the order of their names.
+/// Infers the Solidity type from the value, as forge does. An object's fields are sorted by name.
 fn guess(value: &Value) -> CheatResult<DynSolValue> {
     let number = |text: &str| match text.starts_with('-') {
         true => parse_as(&DynSolType::Int(256), text),
@@ -225,13 +222,13 @@ mod tests {
         fn numbers_keep_their_digits(word: [u8; 32], shift in 0..256usize, name in "[a-z0-9_-]{1,4}") {
             let number = U256::from_be_bytes(word) >> shift;
             let json = format!(r#"{{"{name}": [0.5, {{"n": {number} }}]}}"#);
-            let (key, kind) = (format!(".{name}[1].n"), Kind::Scalar(DynSolType::Uint(256)));
+            let (key, kind) = (format!(".{name}[1].n"), Eip712Type::Scalar(DynSolType::Uint(256)));
             prop_assert_eq!(guessed(&json, &key).ok(), Some(number.abi_encode().into()));
             prop_assert_eq!(encoded(&json, &key, &kind).ok(), Some(number.abi_encode().into()));
         }
 
         #[test]
-        fn any_key_or_string_gives_whole_words_or_a_refusal(
+        fn any_key_or_string_gives_whole_words_or_a_revert(
             key in r#"([$.'"*?@é-]|\[|\]|\.a|\[[0-9]\]){0,6}"#,
             text in "(0x|-)?[0-9]{0,80}[a-fxé]{0,2}",
         ) {

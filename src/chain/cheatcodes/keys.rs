@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use alloy_primitives::{Address, B256, U256, keccak256};
-use alloy_sol_types::sol;
 use coins_bip32::prelude::SigningKey;
 use coins_bip39::{English, Mnemonic};
 use secp256k1::{Message, SECP256K1, SecretKey};
 
 use super::context::CheatContext;
-use super::table::{CheatResult, CheatcodeTable, Purity, Value, overloads};
+use super::table::Purity::{Pure, Stateful};
+use super::table::{AbiValue, CheatResult, CheatcodeTable, overloads};
 use crate::secrets;
 
 const MAX_CACHED_KEYS: usize = 1 << 14;
@@ -18,45 +18,40 @@ const DEFAULT_PATH: &str = "m/44'/60'/0'/0/";
 /// forge-std's `Wallet`: the address, the public key's x and y, and the private key.
 pub(super) type Wallet = (Address, U256, U256, U256);
 
-sol! {
-    function addr(uint256 key) returns (address);
-    function rememberKey(uint256 key) returns (address);
-}
-
 pub(super) fn declare(table: &mut CheatcodeTable) {
-    table.overload(Purity::Pure, "createWallet", |_, (key,): (U256,)| wallet(key));
-    overloads!(table, Purity::Stateful, "createWallet", |cx| {
+    table.add(Pure, "createWallet", |_, (key,): (U256,)| wallet(key));
+    overloads!(table, Stateful, "createWallet", |cx| {
         (key: U256, name: String) => named_wallet(cx, key, name),
         (name: String) => named_wallet(cx, keccak256(&name).into(), name),
     });
-    table.add(Purity::Stateful, |cx, call: rememberKeyCall| {
-        let address = address_of(cx, call.key)?;
-        if !cx.cheats.state().keys.contains(&(address, call.key)) {
-            cx.cheats.per_tx.weight += cx.cheats.state().keys.len();
-            Arc::make_mut(&mut cx.cheats.edit().keys).push((address, call.key));
+    table.add(Stateful, "rememberKey", |cx, (key,): (U256,)| {
+        let address = address_of(cx, key)?;
+        if !cx.cheats.state().keys.contains(&(address, key)) {
+            cx.cheats.per_tx.growth += cx.cheats.state().keys.len();
+            Arc::make_mut(&mut cx.cheats.edit().keys).push((address, key));
         }
         Ok(address)
     });
     declare_signer(table, "sign", sign);
     declare_signer(table, "signCompact", sign_compact);
 
-    table.add(Purity::Pure, |cx, call: addrCall| address_of(cx, call.key));
-    overloads!(table, Purity::Pure, "deriveKey", |_| {
+    table.add(Pure, "addr", |cx, (key,): (U256,)| address_of(cx, key));
+    overloads!(table, Pure, "deriveKey", |_| {
         (phrase: String, index: u32) => derive(&phrase, DEFAULT_PATH, index),
         (phrase: String, path: String, index: u32) => derive(&phrase, &path, index),
     });
 }
 
-fn declare_signer<R: Value>(
+fn declare_signer<R: AbiValue>(
     table: &mut CheatcodeTable,
     name: &str,
     sign: fn(U256, B256) -> CheatResult<R>,
 ) {
-    overloads!(table, Purity::Pure, name, |_| {
+    overloads!(table, Pure, name, |_| {
         (key: U256, digest: B256) => sign(key, digest),
         (wallet: Wallet, digest: B256) => sign(wallet.3, digest),
     });
-    overloads!(table, Purity::Stateful, name, |cx| {
+    overloads!(table, Stateful, name, |cx| {
         (signer: Address, digest: B256) => sign(remembered(cx, Some(signer))?, digest),
         (digest: B256) => sign(remembered(cx, None)?, digest),
     });

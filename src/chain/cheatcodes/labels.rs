@@ -1,28 +1,23 @@
-//! Names for addresses.
+//! `label` and `getLabel`, which name addresses in traces.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use alloy_primitives::Address;
-use alloy_sol_types::sol;
 
 use super::context::CheatContext;
 use super::state::Cheats;
-use super::table::{CheatcodeTable, Purity};
+use super::table::CheatcodeTable;
+use super::table::Purity::Stateful;
 use crate::chain::state::store::{CellStore, Env};
 use crate::config::ChainSettings;
 
-sol! {
-    function label(address account, string name);
-    function getLabel(address account) returns (string);
-}
-
 pub(super) fn declare(table: &mut CheatcodeTable) {
-    table.add(Purity::Stateful, |cx, call: labelCall| {
-        cx.set_label(call.account, call.name);
+    table.add(Stateful, "label", |cx, (account, name): (Address, String)| {
+        cx.set_label(account, name);
         Ok(())
     });
-    table.add(Purity::Stateful, |cx, getLabelCall { account }| {
+    table.add(Stateful, "getLabel", |cx, (account,): (Address,)| {
         let label = cx.cheats.state().labels.get(&account);
         let label = label.or_else(|| cx.config().labels.get(&account));
         Ok(label.cloned().unwrap_or_else(|| format!("unlabeled:{account}")))
@@ -33,7 +28,7 @@ impl CheatContext<'_> {
     pub(super) fn set_label(&mut self, address: Address, name: String) {
         let labels = &self.cheats.state().labels;
         if labels.get(&address) != Some(&name) {
-            self.cheats.per_tx.weight += labels.len();
+            self.cheats.per_tx.growth += labels.len();
             Arc::make_mut(&mut self.cheats.edit().labels).insert(address, name);
         }
     }

@@ -1,43 +1,40 @@
-//! Calls that get a set answer, or run another account's code.
+//! `mockCall` and its variants, which fix a call's result, and `mockFunction`, which swaps its
+//! code.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use alloy_primitives::{Address, Bytes, Selector, U256, keccak256};
-use alloy_sol_types::{SolValue, sol};
+use alloy_sol_types::SolValue;
 use revm::interpreter::{InstructionResult, SharedMemory};
 
 use super::context::CheatContext;
-use super::table::{CheatResult, CheatcodeTable, Purity, Value, overloads};
+use super::table::Purity::Stateful;
+use super::table::{AbiValue, CheatResult, CheatcodeTable, overloads};
 use crate::chain::inputs::CallInputs;
 use crate::chain::outcome::FrameResult;
 use crate::chain::state::store::CellKind;
 
-sol! {
-    function mockFunction(address callee, address standIn, bytes data);
-    function clearMockedCalls();
-}
-
 /// The start of the calldata, and the value if that matters.
-type Pattern = (Bytes, Option<U256>);
+type MockPattern = (Bytes, Option<U256>);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 struct Mock {
-    pattern: Pattern,
-    /// The next one is last. The first is never used up.
+    pattern: MockPattern,
+    /// In reverse order of use. The first element answers all remaining calls.
     outputs: Vec<Bytes>,
     reverts: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) struct Mocks {
-    /// By callee, the most particular first.
-    answers: BTreeMap<Address, Vec<Mock>>,
-    /// By callee, and then by whole calldata or selector.
-    stand_ins: BTreeMap<Address, BTreeMap<Bytes, Address>>,
-    /// A hash of which calls are mocked; zero for none. A call that met no mock stays remembered
-    /// while this is the same, whatever the answers are.
+    /// The mocks of `mockCall*`, by callee, with the most specific pattern first.
+    calls: BTreeMap<Address, Vec<Mock>>,
+    /// The targets of `mockFunction`, by callee and then by whole calldata or selector.
+    functions: BTreeMap<Address, BTreeMap<Bytes, Address>>,
+    /// A hash of the patterns; zero for none. A cached call that matched no mock stays valid while
+    /// the patterns are the same, whatever the mocks return.
     pub fingerprint: u64,
 }
 
@@ -46,29 +43,31 @@ pub(super) fn declare(table: &mut CheatcodeTable) {
         declare_single::<Bytes>(table, name, reverts);
         declare_single::<Selector>(table, name, reverts);
     }
-    overloads!(table, Purity::Stateful, "mockCalls", |cx| {
+    overloads!(table, Stateful, "mockCalls", |cx| {
         (callee: Address, data: Bytes, outputs: Vec<Bytes>) =>
             add(cx, callee, (data, None), outputs, false),
         (callee: Address, value: U256, data: Bytes, outputs: Vec<Bytes>) =>
             add(cx, callee, (data, Some(value)), outputs, false),
     });
-    table.add(Purity::Stateful, |cx, call: mockFunctionCall| {
-        edit(cx, |mocks| {
-            mocks.stand_ins.entry(call.callee).or_default().insert(call.data, call.standIn);
-        });
+    table.add(Stateful, "mockFunction", |cx, (callee, target, data): (Address, Address, Bytes)| {
+        edit(cx, |mocks| _ = mocks.functions.entry(callee).or_default().insert(data, target));
         Ok(())
     });
-    table.add(Purity::Stateful, |cx, _: clearMockedCallsCall| {
-        if !cx.cheats.state().mocks.answers.is_empty() {
-            edit(cx, |mocks| mocks.answers.clear());
+    table.add(Stateful, "clearMockedCalls", |cx, ()| {
+        if !cx.cheats.state().mocks.calls.is_empty() {
+            edit(cx, |mocks| mocks.calls.clear());
         }
         Ok(())
     });
 }
 
-fn declare_single<D: Value + AsRef<[u8]>>(table: &mut CheatcodeTable, name: &str, reverts: bool) {
+fn declare_single<D: AbiValue + AsRef<[u8]>>(
+    table: &mut CheatcodeTable,
+    name: &str,
+    reverts: bool,
+) {
     let bytes = |data: D| Bytes::copy_from_slice(data.as_ref());
-    overloads!(table, Purity::Stateful, name, |cx| {
+    overloads!(table, Stateful, name, |cx| {
         (callee: Address, data: D, output: Bytes) =>
             add(cx, callee, (bytes(data), None), vec![output], reverts),
         (callee: Address, value: U256, data: D, output: Bytes) =>
@@ -79,7 +78,7 @@ fn declare_single<D: Value + AsRef<[u8]>>(table: &mut CheatcodeTable, name: &str
 fn add(
     cx: &mut CheatContext<'_>,
     callee: Address,
-    pattern: Pattern,
+    pattern: MockPattern,
     mut outputs: Vec<Bytes>,
     reverts: bool,
 ) -> CheatResult {
@@ -90,9 +89,9 @@ fn add(
     }
     outputs.reverse();
     let mock = Mock { pattern, outputs, reverts };
-    if cx.cheats.state().mocks.answers.get(&callee).is_none_or(|it| !it.contains(&mock)) {
+    if cx.cheats.state().mocks.calls.get(&callee).is_none_or(|it| !it.contains(&mock)) {
         edit(cx, |mocks| {
-            let list = mocks.answers.entry(callee).or_default();
+            let list = mocks.calls.entry(callee).or_default();
             list.retain(|other| other.pattern != mock.pattern);
             list.push(mock);
             list.sort_by_key(|it| Reverse((it.pattern.0.len(), it.pattern.1.is_some())));
@@ -104,20 +103,20 @@ fn add(
 fn edit(cx: &mut CheatContext<'_>, change: impl FnOnce(&mut Mocks)) {
     let mocks = Arc::make_mut(&mut cx.cheats.edit().mocks);
     change(mocks);
-    let answered = mocks.answers.iter().flat_map(|(callee, list)| {
+    let answered = mocks.calls.iter().flat_map(|(callee, list)| {
         list.iter().map(move |Mock { pattern: (data, value), .. }| {
             (*callee, data.clone(), Vec::from_iter(*value))
         })
     });
     let replaced = mocks
-        .stand_ins
+        .functions
         .iter()
         .flat_map(|(callee, by_data)| by_data.keys().map(move |data| (*callee, data.clone())));
     let patterns = (Vec::from_iter(answered), Vec::from_iter(replaced));
     let count = patterns.0.len() + patterns.1.len();
     let hash = U256::from_be_bytes(keccak256(patterns.abi_encode()).0).wrapping_to::<u64>();
     mocks.fingerprint = if count == 0 { 0 } else { hash.max(1) };
-    cx.cheats.per_tx.weight += 2 * count;
+    cx.cheats.per_tx.growth += 2 * count;
 }
 
 impl CheatContext<'_> {
@@ -138,26 +137,27 @@ impl CheatContext<'_> {
     }
 
     fn apply_mock_function(&mut self, call: &mut CallInputs, input: &[u8]) {
-        let stand_ins = &self.cheats.state().mocks.stand_ins;
-        if let Some(by_data) = stand_ins.get(&self.store.address(call.callee))
-            && let Some(&stand_in) = by_data.get(input).or_else(|| by_data.get(input.get(..4)?))
+        let functions = &self.cheats.state().mocks.functions;
+        if let Some(by_data) = functions.get(&self.store.address(call.callee))
+            && let Some(&target) = by_data.get(input).or_else(|| by_data.get(input.get(..4)?))
         {
             self.call_cache.mark_uncacheable();
-            call.callee = self.store.account(stand_in);
+            call.callee = self.store.account(target);
         }
     }
 
     /// How the call ends if it is mocked.
     fn mocked_result(&mut self, call: &CallInputs, input: &[u8]) -> Option<FrameResult> {
         let callee = self.store.address(call.callee);
-        let list = self.cheats.state().mocks.answers.get(&callee)?;
+        let list = self.cheats.state().mocks.calls.get(&callee)?;
         let index = list.iter().position(|Mock { pattern: (data, value), .. }| {
             input.starts_with(data) && (value.is_none() || *value == call.sent())
         })?;
-        // Also without outputs, when the real code runs: the fingerprint does not cover them.
+        // This holds too for a mock without outputs, under which the real code runs, since the
+        // fingerprint does not cover outputs.
         self.call_cache.mark_uncacheable();
         let Mock { outputs, reverts, .. } = &list[index];
-        // A private copy keeps workers off each other's reference counts.
+        // A private copy avoids contention between workers on a shared reference count.
         let (output, more) = (Bytes::copy_from_slice(outputs.last()?), outputs.len() > 1);
         let result = if *reverts { InstructionResult::Revert } else { InstructionResult::Return };
         let (mark, mut exit) = (self.store.checkpoint(), FrameResult::bare(result, call.gas));
@@ -165,7 +165,7 @@ impl CheatContext<'_> {
             Ok(()) if more => {
                 exit.output = output;
                 edit(self, |mocks| {
-                    mocks.answers.entry(callee).or_default()[index].outputs.pop();
+                    mocks.calls.entry(callee).or_default()[index].outputs.pop();
                 });
             }
             Ok(()) => exit.output = output,
@@ -173,7 +173,7 @@ impl CheatContext<'_> {
         }
         if !exit.result.is_ok() {
             self.store.checkpoint_revert(mark);
-            exit.site = self.site();
+            exit.site = self.site;
         }
         Some(exit)
     }

@@ -75,5 +75,5 @@ const FAMILIES: &[(&str, Declare)] = &[
     ("EIP-712", structs::declare),
     ("Environment", environment::declare),
     ("Files and commands", files::declare),
-    ("Without effect", utilities::declare_idle),
+    ("Without effect", utilities::declare_no_ops),
 ];

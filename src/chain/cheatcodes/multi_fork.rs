@@ -17,13 +17,13 @@ use crate::chain::state::store::{AccountId, CellKind, Env};
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Forks {
     view: ForkView,
-    /// By id. A configured fork is the first, from the time that another is created.
+    /// By id. A configured fork is added as the first when a cheatcode creates another.
     created: Vec<CreatedFork>,
     /// The local contracts that each fork gets a copy of.
     copied_accounts: Vec<Address>,
     /// The contracts that remote code created.
     remote_created: BTreeSet<Address>,
-    /// What `allowCheatcodes` was given.
+    /// The accounts that were passed to `allowCheatcodes`.
     allowed: BTreeSet<Address>,
 }
 
@@ -31,7 +31,7 @@ pub(crate) struct Forks {
 struct CreatedFork {
     id: ForkId,
     remote: &'static Remote,
-    /// Its number and time when it was last left.
+    /// The fork's block number and timestamp when it was last deselected.
     clock: Option<[U256; 2]>,
 }
 
@@ -103,8 +103,9 @@ impl CheatContext<'_> {
         Ok(())
     }
 
-    /// As in forge, what this transaction created so far is on every fork. A contract that is
-    /// still running cannot be copied, and becomes persistent.
+    /// Runs when the first fork is selected. As in forge, the contracts that this transaction has
+    /// created are copied to every fork. One whose code is still running cannot be copied, and
+    /// becomes persistent instead.
     fn leave_local_chain(&mut self) {
         self.make_persistent(self.store.address(self.frame.account));
         for cell in self.store.transient.clone() {
@@ -125,13 +126,13 @@ impl CheatContext<'_> {
     fn copy_account(&mut self, address: Address, from: ForkId, to: ForkId) {
         let from = self.store.account_in(from, address);
         let to = self.store.account_in(to, address);
-        // The copy's code must be known by its hash, since it is not the copy's remote code.
+        // Fetched code must be in the code table, since the copy cannot fetch it from its own fork.
         self.codes.code_of(self.store, from);
         for kind in [CellKind::Balance, CellKind::Nonce, CellKind::Code] {
             let value = self.store.read_field(from, kind);
             self.write_unrevertible(self.store.field(to, kind), value);
         }
-        // Which slots were changed is in no cell that a watch could see.
+        // No cell records which slots were changed, so the read set cannot cover this copy.
         self.tx.volatile = true;
         for slot in self.store.slots(from).collect::<Vec<_>>() {
             let (cell, value) = (self.store.location(slot), self.store.peek(slot));
@@ -186,7 +187,7 @@ impl CheatContext<'_> {
         self.forks().allowed.contains(&address)
     }
 
-    /// Notes that the running frame creates a contract on a fork.
+    /// Checks a creation on a fork. The new contract inherits its creator's ban on cheatcodes.
     pub fn create_on_fork(&mut self, account: AccountId) -> Result<(), InstructionResult> {
         let address = self.store.address(account);
         if self.store.has_remote_code(account) {

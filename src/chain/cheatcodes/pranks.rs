@@ -1,29 +1,23 @@
-//! Calls and creations in another account's name.
+//! Pranks, which change the `msg.sender` and `tx.origin` of calls and creations.
 
 use alloy_primitives::{Address, U256};
-use alloy_sol_types::sol;
 use revm::interpreter::CreateInputs;
 
 use super::context::CheatContext;
-use super::table::{CheatResult, CheatcodeTable, Purity, overloads, require};
+use super::table::Purity::Stateful;
+use super::table::{CheatResult, CheatcodeTable, overloads, require};
 use crate::chain::inputs::{CallInputs, CallKind};
 use crate::chain::state::store::{CellKind, Env};
 
-sol! {
-    function stopPrank();
-    function prankHere(address sender);
-    function readCallers() returns (uint8 mode, address sender, address origin);
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Prank {
-    /// The depth of the frame whose calls it alters.
+    /// The depth of the frame whose calls the prank alters.
     pub depth: usize,
-    /// The contract that asked for it.
+    /// The contract that started the prank.
     owner: Address,
     sender: Address,
     origin: Option<Address>,
-    /// It lasts until `stopPrank`.
+    /// The prank came from `startPrank`, and lasts until `stopPrank`.
     ongoing: bool,
     delegate: bool,
     used: bool,
@@ -31,7 +25,7 @@ pub(super) struct Prank {
 
 pub(super) fn declare(table: &mut CheatcodeTable) {
     for (name, ongoing) in [("prank", false), ("startPrank", true)] {
-        overloads!(table, Purity::Stateful, name, |cx| {
+        overloads!(table, Stateful, name, |cx| {
             (sender: Address) => start(cx, sender, None, ongoing, false),
             (sender: Address, origin: Address) => start(cx, sender, Some(origin), ongoing, false),
             (sender: Address, delegate: bool) => start(cx, sender, None, ongoing, delegate),
@@ -39,22 +33,22 @@ pub(super) fn declare(table: &mut CheatcodeTable) {
                 start(cx, sender, Some(origin), ongoing, delegate),
         });
     }
-    table.add(Purity::Stateful, |cx, _: stopPrankCall| {
+    table.add(Stateful, "stopPrank", |cx, ()| {
         if let Some(index) = cx.prank_of_frame() {
             cx.cheats.edit().pranks.remove(index);
         }
         Ok(())
     });
-    table.add(Purity::Stateful, |cx, call: prankHereCall| {
+    table.add(Stateful, "prankHere", |cx, (sender,): (Address,)| {
         require(cx.frame.depth > 0, "only a contract can call `prankHere`")?;
-        cx.cheats.new_sender = Some(call.sender);
+        cx.cheats.new_sender = Some(sender);
         Ok(())
     });
-    table.add(Purity::Stateful, |cx, _: readCallersCall| {
+    table.add(Stateful, "readCallers", |cx, ()| {
         let origin = Address::from_word(cx.store.read(Env::Origin.cell()).into());
         // The modes are forge-std's `None`, `Prank` and `RecurrentPrank`.
         Ok(nearest(cx).map_or((0, origin, origin), |prank| {
-            (3 + u8::from(prank.ongoing), prank.sender, prank.origin.unwrap_or(origin))
+            (3 + u16::from(prank.ongoing), prank.sender, prank.origin.unwrap_or(origin))
         }))
     });
 }
@@ -98,7 +92,8 @@ impl CheatContext<'_> {
         self.cheats.state().pranks.iter().rposition(|it| it.depth == self.frame.depth)
     }
 
-    /// Where pranks end with their frame, this runs before another can open at the same depth.
+    /// If pranks end with their frame, drops those of frames that have returned. This must run
+    /// before another frame opens at their depth.
     pub(super) fn drop_ended_pranks(&mut self) {
         let depth = self.frame.depth;
         if self.cheats.state().pranks.last().is_some_and(|prank| prank.depth > depth)
@@ -138,7 +133,7 @@ impl CheatContext<'_> {
         Some(prank)
     }
 
-    /// Any call uses up a single prank, also one that it did not alter.
+    /// Restores `tx.origin` after a call. Any call uses up a single `prank`, even an unaltered one.
     pub fn end_prank(&mut self, origin: U256) {
         self.store.set_transaction_field(Env::Origin, origin);
         if let Some(index) = self.prank_of_frame()

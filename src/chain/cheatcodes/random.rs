@@ -1,58 +1,49 @@
-//! Random values.
+//! The `random*` cheatcodes.
 //!
-//! They follow from the transaction's origin and calldata and from what was drawn before, so they
-//! vary with the fuzzer's inputs, and a sequence repeats under any seed.
+//! Their values follow from the transaction's origin and calldata and from earlier draws. So they
+//! vary with the fuzzer's inputs, and a sequence replays the same under any seed.
 
 use alloy_primitives::{Address, B256, Bytes, FixedBytes, I256, U256, keccak256};
-use alloy_sol_types::sol;
 
 use super::CHEATCODE_ADDRESS;
 use super::context::CheatContext;
-use super::table::{CheatResult, CheatcodeTable, Purity, overloads, require};
+use super::table::Purity::Stateful;
+use super::table::{CheatResult, CheatcodeTable, overloads, require};
 use crate::chain::state::store::{CellId, CellKind, Env};
 
 const MAX_BYTES: usize = 1 << 24;
 const SIGN: U256 = I256::MIN.into_raw();
 
-sol! {
-    function randomAddress() returns (address);
-    function randomBool() returns (bool);
-    function randomBytes(uint256 length) returns (bytes);
-    function randomBytes4() returns (bytes4);
-    function randomBytes8() returns (bytes8);
-    function setSeed(uint256 seed);
-}
-
 pub(super) fn declare(table: &mut CheatcodeTable) {
-    overloads!(table, Purity::Stateful, "randomUint", |cx| {
+    overloads!(table, Stateful, "randomUint", |cx| {
         () => Ok(draw(cx)),
         (bits: U256) => Ok(draw(cx).wrapping_shr(unused_bits(bits)?)),
         (least: U256, most: U256) => between(cx, least, most),
     });
-    overloads!(table, Purity::Stateful, "randomInt", |cx| {
+    overloads!(table, Stateful, "randomInt", |cx| {
         () => Ok(I256::from_raw(draw(cx))),
         (bits: U256) => Ok(I256::from_raw(draw(cx).arithmetic_shr(unused_bits(bits)?))),
     });
-    overloads!(table, Purity::Stateful, "bound", |cx| {
+    overloads!(table, Stateful, "bound", |cx| {
         (value: U256, least: U256, most: U256) => another(cx, [value, least, most]),
         (value: I256, least: I256, most: I256) => {
             let ranks = [value, least, most].map(|it| it.into_raw() ^ SIGN);
             Ok(I256::from_raw(another(cx, ranks)? ^ SIGN))
         },
     });
-    table.add(Purity::Stateful, |cx, _: randomAddressCall| Ok(Address::from_word(draw(cx).into())));
-    table.add(Purity::Stateful, |cx, _: randomBoolCall| Ok(draw(cx).bit(0)));
-    table.add(Purity::Stateful, |cx, _: randomBytes4Call| Ok(bytes::<4>(cx)));
-    table.add(Purity::Stateful, |cx, _: randomBytes8Call| Ok(bytes::<8>(cx)));
-    table.add(Purity::Stateful, |cx, call: randomBytesCall| {
-        let length: usize = call.length.saturating_to();
+    table.add(Stateful, "randomAddress", |cx, ()| Ok(Address::from_word(draw(cx).into())));
+    table.add(Stateful, "randomBool", |cx, ()| Ok(draw(cx).bit(0)));
+    table.add(Stateful, "randomBytes4", |cx, ()| Ok(bytes::<4>(cx)));
+    table.add(Stateful, "randomBytes8", |cx, ()| Ok(bytes::<8>(cx)));
+    table.add(Stateful, "randomBytes", |cx, (length,): (U256,)| {
+        let length: usize = length.saturating_to();
         require(length <= MAX_BYTES, "`randomBytes` makes at most 16 MiB")?;
         let words = std::iter::successors(Some(bytes::<32>(cx)), |word| Some(keccak256(!*word)));
         Ok(words.flat_map(|word| word.0).take(length).collect::<Bytes>())
     });
-    table.add(Purity::Stateful, |cx, call: setSeedCall| {
+    table.add(Stateful, "setSeed", |cx, (seed,): (U256,)| {
         let cell = stream(cx);
-        cx.write_unrevertible(cell, call.seed);
+        cx.write_unrevertible(cell, seed);
         Ok(())
     });
 }

@@ -1,49 +1,45 @@
-//! Records of storage accesses and events.
+//! `record` and `recordLogs`, which record storage accesses and events.
 //!
-//! forge-std's `StdStorage` never stops the record that it starts. So that it does not slow every
-//! later call, a record of accesses ends with its transaction, and asking for it later ends the run.
+//! forge-std's `StdStorage` never stops the recording that it starts. So that later calls are not
+//! slowed, a recording of accesses ends with its transaction, and a later `accesses` ends the run.
 
-use alloy_primitives::B256;
-use alloy_sol_types::sol;
+use alloy_primitives::{Address, B256};
+use alloy_sol_types::SolValue;
 
 use super::state::Cheats;
-use super::table::{CheatcodeTable, Purity};
+use super::table::CheatcodeTable;
+use super::table::Purity::Stateful;
 use crate::chain::outcome::Emitted;
 use crate::chain::state::store::{CellId, CellStore};
 
-sol! {
-    function record();
-    function stopRecord();
-    function recordLogs();
-    function accesses(address account) returns (bytes32[] reads, bytes32[] writes);
-}
-
 #[derive(Default)]
-pub(super) struct Accesses {
+pub(super) struct RecordedAccesses {
     /// Each access in order, and whether it was a write.
     cells: Vec<(CellId, bool)>,
     pub stopped: bool,
 }
 
 pub(super) fn declare(table: &mut CheatcodeTable) {
-    table.add(Purity::Stateful, |cx, _: recordCall| {
-        cx.cheats.per_tx.accesses = Some(Accesses::default());
+    table.add(Stateful, "record", |cx, ()| {
+        cx.cheats.per_tx.accesses = Some(RecordedAccesses::default());
         cx.cheats.edit().has_recorded = true;
         cx.cheats.update_recording();
         Ok(())
     });
-    table.add(Purity::Stateful, |cx, _: stopRecordCall| {
+    table.add(Stateful, "stopRecord", |cx, ()| {
         if let Some(accesses) = &mut cx.cheats.per_tx.accesses {
             accesses.stopped = true;
         }
         cx.cheats.update_recording();
         Ok(())
     });
-    table.add(Purity::Stateful, |cx, call: accessesCall| {
+    let returns = "(bytes32[],bytes32[])";
+    table.add_raw(Stateful, "accesses(address)".into(), returns, |cx, arguments| {
+        let (account,) = <(Address,)>::abi_decode_params(arguments)?;
         if cx.cheats.per_tx.accesses.is_none() && cx.cheats.state().has_recorded {
             return Err(cx.unsupported("`vm.accesses` in a later transaction than `vm.record`"));
         }
-        let owner = cx.store.account(call.account);
+        let owner = cx.store.account(account);
         let (mut reads, mut writes) = (Vec::new(), Vec::new());
         for &(cell, written) in cx.cheats.per_tx.accesses.iter().flat_map(|it| &it.cells) {
             let cell = cx.store.cell(cell);
@@ -52,14 +48,14 @@ pub(super) fn declare(table: &mut CheatcodeTable) {
                 writes.extend(written.then(|| B256::from(cell.key)));
             }
         }
-        Ok((reads, writes))
+        Ok((reads, writes).abi_encode_params().into())
     });
-    table.add(Purity::Stateful, |cx, _: recordLogsCall| {
+    table.add(Stateful, "recordLogs", |cx, ()| {
         cx.cheats.edit().events = Some(Vec::new());
-        cx.cheats.per_tx.events_passed = cx.tx.logs.len();
+        cx.cheats.per_tx.logs_recorded = cx.tx.logs.len();
         Ok(())
     });
-    table.overload(Purity::Stateful, "getRecordedLogs", |cx, ()| {
+    table.add(Stateful, "getRecordedLogs", |cx, ()| {
         cx.cheats.record_logs(&cx.tx.logs);
         let batches = cx.cheats.edit().events.as_mut().map(std::mem::take).unwrap_or_default();
         let logs = batches.iter().flat_map(|batch| batch.iter());
@@ -81,13 +77,13 @@ impl Cheats {
 
     /// Adds this transaction's latest events to the record, if there is one.
     pub(super) fn record_logs(&mut self, logs: &[Emitted]) {
-        let new = &logs[std::mem::replace(&mut self.per_tx.events_passed, logs.len())..];
+        let new = &logs[std::mem::replace(&mut self.per_tx.logs_recorded, logs.len())..];
         if !new.is_empty()
             && let Some(batches) = &mut self.edit().events
         {
             batches.push(new.iter().map(|emitted| emitted.log.clone()).collect());
             let bytes: usize = new.iter().map(|emitted| 200 + emitted.log.data.data.len()).sum();
-            self.per_tx.weight += (bytes + size_of_val(&**batches)) / 100;
+            self.per_tx.growth += (bytes + size_of_val(&**batches)) / 100;
         }
     }
 }

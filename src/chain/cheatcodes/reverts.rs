@@ -1,13 +1,12 @@
-//! Reverts that are expected, and reverts that discard a call.
+//! `expectRevert`, which demands a revert, and `assumeNoRevert`, which discards a reverted call.
 
 use alloy_primitives::{Address, Bytes, Selector};
 use alloy_sol_types::{Revert, SolError};
 
 use super::context::CheatContext;
 use super::encoded::Encoded;
-use super::table::{
-    CheatResult, CheatcodeError, CheatcodeTable, Purity, Value, overloads, require,
-};
+use super::table::Purity::Stateful;
+use super::table::{AbiValue, CheatResult, CheatcodeError, CheatcodeTable, overloads, require};
 use super::verdicts::discard;
 use crate::chain::outcome::{CreateOutcome, FrameResult};
 
@@ -18,7 +17,7 @@ static ZEROS: [u8; 8192] = [0; 8192];
 type PotentialRevert = (Address, bool, Bytes);
 
 #[derive(Default)]
-struct Pattern {
+struct RevertPattern {
     data: Option<Bytes>,
     /// Only the selector counts.
     partial: bool,
@@ -27,25 +26,25 @@ struct Pattern {
 
 pub(super) struct ExpectedRevert {
     depth: usize,
-    pattern: Pattern,
+    pattern: RevertPattern,
     /// How many more calls must revert; zero if the next must not.
     count: u64,
     /// The innermost account to revert.
     reverter: Option<Address>,
-    /// The frame that asked has made a call since.
+    /// The frame that set the expectation has made a call since.
     called: bool,
 }
 
-pub(super) struct Assumed {
+pub(super) struct AssumeNoRevert {
     depth: usize,
     /// The reverts that discard the call; any if it is empty.
-    patterns: Vec<Pattern>,
+    patterns: Vec<RevertPattern>,
     reverter: Option<Address>,
 }
 
 pub(super) fn declare(table: &mut CheatcodeTable) {
-    let from = |reverter| Pattern { reverter, ..Pattern::default() };
-    overloads!(table, Purity::Stateful, "expectRevert", |cx| {
+    let from = |reverter| RevertPattern { reverter, ..RevertPattern::default() };
+    overloads!(table, Stateful, "expectRevert", |cx| {
         () => expect(cx, from(None), 1),
         (count: u64) => expect(cx, from(None), count),
         (reverter: Address) => expect(cx, from(Some(reverter)), 1),
@@ -53,20 +52,21 @@ pub(super) fn declare(table: &mut CheatcodeTable) {
     });
     declare_with_data::<Bytes>(table);
     declare_with_data::<Selector>(table);
-    let partial = |data: Selector, reverter| Pattern { partial: true, ..whole(data, reverter) };
-    overloads!(table, Purity::Stateful, "expectPartialRevert", |cx| {
+    let partial =
+        |data: Selector, reverter| RevertPattern { partial: true, ..whole(data, reverter) };
+    overloads!(table, Stateful, "expectPartialRevert", |cx| {
         (data: Selector) => expect(cx, partial(data, None), 1),
         (data: Selector, reverter: Address) => expect(cx, partial(data, Some(reverter)), 1),
     });
-    overloads!(table, Purity::Stateful, "assumeNoRevert", |cx| {
+    overloads!(table, Stateful, "assumeNoRevert", |cx| {
         () => assume(cx, Vec::new()),
         (revert: PotentialRevert) => assume(cx, vec![revert]),
         (reverts: Vec<PotentialRevert>) => assume(cx, reverts),
     });
 }
 
-fn declare_with_data<D: Value + AsRef<[u8]>>(table: &mut CheatcodeTable) {
-    overloads!(table, Purity::Stateful, "expectRevert", |cx| {
+fn declare_with_data<D: AbiValue + AsRef<[u8]>>(table: &mut CheatcodeTable) {
+    overloads!(table, Stateful, "expectRevert", |cx| {
         (data: D) => expect(cx, whole(data, None), 1),
         (data: D, count: u64) => expect(cx, whole(data, None), count),
         (data: D, reverter: Address) => expect(cx, whole(data, Some(reverter)), 1),
@@ -74,11 +74,11 @@ fn declare_with_data<D: Value + AsRef<[u8]>>(table: &mut CheatcodeTable) {
     });
 }
 
-fn whole(data: impl AsRef<[u8]>, reverter: Option<Address>) -> Pattern {
-    Pattern { data: Some(Bytes::copy_from_slice(data.as_ref())), partial: false, reverter }
+fn whole(data: impl AsRef<[u8]>, reverter: Option<Address>) -> RevertPattern {
+    RevertPattern { data: Some(Bytes::copy_from_slice(data.as_ref())), partial: false, reverter }
 }
 
-fn expect(cx: &mut CheatContext<'_>, pattern: Pattern, count: u64) -> CheatResult {
+fn expect(cx: &mut CheatContext<'_>, pattern: RevertPattern, count: u64) -> CheatResult {
     let depth = cx.frame.depth;
     let slot = &mut cx.expectations().revert;
     require(slot.is_none(), "a call must come between one `expectRevert` and the next")?;
@@ -90,12 +90,12 @@ fn assume(cx: &mut CheatContext<'_>, reverts: Vec<PotentialRevert>) -> CheatResu
     let depth = cx.frame.depth;
     let slot = &mut cx.expectations().assumed;
     require(slot.is_none(), "a call must come between one `assumeNoRevert` and the next")?;
-    let patterns = reverts.into_iter().map(|(reverter, partial, data)| Pattern {
+    let patterns = reverts.into_iter().map(|(reverter, partial, data)| RevertPattern {
         data: Some(data),
         partial,
         reverter: Some(reverter).filter(|it| !it.is_zero()),
     });
-    *slot = Some(Assumed { depth, patterns: patterns.collect(), reverter: None });
+    *slot = Some(AssumeNoRevert { depth, patterns: patterns.collect(), reverter: None });
     Ok(())
 }
 
@@ -112,7 +112,7 @@ fn shown(data: &[u8]) -> String {
     }
 }
 
-impl Pattern {
+impl RevertPattern {
     fn check(&self, data: &[u8], reverter: Option<Address>) -> CheatResult {
         if let (Some(expected), Some(actual)) = (self.reverter, reverter)
             && expected != actual
@@ -129,7 +129,8 @@ impl Pattern {
 }
 
 impl CheatContext<'_> {
-    /// Judges a call or creation that the running frame made. Returns whether that settled it.
+    /// Checks a finished call or creation against `expectRevert` and `assumeNoRevert`. Returns
+    /// whether that decided its result, so that no other expectation applies.
     pub(super) fn check_revert(&mut self, target: Option<Address>, exit: &mut FrameResult) -> bool {
         let (depth, failed) = (self.frame.depth, !exit.result.is_ok());
         let own_reverts_count = self.config().allow_internal_expect_revert;
@@ -142,7 +143,8 @@ impl CheatContext<'_> {
         if let Some(assumed) = expectations.assumed.take_if(|it| depth <= it.depth)
             && exit.result.is_revert()
         {
-            let fits = |pattern: &Pattern| pattern.check(&exit.output, assumed.reverter).is_ok();
+            let fits =
+                |pattern: &RevertPattern| pattern.check(&exit.output, assumed.reverter).is_ok();
             if assumed.patterns.is_empty() || assumed.patterns.iter().any(fits) {
                 exit.output = discard().0;
             }

@@ -1,4 +1,4 @@
-//! States that a test saves and goes back to.
+//! `snapshotState`, `revertToState` and their variants.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -8,30 +8,31 @@ use alloy_primitives::map::HashMap;
 
 use super::context::CheatContext;
 use super::multi_fork::Forks;
-use super::table::{CheatcodeTable, Purity};
+use super::table::CheatcodeTable;
+use super::table::Purity::Stateful;
 use crate::chain::state::diff::StateDiff;
 use crate::chain::state::store::{CellId, CellKind, Env, Mark};
 
 #[derive(Debug)]
-struct Saved {
-    /// The difference from the starting state of the chain that saved it.
+struct StateSnapshot {
+    /// The difference from the base state of the chain that took the snapshot.
     cells: StateDiff,
     /// That chain started empty, and not from an image.
     from_empty: bool,
     forks: Arc<Forks>,
 }
 
-impl PartialEq for Saved {
+impl PartialEq for StateSnapshot {
     fn eq(&self, other: &Self) -> bool {
         std::ptr::eq(self, other)
     }
 }
 
-impl Eq for Saved {}
+impl Eq for StateSnapshot {}
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) struct Snapshots {
-    saved: BTreeMap<U256, Arc<Saved>>,
+    saved: BTreeMap<U256, Arc<StateSnapshot>>,
     next_id: U256,
 }
 
@@ -47,19 +48,17 @@ impl Snapshots {
 
 pub(super) fn declare(table: &mut CheatcodeTable) {
     for name in ["snapshotState", "snapshot"] {
-        table.overload(Purity::Stateful, name, |cx, ()| Ok(save(cx)));
+        table.add(Stateful, name, |cx, ()| Ok(save(cx)));
     }
     for name in ["revertToState", "revertTo"] {
-        table.overload(Purity::Stateful, name, |cx, (id,): (U256,)| Ok(go_back(cx, id)));
-        table.overload(Purity::Stateful, &format!("{name}AndDelete"), |cx, (id,): (U256,)| {
-            Ok(go_back(cx, id) && edit(cx).saved.remove(&id).is_some())
+        table.add(Stateful, name, |cx, (id,): (U256,)| Ok(revert_to(cx, id)));
+        table.add(Stateful, &format!("{name}AndDelete"), |cx, (id,): (U256,)| {
+            Ok(revert_to(cx, id) && edit(cx).saved.remove(&id).is_some())
         });
     }
     for name in ["deleteStateSnapshot", "deleteSnapshot"] {
-        table.overload(Purity::Stateful, name, |cx, (id,): (U256,)| {
-            Ok(edit(cx).saved.remove(&id).is_some())
-        });
-        table.overload(Purity::Stateful, &format!("{name}s"), |cx, ()| {
+        table.add(Stateful, name, |cx, (id,): (U256,)| Ok(edit(cx).saved.remove(&id).is_some()));
+        table.add(Stateful, &format!("{name}s"), |cx, ()| {
             edit(cx).saved.clear();
             Ok(())
         });
@@ -67,15 +66,15 @@ pub(super) fn declare(table: &mut CheatcodeTable) {
 }
 
 fn edit<'a>(cx: &'a mut CheatContext<'_>) -> &'a mut Snapshots {
-    cx.cheats.per_tx.weight += cx.cheats.state().snapshots.saved.len();
+    cx.cheats.per_tx.growth += cx.cheats.state().snapshots.saved.len();
     Arc::make_mut(&mut cx.cheats.edit().snapshots)
 }
 
 fn save(cx: &mut CheatContext<'_>) -> U256 {
     let (cells, _) = StateDiff::at(cx.store.checkpoint(), cx.store, cx.codes);
-    cx.cheats.per_tx.weight += cells.size() / 100;
+    cx.cheats.per_tx.growth += cells.size() / 100;
     let from_empty = cx.cheats.pre_image_values.is_none();
-    let saved = Saved { cells, from_empty, forks: cx.cheats.state().forks.clone() };
+    let saved = StateSnapshot { cells, from_empty, forks: cx.cheats.state().forks.clone() };
     let snapshots = edit(cx);
     let id = snapshots.next_id;
     snapshots.next_id += U256::ONE;
@@ -83,7 +82,7 @@ fn save(cx: &mut CheatContext<'_>) -> U256 {
     id
 }
 
-fn go_back(cx: &mut CheatContext<'_>, id: U256) -> bool {
+fn revert_to(cx: &mut CheatContext<'_>, id: U256) -> bool {
     let Some(saved) = cx.cheats.state().snapshots.saved.get(&id).cloned() else {
         return false;
     };
@@ -100,16 +99,18 @@ fn go_back(cx: &mut CheatContext<'_>, id: U256) -> bool {
     values.sort_unstable();
     for (cell, value) in values {
         let CheatContext { store, cheats, .. } = cx;
-        // The cheatcode account holds the failure slot and the random stream, which go on.
+        // As in forge, the cheatcode account's failure slot and random stream are not reverted.
         let ours = cheats.failure_slot.map(|slot| store.cell(slot).owner);
         match store.cell(cell).kind {
             _ if cell == Env::Cheats.cell() || ours == Some(store.cell(cell).owner) => {}
             CellKind::Env => cx.write_block_field(cell, value),
-            // A fate is only taken back: a saved one could destroy an account in a later transaction.
+            // Status bits are only cleared: a restored one could delete an account in a later
+            // transaction.
             CellKind::AccountStatus => store.write(cell, value & store.peek(cell)),
             CellKind::Code => {
                 store.write(cell, value);
-                // Snapshots need the code, and this chain may not have met a fork's own yet.
+                // A later snapshot needs the code, which this chain may not have loaded from its
+                // fork.
                 let account = store.cell(cell).owner;
                 cx.codes.code_of(cx.store, account);
             }

@@ -1,7 +1,7 @@
-//! Cheatcode state that is not in the store, and how it follows reverts and snapshots.
+//! The cheatcodes' own state, and how it follows reverts and snapshots.
 //!
-//! A transaction changes a working copy. If it ends with a different one, that becomes a new
-//! version, whose number is written to the store like any other value.
+//! A transaction changes a working copy. If the copy differs at the end, it becomes a new version,
+//! whose number is written to a cell. Reverting that cell therefore reverts the cheatcode state.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -17,29 +17,29 @@ use super::mappings::{Mappings, Preimage};
 use super::mocks::Mocks;
 use super::multi_fork::Forks;
 use super::pranks::Prank;
-use super::recording::Accesses;
+use super::recording::RecordedAccesses;
 use super::snapshots::Snapshots;
 use crate::chain::outcome::FailedAssertion;
 use crate::chain::state::store::{CellId, CellStore, Env, Mark};
 
-const VERSION_WEIGHT: usize = 4;
+const VERSION_GROWTH: usize = 4;
 
-/// What cheatcodes leave for later calls. Shared members compare by pointer first.
+/// The state that outlives a transaction. Fields behind an `Arc` compare by pointer first.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct CheatState {
     /// At most one for each depth, the deepest last.
     pub(super) pranks: SmallVec<[Prank; 2]>,
     pub(super) labels: Arc<AddressMap<String>>,
-    /// What `rememberKey` was given.
+    /// The keys passed to `rememberKey`, with their addresses.
     pub(super) keys: Arc<Vec<(Address, U256)>>,
     pub(super) forks: Arc<Forks>,
     pub(super) mocks: Arc<Mocks>,
     pub(super) snapshots: Arc<Snapshots>,
-    /// What `setEnv` set.
+    /// The variables that `setEnv` set.
     pub(super) variables: Arc<BTreeMap<String, String>>,
-    /// While mappings are recorded, what is known of them.
+    /// `Some` while mappings are recorded.
     pub(super) mappings: Option<Arc<Mappings>>,
-    /// While events are recorded, those of earlier transactions that nobody has asked for yet.
+    /// `Some` while events are recorded: those that `getRecordedLogs` has not returned yet.
     pub(super) events: Option<Vec<Arc<[Log]>>>,
     pub(super) gas_price: Option<U256>,
     /// Some transaction called `record`.
@@ -55,13 +55,13 @@ impl CheatState {
     }
 }
 
-/// What cheatcodes keep until the end of the transaction.
+/// The state that ends with the transaction.
 #[derive(Default)]
 pub(super) struct TxCheatState {
-    pub accesses: Option<Accesses>,
+    pub accesses: Option<RecordedAccesses>,
     pub expectations: Option<Box<Expectations>>,
-    /// The number of the transaction's events that are not, or no longer, part of the record.
-    pub events_passed: usize,
+    /// The number of the transaction's logs that the event recorder has already copied or skipped.
+    pub logs_recorded: usize,
     /// What each account hashed while mappings were recorded.
     pub preimages: BTreeMap<(Address, B256), Preimage>,
     /// The size of the transaction's calldata, with which the memory begins.
@@ -71,13 +71,14 @@ pub(super) struct TxCheatState {
     /// The cell of the `random*` stream, and the last value drawn.
     pub last_draw: Option<(CellId, U256)>,
     /// The assertion that set the failure slot.
-    pub flagged: Option<FailedAssertion>,
-    /// The first failed assertion that was only logged, or that a console line told of.
-    pub logged: Option<FailedAssertion>,
-    /// Roughly the memory that the working copy took, in cells.
-    pub weight: usize,
+    pub slot_failure: Option<FailedAssertion>,
+    /// The first failed assertion that did not revert, or that a console line reported.
+    pub logged_failure: Option<FailedAssertion>,
+    /// Roughly the memory that the working copy allocated, in units of one cell.
+    pub growth: usize,
 }
 
+/// All that the cheatcodes of one chain keep.
 #[derive(Default)]
 pub(crate) struct Cheats {
     working: CheatState,
@@ -86,20 +87,21 @@ pub(crate) struct Cheats {
     /// `working` may differ from that version.
     touched: bool,
     versions: Vec<Arc<CheatState>>,
+    /// The number of versions that `compact` keeps.
     base: usize,
     /// Roughly the memory of the versions added since `freeze`, in cells.
-    weight: usize,
+    growth: usize,
     pub(super) per_tx: TxCheatState,
     /// The `msg.sender` that `prankHere` gives to the frame that called it.
     pub new_sender: Option<Address>,
-    /// Storage accesses and hashes must go to [`CheatContext::record_access`] and
-    /// [`CheatContext::record_hash`].
+    /// The executor must call [`Self::record_access`] and [`Self::record_hash`].
     pub recording: bool,
     /// The failure slot, if cheatcodes are on.
     pub(super) failure_slot: Option<CellId>,
     pub(super) addresses_of_keys: U256Map<Address>,
     pub artifacts: Artifacts,
-    /// On a chain that started from an image, what that image overwrote, if snapshots need it.
+    /// On a chain that started from an image: the values that the image overwrote, if a
+    /// `vm.snapshotState` from before the image needs them.
     pub(super) pre_image_values: Option<Vec<(CellId, U256)>>,
 }
 
@@ -161,7 +163,7 @@ impl Cheats {
     }
 
     pub fn add_version(&mut self, state: Arc<CheatState>) -> U256 {
-        self.weight += VERSION_WEIGHT;
+        self.growth += VERSION_GROWTH;
         self.versions.push(state);
         U256::from(self.versions.len() - 1)
     }
@@ -172,28 +174,28 @@ impl Cheats {
         let has_snapshots = !self.version(store.peek(Env::Cheats.cell())).snapshots.is_empty();
         let needed = if has_snapshots { store.journal_since(Mark::default()) } else { &[] };
         self.pre_image_values = Some(needed.to_vec());
-        (self.base, self.weight) = (self.versions.len(), 0);
+        (self.base, self.growth) = (self.versions.len(), 0);
     }
 
     /// Roughly the memory of the versions added since `freeze`, in cells.
     pub fn growth(&self) -> usize {
-        self.weight
+        self.growth
     }
 
     pub fn compact(&mut self) {
         self.versions.truncate(self.base);
-        (self.touched, self.weight) = (true, 0);
+        (self.touched, self.growth) = (true, 0);
     }
 }
 
 impl CheatContext<'_> {
-    /// Makes the working copy the version that the store names.
+    /// Loads the version that the store names into the working copy.
     #[inline]
     pub(crate) fn load_state(&mut self) {
         let version: usize = self.store.peek(Env::Cheats.cell()).to();
         let cheats = &mut *self.cheats;
         if cheats.touched || cheats.loaded != version {
-            // Comparing first keeps workers off the reference counts that they share.
+            // Comparing first avoids contention between workers on shared reference counts.
             if cheats.working != *cheats.versions[version] {
                 cheats.working = CheatState::clone(&cheats.versions[version]);
             }
@@ -214,6 +216,7 @@ impl CheatContext<'_> {
         }
     }
 
+    /// Makes a changed working copy a new version, after a transaction whose effects are kept.
     #[inline]
     pub(crate) fn commit_state(&mut self) {
         if self.cheats.working.events.is_some() {
@@ -228,7 +231,7 @@ impl CheatContext<'_> {
         if cheats.working != *cheats.versions[cheats.loaded] {
             let version = cheats.add_version(Arc::new(cheats.working.clone()));
             cheats.loaded = version.to();
-            cheats.weight += cheats.per_tx.weight;
+            cheats.growth += cheats.per_tx.growth;
             self.store.write(Env::Cheats.cell(), version);
         }
     }

@@ -9,19 +9,20 @@ use alloy_primitives::{B256, Bytes, keccak256};
 use itertools::Itertools;
 
 use super::context::CheatContext;
-use super::table::{CheatResult, CheatcodeTable, Purity, require};
+use super::table::Purity::Pure;
+use super::table::{CheatResult, CheatcodeTable, require};
 
-/// A type that names itself, or whose structs multiply, runs into this many parts.
+/// The most parts in a type, which stops a recursive or exponentially growing definition.
 const MAX_PARTS: usize = 1000;
 /// Decoding and hashing recurse once for each level of a type.
 const MAX_DEPTH: usize = 64;
 
-pub(super) enum Kind {
+pub(super) enum Eip712Type {
     Scalar(DynSolType),
     /// The items, and their number if it is fixed.
-    Array(Box<Kind>, Option<usize>),
+    Array(Box<Eip712Type>, Option<usize>),
     /// The name, and each field with its name.
-    Struct(String, Vec<(String, Kind)>),
+    Struct(String, Vec<(String, Eip712Type)>),
 }
 
 /// By name, each struct's fields as type and name.
@@ -44,7 +45,7 @@ impl<'a> Definitions<'a> {
     }
 
     /// The type of this name, if it fits in `parts` and `levels`.
-    fn kind(&self, name: &str, parts: &mut usize, levels: usize) -> Option<Kind> {
+    fn kind(&self, name: &str, parts: &mut usize, levels: usize) -> Option<Eip712Type> {
         *parts = parts.checked_sub(1)?;
         let levels = levels.checked_sub(1)?;
         if let Some((item, length)) = name.strip_suffix(']').and_then(|it| it.rsplit_once('[')) {
@@ -53,18 +54,18 @@ impl<'a> Definitions<'a> {
             } else {
                 Some(length.parse::<NonZeroU32>().ok()?.get() as usize)
             };
-            return Some(Kind::Array(Box::new(self.kind(item, parts, levels)?), length));
+            return Some(Eip712Type::Array(Box::new(self.kind(item, parts, levels)?), length));
         }
         let Some(fields) = self.0.get(name) else {
             // A plain tuple goes to alloy's parser whole, with all the types inside it.
             let is_shallow = name.matches(['(', '[']).count() <= levels;
-            return is_shallow.then(|| name.parse().ok().map(Kind::Scalar))?;
+            return is_shallow.then(|| name.parse().ok().map(Eip712Type::Scalar))?;
         };
         // Solidity has no empty struct, and an array of them takes memory without taking data.
         fields.first()?;
         let fields =
             fields.iter().map(|&(kind, name)| Some((name.into(), self.kind(kind, parts, levels)?)));
-        Some(Kind::Struct(name.into(), fields.collect::<Option<_>>()?))
+        Some(Eip712Type::Struct(name.into(), fields.collect::<Option<_>>()?))
     }
 }
 
@@ -72,7 +73,7 @@ fn stem(name: &str) -> &str {
     name.split('[').next().unwrap_or(name)
 }
 
-impl Kind {
+impl Eip712Type {
     /// Reads struct definitions, or a plain Solidity type.
     pub fn parse(text: &str) -> CheatResult<Self> {
         let plain = || (Definitions(BTreeMap::new()), text);
@@ -96,7 +97,7 @@ impl Kind {
         }
     }
 
-    /// Its name in a field. Adds the definition of each struct in it to `structs`.
+    /// The type's name in a field. Adds the definition of each struct in the type to `structs`.
     fn define(&self, structs: &mut BTreeMap<String, String>) -> String {
         match self {
             Self::Scalar(kind) => kind.to_string(),
@@ -113,13 +114,14 @@ impl Kind {
         }
     }
 
+    /// EIP-712's `typeHash`: the primary struct, then the others sorted by name.
     fn type_hash(&self) -> B256 {
         let mut structs = BTreeMap::new();
         let name = self.define(&mut structs);
         keccak256(structs.remove(&name).into_iter().chain(structs.into_values()).join(""))
     }
 
-    /// `value` must be of this type.
+    /// EIP-712's `hashStruct`, or the encoding of a member. `value` must be of this type.
     fn hash(&self, value: &DynSolValue) -> B256 {
         let parts = value.as_fixed_seq().or(value.as_array()).unwrap_or_default();
         let words: Vec<B256> = match self {
@@ -137,21 +139,19 @@ impl Kind {
 }
 
 pub(super) fn declare(table: &mut CheatcodeTable) {
-    table.overload(Purity::Pure, "eip712HashType", |cx, (text,): (String,)| {
-        Ok(defined(cx, &text)?.type_hash())
-    });
-    table.overload(Purity::Pure, "eip712HashStruct", |cx, (text, data): (String, Bytes)| {
+    table.add(Pure, "eip712HashType", |cx, (text,): (String,)| Ok(defined(cx, &text)?.type_hash()));
+    table.add(Pure, "eip712HashStruct", |cx, (text, data): (String, Bytes)| {
         let kind = defined(cx, &text)?;
         Ok(kind.hash(&kind.abi().abi_decode(&data)?))
     });
 }
 
-fn defined(cx: &mut CheatContext<'_>, text: &str) -> CheatResult<Kind> {
+fn defined(cx: &mut CheatContext<'_>, text: &str) -> CheatResult<Eip712Type> {
     if !text.contains('(') {
         return Err(cx.unsupported("an EIP-712 type that is given by name, not by definition,"));
     }
-    let kind = Kind::parse(text)?;
-    require(matches!(kind, Kind::Struct(..)), "the type must be a struct").map(|()| kind)
+    let kind = Eip712Type::parse(text)?;
+    require(matches!(kind, Eip712Type::Struct(..)), "the type must be a struct").map(|()| kind)
 }
 
 #[cfg(test)]
@@ -170,13 +170,13 @@ mod tests {
 
         #[test]
         fn the_order_of_definitions_does_not_matter(parts in Just(SORTED.to_vec()).prop_shuffle()) {
-            let hash = Kind::parse(&parts.join(" ")).ok().map(|kind| kind.type_hash());
+            let hash = Eip712Type::parse(&parts.join(" ")).ok().map(|kind| kind.type_hash());
             prop_assert_eq!(hash, Some(keccak256(SORTED.concat())));
         }
 
         #[test]
         fn malformed_and_recursive_types_never_panic(text in DEFINITIONS) {
-            if let Ok(kind) = Kind::parse(&text) {
+            if let Ok(kind) = Eip712Type::parse(&text) {
                 kind.type_hash();
                 kind.abi().abi_decode(&[0; 512]).iter().for_each(|value| _ = kind.hash(value));
             }

@@ -1,7 +1,7 @@
 //! Every cheatcode by its selector.
 //!
-//! A cheatcode with one signature is declared with `sol!`. Overloads take their signatures from
-//! the Rust types of their arguments, which lets a family be generic and is quicker to compile.
+//! A cheatcode's signature is derived from the Rust types of its arguments, which lets a family of
+//! overloads be generic.
 
 use std::fmt::Display;
 use std::sync::LazyLock;
@@ -10,7 +10,7 @@ use alloy_dyn_abi::{DynSolType, DynSolValue};
 use alloy_primitives::map::SelectorMap;
 use alloy_primitives::{Bytes, Selector, keccak256};
 use alloy_sol_types::abi::TokenSeq;
-use alloy_sol_types::{SolCall, SolError, SolType, SolValue, sol};
+use alloy_sol_types::{SolError, SolType, SolValue, sol};
 
 use super::FAMILIES;
 use super::context::CheatContext;
@@ -36,45 +36,45 @@ pub(super) fn require(condition: bool, otherwise: &str) -> CheatResult {
 }
 
 /// A Rust type that stands for a Solidity type.
-pub(super) trait Value:
+pub(super) trait AbiValue:
     SolValue<SolType: SolType<RustType = Self>> + Sized + 'static
 {
     const NAME: &str = <Self::SolType as SolType>::SOL_NAME;
 }
 
-impl<T: SolValue<SolType: SolType<RustType = T>> + 'static> Value for T {}
+impl<T: SolValue<SolType: SolType<RustType = T>> + 'static> AbiValue for T {}
 
 /// What a cheatcode reads and writes, which decides what the caches may assume about its callers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Purity {
-    /// It writes nothing, and its result follows from its arguments, the settings and block fields
-    /// that it reads through the store. The call memo may answer for a `STATICCALL` that used it,
-    /// and a watched call is skipped while the cells that it read keep their values.
+    /// The cheatcode writes nothing, and its result follows from its arguments, the settings and
+    /// cells that it reads through the store. A `STATICCALL` that used it may be cached, and a
+    /// watched call may be skipped.
     Pure,
-    /// It may read and write the store, the cheatcode state and the running frame, but nothing
-    /// outside the chain. The call memo remembers none of the open calls, since its entries cover
-    /// only cells. A watched call may still be skipped, since the cheatcode state's version is one
-    /// of the cells that every transaction reads.
+    /// The cheatcode may use the store, the cheatcode state and the calling frame, but nothing
+    /// outside the chain. No open `STATICCALL` is cached, since an entry covers only cells. A
+    /// watched call may still be skipped, since every transaction reads the cell that holds the
+    /// version of the cheatcode state.
     Stateful,
-    /// It reads or changes something outside the chain: a variable, a file, a process or a node.
-    /// No cache may assume that the transaction would end the same way again.
+    /// The cheatcode reads or changes something outside the chain: a variable, a file, a process or
+    /// a node. No cache may assume that the transaction would end the same way again.
     Volatile,
 }
 
 type Handler = Box<dyn Fn(&mut CheatContext<'_>, &[u8]) -> CheatResult<Bytes> + Send + Sync>;
 
-pub(super) struct Entry {
+pub(super) struct Cheatcode {
     pub signature: String,
     /// The returned type, or a tuple of them.
     returns: &'static str,
     family: &'static str,
     pub purity: Purity,
-    /// `None` for a Foundry cheatcode that we lack.
+    /// `None` for a Foundry cheatcode that is not supported.
     pub handler: Option<Handler>,
 }
 
 pub(super) struct CheatcodeTable {
-    entries: SelectorMap<Entry>,
+    entries: SelectorMap<Cheatcode>,
     family: &'static str,
 }
 
@@ -96,31 +96,14 @@ pub(super) fn selector_of(signature: &str) -> Selector {
 
 /// The cheatcode that `calldata` calls, and its encoded arguments.
 #[inline]
-pub(super) fn find(calldata: &[u8]) -> Option<(&'static Entry, &[u8])> {
+pub(super) fn find(calldata: &[u8]) -> Option<(&'static Cheatcode, &[u8])> {
     let (selector, arguments) = calldata.split_first_chunk()?;
     Some((TABLE.entries.get(&Selector::new(*selector))?, arguments))
 }
 
 impl CheatcodeTable {
-    /// Adds a cheatcode that was declared with `sol!`.
-    pub fn add<C: SolCall + 'static, R: Into<C::Return> + 'static>(
-        &mut self,
-        purity: Purity,
-        run: fn(&mut CheatContext<'_>, C) -> CheatResult<R>,
-    ) {
-        self.add_raw(
-            purity,
-            C::SIGNATURE.into(),
-            <C::ReturnTuple<'_>>::SOL_NAME,
-            move |cx, arguments| {
-                let result = run(cx, C::abi_decode_raw(arguments)?)?;
-                Ok(encode(result, |result| C::abi_encode_returns(&result.into())))
-            },
-        );
-    }
-
-    /// Adds the overload of `name` that takes the tuple `A`. Several results must all be static.
-    pub fn overload<A: Value, R: Value>(
+    /// Adds the overload of `name` that takes the tuple `A`. A tuple `R` must have no dynamic type.
+    pub fn add<A: AbiValue, R: AbiValue>(
         &mut self,
         purity: Purity,
         name: &str,
@@ -132,11 +115,12 @@ impl CheatcodeTable {
         let signature = format!("{name}{}", A::NAME.replace(",)", ")"));
         self.add_raw(purity, signature, R::NAME, move |cx, arguments| {
             let result = run(cx, <A::SolType>::abi_decode_params(arguments)?)?;
-            Ok(encode(result, |result| result.abi_encode()))
+            // The encoder allocates even when there is nothing to encode.
+            Ok(if size_of::<R>() == 0 { Bytes::new() } else { result.abi_encode().into() })
         });
     }
 
-    /// Adds a cheatcode that decodes and encodes for itself.
+    /// Adds a cheatcode that decodes its arguments and encodes its result itself.
     pub fn add_raw(
         &mut self,
         purity: Purity,
@@ -154,16 +138,11 @@ impl CheatcodeTable {
         returns: &'static str,
         handler: Option<Handler>,
     ) {
-        let entry = Entry { signature, returns, family: self.family, purity, handler };
+        let entry = Cheatcode { signature, returns, family: self.family, purity, handler };
         if let Some(twin) = self.entries.insert(selector_of(&entry.signature), entry) {
             unreachable!("{} is declared twice, or is also in missing.txt", twin.signature);
         }
     }
-}
-
-/// The encoder allocates even when there is nothing to encode.
-fn encode<R>(result: R, encoder: impl FnOnce(R) -> Vec<u8>) -> Bytes {
-    if size_of::<R>() == 0 { Bytes::new() } else { encoder(result).into() }
 }
 
 /// Adds overloads of one name: `(argument: Type, ..) => answer`.
@@ -171,7 +150,7 @@ macro_rules! overloads {
     ($table:ident, $purity:expr, $name:expr, |$cx:pat_param| {
         $(($($argument:tt: $type:ty),*) => $answer:expr,)+
     }) => {
-        $($table.overload($purity, $name, move |$cx, ($($argument,)*): ($($type,)*)| $answer);)+
+        $($table.add($purity, $name, move |$cx, ($($argument,)*): ($($type,)*)| $answer);)+
     };
 }
 pub(super) use overloads;
@@ -189,11 +168,11 @@ pub fn cheatcode_signatures() -> Vec<(&'static str, &'static str)> {
 /// A call of a cheatcode, as a trace shows it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct CheatcodeCall {
-    /// Its name, such as `prank`.
+    /// The name, such as `prank`.
     pub name: &'static str,
-    /// Its arguments; `None` if they are malformed or may hold a secret.
+    /// The arguments; `None` if they are malformed or may hold a secret.
     pub arguments: Option<Vec<DynSolValue>>,
-    /// What it returned; `None` if that is malformed or may hold a secret.
+    /// The returned values; `None` if they are malformed or may hold a secret.
     pub results: Option<Vec<DynSolValue>>,
 }
 
@@ -211,7 +190,8 @@ pub fn describe_cheatcode(calldata: &[u8], output: &[u8]) -> Option<CheatcodeCal
         || parameters.contains(Wallet::NAME);
     let secret_input =
         takes_url || gives_key || takes_key || ["setEnv", "ffi", "tryFfi"].contains(&name);
-    // The registry of secrets knows what is in a variable, but not all that a file may hold.
+    // The values of environment variables are registered as secrets and redacted later, but a file
+    // or a command's output may hold secrets that are not.
     let is_unvetted = entry.purity == Purity::Volatile && !name.starts_with("env");
     let secret_output = takes_url || gives_key || is_unvetted;
     Some(CheatcodeCall {

@@ -2,24 +2,14 @@
 
 use alloy_dyn_abi::{DynSolType, DynSolValue};
 use alloy_primitives::{Address, B256, Bytes, I256, U256};
-use alloy_sol_types::sol;
 
-use super::table::{CheatResult, CheatcodeTable, Purity, Value};
+use super::table::Purity::Pure;
+use super::table::{AbiValue, CheatResult, CheatcodeTable};
 use crate::secrets;
 
-sol! {
-    function toLowercase(string text) returns (string);
-    function toUppercase(string text) returns (string);
-    function trim(string text) returns (string);
-    function replace(string text, string from, string to) returns (string);
-    function split(string text, string delimiter) returns (string[]);
-    function indexOf(string text, string part) returns (uint256);
-    function contains(string text, string part) returns (bool);
-}
-
 /// A type that cheatcodes read from text.
-pub(super) trait Parsed: Value + ToString {
-    /// Its part in a cheatcode's name, such as `Uint` in `parseUint`.
+pub(super) trait FromText: AbiValue + ToString {
+    /// The type's part in a cheatcode's name, such as `Uint` in `parseUint`.
     const TITLE: &str;
 
     fn parse(text: &str) -> CheatResult<Self> {
@@ -30,14 +20,14 @@ pub(super) trait Parsed: Value + ToString {
 
 macro_rules! parsed {
     ($($type:ty => $title:literal),*) => {
-        $(impl Parsed for $type { const TITLE: &str = $title; })*
+        $(impl FromText for $type { const TITLE: &str = $title; })*
     };
 }
 parsed!(bool => "Bool", U256 => "Uint", I256 => "Int", Address => "Address", B256 => "Bytes32");
 parsed!(Bytes => "Bytes", String => "String");
 
-/// Calls a generic function for each [`Parsed`] type but `String`.
-macro_rules! for_each_parsed {
+/// Calls a generic function for each [`FromText`] type but `String`.
+macro_rules! for_each_text_type {
     ($function:ident($table:ident)) => {
         $function::<bool>($table);
         $function::<alloy_primitives::U256>($table);
@@ -47,30 +37,30 @@ macro_rules! for_each_parsed {
         $function::<alloy_primitives::Bytes>($table);
     };
 }
-pub(super) use for_each_parsed;
+pub(super) use for_each_text_type;
 
 pub(super) fn declare(table: &mut CheatcodeTable) {
-    for_each_parsed!(declare_conversions(table));
-    table.add(Purity::Pure, |_, call: toLowercaseCall| Ok(call.text.to_lowercase()));
-    table.add(Purity::Pure, |_, call: toUppercaseCall| Ok(call.text.to_uppercase()));
-    table.add(Purity::Pure, |_, call: trimCall| Ok(call.text.trim().to_owned()));
-    table.add(Purity::Pure, |_, call: replaceCall| Ok(call.text.replace(&call.from, &call.to)));
-    table.add(Purity::Pure, |_, call: splitCall| {
-        let pieces = Vec::from_iter(call.text.split(&call.delimiter).map(String::from));
-        secrets::register_pieces(&call.text, &pieces);
+    for_each_text_type!(declare_conversions(table));
+    table.add(Pure, "toLowercase", |_, (text,): (String,)| Ok(text.to_lowercase()));
+    table.add(Pure, "toUppercase", |_, (text,): (String,)| Ok(text.to_uppercase()));
+    table.add(Pure, "trim", |_, (text,): (String,)| Ok(text.trim().to_owned()));
+    table.add(Pure, "replace", |_, (text, from, to): (String, String, String)| {
+        Ok(text.replace(&from, &to))
+    });
+    table.add(Pure, "split", |_, (text, delimiter): (String, String)| {
+        let pieces = Vec::from_iter(text.split(&delimiter).map(String::from));
+        secrets::register_pieces(&text, &pieces);
         Ok(pieces)
     });
-    table.add(Purity::Pure, |_, call: indexOfCall| {
-        Ok(call.text.find(&call.part).map_or(U256::MAX, U256::from))
+    table.add(Pure, "indexOf", |_, (text, part): (String, String)| {
+        Ok(text.find(&part).map_or(U256::MAX, U256::from))
     });
-    table.add(Purity::Pure, |_, call: containsCall| Ok(call.text.contains(&call.part)));
+    table.add(Pure, "contains", |_, (text, part): (String, String)| Ok(text.contains(&part)));
 }
 
-fn declare_conversions<T: Parsed>(table: &mut CheatcodeTable) {
-    table.overload(Purity::Pure, "toString", |_, (value,): (T,)| Ok(value.to_string()));
-    table.overload(Purity::Pure, &format!("parse{}", T::TITLE), |_, (text,): (String,)| {
-        T::parse(&text)
-    });
+fn declare_conversions<T: FromText>(table: &mut CheatcodeTable) {
+    table.add(Pure, "toString", |_, (value,): (T,)| Ok(value.to_string()));
+    table.add(Pure, &format!("parse{}", T::TITLE), |_, (text,): (String,)| T::parse(&text));
 }
 
 /// The error leaves the text out, since it may come from the environment.

@@ -1,9 +1,9 @@
-//! The addresses of creations, and cheatcodes that have no effect in a fuzzer.
+//! `computeCreate*Address`, and cheatcodes that have no effect in a fuzzer.
 
 use alloy_primitives::{Address, B256, Bytes, U256, address};
-use alloy_sol_types::sol;
 
-use super::table::{CheatcodeTable, Purity, overloads};
+use super::table::Purity::Pure;
+use super::table::{CheatcodeTable, overloads};
 
 /// The proxy that forge installs for `CREATE2`.
 pub const CREATE2_DEPLOYER: Address = address!("0x4e59b44847b379578588920cA78FbF26c0B4956C");
@@ -15,27 +15,23 @@ const WITHOUT_EFFECT: &str = "pauseGasMetering() resumeGasMetering() resetGasMet
 const RETURNING_ZERO: &str = "snapshotGasLastCall(string) snapshotGasLastCall(string,string) \
     stopSnapshotGas() stopSnapshotGas(string) stopSnapshotGas(string,string)";
 
-sol! {
-    function computeCreateAddress(address creator, uint256 nonce) returns (address);
-}
-
 pub(super) fn declare_addresses(table: &mut CheatcodeTable) {
-    table.add(Purity::Pure, |_, call: computeCreateAddressCall| {
-        let nonce = u64::try_from(call.nonce).map_err(|_| "a nonce must be less than 2^64")?;
-        Ok(call.creator.create(nonce))
+    table.add(Pure, "computeCreateAddress", |_, (creator, nonce): (Address, U256)| {
+        let nonce = u64::try_from(nonce).map_err(|_| "a nonce must be less than 2^64")?;
+        Ok(creator.create(nonce))
     });
-    overloads!(table, Purity::Pure, "computeCreate2Address", |_| {
+    overloads!(table, Pure, "computeCreate2Address", |_| {
         (salt: B256, hash: B256) => Ok(CREATE2_DEPLOYER.create2(salt, hash)),
         (salt: B256, hash: B256, creator: Address) => Ok(creator.create2(salt, hash)),
     });
 }
 
-pub(super) fn declare_idle(table: &mut CheatcodeTable) {
+pub(super) fn declare_no_ops(table: &mut CheatcodeTable) {
     for signature in WITHOUT_EFFECT.split(' ') {
-        table.add_raw(Purity::Pure, signature.into(), "()", |_, _| Ok(Bytes::new()));
+        table.add_raw(Pure, signature.into(), "()", |_, _| Ok(Bytes::new()));
     }
     for signature in RETURNING_ZERO.split(' ') {
-        table.add_raw(Purity::Pure, signature.into(), "uint256", |_, _| {
+        table.add_raw(Pure, signature.into(), "uint256", |_, _| {
             Ok(U256::ZERO.to_be_bytes_vec().into())
         });
     }

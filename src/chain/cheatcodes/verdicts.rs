@@ -1,32 +1,26 @@
-//! How cheatcodes judge a call: failed, discarded or skipped.
+//! Failed assertions, `assume` and `skip`: the ways in which a cheatcode ends a test case.
 
 use alloy_primitives::{B256, Bytes, Log, U256, keccak256};
-use alloy_sol_types::{SolValue, sol};
+use alloy_sol_types::SolValue;
 
 use super::CONSOLE_ADDRESS;
 use super::console::{console_line, leading_text};
 use super::context::CheatContext;
 use super::state::Cheats;
-use super::table::{CheatResult, CheatcodeRevert, CheatcodeTable, Purity, overloads, require};
+use super::table::Purity::{Pure, Stateful};
+use super::table::{CheatResult, CheatcodeRevert, CheatcodeTable, overloads, require};
 use crate::chain::outcome::{ASSUME_REVERT, Emitted, FailedAssertion, FrameResult, SKIP_REVERT};
 use crate::chain::state::store::{AccountId, CellKind, CellStore};
 
 /// How the message of a failed assertion begins, unless the user gave another.
 pub(super) const ASSERTION_FAILED: &str = "assertion failed";
 
-sol! {
-    function assume(bool condition);
-}
-
 pub(super) fn declare(table: &mut CheatcodeTable) {
-    overloads!(table, Purity::Stateful, "skip", |cx| {
+    overloads!(table, Stateful, "skip", |cx| {
         (skipped: bool) => skip(cx, skipped, ""),
         (skipped: bool, reason: String) => skip(cx, skipped, &reason),
     });
-    table.add(
-        Purity::Pure,
-        |_, call: assumeCall| if call.condition { Ok(()) } else { Err(discard()) },
-    );
+    table.add(Pure, "assume", |_, (holds,): (bool,)| holds.then_some(()).ok_or_else(discard));
 }
 
 pub(super) fn discard() -> CheatcodeRevert {
@@ -50,14 +44,14 @@ impl Cheats {
 
     /// A count that rises when this transaction first fails an assertion without reverting.
     pub fn quiet_failures(&self) -> usize {
-        self.per_tx.flagged.iter().chain(&self.per_tx.logged).count()
+        self.per_tx.slot_failure.iter().chain(&self.per_tx.logged_failure).count()
     }
 }
 
 impl CheatContext<'_> {
-    /// Names the running frame as the one that is about to set the failure slot.
-    pub(super) fn blame_for_failure_slot(&mut self, message: String) {
-        self.cheats.per_tx.flagged = Some(FailedAssertion { message, site: self.site() });
+    /// Records the calling frame as the one that is about to set the failure slot.
+    pub(super) fn record_failure_slot_write(&mut self, message: String) {
+        self.cheats.per_tx.slot_failure = Some(FailedAssertion { message, site: self.site });
     }
 
     /// Reverts, or logs the message and sets the failure slot.
@@ -66,25 +60,25 @@ impl CheatContext<'_> {
         self.call_cache.mark_uncacheable();
         let slot = self.cheats.failure_slot.filter(|_| self.config().assertions_continue);
         let Some(slot) = slot else {
-            let refusal = CheatcodeRevert::from(&message);
-            let assertion = FailedAssertion { message, site: self.site() };
-            self.tx.assertion = Some((assertion, refusal.0.clone()));
-            return Err(refusal);
+            let revert = CheatcodeRevert::from(&message);
+            let assertion = FailedAssertion { message, site: self.site };
+            self.tx.assertion = Some((assertion, revert.0.clone()));
+            return Err(revert);
         };
         let (topics, data) = (vec![keccak256("log(string)")], message.abi_encode().into());
         let log = Log::new_unchecked(CONSOLE_ADDRESS, topics, data);
-        self.tx.logs.push(Emitted { log, reverted: false, site: self.site() });
-        // A later revert clears the slot, but not this.
-        let assertion = FailedAssertion { message: message.clone(), site: self.site() };
-        self.cheats.per_tx.logged.get_or_insert(assertion);
+        self.tx.logs.push(Emitted { log, reverted: false, site: self.site });
+        // A later revert clears the slot, so the failure is also kept outside the store.
+        let assertion = FailedAssertion { message: message.clone(), site: self.site };
+        self.cheats.per_tx.logged_failure.get_or_insert(assertion);
         if self.store.read(slot).is_zero() {
-            self.blame_for_failure_slot(message);
+            self.record_failure_slot_write(message);
         }
         self.store.write(slot, U256::ONE);
         Ok(())
     }
 
-    /// forge takes a console line that begins like a failed assertion for one.
+    /// forge counts a console line that begins with "assertion failed" as a failed assertion.
     pub fn check_console_line(&mut self, calldata: &[u8]) {
         let alarming = |text: &[u8]| text.starts_with(ASSERTION_FAILED.as_bytes());
         if leading_text(calldata).is_some_and(alarming)
@@ -92,8 +86,8 @@ impl CheatContext<'_> {
             && let Some(message) = console_line(calldata).filter(|it| alarming(it.as_bytes()))
         {
             self.call_cache.mark_uncacheable();
-            let site = self.site();
-            self.cheats.per_tx.logged.get_or_insert(FailedAssertion { message, site });
+            let site = self.site;
+            self.cheats.per_tx.logged_failure.get_or_insert(FailedAssertion { message, site });
         }
     }
 
@@ -113,9 +107,10 @@ impl CheatContext<'_> {
         } else {
             self.store.write(slot, U256::ZERO);
             let unexplained = FailedAssertion { message: String::new(), site: exit.site };
-            Some(self.cheats.per_tx.flagged.take().unwrap_or(unexplained))
+            Some(self.cheats.per_tx.slot_failure.take().unwrap_or(unexplained))
         };
-        let logged = self.cheats.per_tx.logged.take().filter(|_| *exit.output != ASSUME_REVERT);
+        let logged =
+            self.cheats.per_tx.logged_failure.take().filter(|_| *exit.output != ASSUME_REVERT);
         assertion.or(logged).map(Box::new)
     }
 }

@@ -4,10 +4,10 @@ use alloy_primitives::hex;
 use alloy_sol_types::SolValue;
 use tempfile::TempDir;
 
-use super::deck::{Dealer, ENDPOINTS, FILE, encode, families, member};
+use super::cheat_calls::{CheatCallGenerator, ENDPOINTS, FILE, encode, families, member};
 use super::lockstep::chain_with;
-use super::node::{Node, Served};
-use super::stock::Stock;
+use super::node::{MockChain, MockNode};
+use super::reference::Reference;
 use super::*;
 use crate::config::{
     CheatcodeRules, CheatcodeSettings, ForkSettings, FsPermission, RpcEndpoints, Settings,
@@ -17,7 +17,7 @@ use crate::config::{
 const LOCAL: usize = 2;
 
 /// What a world with cheatcodes is made of.
-pub struct Plan {
+pub struct WorldPlan {
     pub version: EvmVersion,
     /// The code of the contracts on each of the node's two chains.
     pub codes: [Vec<Vec<u8>>; 2],
@@ -30,16 +30,16 @@ pub struct Plan {
     /// A contract that `allowCheatcodes` is not given at the start, as all the others are.
     pub barred: Option<Address>,
     /// Cheatcodes to call before the image is made. revm does not see these.
-    pub set_up: Vec<Card>,
+    pub set_up: Vec<CheatCall>,
 }
 
-/// What lies outside a world's chains: the node, the fork cache and a file.
-pub struct Outside {
+/// What a world has outside its chains: the node, the fork cache and a file.
+pub struct Externals {
     folder: TempDir,
-    _node: Node,
+    _node: MockNode,
 }
 
-impl Outside {
+impl Externals {
     /// Changes or removes the file that cheatcodes can read.
     pub fn change(&self, rng: &mut SmallRng) {
         let path = self.folder.path().join(FILE);
@@ -50,7 +50,7 @@ impl Outside {
     }
 }
 
-fn served(number: u8, codes: &[Vec<u8>]) -> Served {
+fn mock_chain(number: u8, codes: &[Vec<u8>]) -> MockChain {
     let mut block = settings(EvmVersion::Cancun).block;
     block.number = U256::from(20 + number);
     block.timestamp += U256::from(number);
@@ -63,13 +63,13 @@ fn served(number: u8, codes: &[Vec<u8>]) -> Served {
         account.balance += U256::from(number);
         account.storage.extend([0, 2].map(|key| (U256::from(key), U256::from(1 + key + number))));
     }
-    Served { block, accounts }
+    MockChain { block, accounts }
 }
 
-impl Plan {
-    pub fn build(&self, rng: &mut SmallRng) -> (Lockstep, Outside) {
-        let chains = [0, 1].map(|number| served(number, &self.codes[usize::from(number)]));
-        let (node, folder) = (Node::start(chains.to_vec()), tempfile::tempdir().unwrap());
+impl WorldPlan {
+    pub fn build(&self, rng: &mut SmallRng) -> (Lockstep, Externals) {
+        let chains = [0, 1].map(|number| mock_chain(number, &self.codes[usize::from(number)]));
+        let (node, folder) = (MockNode::start(chains.to_vec()), tempfile::tempdir().unwrap());
         let medusa = Settings::defaults(folder.path());
         let cheatcodes = CheatcodeSettings {
             root: folder.path().into(),
@@ -105,10 +105,10 @@ impl Plan {
         for address in (0..=CONTRACTS).map(contract).filter(|&it| Some(it) != self.barred) {
             call("allowCheatcodes(address)", address.abi_encode());
         }
-        self.set_up.iter().for_each(|card| drop(chain.call(&cheat(&card.calldata))));
+        self.set_up.iter().for_each(|cheat_call| drop(chain.call(&cheat(&cheat_call.calldata))));
         let forks = if self.forked { &chains[..] } else { &[] };
-        let stock = self.with_revm.then(|| Stock::new(&settings, &local, forks));
-        (Lockstep::of(&chain, stock), Outside { folder, _node: node })
+        let reference = self.with_revm.then(|| Reference::new(&settings, &local, forks));
+        (Lockstep::of(&chain, reference), Externals { folder, _node: node })
     }
 }
 
@@ -127,23 +127,27 @@ fn run_world(
     let (signatures, data) = (draw(rng), calldata(rng));
     println!("world {seed}: {signatures:?}");
     let subject = contract(rng.random_range(0..=CONTRACTS));
-    let dealer = Dealer::new(rng, subject, &data);
-    let deck = Vec::from_iter(signatures.repeat(2).iter().map(|it| dealer.deal(it, rng)));
+    let generator = CheatCallGenerator::new(rng, subject, &data);
+    let cheat_calls =
+        Vec::from_iter(signatures.repeat(2).iter().map(|it| generator.generate(it, rng)));
     // revm follows these only as transactions of their own.
-    let inner = deck.iter().filter(|card| !with_revm || !inspector::is_deferred(&card.calldata));
+    let inner = cheat_calls
+        .iter()
+        .filter(|cheat_call| !with_revm || !reference_cheats::is_deferred(&cheat_call.calldata));
     let inner = Vec::from_iter(inner.cloned());
     let codes = [(); 2].map(|()| random_codes(rng, version, &inner));
-    let set_up = deck.sample(rng, if with_revm { 0 } else { 3 }).cloned().collect();
+    let set_up = cheat_calls.sample(rng, if with_revm { 0 } else { 3 }).cloned().collect();
     let barred = (!with_revm).then(|| contract(rng.random_range(0..=CONTRACTS)));
-    let plan = Plan { version, codes, forked, with_revm, foundry: rng.random(), barred, set_up };
-    let (mut world, _outside) = plan.build(rng);
-    run_sequence(&mut world, &deck, rng);
+    let plan =
+        WorldPlan { version, codes, forked, with_revm, foundry: rng.random(), barred, set_up };
+    let (mut world, _externals) = plan.build(rng);
+    run_sequence(&mut world, &cheat_calls, rng);
     world.counts
 }
 
 #[test]
 fn worlds_with_cheatcodes_agree_with_revm() {
-    let followed = families().into_iter().flatten().filter(|it| inspector::follows(it));
+    let followed = families().into_iter().flatten().filter(|it| reference_cheats::follows(it));
     let followed = Vec::from_iter(followed);
     let mut counts = Counts::default();
     for seed in seeds(16) {
@@ -170,7 +174,7 @@ fn a_creation_clears_the_slots_that_its_transaction_has_not_accessed() {
         let mut chain = chain_with(&settings, &accounts);
         chain.call(&cheat(&store(7))).unwrap();
         let mut chain = chain.image().start(Default::default());
-        // More empty cells than the undo log has entries.
+        // More empty cells than the journal has entries.
         (1..100).for_each(|key| assert_eq!(chain.storage(target, U256::from(key)), 0));
         chain.call(&call_to(0, &data)).unwrap();
         assert_eq!((chain.nonce(target), chain.storage(target, slot)), (1, U256::from(expected)));

@@ -29,7 +29,7 @@ fn endless(body: &[u8]) -> Vec<u8> {
 fn work_until_stopped(codes: &[&[u8]]) -> u64 {
     let mut world = cheating_world(codes);
     let call = Transaction { gas_limit: MAX_GAS, ..call_to(0, &[]) };
-    let outcome = world.run(&call, Action::Call).unwrap();
+    let outcome = world.run(&call, TxMode::Call).unwrap();
     assert_eq!((outcome.status, outcome.starved), (Status::OutOfGas, true));
     assert!(world.jit.live_roots() > 0);
     for chain in &world.chains {
@@ -71,7 +71,7 @@ fn endless_creations_stop_at_the_limit_of_effects() {
 fn events_past_the_limit_end_the_frame_and_none_loses_its_data() {
     let mut world = cheating_world(&[&endless(&hex!("62080000 5f a0"))]);
     let call = Transaction { gas_limit: MAX_GAS, ..call_to(0, &[]) };
-    assert_eq!(world.run(&call, Action::Call).unwrap().status, Status::OutOfGas);
+    assert_eq!(world.run(&call, TxMode::Call).unwrap().status, Status::OutOfGas);
     let sizes = world.chains[2].logs().iter().map(|it| it.log.data.data.len());
     assert_eq!(Vec::from_iter(sizes), [512 << 10; 65]);
 }
@@ -94,9 +94,9 @@ fn a_panic_unwinds_through_native_code() {
     let forward =
         |to: Address| [&hex!("36 5f5f 37 5f5f 36 5f 73")[..], &to[..], &hex!("5a fa 00")].concat();
     let mut world = cheating_world(&[&forward(contract(1)), &forward(CHEATCODE_ADDRESS)]);
-    let data = deck::encode("getCode(string)", "C".abi_encode());
+    let data = cheat_calls::encode("getCode(string)", "C".abi_encode());
     for _ in 0..5 {
-        assert!(world.run(&call_to(0, &data), Action::Call).unwrap().succeeded());
+        assert!(world.run(&call_to(0, &data), TxMode::Call).unwrap().succeeded());
     }
     assert_eq!(world.jit.live_roots(), 2);
     let chain = &mut world.chains[2];

@@ -1,4 +1,4 @@
-//! Runs each transaction on stock revm and on a chain in each mode, and compares all that shows.
+//! Runs each transaction on revm and on a chain in each mode, and compares everything observable.
 
 use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use alloy_primitives::{Address, Bytes, U256, hex};
 
-use super::deck::WITNESS;
-use super::stock::{Account, Expected, Receipt, Stock};
+use super::cheat_calls::CONTEXT_READER;
+use super::reference::{Account, Expected, Receipt, Reference};
 use crate::chain::cheatcodes::CheatState;
 use crate::chain::exec::engine::InterpreterEngine;
 use crate::chain::jit::{Jit, JitCache};
@@ -19,24 +19,24 @@ use crate::chain::{
 use crate::compile::CodeKind;
 use crate::config::ChainSettings;
 
-/// Whether each chain uses the memos, and whether it compiles.
+/// Whether each chain uses the caches, and whether it compiles.
 const MODES: [(bool, bool); 3] = [(false, false), (true, false), (true, true)];
 
 /// How a transaction ended, or the error that would end the run.
-type Ending = Result<Outcome, String>;
+type TxResult = Result<Outcome, String>;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Action {
+pub enum TxMode {
     Call,
     Query,
     Deploy,
 }
 
-/// A state of all sides.
-pub struct Position(Option<Stock>, Vec<Mark>, Difference);
+/// A state to which revm and all the chains can go back.
+pub struct SavedState(Option<Reference>, Vec<Mark>, Difference);
 
 /// A watched call, and how it last ended on each chain with shortcuts.
-pub struct Watched(Vec<(WatchId, Option<Ending>)>);
+pub struct Watched(Vec<(WatchId, Option<TxResult>)>);
 
 /// How a chain differs from its starting state, on every fork.
 #[derive(Debug, PartialEq)]
@@ -45,7 +45,7 @@ struct Difference {
     cheats: (CheatState, Vec<U256>),
 }
 
-/// What was compared, to show that the inputs were not all of one dull kind.
+/// Counts of what was compared, to show that the inputs were varied.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Counts {
     pub transactions: u64,
@@ -75,12 +75,17 @@ impl Counts {
 /// A build that holds all code, so that all of it gets probes and native code. Every name stands for
 /// one small contract.
 #[derive(Debug)]
-struct Everything;
+struct BuildOfAllCode;
 
-impl CodeSource for Everything {
+impl CodeSource for BuildOfAllCode {
     fn code(&self, _: &str, kind: CodeKind, _: &BTreeMap<usize, Address>) -> anyhow::Result<Bytes> {
-        let init = [&[0x60, WITNESS.len() as u8][..], &hex!("80 600b 6000 39 6000 f3")].concat();
-        Ok(if kind == CodeKind::Init { [&init, WITNESS].concat().into() } else { WITNESS.into() })
+        let init =
+            [&[0x60, CONTEXT_READER.len() as u8][..], &hex!("80 600b 6000 39 6000 f3")].concat();
+        Ok(if kind == CodeKind::Init {
+            [&init, CONTEXT_READER].concat().into()
+        } else {
+            CONTEXT_READER.into()
+        })
     }
 
     fn runtime_code_like<'a>(&'a self, deployed: &'a [u8]) -> Option<&'a [u8]> {
@@ -91,7 +96,7 @@ impl CodeSource for Everything {
 /// A new chain with these accounts, which are persistent as a harness's own are.
 pub fn chain_with(settings: &ChainSettings, accounts: &[Account]) -> Chain {
     let mut chain = Chain::new(settings, Arc::default()).unwrap();
-    chain.set_code_source(Arc::new(Everything));
+    chain.set_code_source(Arc::new(BuildOfAllCode));
     for account in accounts {
         chain.set_balance(account.address, account.balance);
         chain.set_nonce(account.address, account.nonce);
@@ -128,8 +133,8 @@ fn difference(chain: &Chain) -> Difference {
 
 pub struct Lockstep {
     /// Without revm, the chain without shortcuts is the only reference.
-    stock: Option<Stock>,
-    first: Option<Stock>,
+    reference: Option<Reference>,
+    first: Option<Reference>,
     image: Image,
     pub chains: Vec<Chain>,
     /// The native code of the last chain.
@@ -139,25 +144,26 @@ pub struct Lockstep {
 
 impl Lockstep {
     pub fn new(settings: &ChainSettings, accounts: &[Account]) -> Self {
-        Self::of(&chain_with(settings, accounts), Some(Stock::new(settings, accounts, &[])))
+        Self::of(&chain_with(settings, accounts), Some(Reference::new(settings, accounts, &[])))
     }
 
-    /// Starts from an image of `chain`, whose state `stock` must have too.
-    pub fn of(chain: &Chain, stock: Option<Stock>) -> Self {
+    /// Starts from an image of `chain`, whose state `reference` must have too.
+    pub fn of(chain: &Chain, reference: Option<Reference>) -> Self {
         let image = chain.image();
         let jit = Arc::new(JitCache::eager(chain.machine.spec, chain.machine.gas_table));
         let chains = MODES.map(|mode| start(&image, mode, &jit)).into();
-        Self { first: stock.clone(), stock, image, chains, jit, counts: Counts::default() }
+        Self { first: reference.clone(), reference, image, chains, jit, counts: Counts::default() }
     }
 
     /// Returns the outcome, unless a node would refuse the transaction or it ended in an error.
-    pub fn run(&mut self, transaction: &Transaction<'_>, action: Action) -> Option<Outcome> {
+    pub fn run(&mut self, transaction: &Transaction<'_>, action: TxMode) -> Option<Outcome> {
         self.compare(transaction, action)?.ok()
     }
 
-    fn compare(&mut self, transaction: &Transaction<'_>, action: Action) -> Option<Ending> {
-        let (creates, keeps) = (action == Action::Deploy, action != Action::Query);
-        let expected = self.stock.as_mut().map(|stock| stock.run(transaction, creates, keeps));
+    fn compare(&mut self, transaction: &Transaction<'_>, action: TxMode) -> Option<TxResult> {
+        let (creates, keeps) = (action == TxMode::Deploy, action != TxMode::Query);
+        let expected =
+            self.reference.as_mut().map(|reference| reference.run(transaction, creates, keeps));
         if matches!(expected, Some(Expected::Invalid)) {
             return None;
         }
@@ -166,9 +172,9 @@ impl Lockstep {
             chain.probes().clear();
             let mark = chain.mark();
             let ending = match action {
-                Action::Call => chain.call(transaction),
-                Action::Query => chain.query(transaction),
-                Action::Deploy => chain.deploy(transaction, None).map(|(outcome, _)| outcome),
+                TxMode::Call => chain.call(transaction),
+                TxMode::Query => chain.query(transaction),
+                TxMode::Deploy => chain.deploy(transaction, None).map(|(outcome, _)| outcome),
             };
             let ending = ending.map_err(|error| format!("{error:#}"));
             if let Some(Expected::Receipt(expected)) = &expected {
@@ -185,7 +191,7 @@ impl Lockstep {
                 chain.rewind(mark);
             }
         }
-        assert_eq!(seen[0], seen[1], "memos: {transaction:?}");
+        assert_eq!(seen[0], seen[1], "caches: {transaction:?}");
         assert_eq!(seen[1], seen[2], "compiled: {transaction:?}");
         assert!(!self.jit.is_closed());
         self.compare_feedback();
@@ -199,7 +205,7 @@ impl Lockstep {
         Some(ending)
     }
 
-    /// A memo's answer adds no feedback, so only the chains with memos are alike.
+    /// A cache hit adds no edges or comparisons, so only the two chains with caches are compared.
     fn compare_feedback(&mut self) {
         let [_, interpreted, compiled] = &mut self.chains[..] else { unreachable!() };
         assert_eq!(Vec::from_iter(interpreted.reads()), Vec::from_iter(compiled.reads()));
@@ -210,8 +216,8 @@ impl Lockstep {
 
     /// Compares the state of the active fork, in both directions.
     fn compare_with_revm(&mut self) {
-        let Some(stock) = &self.stock else { return };
-        let accounts = Vec::from_iter(stock.accounts());
+        let Some(reference) = &self.reference else { return };
+        let accounts = Vec::from_iter(reference.accounts());
         for chain in &mut self.chains {
             for expected in &accounts {
                 let address = expected.address;
@@ -238,26 +244,26 @@ impl Lockstep {
     }
 
     pub fn advance(&mut self, seconds: u64, blocks: u64) {
-        self.stock.iter_mut().for_each(|stock| stock.advance(seconds, blocks));
+        self.reference.iter_mut().for_each(|reference| reference.advance(seconds, blocks));
         self.chains.iter_mut().for_each(|chain| chain.advance(seconds, blocks));
     }
 
-    pub fn position(&self) -> Position {
+    pub fn position(&self) -> SavedState {
         let marks = self.chains.iter().map(Chain::mark).collect();
-        Position(self.stock.clone(), marks, difference(&self.chains[0]))
+        SavedState(self.reference.clone(), marks, difference(&self.chains[0]))
     }
 
-    pub fn rewind(&mut self, Position(stock, marks, then): Position) {
+    pub fn rewind(&mut self, SavedState(reference, marks, then): SavedState) {
         self.chains.iter_mut().zip(marks).for_each(|(chain, mark)| chain.rewind(mark));
-        self.arrive(stock, &then);
+        self.arrive(reference, &then);
     }
 
     /// Goes back by way of a snapshot from the first chain, on stores that were compacted.
-    pub fn restore(&mut self, Position(stock, marks, then): Position) {
+    pub fn restore(&mut self, SavedState(reference, marks, then): SavedState) {
         let snapshot = self.chains[0].snapshot_at(marks[0]);
         self.reset();
         self.chains.iter_mut().for_each(|chain| chain.restore(&snapshot));
-        self.arrive(stock, &then);
+        self.arrive(reference, &then);
     }
 
     /// The chain without shortcuts starts anew, as the one that confirms a failure does, so that
@@ -268,9 +274,9 @@ impl Lockstep {
         self.arrive(self.first.clone(), &difference(&self.chains[0]));
     }
 
-    fn arrive(&mut self, stock: Option<Stock>, expected: &Difference) {
+    fn arrive(&mut self, reference: Option<Reference>, expected: &Difference) {
         self.chains.iter().for_each(|chain| assert_eq!(difference(chain), *expected));
-        self.stock = stock;
+        self.reference = reference;
         self.compare_with_revm();
     }
 
@@ -286,7 +292,7 @@ impl Lockstep {
                 None => self.counts.skipped += 1,
             }
         }
-        let ending = self.compare(transaction, Action::Query);
+        let ending = self.compare(transaction, TxMode::Query);
         watched.0.iter().for_each(|(_, last)| assert_eq!(*last, ending, "{transaction:?}"));
     }
 }

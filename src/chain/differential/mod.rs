@@ -1,17 +1,18 @@
-//! Holds the chain to stock revm. `MEDUSA_WORLDS` raises the number of random worlds, and
+//! Differential tests of the chain, with and without caches and native code, against unmodified
+//! revm. A world is a set of random contracts. `MEDUSA_WORLDS` raises the number of worlds, and
 //! `MEDUSA_FIRST_WORLD` picks the first seed.
 
+mod cheat_calls;
 mod cheating;
-mod deck;
-mod inspector;
 mod limits;
 mod lockstep;
 mod node;
 mod observed;
 mod programs;
+mod reference;
+mod reference_cheats;
 mod scripts;
 mod solidity;
-mod stock;
 
 use std::ops::Range;
 
@@ -21,10 +22,10 @@ use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use revm::bytecode::opcode::{self as op, OpCode};
 
-use self::deck::Card;
-use self::lockstep::{Action, Counts, Lockstep, Position};
-use self::programs::{CONTRACTS, FUNCTIONS, Writer, contract, edge_word};
-use self::stock::Account;
+use self::cheat_calls::CheatCall;
+use self::lockstep::{Counts, Lockstep, SavedState, TxMode};
+use self::programs::{CONTRACTS, FUNCTIONS, ProgramWriter, contract, edge_word};
+use self::reference::Account;
 use super::{CHEATCODE_ADDRESS, Status, Transaction};
 use crate::config::{Block, ChainSettings, EvmVersion};
 
@@ -84,9 +85,15 @@ fn random_version(rng: &mut SmallRng) -> EvmVersion {
     *versions.choose(rng).unwrap()
 }
 
-fn random_codes(rng: &mut SmallRng, version: EvmVersion, deck: &[Card]) -> Vec<Vec<u8>> {
+fn random_codes(
+    rng: &mut SmallRng,
+    version: EvmVersion,
+    cheat_calls: &[CheatCall],
+) -> Vec<Vec<u8>> {
     let old = version < EvmVersion::Cancun;
-    (0..CONTRACTS).map(|index| Writer::new(rng, index, old).with_deck(deck).contract()).collect()
+    (0..CONTRACTS)
+        .map(|index| ProgramWriter::new(rng, index, old).with_cheat_calls(cheat_calls).contract())
+        .collect()
 }
 
 fn random_world(seed: u64) -> (Lockstep, SmallRng) {
@@ -114,7 +121,7 @@ fn cheat(data: &[u8]) -> Transaction<'_> {
 }
 
 /// Now and then, does one of the things that a campaign does between calls.
-fn interlude(world: &mut Lockstep, positions: &mut Vec<Position>, rng: &mut SmallRng) {
+fn act_between_calls(world: &mut Lockstep, positions: &mut Vec<SavedState>, rng: &mut SmallRng) {
     match rng.random_range(0..50) {
         0..3 => positions.push(world.position()),
         3 | 4 if !positions.is_empty() => world.rewind(positions.pop().unwrap()),
@@ -134,25 +141,26 @@ fn interlude(world: &mut Lockstep, positions: &mut Vec<Position>, rng: &mut Smal
     }
 }
 
-/// Sends random calls and creations, and cheatcodes from the deck as transactions of their own.
-fn run_sequence(world: &mut Lockstep, deck: &[Card], rng: &mut SmallRng) {
+/// Sends random calls and creations, and `cheat_calls` as transactions of their own.
+fn run_sequence(world: &mut Lockstep, cheat_calls: &[CheatCall], rng: &mut SmallRng) {
     let mut watches = [0, 1].map(|index| (index, calldata(rng), world.watch()));
     let mut positions = Vec::new();
     for _ in 0..130 {
-        interlude(world, &mut positions, rng);
+        act_between_calls(world, &mut positions, rng);
         let data = calldata(rng);
         let call = Transaction {
             from: *SENDERS.choose(rng).unwrap(),
             value: U256::from(rng.random_range(0..3) / 2),
             ..call_to(rng.random_range(0..CONTRACTS), &data)
         };
-        match (rng.random_range(0..40), deck.choose(rng)) {
+        match (rng.random_range(0..40), cheat_calls.choose(rng)) {
             (0, _) => {
-                let code = Writer::new(rng, 0, true).with_deck(deck).init_code();
-                world.run(&Transaction { data: &code, ..call }, Action::Deploy)
+                let code =
+                    ProgramWriter::new(rng, 0, true).with_cheat_calls(cheat_calls).init_code();
+                world.run(&Transaction { data: &code, ..call }, TxMode::Deploy)
             }
-            (1..10, Some(card)) => world.run(&cheat(&card.calldata), Action::Call),
-            _ => world.run(&call, Action::Call),
+            (1..10, Some(cheat_call)) => world.run(&cheat(&cheat_call.calldata), TxMode::Call),
+            _ => world.run(&call, TxMode::Call),
         };
         let (index, data, watched) = &mut watches[rng.random_range(0..2)];
         world.check(watched, &call_to(*index, data));
@@ -173,31 +181,32 @@ fn random_sequences_agree() {
 
 /// Runs a call with each gas limit near its start and its end, and a sample of the others, up to
 /// where native code runs all of it. Returns how often it ran out.
-fn starve(world: &mut Lockstep, call: Transaction<'_>, rng: &mut SmallRng) -> u64 {
-    let needed = (0..20).map(|_| world.run(&call, Action::Query).unwrap().work).max().unwrap();
-    let (mut gas_limit, mut starved) = (21_000, 0);
+fn sweep_gas_limits(world: &mut Lockstep, call: Transaction<'_>, rng: &mut SmallRng) -> u64 {
+    let needed = (0..20).map(|_| world.run(&call, TxMode::Query).unwrap().work).max().unwrap();
+    let (mut gas_limit, mut out_of_gas) = (21_000, 0);
     while gas_limit < needed * 65 / 64 + 50_000 {
-        let outcome = world.run(&Transaction { gas_limit, ..call }, Action::Query);
-        starved += u64::from(outcome.is_some_and(|it| it.status == Status::OutOfGas));
+        let outcome = world.run(&Transaction { gas_limit, ..call }, TxMode::Query);
+        out_of_gas += u64::from(outcome.is_some_and(|it| it.status == Status::OutOfGas));
         let dense = gas_limit < 22_500 || (needed < 100_000 && needed.abs_diff(gas_limit) < 500);
         gas_limit += if dense { 1 } else { rng.random_range(1..needed / 100) };
     }
-    starved
+    out_of_gas
 }
 
 #[test]
 fn running_out_of_gas_agrees() {
-    let mut starved = 0;
+    let mut out_of_gas = 0;
     for seed in seeds(10) {
         let (mut world, mut rng) = random_world(seed);
         let data = calldata(&mut rng);
-        starved += starve(&mut world, call_to(rng.random_range(0..CONTRACTS), &data), &mut rng);
+        out_of_gas +=
+            sweep_gas_limits(&mut world, call_to(rng.random_range(0..CONTRACTS), &data), &mut rng);
     }
-    println!("{starved} transactions ran out of gas");
-    assert!(starved > 100);
+    println!("{out_of_gas} transactions ran out of gas");
+    assert!(out_of_gas > 100);
 }
 
-/// Each loop spends all that it can of the gas, stack or memory that native code counts on.
+/// Each loop uses as much as it can of the gas, stack or memory that native code reserves.
 #[test]
 fn greedy_loops_agree() {
     let count = [op::PUSH1, 1, op::ADD, op::DUP1];
@@ -213,8 +222,8 @@ fn greedy_loops_agree() {
         let mut world = world(EvmVersion::Cancun, [code]);
         world.chains.iter_mut().for_each(|chain| chain.probes().log_all(true));
         let call = Transaction { gas_limit: 150_000, ..call_to(0, &[7; 100]) };
-        assert!(starve(&mut world, call, &mut SmallRng::seed_from_u64(0)) > 100);
-        world.run(&Transaction { gas_limit: 5_000_000, ..call }, Action::Query);
+        assert!(sweep_gas_limits(&mut world, call, &mut SmallRng::seed_from_u64(0)) > 100);
+        world.run(&Transaction { gas_limit: 5_000_000, ..call }, TxMode::Query);
     }
 }
 
@@ -247,7 +256,7 @@ fn edge_operands_agree_for_every_opcode() {
             let mut world = world(version, [code.clone()]);
             for _ in 0..if inputs == 0 { 2 } else { 100 } {
                 let words = [(); 8].map(|()| edge_word(&mut rng).to_be_bytes::<32>());
-                world.run(&call_to(0, words.as_flattened()), Action::Query).unwrap();
+                world.run(&call_to(0, words.as_flattened()), TxMode::Query).unwrap();
             }
         }
     }
@@ -262,7 +271,7 @@ fn recursion_agrees_at_the_depth_limit() {
         code.extend([op::PUSH1, 32, op::PUSH0, op::RETURN]);
         let mut world = world(EvmVersion::Cancun, [code]);
         let outcome =
-            world.run(&Transaction { gas_limit: super::MAX_GAS, ..call_to(0, &[]) }, Action::Call);
+            world.run(&Transaction { gas_limit: super::MAX_GAS, ..call_to(0, &[]) }, TxMode::Call);
         assert!(U256::from_be_slice(&outcome.unwrap().output) > U256::from(900));
     }
 }
@@ -270,7 +279,7 @@ fn recursion_agrees_at_the_depth_limit() {
 #[test]
 fn an_interrupt_ends_a_compiled_loop() {
     let mut world = world(EvmVersion::Cancun, [vec![op::JUMPDEST, op::PUSH0, op::JUMP]]);
-    world.run(&call_to(0, &[]), Action::Query);
+    world.run(&call_to(0, &[]), TxMode::Query);
     let chain = &mut world.chains[2];
     let interrupt = chain.machine.interrupt.clone();
     std::thread::spawn(move || interrupt.store(true, std::sync::atomic::Ordering::Relaxed));

@@ -8,17 +8,17 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use alloy_primitives::{Address, B256, U64, U256, keccak256};
 use serde_json::{Value, json};
 
-use super::stock::Account;
+use super::reference::Account;
 use crate::config::Block;
 
 /// A chain that has the same accounts at every block up to its newest.
 #[derive(Clone)]
-pub struct Served {
+pub struct MockChain {
     pub block: Block,
     pub accounts: Vec<Account>,
 }
 
-impl Served {
+impl MockChain {
     pub fn block_hash(&self, number: u64) -> B256 {
         keccak256(format!("block {number} of {}", self.block.chain_id))
     }
@@ -57,13 +57,13 @@ impl Served {
     }
 }
 
-pub struct Node {
+pub struct MockNode {
     socket: SocketAddr,
     stopped: Arc<AtomicBool>,
 }
 
-impl Node {
-    pub fn start(chains: Vec<Served>) -> Self {
+impl MockNode {
+    pub fn start(chains: Vec<MockChain>) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let node = Self { socket: listener.local_addr().unwrap(), stopped: Arc::default() };
         let stopped = node.stopped.clone();
@@ -79,7 +79,7 @@ impl Node {
     }
 }
 
-impl Drop for Node {
+impl Drop for MockNode {
     fn drop(&mut self) {
         self.stopped.store(true, Ordering::SeqCst);
         // The listener looks at the flag only when a connection comes.
@@ -87,7 +87,7 @@ impl Drop for Node {
     }
 }
 
-fn serve(mut stream: &TcpStream, chains: &[Served]) -> io::Result<()> {
+fn serve(mut stream: &TcpStream, chains: &[MockChain]) -> io::Result<()> {
     let mut reader = BufReader::new(stream);
     let lines = (&mut reader).lines().map_while(Result::ok).take_while(|line| !line.is_empty());
     let head = Vec::from_iter(lines.map(|line| line.to_lowercase()));

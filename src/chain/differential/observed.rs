@@ -8,8 +8,8 @@ use rand::RngExt;
 use revm::bytecode::opcode as op;
 use revm::interpreter::CreateInputs;
 
-use super::lockstep::{Action, chain_with};
-use super::programs::{CONTRACTS, Writer};
+use super::lockstep::{TxMode, chain_with};
+use super::programs::{CONTRACTS, ProgramWriter};
 use super::{call_to, calldata, contracts, random_world, seeds, settings};
 use crate::chain::exec::inspector::Inspector;
 use crate::chain::exec::machine::Machine;
@@ -55,10 +55,10 @@ fn an_inspector_without_steps_gets_the_same_events_with_shortcuts() {
         for _ in 0..60 {
             // The repeat makes static calls that the cache could answer.
             let (data, index) = (calldata(&mut rng), rng.random_range(0..CONTRACTS));
-            world.run(&call_to(index, &data), Action::Query);
-            world.run(&call_to(index, &data), Action::Call);
+            world.run(&call_to(index, &data), TxMode::Query);
+            world.run(&call_to(index, &data), TxMode::Call);
         }
-        world.run(&call_to(0, &Writer::new(&mut rng, 0, true).init_code()), Action::Deploy);
+        world.run(&call_to(0, &ProgramWriter::new(&mut rng, 0, true).init_code()), TxMode::Deploy);
         assert!(world.jit.live_roots() > 0, "native code ran under the inspector");
         let take = |chain: &mut Chain| std::mem::take(chain.inspector::<Events>().unwrap()).0;
         let (plain, cached, native) = world.chains.iter_mut().map(take).collect_tuple().unwrap();

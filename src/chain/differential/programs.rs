@@ -6,7 +6,7 @@ use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
 use revm::bytecode::opcode::{self as op, OpCode};
 
-use super::deck::Card;
+use super::cheat_calls::CheatCall;
 use crate::chain::CHEATCODE_ADDRESS;
 
 /// The number of contracts in a world, and of functions in a contract. The first byte of the
@@ -42,7 +42,7 @@ pub fn pure_opcodes() -> impl Iterator<Item = u8> {
     (op::ADD..=op::SIGNEXTEND).chain(op::LT..=op::CLZ)
 }
 
-pub struct Writer<'a> {
+pub struct ProgramWriter<'a> {
     rng: &'a mut SmallRng,
     code: Vec<u8>,
     labels: Vec<u16>,
@@ -57,18 +57,18 @@ pub struct Writer<'a> {
     /// The labels of the internal functions that may be called.
     routines: Vec<usize>,
     /// The cheatcodes that may be called.
-    deck: &'a [Card],
+    cheat_calls: &'a [CheatCall],
 }
 
-impl<'a> Writer<'a> {
+impl<'a> ProgramWriter<'a> {
     pub fn new(rng: &'a mut SmallRng, index: u8, old: bool) -> Self {
         let (code, labels, uses, routines) = Default::default();
-        let (height, pinned, view, deck) = Default::default();
-        Self { rng, code, labels, uses, height, pinned, index, old, view, routines, deck }
+        let (height, pinned, view, cheat_calls) = Default::default();
+        Self { rng, code, labels, uses, height, pinned, index, old, view, routines, cheat_calls }
     }
 
-    pub fn with_deck(self, deck: &'a [Card]) -> Self {
-        Self { deck, ..self }
+    pub fn with_cheat_calls(self, cheat_calls: &'a [CheatCall]) -> Self {
+        Self { cheat_calls, ..self }
     }
 
     pub fn contract(mut self) -> Vec<u8> {
@@ -80,7 +80,7 @@ impl<'a> Writer<'a> {
         self.ops(&[op::STOP]);
         self.view = true;
         for _ in 0..ROUTINES {
-            // It finds a return address and an argument, and leaves a result.
+            // A routine takes a return address and an argument, and leaves a result.
             let routine = self.label();
             (self.height, self.pinned) = (2, 1);
             self.place(routine).block(1).ops(&[op::SWAP1, op::JUMP]).routines.push(routine);
@@ -239,7 +239,7 @@ impl<'a> Writer<'a> {
     fn statement(&mut self, depth: u32) {
         let writes = !self.view || self.rng.random_ratio(1, 30);
         let free = self.height - self.pinned;
-        match self.rng.random_range(0..if self.deck.is_empty() { 100 } else { 125 }) {
+        match self.rng.random_range(0..if self.cheat_calls.is_empty() { 100 } else { 125 }) {
             100.. => self.cheat(),
             0..12 if free > 0 => {
                 let swap = op::SWAP1 + self.rng.random_range(0..free.min(16)) as u8;
@@ -275,7 +275,7 @@ impl<'a> Writer<'a> {
     fn branch(&mut self, depth: u32) -> &mut Self {
         let (other, end) = (self.label(), self.label());
         if self.rng.random_ratio(1, 5) {
-            // A target that only a run can tell.
+            // A jump target that is known only at run time.
             let next = self.label();
             self.condition().ops(&[op::ISZERO]).push_label(next).push_label(other);
             self.ops(&[op::SUB, op::MUL]).push_label(next).ops(&[op::ADD]);
@@ -334,12 +334,12 @@ impl<'a> Writer<'a> {
 
     /// Calls a cheatcode, whose output stays in the memory that the frame returns.
     fn cheat(&mut self) -> &mut Self {
-        let card = self.deck.choose(self.rng).unwrap();
-        self.write_bytes(&card.calldata);
-        if let Some(offset) = card.numbers.choose(self.rng).filter(|_| self.rng.random()) {
+        let cheat_call = self.cheat_calls.choose(self.rng).unwrap();
+        self.write_bytes(&cheat_call.calldata);
+        if let Some(offset) = cheat_call.numbers.choose(self.rng).filter(|_| self.rng.random()) {
             self.below(4).push(BYTES + offset).ops(&[op::MSTORE]);
         }
-        self.push(128).below(300).push(card.calldata.len()).push(BYTES);
+        self.push(128).below(300).push(cheat_call.calldata.len()).push(BYTES);
         let kind = *[op::CALL, op::STATICCALL].choose(self.rng).unwrap();
         if kind == op::CALL {
             self.push(0);
@@ -371,7 +371,9 @@ impl<'a> Writer<'a> {
 
     /// Creates a contract and keeps its address in slot 9, where later calls find it.
     fn create(&mut self) -> &mut Self {
-        let init = Writer::new(self.rng, self.index, self.old).with_deck(self.deck).init_code();
+        let init = ProgramWriter::new(self.rng, self.index, self.old)
+            .with_cheat_calls(self.cheat_calls)
+            .init_code();
         self.write_bytes(&init);
         let salted = self.rng.random();
         if salted {

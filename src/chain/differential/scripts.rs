@@ -1,10 +1,10 @@
-//! Puts each cheatcode of the table where a memo or a watch would hide it, if it were not as pure
-//! as it is declared to be. One compiled contract runs the scripts, so that each cheatcode is cheap.
+//! Calls each cheatcode where a cache would skip it wrongly if it were less pure than declared. One
+//! compiled contract, the player, runs the scripts, so that testing a cheatcode is cheap.
 
 use alloy_sol_types::{SolCall, SolValue, sol};
 
-use super::cheating::{Outside, Plan};
-use super::deck::{Dealer, encode, families, member};
+use super::cheat_calls::{CheatCallGenerator, encode, families, member};
+use super::cheating::{Externals, WorldPlan};
 use super::*;
 use crate::chain::CONSOLE_ADDRESS;
 
@@ -41,12 +41,12 @@ fn look() -> Step {
 }
 
 /// A step that calls a cheatcode.
-fn cheat_step(card: &Card, rng: &mut SmallRng) -> Step {
+fn cheat_step(cheat_call: &CheatCall, rng: &mut SmallRng) -> Step {
     let op = *[Op::Call, Op::StaticCall].choose(rng).unwrap();
-    Step { op, target: CHEATCODE_ADDRESS, data: card.calldata.clone().into() }
+    Step { op, target: CHEATCODE_ADDRESS, data: cheat_call.calldata.clone().into() }
 }
 
-/// The steps that surround a cheatcode, with `cheats` among them. They are few, so that memos meet
+/// The steps that surround a cheatcode, with `cheats` among them. They are few, so that caches see
 /// them again.
 fn surroundings(cheats: Vec<Step>, rng: &mut SmallRng) -> Vec<Step> {
     let allow = encode("allowCheatcodes(address)", contract(2).abi_encode()).into();
@@ -79,84 +79,85 @@ fn surroundings(cheats: Vec<Step>, rng: &mut SmallRng) -> Vec<Step> {
 }
 
 /// A call of one of `signatures` that succeeds in the present state, and changes it if it must.
-/// Most random arguments are refused, and a memo keeps no call in which a cheatcode reverted.
-fn find_card(
+/// Most random arguments are refused, and the cache keeps no call in which a cheatcode reverted.
+fn find_cheat_call(
     world: &mut Lockstep,
-    (dealer, signatures): (&Dealer, &[&'static str]),
+    (generator, signatures): (&CheatCallGenerator, &[&'static str]),
     must_change: bool,
     rng: &mut SmallRng,
-) -> Option<Card> {
+) -> Option<CheatCall> {
     let chain = &mut world.chains[0];
-    (0..30).map(|_| dealer.deal(member(signatures, rng), rng)).find(|card| {
+    (0..30).map(|_| generator.generate(member(signatures, rng), rng)).find(|cheat_call| {
         let mark = chain.mark();
-        let succeeded = chain.call(&cheat(&card.calldata)).is_ok_and(|it| it.succeeded());
+        let succeeded = chain.call(&cheat(&cheat_call.calldata)).is_ok_and(|it| it.succeeded());
         let changed = chain.mark() != mark;
         chain.rewind(mark);
         succeeded && (changed || !must_change)
     })
 }
 
-/// Calls one cheatcode inside static calls, again and again, while others from `company` change
+/// Calls one cheatcode inside static calls, again and again, while others from `others` change
 /// the state.
 fn exercise(
-    (world, outside): &mut (Lockstep, Outside),
+    (world, externals): &mut (Lockstep, Externals),
     signature: &'static str,
-    company: &[&'static str],
+    others: &[&'static str],
     rng: &mut SmallRng,
 ) {
     println!("{signature}");
     world.reset();
-    let dealer = Dealer::new(rng, contract(3), &script([own(Op::Look)]));
+    let generator = CheatCallGenerator::new(rng, contract(3), &script([own(Op::Look)]));
     let mut positions = Vec::new();
     for pass in 0..3 {
         world.chains.iter_mut().for_each(|chain| chain.probes().log_all(false));
-        let changes = (0..4).map_while(|_| find_card(world, (&dealer, company), true, rng));
+        let changes = (0..4).map_while(|_| find_cheat_call(world, (&generator, others), true, rng));
         let changes = Vec::from_iter(changes);
         // The first pass has the starting state, in which nothing has done the cheatcode's work yet.
         if let Some(change) = changes.first().filter(|_| pass > 0) {
-            world.run(&cheat(&change.calldata), Action::Call);
+            world.run(&cheat(&change.calldata), TxMode::Call);
         }
-        let card = find_card(world, (&dealer, &[signature]), false, rng);
-        let card = card.unwrap_or_else(|| dealer.deal(signature, rng));
-        let others = [(); 3].map(|()| dealer.deal(member(company, rng), rng));
-        let deck = Vec::from_iter([&card, &card].into_iter().chain(&others).chain(&changes));
-        let cheats = Vec::from_iter(deck.iter().map(|it| cheat_step(it, rng)));
-        // The memo knows the inner call from before the cheatcode, which may alter or record it.
+        let cheat_call = find_cheat_call(world, (&generator, &[signature]), false, rng);
+        let cheat_call = cheat_call.unwrap_or_else(|| generator.generate(signature, rng));
+        let others = [(); 3].map(|()| generator.generate(member(others, rng), rng));
+        let cheat_calls =
+            Vec::from_iter([&cheat_call, &cheat_call].into_iter().chain(&others).chain(&changes));
+        let cheats = Vec::from_iter(cheat_calls.iter().map(|it| cheat_step(it, rng)));
+        // The cache has the inner call from before the cheatcode, which may alter or record it.
         let inner = inside(Op::StaticCall, 1, [look()]);
         let around = [inner.clone(), cheats[0].clone(), inner.clone(), inner];
         let around = script(around.into_iter().chain(cheats[2..].iter().cloned()));
         let steps = surroundings(cheats, rng);
-        let probe = inside(Op::StaticCall, 1, [cheat_step(&card, rng)]);
+        let probe = inside(Op::StaticCall, 1, [cheat_step(&cheat_call, rng)]);
         let (watched, mut watch) = (script([probe.clone()]), world.watch());
 
         for round in 0..1 + changes.len().max(1) {
-            // This drops the cheatcode's effects, and leaves whatever the memo has kept of it.
+            // This drops the cheatcode's effects, and leaves whatever the cache has kept of it.
             world.check(&mut watch, &call_to(0, &watched));
             if round == 0 {
                 let before = world.position();
-                world.run(&call_to(0, &watched), Action::Call);
+                world.run(&call_to(0, &watched), TxMode::Call);
                 world.rewind(before);
             }
             let mut chosen = Vec::from_iter(steps.sample(rng, 4).cloned());
             chosen.insert(rng.random_range(0..4), probe.clone());
-            world.run(&call_to(0, &around), Action::Query);
-            let action = *[Action::Call, Action::Call, Action::Query].choose(rng).unwrap();
+            world.run(&call_to(0, &around), TxMode::Query);
+            let action = *[TxMode::Call, TxMode::Call, TxMode::Query].choose(rng).unwrap();
             world.run(&call_to(0, &script(chosen)), action);
-            interlude(world, &mut positions, rng);
-            outside.change(rng);
+            act_between_calls(world, &mut positions, rng);
+            externals.change(rng);
             if let Some(change) = changes.get(round + 1) {
-                world.run(&cheat(&change.calldata), Action::Call);
+                world.run(&cheat(&change.calldata), TxMode::Call);
             }
         }
     }
 }
 
-fn players(forked: bool, with_revm: bool, rng: &mut SmallRng) -> (Lockstep, Outside) {
+fn players(forked: bool, with_revm: bool, rng: &mut SmallRng) -> (Lockstep, Externals) {
     let code = solidity::compiled("Player", &["--optimize"]).runtime.bytes.to_vec();
     let codes = [(); 2].map(|()| vec![code.clone(); CONTRACTS.into()]);
     let (version, set_up) = (EvmVersion::Cancun, Vec::new());
     let barred = (!with_revm).then(|| contract(2));
-    Plan { version, codes, forked, with_revm, foundry: forked, barred, set_up }.build(rng)
+    WorldPlan { version, codes, forked, with_revm, foundry: forked, barred, set_up }.build(rng)
 }
 
 #[test]
@@ -176,7 +177,7 @@ fn every_cheatcode_agrees_in_every_frame() {
 
 #[test]
 fn scripts_agree_with_revm() {
-    let followed = families().into_iter().flatten().filter(|it| inspector::follows(it));
+    let followed = families().into_iter().flatten().filter(|it| reference_cheats::follows(it));
     let (followed, mut counts) = (Vec::from_iter(followed), Counts::default());
     for seed in seeds(4) {
         println!("world {seed}");

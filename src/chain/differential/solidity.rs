@@ -1,4 +1,4 @@
-//! The same comparison on what solc emits.
+//! The differential test on contracts that solc compiled.
 
 use super::*;
 use crate::compile::{Artifact, compile};
@@ -21,7 +21,7 @@ fn compiled_contracts_agree() {
         let mut world = world(EvmVersion::Cancun, []);
         let call =
             Transaction { to: SENDERS[0].create(1), gas_limit: 9_000_000, ..call_to(0, &[]) };
-        world.run(&Transaction { data: &market.init.bytes, ..call }, Action::Deploy).unwrap();
+        world.run(&Transaction { data: &market.init.bytes, ..call }, TxMode::Deploy).unwrap();
         let mut rng = SmallRng::seed_from_u64(seeds(1).start);
         let mut succeeded = std::collections::BTreeSet::new();
         for sequence in seeds(10) {
@@ -31,7 +31,7 @@ fn compiled_contracts_agree() {
                 let selector = selectors.choose(&mut rng).unwrap();
                 let data = [&selector[..], &calldata(&mut rng)[1..]].concat();
                 let from = *SENDERS.choose(&mut rng).unwrap();
-                let outcome = world.run(&Transaction { from, data: &data, ..call }, Action::Call);
+                let outcome = world.run(&Transaction { from, data: &data, ..call }, TxMode::Call);
                 if outcome.unwrap().succeeded() {
                     succeeded.insert(selector);
                 }

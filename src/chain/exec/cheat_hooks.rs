@@ -14,6 +14,7 @@ impl Machine {
     #[inline(always)]
     pub fn cheat_context(&mut self) -> CheatContext<'_> {
         CheatContext {
+            site: self.site(),
             store: &mut self.store,
             codes: &mut self.codes,
             tx: &mut self.tx,
@@ -22,7 +23,6 @@ impl Machine {
             settings: &self.settings,
             interrupt: &self.interrupt,
             frame: self.active,
-            last_branch: self.observers.last_branch,
             call: Default::default(),
         }
     }

@@ -1,7 +1,7 @@
-//! Fetched state on disk.
+//! The disk cache of fetched state.
 //!
-//! A block's file only grows, by whole lines, so processes need no lock and a line that a crash
-//! cut short is merely fetched again.
+//! A block's file only grows, by whole lines, so processes need no lock, and a line that a crash
+//! cut short is fetched again.
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Write};
@@ -19,7 +19,7 @@ use crate::secrets;
 /// The fields of a block that we use, by their names in JSON-RPC.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Header {
+pub(super) struct BlockHeader {
     pub number: U64,
     pub hash: B256,
     pub timestamp: U256,
@@ -35,10 +35,10 @@ pub(super) struct Header {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct PinnedBlock {
     pub chain_id: u64,
-    pub header: Header,
+    pub header: BlockHeader,
 }
 
-/// Something to ask of a block.
+/// A value of the remote chain at the pinned block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) enum RpcQuery {
@@ -54,14 +54,14 @@ pub(crate) enum RpcQuery {
 /// One line of a block's file.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) enum Record {
+pub(super) enum CacheRecord {
     Answer(RpcQuery, U256),
-    /// Code or a trie node, which others name by its hash.
+    /// Code or a trie node, to which other records refer by its Keccak hash.
     Preimage(Bytes),
 }
 
-/// Where the pin of an endpoint's block is kept. The name is a short hash, which cannot be turned
-/// back into a key; a password might be guessed from it, and is left out.
+/// The file of an endpoint's pinned block. Its name is a short hash of the URL, which does not
+/// reveal an API key. A password might be guessed from the hash, and so is left out of it.
 pub(super) fn pin_path(folder: &Path, url: &SecretUrl, number: u64) -> PathBuf {
     let parsed = url::Url::parse(url.expose()).expect("it was parsed before");
     let hash = keccak256(format!("{} {number}", &parsed[url::Position::BeforeHost..]));
@@ -83,7 +83,7 @@ pub(super) fn state_path(folder: &Path, pin: &PinnedBlock) -> PathBuf {
     folder.join(pin.chain_id.to_string()).join(name)
 }
 
-pub(super) fn read_records(path: &Path) -> impl Iterator<Item = Record> {
+pub(super) fn read_records(path: &Path) -> impl Iterator<Item = CacheRecord> {
     let lines = File::open(path).into_iter().flat_map(|file| BufReader::new(file).split(b'\n'));
     lines.map_while(Result::ok).filter_map(|line| serde_json::from_slice(&line).ok())
 }
@@ -92,7 +92,7 @@ pub(super) fn forget(path: &Path) {
     write_in_folder(path, || File::create(path).map(drop));
 }
 
-pub(super) fn append(path: &Path, record: &Record) {
+pub(super) fn append(path: &Path, record: &CacheRecord) {
     write_in_folder(path, || {
         // The line break comes first, to end whatever a crash left.
         let line = format!("\n{}", serde_json::to_string(record)?);
@@ -104,7 +104,7 @@ pub(super) fn append(path: &Path, record: &Record) {
     });
 }
 
-/// A cache that cannot be written costs only time.
+/// A failed write only gives a warning, since the cache only saves time.
 fn write_in_folder(path: &Path, write: impl FnOnce() -> io::Result<()>) {
     static WARNING: Once = Once::new();
     let folder = path.parent().expect("cache files are in a folder");
@@ -124,9 +124,9 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("block.jsonl");
         for slot in [key.parse().unwrap(), U256::ONE] {
-            append(&path, &Record::Answer(RpcQuery::Slot(Address::ZERO, slot), U256::ZERO));
+            append(&path, &CacheRecord::Answer(RpcQuery::Slot(Address::ZERO, slot), U256::ZERO));
         }
         let kept = Vec::from_iter(read_records(&path));
-        assert!(matches!(kept[..], [Record::Answer(RpcQuery::Slot(_, U256::ONE), _)]));
+        assert!(matches!(kept[..], [CacheRecord::Answer(RpcQuery::Slot(_, U256::ONE), _)]));
     }
 }

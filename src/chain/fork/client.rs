@@ -19,9 +19,9 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(20);
 const ATTEMPTS: u32 = 8;
 /// An endpoint that has never been reached is more likely mistyped than busy.
 const ATTEMPTS_TO_REACH: u32 = 3;
-/// The first wait is this part of the time-out, and each further one is twice as long.
+/// The first wait is the time-out divided by this, and each further wait is twice as long.
 const FIRST_WAIT_DIVISOR: u32 = 80;
-/// How often a waiting thread looks at the interrupt.
+/// How often a waiting thread checks the interrupt flag.
 pub(super) const POLL: Duration = Duration::from_millis(50);
 
 /// Why a fetch gave no value. Its text is free of the URL's secrets.
@@ -40,7 +40,7 @@ impl From<FetchError> for anyhow::Error {
     }
 }
 
-pub(super) fn heed(interrupt: &AtomicBool) -> Result<(), FetchError> {
+pub(super) fn check_interrupt(interrupt: &AtomicBool) -> Result<(), FetchError> {
     if interrupt.load(Ordering::Relaxed) { Err(FetchError::Interrupted) } else { Ok(()) }
 }
 
@@ -49,7 +49,8 @@ pub(super) struct Client {
     agent: ureq::Agent,
     timeout: Duration,
     reached: AtomicBool,
-    /// When a request last ran out of attempts. For a while, others fail at once in the same way.
+    /// When and why a request last ran out of attempts. For one time-out after that, other requests
+    /// fail at once with the same error.
     gave_up: Mutex<Option<(Instant, FetchError)>>,
 }
 
@@ -72,7 +73,7 @@ impl Client {
         Ok(Self { url, agent, timeout, reached: false.into(), gave_up: Mutex::default() })
     }
 
-    /// Asks until there is an answer, or no hope of one.
+    /// Sends a request, with retries and exponential backoff.
     pub fn request<T: DeserializeOwned>(
         &self,
         method: &str,
@@ -89,12 +90,12 @@ impl Client {
             attempts += 1;
             let (cause, most, asked_wait) = match self.attempt(method, params, interrupt)? {
                 Ok(result) => return Ok(result),
-                Err(RpcError::Lasting(cause)) => return Err(self.failure(method, params, &cause)),
+                Err(RpcError::Permanent(cause)) => return Err(self.failure(method, params, &cause)),
                 Err(RpcError::Unreachable(cause)) if !self.reached.load(Ordering::Relaxed) => {
                     (cause + "; check the URL", ATTEMPTS_TO_REACH, None)
                 }
                 Err(RpcError::Unreachable(cause)) => (cause, ATTEMPTS, None),
-                Err(RpcError::Passing(cause, asked_wait)) => (cause, ATTEMPTS, asked_wait),
+                Err(RpcError::Transient(cause, asked_wait)) => (cause, ATTEMPTS, asked_wait),
             };
             if attempts >= most {
                 let cause = format!(
@@ -108,21 +109,22 @@ impl Client {
             debug!("Asking {} for {method} again: {cause}", self.url);
             let until = Instant::now() + asked_wait.unwrap_or_default().min(self.timeout).max(wait);
             while let Some(left) = until.checked_duration_since(Instant::now()) {
-                heed(interrupt)?;
+                check_interrupt(interrupt)?;
                 std::thread::sleep(left.min(POLL));
             }
             wait *= 2;
         }
     }
 
-    /// Asks once. The exchange has a thread of its own, which an interrupt leaves to time out.
+    /// Sends a request once. The HTTP exchange runs on a detached thread, so that an interrupt need
+    /// not wait for it.
     pub fn attempt<T: DeserializeOwned>(
         &self,
         method: &str,
         params: &Value,
         interrupt: &AtomicBool,
     ) -> Result<Result<T, RpcError>, FetchError> {
-        heed(interrupt)?;
+        check_interrupt(interrupt)?;
         let body = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
         let request = self.agent.post(self.url.expose()).content_type("application/json");
         let (sender, receiver) = mpsc::channel();
@@ -133,7 +135,7 @@ impl Client {
         let reply = loop {
             match receiver.recv_timeout(POLL) {
                 Ok(reply) => break reply,
-                Err(RecvTimeoutError::Timeout) => heed(interrupt)?,
+                Err(RecvTimeoutError::Timeout) => check_interrupt(interrupt)?,
                 Err(RecvTimeoutError::Disconnected) => {
                     return Err(self.failure(method, params, "the HTTP client crashed"));
                 }

@@ -1,9 +1,9 @@
-//! What has been fetched of one block, and what follows from it.
+//! The in-memory cache of one block's fetched values, and of those that trie proofs imply.
 
 use alloy_primitives::map::{AddressMap, HashMap, U256Map};
 use alloy_primitives::{Address, Bytes, U256, keccak256};
 
-use super::cache::{Record, RpcQuery};
+use super::cache::{CacheRecord, RpcQuery};
 use super::trie;
 
 /// A contract with this many empty slots fetched is probably being given random keys.
@@ -18,24 +18,26 @@ pub(super) struct FetchedState {
 }
 
 impl FetchedState {
-    pub fn answer(&self, question: RpcQuery) -> Option<U256> {
-        self.answers.get(&question).copied().or_else(|| {
-            let RpcQuery::Slot(address, key) = question else { return None };
+    pub fn answer(&self, query: RpcQuery) -> Option<U256> {
+        self.answers.get(&query).copied().or_else(|| {
+            let RpcQuery::Slot(address, key) = query else { return None };
             trie::slot(&self.preimages, *self.answers.get(&RpcQuery::StorageRoot(address))?, key)
         })
     }
 
-    pub fn learn(&mut self, record: Record) {
+    pub fn insert(&mut self, record: CacheRecord) {
         match record {
-            Record::Preimage(bytes) => drop(self.preimages.insert(keccak256(&bytes).into(), bytes)),
-            // The line with its code was lost.
-            Record::Answer(RpcQuery::Code(_), hash)
+            CacheRecord::Preimage(bytes) => {
+                drop(self.preimages.insert(keccak256(&bytes).into(), bytes))
+            }
+            // The record with the code itself was lost, so the code must be fetched again.
+            CacheRecord::Answer(RpcQuery::Code(_), hash)
                 if !hash.is_zero() && !self.preimages.contains_key(&hash) => {}
-            Record::Answer(question, answer) => {
-                if let RpcQuery::Slot(address, _) = question {
+            CacheRecord::Answer(query, answer) => {
+                if let RpcQuery::Slot(address, _) = query {
                     *self.empty_slots.entry(address).or_default() += usize::from(answer.is_zero());
                 }
-                self.answers.insert(question, answer);
+                self.answers.insert(query, answer);
             }
         }
     }

@@ -6,15 +6,16 @@ use std::sync::atomic::AtomicBool;
 use alloy_primitives::U64;
 use serde_json::json;
 
-use super::cache::{self, Header, PinnedBlock};
+use super::cache::{self, BlockHeader, PinnedBlock};
 use super::client::{Client, FetchError};
 
 /// The ids of anvil, Hardhat, Ganache and `geth --dev`, whose history changes with each start.
 const DEVELOPMENT_CHAINS: [u64; 2] = [1337, 31337];
 const GET_BLOCK: &str = "eth_getBlockByNumber";
 
-/// The pin from an earlier run. A development chain's state can change without a new block, as with
-/// `anvil_setStorageAt`, so its pin counts only if the node does not answer.
+/// The block that an earlier run pinned. A development chain's state can change without a new
+/// block, as with `anvil_setStorageAt`, so its saved block is used only if the node does not
+/// answer.
 pub(super) fn saved_pin(
     client: &Client,
     cache: &Path,
@@ -44,9 +45,9 @@ pub(super) fn fetch_header(
     client: &Client,
     number: Option<u64>,
     interrupt: &AtomicBool,
-) -> Result<Header, FetchError> {
+) -> Result<BlockHeader, FetchError> {
     let tag = number.map_or("latest".to_owned(), |number| format!("{number:#x}"));
-    let header: Option<Header> = client.request(GET_BLOCK, &json!([tag, false]), interrupt)?;
+    let header: Option<BlockHeader> = client.request(GET_BLOCK, &json!([tag, false]), interrupt)?;
     header.filter(|header| number.is_none_or(|number| header.number == number)).ok_or_else(|| {
         let (url, name) = (&client.url, number.map_or(tag, |number| number.to_string()));
         FetchError::Error(format!("{url} has no block {name}; choose one that its chain has"))

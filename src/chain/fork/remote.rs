@@ -1,4 +1,4 @@
-//! One block of a remote chain, and what is known of it so far. All threads share it.
+//! One block of a remote chain, with what has been fetched of it. All threads share one `Remote`.
 
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
@@ -12,14 +12,14 @@ use serde::Deserialize;
 use serde_json::json;
 use tracing::info;
 
-use super::cache::{self, PinnedBlock, Record, RpcQuery};
-use super::client::{Client, FetchError, POLL, heed};
+use super::cache::{self, CacheRecord, PinnedBlock, RpcQuery};
+use super::client::{Client, FetchError, POLL, check_interrupt};
 use super::fetched::FetchedState;
 use super::pin::{fetch_header, fetch_pin, is_development, saved_pin};
 use super::trie;
 use crate::config::{Block, ForkSettings, SecretUrl};
 
-const LANES: usize = 64;
+const QUERY_LOCKS: usize = 64;
 /// After this many useless proofs in a row, the endpoint is taken to have none for this block.
 const MAX_FAILED_PROOFS: u32 = 3;
 /// Longer proofs mean tens of thousands of slots, too many for proofs ever to cover.
@@ -51,11 +51,11 @@ pub(crate) struct Remote {
     state_path: PathBuf,
     /// The endpoint has shown in this run that it has the pinned block.
     confirmed: AtomicBool,
-    knowledge: RwLock<FetchedState>,
+    fetched: RwLock<FetchedState>,
     failed_proofs: AtomicU32,
     too_large_for_proofs: Mutex<AddressSet>,
-    /// Workers with the same question queue in one lane, and only the first asks.
-    lanes: [Mutex<()>; LANES],
+    /// Workers with the same query wait on one lock, so that only the first sends a request.
+    query_locks: [Mutex<()>; QUERY_LOCKS],
 }
 
 impl Remote {
@@ -64,9 +64,9 @@ impl Remote {
         cache: &Path,
         interrupt: &AtomicBool,
     ) -> Result<&'static Self> {
-        let wish = (fork.url.clone(), fork.block, cache.to_owned());
+        let key = (fork.url.clone(), fork.block, cache.to_owned());
         let mut opened = lock(&OPENED, interrupt)?;
-        if let Some(&(_, remote)) = opened.iter().find(|(other, _)| *other == wish) {
+        if let Some(&(_, remote)) = opened.iter().find(|(other, _)| *other == key) {
             return Ok(remote);
         }
         let client = Client::new(fork.url.clone())?;
@@ -87,18 +87,18 @@ impl Remote {
             pin,
             pin_path,
             confirmed: confirmed.into(),
-            knowledge: RwLock::default(),
+            fetched: RwLock::default(),
             failed_proofs: AtomicU32::new(0),
             too_large_for_proofs: Mutex::default(),
-            lanes: [const { Mutex::new(()) }; LANES],
+            query_locks: [const { Mutex::new(()) }; QUERY_LOCKS],
         }));
         // The newest block may be that of a development node which has forked a public chain.
         if confirmed && (fork.block.is_none() || is_development(&remote.pin)) {
             cache::forget(&remote.state_path);
         }
         cache::read_records(&remote.state_path)
-            .for_each(|record| remote.knowledge.get_mut().learn(record));
-        opened.push((wish, remote));
+            .for_each(|record| remote.fetched.get_mut().insert(record));
+        opened.push((key, remote));
         Ok(remote)
     }
 
@@ -116,9 +116,9 @@ impl Remote {
         }
     }
 
-    /// The code whose hash was an answer.
+    /// The code with a hash that an [`RpcQuery::Code`] returned.
     pub fn code(&self, hash: &U256) -> Bytes {
-        self.knowledge.read().preimages[hash].clone()
+        self.fetched.read().preimages[hash].clone()
     }
 
     /// An account's balance, nonce and code hash.
@@ -127,35 +127,35 @@ impl Remote {
         address: Address,
         interrupt: &AtomicBool,
     ) -> Result<[U256; 3], FetchError> {
-        let questions = [RpcQuery::Balance, RpcQuery::Nonce, RpcQuery::Code].map(|of| of(address));
+        let queries = [RpcQuery::Balance, RpcQuery::Nonce, RpcQuery::Code].map(|of| of(address));
         let known = {
-            let knowledge = self.knowledge.read();
-            questions.map(|question| knowledge.answer(question))
+            let fetched = self.fetched.read();
+            queries.map(|query| fetched.answer(query))
         };
         if let [Some(balance), Some(nonce), Some(code)] = known {
             return Ok([balance, nonce, code]);
         }
         self.confirm(interrupt)?;
-        // Not every endpoint takes batches.
+        // Three parallel requests, since not every endpoint accepts batches.
         let [balance, nonce, code] = std::thread::scope(|scope| {
-            let asking = questions.map(|it| scope.spawn(move || self.answer(it, interrupt)));
+            let asking = queries.map(|it| scope.spawn(move || self.answer(it, interrupt)));
             asking.map(|thread| thread.join().expect("asking does not panic"))
         });
         Ok([balance?, nonce?, code?])
     }
 
-    pub fn answer(&self, question: RpcQuery, interrupt: &AtomicBool) -> Result<U256, FetchError> {
-        let known = || self.knowledge.read().answer(question);
+    pub fn answer(&self, query: RpcQuery, interrupt: &AtomicBool) -> Result<U256, FetchError> {
+        let known = || self.fetched.read().answer(query);
         if let Some(answer) = known() {
             return Ok(answer);
         }
-        let lane = foldhash::fast::FixedState::default().hash_one(question) as usize % LANES;
-        let _turn = lock(&self.lanes[lane], interrupt)?;
+        let index = foldhash::fast::FixedState::default().hash_one(query) as usize % QUERY_LOCKS;
+        let _turn = lock(&self.query_locks[index], interrupt)?;
         if let Some(answer) = known() {
             return Ok(answer);
         }
         self.confirm(interrupt)?;
-        if let RpcQuery::Slot(address, key) = question
+        if let RpcQuery::Slot(address, key) = query
             && self.proofs_may_pay(address)
         {
             self.fetch_proof(address, key, interrupt)?;
@@ -165,15 +165,15 @@ impl Remote {
             }
             self.failed_proofs.fetch_add(1, Ordering::Relaxed);
         }
-        let answer = self.fetch(question, interrupt)?;
-        self.keep(Record::Answer(question, answer));
+        let answer = self.fetch(query, interrupt)?;
+        self.keep(CacheRecord::Answer(query, answer));
         Ok(answer)
     }
 
-    fn fetch(&self, question: RpcQuery, interrupt: &AtomicBool) -> Result<U256, FetchError> {
+    fn fetch(&self, query: RpcQuery, interrupt: &AtomicBool) -> Result<U256, FetchError> {
         let block = self.pin.header.number;
         let word = |method, params| self.client.request(method, &params, interrupt);
-        match question {
+        match query {
             RpcQuery::Balance(address) => word("eth_getBalance", json!([address, block])),
             RpcQuery::Nonce(address) => word("eth_getTransactionCount", json!([address, block])),
             RpcQuery::Slot(address, key) => word("eth_getStorageAt", json!([address, key, block])),
@@ -191,11 +191,11 @@ impl Remote {
 
     fn proofs_may_pay(&self, address: Address) -> bool {
         self.failed_proofs.load(Ordering::Relaxed) < MAX_FAILED_PROOFS
-            && self.knowledge.read().has_many_empty_slots(address)
+            && self.fetched.read().has_many_empty_slots(address)
             && !self.too_large_for_proofs.lock().contains(&address)
     }
 
-    /// Learns the trie nodes on the way to a slot, if the endpoint gives them at the first try.
+    /// Caches the trie nodes on the path to a slot (EIP-1186), if the endpoint gives them at once.
     fn fetch_proof(
         &self,
         address: Address,
@@ -214,30 +214,31 @@ impl Remote {
         for node in account_proof.into_iter().chain(proof) {
             self.keep_preimage(node);
         }
-        let (question, knowledge) = (RpcQuery::StorageRoot(address), self.knowledge.read());
-        let state = self.pin.header.state_root.filter(|_| knowledge.answer(question).is_none());
-        let root = state.and_then(|state| trie::storage_root(&knowledge.preimages, state, address));
-        drop(knowledge);
+        let (query, fetched) = (RpcQuery::StorageRoot(address), self.fetched.read());
+        let state = self.pin.header.state_root.filter(|_| fetched.answer(query).is_none());
+        let root = state.and_then(|state| trie::storage_root(&fetched.preimages, state, address));
+        drop(fetched);
         if let Some(root) = root {
-            self.keep(Record::Answer(question, root));
+            self.keep(CacheRecord::Answer(query, root));
         }
         Ok(())
     }
 
     fn keep_preimage(&self, bytes: Bytes) -> U256 {
         let hash = keccak256(&bytes).into();
-        if !self.knowledge.read().preimages.contains_key(&hash) {
-            self.keep(Record::Preimage(bytes));
+        if !self.fetched.read().preimages.contains_key(&hash) {
+            self.keep(CacheRecord::Preimage(bytes));
         }
         hash
     }
 
-    fn keep(&self, record: Record) {
+    fn keep(&self, record: CacheRecord) {
         cache::append(&self.state_path, &record);
-        self.knowledge.write().learn(record);
+        self.fetched.write().insert(record);
     }
 
-    /// Keeps the state of another chain out of the cache, should the endpoint have changed.
+    /// Checks once that the endpoint still has the pinned block, so that the state of another chain
+    /// cannot enter the cache.
     fn confirm(&self, interrupt: &AtomicBool) -> Result<(), FetchError> {
         if self.confirmed.load(Ordering::Relaxed) {
             return Ok(());
@@ -266,7 +267,7 @@ fn lock<'a, T>(
         if let Some(guard) = mutex.try_lock_for(POLL) {
             return Ok(guard);
         }
-        heed(interrupt)?;
+        check_interrupt(interrupt)?;
     }
 }
 

@@ -35,14 +35,14 @@ const BUSY_WORDS: [&str; 9] = [
 pub(super) enum RpcError {
     /// No connection was made.
     Unreachable(String),
-    /// Another attempt may work, after the wait that the server asked for, if any.
-    Passing(String, Option<Duration>),
-    /// Another attempt would end the same way.
-    Lasting(String),
+    /// A retry may succeed, after the wait that the server asked for, if any.
+    Transient(String, Option<Duration>),
+    /// A retry would fail too.
+    Permanent(String),
 }
 
-fn passing(cause: &str) -> RpcError {
-    RpcError::Passing(cause.to_owned(), None)
+fn transient(cause: &str) -> RpcError {
+    RpcError::Transient(cause.to_owned(), None)
 }
 
 /// The `result` of a reply.
@@ -50,33 +50,33 @@ pub(super) fn read(
     sent: Result<Response<Body>, Error>,
     url: &SecretUrl,
 ) -> Result<Value, RpcError> {
-    let mut response = sent.map_err(transport_fault)?;
+    let mut response = sent.map_err(transport_error)?;
     let status = response.status();
     if status.is_server_error() || matches!(status.as_u16(), 408 | 429) {
         let seconds = response.headers().get("retry-after").and_then(|value| value.to_str().ok());
         let wait = seconds.and_then(|text| text.parse().ok()).map(Duration::from_secs);
-        return Err(RpcError::Passing(format!("HTTP {status}"), wait));
+        return Err(RpcError::Transient(format!("HTTP {status}"), wait));
     }
     // The limit is on the unpacked bytes, since a compressed reply can be tiny.
     let mut body = Vec::new();
     let mut reader = response.body_mut().as_reader().take((MAX_MIB << 20) + 1);
-    reader.read_to_end(&mut body).map_err(|error| transport_fault(error.into()))?;
+    reader.read_to_end(&mut body).map_err(|error| transport_error(error.into()))?;
     if body.len() as u64 > MAX_MIB << 20 {
-        return Err(RpcError::Lasting(format!("the reply is over the limit of {MAX_MIB} MiB")));
+        return Err(RpcError::Permanent(format!("the reply is over the limit of {MAX_MIB} MiB")));
     }
     match result_of(&body, url) {
-        Err(RpcError::Lasting(cause)) => Err(RpcError::Lasting(cause)),
+        Err(RpcError::Permanent(cause)) => Err(RpcError::Permanent(cause)),
         _ if !status.is_success() => {
-            Err(RpcError::Lasting(format!("HTTP {status}; check the URL and its key")))
+            Err(RpcError::Permanent(format!("HTTP {status}; check the URL and its key")))
         }
         result => result,
     }
 }
 
 /// ureq's own messages may quote the URL, so none is passed on.
-fn transport_fault(error: Error) -> RpcError {
+fn transport_error(error: Error) -> RpcError {
     match error {
-        Error::Timeout(_) => passing("it timed out (MEDUSA_RPC_TIMEOUT sets the seconds)"),
+        Error::Timeout(_) => transient("it timed out (MEDUSA_RPC_TIMEOUT sets the seconds)"),
         Error::HostNotFound => RpcError::Unreachable("the host was not found".into()),
         Error::Io(error) => {
             RpcError::Unreachable(format!("the connection failed ({})", error.kind()))
@@ -87,14 +87,14 @@ fn transport_fault(error: Error) -> RpcError {
         Error::Tls(_) | Error::Rustls(_) => {
             RpcError::Unreachable("the TLS handshake failed".into())
         }
-        Error::BadUri(_) | Error::Http(_) => RpcError::Lasting("the URL is not valid".into()),
-        _ => passing("the reply is not valid HTTP"),
+        Error::BadUri(_) | Error::Http(_) => RpcError::Permanent("the URL is not valid".into()),
+        _ => transient("the reply is not valid HTTP"),
     }
 }
 
 fn result_of(body: &[u8], url: &SecretUrl) -> Result<Value, RpcError> {
     let mut reply: Value = serde_json::from_slice(body)
-        .map_err(|_| passing("the reply is not JSON, or is nested over 128 deep"))?;
+        .map_err(|_| transient("the reply is not JSON, or is nested over 128 deep"))?;
     let error = &reply["error"];
     if !error.is_null() {
         let message = error["message"].as_str().or(error.as_str()).unwrap_or_default();
@@ -104,14 +104,14 @@ fn result_of(body: &[u8], url: &SecretUrl) -> Result<Value, RpcError> {
             || BUSY_WORDS.iter().any(|word| message.contains(word));
         let hint = "check the key, and that it serves this block (old ones need an archive node)";
         return Err(if busy {
-            passing(&cause)
+            transient(&cause)
         } else {
-            RpcError::Lasting(format!("{cause}; {hint}"))
+            RpcError::Permanent(format!("{cause}; {hint}"))
         });
     }
     let is_ours = reply["id"] == 1;
     let result = reply.get_mut("result").filter(|_| is_ours).map(Value::take);
-    result.ok_or_else(|| passing("the reply is not a JSON-RPC answer"))
+    result.ok_or_else(|| transient("the reply is not a JSON-RPC answer"))
 }
 
 /// Text must be hex, since the lenient parsers of numbers and bytes take `""` for zero.
@@ -119,7 +119,7 @@ pub(super) fn decode<T: DeserializeOwned>(result: Value) -> Result<T, RpcError> 
     let is_hex = result.as_str().is_some_and(|text| text.starts_with("0x"));
     let result = Some(result).filter(|result| is_hex || result.is_object() || result.is_null());
     let value = result.and_then(|result| serde_json::from_value(result).ok());
-    value.ok_or_else(|| passing("the result is malformed"))
+    value.ok_or_else(|| transient("the result is malformed"))
 }
 
 /// A server's message without control characters, and without any word of the URL.
@@ -169,13 +169,13 @@ mod tests {
     }
 
     #[test]
-    fn rate_limits_pass_and_missing_state_lasts() {
+    fn rate_limits_are_transient_and_missing_state_is_permanent() {
         let error = |code: i64, message| {
             word(&json!({"id": 1, "error": {"code": code, "message": message}}).to_string())
         };
-        assert!(matches!(error(-32005, "slow down"), Err(RpcError::Passing(..))));
-        assert!(matches!(error(-1, "Too Many Requests"), Err(RpcError::Passing(..))));
-        assert!(matches!(error(-32000, "missing trie node"), Err(RpcError::Lasting(_))));
+        assert!(matches!(error(-32005, "slow down"), Err(RpcError::Transient(..))));
+        assert!(matches!(error(-1, "Too Many Requests"), Err(RpcError::Transient(..))));
+        assert!(matches!(error(-32000, "missing trie node"), Err(RpcError::Permanent(_))));
     }
 
     proptest! {

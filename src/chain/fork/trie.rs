@@ -52,7 +52,7 @@ fn find(nodes: &U256Map<Bytes>, root: B256, path: B256) -> Option<&[u8]> {
         node = match string(child) {
             Some([]) => return Some(&[]),
             Some(hash) => by_hash(hash)?,
-            // A node shorter than a hash stands in its parent.
+            // A node whose encoding is shorter than a hash is embedded in its parent.
             None => child,
         };
     }

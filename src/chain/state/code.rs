@@ -38,7 +38,8 @@ pub trait CodeSource: std::fmt::Debug + Send + Sync {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct CodeId(pub u32);
 
-/// Where the probes of one shape of code count.
+/// Where the edges and comparisons of some code are counted. Codes that differ only in immutables,
+/// linked addresses or trailing data share one shape.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Shape {
     pub hash: u64,
@@ -341,7 +342,7 @@ mod tests {
         let mut codes = CodeTable::new();
         let probed = (0..3000).filter(|&it| run(&mut codes, &[&data(it)]).probes.is_probed());
         assert_eq!(probed.count(), MAX_FOREIGN_SHAPES);
-        // The build takes this for its own, but its instructions are others.
+        // `runtime_code_like` matches this code, but its instructions are not the compiled ones.
         assert!(!run(&mut codes, &[&hex!("36 5f 57 00 00")]).probes.is_probed());
         for immutables in (0..10).map(data) {
             let shape = run(&mut codes, &[COMPILED, &immutables]);

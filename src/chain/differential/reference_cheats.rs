@@ -1,7 +1,7 @@
 //! The cheatcodes that change state, as a revm inspector that shares no code with the chain's own.
 //!
-//! The inspector gives up on any other cheatcode, and on any call that the chain would refuse, since
-//! it cannot know the words of the refusal.
+//! The inspector gives up on any other cheatcode, and on any cheatcode call that would revert,
+//! since it does not know the chain's error messages.
 
 use std::collections::BTreeMap;
 
@@ -54,7 +54,7 @@ sol! {
     }
 }
 
-type Context<'a> = MainnetContext<&'a mut InMemoryDB>;
+type RevmContext<'a> = MainnetContext<&'a mut InMemoryDB>;
 type Reply = (InstructionResult, Bytes);
 
 /// A cheatcode that replaces or copies the database. The inspector follows one only where it is the
@@ -68,7 +68,7 @@ pub enum Deferred {
 }
 
 #[derive(Clone, Copy)]
-struct Prank {
+struct ReferencePrank {
     owner: Address,
     sender: Address,
     origin: Option<Address>,
@@ -78,39 +78,39 @@ struct Prank {
 
 /// A write that the revert of an inner frame does not undo.
 #[derive(Clone, Copy)]
-enum Lasting {
+enum Unrevertible {
     Balance(Address, U256),
     Nonce(Address, u64),
 }
 
-/// What a call or creation found when it began.
+/// What the end of a call or creation needs from its start.
 #[derive(Clone, Copy)]
-struct Open {
+struct OpenCall {
     origin: Address,
-    lasting: usize,
+    unrevertible: usize,
     /// The callee is the cheatcode address or the console, which pranks pass over.
     is_builtin: bool,
 }
 
 #[derive(Clone, Default)]
-pub struct Cheater {
+pub struct ReferenceCheats {
     pub rules: CheatcodeRules,
     /// How many forks and snapshots exist.
     pub forks: usize,
     snapshots: usize,
-    /// By the depth of the frame that asked.
-    pranks: BTreeMap<usize, Prank>,
+    /// By the depth of the frame that started the prank.
+    pranks: BTreeMap<usize, ReferencePrank>,
     /// By callee and start of the calldata.
     mocks: BTreeMap<(Address, Bytes), Reply>,
-    open: Vec<Open>,
-    lasting: Vec<Lasting>,
+    open: Vec<OpenCall>,
+    unrevertible: Vec<Unrevertible>,
     pub deferred: Option<Deferred>,
     pub gave_up: bool,
 }
 
 /// Works on an account without making it warm, as the chain's cheatcodes do.
 fn with_account<T>(
-    context: &mut Context<'_>,
+    context: &mut RevmContext<'_>,
     address: Address,
     work: impl FnOnce(&mut dyn JournaledAccountTr) -> T,
 ) -> T {
@@ -122,8 +122,8 @@ fn with_account<T>(
     result
 }
 
-impl Lasting {
-    fn write(self, context: &mut Context<'_>) {
+impl Unrevertible {
+    fn write(self, context: &mut RevmContext<'_>) {
         match self {
             Self::Balance(address, wei) => with_account(context, address, |it| it.set_balance(wei)),
             Self::Nonce(address, nonce) => with_account(context, address, |it| it.set_nonce(nonce)),
@@ -131,15 +131,20 @@ impl Lasting {
     }
 }
 
-impl Cheater {
+impl ReferenceCheats {
     /// The depth of the frame that makes the innermost open call.
     fn depth(&self) -> usize {
         self.open.len() - 1
     }
 
-    fn cheat(&mut self, context: &mut Context<'_>, caller: Address, data: &[u8]) -> Option<Reply> {
+    fn cheat(
+        &mut self,
+        context: &mut RevmContext<'_>,
+        caller: Address,
+        data: &[u8],
+    ) -> Option<Reply> {
         let word = |value: U256| Some((InstructionResult::Return, value.abi_encode().into()));
-        let is_plain = |context: &Context<'_>, account| {
+        let is_plain = |context: &RevmContext<'_>, account| {
             account != CHEATCODE_ADDRESS
                 && !context.journaled_state.precompile_addresses().contains(&account)
         };
@@ -155,10 +160,12 @@ impl Cheater {
             }
             Cheat::getBlockTimestamp(_) => return word(context.block.timestamp),
             Cheat::getBlockNumber(_) => return word(context.block.number),
-            Cheat::deal(call) => self.keep(context, Lasting::Balance(call.account, call.balance)),
+            Cheat::deal(call) => {
+                self.keep(context, Unrevertible::Balance(call.account, call.balance))
+            }
             // revm refuses a sender whose nonce cannot rise.
             Cheat::setNonceUnsafe(call) if call.nonce < u64::MAX / 2 => {
-                self.keep(context, Lasting::Nonce(call.account, call.nonce));
+                self.keep(context, Unrevertible::Nonce(call.account, call.nonce));
             }
             Cheat::getNonce(call) => {
                 return word(U256::from(with_account(context, call.account, |it| it.nonce())));
@@ -187,14 +194,16 @@ impl Cheater {
             Cheat::mockCall(call) => {
                 self.mock(
                     context,
-                    (call.callee, call.data),
+                    call.callee,
+                    call.data,
                     (InstructionResult::Return, call.output),
                 );
             }
             Cheat::mockCallRevert(call) => {
                 self.mock(
                     context,
-                    (call.callee, call.data),
+                    call.callee,
+                    call.data,
                     (InstructionResult::Revert, call.output),
                 );
             }
@@ -223,9 +232,9 @@ impl Cheater {
         Some((InstructionResult::Return, Bytes::new()))
     }
 
-    fn keep(&mut self, context: &mut Context<'_>, write: Lasting) {
+    fn keep(&mut self, context: &mut RevmContext<'_>, write: Unrevertible) {
         write.write(context);
-        self.lasting.push(write);
+        self.unrevertible.push(write);
     }
 
     fn prank(
@@ -237,23 +246,28 @@ impl Cheater {
     ) -> Option<()> {
         let earlier = self.pranks.range(..=self.depth()).next_back();
         let overlaps = earlier.is_some_and(|(_, it)| !it.used || it.ongoing != ongoing);
-        self.pranks.insert(self.depth(), Prank { owner, sender, origin, ongoing, used: false });
+        self.pranks
+            .insert(self.depth(), ReferencePrank { owner, sender, origin, ongoing, used: false });
         (self.rules.pranks_may_overlap || !overlaps).then_some(())
     }
 
-    fn mock(&mut self, context: &mut Context<'_>, pattern: (Address, Bytes), reply: Reply) {
-        let mut callee =
-            context.journaled_state.load_account_with_code_mut(pattern.0).unwrap().data;
+    fn mock(&mut self, context: &mut RevmContext<'_>, address: Address, data: Bytes, reply: Reply) {
+        let mut callee = context.journaled_state.load_account_with_code_mut(address).unwrap().data;
         if callee.code().is_none_or(Bytecode::is_empty) {
             callee.set_code_and_hash_slow(Bytecode::new_legacy([0].into()));
         }
-        self.mocks.insert(pattern, reply);
+        self.mocks.insert((address, data), reply);
     }
 
     /// Opens a call or creation, and returns the account in whose name it is made.
-    fn begin(&mut self, context: &mut Context<'_>, caller: Address, is_builtin: bool) -> Address {
+    fn begin(
+        &mut self,
+        context: &mut RevmContext<'_>,
+        caller: Address,
+        is_builtin: bool,
+    ) -> Address {
         let (origin, depth) = (context.tx.caller, self.open.len());
-        self.open.push(Open { origin, lasting: self.lasting.len(), is_builtin });
+        self.open.push(OpenCall { origin, unrevertible: self.unrevertible.len(), is_builtin });
         let prank = self.pranks.get_mut(&depth).filter(|it| it.owner == caller && !is_builtin);
         let Some(prank) = prank else { return caller };
         prank.used = true;
@@ -263,7 +277,7 @@ impl Cheater {
         prank.sender
     }
 
-    fn end(&mut self, context: &mut Context<'_>, result: &mut InterpreterResult) {
+    fn end(&mut self, context: &mut RevmContext<'_>, result: &mut InterpreterResult) {
         let succeeded = result.is_ok();
         let (depth, open) = (self.depth(), self.open.pop().unwrap());
         context.tx.caller = open.origin;
@@ -276,11 +290,11 @@ impl Cheater {
             // Whether such a write outlasts a Foundry transaction is checked against forge itself.
             self.gave_up |= depth > 0
                 && !self.rules.keeps_reverted_account_writes
-                && self.lasting.len() > open.lasting;
-            self.lasting[open.lasting..].iter().for_each(|write| write.write(context));
+                && self.unrevertible.len() > open.unrevertible;
+            self.unrevertible[open.unrevertible..].iter().for_each(|write| write.write(context));
         }
         if depth == 0 {
-            self.lasting.clear();
+            self.unrevertible.clear();
             // An `SSTORE` after `store` can take back a refund that was never given, and revm would
             // read the negative sum as a huge one.
             result.gas.set_refund(result.gas.refunded().max(0));
@@ -290,7 +304,7 @@ impl Cheater {
     /// The reply of the mock with the longest pattern that fits.
     fn mocked(
         &mut self,
-        context: &mut Context<'_>,
+        context: &mut RevmContext<'_>,
         inputs: &CallInputs,
         data: &[u8],
     ) -> Option<Reply> {
@@ -312,8 +326,12 @@ impl Cheater {
     }
 }
 
-impl<'a> Inspector<Context<'a>> for Cheater {
-    fn call(&mut self, context: &mut Context<'a>, inputs: &mut CallInputs) -> Option<CallOutcome> {
+impl<'a> Inspector<RevmContext<'a>> for ReferenceCheats {
+    fn call(
+        &mut self,
+        context: &mut RevmContext<'a>,
+        inputs: &mut CallInputs,
+    ) -> Option<CallOutcome> {
         if self.open.is_empty() {
             // revm has raised the sender's nonce, which a cheatcode could read or set.
             with_account(context, inputs.caller, |it| it.unsafe_set_nonce(it.nonce() - 1));
@@ -334,13 +352,18 @@ impl<'a> Inspector<Context<'a>> for Cheater {
         Some(CallOutcome::new(result, inputs.return_memory_offset.clone()))
     }
 
-    fn call_end(&mut self, context: &mut Context<'a>, _: &CallInputs, outcome: &mut CallOutcome) {
+    fn call_end(
+        &mut self,
+        context: &mut RevmContext<'a>,
+        _: &CallInputs,
+        outcome: &mut CallOutcome,
+    ) {
         self.end(context, &mut outcome.result);
     }
 
     fn create(
         &mut self,
-        context: &mut Context<'a>,
+        context: &mut RevmContext<'a>,
         inputs: &mut CreateInputs,
     ) -> Option<CreateOutcome> {
         inputs.set_call(self.begin(context, inputs.caller(), false));
@@ -349,7 +372,7 @@ impl<'a> Inspector<Context<'a>> for Cheater {
 
     fn create_end(
         &mut self,
-        context: &mut Context<'a>,
+        context: &mut RevmContext<'a>,
         _: &CreateInputs,
         outcome: &mut CreateOutcome,
     ) {

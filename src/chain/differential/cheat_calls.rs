@@ -1,4 +1,4 @@
-//! Random calls of cheatcodes, drawn from the cheatcode table, so that a new one is tested unasked.
+//! Random cheatcode calls, drawn from the cheatcode table so that a new cheatcode is tested too.
 
 use alloy_dyn_abi::{DynSolType, DynSolValue};
 use alloy_primitives::{Address, B256, I256, U256, hex, keccak256};
@@ -29,21 +29,21 @@ const TEXTS: [&str; 10] = [
 ];
 /// Runtime code that returns its caller, the time and slot 0, and then writes slot 1 if it has
 /// been given calldata.
-pub const WITNESS: &[u8] =
+pub const CONTEXT_READER: &[u8] =
     &hex!("33600052 42602052 600054604052 3615601857 42600155 5b 60606000f3");
 
 /// One call of a cheatcode.
 #[derive(Clone, Debug)]
-pub struct Card {
+pub struct CheatCall {
     pub calldata: Vec<u8>,
-    /// The offsets of the first arguments for as long as those are numbers or words, which a
-    /// contract may replace by values of its own.
+    /// The offsets of the `uint256` and `bytes32` arguments before any tuple, which a contract may
+    /// overwrite with values of its own.
     pub numbers: Vec<usize>,
 }
 
 /// Makes calls whose arguments often coincide, so that one cheatcode meets what another has set.
-pub struct Dealer {
-    /// Each argument is most often the one at this place, modulo its length, in its type's pool.
+pub struct CheatCallGenerator {
+    /// Each argument is most often the element of its type's pool at this index, modulo the length.
     favourite: usize,
     addresses: Vec<Address>,
     bytes: Vec<Vec<u8>>,
@@ -65,7 +65,7 @@ pub fn member(family: &[&'static str], rng: &mut SmallRng) -> &'static str {
     names.choose(rng).unwrap().choose(rng).unwrap()
 }
 
-impl Dealer {
+impl CheatCallGenerator {
     /// Half of all addresses are `subject`. `calldata` is something that contracts send to it.
     pub fn new(rng: &mut SmallRng, subject: Address, calldata: &[u8]) -> Self {
         let contracts = (0..=CONTRACTS).map(contract);
@@ -82,11 +82,11 @@ impl Dealer {
         Self {
             favourite: rng.random_range(0..1 << 16),
             addresses: contracts.chain(others).flat_map(|it| [it, subject]).collect(),
-            bytes: vec![Vec::new(), Vec::new(), function, calldata.into(), WITNESS.into()],
+            bytes: vec![Vec::new(), Vec::new(), function, calldata.into(), CONTEXT_READER.into()],
         }
     }
 
-    pub fn deal(&self, signature: &str, rng: &mut SmallRng) -> Card {
+    pub fn generate(&self, signature: &str, rng: &mut SmallRng) -> CheatCall {
         let parameters = &signature[signature.find('(').unwrap()..];
         let types = match DynSolType::parse(parameters) {
             _ if parameters == "()" => Vec::new(),
@@ -97,7 +97,7 @@ impl Dealer {
         let heads = types.iter().take_while(|it| !matches!(it, DynSolType::Tuple(_)));
         let numbers =
             heads.positions(|it| matches!(it, DynSolType::Uint(256) | DynSolType::FixedBytes(32)));
-        Card {
+        CheatCall {
             calldata: encode(signature, arguments.abi_encode_params()),
             numbers: numbers.map(|index| 4 + 32 * index).collect(),
         }

@@ -13,8 +13,8 @@ use revm::precompile::{PrecompileSpecId, Precompiles};
 use revm::state::AccountInfo;
 use revm::{Context, DatabaseCommit, ExecuteEvm, InspectEvm, MainBuilder, MainContext};
 
-use super::inspector::{Cheater, Deferred};
-use super::node::Served;
+use super::node::MockChain;
+use super::reference_cheats::{Deferred, ReferenceCheats};
 use crate::chain::exec::machine::rules;
 use crate::chain::{CHEATCODE_ADDRESS, Status, Transaction};
 use crate::config::{Block, ChainSettings};
@@ -39,7 +39,7 @@ pub struct Receipt {
 }
 
 impl Receipt {
-    /// Which of two broken rules halts a frame is no part of the EVM.
+    /// The EVM does not specify which of two broken rules halts a frame, so the reason is dropped.
     pub fn new(status: Status, output: Bytes, gas_used: u64, logs: Vec<Log>) -> Self {
         let status = if matches!(status, Status::Halt(_)) { Status::Halt("") } else { status };
         Self { status, output, gas_used, logs }
@@ -72,21 +72,24 @@ struct State {
 }
 
 #[derive(Clone)]
-pub struct Stock {
+pub struct Reference {
     state: State,
     rules: CfgEnv,
     /// With cheatcodes off, revm runs without an inspector.
-    cheater: Option<Cheater>,
+    cheats: Option<ReferenceCheats>,
     snapshots: Vec<Rc<State>>,
 }
 
 impl Fork {
-    fn new(served: &Served) -> Self {
-        let mut fork = Self { database: InMemoryDB::default(), block: served.block };
-        for number in 0..=served.block.number.to() {
-            fork.database.cache.block_hashes.insert(U256::from(number), served.block_hash(number));
+    fn new(mock_chain: &MockChain) -> Self {
+        let mut fork = Self { database: InMemoryDB::default(), block: mock_chain.block };
+        for number in 0..=mock_chain.block.number.to() {
+            fork.database
+                .cache
+                .block_hashes
+                .insert(U256::from(number), mock_chain.block_hash(number));
         }
-        served.accounts.iter().for_each(|account| fork.insert(account));
+        mock_chain.accounts.iter().for_each(|account| fork.insert(account));
         fork
     }
 
@@ -115,9 +118,9 @@ impl State {
     }
 }
 
-impl Stock {
+impl Reference {
     /// Starts on the first of `forks`, if there is one. The `local` accounts are persistent.
-    pub fn new(settings: &ChainSettings, local: &[Account], forks: &[Served]) -> Self {
+    pub fn new(settings: &ChainSettings, local: &[Account], forks: &[MockChain]) -> Self {
         let mut rules = CfgEnv::new_with_spec(rules(settings.evm_version).0);
         let limit = settings.code_size_limit.unwrap_or(usize::MAX);
         rules.limit_contract_code_size = Some(limit);
@@ -129,18 +132,18 @@ impl Stock {
         rules.disable_block_gas_limit = true;
         rules.disable_eip3607 = true;
         rules.disable_base_fee = true;
-        let cheater = settings.cheatcodes.as_ref().map(|cheatcodes| {
-            let mut cheater = Cheater::default();
-            cheater.rules = cheatcodes.rules;
-            cheater.forks = forks.len();
-            cheater
+        let cheats = settings.cheatcodes.as_ref().map(|cheatcodes| {
+            let mut cheats = ReferenceCheats::default();
+            cheats.rules = cheatcodes.rules;
+            cheats.forks = forks.len();
+            cheats
         });
         let mut forks = Vec::from_iter(forks.iter().map(Fork::new));
         if forks.is_empty() {
             forks.push(Fork { database: InMemoryDB::default(), block: settings.block });
         }
         local.iter().for_each(|account| forks[0].insert(account));
-        if cheater.is_some() {
+        if cheats.is_some() {
             let (address, code) = (CHEATCODE_ADDRESS, [0].into());
             forks[0].insert(&Account { address, code, ..Account::default() });
         }
@@ -148,7 +151,7 @@ impl Stock {
         let persistent = local.iter().map(|it| &it.address).chain(precompiles);
         let persistent = persistent.copied().chain([CHEATCODE_ADDRESS]).collect();
         let state = State { block: forks[0].block, forks, active: 0, persistent };
-        Self { state, rules, cheater, snapshots: Vec::new() }
+        Self { state, rules, cheats, snapshots: Vec::new() }
     }
 
     pub fn advance(&mut self, seconds: u64, blocks: u64) {
@@ -181,26 +184,25 @@ impl Stock {
             prevrandao: Some(block.prevrandao),
             ..BlockEnv::default()
         });
-        let mut evm =
-            context.build_mainnet_with_inspector(self.cheater.clone().unwrap_or_default());
-        let ended = match self.cheater {
+        let mut evm = context.build_mainnet_with_inspector(self.cheats.clone().unwrap_or_default());
+        let ended = match self.cheats {
             Some(_) => evm.inspect_tx(transaction),
             None => evm.transact(transaction),
         };
         let Ok(mut ended) = ended else { return Expected::Invalid };
-        let (mut cheater, env, chain_id) = (evm.inspector, evm.ctx.block, evm.ctx.cfg.chain_id);
-        if cheater.gave_up {
+        let (mut cheats, env, chain_id) = (evm.inspector, evm.ctx.block, evm.ctx.cfg.chain_id);
+        if cheats.gave_up {
             return Expected::Unknown;
         }
         if keep && ended.result.is_success() {
-            if self.cheater.is_none() {
+            if self.cheats.is_none() {
                 ended.state.get_mut(&sent.from).unwrap().info.nonce -= u64::from(!creates);
             }
             database.commit(ended.state);
             (block.number, block.timestamp, block.chain_id) = (env.number, env.timestamp, chain_id);
             (block.coinbase, block.base_fee) = (env.beneficiary, U256::from(env.basefee));
             block.prevrandao = env.prevrandao.unwrap();
-            match cheater.deferred.take() {
+            match cheats.deferred.take() {
                 Some(Deferred::SelectFork(id)) => self.state.select(id),
                 Some(Deferred::MakePersistent(address)) => {
                     _ = self.state.persistent.insert(address)
@@ -209,7 +211,7 @@ impl Stock {
                 Some(Deferred::RevertTo(id)) => self.state = State::clone(&self.snapshots[id]),
                 None => {}
             }
-            self.cheater = self.cheater.take().and(Some(cheater));
+            self.cheats = self.cheats.take().and(Some(cheats));
         }
         let (status, logs) = match &ended.result {
             ExecutionResult::Success { logs, .. } => (Status::Success, logs.clone()),
