@@ -1,6 +1,7 @@
 //! Holds the manual and the tree to what they say.
 
 use std::fs;
+use std::iter::Peekable;
 use std::path::{Path, PathBuf};
 
 use regex::Regex;
@@ -94,24 +95,98 @@ fn links_lead_somewhere() {
     }
 }
 
-#[test]
-fn modules_use_only_those_above_them() {
-    let table = fs::read_to_string(root().join("docs/architecture.md")).unwrap();
-    let rows = Regex::new(r"(?m)^\| `(\w+)/` \|").unwrap();
-    let order: Vec<_> = rows.captures_iter(&table).skip(1).map(|row| row[1].to_owned()).collect();
-    assert_eq!(order[0], "config");
-    for (rank, module) in order.iter().enumerate() {
-        let mut forbidden: Vec<_> =
-            order[rank + 1..].iter().map(|it| format!("crate::{it}::")).collect();
-        forbidden.extend((module != "chain").then(|| "revm::".to_owned()));
-        let files =
-            walkdir::WalkDir::new(root().join("src").join(module)).into_iter().map(Result::unwrap);
-        for file in files.filter(|file| file.path().extension().is_some_and(|it| it == "rs")) {
-            let text = fs::read_to_string(file.path()).unwrap();
-            let used = forbidden.iter().find(|path| text.contains(*path));
-            assert_eq!(used, None, "in {}", file.path().display());
+/// Each path that the Rust source of `module` names from `crate`, `super` or `self`, made absolute,
+/// and each path into revm. A `use` tree gives one path for each of its leaves.
+fn paths_in(source: &str, module: &[&str]) -> Vec<String> {
+    let code = Regex::new("//.*").unwrap().replace_all(source, "");
+    let start = Regex::new(r"(?:^|[^:\w])((?:crate|super|self|revm)::)").unwrap();
+    let token = Regex::new(r"\w+|::|\S").unwrap();
+    let tests = code.find("\nmod tests {").unwrap_or(code.len());
+    let mut paths = Vec::new();
+    for at in start.captures_iter(&code).map(|it| it.get(1).unwrap().start()) {
+        let mut path = module.to_vec();
+        path.extend((at > tests).then_some("tests"));
+        let mut tokens = token.find_iter(&code[at..]).map(|it| it.as_str()).peekable();
+        expand(&mut tokens, path, &mut paths);
+    }
+    paths
+}
+
+/// Reads one path or `use` tree that continues `path`, and adds its leaves to `leaves`.
+fn expand<'a>(
+    tokens: &mut Peekable<impl Iterator<Item = &'a str>>,
+    mut path: Vec<&'a str>,
+    leaves: &mut Vec<String>,
+) {
+    loop {
+        match tokens.next().unwrap() {
+            "{" => {
+                while tokens.next_if_eq(&"}").is_none() {
+                    expand(tokens, path.clone(), leaves);
+                    tokens.next_if_eq(&",");
+                }
+                return;
+            }
+            "self" => {}
+            "super" => _ = path.pop(),
+            root @ ("crate" | "revm") => path = vec![root],
+            segment => path.push(segment),
+        }
+        if tokens.next_if_eq(&"::").is_none() {
+            break;
         }
     }
+    if tokens.next_if_eq(&"as").is_some() {
+        tokens.next();
+    }
+    leaves.push(path.join("::"));
+}
+
+/// Checks that each module of `folder` uses only the modules above it in the table that `page` has
+/// under the heading cell `folder`. What the folder's root file declares or re-exports has the row
+/// `mod.rs`, or else comes last.
+fn check_import_order(page: &str, folder: &str) {
+    let page = fs::read_to_string(root().join(page)).unwrap();
+    let table = page.lines().skip_while(|line| !line.starts_with(&format!("| `{folder}/` |")));
+    let rows = table.skip(2).map_while(|line| line.strip_prefix("| `")?.split(['/', '.']).next());
+    let order = Vec::from_iter(rows);
+    let rank = |name: &str| order.iter().position(|it| *it == name);
+    let depth = folder.split('/').count();
+    let files = walkdir::WalkDir::new(root().join(folder)).into_iter().map(Result::unwrap);
+    for file in files.filter(|file| file.path().extension().is_some_and(|it| it == "rs")) {
+        let relative = file.path().strip_prefix(root()).unwrap().with_extension("");
+        let mut module = Vec::from_iter(relative.iter().map(|it| it.to_str().unwrap()));
+        let name = module[depth];
+        if ["lib", "main", "internal"].contains(&name) {
+            continue;
+        }
+        let own = rank(name).unwrap_or_else(|| panic!("the table of {folder}/ lacks {name}"));
+        module[0] = "crate";
+        module.pop_if(|it| *it == "mod");
+        let prefix = module[..depth].join("::") + "::";
+        for path in paths_in(&fs::read_to_string(file.path()).unwrap(), &module) {
+            let is_allowed = match path.strip_prefix(&prefix).and_then(|it| it.split("::").next()) {
+                Some(used) => rank(used).or(rank("mod")).is_some_and(|used| used <= own),
+                None => !path.starts_with("revm") || module[1] == "chain",
+            };
+            assert!(is_allowed, "{} may not use {path}", relative.display());
+        }
+    }
+}
+
+#[test]
+fn modules_use_only_those_above_them() {
+    check_import_order("docs/architecture.md", "src");
+    check_import_order("docs/executor.md", "src/chain");
+}
+
+#[test]
+fn relative_and_nested_paths_are_resolved() {
+    let source = "use super::super::{a::{self, B as C}, d::*,};\n// crate::comment\n\
+        fn f() { g(self::e::F, crate::h::i(), revm::J) }\nmod tests {\nuse super::K; }";
+    let expected = "crate::a crate::a::B crate::d::* crate::x::y::e::F crate::h::i revm::J \
+        crate::x::y::K";
+    assert_eq!(paths_in(source, &["crate", "x", "y"]).join(" "), expected);
 }
 
 #[test]

@@ -16,8 +16,8 @@ pub use self::call_tracer::{CallTrace, TracedCall, TracedEvent};
 use self::line_coverage::LineCoverage;
 pub use self::line_coverage::{Hits, Run, RunCounts};
 pub use self::source_maps::{Atlas, Chart, Landmark, Trail};
-use super::Chain;
 use super::exec::inspector::{AttachedInspector, Inspector};
+use super::handle::Chain;
 
 /// What a tracer records.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
