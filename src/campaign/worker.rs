@@ -81,7 +81,7 @@ impl<'a> Worker<'a> {
         let settings = &harness.settings.campaign;
         let seed = settings.seed.wrapping_add((index as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15));
         let state = FuzzState::new(
-            shared.triage.executors.start(&shared.triage.phases.fuzzing)?,
+            shared.triage.executors.start_worker(&shared.triage.phases.fuzzing)?,
             Generator::new(
                 harness.clone(),
                 shared.constants.clone(),

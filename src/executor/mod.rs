@@ -21,7 +21,7 @@ pub use self::confirm::{Confirmation, confirm, confirm_value, needs_out_of_gas};
 pub use self::saved::NO_FULL_RUN;
 pub use self::snapshot::{Position, Snapshot};
 use crate::cancel::CancellationToken;
-use crate::chain::{Chain, Mark, Outcome};
+use crate::chain::{Chain, IdRegistry, Mark, Outcome};
 use crate::harness::{Callable, Harness};
 use crate::locate::Atlas;
 use crate::providers::{
@@ -37,6 +37,7 @@ pub struct ExecutorFactory {
     custom: Arc<[CustomTest]>,
     /// `None` if failures need not be told apart by their source lines.
     atlas: Option<Arc<Atlas>>,
+    worker_ids: Arc<IdRegistry>,
 }
 
 /// A chain with a harness on it, and the providers that judge it. It stays on its thread.
@@ -76,7 +77,8 @@ impl Execution {
 impl ExecutorFactory {
     /// `custom` supplies the harness's custom tests.
     pub fn new(harness: Arc<Harness>, custom: &[CustomTest]) -> Self {
-        Self { atlas: Some(Atlas::new(&harness.build)), harness, custom: custom.into() }
+        let atlas = Some(Atlas::new(&harness.build));
+        Self { atlas, harness, custom: custom.into(), worker_ids: Arc::default() }
     }
 
     /// The same executors, except that they do not trace failures to their source lines.
@@ -86,7 +88,19 @@ impl ExecutorFactory {
 
     /// An executor in the initial state. Cancelling `token` interrupts its transactions.
     pub fn start(&self, token: &CancellationToken) -> Result<Executor> {
+        self.start_with_ids(token, Arc::default())
+    }
+
+    /// Like [`Self::start`], with the edge and comparison ids of this factory's other workers.
+    /// Other executors keep ids of their own, so that replaying or shrinking on another thread
+    /// cannot change the ids, and with them the campaign, of a lone worker.
+    pub fn start_worker(&self, token: &CancellationToken) -> Result<Executor> {
+        self.start_with_ids(token, self.worker_ids.clone())
+    }
+
+    fn start_with_ids(&self, token: &CancellationToken, ids: Arc<IdRegistry>) -> Result<Executor> {
         let mut context = Context::new(self.harness.clone(), self.atlas.clone(), token.clone());
+        context.chain.share_ids(ids);
         let providers = Providers::new(&mut context, &self.custom)?;
         Ok(Executor { context, providers, factory: self.clone() })
     }

@@ -205,3 +205,22 @@ fn a_custom_test_is_judged_and_confirmed_like_any_other() {
         Confirmation::Confirmed(found[0].clone())
     );
 }
+
+#[test]
+fn workers_agree_on_edge_ids_whatever_they_run_first() {
+    let factory = ExecutorFactory::new(Arc::new(medusa("Signals Factory", "").unwrap()), &[]);
+    let edges = |mut executor: Executor, calls: [&str; 2]| {
+        calls.map(|call| {
+            executor.chain().probes().clear();
+            executor.execute(&step(&executor, call)).unwrap();
+            Vec::from_iter(executor.chain().probes().edges())
+        })
+    };
+    let worker = || factory.start_worker(&Default::default()).unwrap();
+    let [set, stranger] = edges(worker(), ["set 1", "stranger"]);
+    let reversed = [stranger, set];
+    assert_eq!(edges(worker(), ["stranger", "set 1"]), reversed);
+    // Any other executor numbers code in its own order.
+    let other = factory.start(&Default::default()).unwrap();
+    assert_ne!(edges(other, ["stranger", "set 1"]), reversed);
+}
