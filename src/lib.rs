@@ -16,6 +16,7 @@
 
 #![warn(missing_docs)]
 
+mod bytecode;
 mod campaign;
 mod cancel;
 mod chain;

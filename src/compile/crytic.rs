@@ -15,8 +15,8 @@ use tracing::info;
 
 use super::assemble::{Assembler, Offsets, RawCode};
 use super::imports::unit_name;
-use super::source_map::{PUSH32, instruction_offsets};
 use super::{Project, tool};
+use crate::bytecode::{instructions, op};
 use crate::config::Settings;
 
 /// crytic-compile's `standard` export.
@@ -191,8 +191,8 @@ fn linkable(object: String, source_map: String, known: &Placeholders) -> Result<
 /// Finds the places of immutables, which the export does not list. solc emits a `PUSH32` of zero
 /// only for an immutable.
 fn immutables(code: &[u8]) -> Vec<Offsets> {
-    instruction_offsets(code)
-        .filter(|&pc| code[pc] == PUSH32 && code[pc + 1..].starts_with(&[0; 32]))
-        .map(|pc| Offsets { start: pc + 1, length: 32 })
+    instructions(code)
+        .filter(|it| it.opcode == op::PUSH32 && it.immediate == [0; 32])
+        .map(|it| Offsets { start: it.pc + 1, length: 32 })
         .collect()
 }

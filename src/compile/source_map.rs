@@ -3,9 +3,7 @@
 use std::ops::Range;
 
 use super::{Artifact, Code, Project, Source};
-
-const PUSH1: u8 = 0x60;
-pub(super) const PUSH32: u8 = 0x7f;
+use crate::bytecode;
 
 /// Each mapped instruction's offset and entry in the source map, in order.
 pub(crate) type Instructions = Vec<(usize, SourceElement)>;
@@ -134,17 +132,9 @@ impl Code {
     fn instructions(&self) -> &Instructions {
         self.instructions.get_or_init(|| {
             let elements = parse(&self.source_map).unwrap_or_default();
-            instruction_offsets(&self.bytes).zip(elements).collect()
+            bytecode::instructions(&self.bytes).map(|it| it.pc).zip(elements).collect()
         })
     }
-}
-
-pub(super) fn instruction_offsets(code: &[u8]) -> impl Iterator<Item = usize> {
-    let next = |&pc: &usize| match *code.get(pc)? {
-        push @ PUSH1..=PUSH32 => Some(pc + 2 + usize::from(push - PUSH1)),
-        _ => Some(pc + 1),
-    };
-    std::iter::successors(Some(0), next).take_while(|&pc| pc < code.len())
 }
 
 impl Source {

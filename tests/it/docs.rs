@@ -167,7 +167,7 @@ fn check_import_order(page: &str, folder: &str) {
         for path in paths_in(&fs::read_to_string(file.path()).unwrap(), &module) {
             let is_allowed = match path.strip_prefix(&prefix).and_then(|it| it.split("::").next()) {
                 Some(used) => rank(used).or(rank("mod")).is_some_and(|used| used <= own),
-                None => !path.starts_with("revm") || module[1] == "chain",
+                None => !path.starts_with("revm") || ["bytecode", "chain"].contains(&module[1]),
             };
             assert!(is_allowed, "{} may not use {path}", relative.display());
         }

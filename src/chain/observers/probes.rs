@@ -6,27 +6,7 @@ use std::sync::Arc;
 use alloy_primitives::U256;
 use revm::bytecode::opcode::{self as op, OpCode};
 
-/// One instruction of a piece of code.
-#[derive(Clone, Copy, Debug)]
-pub struct Instruction<'a> {
-    /// Its offset.
-    pub pc: usize,
-    /// Its opcode.
-    pub opcode: u8,
-    /// What it pushes, cut short at the end of the code.
-    pub immediate: &'a [u8],
-}
-
-/// The instructions of `code`, in order.
-pub fn instructions(code: &[u8]) -> impl Iterator<Item = Instruction<'_>> + Clone {
-    let mut next = 0;
-    std::iter::from_fn(move || {
-        let (pc, opcode) = (next, *code.get(next)?);
-        let width = if (op::PUSH1..=op::PUSH32).contains(&opcode) { opcode - op::PUSH0 } else { 0 };
-        next = pc + 1 + usize::from(width);
-        Some(Instruction { pc, opcode, immediate: &code[pc + 1..next.min(code.len())] })
-    })
-}
+pub use crate::bytecode::{Instruction, instructions};
 
 /// `code` without the data at its end that no execution can reach, such as an SSTORE2 payload or a
 /// clone's arguments. A jump whose target is not pushed just before it could reach all of the code.

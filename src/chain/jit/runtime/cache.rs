@@ -11,8 +11,9 @@ use revm::interpreter::GasTable;
 use revm::primitives::hardfork::SpecId;
 
 use super::compiler::SuperblockCompiler;
+use crate::bytecode::instructions;
 use crate::chain::jit::side_exit::SideExit;
-use crate::chain::observers::probes::{ProbeMap, executable, instructions};
+use crate::chain::observers::probes::{ProbeMap, executable};
 use crate::chain::state::code::Code;
 
 /// The heat at which a path is compiled. Compiling a path costs as much as interpreting it a few
