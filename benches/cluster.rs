@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use clap::{Parser, ValueEnum};
-use medusa::internal::cluster::{self, Beat, Channel, Cursor, Server, Stream, poll_interval};
+use medusa::internal::cluster::{self, Channel, EntryId, Heartbeat, Server, Stream, poll_interval};
 
 use support::Tools;
 use support::medusa::{Run, fuzz, start};
@@ -195,8 +195,8 @@ fn times_to_bugs(runs: &[Run]) -> Vec<f64> {
 struct Simulated<'a> {
     name: &'a str,
     channel: Channel<'a>,
-    corpus: Cursor,
-    outcomes: Cursor,
+    corpus: EntryId,
+    outcomes: EntryId,
     sequences: u64,
     /// The last real sequence that it read.
     sample: Vec<u8>,
@@ -216,12 +216,12 @@ impl<'a> Simulated<'a> {
     }
 
     fn beat(&mut self) -> Result<u64> {
-        Ok(self.channel.beat(&Beat { node: self.name, ..Beat::default() })?.0)
+        Ok(self.channel.beat(&Heartbeat { node: self.name, ..Heartbeat::default() })?.0)
     }
 
     fn catch_up(&mut self) -> Result<()> {
         for (stream, cursor) in
-            [(Stream::Outcomes, &mut self.outcomes), (Stream::Corpus, &mut self.corpus)]
+            [(Stream::Results, &mut self.outcomes), (Stream::Corpus, &mut self.corpus)]
         {
             let mut is_last = false;
             while !is_last {

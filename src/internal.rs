@@ -8,7 +8,7 @@ pub mod chain {
 
 pub mod cluster {
     pub use crate::cluster::{
-        Beat, CampaignStatus, Channel, Cursor, Server, Stream, poll_interval, status,
+        CampaignStatus, Channel, EntryId, Heartbeat, Server, Stream, poll_interval, status,
     };
 }
 

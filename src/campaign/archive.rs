@@ -7,7 +7,7 @@ use itertools::Itertools;
 use tracing::{info, warn};
 
 use crate::cancel::CancellationToken;
-use crate::corpus::{CorpusDirectory, SequenceKind, Stored};
+use crate::corpus::{CorpusDirectory, SequenceKind, StoredSequence};
 use crate::executor::{ExecutorFactory, NO_FULL_RUN};
 use crate::harness::{Harness, TestId, TestKind, Warning, WarningKind};
 use crate::providers::{FailureSignature, SequenceEnd};
@@ -91,7 +91,7 @@ impl<'a> Archive<'a> {
     /// How the end of a saved failure is judged. Notes whether its replay differs from what was saved.
     fn admit_failure(
         &mut self,
-        entry: &Stored,
+        entry: &StoredSequence,
         executors: &ExecutorFactory,
         token: &CancellationToken,
     ) -> SequenceEnd {
@@ -117,7 +117,7 @@ impl<'a> Archive<'a> {
     }
 
     /// What today's contracts and settings change about a sequence.
-    fn alteration(&self, entry: &Stored) -> Option<String> {
+    fn alteration(&self, entry: &StoredSequence) -> Option<String> {
         let harness = self.harness;
         let mut calls = entry.steps.iter().filter_map(Step::call);
         let fuzzed = harness.callables.iter().map(|it| it.function);

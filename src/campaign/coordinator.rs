@@ -89,8 +89,11 @@ impl Campaign<'_> {
         coordinator.emit(Event::SuiteStarted(&harness));
         std::thread::scope(|scope| {
             if let Some((server, notes)) = server.zip(notes) {
-                let node =
-                    cluster::Node::joining(&shared.triage, &shared.totals, &shared.fuzzing_workers);
+                let node = cluster::LocalNode::joining(
+                    &shared.triage,
+                    &shared.totals,
+                    &shared.fuzzing_workers,
+                );
                 scope.spawn(move || {
                     if let Err(error) = unless_interrupted(|| cluster::run(server, node, notes)) {
                         shared.send(Message::Error(error));

@@ -11,7 +11,7 @@ use crate::cluster::{CampaignStatus, Server};
 use crate::config;
 
 #[derive(Subcommand)]
-pub(super) enum Command {
+pub(super) enum ClusterCommand {
     /// Show each campaign's nodes, speed, coverage and failures.
     Status {
         /// The Redis or Valkey server
@@ -20,7 +20,7 @@ pub(super) enum Command {
     },
 }
 
-pub(super) fn run(Command::Status { url }: &Command, log: &Log) -> Result<Exit> {
+pub(super) fn run(ClusterCommand::Status { url }: &ClusterCommand, log: &Log) -> Result<Exit> {
     let server = Server::reach_to_read(&config::cluster_url(url)?)?;
     let campaigns = cluster::status(&server)?;
     if campaigns.is_empty() {
@@ -36,11 +36,8 @@ fn text(campaign: &CampaignStatus) -> String {
     let mut lines = vec![format!("{harness} (campaign {identity})")];
     lines.push(format!("  Nodes: {}", nodes.len()));
     lines.extend(nodes.iter().map(|(name, it)| format!("    {name}: {} calls/s", HumanCount(*it))));
-    lines.push(format!(
-        "  Calls: {} a second, {} in all",
-        HumanCount(speed),
-        HumanCount(campaign.calls)
-    ));
+    let (speed, calls) = (HumanCount(speed), HumanCount(campaign.calls));
+    lines.push(format!("  Calls: {speed} a second, {calls} in all"));
     lines.push(format!("  Coverage: {branches} branches, {sequences} sequences"));
     lines.push(format!("  Failures: {}", failures.len()));
     lines.extend(

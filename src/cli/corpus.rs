@@ -7,6 +7,7 @@ use clap::{Args, Subcommand};
 use itertools::Itertools;
 use rayon::prelude::*;
 use serde::Serialize;
+use serde_json::to_string_pretty;
 use tracing::warn;
 
 use super::Exit;
@@ -16,9 +17,9 @@ use crate::corpus::{CorpusLoader, HarnessCorpus, Inventory};
 use crate::report::{CorpusDiff, CorpusStats, Removal};
 
 #[derive(Subcommand)]
-pub(super) enum Command {
+pub(super) enum CorpusCommand {
     /// Count sequences, their lengths and the calls to each function.
-    Stats(Flags),
+    Stats(CorpusFlags),
     /// List the lines and branches that one corpus reaches and another does not.
     Diff {
         /// A corpus directory
@@ -26,16 +27,16 @@ pub(super) enum Command {
         /// Another [default: the project's]
         right: Option<PathBuf>,
         #[command(flatten)]
-        flags: Flags,
+        flags: CorpusFlags,
     },
     /// List the sequences that add no coverage, and remove them with --apply.
-    Prune(Sweep),
+    Prune(RemovalArgs),
     /// List the files that no longer fit the contracts, and remove them with --apply.
-    Clean(Sweep),
+    Clean(RemovalArgs),
 }
 
 #[derive(Args)]
-pub(super) struct Flags {
+pub(super) struct CorpusFlags {
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -46,7 +47,7 @@ pub(super) struct Flags {
 }
 
 #[derive(Args)]
-pub(super) struct Sweep {
+pub(super) struct RemovalArgs {
     /// Remove the files
     #[arg(long)]
     apply: bool,
@@ -54,16 +55,17 @@ pub(super) struct Sweep {
     #[arg(long, conflicts_with = "apply")]
     dry_run: bool,
     #[command(flatten)]
-    flags: Flags,
+    flags: CorpusFlags,
 }
 
-pub(super) fn run(command: Command, log: &Log) -> Result<Exit> {
+pub(super) fn run(command: CorpusCommand, log: &Log) -> Result<Exit> {
     match command {
-        Command::Stats(flags) => {
+        CorpusCommand::Stats(flags) => {
             let (mut loader, directory) = flags.open(None, log)?;
-            flags.print(&CorpusStats::new(&loader.inventory(&directory)?)?, CorpusStats::text, log)
+            let stats = CorpusStats::new(&loader.inventory(&directory)?)?;
+            flags.print(&stats, CorpusStats::text, log)
         }
-        Command::Diff { left, right, flags } => {
+        CorpusCommand::Diff { left, right, flags } => {
             let (mut loader, right) = flags.open(right, log)?;
             let directories = [left, right];
             let [left, right] = directories.each_ref().map(|directory| {
@@ -75,20 +77,20 @@ pub(super) fn run(command: Command, log: &Log) -> Result<Exit> {
             });
             flags.print(&CorpusDiff::new(&directories, &left?, &right?)?, CorpusDiff::text, log)
         }
-        Command::Prune(sweep) => sweep.run(log, |inventory| {
-            let reaches: Result<Vec<_>> =
+        CorpusCommand::Prune(removal) => removal.run(log, |inventory| {
+            let analyses: Result<Vec<_>> =
                 inventory.corpora.par_iter().map(HarnessCorpus::analyze).collect();
-            let redundant = reaches?.into_iter().flat_map(|reach| reach.redundant);
+            let redundant = analyses?.into_iter().flat_map(|analysis| analysis.redundant);
             Ok(redundant.map(|path| (path, "adds no coverage".to_owned())).collect())
         }),
-        Command::Clean(sweep) => sweep.run(log, |inventory| {
+        CorpusCommand::Clean(removal) => removal.run(log, |inventory| {
             let stale = inventory.unusable.iter().filter(|it| it.is_stale);
             Ok(stale.map(|it| (it.path.clone(), it.cause.clone())).collect())
         }),
     }
 }
 
-impl Flags {
+impl CorpusFlags {
     /// The compiled project, and `directory` or else the project's corpus directory.
     fn open(&self, directory: Option<PathBuf>, log: &Log) -> Result<(CorpusLoader, PathBuf)> {
         let overrides = Overrides { display: self.display.clone(), ..self.project.clone().into() };
@@ -100,17 +102,14 @@ impl Flags {
     }
 
     fn print<T: Serialize>(&self, report: &T, text: fn(&T) -> String, log: &Log) -> Result<Exit> {
-        log.print(&if self.json {
-            serde_json::to_string_pretty(report)? + "\n"
-        } else {
-            text(report)
-        });
+        let output = if self.json { to_string_pretty(report)? + "\n" } else { text(report) };
+        log.print(&output);
         Ok(Exit::Passed)
     }
 }
 
-impl Sweep {
-    /// Lists, and perhaps removes, the files that `choose` gives with their causes.
+impl RemovalArgs {
+    /// Lists the files that `choose` returns with their causes, and removes them with `--apply`.
     fn run(
         &self,
         log: &Log,

@@ -11,7 +11,7 @@ pub(super) const HELP: &str = "Exit status:
   6  The campaign could not run or finish
   7  A test failed";
 
-/// Ordered so that the greater one wins.
+/// The exit status. Where several apply, the greatest is used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Exit {
     Passed = 0,

@@ -7,7 +7,7 @@ use clap::Args;
 
 use super::Exit;
 use super::logging::Log;
-use super::progress::Display;
+use super::progress::ProgressDisplay;
 use crate::campaign::{Event, Fuzzer, Results, Stopper};
 use crate::cancel::CancellationToken;
 use crate::config::{Overrides, Settings};
@@ -20,7 +20,7 @@ const STOP_GRACE: Duration = Duration::from_millis(500);
 const MIN_COVERAGE_TIME: Duration = Duration::from_secs(5);
 
 #[derive(Args)]
-pub(super) struct Arguments {
+pub(super) struct FuzzArgs {
     #[command(flatten)]
     overrides: Overrides,
     /// Leave a search technique out, to measure what it is worth.
@@ -28,21 +28,21 @@ pub(super) struct Arguments {
     without: Vec<Technique>,
 }
 
-pub(super) fn run(arguments: Arguments, log: &Log) -> Result<Exit> {
+pub(super) fn run(arguments: FuzzArgs, log: &Log) -> Result<Exit> {
     let mut settings = log.load_settings(&arguments.overrides)?;
     if arguments.overrides.reports.coverage_dir.is_none() {
         report::drop_unwritable_coverage(&mut settings.output);
     }
     report::check_paths(&settings)?;
     log.print_seed(&settings, &arguments.overrides);
-    let mut display = Display::new(&settings);
+    let mut display = ProgressDisplay::new(&settings);
     let fuzzer = arguments.without.into_iter().fold(Fuzzer::new(settings.clone()), Fuzzer::without);
     let fuzzer = fuzzer.on_event(move |event| {
         display.show(event);
         Ok(())
     });
     let stopper = fuzzer.stopper();
-    // While it compiles there is nothing to lose, so until then a signal ends the process at once.
+    // Handle signals only once compiling is over. Until then a signal may end the process at once.
     let fuzzer = fuzzer.on_event(|event| {
         if let Event::Starting { .. } = event {
             let stopper = stopper.clone();
@@ -54,12 +54,8 @@ pub(super) fn run(arguments: Arguments, log: &Log) -> Result<Exit> {
     let timeout = settings.campaign.timeout;
     let fuzzed = Duration::from_secs_f64(results.stats().seconds);
     let coverage = timeout.map(|timeout| coverage_limit(timeout, fuzzed));
-    Ok(present(
-        &results,
-        &settings,
-        ReplayLimits { coverage, ..replay_limits(&stopper, timeout.is_some()) },
-        log,
-    ))
+    let limits = ReplayLimits { coverage, ..replay_limits(&stopper, timeout.is_some()) };
+    Ok(report_results(&results, &settings, limits, log))
 }
 
 /// How long measuring coverage may take: what fuzzing left of the timeout, and a fifth more. Where
@@ -68,16 +64,16 @@ fn coverage_limit(timeout: Duration, fuzzed: Duration) -> Duration {
     timeout.saturating_sub(fuzzed) + (timeout.max(fuzzed) / 5).max(MIN_COVERAGE_TIME)
 }
 
-/// A slow call ends the replays of a run that has a timeout or was stopped. One more request to stop
-/// ends those of any run.
+/// The limits on a report's replays. A further Ctrl-C always cancels the replays. A slow call
+/// cancels them only if the run has a timeout or was stopped.
 pub(super) fn replay_limits(stopper: &Stopper, has_timeout: bool) -> ReplayLimits {
     let token = CancellationToken::default().following(stopper.next_request(), STOP_GRACE);
     let per_call = (has_timeout || stopper.is_stopped()).then_some(SLOW_CALL);
     ReplayLimits { token, per_call, coverage: None }
 }
 
-/// Prints the results and writes the reports. Nothing that goes wrong here hides a failure.
-pub(super) fn present(
+/// Prints the results and writes the reports. An error here never lowers a failure's exit status.
+pub(super) fn report_results(
     results: &Results,
     settings: &Settings,
     limits: ReplayLimits,

@@ -15,9 +15,9 @@ use crate::init::{self, NewFile};
 use crate::sequence::escape_controls;
 
 #[derive(Args)]
-pub(super) struct Arguments {
+pub(super) struct InitArgs {
     /// How to compile [default: with the project's framework, if it has one]
-    platform: Option<Platform>,
+    platform: Option<PlatformArg>,
     /// Where the config goes; a name that ends in .json gives JSON
     #[arg(long, value_name = "PATH", default_value = "medusa.yaml")]
     out: PathBuf,
@@ -34,14 +34,14 @@ pub(super) struct Arguments {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-enum Platform {
+enum PlatformArg {
     CryticCompile,
     Solc,
 }
 
-pub(super) fn run(arguments: Arguments, log: &Log) -> Result<Exit> {
-    let Arguments { platform, out, scaffold, force, project, display } = arguments;
-    log.obey_flags(&display);
+pub(super) fn run(arguments: InitArgs, log: &Log) -> Result<Exit> {
+    let InitArgs { platform, out, scaffold, force, project, display } = arguments;
+    log.apply_flags(&display);
     let cwd = std::env::current_dir()?;
     let out = config::resolve(&cwd, &out);
     let shown = |path: &Path| escape_controls(&relative(path, &cwd));
@@ -54,7 +54,7 @@ pub(super) fn run(arguments: Arguments, log: &Log) -> Result<Exit> {
 
     let mut settings = config::load_to_convert(&cwd, &project.into(), &out)?;
     if let Some(platform) = platform {
-        settings.compile.solc_only = platform == Platform::Solc;
+        settings.compile.solc_only = platform == PlatformArg::Solc;
     }
     let proposal = init::propose(settings, &out, scaffold.as_deref())?;
     let harness = proposal.harness.map(|(file, _)| file);
@@ -67,7 +67,7 @@ pub(super) fn run(arguments: Arguments, log: &Log) -> Result<Exit> {
         log.print(&format!("Wrote {}\n", shown(&file.path)));
     }
 
-    // Suites are forge's business, and may be many.
+    // Try the config out, except in a Foundry project, which may have many suites to deploy.
     if has_own_settings
         && let Err(error) = Settings::from_file(&out).and_then(|it| init::check_deployment(&it))
     {

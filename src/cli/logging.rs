@@ -17,7 +17,7 @@ use tracing_subscriber::layer::{Context, SubscriberExt};
 use crate::config::{self, DisplayFlags, OutputSettings, Overrides, Settings};
 use crate::sequence::escape_controls;
 
-/// The process's log. It starts before the config is read, so its settings come later.
+/// The process's log. It is installed before the config is read, and configured afterwards.
 #[derive(Clone)]
 pub(super) struct Log(Arc<Mutex<Sinks>>);
 
@@ -36,16 +36,16 @@ impl Log {
         log
     }
 
-    /// Reads the config, and from then on logs as it says.
+    /// Reads the config, and applies its log settings.
     pub fn load_settings(&self, overrides: &Overrides) -> Result<Settings> {
-        self.obey_flags(&overrides.display);
+        self.apply_flags(&overrides.display);
         let settings = config::load(overrides)?;
         self.configure(&settings.output)?;
         Ok(settings)
     }
 
     /// Applies the flags that matter while the config is being read.
-    pub fn obey_flags(&self, flags: &DisplayFlags) {
+    pub fn apply_flags(&self, flags: &DisplayFlags) {
         self.set(flags.log_level.map_or(Level::INFO, Into::into), flags.quiet, flags.no_color);
     }
 
@@ -59,26 +59,25 @@ impl Log {
     fn configure(&self, output: &OutputSettings) -> Result<()> {
         self.set(output.log_level, output.quiet, output.no_color);
         if let Some(folder) = &output.log_dir {
-            let path = folder.join(format!(
-                "log-{}.log",
-                SystemTime::now().duration_since(UNIX_EPOCH)?.as_secs()
-            ));
+            let now = SystemTime::now().duration_since(UNIX_EPOCH)?.as_secs();
+            let path = folder.join(format!("log-{now}.log"));
             let file = std::fs::create_dir_all(folder)
-                .and_then(|()| File::options().create(true).append(true).open(&path));
-            self.0.lock().file =
-                Some(file.with_context(|| format!("cannot write {}", path.display()))?);
+                .and_then(|()| File::options().create(true).append(true).open(&path))
+                .with_context(|| format!("cannot write {}", path.display()))?;
+            self.0.lock().file = Some(file);
         }
         Ok(())
     }
 
     /// Prints results to stdout, and copies them to the log file.
     pub fn print(&self, text: &str) {
-        // A reader that has gone away must not change the exit status.
+        // A closed pipe must not change the exit status.
         let _ = anstream::stdout().write_all(text.as_bytes());
         self.copy(text);
     }
 
-    /// Prints the seed. A run cannot be repeated without it, so no level hides one that was not typed.
+    /// Prints the seed. A run cannot be repeated without its seed, so a low log level hides the
+    /// seed only if the user gave it as a flag.
     pub fn print_seed(&self, settings: &Settings, overrides: &Overrides) {
         if overrides.campaign.seed.is_some() && self.0.lock().level < Level::INFO {
             return;

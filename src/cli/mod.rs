@@ -1,4 +1,8 @@
 //! The command line. Only this module prints or exits.
+//!
+//! In: the process's arguments. Out: results on stdout, progress and messages on stderr, and an
+//! exit status. A failed test gives status 7, whatever else goes wrong. Each command has a file.
+//! The doc comments on commands and flags are the text of `--help`.
 
 mod cluster;
 mod completion;
@@ -25,29 +29,29 @@ use self::exit::Exit;
 #[command(name = "medusa", version, max_term_width = 100, after_long_help = exit::HELP)]
 struct Cli {
     #[command(subcommand)]
-    command: Command,
+    command: CliCommand,
 }
 
 #[derive(Subcommand)]
-enum Command {
+enum CliCommand {
     /// Look at the project and write a medusa.yaml for it.
-    Init(Box<init::Arguments>),
+    Init(Box<init::InitArgs>),
     /// Run a campaign.
-    Fuzz(Box<fuzz::Arguments>),
+    Fuzz(Box<fuzz::FuzzArgs>),
     /// Run saved sequences against today's code, with traces.
-    Replay(Box<replay::Arguments>),
+    Replay(Box<replay::ReplayArgs>),
     /// Shrink a saved sequence further.
-    Shrink(Box<shrink::Arguments>),
+    Shrink(Box<shrink::ShrinkArgs>),
     /// Inspect, compare and tidy corpus directories.
     #[command(subcommand)]
-    Corpus(Box<corpus::Command>),
+    Corpus(Box<corpus::CorpusCommand>),
     /// Look at the campaigns that machines share through a server.
     #[command(subcommand)]
-    Cluster(cluster::Command),
+    Cluster(cluster::ClusterCommand),
     /// Print completions for a shell.
-    Completion(completion::Arguments),
+    Completion(completion::CompletionArgs),
     /// Write the man pages.
-    Man(completion::ManArguments),
+    Man(completion::ManArgs),
 }
 
 /// Runs the command that the process was started with.
@@ -55,21 +59,21 @@ pub fn main() -> ExitCode {
     let cli = match urls::parse::<Cli>(std::env::args_os().collect()) {
         Ok(cli) => cli,
         Err(error) => {
-            // With the stream closed, there is nobody left to tell.
+            // If the stream is closed, the error cannot be reported anywhere.
             let _ = error.print();
             return if error.use_stderr() { Exit::Usage } else { Exit::Passed }.into();
         }
     };
     let log = logging::Log::install();
     let ended = match cli.command {
-        Command::Fuzz(arguments) => fuzz::run(*arguments, &log),
-        Command::Replay(arguments) => replay::run(*arguments, &log),
-        Command::Shrink(arguments) => shrink::run(*arguments, &log),
-        Command::Init(arguments) => init::run(*arguments, &log),
-        Command::Corpus(command) => corpus::run(*command, &log),
-        Command::Cluster(command) => cluster::run(&command, &log),
-        Command::Completion(arguments) => completion::run(&arguments),
-        Command::Man(arguments) => completion::write_man_pages(&arguments),
+        CliCommand::Fuzz(arguments) => fuzz::run(*arguments, &log),
+        CliCommand::Replay(arguments) => replay::run(*arguments, &log),
+        CliCommand::Shrink(arguments) => shrink::run(*arguments, &log),
+        CliCommand::Init(arguments) => init::run(*arguments, &log),
+        CliCommand::Corpus(command) => corpus::run(*command, &log),
+        CliCommand::Cluster(command) => cluster::run(&command, &log),
+        CliCommand::Completion(arguments) => completion::run(&arguments),
+        CliCommand::Man(arguments) => completion::write_man_pages(&arguments),
     };
     ended.unwrap_or_else(|error| Exit::of_error(&error)).into()
 }

@@ -24,7 +24,7 @@ static BAR: Mutex<Option<ProgressBar>> = Mutex::new(None);
 
 /// Prints to stderr, with the bar out of the way.
 pub(super) fn print(text: &str) {
-    // A reader that has gone away must not end the campaign.
+    // A closed pipe must not end the campaign.
     let print = || drop(anstream::stderr().write_all(text.as_bytes()));
     let bar = BAR.lock().clone();
     match bar {
@@ -40,9 +40,9 @@ fn clear_bar() {
 }
 
 /// Turns a run's events into what the user sees. Dropping it clears the bar.
-pub(super) struct Display {
-    mode: Mode,
-    /// The progress that rates are measured from.
+pub(super) struct ProgressDisplay {
+    mode: DisplayMode,
+    /// The earlier progress event that rates are measured from.
     earlier: Progress,
     /// The calls per second over the last full period.
     rate: Option<u64>,
@@ -50,29 +50,29 @@ pub(super) struct Display {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Mode {
+enum DisplayMode {
     Quiet,
     Plain,
     Live,
 }
 
-impl Display {
+impl ProgressDisplay {
     pub fn new(settings: &Settings) -> Self {
         let OutputSettings { quiet, log_level, .. } = settings.output;
         let can_draw = std::io::stderr().is_terminal() && !ProgressDrawTarget::stderr().is_hidden();
         let mode = match can_draw {
-            _ if quiet || log_level < tracing::Level::INFO => Mode::Quiet,
-            true => Mode::Live,
-            false => Mode::Plain,
+            _ if quiet || log_level < tracing::Level::INFO => DisplayMode::Quiet,
+            true => DisplayMode::Live,
+            false => DisplayMode::Plain,
         };
         Self { mode, earlier: Progress::default(), rate: None, failures: 0 }
     }
 
     pub fn show(&mut self, event: Event<'_>) {
         match event {
-            _ if self.mode == Mode::Quiet => {}
+            _ if self.mode == DisplayMode::Quiet => {}
             Event::SuiteStarted(harness) => self.start(harness),
-            Event::Progress(progress) if self.mode == Mode::Live => self.draw(progress),
+            Event::Progress(progress) if self.mode == DisplayMode::Live => self.draw(progress),
             Event::Progress(progress) if progress.elapsed >= self.earlier.elapsed + LINE_PERIOD => {
                 tracing::info!("{}", self.status_line(progress));
                 self.earlier = progress.clone();
@@ -102,7 +102,7 @@ impl Display {
 
     fn start(&mut self, harness: &Harness) {
         (self.earlier, self.rate, self.failures) = (Progress::default(), None, 0);
-        if self.mode == Mode::Plain {
+        if self.mode == DisplayMode::Plain {
             let tests = harness.tests.iter().filter(|test| !test.latent);
             return print(&tests.map(|test| report::test_heading(test, Verdict::NotRun)).join(""));
         }
@@ -123,7 +123,7 @@ impl Display {
     fn status_line(&self, now: &Progress) -> String {
         format!(
             "fuzz: elapsed: {}, calls: {} ({}/sec), seq/s: {}, branches: {}, corpus: {}, failures: {}/{}, gas/s: {}",
-            clock(now.elapsed),
+            duration_text(now.elapsed),
             now.stats.calls,
             self.per_second(now, |it| it.stats.calls),
             self.per_second(now, |it| it.sequences),
@@ -142,35 +142,35 @@ impl Display {
         }
         let Some(bar) = BAR.lock().clone() else { return };
         let name: String = escape_controls(&now.suite).chars().take(40).collect();
-        bar.set_prefix(format!("{name} {}", clock(now.elapsed)));
-        bar.set_position((share_done(now) * BAR_LENGTH as f64) as u64);
+        bar.set_prefix(format!("{name} {}", duration_text(now.elapsed)));
+        bar.set_position((fraction_done(now) * BAR_LENGTH as f64) as u64);
         bar.set_message(format!(
             "  calls     {} ({}/s), {}% reverted\n  branches  {} (last new {} ago), corpus {}\n  tests     {}",
             HumanCount(now.stats.calls),
             HumanCount(self.rate.unwrap_or(recent)),
             100 * now.stats.reverts / now.stats.calls.max(1),
             HumanCount(now.stats.branches),
-            clock(now.since_new_branch),
+            duration_text(now.since_new_branch),
             HumanCount(now.stats.corpus),
             states(&now.states),
         ));
     }
 }
 
-impl Drop for Display {
+impl Drop for ProgressDisplay {
     fn drop(&mut self) {
         clear_bar();
     }
 }
 
-/// How close the nearer of the two limits is, from 0 to 1.
-fn share_done(now: &Progress) -> f64 {
+/// The fraction used of the call limit or of the timeout, whichever is greater.
+fn fraction_done(now: &Progress) -> f64 {
     let calls = (now.test_limit > 0).then(|| now.stats.calls as f64 / now.test_limit as f64);
     let time = now.timeout.map(|timeout| now.elapsed.div_duration_f64(timeout));
     calls.into_iter().chain(time).fold(0.0, f64::max).min(1.0)
 }
 
-fn clock(time: Duration) -> String {
+fn duration_text(time: Duration) -> String {
     let seconds = time.as_secs();
     match (seconds / 3600, seconds / 60 % 60, seconds % 60) {
         (0, 0, seconds) => format!("{seconds}s"),
@@ -189,14 +189,14 @@ fn states(states: &[TestState]) -> String {
             TestState::Failed(_) => errors += 1,
         }
     }
-    let shrinking =
-        (shrinking > 0).then(|| format!(", {shrinking} shrinking ({} tries)", HumanCount(tries)));
-    let errors = (errors > 0).then(|| format!(", {errors} in error"));
-    format!(
-        "{holding} holding, {failed} failed{}{}",
-        shrinking.unwrap_or_default(),
-        errors.unwrap_or_default()
-    )
+    let mut text = format!("{holding} holding, {failed} failed");
+    if shrinking > 0 {
+        text += &format!(", {shrinking} shrinking ({} tries)", HumanCount(tries));
+    }
+    if errors > 0 {
+        text += &format!(", {errors} in error");
+    }
+    text
 }
 
 #[cfg(test)]
@@ -217,8 +217,12 @@ mod tests {
 
     #[test]
     fn the_status_line_is_medusas_with_the_rates_of_its_period() {
-        let display =
-            Display { mode: Mode::Plain, earlier: progress(60, 1000), rate: None, failures: 1 };
+        let display = ProgressDisplay {
+            mode: DisplayMode::Plain,
+            earlier: progress(60, 1000),
+            rate: None,
+            failures: 1,
+        };
         assert_eq!(
             display.status_line(&progress(63, 4000)),
             "fuzz: elapsed: 1m03s, calls: 4000 (1000/sec), seq/s: 10, branches: 7, corpus: 2, failures: 1/40, gas/s: 10000"
@@ -228,8 +232,14 @@ mod tests {
     #[test]
     fn the_bar_follows_the_nearer_limit() {
         let timeout = Some(Duration::from_secs(100));
-        assert_eq!(share_done(&Progress { test_limit: 1000, timeout, ..progress(50, 250) }), 0.5);
-        assert_eq!(share_done(&Progress { test_limit: 1000, timeout, ..progress(50, 750) }), 0.75);
-        assert_eq!(share_done(&progress(50, 750)), 0.0);
+        assert_eq!(
+            fraction_done(&Progress { test_limit: 1000, timeout, ..progress(50, 250) }),
+            0.5
+        );
+        assert_eq!(
+            fraction_done(&Progress { test_limit: 1000, timeout, ..progress(50, 750) }),
+            0.75
+        );
+        assert_eq!(fraction_done(&progress(50, 750)), 0.0);
     }
 }

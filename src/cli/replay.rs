@@ -7,7 +7,7 @@ use clap::Args;
 use itertools::Itertools;
 
 use super::Exit;
-use super::fuzz::{present, replay_limits};
+use super::fuzz::{replay_limits, report_results};
 use super::logging::Log;
 use crate::campaign::{Playback, Replayed, Replayer, Stopper};
 use crate::config::{DisplayFlags, Overrides, ProjectFlags, ReportFlags, Settings};
@@ -16,18 +16,18 @@ use crate::report;
 use crate::sequence::escape_controls;
 
 #[derive(Args)]
-pub(super) struct Arguments {
+pub(super) struct ReplayArgs {
     /// Saved sequences, in our format, Medusa's or Echidna's
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
     #[command(flatten)]
-    flags: Flags,
+    flags: ReplayFlags,
 }
 
 /// The flags of the commands that take saved sequences.
 #[derive(Args)]
 #[command(about = None, long_about = None)]
-pub(super) struct Flags {
+pub(super) struct ReplayFlags {
     #[command(flatten)]
     project: ProjectFlags,
     #[command(flatten)]
@@ -36,19 +36,20 @@ pub(super) struct Flags {
     display: DisplayFlags,
 }
 
-impl From<Flags> for Overrides {
-    fn from(Flags { project, reports, display }: Flags) -> Self {
+impl From<ReplayFlags> for Overrides {
+    fn from(ReplayFlags { project, reports, display }: ReplayFlags) -> Self {
         Self { project, reports, display, ..Self::default() }
     }
 }
 
-pub(super) fn run(Arguments { files, flags }: Arguments, log: &Log) -> Result<Exit> {
+pub(super) fn run(ReplayArgs { files, flags }: ReplayArgs, log: &Log) -> Result<Exit> {
     let (replayer, settings) = prepare(&flags.into(), &files, log)?;
     let stopper = replayer.stopper();
-    Ok(conclude(&replayer.replay(&files)?, &settings, &stopper, log))
+    Ok(report_replays(&replayer.replay(&files)?, &settings, &stopper, log))
 }
 
-/// A replayer that obeys Ctrl-C, and whose reports replace neither `files` nor a campaign's coverage.
+/// A replayer that stops on Ctrl-C. Its reports overwrite neither `files` nor a campaign's
+/// coverage.
 pub(super) fn prepare(
     overrides: &Overrides,
     files: &[PathBuf],
@@ -73,47 +74,39 @@ pub(super) fn prepare(
 }
 
 /// Prints the results, and then a line for each file.
-pub(super) fn conclude(
+pub(super) fn report_replays(
     replayed: &Replayed,
     settings: &Settings,
     stopper: &Stopper,
     log: &Log,
 ) -> Exit {
-    // The results have the traces of the others.
+    // Print traces for the files that fail no test. The results include the other files' traces.
     for it in replayed.playbacks.iter().filter(|it| it.failures.is_empty()) {
-        let trace = report::sequence_trace(
-            &it.harness,
-            &it.steps,
-            it.test.map(|id| (id, None)),
-            replay_limits(stopper, false),
-        );
+        let limits = replay_limits(stopper, false);
+        let trace = report::sequence_trace(&it.harness, &it.steps, it.test, limits);
         log.print(&format!("{}\n{trace}\n", escape_controls(&it.path.display().to_string())));
     }
-    let exit = present(&replayed.results, settings, replay_limits(stopper, false), log);
+    let exit = report_results(&replayed.results, settings, replay_limits(stopper, false), log);
     for playback in &replayed.playbacks {
-        let line = format!("{} {}", playback.path.display(), verdict(playback));
+        let line = format!("{} {}", playback.path.display(), outcome_text(playback));
         log.print(&(escape_controls(&line) + "\n"));
     }
     exit
 }
 
-fn verdict(Playback { harness, test, failures, values, .. }: &Playback) -> String {
+fn outcome_text(Playback { harness, test, failures, values, .. }: &Playback) -> String {
     let name = |test: TestId| &harness.tests[test.0].name;
-    let failed = |starved: bool| {
-        let alike = failures.iter().filter(move |it| it.needs_out_of_gas == starved);
+    let failed = |needs_out_of_gas: bool| {
+        let alike = failures.iter().filter(move |it| it.needs_out_of_gas == needs_out_of_gas);
         alike.map(|it| it.failure.test).unique()
     };
-    let mut parts = Vec::new();
     let is_shown = |test| {
         failures.iter().any(|it| it.failure.test == test) || values.iter().any(|it| it.0 == test)
     };
-    parts
-        .extend(test.filter(|&it| !is_shown(it)).map(|it| format!("no longer fails {}", name(it))));
-    parts.extend(
-        failed(false).map(|it| {
-            format!("{}fails {}", if Some(it) == *test { "still " } else { "" }, name(it))
-        }),
-    );
+    let fixed = test.filter(|&it| !is_shown(it));
+    let mut parts = Vec::from_iter(fixed.map(|it| format!("no longer fails {}", name(it))));
+    let still = |it| if Some(it) == *test { "still " } else { "" };
+    parts.extend(failed(false).map(|it| format!("{}fails {}", still(it), name(it))));
     parts.extend(failed(true).map(|it| format!("fails {} only for lack of gas", name(it))));
     if parts.is_empty() {
         parts.push("no longer fails any test".to_owned());

@@ -7,12 +7,12 @@ use clap::Args;
 
 use super::Exit;
 use super::logging::Log;
-use super::replay::{Flags, conclude, prepare};
+use super::replay::{ReplayFlags, prepare, report_replays};
 use crate::config::{Overrides, parse_seed, parse_u64};
 use crate::shrink::ShrinkStage;
 
 #[derive(Args)]
-pub(super) struct Arguments {
+pub(super) struct ShrinkArgs {
     /// A saved sequence, in our format, Medusa's or Echidna's. It is never changed
     file: PathBuf,
     /// Candidates tried for each failure
@@ -25,15 +25,15 @@ pub(super) struct Arguments {
     #[arg(long, hide = true, value_name = "STAGE")]
     last_stage: Option<ShrinkStage>,
     #[command(flatten)]
-    flags: Flags,
+    flags: ReplayFlags,
 }
 
-pub(super) fn run(arguments: Arguments, log: &Log) -> Result<Exit> {
-    let Arguments { file, shrink_limit, seed, last_stage, flags } = arguments;
+pub(super) fn run(arguments: ShrinkArgs, log: &Log) -> Result<Exit> {
+    let ShrinkArgs { file, shrink_limit, seed, last_stage, flags } = arguments;
     let mut overrides = Overrides::from(flags);
     (overrides.campaign.shrink_limit, overrides.campaign.seed) = (shrink_limit, seed);
     let (replayer, settings) = prepare(&overrides, std::slice::from_ref(&file), log)?;
     log.print_seed(&settings, &overrides);
     let stopper = replayer.stopper();
-    Ok(conclude(&replayer.shrink(&file, last_stage)?, &settings, &stopper, log))
+    Ok(report_replays(&replayer.shrink(&file, last_stage)?, &settings, &stopper, log))
 }

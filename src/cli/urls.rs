@@ -1,8 +1,8 @@
-//! Parses the command line so that a URL gets no further than the arguments that take one.
+//! Parses the command line, and refuses a URL in any argument that does not take one.
 //!
-//! A URL may hold a password or an API key. Taken for a path, a list or a pattern, it would be
-//! reshaped and then shown in messages, reports and folder names, where no filter could be sure to
-//! recognize it. So a misplaced URL is refused here, by an error that does not quote it.
+//! A URL may hold a password or an API key. If it were parsed as a path, a list or a pattern, it
+//! would be altered and then shown in messages, reports and folder names, where redaction might not
+//! recognise it. The error for a misplaced URL does not quote the URL.
 
 use std::ffi::OsString;
 use std::sync::LazyLock;
@@ -34,7 +34,7 @@ pub(super) fn parse<T: Parser>(words: Vec<OsString>) -> Result<T, Error> {
 
 fn mask(word: &OsString) -> OsString {
     let text = word.to_string_lossy();
-    // What is left still looks like a URL, so that it is refused as one.
+    // The masked word still looks like a URL, so the second parse refuses it too.
     SECRET
         .find(&text)
         .map_or_else(|| word.clone(), |it| format!("{}://***", &text[..it.start()]).into())
@@ -54,7 +54,7 @@ fn refuse_misplaced(command: &Command, matches: &ArgMatches) -> Result<(), Error
 
 fn holds_stray_url(argument: &Arg, matches: &ArgMatches) -> bool {
     let Ok(Some(values)) = matches.try_get_raw(argument.get_id().as_str()) else { return false };
-    // A list is put together again, since a password may have a comma.
+    // Join a list again, since clap may have split a password at a comma.
     let text = Vec::from_iter(values.map(|value| value.to_string_lossy())).join(",");
     match argument.get_value_names().and_then(<[_]>::first).map(|name| name.as_str()) {
         Some("URL") => false,

@@ -6,7 +6,7 @@ local stream, about, alive, busy, speeds = KEYS[1], KEYS[2], KEYS[3], KEYS[4], K
 ---@type table<string, function>
 local operations = {}
 
---- Runs a command. Its error names the command, which the server's own words leave out.
+--- Runs a command. On an error, adds the command's name, which the server's message lacks.
 ---@param command string
 ---@param ... string|number
 local function call(command, ...)
@@ -17,7 +17,7 @@ local function call(command, ...)
   return reply
 end
 
---- Whether the entry `after` is still there, and a page of those that follow it.
+--- Returns whether the entry `after` still exists, whether the page is the last, and the page.
 ---@param after string
 ---@param limit string the most bytes of an entry; a larger one comes back empty
 function operations.read(after, limit)
@@ -37,8 +37,8 @@ function operations.read(after, limit)
 end
 
 --- Adds entries and returns their ids, unless the stream has grown past `after`.
----@param after string empty to add them in any case
----@param capacity string the bytes past which the oldest entries go; 0 keeps them all
+---@param after string empty to add the entries unconditionally
+---@param capacity string the stream's most bytes, kept by deleting the oldest entries; 0 for no limit
 ---@param lifetime string
 ---@param ... string for each entry, its body and the id of the one that it replaces
 function operations.post(after, capacity, lifetime, ...)
@@ -67,14 +67,14 @@ function operations.post(after, capacity, lifetime, ...)
   return ids
 end
 
---- Notes how a node is doing, and returns how many are alive and how many are busy.
+--- Records a node's heartbeat, and returns how many nodes are alive and how many are busy.
 ---@param lifetime string
 ---@param lease string the seconds for which the node counts as alive; 0 as it leaves
 ---@param node string
 ---@param is_busy string
 ---@param speed string
 ---@param harness string
----@param calls string those since its last beat
+---@param calls string the calls since the node's last heartbeat
 ---@param branches string
 function operations.beat(lifetime, lease, node, is_busy, speed, harness, calls, branches)
   local now = tonumber(call("TIME")[1])
@@ -113,7 +113,7 @@ function operations.clear()
   end
 end
 
---- Goes through a short campaign that reaches every command above, and then deletes it.
+--- Runs a short campaign that uses every command above, and then deletes the campaign's keys.
 function operations.probe()
   local passed, problem = pcall(function()
     operations.post("", "1", "60", "first", "")
@@ -129,7 +129,7 @@ function operations.probe()
   end
 end
 
--- An error that is returned comes without the script's hash and line, which tell a user nothing.
+-- Return errors rather than raise them, or the server adds the script's hash and line number.
 local passed, reply = pcall(operations[ARGV[1]], unpack(ARGV, 2))
 if passed then
   return reply

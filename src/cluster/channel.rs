@@ -9,7 +9,7 @@ use super::Server;
 use super::message::MAX_BYTES;
 use super::server::Connection;
 
-/// Past this many bytes of sequences, the oldest go.
+/// When the corpus stream exceeds this many bytes, its oldest entries are deleted.
 const CORPUS_BYTES: usize = 256 << 20;
 /// How long a campaign's keys outlast its last node.
 const LIFETIME_SECONDS: u64 = 30 * 24 * 3600;
@@ -26,15 +26,15 @@ pub fn poll_interval(nodes: u64) -> Duration {
 pub enum Stream {
     /// Sequences that add coverage.
     Corpus,
-    /// Failures and best values. An entry goes only when a better one replaces it.
-    Outcomes,
+    /// Failures and best values. An entry is deleted only when a better one replaces it.
+    Results,
 }
 
-/// The id of the last entry that was read; `None` before the first.
-pub type Cursor = Option<String>;
+/// The id of a stream entry. As a read position, `None` means the start of the stream.
+pub type EntryId = Option<String>;
 
 /// Some entries of a stream.
-pub struct Page {
+pub struct StreamPage {
     /// The server has lost entries that were read before.
     pub lost: bool,
     /// No entry follows these.
@@ -43,29 +43,30 @@ pub struct Page {
     pub entries: Vec<(String, Vec<u8>)>,
 }
 
-/// How a node is doing.
+/// A node's periodic status report.
 #[derive(Default)]
-pub struct Beat<'a> {
+pub struct Heartbeat<'a> {
     /// The node's name.
     pub node: &'a str,
-    /// The name of its harness.
+    /// The name of the harness being fuzzed.
     pub harness: &'a str,
-    /// This is its last beat.
+    /// Whether this is the node's last heartbeat.
     pub leaving: bool,
-    /// It may yet post a shorter form of a failure.
+    /// Whether the node may yet post a shorter reproducer.
     pub busy: bool,
-    /// Its calls a second.
+    /// Calls per second.
     pub speed: u64,
-    /// Its calls since the last beat.
+    /// The calls since the previous heartbeat.
     pub calls: u64,
-    /// The branches that it has covered.
+    /// The branches that the node has covered.
     pub branches: u64,
 }
 
 /// The harness's name, the calls, branches and sequences, and each node's name and speed.
-pub(super) type Survey = (Vec<u8>, i64, i64, u64, Vec<(Vec<u8>, i64)>);
+pub(super) type SummaryReply = (Vec<u8>, i64, i64, u64, Vec<(Vec<u8>, i64)>);
 
-/// The keys that follow the corpus in operations on a whole campaign, in the script's order.
+/// The keys that operations on a whole campaign pass after the corpus stream, in the script's
+/// order.
 const OTHER_KEYS: [&str; 5] = ["about", "alive", "busy", "speeds", "outcomes"];
 
 /// A connection to one campaign.
@@ -75,7 +76,7 @@ pub struct Channel<'a> {
     script: String,
     /// The campaign's identity, which is also the hash tag of its keys.
     campaign: String,
-    /// What the names of its keys start with.
+    /// The prefix of the campaign's keys.
     prefix: String,
 }
 
@@ -89,7 +90,7 @@ impl<'a> Channel<'a> {
         // The braces put all keys in one hash slot, as a script on a Redis Cluster needs.
         let prefix = format!("medusa:{{{campaign}}}:");
         let mut channel = Self { server, connection, script, campaign: campaign.into(), prefix };
-        // A campaign that release 0.1 began has no braces, and goes on under the names it has.
+        // A campaign started by release 0.1 has keys without braces, and keeps them.
         let untagged = format!("medusa:{campaign}:");
         if !server.is_sharded()
             && !channel.has_campaign_at(&channel.prefix.clone())?
@@ -104,17 +105,19 @@ impl<'a> Channel<'a> {
         self.ask(redis::cmd("EXISTS").arg(format!("{prefix}about")))
     }
 
-    /// Has the primary that holds `tag` run every command of the script, and leaves no key behind.
+    /// Checks that the primary holding `tag` can run every command of the script. Leaves no key
+    /// behind.
     pub(super) fn probe(server: &'a Server, tag: &str) -> Result<()> {
         let mut channel = Self::open(server, tag)?;
-        // The probe ends by clearing its keys, so whether it can is found out before it writes any.
-        // It cannot clear them first itself: a full server lets a script that has written go on.
+        // Run `clear` first, to learn that cleaning up is allowed before any key is written. It is
+        // a call of its own, since a full server accepts writes from a script that has already
+        // written.
         ["clear", "probe"]
             .into_iter()
             .try_for_each(|name| channel.ask(&channel.operation(name, Stream::Corpus, &OTHER_KEYS)))
     }
 
-    /// The identities of all campaigns on a server, some perhaps twice.
+    /// The identities of all campaigns on a server. `SCAN` may return one more than once.
     pub(super) fn campaigns(server: &Server) -> Result<Vec<String>> {
         let (mut connection, mut identities) = (server.connect()?, Vec::new());
         for tag in &server.shard_tags {
@@ -150,22 +153,22 @@ impl<'a> Channel<'a> {
     }
 
     /// A page of the entries that follow `after`.
-    pub fn read(&mut self, stream: Stream, after: &Cursor) -> Result<Page> {
+    pub fn read(&mut self, stream: Stream, after: &EntryId) -> Result<StreamPage> {
         let mut command = self.operation("read", stream, &[]);
         command.arg(after.as_deref().unwrap_or("0-0")).arg(MAX_BYTES);
         let (anchored, is_last, entries): (bool, bool, Vec<_>) = self.ask(&command)?;
-        // An outcome that was replaced has a successor.
-        let replaced = stream == Stream::Outcomes && !entries.is_empty();
-        Ok(Page { lost: after.is_some() && !anchored && !replaced, is_last, entries })
+        // The entry at `after` may be missing because a later, better result replaced it.
+        let replaced = stream == Stream::Results && !entries.is_empty();
+        Ok(StreamPage { lost: after.is_some() && !anchored && !replaced, is_last, entries })
     }
 
-    /// Adds bodies, each in place of the entry whose id it comes with, and returns their ids. With
-    /// `after`, nothing is added if another entry follows that one.
+    /// Adds entries, each a body and the id of any entry that it replaces, and returns the new ids.
+    /// If `after` is given and is no longer the stream's last entry, nothing is added.
     pub fn post(
         &mut self,
         stream: Stream,
-        after: Option<&Cursor>,
-        entries: &[(Vec<u8>, Cursor)],
+        after: Option<&EntryId>,
+        entries: &[(Vec<u8>, EntryId)],
     ) -> Result<Vec<String>> {
         let mut command = self.operation("post", stream, &["about"]);
         command.arg(after.map_or("", |after| after.as_deref().unwrap_or("0-0")));
@@ -176,15 +179,15 @@ impl<'a> Channel<'a> {
         self.ask(&command)
     }
 
-    /// Says how a node is doing. Returns how many nodes are alive, and how many are busy.
-    pub fn beat(&mut self, beat: &Beat) -> Result<(u64, u64)> {
+    /// Sends a heartbeat. Returns how many nodes are alive, and how many are busy.
+    pub fn beat(&mut self, beat: &Heartbeat) -> Result<(u64, u64)> {
         let mut command = self.operation("beat", Stream::Corpus, &OTHER_KEYS);
         command.arg(LIFETIME_SECONDS).arg(if beat.leaving { 0 } else { LEASE_SECONDS });
         command.arg(beat.node).arg(beat.busy).arg(beat.speed);
         self.ask(command.arg(beat.harness).arg(beat.calls).arg(beat.branches))
     }
 
-    pub(super) fn survey(&mut self) -> Result<Survey> {
+    pub(super) fn summary(&mut self) -> Result<SummaryReply> {
         self.ask(&self.operation("survey", Stream::Corpus, &OTHER_KEYS))
     }
 }

@@ -8,23 +8,23 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use tracing::{info, warn};
 
+use super::corpus::CorpusSync;
 use super::identity::identity;
-use super::outcomes::{Outcomes, Proof};
-use super::seeds::Seeds;
+use super::results::{ResultSync, VerifiedResult};
 use super::server::Outage;
-use super::{Beat, Channel, Server, poll_interval};
+use super::{Channel, Heartbeat, Server, poll_interval};
 use crate::harness::{Harness, TestId};
 use crate::providers::SequenceEnd;
 use crate::sequence::{Resolver, Step};
 use crate::stages::Totals;
 use crate::triage::{TriageContext, Update};
 
-const BEAT: Duration = Duration::from_secs(1);
+const HEARTBEAT_PERIOD: Duration = Duration::from_secs(1);
 /// After this long without a new sequence, a node polls at most once in `IDLE_POLL`.
-const LULL: Duration = Duration::from_millis(250);
+const IDLE_AFTER: Duration = Duration::from_millis(250);
 const IDLE_POLL: Duration = Duration::from_millis(50);
 const RETRY: Duration = Duration::from_secs(1);
-/// How long a node that has finished may go on posting, and wait for others' shorter reproducers.
+/// How long a finished node may go on posting, and waiting for other nodes' shorter reproducers.
 const LINGER: Duration = Duration::from_secs(10);
 
 /// What the campaign tells the exchange.
@@ -37,13 +37,13 @@ pub enum Note {
 
 /// This machine's campaign, as the exchange sees it.
 #[derive(Clone, Copy)]
-pub struct Node<'a> {
+pub struct LocalNode<'a> {
     pub(super) triage: &'a TriageContext,
     pub(super) totals: &'a Totals,
     fuzzing_workers: &'a AtomicUsize,
 }
 
-impl<'a> Node<'a> {
+impl<'a> LocalNode<'a> {
     /// Keeps the workers from fuzzing until [`run`] has fetched what the cluster has so far.
     pub fn joining(
         triage: &'a TriageContext,
@@ -72,7 +72,7 @@ impl<'a> Node<'a> {
 }
 
 /// Takes part in the cluster's campaign until this node's workers have ended.
-pub fn run(server: &Server, node: Node, notes: Receiver<Note>) -> Result<()> {
+pub fn run(server: &Server, node: LocalNode, notes: Receiver<Note>) -> Result<()> {
     let harness = node.harness();
     let resolver = Resolver::new(&harness.build.catalog, &harness.deployed);
     let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "node".to_owned());
@@ -84,8 +84,8 @@ pub fn run(server: &Server, node: Node, notes: Receiver<Note>) -> Result<()> {
         name: format!("{host}-{:08x}", rand::random::<u32>()),
         channel: None,
         paused: false,
-        seeds: Seeds::new(node, &resolver)?,
-        outcomes: Outcomes::new(node, &resolver)?,
+        corpus: CorpusSync::new(node, &resolver)?,
+        results: ResultSync::new(node, &resolver)?,
         workers: harness.settings.campaign.workers,
         shrinking: 0,
         last_beat: (Instant::now(), 0),
@@ -98,35 +98,35 @@ pub fn run(server: &Server, node: Node, notes: Receiver<Note>) -> Result<()> {
 
 struct Exchange<'a> {
     server: &'a Server,
-    node: Node<'a>,
+    node: LocalNode<'a>,
     notes: Receiver<Note>,
     campaign: String,
     name: String,
     channel: Option<Channel<'a>>,
     paused: bool,
-    seeds: Seeds<'a>,
-    outcomes: Outcomes<'a>,
-    /// The workers that have not ended, and the failures that are being shrunk.
+    corpus: CorpusSync<'a>,
+    results: ResultSync<'a>,
+    /// How many of this node's workers have not ended.
     workers: usize,
+    /// How many failures this node is shrinking.
     shrinking: isize,
-    /// When the last beat was, and the calls until then.
+    /// The time of the last heartbeat, and the calls made until then.
     last_beat: (Instant, u64),
-    /// As of that beat.
+    /// The live and the busy nodes of the campaign, as of the last heartbeat.
     nodes: u64,
     busy_nodes: u64,
 }
 
 impl<'a> Exchange<'a> {
     fn join(&mut self) -> Result<()> {
-        while self.online(Self::round)? == Some(false)
-            && !self.node.triage.phases.fuzzing.is_cancelled()
-        {
+        let fuzzing = &self.node.triage.phases.fuzzing;
+        while self.online(Self::round)? == Some(false) && !fuzzing.is_cancelled() {
             std::thread::sleep(Duration::from_millis(1));
         }
         if self.online(|it, channel| it.beat(channel, false))?.is_some() {
-            let (taken, others) = (self.seeds.taken, self.nodes.saturating_sub(1));
+            let (received, others) = (self.corpus.received, self.nodes.saturating_sub(1));
             info!(
-                "Joined campaign {} on {}, with {taken} sequence(s) and {others} other node(s)",
+                "Joined campaign {} on {}, with {received} sequence(s) and {others} other node(s)",
                 self.campaign, self.server
             );
         }
@@ -135,19 +135,19 @@ impl<'a> Exchange<'a> {
     }
 
     fn take_part(&mut self) -> Result<()> {
-        let (mut sequences, mut last_news) = (0, Instant::now());
+        let (mut sequences, mut last_change) = (0, Instant::now());
         while self.workers > 0 {
-            let now = self.seeds.taken + self.node.triage.corpus.find_count() as u64;
+            let now = self.corpus.received + self.node.triage.corpus.find_count() as u64;
             if std::mem::replace(&mut sequences, now) != now {
-                last_news = Instant::now();
+                last_change = Instant::now();
             }
             let wait = match self.online(Self::round)? {
                 None => RETRY,
-                Some(false) if !self.seeds.is_congested() => Duration::ZERO,
-                Some(_) if last_news.elapsed() < LULL => poll_interval(self.nodes),
+                Some(false) if !self.corpus.is_congested() => Duration::ZERO,
+                Some(_) if last_change.elapsed() < IDLE_AFTER => poll_interval(self.nodes),
                 Some(_) => poll_interval(self.nodes).max(IDLE_POLL),
             };
-            // News of a test, or of the end, does not wait for the next poll.
+            // A changed result or an ended worker cuts the wait short.
             if self.workers > 0
                 && let Ok(note) = self.notes.recv_timeout(wait)
             {
@@ -161,19 +161,19 @@ impl<'a> Exchange<'a> {
     fn linger(&mut self) -> Result<()> {
         let deadline = Instant::now() + LINGER;
         while Instant::now() < deadline && !self.node.triage.phases.confirming.is_cancelled() {
-            // The count of busy nodes comes first: what they posted before is then read.
+            // Count the busy nodes before reading, so that the read sees an idle node's last post.
             let synced = self.online(|it, channel| {
                 it.beat(channel, false)?;
                 let is_quiet = it.busy_nodes == 0;
                 Ok((is_quiet, it.round(channel)?))
             })?;
             // A failure that came this late has no worker left to shrink it.
-            self.outcomes.triage.shrink_all(self.node.totals.stats().calls)?;
+            self.results.triage.shrink_all(self.node.totals.stats().calls)?;
             self.take_notes();
             let (any_failed, all_sent) =
-                (self.outcomes.any_failed(), self.outcomes.unsent().is_empty());
+                (self.results.any_failed(), self.results.unsent().is_empty());
             match synced {
-                Some((_, true)) if !all_sent || self.seeds.has_unsent() => {}
+                Some((_, true)) if !all_sent || self.corpus.has_unsent() => {}
                 Some((false, true)) if any_failed => std::thread::sleep(poll_interval(self.nodes)),
                 Some((_, false)) => {}
                 None if any_failed && !all_sent => std::thread::sleep(RETRY / 4),
@@ -183,26 +183,28 @@ impl<'a> Exchange<'a> {
         Ok(())
     }
 
-    /// Needs no replay, so it works after an interrupt or an error too.
+    /// Posts the last results and a last heartbeat. Replays nothing, so it works after an
+    /// interrupt.
     fn leave(&mut self) -> Result<()> {
         self.take_notes();
         if !self.paused {
             self.online(|it, channel| {
-                it.outcomes.send(channel, true)?;
+                it.results.send(channel, true)?;
                 it.beat(channel, true)
             })?;
         }
         if self.paused {
             warn!("{} is still away, so it may lack this node's last results", self.server);
         }
-        let junk = self.seeds.junk + self.outcomes.junk;
-        if junk > 0 {
-            warn!("ignored {junk} cluster message(s) that were malformed or did not replay");
+        let ignored = self.corpus.ignored + self.results.ignored;
+        if ignored > 0 {
+            warn!("ignored {ignored} cluster message(s) that were malformed or did not replay");
         }
         Ok(())
     }
 
-    /// Does `work` with the server. Gives `None` if that is away.
+    /// Runs `work` on the connection, and connects first if needed. Returns `None` during an
+    /// outage.
     fn online<T>(
         &mut self,
         work: impl FnOnce(&mut Self, &mut Channel<'a>) -> Result<T>,
@@ -219,14 +221,12 @@ impl<'a> Exchange<'a> {
                 Ok(Some(value))
             }
             Err(error) if error.is::<Outage>() => {
+                let server = self.server;
                 if !std::mem::replace(&mut self.paused, true) {
-                    warn!(
-                        "lost {} ({error}); fuzzing goes on, and will be shared later",
-                        self.server
-                    );
+                    warn!("lost {server} ({error}); fuzzing goes on, and will be shared later");
                 }
-                // It may come back with an older copy of its data.
-                self.outcomes.start_over();
+                // The server may come back with an older copy of its data.
+                self.results.forget_server();
                 Ok(None)
             }
             Err(error) => Err(error),
@@ -235,33 +235,32 @@ impl<'a> Exchange<'a> {
 
     /// Reads and then writes each stream. Returns whether both were read to their ends.
     fn round(&mut self, channel: &mut Channel) -> Result<bool> {
-        let mut has_outcomes = self.outcomes.receive(channel)?;
+        let results_read = self.results.receive(channel)?;
         self.take_notes();
-        self.outcomes.adopt();
-        if has_outcomes {
-            self.outcomes.send(channel, false)?;
+        self.results.adopt();
+        if results_read {
+            self.results.send(channel, false)?;
         }
-        let has_seeds = !self.seeds.is_congested()
-            && self.seeds.receive(channel, || {
-                self.outcomes.start_over();
-                has_outcomes = false;
-            })?;
-        if has_seeds {
-            self.seeds.send(channel)?;
+        let corpus_read =
+            if self.corpus.is_congested() { Some(false) } else { self.corpus.receive(channel)? };
+        match corpus_read {
+            Some(true) => self.corpus.send(channel)?,
+            Some(false) => {}
+            None => self.results.forget_server(),
         }
-        if self.last_beat.0.elapsed() >= BEAT {
+        if self.last_beat.0.elapsed() >= HEARTBEAT_PERIOD {
             self.beat(channel, false)?;
         }
-        Ok(has_outcomes && has_seeds)
+        Ok(results_read && corpus_read == Some(true))
     }
 
     fn beat(&mut self, channel: &mut Channel, leaving: bool) -> Result<()> {
         let (harness, stats) = (self.node.harness(), self.node.totals.stats());
         let calls = stats.calls - self.last_beat.1;
-        // A node that stops at a failure is about to shrink any that is posted.
+        // A node that stops at the first failure will shrink any failure that another node posts.
         let will_shrink = self.workers > 0 && harness.settings.campaign.stop_on_failure;
-        let has_failure = self.outcomes.unsent().iter().any(|(_, signature)| signature.is_some());
-        (self.nodes, self.busy_nodes) = channel.beat(&Beat {
+        let has_failure = self.results.unsent().iter().any(|(_, signature)| signature.is_some());
+        (self.nodes, self.busy_nodes) = channel.beat(&Heartbeat {
             node: &self.name,
             harness: &harness.name,
             leaving,
@@ -278,7 +277,7 @@ impl<'a> Exchange<'a> {
         while let Ok(note) = self.notes.try_recv() {
             self.take(note);
         }
-        self.outcomes.note_values();
+        self.results.note_values();
     }
 
     fn take(&mut self, note: Note) {
@@ -288,13 +287,14 @@ impl<'a> Exchange<'a> {
             Update::Found(it) | Update::Shrunk(it) => {
                 self.shrinking += if is_found { 1 } else { -1 };
                 if is_found || !self.node.harness().needs_full_run(test) {
-                    let proof = Proof { steps: it.sequence, reason: Some(it.reason), value: None };
-                    self.outcomes.note((test, Some(it.signature)), proof);
+                    let result =
+                        VerifiedResult { steps: it.sequence, reason: Some(it.reason), value: None };
+                    self.results.note((test, Some(it.signature)), result);
                 }
             }
-            Update::Optimum(value, steps) => {
-                self.outcomes.note((test, None), Proof { steps, reason: None, value: Some(value) })
-            }
+            Update::Optimum(value, steps) => self
+                .results
+                .note((test, None), VerifiedResult { steps, reason: None, value: Some(value) }),
             Update::Shortened(_) => {}
         }
     }

@@ -5,11 +5,11 @@ use itertools::Itertools;
 
 use crate::harness::Harness;
 
-/// Changes with what the keys and messages hold, so that releases which differ in that never meet.
+/// The version of the keys and messages. Releases that differ in it never share a campaign.
 const PROTOCOL: u32 = 1;
 
-/// A hash of the deployed code and state, the senders and the tests. The facts are sorted, so the
-/// order in which a node came by them does not count.
+/// A hash of the deployed code and state, the senders and the tests. The facts are sorted first, so
+/// their order on a node does not matter.
 pub(super) fn identity(harness: &Harness) -> String {
     let (chain, judging) = (&harness.settings.chain, &harness.settings.tests);
     let mut facts = vec![

@@ -9,10 +9,10 @@ pub(super) const MAX_BYTES: usize = 4 << 20;
 /// An empty step takes three bytes in a message, and far more in memory.
 const MAX_STEPS: usize = 1 << 16;
 
-/// A sequence, with what its sender says of it. Nodes believe only their own replay.
+/// A sequence, with the failure or value that its sender claims. Only `status` uses the claims.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Message {
-    /// For an outcome, it names the test.
+pub(super) struct StreamMessage {
+    /// In the stream of results, the sequence names its test.
     pub sequence: SavedSequence,
     /// Why the test fails.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -22,14 +22,14 @@ pub(super) struct Message {
     pub value: Option<String>,
 }
 
-impl Message {
+impl StreamMessage {
     /// `None` for anything but a message within the limits.
     pub fn parse(body: &[u8]) -> Option<Self> {
         let message = (body.len() <= MAX_BYTES).then(|| serde_json::from_slice::<Self>(body))?;
         message.ok().filter(Self::is_acceptable)
     }
 
-    /// `None` if it is over the limits.
+    /// The body to post, or `None` if the message is over the limits.
     pub fn encode(&self) -> Option<Vec<u8>> {
         serde_json::to_vec(self).ok().filter(|body| body.len() <= MAX_BYTES && self.is_acceptable())
     }
@@ -54,12 +54,12 @@ mod tests {
     #[test]
     fn limits_are_exact() {
         let padded = |size: usize| SAMPLE.to_owned() + &" ".repeat(size - SAMPLE.len());
-        assert!(Message::parse(padded(MAX_BYTES).as_bytes()).is_some());
-        assert!(Message::parse(padded(MAX_BYTES + 1).as_bytes()).is_none());
+        assert!(StreamMessage::parse(padded(MAX_BYTES).as_bytes()).is_some());
+        assert!(StreamMessage::parse(padded(MAX_BYTES + 1).as_bytes()).is_none());
         let steps = |count| SAMPLE.replace(r#"{"timeDelay":3},"#, &"{},".repeat(count - 1));
-        assert!(Message::parse(steps(MAX_STEPS).as_bytes()).is_some());
-        assert!(Message::parse(steps(MAX_STEPS + 1).as_bytes()).is_none());
-        assert!(Message::parse("[".repeat(100_000).as_bytes()).is_none());
+        assert!(StreamMessage::parse(steps(MAX_STEPS).as_bytes()).is_some());
+        assert!(StreamMessage::parse(steps(MAX_STEPS + 1).as_bytes()).is_none());
+        assert!(StreamMessage::parse("[".repeat(100_000).as_bytes()).is_none());
     }
 
     proptest! {
@@ -79,8 +79,8 @@ mod tests {
             if let Some((at, byte)) = flip {
                 *at.get_mut(&mut body) = byte;
             }
-            if let Some(message) = Message::parse(&body) {
-                prop_assert_eq!(Message::parse(&message.encode().unwrap()), Some(message));
+            if let Some(message) = StreamMessage::parse(&body) {
+                prop_assert_eq!(StreamMessage::parse(&message.encode().unwrap()), Some(message));
             }
         }
     }

@@ -1,4 +1,4 @@
-//! Connects to a server or a Redis Cluster, and words its errors without the password.
+//! Connects to a server or a Redis Cluster, and keeps the password out of error messages.
 
 use std::collections::HashMap;
 use std::fmt;
@@ -16,7 +16,7 @@ use crate::config::SecretUrl;
 use crate::sequence::escape_controls;
 
 /// How long the server may take to accept a connection, or to answer.
-const PATIENCE: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
 /// Names a PEM file with the authorities to trust in place of the public ones.
 const AUTHORITY_VARIABLE: &str = "MEDUSA_CLUSTER_CA";
 
@@ -37,12 +37,12 @@ pub(super) enum Connection {
     Sharded(Box<ClusterConnection>),
 }
 
-/// The server did not do what it was asked. That pauses the exchange, and ends no campaign.
+/// A connection or a command failed. During a campaign, an outage only pauses the exchange.
 #[derive(Debug)]
 pub(super) struct Outage(String);
 
 impl Server {
-    /// The server at `url`, once each of its primaries has done all that a campaign asks of it.
+    /// Connects to `url`, and checks that each primary can run every command that a campaign needs.
     pub fn reach(url: &SecretUrl) -> Result<Self> {
         let server = Self::reach_to_read(url)?;
         let probed = server.shard_tags.iter().try_for_each(|tag| Channel::probe(&server, tag));
@@ -55,7 +55,7 @@ impl Server {
         Ok(server)
     }
 
-    /// The server at `url`, once it has answered. It may be full or read-only.
+    /// Connects to `url` without that check, so the server may be full or read-only.
     pub fn reach_to_read(url: &SecretUrl) -> Result<Self> {
         Self::discover(url).with_context(|| format!("cannot use the cluster server {url}"))
     }
@@ -70,7 +70,7 @@ impl Server {
             Self { url: url.clone(), client, sharded: None, shard_tags: vec![probe_tag(0)] };
         let mut connection =
             server.connect().context("check that the URL is right and it is up")?;
-        // No ACL can withhold HELLO, as it can INFO and CLUSTER.
+        // Use HELLO, since an ACL can forbid INFO and CLUSTER but not HELLO.
         let hello: HashMap<String, Value> =
             server.ask(&mut connection, "", &redis::cmd("HELLO"))?;
         if hello.get("mode") == Some(&Value::BulkString(b"cluster".into())) {
@@ -91,12 +91,12 @@ impl Server {
         let connect = || {
             if let Some(client) = &self.sharded {
                 let connection = client.get_connection()?;
-                connection.set_write_timeout(Some(PATIENCE))?;
+                connection.set_write_timeout(Some(TIMEOUT))?;
                 return Ok(Connection::Sharded(Box::new(connection)));
             }
-            let connection = self.client.get_connection_with_timeout(PATIENCE)?;
-            connection.set_read_timeout(Some(PATIENCE))?;
-            connection.set_write_timeout(Some(PATIENCE))?;
+            let connection = self.client.get_connection_with_timeout(TIMEOUT)?;
+            connection.set_read_timeout(Some(TIMEOUT))?;
+            connection.set_write_timeout(Some(TIMEOUT))?;
             Ok(Connection::Single(Box::new(connection)))
         };
         connect().map_err(|error| self.outage(error))
@@ -160,12 +160,12 @@ fn cluster_client(
         }
         url.set_port(Some(*port)).ok().map(|()| url)
     });
-    // The exchange does the retrying: it has to know of each outage, after which a promoted
-    // replica may lack the newest entries.
+    // No retries here: the exchange must see each outage, because a replica that is promoted
+    // afterwards may lack the newest entries.
     let mut builder = ClusterClient::builder(std::iter::once(first.clone()).chain(others))
         .retries(0)
-        .connection_timeout(PATIENCE)
-        .response_timeout(PATIENCE);
+        .connection_timeout(TIMEOUT)
+        .response_timeout(TIMEOUT);
     if let Some(certificates) = certificates {
         builder = builder.certs(certificates);
     }

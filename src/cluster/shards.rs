@@ -10,12 +10,12 @@ use redis::{Value, from_redis_value_ref};
 const SLOTS: usize = 16384;
 
 /// A node's host and port. The host is empty if the node does not know it.
-type Address = (String, u16);
+type NodeAddress = (String, u16);
 
 /// The reply to `CLUSTER SLOTS`.
 pub(super) struct Shards {
     /// Every primary and replica.
-    pub nodes: Vec<Address>,
+    pub nodes: Vec<NodeAddress>,
     /// For each primary, a hash tag whose keys it holds.
     pub tags: Vec<String>,
 }
@@ -49,7 +49,7 @@ pub(super) fn probe_tag(number: u64) -> String {
 }
 
 /// The slots of one range, and the nodes that hold them, the primary first.
-fn parse_range(range: &[Value]) -> Option<(Vec<Slot>, Vec<Address>)> {
+fn parse_range(range: &[Value]) -> Option<(Vec<Slot>, Vec<NodeAddress>)> {
     let [first, last, holders @ ..] = range else { return None };
     let number = |value| from_redis_value_ref::<u16>(value).ok();
     let slots = (number(first)?..=number(last)?).map(Slot::new).collect::<Option<_>>()?;

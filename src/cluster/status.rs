@@ -3,14 +3,14 @@
 use anyhow::Result;
 use itertools::Itertools;
 
-use super::message::Message;
+use super::message::StreamMessage;
 use super::{Channel, Server, Stream};
 use crate::sequence::escape_controls;
 
 /// The most characters of a test's name or reason to keep.
 const MAX_TEXT: usize = 500;
 
-/// One campaign on a server. Its texts are safe to print.
+/// One campaign on a server. Control characters in its texts are escaped.
 pub struct CampaignStatus {
     /// The hash that its nodes agree on.
     pub identity: String,
@@ -18,7 +18,7 @@ pub struct CampaignStatus {
     pub harness: String,
     /// Each live node's name and calls a second.
     pub nodes: Vec<(String, u64)>,
-    /// The calls of all its nodes so far, past ones included.
+    /// The calls of all nodes so far, including nodes that have left.
     pub calls: u64,
     /// The most branches that a node has covered.
     pub branches: u64,
@@ -38,7 +38,7 @@ pub fn status(server: &Server) -> Result<Vec<CampaignStatus>> {
 
 fn campaign(server: &Server, identity: &str) -> Result<CampaignStatus> {
     let mut channel = Channel::open(server, identity)?;
-    let (harness, calls, branches, sequences, nodes) = channel.survey()?;
+    let (harness, calls, branches, sequences, nodes) = channel.summary()?;
     let count = |number: i64| number.try_into().unwrap_or_default();
     let nodes = nodes.iter().map(|(name, speed)| (printable(name), count(*speed)));
     let mut status = CampaignStatus {
@@ -53,11 +53,14 @@ fn campaign(server: &Server, identity: &str) -> Result<CampaignStatus> {
     };
     let (mut cursor, mut is_last) = (None, false);
     while !is_last {
-        let page = channel.read(Stream::Outcomes, &cursor)?;
+        let page = channel.read(Stream::Results, &cursor)?;
         is_last = page.is_last;
         for (id, body) in page.entries {
             cursor = Some(id);
-            let Some(Message { sequence, reason, value }) = Message::parse(&body) else { continue };
+            let Some(StreamMessage { sequence, reason, value }) = StreamMessage::parse(&body)
+            else {
+                continue;
+            };
             let Some(test) = sequence.test.as_ref().map(printable) else { continue };
             let steps = sequence.functions().len();
             status.failures.extend(reason.map(|reason| (test.clone(), printable(reason), steps)));
@@ -70,7 +73,6 @@ fn campaign(server: &Server, identity: &str) -> Result<CampaignStatus> {
 }
 
 fn printable(text: impl AsRef<[u8]>) -> String {
-    escape_controls(&String::from_iter(
-        String::from_utf8_lossy(text.as_ref()).chars().take(MAX_TEXT),
-    ))
+    let text = String::from_utf8_lossy(text.as_ref());
+    escape_controls(&String::from_iter(text.chars().take(MAX_TEXT)))
 }

@@ -1,4 +1,4 @@
-//! The corpus directory.
+//! Lists, loads and saves the sequence files of a corpus directory.
 
 use std::fs;
 use std::io::{self, ErrorKind};
@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::file::{MAX_FILE_BYTES, SequenceFile, Skip};
+use super::file::{MAX_FILE_BYTES, SequenceFile, SkipReason};
 use crate::fs::{Mode, staged};
 use crate::harness::Plan;
 use crate::sequence::{Resolver, SavedSequence, Step};
@@ -18,12 +18,15 @@ use crate::sequence::{Resolver, SavedSequence, Step};
 /// How much of the content's hash names a file.
 const NAME_BYTES: usize = 12;
 
-/// Medusa's and Echidna's folders, with the extension that tells sequences from reports.
-const IMPORTED: [(SequenceKind, &str, &str); 8] = [
+/// The folders in loading order, with the extension that tells sequences from reports. The first of
+/// each kind is ours, and the rest are Medusa's and Echidna's.
+const FOLDERS: [(SequenceKind, &str, &str); 10] = [
+    (SequenceKind::Failure, SequenceKind::Failure.folder(), "json"),
     (SequenceKind::Failure, "test_results", "json"),
     (SequenceKind::Failure, "reproducers", "txt"),
     (SequenceKind::Failure, "reproducers-unshrunk", "txt"),
     (SequenceKind::Failure, "reproducers-optimizations", "txt"),
+    (SequenceKind::Sequence, SequenceKind::Sequence.folder(), "json"),
     (SequenceKind::Sequence, "call_sequences", "json"),
     (SequenceKind::Sequence, "call_sequences/immutable", "json"),
     (SequenceKind::Sequence, "call_sequences/mutable", "json"),
@@ -33,9 +36,9 @@ const IMPORTED: [(SequenceKind, &str, &str); 8] = [
 /// Why a sequence was kept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SequenceKind {
-    /// It made a test fail, or reached an optimum.
+    /// The sequence made a test fail, or reached an optimum.
     Failure,
-    /// It reached new code.
+    /// The sequence added coverage.
     Sequence,
 }
 
@@ -43,56 +46,56 @@ pub enum SequenceKind {
 #[derive(Clone, Debug)]
 pub struct CorpusDirectory {
     directory: PathBuf,
-    /// What the first load found, which clones share.
-    listing: Arc<OnceLock<Listing>>,
+    /// The files that the first load found. Clones of this directory share the listing.
+    listing: Arc<OnceLock<DirectoryListing>>,
 }
 
-/// The sequence files in the order of [`Loaded::entries`], and the folders that cannot be listed.
-type Listing = (Vec<Listed>, Vec<Skipped>);
+/// The sequence files in loading order, and the folders that cannot be listed.
+type DirectoryListing = (Vec<ListedFile>, Vec<SkippedFile>);
 
 /// A sequence from the directory.
 #[derive(Clone, Debug)]
-pub struct Stored {
-    /// Its file.
+pub struct StoredSequence {
+    /// The file that holds the sequence.
     pub path: PathBuf,
-    /// Why it was kept.
+    /// Why the sequence was saved.
     pub kind: SequenceKind,
-    /// Whether it is in Medusa's or Echidna's folders, which must never be changed.
+    /// Whether the file is in Medusa's or Echidna's folders, which must never be changed.
     pub imported: bool,
-    /// The test that it was saved for, if it says.
+    /// The test that the sequence was saved for, if the file names one.
     pub test: Option<String>,
     /// See [`SavedSequence::full_run`].
     pub full_run: Option<String>,
-    /// One of its functions has gained parameters, for which zeros are passed.
+    /// Whether a called function has gained parameters since, for which zeros are passed.
     pub carried_over: bool,
-    /// Its steps.
+    /// The steps, resolved against the current contracts.
     pub steps: Vec<Step>,
 }
 
 /// What a directory holds.
 #[derive(Debug)]
-pub struct Loaded {
-    /// Failures first; within a kind ours first, then by folder and file name.
-    pub entries: Vec<Stored>,
+pub struct LoadedCorpus {
+    /// Failures first. Within a kind, our own files come first, then by folder and file name.
+    pub entries: Vec<StoredSequence>,
     /// The files that gave no sequence, and the folders that could not be listed.
-    pub skipped: Vec<Skipped>,
+    pub skipped: Vec<SkippedFile>,
 }
 
 /// A file that gave no sequence.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Skipped {
+pub struct SkippedFile {
     /// The file, or the folder that could not be listed.
     pub path: PathBuf,
-    /// Why it was kept.
+    /// The kind of sequence that the folder holds.
     pub kind: SequenceKind,
-    /// The test that it was saved for, if that can be read.
+    /// The test that the file names, if the file could be parsed.
     pub test: Option<String>,
-    /// Why it gave no sequence.
-    pub cause: Skip,
+    /// Why the file gave no sequence.
+    pub cause: SkipReason,
 }
 
 impl SequenceKind {
-    fn folder(self) -> &'static str {
+    const fn folder(self) -> &'static str {
         match self {
             Self::Failure => "failures",
             Self::Sequence => "sequences",
@@ -117,7 +120,7 @@ impl CorpusDirectory {
             SequenceKind::Sequence => serde_json::to_vec(sequence)?,
         };
         content.push(b'\n');
-        ensure!(content.len() as u64 <= MAX_FILE_BYTES, "the sequence is {}", Skip::TooLarge);
+        ensure!(content.len() as u64 <= MAX_FILE_BYTES, "the sequence is {}", SkipReason::TooLarge);
         let name = hex::encode(&keccak256(&content)[..NAME_BYTES]) + ".json";
         Ok((self.directory.join(kind.folder()).join(name), content))
     }
@@ -125,7 +128,7 @@ impl CorpusDirectory {
     /// Writes a sequence under the hash of its content, all at once or not at all.
     pub fn save(&self, kind: SequenceKind, sequence: &SavedSequence) -> Result<PathBuf> {
         let (path, content) = self.file_of(kind, sequence)?;
-        // Comparing content repairs a damaged file, and forgives losing a race for the name.
+        // Comparing content repairs a damaged file, and tolerates a concurrent writer of the file.
         let is_saved = || fs::read(&path).is_ok_and(|old| old == content);
         if !is_saved() {
             write_atomically(&path, &content, kind)
@@ -136,13 +139,13 @@ impl CorpusDirectory {
     }
 
     /// Reads every sequence, and changes nothing on disk. With a `harness`, files that name another
-    /// are passed over, and do not count as skipped.
+    /// harness are ignored, and do not count as skipped.
     ///
-    /// The directory is listed once, and a file is read once to learn whose it is, so that a project
-    /// with many campaigns does not read all files for each.
-    pub fn load(&self, resolver: &Resolver, harness: Option<&str>) -> Loaded {
+    /// The listing and each file's harness are cached, so that a project with many campaigns does
+    /// not read every file for each campaign.
+    pub fn load(&self, resolver: &Resolver, harness: Option<&str>) -> LoadedCorpus {
         let (files, unlisted) = self.listing.get_or_init(|| self.files());
-        let read = |listed: &Listed| {
+        let read = |listed: &ListedFile| {
             if listed.is_foreign_to(harness) {
                 return Ok(None);
             }
@@ -155,10 +158,10 @@ impl CorpusDirectory {
         };
         let results = files.par_iter().filter_map(|listed| read(listed).transpose());
         let (entries, skipped) = results.collect::<Vec<_>>().into_iter().partition_result();
-        Loaded { entries, skipped: [unlisted.clone(), skipped].concat() }
+        LoadedCorpus { entries, skipped: [unlisted.clone(), skipped].concat() }
     }
 
-    /// The failures that name a harness which none of `plans` stands for, with their content.
+    /// The saved failures whose harness none of `plans` accepts, with their content.
     pub fn unclaimed_failures(&self, plans: &[Plan]) -> Vec<(PathBuf, SavedSequence)> {
         let (files, _) = self.listing.get_or_init(|| self.files());
         let failures = files.iter().filter(|it| it.kind == SequenceKind::Failure && !it.imported);
@@ -170,19 +173,14 @@ impl CorpusDirectory {
         }))
     }
 
-    pub(super) fn files(&self) -> Listing {
+    pub(super) fn files(&self) -> DirectoryListing {
         let (mut files, mut unlisted) = (Vec::new(), Vec::new());
-        for kind in [SequenceKind::Failure, SequenceKind::Sequence] {
-            let imported = IMPORTED.into_iter().filter(|folder| folder.0 == kind);
-            for (_, name, extension) in [(kind, kind.folder(), "json")].into_iter().chain(imported)
-            {
-                let (folder, imported) = (self.directory.join(name), name != kind.folder());
-                let listed = |path| Listed { path, kind, imported, harness: OnceLock::new() };
-                match list(&folder, extension) {
-                    Ok(paths) => files.extend(paths.into_iter().map(listed)),
-                    Err(error) => unlisted
-                        .push(listed(folder).skipped(None, Skip::Unreadable(error.to_string()))),
-                }
+        for (kind, name, extension) in FOLDERS {
+            let (folder, imported) = (self.directory.join(name), name != kind.folder());
+            let listed = |path| ListedFile { path, kind, imported, harness: OnceLock::new() };
+            match list(&folder, extension).map_err(|it| SkipReason::Unreadable(it.to_string())) {
+                Ok(paths) => files.extend(paths.into_iter().map(listed)),
+                Err(cause) => unlisted.push(listed(folder).skipped(None, cause)),
             }
         }
         (files, unlisted)
@@ -191,17 +189,17 @@ impl CorpusDirectory {
 
 /// A file of the directory.
 #[derive(Debug)]
-pub(super) struct Listed {
+pub(super) struct ListedFile {
     pub path: PathBuf,
     kind: SequenceKind,
     pub imported: bool,
-    /// The harness that it names, once it has been read.
+    /// The harness that the file names, set when the file is first read.
     harness: OnceLock<Option<String>>,
 }
 
-impl Listed {
-    /// Whether it is known to be another harness's. A failure is replayed however its suite's tests
-    /// are grouped today.
+impl ListedFile {
+    /// Whether the file is known to belong to another harness. A failure belongs to every campaign
+    /// of its suite, since the suite's tests may have been regrouped since it was saved.
     fn is_foreign_to(&self, harness: Option<&str>) -> bool {
         let named = self.harness.get().and_then(Option::as_deref);
         named.zip(harness).is_some_and(|(named, harness)| match self.kind {
@@ -211,11 +209,15 @@ impl Listed {
     }
 
     /// The entry for this file, given its content.
-    pub fn resolve(&self, file: &SequenceFile, resolver: &Resolver) -> Result<Stored, Skip> {
+    pub fn resolve(
+        &self,
+        file: &SequenceFile,
+        resolver: &Resolver,
+    ) -> Result<StoredSequence, SkipReason> {
         let steps = file.resolve(resolver)?;
         let saved = file.saved().into_iter().flat_map(SavedSequence::functions).flatten();
         let today = steps.iter().filter_map(Step::call).map(|it| &resolver.catalog()[it.function]);
-        Ok(Stored {
+        Ok(StoredSequence {
             path: self.path.clone(),
             kind: self.kind,
             imported: self.imported,
@@ -226,8 +228,9 @@ impl Listed {
         })
     }
 
-    fn skipped(&self, test: Option<&str>, cause: Skip) -> Skipped {
-        Skipped { path: self.path.clone(), kind: self.kind, test: test.map(str::to_owned), cause }
+    fn skipped(&self, test: Option<&str>, cause: SkipReason) -> SkippedFile {
+        let test = test.map(str::to_owned);
+        SkippedFile { path: self.path.clone(), kind: self.kind, test, cause }
     }
 }
 

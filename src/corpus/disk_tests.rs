@@ -9,7 +9,7 @@ use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
 use super::file::MAX_FILE_BYTES;
-use super::{CorpusDirectory, SequenceFile, SequenceKind, Skip};
+use super::{CorpusDirectory, SequenceFile, SequenceKind, SkipReason};
 use crate::compile::Artifact;
 use crate::sequence::samples::{address, call, steps};
 use crate::sequence::{Call, Catalog, Delay, Resolver, Step};
@@ -231,11 +231,11 @@ proptest! {
         let parsed = SequenceFile::parse(file.to_string().as_bytes());
         match parsed.and_then(|file| file.resolve(&resolver)) {
             Ok(steps) => prop_assert_eq!(resolver.resolve(&resolver.save(&steps)), Ok(steps)),
-            Err(skip) => prop_assert!(!matches!(skip, Skip::Unreadable(_) | Skip::TooLarge)),
+            Err(skip) => prop_assert!(!matches!(skip, SkipReason::Unreadable(_) | SkipReason::TooLarge)),
         }
     }
 }
 
-fn by_cause(skipped: &[super::Skipped]) -> std::collections::HashMap<String, usize> {
+fn by_cause(skipped: &[super::SkippedFile]) -> std::collections::HashMap<String, usize> {
     itertools::Itertools::counts_by(skipped.iter(), |it| it.cause.cause())
 }

@@ -13,114 +13,115 @@ use crate::sequence::{FORMAT_VERSION, Resolver, SavedSequence, Step, Unresolved,
 /// The largest file that is read or written.
 pub(super) const MAX_FILE_BYTES: u64 = 32 << 20;
 
-/// A parsed file, not yet matched with today's contracts.
+/// A parsed file, not yet resolved against the current contracts.
 #[derive(Debug)]
-pub struct SequenceFile(Format);
+pub struct SequenceFile(FileFormat);
 
 #[derive(Debug)]
-enum Format {
+enum FileFormat {
     Own(SavedSequence),
-    Medusa(Vec<medusa::Element>),
-    Echidna(Vec<echidna::Transaction>),
+    Medusa(Vec<medusa::MedusaElement>),
+    Echidna(Vec<echidna::EchidnaTx>),
 }
 
 /// Why a file gives no sequence.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Skip {
-    /// The system refused to read it.
+pub enum SkipReason {
+    /// The operating system could not read the file.
     Unreadable(String),
-    /// It is over the size limit.
+    /// The file is larger than [`MAX_FILE_BYTES`].
     TooLarge,
-    /// It is not a sequence in any known format.
+    /// The file is not a sequence in any known format.
     Malformed(String),
-    /// A later release wrote it, in this version of the format.
+    /// A later release wrote the file, in this version of the format.
     Newer(u32),
-    /// One of its transactions deploys a contract, which a step cannot do.
+    /// A transaction deploys a contract, which a step cannot do.
     Deploys,
-    /// It does not fit today's contracts.
+    /// The sequence does not fit the current contracts.
     Unresolved(Unresolved),
 }
 
 impl SequenceFile {
     /// Reads the file at `path`, telling its format by its content.
-    pub fn read(path: &Path) -> Result<Self, Skip> {
-        let unreadable = |error: std::io::Error| Skip::Unreadable(error.to_string());
+    pub fn read(path: &Path) -> Result<Self, SkipReason> {
+        let unreadable = |error: std::io::Error| SkipReason::Unreadable(error.to_string());
         let file = File::open(path).map_err(unreadable)?;
         let size = file.metadata().map_err(unreadable)?.len();
         if size > MAX_FILE_BYTES {
-            return Err(Skip::TooLarge);
+            return Err(SkipReason::TooLarge);
         }
         let mut bytes = Vec::with_capacity(size as usize + 1);
-        // A pipe has no size.
+        // A pipe reports no size, so the read itself is limited too.
         file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).map_err(unreadable)?;
         Self::parse(&bytes)
     }
 
     /// Parses a file's content. The JSON parser refuses nesting of 128 levels or more.
-    pub fn parse(bytes: &[u8]) -> Result<Self, Skip> {
+    pub fn parse(bytes: &[u8]) -> Result<Self, SkipReason> {
         if bytes.len() as u64 > MAX_FILE_BYTES {
-            return Err(Skip::TooLarge);
+            return Err(SkipReason::TooLarge);
         }
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
         if bytes.trim_ascii_start().starts_with(b"[") {
             Ok(Self(parse_imported(bytes)?))
         } else {
-            Ok(Self(Format::Own(parse_own(bytes)?)))
+            Ok(Self(FileFormat::Own(parse_own(bytes)?)))
         }
     }
 
-    /// The content, if the format is ours. It may name a harness and a test.
+    /// The content, if the format is ours.
     pub fn saved(&self) -> Option<&SavedSequence> {
         match &self.0 {
-            Format::Own(saved) => Some(saved),
-            Format::Medusa(_) | Format::Echidna(_) => None,
+            FileFormat::Own(saved) => Some(saved),
+            FileFormat::Medusa(_) | FileFormat::Echidna(_) => None,
         }
     }
 
-    /// The harness that it belongs to, if it says.
+    /// The harness that the file names, if any.
     pub fn harness(&self) -> Option<&str> {
         self.saved()?.harness.as_deref()
     }
 
-    /// The test that it was saved for, if it says.
+    /// The test that the file names, if any.
     pub fn test(&self) -> Option<&str> {
         self.saved()?.test.as_deref()
     }
 
-    /// The steps that the file stands for today.
-    pub fn resolve(&self, resolver: &Resolver) -> Result<Vec<Step>, Skip> {
+    /// The file's steps, resolved against the current contracts.
+    pub fn resolve(&self, resolver: &Resolver) -> Result<Vec<Step>, SkipReason> {
         match &self.0 {
-            Format::Own(saved) => Ok(resolver.resolve(saved)?),
-            Format::Medusa(elements) => medusa::resolve(elements, resolver),
-            Format::Echidna(list) => list.iter().map(|it| it.resolve(resolver)).collect(),
+            FileFormat::Own(saved) => Ok(resolver.resolve(saved)?),
+            FileFormat::Medusa(elements) => medusa::resolve(elements, resolver),
+            FileFormat::Echidna(list) => list.iter().map(|it| it.resolve(resolver)).collect(),
         }
     }
 }
 
-/// The wrong parser gives up within the first call, so the one that gets further has the real error.
-fn parse_imported(bytes: &[u8]) -> serde_json::Result<Format> {
-    serde_json::from_slice(bytes).map(Format::Medusa).or_else(|first| {
+/// Tries Medusa's format, then Echidna's. If both fail, returns the error of the parser that got
+/// further, since the wrong parser gives up within the first call.
+fn parse_imported(bytes: &[u8]) -> serde_json::Result<FileFormat> {
+    serde_json::from_slice(bytes).map(FileFormat::Medusa).or_else(|first| {
         let place = |error: &serde_json::Error| (error.line(), error.column());
         let further = |second| std::cmp::max_by_key(first, second, place);
-        serde_json::from_slice(bytes).map(Format::Echidna).map_err(further)
+        serde_json::from_slice(bytes).map(FileFormat::Echidna).map_err(further)
     })
 }
 
-fn parse_own(bytes: &[u8]) -> Result<SavedSequence, Skip> {
+fn parse_own(bytes: &[u8]) -> Result<SavedSequence, SkipReason> {
     #[derive(Deserialize)]
-    struct Header {
+    struct VersionOnly {
         version: u32,
     }
     let saved = serde_json::from_slice::<SavedSequence>(bytes);
     let version = match &saved {
         Ok(saved) => saved.version,
         // A later version may have another layout.
-        Err(_) => serde_json::from_slice::<Header>(bytes)?.version,
+        Err(_) => serde_json::from_slice::<VersionOnly>(bytes)?.version,
     };
-    if version > FORMAT_VERSION { Err(Skip::Newer(version)) } else { Ok(saved?) }
+    if version > FORMAT_VERSION { Err(SkipReason::Newer(version)) } else { Ok(saved?) }
 }
 
-impl Skip {
+impl SkipReason {
     /// The message without what is particular to one file, for counting files by cause.
     pub fn cause(&self) -> String {
         match self {
@@ -134,7 +135,7 @@ impl Skip {
     }
 }
 
-impl fmt::Display for Skip {
+impl fmt::Display for SkipReason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.cause())?;
         match self {
@@ -144,15 +145,15 @@ impl fmt::Display for Skip {
     }
 }
 
-impl std::error::Error for Skip {}
+impl std::error::Error for SkipReason {}
 
-impl From<Unresolved> for Skip {
+impl From<Unresolved> for SkipReason {
     fn from(cause: Unresolved) -> Self {
         Self::Unresolved(cause)
     }
 }
 
-impl From<serde_json::Error> for Skip {
+impl From<serde_json::Error> for SkipReason {
     fn from(error: serde_json::Error) -> Self {
         Self::Malformed(error.to_string())
     }

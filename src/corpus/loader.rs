@@ -1,4 +1,4 @@
-//! Sorts a whole corpus directory by harness, outside a campaign.
+//! Loads a whole corpus directory and groups its files by harness, for the `corpus` commands.
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
@@ -9,27 +9,27 @@ use anyhow::{Result, ensure};
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::directory::Listed;
-use super::{CorpusDirectory, SequenceFile, Skip, Skipped, Stored};
+use super::directory::ListedFile;
+use super::{CorpusDirectory, SequenceFile, SkipReason, SkippedFile, StoredSequence};
 use crate::compile::Declarations;
 use crate::config::Settings;
 use crate::harness;
 use crate::harness::{Build, Extensions, Harness, Plan};
 use crate::sequence::{Resolver, Unresolved};
 
-/// A compiled project, to hold corpora against.
+/// A compiled project, against which corpus directories are resolved.
 pub struct CorpusLoader {
     has_suites: bool,
-    /// No filter leaves any of a compiled suite's tests out.
+    /// Whether all tests of the compiled suites are selected.
     is_unfiltered: bool,
     build: Arc<Build>,
     declarations: Declarations,
     plans: Vec<Plan>,
-    /// By plan: its harness, unless it skips itself. Only plans that have files are deployed.
+    /// The harness of each plan that has files, by the plan's index. `None` for a skipped suite.
     deployed: BTreeMap<usize, Option<Arc<Harness>>>,
 }
 
-/// What a directory holds for today's contracts.
+/// The files of a directory, resolved against the current contracts.
 #[derive(Default)]
 pub struct Inventory {
     /// The sequences that resolve, each with one harness.
@@ -42,17 +42,19 @@ pub struct Inventory {
 pub struct HarnessCorpus {
     /// The harness.
     pub harness: Arc<Harness>,
-    /// Each sequence, and whether a campaign of this very harness could have saved it.
-    pub entries: Vec<(Stored, bool)>,
+    /// Each sequence, and whether it is this harness's own: neither imported nor another
+    /// campaign's.
+    pub entries: Vec<(StoredSequence, bool)>,
 }
 
 /// A file that gives no sequence.
 pub struct Unusable {
     /// The file.
     pub path: PathBuf,
-    /// Why it gives none.
+    /// Why the file gives no sequence.
     pub cause: String,
-    /// It is ours, and no other selection of tests or release could use it.
+    /// Whether the file can be removed: it is in our format, and no other config or release could
+    /// use it.
     pub is_stale: bool,
 }
 
@@ -75,7 +77,7 @@ impl CorpusLoader {
         ensure!(directory.is_dir(), "there is no corpus directory {}", directory.display());
         let (listed, unlisted) = CorpusDirectory::new(directory).files();
         let mut inventory = Inventory::default();
-        for Skipped { path, cause, .. } in unlisted {
+        for SkippedFile { path, cause, .. } in unlisted {
             inventory.unusable.push(Unusable { path, cause: cause.cause(), is_stale: false });
         }
         let files: Vec<_> = listed.par_iter().map(|it| SequenceFile::read(&it.path)).collect();
@@ -90,8 +92,8 @@ impl CorpusLoader {
         let mut corpora = BTreeMap::<usize, Vec<_>>::new();
         for (listed, file) in listed.into_iter().zip(files) {
             let placed = match file {
-                Ok(file) => self.place(&listed, &file, &resolvers),
-                Err(skip) => Err((skip.cause(), matches!(skip, Skip::Malformed(_)))),
+                Ok(file) => self.assign(&listed, &file, &resolvers),
+                Err(skip) => Err((skip.cause(), matches!(skip, SkipReason::Malformed(_)))),
             };
             match placed {
                 Ok((plan, entry)) => corpora.entry(plan).or_default().push(entry),
@@ -107,39 +109,41 @@ impl CorpusLoader {
         Ok(inventory)
     }
 
-    /// The plans that may take a file with this harness's name, the one of that name first.
-    fn takers(&self, name: Option<&str>) -> Vec<usize> {
-        let takers = self.plans.iter().positions(|plan| plan.takes(name));
-        takers.sorted_by_key(|&plan| Some(self.plans[plan].name()) != name).collect()
+    /// The plans that accept a file naming the harness `name`. The plan of that name comes first.
+    fn accepting_plans(&self, name: Option<&str>) -> Vec<usize> {
+        let accepting_plans = self.plans.iter().positions(|plan| plan.takes(name));
+        accepting_plans.sorted_by_key(|&plan| Some(self.plans[plan].name()) != name).collect()
     }
 
     fn deploy(&mut self, name: Option<&str>) -> Result<()> {
-        for plan in self.takers(name) {
-            if let Entry::Vacant(place) = self.deployed.entry(plan) {
+        for plan in self.accepting_plans(name) {
+            if let Entry::Vacant(slot) = self.deployed.entry(plan) {
                 let harness =
                     self.plans[plan].deploy(&Default::default(), None, &Extensions::default())?;
-                place.insert(harness.map(Arc::new));
+                slot.insert(harness.map(Arc::new));
             }
         }
         Ok(())
     }
 
-    /// The first plan that a file resolves in; or why there is none, and whether that is final.
-    fn place(
+    /// The first plan in which `file` resolves. The error has the cause, and whether the file is
+    /// stale.
+    fn assign(
         &self,
-        listed: &Listed,
+        listed: &ListedFile,
         file: &SequenceFile,
         resolvers: &BTreeMap<usize, Resolver>,
-    ) -> Result<(usize, (Stored, bool)), (String, bool)> {
+    ) -> Result<(usize, (StoredSequence, bool)), (String, bool)> {
         // Only Foundry campaigns name their harness, and dialects may share a directory.
         let is_of_dialect = self.has_suites == file.harness().is_some();
-        let takers = self.takers(file.harness());
+        let accepting_plans = self.accepting_plans(file.harness());
         let is_compiled = |name| !self.is_declared_elsewhere(Plan::suite_of(name));
-        let mut is_final =
-            takers.is_empty() && self.is_unfiltered && file.harness().is_some_and(is_compiled);
+        let mut is_stale = accepting_plans.is_empty()
+            && self.is_unfiltered
+            && file.harness().is_some_and(is_compiled);
         let mut cause =
-            format!("its suite or test is {}", if is_final { "gone" } else { "not selected" });
-        for plan in takers {
+            format!("its suite or test is {}", if is_stale { "gone" } else { "not selected" });
+        for plan in accepting_plans {
             let Some(resolver) = resolvers.get(&plan) else {
                 return Err(("its suite is skipped".to_owned(), false));
             };
@@ -149,24 +153,25 @@ impl CorpusLoader {
                     let is_own = is_of_dialect && is_named && !listed.imported;
                     return Ok((plan, (stored, is_own)));
                 }
-                Err(skip) => (cause, is_final) = (skip.cause(), self.is_final(&skip)),
+                Err(skip) => (cause, is_stale) = (skip.cause(), self.is_stale(&skip)),
             }
         }
-        Err((cause, is_final && is_of_dialect))
+        Err((cause, is_stale && is_of_dialect))
     }
 
-    /// Whether a file that does not resolve for this cause would not with other targets either.
-    fn is_final(&self, cause: &Skip) -> bool {
+    /// Whether a file that is skipped for `cause` would be skipped with any other target contracts
+    /// too.
+    fn is_stale(&self, cause: &SkipReason) -> bool {
         match cause {
             // A Foundry file names its suite, which has one set-up.
             _ if self.has_suites => true,
-            Skip::Unresolved(Unresolved::Contract(name)) => !self.is_declared_elsewhere(name),
-            Skip::Unresolved(Unresolved::Function(name, signature)) => {
+            SkipReason::Unresolved(Unresolved::Contract(name)) => !self.is_declared_elsewhere(name),
+            SkipReason::Unresolved(Unresolved::Function(name, signature)) => {
                 let mut functions = self.build.catalog.all().map(|(_, function)| function);
                 !functions.any(|it| (&it.contract, &it.signature) == (name, signature))
                     && !self.is_declared_elsewhere(name)
             }
-            Skip::Unresolved(Unresolved::Calldata(_)) => true,
+            SkipReason::Unresolved(Unresolved::Calldata(_)) => true,
             _ => false,
         }
     }

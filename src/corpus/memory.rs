@@ -189,8 +189,12 @@ mod tests {
 
     fn testcase(seconds: u64) -> Testcase {
         let last = Step::NoCall(Delay { seconds, blocks: 0 });
-        let input =
-            Input { prefix: SharedPrefix::default(), last, reverted: false, live: [].into() };
+        let input = Input {
+            prefix: SharedPrefix::default(),
+            last,
+            reverted: false,
+            recent_words: [].into(),
+        };
         Testcase { input: Arc::new(input), snapshot: None }
     }
 
@@ -227,8 +231,12 @@ mod tests {
             [edge].into_iter().chain((0..2000).map(|cell| Feature::Magnitude { cell, class: 1 }))
         {
             let last = Step::NoCall(Delay::default());
-            let input =
-                Input { prefix: trunk.extended(waits()), last, reverted: false, live: [].into() };
+            let input = Input {
+                prefix: trunk.extended(waits()),
+                last,
+                reverted: false,
+                recent_words: [].into(),
+            };
             corpus.add(
                 Testcase { input: Arc::new(input), snapshot: None },
                 &[feature],

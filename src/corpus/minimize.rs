@@ -1,4 +1,5 @@
-//! Runs stored sequences to see what each reaches, and which of them add nothing.
+//! Corpus minimization: runs stored sequences to measure their coverage and find the redundant
+//! ones.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::PathBuf;
@@ -17,18 +18,18 @@ use crate::sequence::Step;
 /// What the sequences of one harness reach.
 #[derive(Default)]
 pub struct CorpusAnalysis {
-    /// The sides of branches that they take.
+    /// How many sides of branches the sequences take.
     pub branches: usize,
-    /// By name: each function that is fuzzed or called, with its calls and how many did not succeed.
+    /// By name, for each function that is fuzzed or called: its calls, and its failed calls.
     pub functions: BTreeMap<String, (u64, u64)>,
-    /// Files in `sequences/` that can all go, since the rest of that folder reaches as much.
+    /// Files in `sequences/` that can all be removed together without losing a feature.
     pub redundant: Vec<PathBuf>,
 }
 
-/// Something that pruning must not lose.
+/// A feature of a sequence that pruning must not lose.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Achievement {
-    /// `bucket` classes the count, in a call that succeeded.
+enum PruneFeature {
+    /// `bucket` is the hit count's bucket, or 0 in a reverted call.
     Edge {
         edge: u32,
         reverted: bool,
@@ -38,12 +39,12 @@ enum Achievement {
     Best(TestId, I256),
 }
 
-/// What one sequence reaches.
+/// The features of one sequence.
 #[derive(Default)]
-struct Reached {
-    achievements: HashSet<Achievement>,
+struct SequenceFeatures {
+    features: HashSet<PruneFeature>,
     best: HashMap<TestId, I256>,
-    /// Some call was not made, so other settings may reach more.
+    /// Whether the settings excluded a call, in which case other settings may reach more.
     skipped_calls: bool,
 }
 
@@ -52,7 +53,7 @@ impl HarnessCorpus {
     pub fn analyze(&self) -> Result<CorpusAnalysis> {
         let mut executor =
             ExecutorFactory::new(self.harness.clone(), &[]).start(&Default::default())?;
-        // A memo or a skipped test takes no edges.
+        // A cached call or a skipped test evaluation would record no edges.
         executor.chain().set_shortcuts(false);
         let catalog = &self.harness.build.catalog;
         let fuzzed = self.harness.callables.iter().map(|it| catalog[it.function].full_name());
@@ -60,20 +61,20 @@ impl HarnessCorpus {
 
         let (mut edges, mut cover) = (HashSet::new(), SetCover::default());
         for (entry, is_own) in self.entries.iter().sorted_by_key(|(it, _)| it.steps.len()) {
-            let reached = Reached::by(&entry.steps, &mut executor, &mut functions)?;
-            edges.extend(reached.achievements.iter().filter_map(|achievement| match achievement {
-                Achievement::Edge { edge, .. } => Some(*edge),
+            let reached = SequenceFeatures::by(&entry.steps, &mut executor, &mut functions)?;
+            edges.extend(reached.features.iter().filter_map(|feature| match feature {
+                PruneFeature::Edge { edge, .. } => Some(*edge),
                 _ => None,
             }));
             if *is_own && !reached.skipped_calls && entry.kind == SequenceKind::Sequence {
-                cover.offer(entry.path.clone(), reached.achievements);
+                cover.offer(entry.path.clone(), reached.features);
             }
         }
-        Ok(CorpusAnalysis { branches: edges.len(), redundant: cover.spare(), functions })
+        Ok(CorpusAnalysis { branches: edges.len(), redundant: cover.redundant(), functions })
     }
 }
 
-impl Reached {
+impl SequenceFeatures {
     /// Runs `steps`, and counts their calls and reverts in `functions`.
     fn by(
         steps: &[Step],
@@ -101,15 +102,14 @@ impl Reached {
         })?;
         executor.finish(SequenceEnd::FullRun)?;
         reached.collect(executor, false);
-        reached
-            .achievements
-            .extend(reached.best.drain().map(|(test, value)| Achievement::Best(test, value)));
+        let best = reached.best.drain().map(|(test, value)| PruneFeature::Best(test, value));
+        reached.features.extend(best);
         Ok(reached)
     }
 
     fn collect(&mut self, executor: &mut Executor, reverted: bool) {
         let probes = executor.chain().probes();
-        self.achievements.extend(probes.edges().map(|(edge, count)| Achievement::Edge {
+        self.features.extend(probes.edges().map(|(edge, count)| PruneFeature::Edge {
             edge,
             reverted,
             bucket: if reverted { 0 } else { bucket(count) },
@@ -118,7 +118,7 @@ impl Reached {
         for finding in executor.findings() {
             match finding {
                 Finding::Failure(it) => {
-                    self.achievements.extend([Achievement::Failure(it.test, it.signature)])
+                    self.features.extend([PruneFeature::Failure(it.test, it.signature)])
                 }
                 Finding::Value { test, value } => {
                     let best = self.best.entry(test).or_insert(value);
@@ -129,40 +129,36 @@ impl Reached {
     }
 }
 
-/// Files, offered in order of preference, of which enough are kept to have every achievement.
+/// A greedy set cover of the features, over files that are offered in order of preference.
 #[derive(Default)]
 struct SetCover {
-    /// How many of the kept files have each achievement.
-    holders: HashMap<Achievement, u32>,
-    kept: Vec<(PathBuf, HashSet<Achievement>)>,
+    /// How many of the kept files have each feature.
+    holders: HashMap<PruneFeature, u32>,
+    kept: Vec<(PathBuf, HashSet<PruneFeature>)>,
     dropped: Vec<PathBuf>,
 }
 
 impl SetCover {
-    fn offer(&mut self, path: PathBuf, achievements: HashSet<Achievement>) {
-        if achievements.iter().all(|achievement| self.holders.contains_key(achievement)) {
+    fn offer(&mut self, path: PathBuf, features: HashSet<PruneFeature>) {
+        if features.iter().all(|feature| self.holders.contains_key(feature)) {
             return self.dropped.push(path);
         }
-        achievements
-            .iter()
-            .for_each(|achievement| *self.holders.entry(*achievement).or_default() += 1);
-        self.kept.push((path, achievements));
+        features.iter().for_each(|feature| *self.holders.entry(*feature).or_default() += 1);
+        self.kept.push((path, features));
     }
 
-    /// The files that can go together. Each of the others is then the only one with some achievement.
-    fn spare(mut self) -> Vec<PathBuf> {
-        let values = self.holders.keys().filter_map(|achievement| match *achievement {
-            Achievement::Best(test, value) => Some((test, value)),
+    /// The files that can be removed together. Each other file then has a feature of its own.
+    fn redundant(mut self) -> Vec<PathBuf> {
+        let values = self.holders.keys().filter_map(|feature| match *feature {
+            PruneFeature::Best(test, value) => Some((test, value)),
             _ => None,
         });
         let best = values.into_grouping_map().max();
-        for (path, mut achievements) in self.kept.into_iter().rev() {
-            achievements
-                .retain(|it| !matches!(it, Achievement::Best(test, value) if *value < best[test]));
-            if achievements.iter().all(|achievement| self.holders[achievement] > 1) {
-                achievements
-                    .iter()
-                    .for_each(|achievement| *self.holders.entry(*achievement).or_default() -= 1);
+        for (path, mut features) in self.kept.into_iter().rev() {
+            features
+                .retain(|it| !matches!(it, PruneFeature::Best(test, value) if *value < best[test]));
+            if features.iter().all(|feature| self.holders[feature] > 1) {
+                features.iter().for_each(|feature| *self.holders.entry(*feature).or_default() -= 1);
                 self.dropped.push(path);
             }
         }
@@ -182,17 +178,17 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
         #[test]
-        fn what_stays_has_every_merit_and_nothing_to_spare(
+        fn the_kept_files_cover_every_feature_and_none_is_redundant(
             files in prop::collection::vec(prop::collection::hash_set(0..12u32, 0..5), 0..12),
         ) {
             let path = |index: usize| PathBuf::from(index.to_string());
             let mut cover = SetCover::default();
             for (index, edges) in files.iter().enumerate() {
-                let achievements = edges.iter().map(|&edge| Achievement::Edge { edge, reverted: false, bucket: 1 });
-                cover.offer(path(index), achievements.collect());
+                let features = edges.iter().map(|&edge| PruneFeature::Edge { edge, reverted: false, bucket: 1 });
+                cover.offer(path(index), features.collect());
             }
-            let spare = cover.spare();
-            let kept = (0..files.len()).filter(|&it| !spare.contains(&path(it))).collect_vec();
+            let redundant = cover.redundant();
+            let kept = (0..files.len()).filter(|&it| !redundant.contains(&path(it))).collect_vec();
             let holders = kept.iter().flat_map(|&it| &files[it]).counts();
             prop_assert!(files.iter().flatten().all(|edge| holders.contains_key(edge)));
             prop_assert!(kept.iter().all(|&it| files[it].iter().any(|edge| holders[edge] == 1)));

@@ -20,8 +20,8 @@ mod testcase;
 #[cfg(test)]
 mod disk_tests;
 
-pub use directory::{CorpusDirectory, SequenceKind, Skipped, Stored};
-pub use file::{SequenceFile, Skip};
+pub use directory::{CorpusDirectory, SequenceKind, SkippedFile, StoredSequence};
+pub use file::{SequenceFile, SkipReason};
 pub use loader::{CorpusLoader, HarnessCorpus, Inventory};
 pub use memory::Corpus;
 pub use prefix::SharedPrefix;

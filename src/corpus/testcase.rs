@@ -18,7 +18,7 @@ pub struct Input {
     /// Whether the last step reverted.
     pub reverted: bool,
     /// The dictionary's words that the prefix had in use, such as ids that its calls returned.
-    pub live: Box<[U256]>,
+    pub recent_words: Box<[U256]>,
 }
 
 /// An input with the state before its last step, if that state is still in memory. The last step
@@ -49,7 +49,7 @@ impl Input {
     /// Roughly the bytes that the input keeps alive besides its prefix.
     pub(super) fn size(&self) -> usize {
         let calldata = self.last.call().map_or(0, |call| call.data.capacity());
-        size_of::<Self>() + calldata + size_of_val(&*self.live)
+        size_of::<Self>() + calldata + size_of_val(&*self.recent_words)
     }
 }
 

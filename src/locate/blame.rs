@@ -1,4 +1,4 @@
-//! Finds in a trace the call or event that a failure began with.
+//! Finds the call or event of a trace at which a failure originated, and its source line.
 
 use alloy_primitives::Log;
 
@@ -6,7 +6,8 @@ use super::atlas::{Atlas, Place};
 use super::trail;
 use crate::chain::{CallTrace, TracedEvent};
 
-/// Where the revert of the call at `index` began, through the frames that only passed it up.
+/// The line at which the revert of the call at `index` originated. Frames that only bubbled the
+/// revert up are skipped.
 pub fn revert(atlas: &Atlas, trace: &CallTrace, mut index: usize) -> Option<Place> {
     while let Some(child) = passed_up(trace, index) {
         index = child;
@@ -17,7 +18,7 @@ pub fn revert(atlas: &Atlas, trace: &CallTrace, mut index: usize) -> Option<Plac
         .or_else(|| entry(atlas, trace, index))
 }
 
-/// The last call made by the call at `index`, if it failed with the same data.
+/// The last sub-call of the call at `index`, if the sub-call failed with the same return data.
 fn passed_up(trace: &CallTrace, index: usize) -> Option<usize> {
     let mut inside = trace.entries.iter().enumerate().rev();
     let (last, child) = inside.find(|(_, entry)| entry.parent == Some(index))?;
@@ -25,7 +26,7 @@ fn passed_up(trace: &CallTrace, index: usize) -> Option<usize> {
     (child.failure.is_some() && child.output == trace.entries[index].call()?.output).then_some(last)
 }
 
-/// The innermost line of the user's that led to the entry at `index`.
+/// The innermost line of the user's own code that led to the entry at `index`.
 pub fn entry(atlas: &Atlas, trace: &CallTrace, index: usize) -> Option<Place> {
     let outward = std::iter::successors(Some(index), |&index| trace.entries[index].parent);
     outward.map(|index| &trace.entries[index]).find_map(|entry| {

@@ -6,60 +6,72 @@ use alloy_primitives::{Address, U256};
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 
-use super::Values;
 use super::choice::Chooser;
 use super::constants::Constants;
 use super::dataflow::Dataflow;
 use super::encode::Encoder;
-use super::layout::{Leaf, Shape};
-use super::{Random, Technique, Techniques, percent};
+use super::layout::{AbiLayout, Leaf};
+use super::{Random, Technique, Techniques, Values, percent};
 use crate::harness::{Callable, Harness, fixture_key};
 use crate::sequence::{Call, Delay, Entry, Function, FunctionId};
 
-/// Calls that changed the state, kept for each function as templates.
-const MEMORIES: usize = 16;
+/// How many calls that changed the state are kept per function, as templates for new calls.
+const MAX_TEMPLATES: usize = 16;
+/// The most calldata to reserve ahead.
+const MAX_RESERVED_BYTES: usize = 1024;
 
-/// What is worked out, and learned, about one function.
-struct Known {
-    shape: Shape,
+/// The precomputed layout of one function, and the templates learned for it.
+struct FunctionInfo {
+    layout: AbiLayout,
+    /// For each parameter, the encodings of its Foundry fixtures.
     fixtures: Vec<Vec<Vec<u8>>>,
     takes_bytes: bool,
-    memories: Vec<Call>,
+    templates: Vec<Call>,
 }
 
-impl Known {
+impl FunctionInfo {
+    /// The entry of `table` for the function `id`, which is created on first use.
+    fn of<'a>(
+        table: &'a mut [Option<Box<Self>>],
+        harness: &Harness,
+        id: FunctionId,
+    ) -> &'a mut Self {
+        table[id.index()]
+            .get_or_insert_with(|| Self::new(harness, &harness.build.catalog[id]).into())
+    }
+
     fn new(harness: &Harness, function: &Function) -> Self {
         let fixtures = function.params.iter().zip(&function.inputs).map(|(param, ty)| {
             let values = harness.fixtures.get(&fixture_key(&param.name));
             let fitting = values.into_iter().flatten().filter(|value| ty.matches(value));
-            // A dynamic value's own encoding follows its offset.
+            // `abi_encode` puts an offset word before a dynamic value, which is dropped here.
             fitting
                 .map(|value| value.abi_encode().split_off(32 * usize::from(value.is_dynamic())))
                 .collect()
         });
         Self {
-            shape: Shape::tuple(&function.inputs),
+            layout: AbiLayout::tuple(&function.inputs),
             fixtures: fixtures.collect(),
             takes_bytes: function.params.iter().any(|it| it.ty.split('[').next() == Some("bytes")),
-            memories: Vec::new(),
+            templates: Vec::new(),
         }
     }
 }
 
 /// One worker's source of calls.
 pub struct Generator {
-    /// Its source of values, and its randomness.
+    /// The source of argument values, which also owns the worker's random number generator.
     pub values: Values,
     pub(super) harness: Arc<Harness>,
     /// The techniques that the search uses.
     pub techniques: Techniques,
     chooser: Chooser,
-    /// Which functions feed which.
+    /// Which functions read the storage that other functions write.
     pub dataflow: Dataflow,
-    /// By function, once it has been called.
-    known: Vec<Option<Box<Known>>>,
+    /// Indexed by function.
+    functions: Vec<Option<Box<FunctionInfo>>>,
     /// The percentage of this sequence's calls that wait.
-    waits: u8,
+    wait_percent: u8,
     /// The sender of most of this sequence's calls, if it has one.
     main_sender: Option<Address>,
 }
@@ -77,46 +89,38 @@ impl Generator {
             values: Values::new(Random::seed_from_u64(seed), constants, harness.senders.clone()),
             chooser: Chooser::new(catalog, &harness.callables, techniques),
             dataflow: Dataflow::new(catalog.size()),
-            known: Vec::from_iter((0..catalog.size()).map(|_| None)),
+            functions: Vec::from_iter((0..catalog.size()).map(|_| None)),
             techniques,
-            waits: 0,
+            wait_percent: 0,
             main_sender: None,
             harness,
         }
     }
 
-    /// Its randomness.
+    /// The worker's random number generator.
     pub fn rng(&mut self) -> &mut Random {
         &mut self.values.rng
     }
 
-    /// Draws the character of the next sequence, which has `live` in use.
-    pub fn begin(&mut self, live: &[U256]) {
-        self.values.dictionary.resume(live);
+    /// Starts a sequence: draws its subset of functions, its share of waits and its main sender.
+    /// `recent` has the dictionary words of the prefix that the sequence continues.
+    pub fn begin(&mut self, recent: &[U256]) {
+        recent.clone_into(&mut self.values.dictionary.recent);
         self.values.rescale();
         let rng = &mut self.values.rng;
         self.chooser.begin(&self.harness.build.catalog, &self.harness.callables, rng);
-        (self.waits, self.main_sender) = (30, None);
+        (self.wait_percent, self.main_sender) = (30, None);
         if self.techniques.has(Technique::Swarm) {
-            self.waits = *[0, 5, 20, 70].choose(rng).unwrap_or(&0);
+            self.wait_percent = *[0, 5, 20, 70].choose(rng).unwrap_or(&0);
             self.main_sender =
                 self.harness.senders.choose(rng).copied().filter(|_| percent(rng, 30));
         }
     }
 
-    fn known<'a>(
-        known: &'a mut [Option<Box<Known>>],
-        harness: &Harness,
-        id: FunctionId,
-    ) -> &'a mut Known {
-        known[id.index()]
-            .get_or_insert_with(|| Box::new(Known::new(harness, &harness.build.catalog[id])))
-    }
-
-    /// A call as forge draws them: any of `callables` by the user's weights alone, from any sender
-    /// and after a wait, whatever this sequence has favoured so far.
-    pub fn even_call(&mut self, callables: &[Callable]) -> Option<Call> {
-        (self.waits, self.main_sender) = (100, None);
+    /// A call drawn as forge draws one: the function by the user's weights alone, any sender, and
+    /// always a wait. The choices made for the current sequence do not apply.
+    pub fn uniform_call(&mut self, callables: &[Callable]) -> Option<Call> {
+        (self.wait_percent, self.main_sender) = (100, None);
         self.values.rescale();
         let callable = *callables.choose_weighted(self.rng(), |it| it.weight).ok()?;
         Some(self.call_to(callable, None))
@@ -132,8 +136,8 @@ impl Generator {
                 }
             }
         }
-        let inner = Self::known(&mut self.known, &self.harness, callable.function).takes_bytes
-            && percent(self.rng(), 20);
+        let info = FunctionInfo::of(&mut self.functions, &self.harness, callable.function);
+        let inner = info.takes_bytes && percent(self.rng(), 20);
         let inner =
             inner.then(|| self.choose(callables)).flatten().map(|it| self.call_to(it, None));
         Some(self.call_to(callable, inner.as_ref().map(|call| &call.data[..])))
@@ -145,24 +149,26 @@ impl Generator {
 
     /// A call to one function. Its `bytes` arguments hold `inner_call`, if there is one.
     pub fn call_to(&mut self, callable: Callable, inner_call: Option<&[u8]>) -> Call {
+        let (sender, value) = (self.sender(), self.value(callable.function));
+        let waits = percent(&mut self.values.rng, self.wait_percent);
         let mut call = Call {
             target: callable.address,
             function: callable.function,
-            sender: self.sender(),
+            sender,
             data: Vec::new(),
-            value: self.value(callable.function),
+            value,
             gas_price: self.harness.settings.calls.gas_price,
-            delay: self.delay(),
+            delay: if waits { self.wait() } else { Delay::default() },
         };
-        let known = Self::known(&mut self.known, &self.harness, callable.function);
+        let info = FunctionInfo::of(&mut self.functions, &self.harness, callable.function);
         let rng = &mut self.values.rng;
-        let memory = known.memories.choose(rng).filter(|_| percent(rng, 45));
-        if let Some(memory) = memory.filter(|_| percent(rng, 70)) {
-            (call.sender, call.value) = (memory.sender, memory.value);
+        let chosen = info.templates.choose(rng).filter(|_| percent(rng, 45));
+        if let Some(chosen) = chosen.filter(|_| percent(rng, 70)) {
+            (call.sender, call.value) = (chosen.sender, chosen.value);
         }
         let function = &self.harness.build.catalog[callable.function];
-        let template = memory.map(|memory| &memory.data[..]);
-        call.data = calldata(&mut self.values, function, known, template, inner_call);
+        let template = chosen.map(|chosen| &chosen.data[..]);
+        call.data = calldata(&mut self.values, function, info, template, inner_call);
         call
     }
 
@@ -172,8 +178,8 @@ impl Generator {
         let function = &self.harness.build.catalog[call.function];
         let has_arguments = !function.inputs.is_empty() || function.entry == Entry::Fallback;
         if has_arguments && percent(&mut self.values.rng, 80) {
-            let known = Self::known(&mut self.known, &self.harness, call.function);
-            changed.data = calldata(&mut self.values, function, known, Some(&call.data), None);
+            let info = FunctionInfo::of(&mut self.functions, &self.harness, call.function);
+            changed.data = calldata(&mut self.values, function, info, Some(&call.data), None);
             return changed;
         }
         changed.data.clone_from(&call.data);
@@ -197,7 +203,7 @@ impl Generator {
             .unwrap_or_default()
     }
 
-    /// Whether `address` may be a sender, going by the set-up.
+    /// Whether `address` may be a sender, judged by the state after set-up.
     pub(super) fn may_send(&self, address: Address) -> bool {
         let is_plain = || {
             let is_precompile = address[..18] == [0; 18];
@@ -215,10 +221,6 @@ impl Generator {
         self.values.number_up_to(self.harness.settings.calls.max_value)
     }
 
-    fn delay(&mut self) -> Delay {
-        if percent(&mut self.values.rng, self.waits) { self.wait() } else { Delay::default() }
-    }
-
     /// A wait within the limits.
     pub fn wait(&mut self) -> Delay {
         let calls = &self.harness.settings.calls;
@@ -229,55 +231,57 @@ impl Generator {
         };
         let delay =
             Delay { seconds: draw(calls.max_time_delay), blocks: draw(calls.max_block_delay) };
-        self.lawful(delay)
+        self.cap_blocks(delay)
     }
 
-    pub(super) fn lawful(&self, delay: Delay) -> Delay {
+    /// `delay`, with no more blocks than seconds if the settings require that.
+    pub(super) fn cap_blocks(&self, mut delay: Delay) -> Delay {
         let calls = &self.harness.settings.calls;
-        let capped = calls.blocks_within_seconds && calls.max_time_delay > 0;
-        Delay {
-            blocks: if capped { delay.blocks.min(delay.seconds) } else { delay.blocks },
-            ..delay
+        if calls.blocks_within_seconds && calls.max_time_delay > 0 {
+            delay.blocks = delay.blocks.min(delay.seconds);
         }
+        delay
     }
 
     /// The words of a call's data that hold values.
     pub(super) fn leaves(&mut self, call: &Call) -> Vec<Leaf> {
         let mut leaves = Vec::new();
         let start = self.harness.build.catalog[call.function].arguments_offset();
-        let shape = &Self::known(&mut self.known, &self.harness, call.function).shape;
-        // Imported calldata may be malformed; the leaves before the fault still serve.
-        let _ = call.data.get(start..).and_then(|it| shape.leaves(&call.data, it, &mut leaves));
+        let layout = &FunctionInfo::of(&mut self.functions, &self.harness, call.function).layout;
+        // Imported calldata may be malformed. The leaves before the malformed part are still valid.
+        let _ = call.data.get(start..).and_then(|it| layout.leaves(&call.data, it, &mut leaves));
         leaves
     }
 
-    /// Learns from a call: whether it changed the state, and whether it found something new.
+    /// Learns from an executed call, given whether it `changed` the state and `found` new coverage.
     #[inline]
     pub fn note(&mut self, call: &Call, changed: bool, found: bool, work: u64) {
         self.chooser.note(call.function.index(), changed, found, work);
         if changed {
-            self.dataflow.wrote(call.function);
+            self.dataflow.last_writer = call.function.index();
         }
         if !changed || !self.techniques.has(Technique::Weights) {
             return;
         }
-        let memories = &mut Self::known(&mut self.known, &self.harness, call.function).memories;
-        if memories.len() < MEMORIES {
-            memories.push(call.clone());
+        let templates =
+            &mut FunctionInfo::of(&mut self.functions, &self.harness, call.function).templates;
+        if templates.len() < MAX_TEMPLATES {
+            templates.push(call.clone());
         } else if found || percent(&mut self.values.rng, 6) {
-            memories[self.values.rng.random_range(..MEMORIES)] = call.clone();
+            templates[self.values.rng.random_range(..MAX_TEMPLATES)] = call.clone();
         }
     }
 }
 
+/// Calldata for `function`: fresh, or a copy of `template` with about one or two values changed.
 fn calldata(
     values: &mut Values,
     function: &Function,
-    known: &Known,
+    info: &FunctionInfo,
     template: Option<&[u8]>,
     inner_call: Option<&[u8]>,
 ) -> Vec<u8> {
-    let mut data = Vec::with_capacity(4 + known.shape.head().min(ROOM));
+    let mut data = Vec::with_capacity(4 + info.layout.head().min(MAX_RESERVED_BYTES));
     match function.entry {
         Entry::Receive => {}
         Entry::Fallback => {
@@ -290,15 +294,9 @@ fn calldata(
             let words = template.map_or(1, |template| template.len() / 32).max(1);
             let change = (100 * values.rng.random_range(1..=2) / words).clamp(5, 75) as u8;
             let template = template.and_then(|template| template.get(4..));
-            Encoder::new(values, &mut data, change, inner_call).arguments(
-                &known.shape,
-                template,
-                &known.fixtures,
-            );
+            let mut encoder = Encoder::new(values, &mut data, change, inner_call);
+            encoder.arguments(&info.layout, template, &info.fixtures);
         }
     }
     data
 }
-
-/// The most calldata to reserve ahead.
-const ROOM: usize = 1024;

@@ -1,4 +1,4 @@
-//! Chooses the function to call: by weights that learn, within each sequence's own subset.
+//! Chooses the function to call, by adaptive weights and within each sequence's swarm subset.
 
 use rand::RngExt;
 use rand::seq::IndexedRandom;
@@ -9,21 +9,21 @@ use crate::harness::Callable;
 use crate::sequence::{Catalog, Entry, Function};
 
 /// Calls between two updates of the weights.
-const PERIOD: u32 = 2048;
+const UPDATE_PERIOD: u32 = 2048;
 /// A view function that costs less than this is most likely a getter.
 const GETTER_WORK: f32 = 26_000.0;
 
-/// Counts that fade, so that weights follow the states that the search is in.
+/// One function's recent calls. The counts decay, so weights follow the states now being fuzzed.
 #[derive(Clone, Copy, Default)]
-struct Record {
+struct CallHistory {
     calls: f32,
     changes: f32,
     finds: f32,
     work: f32,
 }
 
-impl Record {
-    /// It never gets near zero: the function that nearly always reverts often guards the bug.
+impl CallHistory {
+    /// The weight has a floor, since a function that nearly always reverts often guards the bug.
     fn weight(&self, function: &Function) -> f32 {
         let bonus = self.finds.min(4.0) / 4.0;
         if function.is_view() {
@@ -35,19 +35,19 @@ impl Record {
     }
 }
 
-/// The functions that one sequence may call. Leaving out `withdraw` lets state build up.
+/// The functions that one sequence may call (swarm testing). Without `withdraw`, balances build up.
 enum Swarm {
     All,
-    /// Those whose bit is set.
+    /// The functions whose bit is set, at their index modulo 64.
     Half(u64),
     Few(SmallVec<[usize; 6]>),
 }
 
-/// One worker's way to choose functions.
+/// One worker's choice of functions.
 pub struct Chooser {
     techniques: Techniques,
-    /// By function.
-    records: Vec<Record>,
+    /// Indexed by function.
+    histories: Vec<CallHistory>,
     /// The running sum of the weights of the harness's own callables.
     sums: Vec<f32>,
     until_update: u32,
@@ -55,17 +55,16 @@ pub struct Chooser {
 }
 
 impl Chooser {
-    /// A chooser among `callables` and those that sequences create.
+    /// A chooser among `callables` and the functions of contracts that sequences create.
     pub fn new(catalog: &Catalog, callables: &[Callable], techniques: Techniques) -> Self {
-        let records = vec![Record::default(); catalog.size()];
-        let mut chooser =
-            Self { techniques, records, sums: Vec::new(), until_update: 0, swarm: Swarm::All };
+        let (histories, sums) = (vec![CallHistory::default(); catalog.size()], Vec::new());
+        let mut chooser = Self { techniques, histories, sums, until_update: 0, swarm: Swarm::All };
         chooser.update(catalog, callables);
         chooser
     }
 
     fn weight(&self, catalog: &Catalog, callable: &Callable) -> f32 {
-        let learned = self.records[callable.function.index()].weight(&catalog[callable.function]);
+        let learned = self.histories[callable.function.index()].weight(&catalog[callable.function]);
         callable.weight as f32 * if self.techniques.has(Technique::Weights) { learned } else { 1.0 }
     }
 
@@ -75,13 +74,13 @@ impl Chooser {
             sum += self.weight(catalog, callable);
             sum
         }));
-        for record in &mut self.records {
-            for count in [&mut record.calls, &mut record.changes, &mut record.work] {
+        for history in &mut self.histories {
+            for count in [&mut history.calls, &mut history.changes, &mut history.work] {
                 *count *= 0.95;
             }
-            record.finds *= 0.9;
+            history.finds *= 0.9;
         }
-        self.until_update = PERIOD.max(self.records.len() as u32);
+        self.until_update = UPDATE_PERIOD.max(self.histories.len() as u32);
     }
 
     /// Draws the subset for the next sequence. `callables` are the harness's own.
@@ -102,7 +101,8 @@ impl Chooser {
         self.sums.partition_point(|&sum| sum <= point).min(self.sums.len().saturating_sub(1))
     }
 
-    /// One of `callables`, of which the harness's own come first.
+    /// Chooses one of `callables`: the harness's own, followed by the functions of created
+    /// contracts.
     pub fn choose(
         &self,
         catalog: &Catalog,
@@ -132,14 +132,14 @@ impl Chooser {
         callables.get(index).copied()
     }
 
-    /// Notes how a call to the function at `index` of the catalog went.
+    /// Records the result of a call to the function at `index` of the catalog.
     #[inline]
     pub fn note(&mut self, index: usize, changed: bool, found: bool, work: u64) {
-        let record = &mut self.records[index];
-        record.calls += 1.0;
-        record.changes += f32::from(changed);
-        record.finds += f32::from(found);
-        record.work += work as f32;
+        let history = &mut self.histories[index];
+        history.calls += 1.0;
+        history.changes += f32::from(changed);
+        history.finds += f32::from(found);
+        history.work += work as f32;
         self.until_update = self.until_update.saturating_sub(1);
     }
 }

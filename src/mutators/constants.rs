@@ -1,55 +1,38 @@
-//! What the code itself says is worth trying: literals, `PUSH` operands and the starting state.
+//! The static dictionary: source literals, `PUSH` operands and values of the state after set-up.
 
 use std::collections::BTreeSet;
 
 use alloy_primitives::{Address, Bytes, U256, keccak256};
+use itertools::Itertools;
 
 use crate::chain::{CHEATCODE_ADDRESS, CONSOLE_ADDRESS, CellKind, Instruction, instructions};
 use crate::harness::Harness;
 use crate::secrets;
 
-const STRANGERS: u8 = 16;
+const FORK_ADDRESSES: u8 = 16;
 const JUMP: u8 = 0x56;
 const JUMPI: u8 = 0x57;
 const JUMPDEST: u8 = 0x5b;
 
-/// Words in ascending order, so that those of a given width are a prefix.
-#[derive(Debug, Default)]
-pub struct Sorted(Vec<U256>);
-
-impl Sorted {
-    /// The words of at most `bits` bits.
-    pub fn fitting(&self, bits: usize) -> &[U256] {
-        if bits == 256 {
-            return &self.0;
-        }
-        &self.0[..self.0.partition_point(|word| word.bit_len() <= bits)]
-    }
-}
-
-impl FromIterator<U256> for Sorted {
-    fn from_iter<I: IntoIterator<Item = U256>>(words: I) -> Self {
-        Self(BTreeSet::from_iter(words).into_iter().collect())
-    }
-}
-
-/// The part of the dictionary that never changes. Workers share it.
+/// The part of the dictionary that never changes, shared by all workers. The lists of words are
+/// ascending, so the words that fit a given width form a prefix.
 #[derive(Debug, Default)]
 pub struct Constants {
     /// Literals of the sources; negative ones by their magnitude.
-    pub literals: Sorted,
-    /// Operands in the deployed code, immutables among them.
-    pub operands: Sorted,
+    pub literals: Vec<U256>,
+    /// `PUSH` operands in the deployed code, including immutables.
+    pub operands: Vec<U256>,
     /// Values in storage after set-up.
-    pub stored: Sorted,
+    pub stored: Vec<U256>,
     /// String and hex literals.
     pub strings: Vec<Bytes>,
     /// The contracts of the set-up.
     pub contracts: Vec<Address>,
     /// Other accounts that the set-up or the code mentions.
     pub accounts: Vec<Address>,
-    /// On a fork, the only other addresses to try, since each new one costs requests.
-    pub strangers: Vec<Address>,
+    /// On a fork, a fixed set that replaces random addresses, since each new address costs RPC
+    /// requests. Empty without a fork.
+    pub fork_addresses: Vec<Address>,
 }
 
 impl Constants {
@@ -72,7 +55,7 @@ impl Constants {
             words.retain(|word| !secrets::taints(word));
         }
         let project = &harness.build.project;
-        // A library is no actor, and calling one directly seldom means anything.
+        // A library holds no funds or roles, so its address is of no use as an argument.
         for &(address, artifact) in &harness.deployed {
             if project.artifacts[artifact].is_library {
                 contracts.remove(&address);
@@ -85,13 +68,13 @@ impl Constants {
         accounts.retain(|address| is_usable(*address) && !contracts.contains(address));
         let strings = project.sources.iter().flat_map(|source| source.strings.iter().cloned());
         Self {
-            literals: literals.collect(),
-            operands: operands.into_iter().collect(),
-            stored: stored.into_iter().collect(),
-            strings: BTreeSet::from_iter(strings).into_iter().collect(),
+            literals: literals.sorted().dedup().collect(),
+            operands: operands.into_iter().sorted().dedup().collect(),
+            stored: stored.into_iter().sorted().dedup().collect(),
+            strings: strings.sorted().dedup().collect(),
             contracts: contracts.into_iter().collect(),
             accounts: accounts.into_iter().collect(),
-            strangers: (0..STRANGERS)
+            fork_addresses: (0..FORK_ADDRESSES)
                 .filter(|_| chain.is_forked())
                 .map(|it| Address::from_word(keccak256([it])))
                 .collect(),
@@ -99,12 +82,13 @@ impl Constants {
     }
 }
 
-/// The address in a word too long to be a likely amount.
+/// `word` as an address, if its bit length is that of an address and too high for a likely amount.
 pub fn as_address(word: &U256) -> Option<Address> {
     (145..=160).contains(&word.bit_len()).then(|| Address::from_word((*word).into()))
 }
 
-/// Handing a contract the cheatcodes' address would let it do what no real caller can.
+/// Whether `address` may be an argument. With the address of the cheatcodes or of the console, a
+/// contract could do what no real caller can make it do.
 pub fn is_usable(address: Address) -> bool {
     address != CHEATCODE_ADDRESS && address != CONSOLE_ADDRESS
 }

@@ -3,14 +3,14 @@
 use crate::chain::{CellKind, Location};
 use crate::sequence::FunctionId;
 
-/// Samples after which a function's slots are forgotten, before mapping keys fill its filters.
-const MEMORY: u32 = 32;
+/// A function's filters are cleared after this many samples, before mapping keys saturate them.
+const MAX_SAMPLES: u32 = 32;
 
 /// A Bloom filter of slots, with one hash.
 #[derive(Clone, Copy, Default)]
-struct Slots([u64; 8]);
+struct SlotFilter([u64; 8]);
 
-impl Slots {
+impl SlotFilter {
     fn extend(&mut self, locations: impl Iterator<Item = Location>) {
         for location in locations.filter(|location| location.kind == CellKind::Storage) {
             let bit = location.fingerprint() as usize % (64 * self.0.len());
@@ -18,27 +18,28 @@ impl Slots {
         }
     }
 
-    fn meet(&self, other: &Self) -> bool {
+    fn intersects(&self, other: &Self) -> bool {
         self.0.iter().zip(other.0).any(|(mine, theirs)| mine & theirs != 0)
     }
 }
 
 #[derive(Clone, Copy, Default)]
-struct Footprint {
-    reads: Slots,
-    writes: Slots,
+struct SlotUsage {
+    reads: SlotFilter,
+    writes: SlotFilter,
     samples: u32,
 }
 
-/// What one worker has seen each function touch.
+/// The storage slots that one worker has seen each function read and write.
 pub struct Dataflow {
-    by_function: Vec<Footprint>,
-    last_writer: usize,
+    by_function: Vec<SlotUsage>,
+    /// The index of the last function that changed the state.
+    pub(super) last_writer: usize,
 }
 
 impl Dataflow {
     pub(super) fn new(functions: usize) -> Self {
-        Self { by_function: vec![Footprint::default(); functions], last_writer: 0 }
+        Self { by_function: vec![SlotUsage::default(); functions], last_writer: 0 }
     }
 
     /// Notes what one call touched.
@@ -48,22 +49,19 @@ impl Dataflow {
         reads: impl Iterator<Item = Location>,
         writes: impl Iterator<Item = Location>,
     ) {
-        let footprint = &mut self.by_function[function.index()];
-        if footprint.samples == MEMORY {
-            *footprint = Footprint::default();
+        let usage = &mut self.by_function[function.index()];
+        if usage.samples == MAX_SAMPLES {
+            *usage = SlotUsage::default();
         }
-        footprint.samples += 1;
-        footprint.reads.extend(reads);
-        footprint.writes.extend(writes);
+        usage.samples += 1;
+        usage.reads.extend(reads);
+        usage.writes.extend(writes);
     }
 
-    /// Notes the last function to change the state.
-    pub(super) fn wrote(&mut self, function: FunctionId) {
-        self.last_writer = function.index();
-    }
-
-    /// Whether `function` may read what that one wrote.
+    /// Whether `function` may read a slot that `last_writer` writes.
     pub(super) fn follows(&self, function: FunctionId) -> bool {
-        self.by_function[self.last_writer].writes.meet(&self.by_function[function.index()].reads)
+        self.by_function[self.last_writer]
+            .writes
+            .intersects(&self.by_function[function.index()].reads)
     }
 }

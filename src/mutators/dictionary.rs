@@ -1,90 +1,73 @@
-//! Words learned while fuzzing: those of the present sequence, and a lasting sample of all.
+//! The dynamic dictionary: words seen while fuzzing. *Recent* words come from the current sequence,
+//! such as an id that a call just returned. *Persistent* words are a sample from all sequences.
 
 use alloy_primitives::U256;
 use alloy_primitives::map::U256Set;
 use rand::RngExt;
-use rand::seq::IndexedRandom;
 
-use super::Values;
 use super::layout::word_at;
-use super::{Random, percent};
+use super::{Random, Values, percent};
 use crate::chain::{Chain, Mark};
 use crate::secrets;
 
-const LIVE: usize = 24;
-const LASTING: usize = 2048;
+const MAX_RECENT: usize = 24;
+const MAX_PERSISTENT: usize = 2048;
 
 /// One worker's learned words.
 #[derive(Default)]
 pub struct Dictionary {
-    live: Vec<U256>,
+    /// The recent words. A testcase stores them, to restore them when it is continued.
+    pub recent: Vec<U256>,
+    /// The index in `recent` to overwrite next.
     oldest: usize,
-    lasting: Vec<U256>,
+    pub(super) persistent: Vec<U256>,
+    /// The words of `persistent`, as a set.
     known: U256Set,
 }
 
 impl Dictionary {
-    /// The words that the present sequence has in use.
-    pub fn live(&self) -> &[U256] {
-        &self.live
-    }
-
-    /// Begins a sequence that has `live` in use.
-    pub fn resume(&mut self, live: &[U256]) {
-        live.clone_into(&mut self.live);
-    }
-
-    /// Notes a word of the present sequence.
+    /// Adds a recent word, in place of the oldest if there is no room.
     #[inline]
     pub fn note(&mut self, word: U256) {
         // Random values reach the smallest numbers often enough.
-        if word < U256::from(4) || self.live.contains(&word) {
+        if word < U256::from(4) || self.recent.contains(&word) {
             return;
         }
-        if self.live.len() < LIVE {
-            self.live.push(word);
+        if self.recent.len() < MAX_RECENT {
+            self.recent.push(word);
         } else {
-            self.live[self.oldest] = word;
-            self.oldest = (self.oldest + 1) % LIVE;
+            self.recent[self.oldest] = word;
+            self.oldest = (self.oldest + 1) % MAX_RECENT;
         }
     }
 
-    /// Keeps a word beyond this sequence, in place of a random one if there is no room.
+    /// Adds a persistent word, in place of a random one if there is no room.
     pub fn keep(&mut self, word: U256, rng: &mut Random) {
         if !self.known.insert(word) {
             return;
         }
-        if self.lasting.len() < LASTING {
-            self.lasting.push(word);
+        if self.persistent.len() < MAX_PERSISTENT {
+            self.persistent.push(word);
         } else {
-            let evicted = std::mem::replace(&mut self.lasting[rng.random_range(..LASTING)], word);
+            let evicted =
+                std::mem::replace(&mut self.persistent[rng.random_range(..MAX_PERSISTENT)], word);
             self.known.remove(&evicted);
         }
-    }
-
-    /// A word of the present sequence.
-    pub fn pick_live(&self, rng: &mut Random) -> Option<U256> {
-        self.live.choose(rng).copied()
-    }
-
-    /// A word of any sequence.
-    pub fn pick_lasting(&self, rng: &mut Random) -> Option<U256> {
-        self.lasting.choose(rng).copied()
     }
 }
 
 impl Values {
-    /// Notes a few of the words that a successful call took, gave, logged and stored since
-    /// `before`. They last if the call `found` something. Secrets are left out.
+    /// Samples the words that a successful call took, returned, logged and stored since `before`.
+    /// The words also become persistent if the call `found` new coverage. Secrets are left out.
     #[inline]
     pub fn learn(&mut self, chain: &Chain, input: &[u8], output: &[u8], before: Mark, found: bool) {
         let (rng, dictionary) = (&mut self.rng, &mut self.dictionary);
-        let lasting = found || percent(rng, 2);
+        let persistent = found || percent(rng, 2);
         let pick: usize = rng.random::<u16>().into();
         let mut note = |word: Option<U256>| {
             if let Some(word) = word.filter(|word| !secrets::taints(word)) {
                 dictionary.note(word);
-                if lasting {
+                if persistent {
                     dictionary.keep(word, rng);
                 }
             }

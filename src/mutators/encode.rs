@@ -5,26 +5,26 @@ use rand::RngExt;
 use rand::seq::IndexedRandom;
 use smallvec::SmallVec;
 
-use super::Values;
-use super::layout::{Shape, Word, length_at, word_at};
-use super::percent;
+use super::layout::{AbiLayout, WordType, length_at, word_at};
+use super::{Values, percent};
 
-/// Past this much calldata, lists come empty, so that nested ones stay affordable.
-const ROOMY: usize = 16 << 10;
+/// Beyond this many bytes of calldata, new arrays are empty, which bounds the size of nested
+/// arrays.
+const MAX_CALLDATA_WITH_ARRAYS: usize = 16 << 10;
 
 /// Encodes the arguments of one call.
 pub struct Encoder<'a> {
     values: &'a mut Values,
     out: &'a mut Vec<u8>,
     /// The percentage of a template's values to change.
-    change: u8,
+    change_percent: u8,
     /// Calldata that `bytes` may hold, for functions that pass calls on.
     inner_call: Option<&'a [u8]>,
-    /// The percentage of values that repeat an earlier one. Some calls need several that agree,
-    /// such as a sender who is also the owner, so some calls get many.
-    twins: u8,
-    earlier: SmallVec<[(Word, U256); 8]>,
-    /// Parallel arrays must mostly be equally long.
+    /// The percentage of values that repeat an earlier value of the call. It is high for a quarter
+    /// of the calls, since some functions need several equal arguments.
+    repeat_percent: u8,
+    earlier: SmallVec<[(WordType, U256); 8]>,
+    /// The length of the previous array. Most arrays reuse it, as parallel arrays require.
     last_length: Option<usize>,
 }
 
@@ -33,16 +33,29 @@ impl<'a> Encoder<'a> {
     pub fn new(
         values: &'a mut Values,
         out: &'a mut Vec<u8>,
-        change: u8,
+        change_percent: u8,
         inner_call: Option<&'a [u8]>,
     ) -> Self {
-        let twins = if percent(&mut values.rng, 25) { 45 } else { 3 };
-        Self { values, out, change, inner_call, twins, earlier: SmallVec::new(), last_length: None }
+        let repeat_percent = if percent(&mut values.rng, 25) { 45 } else { 3 };
+        Self {
+            values,
+            out,
+            change_percent,
+            inner_call,
+            repeat_percent,
+            earlier: SmallVec::new(),
+            last_length: None,
+        }
     }
 
-    /// Encodes the parameters in `shape`. `fixtures` has, by parameter, encodings to prefer.
-    pub fn arguments(&mut self, shape: &Shape, template: Option<&[u8]>, fixtures: &[Vec<Vec<u8>>]) {
-        let Shape::Group { members, .. } = shape else { return self.value(shape, template) };
+    /// Encodes the parameters that `layout` describes. `fixtures` has encodings to prefer for each.
+    pub fn arguments(
+        &mut self,
+        layout: &AbiLayout,
+        template: Option<&[u8]>,
+        fixtures: &[Vec<Vec<u8>>],
+    ) {
+        let AbiLayout::Group { members, .. } = layout else { return self.value(layout, template) };
         self.tuple(members, 1, |encoder, index, member, head| {
             let fixture = fixtures.get(index).and_then(|it| it.choose(&mut encoder.values.rng));
             match fixture {
@@ -55,19 +68,19 @@ impl<'a> Encoder<'a> {
     }
 
     fn changes(&mut self) -> bool {
-        percent(&mut self.values.rng, self.change)
+        percent(&mut self.values.rng, self.change_percent)
     }
 
-    fn value(&mut self, shape: &Shape, template: Option<&[u8]>) {
-        match shape {
-            Shape::Word(word) => self.word(*word, template.and_then(|it| word_at(it, 0))),
-            Shape::Blob { text } => self.blob(*text, template),
-            Shape::Group { members, repeat, .. } => {
+    fn value(&mut self, layout: &AbiLayout, template: Option<&[u8]>) {
+        match layout {
+            AbiLayout::WordType(word) => self.word(*word, template.and_then(|it| word_at(it, 0))),
+            AbiLayout::Blob { text } => self.blob(*text, template),
+            AbiLayout::Group { members, repeat, .. } => {
                 self.tuple(members, *repeat, |encoder, _, member, head| {
                     encoder.value(member, template.and_then(|it| member.within(it, head)));
                 });
             }
-            Shape::List(item) => {
+            AbiLayout::List(item) => {
                 let old = template.and_then(|it| Some((length_at(it, 0)?, &it[32..])));
                 let length = self.list_length(old.map(|(length, _)| length));
                 self.out.extend(U256::from(length).to_be_bytes::<32>());
@@ -81,7 +94,7 @@ impl<'a> Encoder<'a> {
 
     fn list_length(&mut self, old: Option<usize>) -> usize {
         let length = match (old, self.last_length) {
-            _ if self.out.len() > ROOMY => 0,
+            _ if self.out.len() > MAX_CALLDATA_WITH_ARRAYS => 0,
             (_, Some(length)) if percent(&mut self.values.rng, 75) => length,
             (Some(length), _) if !self.changes() => length,
             (Some(length), _) if length < 32 && self.values.rng.random() => length + 1,
@@ -93,9 +106,9 @@ impl<'a> Encoder<'a> {
     /// Lays out heads, then tails. `write` gets each member's index and the offset of its head.
     fn tuple(
         &mut self,
-        members: &[Shape],
+        members: &[AbiLayout],
         repeat: usize,
-        mut write: impl FnMut(&mut Self, usize, &Shape, usize),
+        mut write: impl FnMut(&mut Self, usize, &AbiLayout, usize),
     ) {
         let start = self.out.len();
         let mut tails = SmallVec::<[_; 4]>::new();
@@ -114,18 +127,19 @@ impl<'a> Encoder<'a> {
         }
     }
 
+    /// Writes a length or an offset into the zeroed word at `offset`.
     fn patch(&mut self, offset: usize, number: usize) {
         self.out[offset + 24..offset + 32].copy_from_slice(&(number as u64).to_be_bytes());
     }
 
-    fn word(&mut self, word: Word, old: Option<U256>) {
+    fn word(&mut self, word: WordType, old: Option<U256>) {
         let value = match old {
             Some(old) if !self.changes() => word.adopt(old),
-            _ if let Some(&(kind, twin)) = self.earlier.choose(&mut self.values.rng)
+            _ if let Some(&(kind, repeated)) = self.earlier.choose(&mut self.values.rng)
                 && kind == word
-                && percent(&mut self.values.rng, self.twins) =>
+                && percent(&mut self.values.rng, self.repeat_percent) =>
             {
-                twin
+                repeated
             }
             Some(old) => self.values.mutate(word, word.adopt(old)),
             None => self.values.word(word),
@@ -173,15 +187,15 @@ mod tests {
         let signature =
             "(uint8,int40,(bytes,bool[],address)[2],string[],bytes3,function,uint16[2][],bytes)";
         let Ok(DynSolType::Tuple(types)) = signature.parse() else { panic!("a tuple") };
-        let shape = Shape::tuple(&types);
+        let layout = AbiLayout::tuple(&types);
         let mut values = Values::new(Random::seed_from_u64(1), Arc::default(), vec![Address::ZERO]);
         let mut template: Option<Vec<u8>> = None;
         for round in 0..2000 {
             let mut data = Vec::new();
             let old = template.as_deref().filter(|_| round % 5 != 0);
-            Encoder::new(&mut values, &mut data, 30, None).arguments(&shape, old, &[]);
+            Encoder::new(&mut values, &mut data, 30, None).arguments(&layout, old, &[]);
             let mut leaves = Vec::new();
-            assert_eq!(shape.leaves(&data, &data, &mut leaves), Some(()));
+            assert_eq!(layout.leaves(&data, &data, &mut leaves), Some(()));
             let leaf = *leaves.choose(&mut values.rng).unwrap();
             data[leaf.offset..][..32].copy_from_slice(&values.word(leaf.word).to_be_bytes::<32>());
             assert!(
@@ -197,7 +211,7 @@ mod tests {
         let Ok(DynSolType::Tuple(types)) = "(bytes[],uint8[][],bool)".parse() else {
             panic!("a tuple")
         };
-        let shape = Shape::tuple(&types);
+        let layout = AbiLayout::tuple(&types);
         let mut values = Values::new(Random::seed_from_u64(2), Arc::default(), vec![Address::ZERO]);
         for _ in 0..2000 {
             let words =
@@ -205,7 +219,7 @@ mod tests {
             let junk: Vec<u8> =
                 words.flat_map(|word| U256::from(word).to_be_bytes::<32>()).collect();
             let mut data = Vec::new();
-            Encoder::new(&mut values, &mut data, 10, None).arguments(&shape, Some(&junk), &[]);
+            Encoder::new(&mut values, &mut data, 10, None).arguments(&layout, Some(&junk), &[]);
             assert!(!matches!(Arguments::decode(&types, &data), Arguments::Raw(_)));
         }
     }

@@ -1,11 +1,11 @@
-//! Where a function's values lie in its calldata, so that no value tree is needed.
+//! The ABI layout of a function's arguments, so that calldata can be edited without decoding it.
 
 use alloy_dyn_abi::DynSolType;
 use alloy_primitives::U256;
 
-/// A type that fills one word.
+/// An ABI type that is encoded in one word.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Word {
+pub enum WordType {
     /// An unsigned integer of this many bits.
     Uint(usize),
     /// A signed integer of this many bits.
@@ -18,7 +18,7 @@ pub enum Word {
     Bytes(usize),
 }
 
-impl Word {
+impl WordType {
     /// The bits that carry its value.
     pub fn bits(self) -> usize {
         match self {
@@ -47,7 +47,8 @@ impl Word {
         }
     }
 
-    /// The valid word nearest to one that was seen, whichever way that was aligned.
+    /// Turns any word into a valid word of this type. For `bytesN`, the input may be aligned left
+    /// or right.
     pub fn adopt(self, word: U256) -> U256 {
         match self {
             Self::Bytes(_) if word.bit_len() > self.bits() => self.encode(self.decode(word)),
@@ -56,20 +57,20 @@ impl Word {
     }
 }
 
-/// An ABI type, with what encoding needs worked out.
+/// An ABI type, with the sizes that encoding needs precomputed.
 #[derive(Clone, Debug)]
-pub enum Shape {
+pub enum AbiLayout {
     /// One word.
-    Word(Word),
+    WordType(WordType),
     /// `bytes`, or `string` if `text`.
     Blob { text: bool },
     /// An array of any length.
-    List(Box<Shape>),
+    List(Box<AbiLayout>),
     /// A fixed array, or a tuple, whose members take `head` bytes in place.
-    Group { members: Vec<Shape>, repeat: usize, head: usize, dynamic: bool },
+    Group { members: Vec<AbiLayout>, repeat: usize, head: usize, dynamic: bool },
 }
 
-impl Shape {
+impl AbiLayout {
     /// The shape of a tuple of `types`.
     pub fn tuple(types: &[DynSolType]) -> Self {
         Self::group(types.iter().map(Self::of).collect(), 1)
@@ -82,12 +83,12 @@ impl Shape {
 
     fn of(ty: &DynSolType) -> Self {
         match ty {
-            DynSolType::Bool => Self::Word(Word::Bool),
-            DynSolType::Int(bits) => Self::Word(Word::Int(*bits)),
-            DynSolType::Uint(bits) => Self::Word(Word::Uint(*bits)),
-            DynSolType::FixedBytes(len) => Self::Word(Word::Bytes(*len)),
-            DynSolType::Address => Self::Word(Word::Address),
-            DynSolType::Function => Self::Word(Word::Bytes(24)),
+            DynSolType::Bool => Self::WordType(WordType::Bool),
+            DynSolType::Int(bits) => Self::WordType(WordType::Int(*bits)),
+            DynSolType::Uint(bits) => Self::WordType(WordType::Uint(*bits)),
+            DynSolType::FixedBytes(len) => Self::WordType(WordType::Bytes(*len)),
+            DynSolType::Address => Self::WordType(WordType::Address),
+            DynSolType::Function => Self::WordType(WordType::Bytes(24)),
             DynSolType::Bytes => Self::Blob { text: false },
             DynSolType::String => Self::Blob { text: true },
             DynSolType::Array(item) => Self::List(Box::new(Self::of(item))),
@@ -96,16 +97,16 @@ impl Shape {
         }
     }
 
-    /// Whether it is encoded behind an offset.
+    /// Whether the value is encoded in the tail, behind an offset.
     pub fn is_dynamic(&self) -> bool {
         match self {
-            Self::Word(_) => false,
+            Self::WordType(_) => false,
             Self::Blob { .. } | Self::List(_) => true,
             Self::Group { dynamic, .. } => *dynamic,
         }
     }
 
-    /// The bytes that it takes among its siblings.
+    /// The size of the value's head in the enclosing tuple.
     pub fn head(&self) -> usize {
         match self {
             Self::Group { head, dynamic: false, .. } => *head,
@@ -118,7 +119,8 @@ impl Shape {
         outer.get(if self.is_dynamic() { length_at(outer, offset)? } else { offset }..)
     }
 
-    /// Lists the words of `data` that can be changed in place. `encoding` is a tail of `data`.
+    /// Lists the words of a value that can be changed in place. `encoding` is the suffix of `data`
+    /// at which the value starts. Returns `None` at the first malformed part.
     pub fn leaves(&self, data: &[u8], encoding: &[u8], leaves: &mut Vec<Leaf>) -> Option<()> {
         let offset = data.len() - encoding.len();
         let mut visit = |members: &[Self], repeat: usize, tuple: &[u8]| {
@@ -134,7 +136,7 @@ impl Shape {
             Self::List(item) => {
                 visit(std::slice::from_ref(item), length_at(encoding, 0)?, &encoding[32..])?;
             }
-            Self::Word(word) => {
+            Self::WordType(word) => {
                 encoding.get(..32)?;
                 leaves.push(Leaf { offset, word: *word });
             }
@@ -143,7 +145,7 @@ impl Shape {
                 encoding.get(..32 + len.next_multiple_of(32))?;
                 leaves.extend((0..len).step_by(32).map(|start| Leaf {
                     offset: offset + 32 + start,
-                    word: Word::Bytes((len - start).min(32)),
+                    word: WordType::Bytes((len - start).min(32)),
                 }));
             }
         }
@@ -153,10 +155,9 @@ impl Shape {
 
 /// A word of calldata that holds a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs)]
 pub struct Leaf {
     pub offset: usize,
-    pub word: Word,
+    pub word: WordType,
 }
 
 /// The word at `offset`.

@@ -1,4 +1,5 @@
-//! Makes a sequence out of others, which can change a prefix where extending cannot.
+//! Sequence mutators: Medusa's head, tail, splice and interleave, and edits of single steps. Unlike
+//! extending a testcase, these can change the early steps of a sequence.
 
 use rand::RngExt;
 

@@ -25,7 +25,7 @@ pub enum Technique {
     Counts,
     /// Keeping calls that store a value of a new magnitude.
     Magnitudes,
-    /// Picking entries by rarity, cost and wear instead of evenly.
+    /// Picking testcases by rarity, cost and fruitless picks instead of uniformly.
     Schedule,
     /// Hill climbing for optimization tests.
     Climbing,
@@ -38,12 +38,12 @@ pub struct Techniques {
 }
 
 impl Techniques {
-    /// These techniques but one.
+    /// This set without `technique`.
     pub fn without(self, technique: Technique) -> Self {
         Self { left_out: self.left_out | 1 << technique as u32 }
     }
 
-    /// Whether one is in use.
+    /// Whether `technique` is in use.
     #[inline]
     pub fn has(self, technique: Technique) -> bool {
         self.left_out & (1 << technique as u32) == 0

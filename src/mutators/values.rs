@@ -8,19 +8,19 @@ use rand::seq::IndexedRandom;
 
 use super::constants::{Constants, as_address, is_usable};
 use super::dictionary::Dictionary;
-use super::layout::Word;
+use super::layout::WordType;
 use super::{Random, percent};
 use crate::secrets;
 
 /// The source of one worker's values.
 pub struct Values {
-    /// The worker's randomness.
+    /// The worker's random number generator.
     pub rng: Random,
-    /// What it has learned.
+    /// The words that the worker has seen while fuzzing.
     pub dictionary: Dictionary,
     pub(super) constants: Arc<Constants>,
     pub(super) senders: Vec<Address>,
-    /// The bit length that this sequence's amounts cluster around, so that they fit each other.
+    /// The bit length that this sequence's amounts cluster around, so that they are comparable.
     pub(super) scale: usize,
 }
 
@@ -34,20 +34,20 @@ impl Values {
     }
 
     /// A valid word of a type.
-    pub fn word(&mut self, word: Word) -> U256 {
+    pub fn word(&mut self, word: WordType) -> U256 {
         match word {
-            Word::Bool => U256::from(self.rng.random::<bool>()),
-            Word::Address => self.address().into_word().into(),
-            Word::Uint(bits) => word.encode(self.number(bits)),
-            Word::Int(bits) => {
+            WordType::Bool => U256::from(self.rng.random::<bool>()),
+            WordType::Address => self.address().into_word().into(),
+            WordType::Uint(bits) => word.encode(self.number(bits)),
+            WordType::Int(bits) => {
                 let number = self.number(bits);
                 word.encode(if percent(&mut self.rng, 40) { number.wrapping_neg() } else { number })
             }
-            Word::Bytes(_) => word.adopt(self.fixed_bytes(word.bits())),
+            WordType::Bytes(_) => word.adopt(self.fixed_bytes(word.bits())),
         }
     }
 
-    /// A number that mostly fits `bits`.
+    /// A random, boundary or dictionary number. The last two kinds may exceed `bits`.
     pub fn number(&mut self, bits: usize) -> U256 {
         let known = match self.rng.random_range(0..100u8) {
             0..12 => return U256::from(self.rng.random_range(0..=4u8)),
@@ -58,13 +58,13 @@ impl Values {
                 let length = self.scale - self.rng.random_range(0..8);
                 return if length < bits { self.of_length(length) } else { self.any_length(bits) };
             }
-            57..64 => return self.landmark(bits),
+            57..64 => return self.boundary_value(bits),
             64..80 => self.constant(bits),
-            80..94 => self.dictionary.pick_live(&mut self.rng),
-            _ => self.dictionary.pick_lasting(&mut self.rng),
+            80..94 => self.dictionary.recent.choose(&mut self.rng).copied(),
+            _ => self.dictionary.persistent.choose(&mut self.rng).copied(),
         };
         match known {
-            Some(word) if percent(&mut self.rng, 35) => self.nudge(word, bits),
+            Some(word) if percent(&mut self.rng, 35) => self.perturb(word, bits),
             Some(word) => word,
             None => self.any_length(bits),
         }
@@ -88,7 +88,7 @@ impl Values {
         self.uniform(length)
     }
 
-    /// Every order of magnitude is as likely, but those above real amounts come less often.
+    /// A number with a uniformly drawn bit length, except that lengths above 128 are rarer.
     fn any_length(&mut self, bits: usize) -> U256 {
         let most = if percent(&mut self.rng, 70) { bits.min(128) } else { bits };
         let length = self.rng.random_range(1..=most);
@@ -96,7 +96,7 @@ impl Values {
     }
 
     /// A bound of the type or of a narrower one, or a round decimal number.
-    fn landmark(&mut self, bits: usize) -> U256 {
+    fn boundary_value(&mut self, bits: usize) -> U256 {
         let near = U256::from(self.rng.random_range(0..3u8));
         match self.rng.random_range(0..8u8) {
             0 | 1 => U256::MAX >> (256 - bits),
@@ -120,11 +120,13 @@ impl Values {
             4..8 => &self.constants.operands,
             _ => &self.constants.stored,
         };
-        pool.fitting(bits).choose(&mut self.rng).copied()
+        let fitting =
+            if bits == 256 { pool.len() } else { pool.partition_point(|it| it.bit_len() <= bits) };
+        pool[..fitting].choose(&mut self.rng).copied()
     }
 
     /// A number close to `number`, by difference or by ratio.
-    fn nudge(&mut self, number: U256, bits: usize) -> U256 {
+    fn perturb(&mut self, number: U256, bits: usize) -> U256 {
         let step = U256::from(self.rng.random_range(1..=3u8));
         match self.rng.random_range(0..16u8) {
             0..3 => number.wrapping_add(U256::ONE),
@@ -143,14 +145,14 @@ impl Values {
     }
 
     /// Another valid word in place of `old`.
-    pub fn mutate(&mut self, word: Word, old: U256) -> U256 {
+    pub fn mutate(&mut self, word: WordType, old: U256) -> U256 {
         match word {
-            Word::Bool => old ^ U256::ONE,
-            // A nudged secret would still give the secret away, but might not be recognised.
-            Word::Uint(_) | Word::Int(_) | Word::Bytes(_)
+            WordType::Bool => old ^ U256::ONE,
+            // A slightly changed secret still reveals the secret, but might escape redaction.
+            WordType::Uint(_) | WordType::Int(_) | WordType::Bytes(_)
                 if percent(&mut self.rng, 40) && !secrets::taints(&old) =>
             {
-                word.encode(self.nudge(word.decode(old), word.bits()))
+                word.encode(self.perturb(word.decode(old), word.bits()))
             }
             _ => self.word(word),
         }
@@ -158,8 +160,8 @@ impl Values {
 
     fn fixed_bytes(&mut self, bits: usize) -> U256 {
         let known = match self.rng.random_range(0..10u8) {
-            0..3 => self.dictionary.pick_live(&mut self.rng),
-            3 => self.dictionary.pick_lasting(&mut self.rng),
+            0..3 => self.dictionary.recent.choose(&mut self.rng).copied(),
+            3 => self.dictionary.persistent.choose(&mut self.rng).copied(),
             4 => self.constant(256),
             5 => self.constants.strings.choose(&mut self.rng).map(|string| {
                 let string = &string[..string.len().min(32)];
@@ -171,17 +173,17 @@ impl Values {
         known.unwrap_or_else(|| self.uniform(256))
     }
 
-    /// An address, mostly of an account that plays a part.
+    /// An address, most often of a sender, a deployed contract or an account in the dictionary.
     pub fn address(&mut self) -> Address {
         let rng = &mut self.rng;
         let known = match rng.random_range(0..100u8) {
             0..34 => self.senders.choose(rng).copied(),
             34..60 => self.constants.contracts.choose(rng).copied(),
             60..72 => self.constants.accounts.choose(rng).copied(),
-            72..86 => (0..4).find_map(|_| as_address(&self.dictionary.pick_live(rng)?)),
+            72..86 => (0..4).find_map(|_| as_address(self.dictionary.recent.choose(rng)?)),
             86..91 => Some(Address::ZERO),
-            _ if !self.constants.strangers.is_empty() => {
-                self.constants.strangers.choose(rng).copied()
+            _ if !self.constants.fork_addresses.is_empty() => {
+                self.constants.fork_addresses.choose(rng).copied()
             }
             91..97 => self.constant(160).map(|word| Address::from_word(word.into())),
             _ => Some(Address::from_word(self.uniform(160).into())),
@@ -198,10 +200,13 @@ impl Values {
             90..180 => self.rng.random_range(2..=4),
             180..196 => self.rng.random_range(5..=10),
             196..199 => self.rng.random_range(11..=32),
-            _ => self
-                .constant(8)
-                .map_or(0, |length| length.to::<usize>() + self.rng.random_range(0..2)),
+            _ => self.length_from_constant(8),
         }
+    }
+
+    /// A constant of at most `bits` bits, or one more, to land on either side of a length check.
+    fn length_from_constant(&mut self, bits: usize) -> usize {
+        self.constant(bits).map_or(0, |length| length.to::<usize>() + self.rng.random_range(0..2))
     }
 
     /// Appends the content of a `string`, or of `bytes`.
@@ -216,8 +221,11 @@ impl Values {
             }
             40..55 if !text => {
                 for _ in 0..self.list_length().clamp(1, 8) {
-                    let word =
-                        if percent(&mut self.rng, 30) { Word::Address } else { Word::Uint(256) };
+                    let word = if percent(&mut self.rng, 30) {
+                        WordType::Address
+                    } else {
+                        WordType::Uint(256)
+                    };
                     out.extend(self.word(word).to_be_bytes::<32>());
                 }
                 return;
@@ -225,9 +233,7 @@ impl Values {
             40..75 => self.rng.random_range(1..=32),
             75..85 => *[4, 20, 31, 32, 33, 64, 65].choose(&mut self.rng).unwrap_or(&0),
             85..96 => self.rng.random_range(33..=100),
-            _ => self
-                .constant(10)
-                .map_or(0, |length| length.to::<usize>() + self.rng.random_range(0..2)),
+            _ => self.length_from_constant(10),
         };
         // The ABI lets a string hold any bytes.
         let bytes = if text && percent(&mut self.rng, 85) { b' '..=b'~' } else { 0..=u8::MAX };

@@ -1,4 +1,5 @@
-//! The numbers in a sequence that solving and climbing may set.
+//! The numbers in a sequence that the solver and hill climbing may set. They are held as 512-bit
+//! signed integers, in which sums and differences of EVM words cannot overflow.
 
 use alloy_primitives::aliases::{I512, U512};
 use alloy_primitives::{Address, U256};
@@ -6,7 +7,7 @@ use rand::seq::SliceRandom;
 
 use super::Generator;
 use super::constants::is_usable;
-use super::layout::{Leaf, Word, word_at};
+use super::layout::{Leaf, WordType, word_at};
 use crate::secrets;
 use crate::sequence::Step;
 
@@ -14,7 +15,7 @@ use crate::sequence::Step;
 const MAX_VARIABLES: usize = 24;
 
 #[derive(Clone, Copy, Debug)]
-enum Field {
+enum VariableField {
     Argument(Leaf),
     Value,
     Seconds,
@@ -26,8 +27,8 @@ enum Field {
 #[derive(Clone, Copy, Debug)]
 pub struct Variable {
     step: usize,
-    field: Field,
-    pub word: Word,
+    field: VariableField,
+    pub word: WordType,
     pub min: I512,
     pub max: I512,
 }
@@ -46,39 +47,39 @@ pub fn truncated(number: I512) -> U256 {
 }
 
 impl Variable {
-    fn new(step: usize, field: Field, word: Word) -> Self {
+    fn new(step: usize, field: VariableField, word: WordType) -> Self {
         let all = unsigned(U256::MAX >> (256 - word.bits()));
-        let max = if matches!(word, Word::Int(_)) { all >> 1 } else { all };
+        let max = if matches!(word, WordType::Int(_)) { all >> 1 } else { all };
         Self { step, field, word, min: max - all, max }
     }
 
-    /// Whether sums and differences of its values mean anything.
+    /// Whether arithmetic on the variable makes sense.
     pub fn is_numeric(&self) -> bool {
-        !matches!(self.word, Word::Address | Word::Bool)
+        !matches!(self.word, WordType::Address | WordType::Bool)
     }
 
-    /// Whether it is part of the calldata.
+    /// Whether the variable is part of the calldata.
     pub fn is_argument(&self) -> bool {
-        matches!(self.field, Field::Argument(_))
+        matches!(self.field, VariableField::Argument(_))
     }
 
-    /// The word that code sees.
+    /// The variable's value as an EVM word.
     pub fn word_in(&self, steps: &[Step]) -> U256 {
         match (self.field, &steps[self.step]) {
-            (Field::Seconds, step) => U256::from(step.delay().seconds),
-            (Field::Blocks, step) => U256::from(step.delay().blocks),
-            (Field::Value, Step::Call(call)) => call.value,
-            (Field::Sender, Step::Call(call)) => call.sender.into_word().into(),
-            (Field::Argument(leaf), Step::Call(call)) => {
+            (VariableField::Seconds, step) => U256::from(step.delay().seconds),
+            (VariableField::Blocks, step) => U256::from(step.delay().blocks),
+            (VariableField::Value, Step::Call(call)) => call.value,
+            (VariableField::Sender, Step::Call(call)) => call.sender.into_word().into(),
+            (VariableField::Argument(leaf), Step::Call(call)) => {
                 word_at(&call.data, leaf.offset).unwrap_or_default()
             }
             (_, Step::NoCall(_)) => U256::ZERO,
         }
     }
 
-    /// The number that a word of its type stands for.
+    /// The number that `word` encodes in the variable's type.
     pub fn number(&self, word: U256) -> I512 {
-        if matches!(self.word, Word::Int(_)) {
+        if matches!(self.word, WordType::Int(_)) {
             signed(word)
         } else {
             unsigned(self.word.decode(word))
@@ -89,7 +90,7 @@ impl Variable {
         self.number(self.word_in(steps))
     }
 
-    /// `number` brought into range: around, as the code's own arithmetic would, or to the edge.
+    /// Brings `number` into range by clamping, after wrapping at the type's width if `wrap` is set.
     pub fn fit(&self, number: I512, wrap: bool) -> I512 {
         let wrapped = if wrap { self.number(self.word.encode(truncated(number))) } else { number };
         wrapped.clamp(self.min, self.max)
@@ -104,53 +105,55 @@ impl Generator {
         let mut variables = Vec::new();
         for (index, step) in steps.iter().enumerate() {
             let mut add_up_to = |field, max: U256| {
-                let variable = Variable::new(index, field, Word::Uint(256));
+                let variable = Variable::new(index, field, WordType::Uint(256));
                 variables
                     .extend((!max.is_zero()).then(|| Variable { max: unsigned(max), ..variable }));
             };
-            add_up_to(Field::Seconds, U256::from(limits.max_time_delay));
-            add_up_to(Field::Blocks, U256::from(limits.max_block_delay));
+            add_up_to(VariableField::Seconds, U256::from(limits.max_time_delay));
+            add_up_to(VariableField::Blocks, U256::from(limits.max_block_delay));
             let Step::Call(call) = step else { continue };
             if harness.build.catalog[call.function].is_payable() {
-                add_up_to(Field::Value, limits.max_value);
+                add_up_to(VariableField::Value, limits.max_value);
             }
-            variables.push(Variable::new(index, Field::Sender, Word::Address));
+            variables.push(Variable::new(index, VariableField::Sender, WordType::Address));
             let leaves = self.leaves(call).into_iter();
-            variables
-                .extend(leaves.map(|leaf| Variable::new(index, Field::Argument(leaf), leaf.word)));
+            variables.extend(
+                leaves.map(|leaf| Variable::new(index, VariableField::Argument(leaf), leaf.word)),
+            );
         }
         variables.shuffle(self.rng());
         variables.truncate(MAX_VARIABLES);
         variables
     }
 
-    /// `steps` with one variable set to `number`, which is in its range, if that is allowed.
+    /// `steps` with `variable` set to `number`, which must be in its range. Returns `None` for a
+    /// forbidden address or sender, and for a secret outside the calldata.
     pub fn with(&self, steps: &[Step], variable: &Variable, number: I512) -> Option<Vec<Step>> {
         let word = variable.word.encode(truncated(number));
         let address = Address::from_word(word.into());
         let mut steps = steps.to_vec();
         let step = &mut steps[variable.step];
         match variable.field {
-            _ if variable.word == Word::Address && !is_usable(address) => return None,
-            // Only whole words of calldata can be left out of a saved sequence.
+            _ if variable.word == WordType::Address && !is_usable(address) => return None,
+            // Saving a sequence can remove a secret only from a word of calldata.
             _ if !variable.is_argument() && secrets::taints(&word) => return None,
-            Field::Seconds => step.delay_mut().seconds = word.to(),
-            Field::Blocks => {
+            VariableField::Seconds => step.delay_mut().seconds = word.to(),
+            VariableField::Blocks => {
                 let delay = step.delay_mut();
                 delay.blocks = word.to();
-                if self.lawful(*delay) != *delay {
+                if self.cap_blocks(*delay) != *delay {
                     delay.seconds = delay.blocks.min(self.harness.settings.calls.max_time_delay);
                 }
             }
-            Field::Value => step.call_mut()?.value = word,
-            Field::Sender if self.may_send(address) => step.call_mut()?.sender = address,
-            Field::Sender => return None,
-            Field::Argument(leaf) => {
+            VariableField::Value => step.call_mut()?.value = word,
+            VariableField::Sender if self.may_send(address) => step.call_mut()?.sender = address,
+            VariableField::Sender => return None,
+            VariableField::Argument(leaf) => {
                 step.call_mut()?.data[leaf.offset..][..32]
                     .copy_from_slice(&word.to_be_bytes::<32>());
             }
         }
-        *step.delay_mut() = self.lawful(step.delay());
+        *step.delay_mut() = self.cap_blocks(step.delay());
         Some(steps)
     }
 }

@@ -16,23 +16,23 @@ use crate::corpus::{HarnessCorpus, Inventory, SequenceKind};
 use crate::locate::atlas::Atlas;
 use crate::stages::Stats;
 
-/// A corpus in numbers.
+/// The output of `medusa corpus stats`.
 #[derive(Default, Serialize)]
 pub struct CorpusStats {
     sequences: usize,
     failures: usize,
-    /// Those of both kinds that are Medusa's or Echidna's.
+    /// How many of the sequences and failures come from Medusa's or Echidna's files.
     imported: usize,
     redundant: usize,
     branches: usize,
-    lengths: Option<Lengths>,
-    functions: BTreeMap<String, Calls>,
+    lengths: Option<LengthStats>,
+    functions: BTreeMap<String, CallCounts>,
     /// How many files give no sequence, by cause.
     skipped: BTreeMap<String, usize>,
 }
 
 #[derive(Serialize)]
-struct Lengths {
+struct LengthStats {
     min: usize,
     median: usize,
     max: usize,
@@ -40,7 +40,7 @@ struct Lengths {
 }
 
 #[derive(Default, Serialize)]
-struct Calls {
+struct CallCounts {
     calls: u64,
     reverts: u64,
 }
@@ -54,27 +54,23 @@ impl CorpusStats {
             sequences: entries().filter(|it| it.kind == SequenceKind::Sequence).count(),
             failures: entries().filter(|it| it.kind == SequenceKind::Failure).count(),
             imported: entries().filter(|it| it.imported).count(),
-            lengths: lengths.last().map(|&max| Lengths {
+            lengths: lengths.last().map(|&max| LengthStats {
                 min: lengths[0],
                 median: lengths[lengths.len() / 2],
                 max,
                 total: lengths.iter().sum(),
             }),
-            skipped: inventory
-                .unusable
-                .iter()
-                .map(|it| it.cause.clone())
-                .counts()
-                .into_iter()
-                .collect(),
+            skipped: BTreeMap::from_iter(
+                inventory.unusable.iter().counts_by(|it| it.cause.clone()),
+            ),
             ..Self::default()
         };
-        for reach in
+        for analysis in
             inventory.corpora.par_iter().map(HarnessCorpus::analyze).collect::<Result<Vec<_>>>()?
         {
-            stats.branches += reach.branches;
-            stats.redundant += reach.redundant.len();
-            for (name, (calls, reverts)) in reach.functions {
+            stats.branches += analysis.branches;
+            stats.redundant += analysis.redundant.len();
+            for (name, (calls, reverts)) in analysis.functions {
                 let sum = stats.functions.entry(name).or_default();
                 (sum.calls, sum.reverts) = (sum.calls + calls, sum.reverts + reverts);
             }
@@ -91,7 +87,7 @@ impl CorpusStats {
         row("Failures", self.failures.to_string());
         row("Imported", self.imported.to_string());
         row("Branches", self.branches.to_string());
-        if let Some(Lengths { min, median, max, total }) = self.lengths {
+        if let Some(LengthStats { min, median, max, total }) = self.lengths {
             row("Steps", format!("{min} to {max}, median {median}, {total} in all"));
         }
         self.skipped.iter().for_each(|(cause, count)| row("Skipped", format!("{count}: {cause}")));
@@ -99,7 +95,7 @@ impl CorpusStats {
             lines.push(Tone::Plain, "");
             lines.push(Tone::Heading, "   Calls  Reverts  Function");
         }
-        for (name, Calls { calls, reverts }) in &self.functions {
+        for (name, CallCounts { calls, reverts }) in &self.functions {
             let tone = if calls == reverts { Tone::Warning } else { Tone::Plain };
             lines.push(tone, format!("{calls:>8} {reverts:>8}  {name}"));
         }
@@ -110,30 +106,30 @@ impl CorpusStats {
 /// What each of two corpora reaches and the other does not.
 #[derive(Serialize)]
 pub struct CorpusDiff {
-    left: Only,
-    right: Only,
+    left: ExclusiveCoverage,
+    right: ExclusiveCoverage,
 }
 
 #[derive(Serialize)]
-struct Only {
+struct ExclusiveCoverage {
     directory: String,
     /// As `path:line`.
     lines: Vec<String>,
-    /// The `path:line` of each branch of which one more side is taken.
+    /// The `path:line` of each branch with a side that only this corpus takes.
     branches: Vec<String>,
 }
 
 /// What a corpus reaches in the sources.
 #[derive(Default)]
-struct Reached {
+struct ReachedSource {
     /// By path and line.
     lines: BTreeSet<(String, usize)>,
     /// By path, line, and number among the sides of that line's branches.
     sides: BTreeSet<(String, usize, usize)>,
 }
 
-impl Reached {
-    /// The harnesses of `other` are deployed too, so that no set-up counts as a difference.
+impl ReachedSource {
+    /// Also deploys the harnesses of `other`, so that set-up code never counts as a difference.
     fn new(inventory: &Inventory, other: &Inventory) -> Result<Self> {
         let suite = |corpus: &HarnessCorpus, is_run: bool| SuiteResults {
             harness: corpus.harness.clone(),
@@ -148,12 +144,8 @@ impl Reached {
         let mut reached = Self::default();
         let Some(SuiteResults { harness, .. }) = suites.first() else { return Ok(reached) };
         let atlas = Atlas::new(&harness.build);
-        for file in coverage::measure(
-            &atlas,
-            &ReplayLimits::default(),
-            &suites,
-            &harness.settings.output.coverage_exclusions,
-        )? {
+        let exclusions = &harness.settings.output.coverage_exclusions;
+        for file in coverage::measure(&atlas, &ReplayLimits::default(), &suites, exclusions)? {
             let path = || file.source.report_path.clone();
             let lines = file.lines.iter().filter(|(_, hits)| hits.total() > 0);
             reached.lines.extend(lines.map(|(&line, _)| (path(), line)));
@@ -165,10 +157,10 @@ impl Reached {
         Ok(reached)
     }
 
-    fn beyond(&self, other: &Self, directory: &std::path::Path) -> Only {
+    fn without(&self, other: &Self, directory: &std::path::Path) -> ExclusiveCoverage {
         let lines = self.lines.difference(&other.lines);
         let sides = self.sides.difference(&other.sides);
-        Only {
+        ExclusiveCoverage {
             directory: shown(directory),
             lines: lines.map(|(path, line)| format!("{path}:{line}")).collect(),
             branches: sides.map(|(path, line, _)| format!("{path}:{line}")).dedup().collect(),
@@ -179,17 +171,17 @@ impl Reached {
 impl CorpusDiff {
     /// Measures the coverage of two directories, as the coverage reports do.
     pub fn new(directories: &[PathBuf; 2], left: &Inventory, right: &Inventory) -> Result<Self> {
-        let (left, right) = (Reached::new(left, right)?, Reached::new(right, left)?);
+        let (left, right) = (ReachedSource::new(left, right)?, ReachedSource::new(right, left)?);
         Ok(Self {
-            left: left.beyond(&right, &directories[0]),
-            right: right.beyond(&left, &directories[1]),
+            left: left.without(&right, &directories[0]),
+            right: right.without(&left, &directories[1]),
         })
     }
 
     /// The differences, styled.
     pub fn text(&self) -> String {
         let mut text = Lines::default();
-        for Only { directory, lines, branches } in [&self.left, &self.right] {
+        for ExclusiveCoverage { directory, lines, branches } in [&self.left, &self.right] {
             let counts = format!("{} line(s), {} branch(es)", lines.len(), branches.len());
             text.push(Tone::Heading, format!("Only {directory} reaches: {counts}"));
             lines.iter().for_each(|place| text.push(Tone::Plain, format!("  line    {place}")));
@@ -203,30 +195,31 @@ impl CorpusDiff {
 #[derive(Serialize)]
 pub struct Removal {
     applied: bool,
-    files: Vec<Removed>,
+    files: Vec<RemovedFile>,
     /// The files that stay.
     kept: usize,
 }
 
 #[derive(Serialize)]
-struct Removed {
+struct RemovedFile {
     file: String,
     cause: String,
 }
 
 impl Removal {
-    /// `files` of the `inventory` go, each for its cause.
+    /// The removal of `files` from `inventory`, each with its cause.
     pub fn new(inventory: &Inventory, files: Vec<(PathBuf, String)>, applied: bool) -> Self {
         let usable: usize = inventory.corpora.iter().map(|it| it.entries.len()).sum();
         let kept = usable + inventory.unusable.len() - files.len();
-        let files = files.into_iter().map(|(path, cause)| Removed { file: shown(&path), cause });
+        let files =
+            files.into_iter().map(|(path, cause)| RemovedFile { file: shown(&path), cause });
         Self { applied, files: files.collect(), kept }
     }
 
     /// The listing, styled.
     pub fn text(&self) -> String {
         let (mut lines, count, kept) = (Lines::default(), self.files.len(), self.kept);
-        for Removed { file, cause } in &self.files {
+        for RemovedFile { file, cause } in &self.files {
             lines.push(Tone::Plain, format!("{file}: {cause}"));
         }
         let summary = match self.applied {

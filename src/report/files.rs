@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use itertools::Itertools;
+use itertools::{Itertools, chain};
 use tempfile::NamedTempFile;
 use tracing::{info, warn};
 
@@ -24,8 +24,7 @@ pub(super) fn shown(path: &Path) -> String {
     path.strip_prefix(here).unwrap_or(path).display().to_string()
 }
 
-/// Refuses report paths that cannot be written, so that no campaign runs in vain. It leaves
-/// nothing behind.
+/// Refuses report paths that cannot be written, so that no campaign runs in vain. Creates no file.
 pub fn check_paths(settings: &Settings) -> Result<()> {
     let output = &settings.output;
     let wanted = [
@@ -36,13 +35,8 @@ pub fn check_paths(settings: &Settings) -> Result<()> {
     let names = wanted.into_iter().filter(|(_, wanted)| *wanted).map(|(name, _)| name);
     let coverage =
         output.coverage_dir.iter().cartesian_product(names).map(|(dir, name)| dir.join(name));
-    let files = output
-        .json_report
-        .iter()
-        .chain(&output.junit_report)
-        .cloned()
-        .chain(coverage)
-        .collect_vec();
+    let files = chain!(&output.json_report, &output.junit_report).cloned().chain(coverage);
+    let files = files.collect_vec();
     if let Some(twice) = files.iter().duplicates().next() {
         anyhow::bail!("two reports would go to {}; give each its own path", twice.display());
     }
@@ -54,7 +48,7 @@ pub fn check_paths(settings: &Settings) -> Result<()> {
     output.reproducer_dir.iter().try_for_each(|dir| check_folder(dir).with_context(|| advice(dir)))
 }
 
-/// Does without coverage reports if their folder cannot be written, as in a read-only corpus.
+/// Turns coverage reports off if their folder cannot be written, as in a read-only corpus.
 pub fn drop_unwritable_coverage(output: &mut OutputSettings) {
     let is_wanted = output.revert_report || !output.coverage_formats.is_empty();
     if let Some(folder) = output.coverage_dir.as_ref().filter(|_| is_wanted)
@@ -78,12 +72,13 @@ fn check_folder(folder: &Path) -> Result<()> {
     Ok(())
 }
 
-/// A pipe or a device must be written to and not replaced.
+/// Whether `path` is a pipe or a device, which must be written to and not replaced.
 fn is_stream(path: &Path) -> bool {
     own_stream(path).is_some() || path.metadata().is_ok_and(|it| !it.is_file() && !it.is_dir())
 }
 
-/// If the shell sent one of these to a file, opening it anew would wipe what is in there.
+/// The process's stdout or stderr, if `path` names one. If the shell has redirected the stream to a
+/// file, opening `path` again would truncate that file.
 fn own_stream(path: &Path) -> Option<Box<dyn Write>> {
     match path.to_str()? {
         "/dev/stdout" | "/dev/fd/1" => Some(Box::new(io::stdout())),
@@ -99,7 +94,7 @@ fn replace(path: &Path, content: &str) -> Result<()> {
     if is_stream(path) {
         return Ok(fs::write(path, content)?);
     }
-    // A link stays a link.
+    // Replace a symbolic link's target, and not the link.
     let target = dunce::canonicalize(path).unwrap_or_else(|_| path.to_owned());
     Ok(write_atomically(&target, content.as_bytes(), Mode::Shared)?)
 }
@@ -116,22 +111,15 @@ impl Report<'_> {
     /// Returns the errors; one report's failure does not stop the others.
     #[must_use]
     pub fn write_all(&self, output: &OutputSettings) -> Vec<anyhow::Error> {
-        let mut outcomes = Vec::new();
-        outcomes.extend(
-            output.json_report.iter().map(|it| save("JSON report", it, json::render(self))),
+        let summary = github::runner_path("GITHUB_STEP_SUMMARY");
+        let outcomes = chain!(
+            output.json_report.iter().map(|path| save("JSON report", path, json::render(self))),
+            output.junit_report.iter().map(|path| save("JUnit report", path, junit::render(self))),
+            summary.into_iter().map(|path| self.append_summary(path)),
+            output.reproducer_dir.iter().flat_map(|folder| foundry::write(self, folder)),
+            output.coverage_dir.iter().flat_map(|folder| self.write_coverage(output, folder)),
         );
-        outcomes.extend(
-            output.junit_report.iter().map(|it| save("JUnit report", it, junit::render(self))),
-        );
-        outcomes
-            .extend(github::runner_path("GITHUB_STEP_SUMMARY").map(|it| self.append_summary(it)));
-        if let Some(folder) = &output.reproducer_dir {
-            outcomes.extend(foundry::write(self, folder));
-        }
-        if let Some(folder) = &output.coverage_dir {
-            outcomes.extend(self.write_coverage(output, folder));
-        }
-        outcomes.into_iter().filter_map(Result::err).collect()
+        outcomes.filter_map(Result::err).collect()
     }
 
     fn append_summary(&self, path: PathBuf) -> Result<()> {
@@ -140,28 +128,21 @@ impl Report<'_> {
             .with_context(|| format!("cannot write the step summary to {}", path.display()))
     }
 
-    /// A run that deployed nothing leaves the last run's files.
+    /// Writes the revert and coverage reports. A run that deployed nothing keeps the previous
+    /// files.
     fn write_coverage(&self, output: &OutputSettings, folder: &Path) -> Vec<Result<()>> {
         let Some(atlas) = &self.atlas else { return Vec::new() };
         let mut outcomes = Vec::new();
         if output.revert_report {
             let path = folder.join(REVERTS);
-            let previous = fs::read(&path).unwrap_or_default();
-            outcomes.push(save(
-                "revert report",
-                &path,
-                reverts::render(&self.functions, &previous),
-            ));
+            let content = reverts::render(&self.functions, &fs::read(&path).unwrap_or_default());
+            outcomes.push(save("revert report", &path, content));
         }
         if output.coverage_formats.is_empty() {
             return outcomes;
         }
-        match coverage::measure(
-            atlas,
-            &self.limits,
-            &self.results.suites,
-            &output.coverage_exclusions,
-        ) {
+        let (suites, exclusions) = (&self.results.suites, &output.coverage_exclusions);
+        match coverage::measure(atlas, &self.limits, suites, exclusions) {
             Ok(files) => {
                 outcomes.extend(output.coverage_formats.iter().map(|format| match format {
                     CoverageFormat::Lcov => {

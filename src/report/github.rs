@@ -7,9 +7,9 @@ use itertools::Itertools;
 
 use super::Report;
 use crate::sequence::escape_controls;
-use crate::triage::Verdict;
+use crate::stages::Stats;
 
-/// GitHub drops a summary over 1 MiB, so failures that begin past this are only counted.
+/// GitHub drops a summary over 1 MiB, so sections that would begin past this size are only counted.
 const MAX_SUMMARY: usize = 512 << 10;
 const MAX_LINE: usize = 2000;
 
@@ -27,7 +27,7 @@ fn property(text: &str) -> String {
     data(&escape_controls(text)).replace(':', "%3A").replace(',', "%2C")
 }
 
-/// A code block that no line of `text` can end, since each is indented.
+/// An indented Markdown code block, which, unlike a fenced one, no line of `text` can end.
 fn code_block(text: &str) -> String {
     text.lines()
         .map(|line| format!("    {}\n", &line[..line.floor_char_boundary(MAX_LINE)]))
@@ -50,20 +50,14 @@ impl Report<'_> {
                 continue;
             }
             for (found, replay) in &test.failures {
-                let place = replay.place.as_ref().map(|place| {
+                let place = replay.place.as_ref().map_or(String::new(), |place| {
                     let path = test.harness.build.project.report_root.join(&place.path);
                     let path = path.strip_prefix(workspace).unwrap_or(&path).iter();
                     let path = path.map(|part| part.to_string_lossy()).join("/");
                     format!("file={},line={},", property(&path), place.line)
                 });
-                let message =
-                    format!("{}\n{}", escape_controls(&found.reason), replay.sequence.plain());
-                let _ = writeln!(
-                    out,
-                    "::error {}title={title}::{}",
-                    place.unwrap_or_default(),
-                    data(&message)
-                );
+                let message = escape_controls(&found.reason) + "\n" + &replay.sequence.plain();
+                let _ = writeln!(out, "::error {place}title={title}::{}", data(&message));
             }
         }
         out
@@ -71,22 +65,13 @@ impl Report<'_> {
 
     /// Markdown, in which users' text appears only inside code blocks.
     pub(super) fn step_summary(&self) -> String {
-        let (stats, seed) = (self.results.stats(), self.results.seed);
-        let mut out = format!(
-            "## medusa: {}\n\n{} calls in {:.1} s, {} branches, seed {seed}.\n\n",
-            self.summary(),
-            stats.calls,
-            stats.seconds,
-            stats.branches
-        );
-        let errors =
-            self.results.errors.iter().map(|error| {
-                ("Error", format!("{error:#}").lines().map(escape_controls).join("\n"))
-            });
-        let failed = self
-            .tests
-            .iter()
-            .filter(|it| matches!(it.result.status, Verdict::Failed | Verdict::Error));
+        let (Stats { calls, seconds, branches, .. }, seed) =
+            (self.results.stats(), self.results.seed);
+        let totals = format!("{calls} calls in {seconds:.1} s, {branches} branches, seed {seed}");
+        let mut out = format!("## medusa: {}\n\n{totals}.\n\n", self.summary());
+        let errors = self.results.errors.iter().map(|error| format!("{error:#}"));
+        let errors = errors.map(|text| ("Error", text.lines().map(escape_controls).join("\n")));
+        let failed = self.tests.iter().filter(|test| test.is_failed_or_in_error());
         let failures = failed.map(|test| {
             let mut text = escape_controls(&test.result.name) + "\n";
             text.extend(test.result.error.iter().map(|error| escape_controls(error) + "\n"));
@@ -101,9 +86,10 @@ impl Report<'_> {
         let unstarted =
             unstarted.map(|it| escape_controls(&format!("{}: {}", it.name, it.reason))).join("\n");
         let warnings = self.results.warnings.iter().map(|it| &it.message).join("\n");
-        let stuck = self.functions.iter().filter(|it| it.never_succeeded());
-        let stuck = stuck.map(|it| escape_controls(&it.function.full_name())).join("\n");
-        let lists = [("Not run", unstarted), ("Warnings", warnings), ("Never succeeded", stuck)];
+        let reverting = self.functions.iter().filter(|it| it.never_succeeded());
+        let reverting = reverting.map(|it| escape_controls(&it.function.full_name())).join("\n");
+        let lists =
+            [("Not run", unstarted), ("Warnings", warnings), ("Never succeeded", reverting)];
         let lists = lists.into_iter().filter(|(_, text)| !text.is_empty());
         let mut sections = errors.chain(failures).chain(lists);
         while out.len() < MAX_SUMMARY

@@ -1,4 +1,4 @@
-//! The JSON report. Scripts rely on its names, so they only ever grow.
+//! The JSON report. Scripts rely on its fields, so none is ever renamed or removed.
 
 use anyhow::Result;
 use serde_json::{Value, json};
@@ -53,7 +53,7 @@ pub(super) fn render(report: &Report<'_>) -> Result<String> {
     Ok(serde_json::to_string_pretty(&report)? + "\n")
 }
 
-/// Errors, warnings and optimized values come here as they are, unlike reasons and arguments.
+/// Redacts every string. Errors, warnings and best values have not been redacted before.
 fn hide_secrets(value: &mut Value) {
     match value {
         Value::String(text) => *text = secrets::redact(text).into_owned(),

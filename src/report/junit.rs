@@ -32,7 +32,7 @@ pub(super) fn render(report: &Report<'_>) -> Result<String> {
         }));
         junit.add_test_suite(suite);
     }
-    // A run that broke down must not look green.
+    // An error of the run becomes a test case in error, so that CI does not show a pass.
     for error in &report.results.errors {
         let mut status = TestCaseStatus::non_success(NonSuccessKind::Error);
         status.set_message(escape_controls(&format!("{error:#}")));

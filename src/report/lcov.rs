@@ -1,7 +1,7 @@
 //! `lcov.info`: lines, functions and branches. Reverted calls count, as in `forge coverage`.
 //!
-//! LCOV 2 refuses a file in which a function or a branch seems to contradict its lines. Solidity
-//! can give true figures of that kind, and such a record is left out.
+//! LCOV 2 refuses a file in which a function's or a branch's hits seem to contradict the hits of
+//! its line. Correct Solidity coverage can look like that, so such records are left out.
 
 use std::collections::HashSet;
 use std::fmt::{Result, Write};

@@ -1,17 +1,17 @@
-//! Limits the replays behind a report, which a hostile contract can drag out.
+//! Time limits for the replays that a report needs, which a contract can make arbitrarily slow.
 
 use std::time::Duration;
 
 use anyhow::Result;
 
 use crate::cancel::{CancellationToken, Deadline};
-use crate::executor::Executor;
+use crate::executor::{Execution, Executor};
 use crate::sequence::Step;
 
 /// How long one replayed call may take when the user is waiting.
 pub const SLOW_CALL: Duration = Duration::from_secs(1);
 
-/// What ends a report's replays. The report then lacks their traces and its coverage, but no verdict.
+/// When a report's replays are cancelled. The report then lacks traces or coverage, but no verdict.
 #[derive(Clone, Debug, Default)]
 pub struct ReplayLimits {
     /// Interrupts all replays. Exceeding a limit cancels it.
@@ -33,17 +33,18 @@ impl ReplayLimits {
         call()
     }
 
-    /// [`Executor::run`], with each step within its limit. `after` gets the step's index.
+    /// [`Executor::run`], with each step within the limit of one call. The time in `after` is not
+    /// limited.
     pub(super) fn run(
         &self,
         executor: &mut Executor,
         steps: &[Step],
-        mut after: impl FnMut(&mut Executor, usize),
+        mut after: impl FnMut(&mut Executor, usize, Execution) -> Result<()>,
     ) -> Result<()> {
         let mut deadline = self.call_deadline();
-        executor.run(steps, |executor, index, _| {
+        executor.run(steps, |executor, index, execution| {
             drop(deadline.take());
-            after(executor, index);
+            after(executor, index, execution)?;
             deadline = self.call_deadline();
             Ok(())
         })

@@ -1,4 +1,4 @@
-//! Lines of text with a meaning, which each format shows in its own way.
+//! Lines of text with a tone each, which the terminal shows as a colour and HTML as a class.
 
 use std::fmt::Write;
 
@@ -6,7 +6,7 @@ use anstyle::{AnsiColor, Style};
 
 use crate::sequence::escape_controls;
 
-/// What a line is about.
+/// How a line is emphasised.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Tone {
     Plain,
@@ -32,7 +32,7 @@ impl Tone {
     }
 }
 
-/// Lines without control characters: users' text can neither start a line nor steer a terminal.
+/// Lines with control characters escaped, so users' text cannot start a line or control a terminal.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Lines(Vec<(Tone, String)>);
 

@@ -1,6 +1,11 @@
-//! Results become text, JSON, JUnit, Foundry tests, traces, LCOV and HTML.
+//! Turns a run's [`Results`] into text, JSON, JUnit, Foundry tests, LCOV and HTML.
 //!
-//! [`Report::new`] replays each failure once with the tracer. Every format reads from that.
+//! [`Report::new`] replays each failure once with tracing on, and every format reads that replay.
+//! Coverage is measured by replaying the corpus, only if a coverage report is written.
+//!
+//! - A replay that fails or is cancelled costs a trace or a location, and never changes a verdict.
+//! - Text from contracts and configs is escaped for each format, and secrets are redacted.
+//! - Nothing here prints results: `cli` prints the returned text.
 
 mod corpus;
 mod coverage;
@@ -35,7 +40,7 @@ use crate::campaign::Results;
 use crate::harness::{Harness, Test};
 use crate::locate::Atlas;
 use crate::sequence::Step;
-use crate::triage::{Reproducer, TestResult};
+use crate::triage::{Reproducer, TestResult, Verdict};
 
 /// A run's results, with the locations and traces that replays add to them.
 pub struct Report<'a> {
@@ -55,8 +60,8 @@ struct TestReport<'a> {
 }
 
 impl<'a> Report<'a> {
-    /// Replays the failures, the optima and the commonest reverts. One that cannot be replayed
-    /// only lacks its location and trace.
+    /// Replays the failures, the best values and the commonest reverts. Where a replay fails, the
+    /// report only lacks that location and trace.
     pub fn new(results: &'a Results) -> Self {
         Self::with_limits(results, ReplayLimits::default())
     }
@@ -68,14 +73,12 @@ impl<'a> Report<'a> {
         };
         let atlas = Atlas::new(&first.harness.build);
         let tests = results.suites.par_iter().flat_map(|suite| {
-            suite
-                .tests
-                .par_iter()
-                .map(|result| TestReport::new(&atlas, &limits, &suite.harness, result))
+            let report = |result| TestReport::new(&atlas, &limits, &suite.harness, result);
+            suite.tests.par_iter().map(report)
         });
-        // Failures go first, so that a slow revert cannot cost them their traces.
+        // Replay failures first, so that a slow revert cannot use up the time for their traces.
         let tests = tests.collect();
-        let functions = reverts::explain(&atlas, &limits, results);
+        let functions = reverts::function_reports(&atlas, &limits, results);
         Self { results, atlas: Some(atlas), limits, tests, functions }
     }
 }
@@ -95,6 +98,10 @@ impl<'a> TestReport<'a> {
         let best =
             result.best.as_ref().map(|(value, steps)| (*value, &steps[..], replay(steps, None)));
         Self { harness, result, failures: failures.collect(), best }
+    }
+
+    fn is_failed_or_in_error(&self) -> bool {
+        matches!(self.result.status, Verdict::Failed | Verdict::Error)
     }
 
     fn test(&self) -> &'a Test {

@@ -9,13 +9,13 @@ use itertools::Itertools;
 use super::limits::ReplayLimits;
 use super::lines::{Lines, Tone};
 use super::text::kind_name;
-use super::trace::Printer;
+use super::trace::TracePrinter;
 use crate::chain::{
     CHEATCODE_ADDRESS, CallTrace, Chain, Recording, Status, TracedCall, describe_cheatcode,
     instructions,
 };
 use crate::executor::{Executor, ExecutorFactory};
-use crate::harness::{DeployError, Harness, Rule, SetupStep, TestId, TestKind};
+use crate::harness::{DeployError, Harness, Rule, TestId, TestKind};
 use crate::locate::atlas::{Atlas, Place, program};
 use crate::locate::blame;
 use crate::providers::{Cause, FailureSignature, SequenceEnd};
@@ -23,7 +23,7 @@ use crate::sequence::{Arguments, Step, step_text, value_text};
 
 const TSTORE: u8 = 0x5d;
 
-/// What a sequence shows when it runs again.
+/// What the reports need from one traced replay of a sequence.
 #[derive(Default)]
 pub(super) struct Replay {
     /// The numbered steps.
@@ -34,9 +34,9 @@ pub(super) struct Replay {
     pub place: Option<Place>,
     /// The last call, or the evaluation of the test if it has one.
     pub ending: Option<Ending>,
-    /// Some call keeps transient storage, which must not outlast it.
-    pub is_transient: bool,
-    /// Some call uses `startPrank`.
+    /// Whether some called contract uses transient storage, which a Foundry test must then clear.
+    pub uses_transient_storage: bool,
+    /// Whether some call uses `startPrank`.
     pub starts_prank: bool,
 }
 
@@ -45,7 +45,7 @@ pub(super) struct Ending {
     pub address: Address,
     pub failure: Option<Status>,
     pub output: Bytes,
-    /// The topic of its `AssertionFailed` event.
+    /// The topic of the `AssertionFailed` event, if that is the failure.
     pub event: Option<B256>,
 }
 
@@ -66,16 +66,11 @@ pub(super) fn executor(limits: &ReplayLimits, harness: &Arc<Harness>) -> Result<
 pub fn sequence_trace(
     harness: &Arc<Harness>,
     sequence: &[Step],
-    test: Option<(TestId, Option<FailureSignature>)>,
+    test: Option<TestId>,
     limits: ReplayLimits,
 ) -> String {
-    let (test, signature) = test.unzip();
-    let atlas = Atlas::new(&harness.build);
-    let replay = Replay::new(&atlas, &limits, harness, sequence, test, signature.flatten());
-    let mut lines = replay.place_lines();
-    lines.append(&replay.sequence);
-    lines.append(&replay.traces);
-    lines.styled()
+    let replay = Replay::new(&Atlas::new(&harness.build), &limits, harness, sequence, test, None);
+    replay.sequence.styled() + &replay.traces.styled()
 }
 
 /// The location and trace of a failed deployment, as styled text; `None` for any other error.
@@ -95,7 +90,7 @@ pub fn deployment_trace(error: &anyhow::Error) -> Option<String> {
     };
     let mut lines = Replay { place, ..Replay::default() }.place_lines();
     lines.push(Tone::Heading, "[Execution Trace]");
-    lines.append(&Printer::new(&atlas, &chain, settings).lines(&trace));
+    lines.append(&TracePrinter::new(&atlas, &chain, settings).lines(&trace));
     Some(lines.styled())
 }
 
@@ -105,13 +100,13 @@ pub(super) fn redeploy(
     limits: &ReplayLimits,
     harness: &Harness,
     recording: Recording,
-    mut visit: impl FnMut(&SetupStep, &mut Chain),
+    mut visit: impl FnMut(&mut Chain),
 ) -> Result<()> {
     let mut chain = harness.build.new_chain(&harness.settings, limits.token.flag())?;
     chain.start_tracing(atlas.clone(), recording);
     for step in harness.setup.iter() {
         step.apply(&mut chain, &harness.settings)?;
-        visit(step, &mut chain);
+        visit(&mut chain);
     }
     Ok(())
 }
@@ -163,17 +158,17 @@ impl Replay {
             replay.sequence.push(Tone::Faint, "(no calls: the state after deployment)");
         }
         let mut trace = CallTrace::default();
-        limits.run(&mut executor, steps, |executor, index| {
+        limits.run(&mut executor, steps, |executor, index, _| {
             let (number, step, chain) = (index + 1, &steps[index], executor.chain());
             trace = chain.take_trace();
-            replay
-                .sequence
-                .push(Tone::Plain, format!("{number}) {}", step_line(harness, chain, step)));
+            let line = step_line(harness, chain, step);
+            replay.sequence.push(Tone::Plain, format!("{number}) {line}"));
             let heading = match traces_all {
                 true => Some(format!("[Execution Trace] of step {number}")),
                 false => (number == steps.len()).then(|| "[Execution Trace]".to_owned()),
             };
             replay.note(atlas, harness, chain, &trace, heading);
+            Ok(())
         })?;
         let evaluated = test.filter(|test| {
             let test = &harness.tests[test.0];
@@ -198,7 +193,7 @@ impl Replay {
         Ok(replay)
     }
 
-    /// Takes note of one transaction, and shows it if it has a heading.
+    /// Records which features `trace` uses, and appends the trace under `heading` if there is one.
     fn note(
         &mut self,
         atlas: &Atlas,
@@ -208,21 +203,22 @@ impl Replay {
         heading: Option<String>,
     ) {
         self.starts_prank |= starts_prank(trace);
-        self.is_transient |= calls(trace).filter_map(|call| call.chart).unique().any(|chart| {
-            let (artifact, kind) = program(chart);
-            let code = instructions(&atlas.project().artifacts[artifact].code(kind).bytes);
-            // Bytes of data have no source.
-            code.filter(|it| it.opcode == TSTORE)
-                .any(|it| atlas.locate(chart, it.pc as u32).is_some())
-        });
+        self.uses_transient_storage |=
+            calls(trace).filter_map(|call| call.chart).unique().any(|chart| {
+                let (artifact, kind) = program(chart);
+                let code = instructions(&atlas.project().artifacts[artifact].code(kind).bytes);
+                // Data in the bytecode may look like a `TSTORE`, but has no source location.
+                code.filter(|it| it.opcode == TSTORE)
+                    .any(|it| atlas.locate(chart, it.pc as u32).is_some())
+            });
         if let Some(heading) = heading.filter(|_| !trace.entries.is_empty()) {
             self.traces.push(Tone::Heading, heading);
-            self.traces.append(&Printer::new(atlas, chain, &harness.settings).lines(trace));
+            self.traces.append(&TracePrinter::new(atlas, chain, &harness.settings).lines(trace));
         }
     }
 
     fn find_failure(&mut self, atlas: &Atlas, harness: &Harness, trace: &CallTrace, cause: Cause) {
-        // A property is evaluated on each instance of its contract.
+        // A property is evaluated on each instance of its contract, so find the call that failed.
         let tops = trace.entries.iter().enumerate().filter(|(_, entry)| entry.depth == 0);
         let tops = tops.filter_map(|(index, entry)| Some((index, entry.call()?)));
         let Some((index, call)) = tops.find_or_first(|(_, call)| match cause {
@@ -231,14 +227,10 @@ impl Replay {
         }) else {
             return;
         };
-        let mut events = blame::events(trace).filter(|(_, log)| {
-            harness
-                .build
-                .event_declarations(log)
-                .first()
-                .is_some_and(|it| it.name == "AssertionFailed")
+        let event = blame::events(trace).filter(|_| cause == Cause::Event).find(|(_, log)| {
+            let declarations = harness.build.event_declarations(log);
+            declarations.first().is_some_and(|it| it.name == "AssertionFailed")
         });
-        let event = events.next().filter(|_| cause == Cause::Event);
         let at_entry = |index: Option<usize>| blame::entry(atlas, trace, index?);
         self.place = match cause {
             Cause::Custom => None,
@@ -260,7 +252,7 @@ impl Replay {
         });
     }
 
-    /// The failing `file:line` and what it says.
+    /// The failing `file:line`, and the source text of that line.
     pub fn place_lines(&self) -> Lines {
         let mut lines = Lines::default();
         if let Some(place) = &self.place {

@@ -20,16 +20,16 @@ use crate::stages::{FunctionStats, RevertStats};
 /// How many of a function's reasons are located and shown.
 pub(super) const TOP_REASONS: usize = 5;
 
-/// How one campaign's calls to a function went.
+/// The calls and reverts of one function in one campaign.
 pub(super) struct FunctionReport<'a> {
     pub harness: &'a Arc<Harness>,
     pub function: &'a Function,
     pub stats: &'a FunctionStats,
     /// Most frequent first.
-    pub reasons: Vec<Reason>,
+    pub reasons: Vec<RevertReason>,
 }
 
-pub(super) struct Reason {
+pub(super) struct RevertReason {
     pub count: u64,
     pub text: String,
     pub place: Option<Place>,
@@ -42,7 +42,7 @@ impl FunctionReport<'_> {
 }
 
 /// Every function that was called, sorted by name.
-pub(super) fn explain<'a>(
+pub(super) fn function_reports<'a>(
     atlas: &Arc<Atlas>,
     limits: &ReplayLimits,
     results: &'a Results,
@@ -64,7 +64,7 @@ pub(super) fn explain<'a>(
                         locate(atlas, limits, executor.as_mut().ok()?, &reason.example)
                     });
                     let text = harness.build.ending_text(reason.status, &reason.output);
-                    report.reasons.push(Reason { count: reason.count, text, place });
+                    report.reasons.push(RevertReason { count: reason.count, text, place });
                 }
                 report
             },
@@ -75,6 +75,7 @@ pub(super) fn explain<'a>(
     functions
 }
 
+/// The line at which the last step of `example` reverts.
 fn locate(
     atlas: &Arc<Atlas>,
     limits: &ReplayLimits,
@@ -83,7 +84,7 @@ fn locate(
 ) -> Option<Place> {
     let (last, before) = example.split_last()?;
     executor.reset();
-    limits.run(executor, before, |_, _| {}).ok()?;
+    limits.run(executor, before, |_, _, _| Ok(())).ok()?;
     executor.chain().start_tracing(atlas.clone(), Recording::Calls);
     let executed = limits.timed(|| executor.execute(last));
     let trace = executor.chain().take_trace();

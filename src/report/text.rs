@@ -1,4 +1,5 @@
-//! The results as a terminal shows them. Scripts match Medusa's lines, so those keep their words.
+//! The results as terminal text. Scripts match Medusa's output, so its lines are kept word for
+//! word.
 
 use std::sync::Arc;
 
@@ -15,7 +16,7 @@ use crate::locate::atlas::Atlas;
 use crate::triage::{Reproducer, Verdict};
 
 /// The most functions that the summary names as never having succeeded.
-const MAX_STUCK: usize = 20;
+const MAX_NEVER_SUCCEEDED: usize = 20;
 
 pub(super) fn kind_name(kind: TestKind) -> &'static str {
     match kind {
@@ -34,7 +35,7 @@ pub(super) fn status_name(status: Verdict) -> &'static str {
     }
 }
 
-/// A status's place among the results, its label and its tone.
+/// A status's sort key, label and tone.
 pub(super) fn badge(status: Verdict) -> (u8, &'static str, Tone) {
     match status {
         Verdict::NotRun => (0, "NOT STARTED", Tone::Faint),
@@ -85,20 +86,15 @@ pub(super) fn replay_command(settings: &Settings, found: &Reproducer) -> Lines {
 }
 
 impl TestReport<'_> {
-    /// All that follows the test's heading.
+    /// The lines below the test's heading.
     pub(super) fn details(&self) -> Lines {
         let (mut lines, name) = (Lines::default(), &self.result.name);
+        let subject = format!("Test for method \"{name}\"");
         if let Some(error) = &self.result.error {
-            lines.push(
-                Tone::Warning,
-                format!("Test for method \"{name}\" could not be judged: {error}"),
-            );
+            lines.push(Tone::Warning, format!("{subject} could not be judged: {error}"));
         }
         if let Some((value, _, replay)) = &self.best {
-            lines.push(
-                Tone::Plain,
-                format!("Test for method \"{name}\" resulted in the maximum value: {value}"),
-            );
+            lines.push(Tone::Plain, format!("{subject} resulted in the maximum value: {value}"));
             lines.append(&replay.sequence);
             lines.append(&replay.traces);
         }
@@ -111,10 +107,8 @@ impl TestReport<'_> {
                 lines.push(Tone::Plain, "");
                 lines.push(Tone::Bad, format!("Failure {} of {}:", index + 1, self.failures.len()));
             }
-            lines.push(
-                Tone::Plain,
-                format!("Test for method \"{name}\" {outcome} after the following call sequence:"),
-            );
+            let heading = format!("{subject} {outcome} after the following call sequence:");
+            lines.push(Tone::Plain, heading);
             lines.append(&replay.sequence);
             lines.append(&replay.traces);
             lines.push(Tone::Bad, format!("Reason: {}", found.reason));
@@ -126,7 +120,7 @@ impl TestReport<'_> {
 }
 
 impl Report<'_> {
-    /// The results and the summary, styled with ANSI codes. Failures come last, where the eye is.
+    /// The results and the summary, styled with ANSI codes. Failures come last, to stay on screen.
     pub fn text(&self) -> String {
         let mut lines = Lines::default();
         lines.push(Tone::Heading, "Fuzzer stopped, test results follow below ...");
@@ -145,7 +139,7 @@ impl Report<'_> {
                 lines.push(Tone::Plain, "");
             }
         }
-        self.push_stuck(&mut lines);
+        self.push_never_succeeded(&mut lines);
         self.push_failures(&mut lines);
         let tone = if self.results.failed() { Tone::Bad } else { Tone::Heading };
         lines.push(tone, format!("Test summary: {}", self.summary()));
@@ -154,12 +148,8 @@ impl Report<'_> {
 
     pub(super) fn count(&self, status: Verdict) -> usize {
         let unstarted = self.results.unstarted.iter().map(|test| test.status);
-        self.tests
-            .iter()
-            .map(|test| test.result.status)
-            .chain(unstarted)
-            .filter(|it| *it == status)
-            .count()
+        let started = self.tests.iter().map(|test| test.result.status);
+        started.chain(unstarted).filter(|it| *it == status).count()
     }
 
     pub(super) fn summary(&self) -> String {
@@ -171,34 +161,29 @@ impl Report<'_> {
         format!("{passed} test(s) passed, {failed} test(s) failed{others}")
     }
 
-    fn push_stuck(&self, lines: &mut Lines) {
-        let stuck = self.functions.iter().filter(|it| it.never_succeeded()).collect_vec();
-        if stuck.is_empty() {
+    fn push_never_succeeded(&self, lines: &mut Lines) {
+        let reverting = self.functions.iter().filter(|it| it.never_succeeded()).collect_vec();
+        if reverting.is_empty() {
             return;
         }
-        lines.push(Tone::Warning, format!("{} function(s) never succeeded:", stuck.len()));
-        for it in stuck.iter().take(MAX_STUCK) {
-            lines.push(
-                Tone::Plain,
-                format!("  {}, {} call(s)", it.function.full_name(), it.stats.calls),
-            );
+        lines.push(Tone::Warning, format!("{} function(s) never succeeded:", reverting.len()));
+        for it in reverting.iter().take(MAX_NEVER_SUCCEEDED) {
+            let (name, calls) = (it.function.full_name(), it.stats.calls);
+            lines.push(Tone::Plain, format!("  {name}, {calls} call(s)"));
             let Some(reason) = it.reasons.first() else { continue };
-            let share = 100 * reason.count / it.stats.calls;
+            let share = 100 * reason.count / calls;
             lines.push(Tone::Faint, format!("    {share}% {}", reason.text));
             if let Some(place) = &reason.place {
                 lines.push(Tone::Faint, format!("    at {place}: {}", place.text));
             }
         }
-        if stuck.len() > MAX_STUCK {
-            lines.push(
-                Tone::Plain,
-                format!("  and {} more, which the reports list", stuck.len() - MAX_STUCK),
-            );
+        if let more @ 1.. = reverting.len().saturating_sub(MAX_NEVER_SUCCEEDED) {
+            lines.push(Tone::Plain, format!("  and {more} more, which the reports list"));
         }
         lines.push(Tone::Plain, "");
     }
 
-    /// Traces are long, so several failures are listed once more.
+    /// If there are several failures, lists them again in short, since long traces separate them.
     fn push_failures(&self, lines: &mut Lines) {
         let failed = self.tests.iter().filter(|test| test.result.status == Verdict::Failed);
         let failures =

@@ -17,15 +17,17 @@ use crate::locate::atlas::{Atlas, program};
 use crate::secrets;
 use crate::sequence::{Entry, Function, children, value_text};
 
-/// A longer trace loses its middle, a longer list its end, and deeper calls are indented no more.
+/// A longer trace is printed without its middle.
 const MAX_LINES: usize = 1000;
+/// A longer argument list or message is cut at this many bytes.
 const MAX_TEXT: usize = 600;
+/// Deeper calls are indented as at this depth.
 const MAX_INDENT: usize = 24;
 
-pub(super) struct Printer<'a> {
+pub(super) struct TracePrinter<'a> {
     atlas: &'a Atlas,
     labels: BTreeMap<Address, String>,
-    /// Calls below this depth are shown without what happened in them.
+    /// Calls and events deeper than this are left out.
     max_depth: usize,
 }
 
@@ -37,7 +39,8 @@ pub(super) fn short_address(address: Address) -> String {
     }
 }
 
-/// Secrets are hidden first, since the cut may leave too little of one to recognise.
+/// Cuts `text` to [`MAX_TEXT`]. Secrets are redacted first, since a cut secret may not be
+/// recognised.
 fn clip(text: String) -> String {
     let mut text = secrets::redact(&text).into_owned();
     if text.len() > MAX_TEXT {
@@ -56,7 +59,7 @@ fn decode(types: &[DynSolType], data: &[u8]) -> Option<Vec<DynSolValue>> {
     Some(children(&values).to_vec())
 }
 
-impl<'a> Printer<'a> {
+impl<'a> TracePrinter<'a> {
     pub fn new(atlas: &'a Atlas, chain: &Chain, settings: &Settings) -> Self {
         let max_depth = if settings.output.trace_verbosity == 0 { 0 } else { usize::MAX };
         Self { atlas, labels: chain.labels(), max_depth }
@@ -70,7 +73,7 @@ impl<'a> Printer<'a> {
                 let depth = open.len();
                 let call =
                     open.pop().filter(|call| depth - 1 <= self.max_depth && !is_silent(call));
-                rows.extend(call.map(|call| Row::End(depth, call)));
+                rows.extend(call.map(|call| TraceRow::End(depth, call)));
             }
             let Some(entry) = entry else { break };
             match &entry.event {
@@ -80,24 +83,23 @@ impl<'a> Printer<'a> {
                 TracedEvent::Call(call) => {
                     open.push(call);
                     rows.extend(
-                        (entry.depth <= self.max_depth).then_some(Row::Call(entry.depth, call)),
+                        (entry.depth <= self.max_depth)
+                            .then_some(TraceRow::Call(entry.depth, call)),
                     );
                 }
                 TracedEvent::Log(log) => {
                     logs.extend(event_line(log));
                     rows.extend(
-                        (entry.depth - 1 <= self.max_depth).then_some(Row::Event(entry.depth, log)),
+                        (entry.depth - 1 <= self.max_depth)
+                            .then_some(TraceRow::Event(entry.depth, log)),
                     );
                 }
             }
         }
         let mut lines = Lines::default();
         shorten(&mut lines, &rows, |lines, row| self.push_row(lines, row));
-        if trace.omitted > 0 {
-            lines.push(
-                Tone::Faint,
-                format!("({} calls and events were not recorded)", trace.omitted),
-            );
+        if let omitted @ 1.. = trace.omitted {
+            lines.push(Tone::Faint, format!("({omitted} calls and events were not recorded)"));
         }
         if !logs.is_empty() {
             lines.push(Tone::Heading, "[Logs]");
@@ -108,11 +110,13 @@ impl<'a> Printer<'a> {
         lines
     }
 
-    fn push_row(&self, lines: &mut Lines, row: &Row<'_>) {
+    fn push_row(&self, lines: &mut Lines, row: &TraceRow<'_>) {
         let (depth, (tone, text)) = match *row {
-            Row::Call(depth, call) => (depth, self.opening(call, depth)),
-            Row::End(depth, call) => (depth, self.ending(call)),
-            Row::Event(depth, log) => (depth, (Tone::Note, format!("[event] {}", self.event(log)))),
+            TraceRow::Call(depth, call) => (depth, self.opening(call, depth)),
+            TraceRow::End(depth, call) => (depth, self.ending(call)),
+            TraceRow::Event(depth, log) => {
+                (depth, (Tone::Note, format!("[event] {}", self.event(log))))
+            }
         };
         lines.push(tone, format!("{} => {text}", "  ".repeat(depth.min(MAX_INDENT))));
     }
@@ -142,7 +146,8 @@ impl<'a> Printer<'a> {
         }
     }
 
-    /// The called contract's function or, as for a proxy, any with that selector.
+    /// The function that `call` selects: the callee's own or, as for a proxy, any with that
+    /// selector.
     fn function(&self, call: &TracedCall) -> Option<&Function> {
         let catalog = &self.atlas.build.catalog;
         let entry = match call.input.first_chunk() {
@@ -167,8 +172,8 @@ impl<'a> Printer<'a> {
         }
         let project = self.atlas.project();
         // A creation that failed before its code ran has no chart.
-        let unborn = || call.kind.is_none().then(|| project.identify_init(&call.input))?;
-        let artifact = call.chart.map(|chart| program(chart).0).or_else(unborn);
+        let by_init_code = || call.kind.is_none().then(|| project.identify_init(&call.input))?;
+        let artifact = call.chart.map(|chart| program(chart).0).or_else(by_init_code);
         let artifact = artifact.map(|artifact| &project.artifacts[artifact]);
         let contract = artifact.map_or("<unknown>", |artifact| &artifact.name);
         let (tag, text) = if let Some(kind) = call.kind {
@@ -178,11 +183,8 @@ impl<'a> Printer<'a> {
                     let data = &call.input[function.arguments_offset()..];
                     let values = decode(&function.inputs, data)
                         .filter(|_| function.entry != Entry::Fallback);
-                    format!(
-                        "{}({})",
-                        function.signature,
-                        values.map_or(hex(data), |it| self.list(&it))
-                    )
+                    let arguments = values.map_or(hex(data), |it| self.list(&it));
+                    format!("{}({arguments})", function.signature)
                 }
                 None => format!("<unknown>({})", hex(&call.input)),
             };
@@ -198,10 +200,8 @@ impl<'a> Printer<'a> {
         if !call.value.is_zero() || depth == 0 {
             details += &format!(", value={}", call.value);
         }
-        (
-            Tone::Plain,
-            format!("[{tag}] {contract}.{text} ({details}, sender={})", self.address(call.caller)),
-        )
+        let sender = self.address(call.caller);
+        (Tone::Plain, format!("[{tag}] {contract}.{text} ({details}, sender={sender})"))
     }
 
     fn ending(&self, call: &TracedCall) -> (Tone, String) {
@@ -247,13 +247,13 @@ impl<'a> Printer<'a> {
 }
 
 /// A line of the tree, with its depth.
-enum Row<'a> {
+enum TraceRow<'a> {
     Call(usize, &'a TracedCall),
     End(usize, &'a TracedCall),
     Event(usize, &'a alloy_primitives::Log),
 }
 
-/// A cheatcode that just did its work needs no second line.
+/// Whether `call` is a cheatcode that succeeded without output, and so needs no closing line.
 fn is_silent(call: &TracedCall) -> bool {
     call.address == CHEATCODE_ADDRESS
         && call.failure.is_none()
@@ -261,6 +261,7 @@ fn is_silent(call: &TracedCall) -> bool {
         && call.output.is_empty()
 }
 
+/// Pushes `items`, or only their start and end if there are more than [`MAX_LINES`].
 fn shorten<T>(lines: &mut Lines, items: &[T], mut push: impl FnMut(&mut Lines, &T)) {
     let cut = items.len().saturating_sub(MAX_LINES);
     let (start, rest) = items.split_at(items.len().min(MAX_LINES / 4));

@@ -43,7 +43,7 @@ impl FullRunStage {
         let (mut steps, mut discards) = (Vec::with_capacity(self.depth), 0);
         while steps.len() < self.depth
             && discards <= MAX_DISCARDS
-            && let Some(call) = state.generator.even_call(state.executor.callables())
+            && let Some(call) = state.generator.uniform_call(state.executor.callables())
         {
             let step = Step::Call(call);
             let (before, result) =

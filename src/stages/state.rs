@@ -178,14 +178,19 @@ impl FuzzState {
     ) -> Result<()> {
         let Some(state) = snapshot else { return self.run(&input.prefix.to_vec(), options) };
         self.executor.restore(state);
-        self.begin(input.prefix.clone(), snapshot.clone(), &input.live);
+        self.begin(input.prefix.clone(), snapshot.clone(), &input.recent_words);
         Ok(())
     }
 
-    fn begin(&mut self, prefix: SharedPrefix, snapshot: Option<Arc<Snapshot>>, live: &[U256]) {
+    fn begin(
+        &mut self,
+        prefix: SharedPrefix,
+        snapshot: Option<Arc<Snapshot>>,
+        recent_words: &[U256],
+    ) {
         self.sequence.replace(prefix, snapshot);
         self.sequence.number += 1;
-        self.generator.begin(live);
+        self.generator.begin(recent_words);
         self.budget.count_sequence();
     }
 
@@ -389,9 +394,9 @@ impl FuzzState {
     /// Makes a testcase of the present sequence and `last`, which was run from `before`.
     #[cold]
     fn keep(&mut self, last: &Step, before: Position, reverted: bool, effort: u64, cmplog: CmpLog) {
-        let (prefix, live) =
-            (self.sequence.steps().clone(), self.generator.values.dictionary.live().into());
-        let input = Arc::new(Input { prefix, last: last.clone(), reverted, live });
+        let (prefix, recent_words) =
+            (self.sequence.steps().clone(), self.generator.values.dictionary.recent[..].into());
+        let input = Arc::new(Input { prefix, last: last.clone(), reverted, recent_words });
         let is_guided = self.executor.harness().settings.campaign.coverage;
         if is_guided && self.has(Technique::Snapshots) && self.sequence.snapshot.is_none() {
             self.sequence.snapshot = Some(Arc::new(self.executor.snapshot_at(before)));

@@ -6,13 +6,13 @@ use itertools::Itertools;
 use serde::Deserialize;
 
 use super::haskell::ByteString;
-use crate::corpus::Skip;
+use crate::corpus::SkipReason;
 use crate::sequence::{Arguments, Call, Delay, FunctionId, Resolver, Step, Unresolved};
 
 #[derive(Debug, Deserialize)]
-pub(in crate::corpus) struct Transaction {
+pub(in crate::corpus) struct EchidnaTx {
     #[serde(alias = "_call")]
-    call: Action,
+    call: EchidnaCall,
     #[serde(alias = "_src")]
     src: U256,
     #[serde(alias = "_dst")]
@@ -28,7 +28,7 @@ pub(in crate::corpus) struct Transaction {
 
 #[derive(Debug, Deserialize)]
 #[serde(tag = "tag", content = "contents")]
-enum Action {
+enum EchidnaCall {
     SolCall(String, Vec<AbiValue>),
     SolCalldata(ByteString),
     SolCreate(serde::de::IgnoredAny),
@@ -37,87 +37,71 @@ enum Action {
 
 #[derive(Debug, Deserialize)]
 #[serde(tag = "tag", content = "contents")]
+#[expect(clippy::enum_variant_names, reason = "the variants are Echidna's JSON tags")]
 enum AbiValue {
-    #[serde(rename = "AbiUInt")]
-    Uint(usize, U256),
-    #[serde(rename = "AbiInt")]
-    Int(usize, I256),
-    #[serde(rename = "AbiAddress")]
-    Address(U256),
-    #[serde(rename = "AbiBool")]
-    Bool(bool),
-    #[serde(rename = "AbiBytes")]
-    FixedBytes(usize, ByteString),
-    #[serde(rename = "AbiBytesDynamic")]
-    Bytes(ByteString),
-    #[serde(rename = "AbiString")]
-    String(ByteString),
-    #[serde(rename = "AbiArrayDynamic")]
-    Array(AbiType, Vec<Self>),
-    #[serde(rename = "AbiArray")]
-    FixedArray(usize, AbiType, Vec<Self>),
-    #[serde(rename = "AbiTuple")]
-    Tuple(Vec<Self>),
-    #[serde(rename = "AbiFunction")]
-    Function(Pointer),
+    AbiUInt(usize, U256),
+    AbiInt(usize, I256),
+    AbiAddress(U256),
+    AbiBool(bool),
+    AbiBytes(usize, ByteString),
+    AbiBytesDynamic(ByteString),
+    AbiString(ByteString),
+    AbiArrayDynamic(AbiType, Vec<Self>),
+    AbiArray(usize, AbiType, Vec<Self>),
+    AbiTuple(Vec<Self>),
+    AbiFunction(FunctionPointer),
 }
 
 #[derive(Debug, Deserialize)]
 #[serde(untagged)]
-enum Pointer {
+enum FunctionPointer {
     AddressAndSelector(U256, U256),
     Packed(ByteString),
 }
 
 #[derive(Debug, Deserialize)]
 #[serde(tag = "tag", content = "contents")]
+#[expect(clippy::enum_variant_names, reason = "the variants are Echidna's JSON tags")]
 enum AbiType {
-    #[serde(rename = "AbiUIntType")]
-    Uint(usize),
-    #[serde(rename = "AbiIntType")]
-    Int(usize),
-    #[serde(rename = "AbiAddressType")]
-    Address,
-    #[serde(rename = "AbiBoolType")]
-    Bool,
-    #[serde(rename = "AbiBytesType")]
-    FixedBytes(usize),
-    #[serde(rename = "AbiBytesDynamicType")]
-    Bytes,
-    #[serde(rename = "AbiStringType")]
-    String,
-    #[serde(rename = "AbiArrayDynamicType")]
-    Array(Box<Self>),
-    #[serde(rename = "AbiArrayType")]
-    FixedArray(usize, Box<Self>),
-    #[serde(rename = "AbiTupleType")]
-    Tuple(Vec<Self>),
-    #[serde(rename = "AbiFunctionType")]
-    Function,
+    AbiUIntType(usize),
+    AbiIntType(usize),
+    AbiAddressType,
+    AbiBoolType,
+    AbiBytesType(usize),
+    AbiBytesDynamicType,
+    AbiStringType,
+    AbiArrayDynamicType(Box<Self>),
+    AbiArrayType(usize, Box<Self>),
+    AbiTupleType(Vec<Self>),
+    AbiFunctionType,
 }
 
-impl Transaction {
-    pub fn resolve(&self, resolver: &Resolver) -> Result<Step, Skip> {
+impl EchidnaTx {
+    pub fn resolve(&self, resolver: &Resolver) -> Result<Step, SkipReason> {
         let [Ok(seconds), Ok(blocks)] = self.delay.map(u64::try_from) else {
-            return Err(Skip::Malformed("a delay does not fit in 64 bits".to_owned()));
+            return Err(SkipReason::Malformed("a delay does not fit in 64 bits".to_owned()));
         };
         let (delay, target) = (Delay { seconds, blocks }, address(self.dst));
         let (function, data) = match &self.call {
-            Action::NoCall => return Ok(Step::NoCall(delay)),
-            Action::SolCreate(_) => return Err(Skip::Deploys),
-            Action::SolCalldata(data) => raw(resolver, target, &data.0)?,
+            EchidnaCall::NoCall => return Ok(Step::NoCall(delay)),
+            EchidnaCall::SolCreate(_) => return Err(SkipReason::Deploys),
+            EchidnaCall::SolCalldata(data) => raw(resolver, target, &data.0)?,
             // Echidna calls the fallback as if it were a function without a name.
-            Action::SolCall(name, _) if name.is_empty() => {
+            EchidnaCall::SolCall(name, _) if name.is_empty() => {
                 raw(resolver, target, &keccak256("()")[..4])?
             }
-            Action::SolCall(name, values) => named(resolver, target, name, values)?,
+            EchidnaCall::SolCall(name, values) => named(resolver, target, name, values)?,
         };
         let (sender, gas_price) = (address(self.src), self.gasprice.saturating_to());
         Ok(Step::Call(Call { target, function, sender, data, value: self.value, gas_price, delay }))
     }
 }
 
-fn raw(resolver: &Resolver, target: Address, data: &[u8]) -> Result<(FunctionId, Vec<u8>), Skip> {
+fn raw(
+    resolver: &Resolver,
+    target: Address,
+    data: &[u8],
+) -> Result<(FunctionId, Vec<u8>), SkipReason> {
     Ok((resolver.dispatch(target, data)?, data.to_vec()))
 }
 
@@ -126,7 +110,7 @@ fn named(
     target: Address,
     name: &str,
     values: &[AbiValue],
-) -> Result<(FunctionId, Vec<u8>), Skip> {
+) -> Result<(FunctionId, Vec<u8>), SkipReason> {
     let (catalog, artifact) = (resolver.catalog(), resolver.artifact_at(target)?);
     let types: Vec<_> = values.iter().map(AbiValue::kind).collect();
     let mut functions = catalog.of_artifact(artifact);
@@ -135,8 +119,9 @@ fn named(
             let signature = format!("{name}({})", types.iter().join(","));
             Unresolved::Function(catalog.contracts()[artifact].clone(), signature)
         })?;
-    let values = convert(values, types.iter())
-        .ok_or_else(|| Skip::Malformed(format!("an argument of {name} does not fit its type")))?;
+    let values = convert(values, types.iter()).ok_or_else(|| {
+        SkipReason::Malformed(format!("an argument of {name} does not fit its type"))
+    })?;
     Ok((id, function.calldata(Arguments::Values(values))))
 }
 
@@ -150,51 +135,51 @@ fn convert<'a>(
 impl AbiValue {
     fn kind(&self) -> DynSolType {
         match self {
-            Self::Uint(bits, _) => DynSolType::Uint(*bits),
-            Self::Int(bits, _) => DynSolType::Int(*bits),
-            Self::Address(_) => DynSolType::Address,
-            Self::Bool(_) => DynSolType::Bool,
-            Self::FixedBytes(size, _) => DynSolType::FixedBytes(*size),
-            Self::Bytes(_) => DynSolType::Bytes,
-            Self::String(_) => DynSolType::String,
-            Self::Array(item, _) => DynSolType::Array(item.kind().into()),
-            Self::FixedArray(size, item, _) => DynSolType::FixedArray(item.kind().into(), *size),
-            Self::Tuple(items) => DynSolType::Tuple(items.iter().map(Self::kind).collect()),
-            Self::Function(_) => DynSolType::Function,
+            Self::AbiUInt(bits, _) => DynSolType::Uint(*bits),
+            Self::AbiInt(bits, _) => DynSolType::Int(*bits),
+            Self::AbiAddress(_) => DynSolType::Address,
+            Self::AbiBool(_) => DynSolType::Bool,
+            Self::AbiBytes(size, _) => DynSolType::FixedBytes(*size),
+            Self::AbiBytesDynamic(_) => DynSolType::Bytes,
+            Self::AbiString(_) => DynSolType::String,
+            Self::AbiArrayDynamic(item, _) => DynSolType::Array(item.kind().into()),
+            Self::AbiArray(size, item, _) => DynSolType::FixedArray(item.kind().into(), *size),
+            Self::AbiTuple(items) => DynSolType::Tuple(items.iter().map(Self::kind).collect()),
+            Self::AbiFunction(_) => DynSolType::Function,
         }
     }
 
-    /// The value, if it is of type `kind` throughout.
+    /// The value, if it and all its items have the types that `kind` gives.
     fn convert(&self, kind: &DynSolType) -> Option<DynSolValue> {
         if self.kind() != *kind {
             return None;
         }
         Some(match (self, kind) {
-            (Self::Uint(bits, number), _) => DynSolValue::Uint(*number, *bits),
-            (Self::Int(bits, number), _) => DynSolValue::Int(*number, *bits),
-            (Self::Address(word), _) => address(*word).into(),
-            (Self::Bool(flag), _) => (*flag).into(),
-            (Self::FixedBytes(size, bytes), _) if bytes.0.len() <= *size => {
+            (Self::AbiUInt(bits, number), _) => DynSolValue::Uint(*number, *bits),
+            (Self::AbiInt(bits, number), _) => DynSolValue::Int(*number, *bits),
+            (Self::AbiAddress(word), _) => address(*word).into(),
+            (Self::AbiBool(flag), _) => (*flag).into(),
+            (Self::AbiBytes(size, bytes), _) if bytes.0.len() <= *size => {
                 DynSolValue::FixedBytes(B256::right_padding_from(&bytes.0), *size)
             }
             // Strings need not be UTF-8, and encode as bytes do.
-            (Self::Bytes(bytes) | Self::String(bytes), _) => bytes.0.clone().into(),
-            (Self::Array(_, items), DynSolType::Array(item)) => {
+            (Self::AbiBytesDynamic(bytes) | Self::AbiString(bytes), _) => bytes.0.clone().into(),
+            (Self::AbiArrayDynamic(_, items), DynSolType::Array(item)) => {
                 DynSolValue::Array(convert(items, std::iter::repeat(&**item))?)
             }
-            (Self::FixedArray(size, _, items), DynSolType::FixedArray(item, _))
+            (Self::AbiArray(size, _, items), DynSolType::FixedArray(item, _))
                 if items.len() == *size =>
             {
                 DynSolValue::FixedArray(convert(items, std::iter::repeat(&**item))?)
             }
-            (Self::Tuple(items), DynSolType::Tuple(kinds)) => {
+            (Self::AbiTuple(items), DynSolType::Tuple(kinds)) => {
                 DynSolValue::Tuple(convert(items, kinds.iter())?)
             }
-            (Self::Function(Pointer::AddressAndSelector(word, selector)), _) => {
+            (Self::AbiFunction(FunctionPointer::AddressAndSelector(word, selector)), _) => {
                 let selector = u32::try_from(*selector).ok()?.to_be_bytes();
                 DynSolValue::Function((address(*word), selector).into())
             }
-            (Self::Function(Pointer::Packed(bytes)), _) => {
+            (Self::AbiFunction(FunctionPointer::Packed(bytes)), _) => {
                 DynSolValue::Function(bytes.0.as_slice().try_into().ok()?)
             }
             _ => return None,
@@ -205,17 +190,17 @@ impl AbiValue {
 impl AbiType {
     fn kind(&self) -> DynSolType {
         match self {
-            Self::Uint(bits) => DynSolType::Uint(*bits),
-            Self::Int(bits) => DynSolType::Int(*bits),
-            Self::Address => DynSolType::Address,
-            Self::Bool => DynSolType::Bool,
-            Self::FixedBytes(size) => DynSolType::FixedBytes(*size),
-            Self::Bytes => DynSolType::Bytes,
-            Self::String => DynSolType::String,
-            Self::Array(item) => DynSolType::Array(item.kind().into()),
-            Self::FixedArray(size, item) => DynSolType::FixedArray(item.kind().into(), *size),
-            Self::Tuple(items) => DynSolType::Tuple(items.iter().map(Self::kind).collect()),
-            Self::Function => DynSolType::Function,
+            Self::AbiUIntType(bits) => DynSolType::Uint(*bits),
+            Self::AbiIntType(bits) => DynSolType::Int(*bits),
+            Self::AbiAddressType => DynSolType::Address,
+            Self::AbiBoolType => DynSolType::Bool,
+            Self::AbiBytesType(size) => DynSolType::FixedBytes(*size),
+            Self::AbiBytesDynamicType => DynSolType::Bytes,
+            Self::AbiStringType => DynSolType::String,
+            Self::AbiArrayDynamicType(item) => DynSolType::Array(item.kind().into()),
+            Self::AbiArrayType(size, item) => DynSolType::FixedArray(item.kind().into(), *size),
+            Self::AbiTupleType(items) => DynSolType::Tuple(items.iter().map(Self::kind).collect()),
+            Self::AbiFunctionType => DynSolType::Function,
         }
     }
 }

@@ -2,13 +2,13 @@
 
 use serde::Deserialize;
 
-/// The names of the bytes from 0 up. `SOH` comes before its prefix `SO`.
+/// The escape names of bytes 0 to 32. `SOH` must be matched before its prefix `SO`.
 const NAMES: [&str; 33] = [
     "NUL", "SOH", "STX", "ETX", "EOT", "ENQ", "ACK", "BEL", "BS", "HT", "LF", "VT", "FF", "CR",
     "SO", "SI", "DLE", "DC1", "DC2", "DC3", "DC4", "NAK", "SYN", "ETB", "CAN", "EM", "SUB", "ESC",
     "FS", "GS", "RS", "US", "SP",
 ];
-/// The letters of the bytes from 7 up.
+/// The one-letter escapes of bytes 7 to 13.
 const LETTERS: [&str; 7] = ["a", "b", "t", "n", "v", "f", "r"];
 const OTHERS: [(u8, &str); 4] = [(0x7f, "DEL"), (b'\\', "\\"), (b'"', "\""), (b'\'', "'")];
 
@@ -38,7 +38,7 @@ fn unquote(literal: &str) -> Option<Vec<u8>> {
     Some(bytes)
 }
 
-/// Splits what follows a backslash into the byte that it stands for, if any, and the rest.
+/// Splits the text after a backslash into the escaped byte (none for `\&`) and the rest.
 fn unescape(text: &str) -> Option<(Option<u8>, &str)> {
     if let Some(rest) = text.strip_prefix('&') {
         return Some((None, rest));

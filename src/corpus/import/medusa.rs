@@ -7,22 +7,22 @@ use itertools::Itertools;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::corpus::Skip;
+use crate::corpus::SkipReason;
 use crate::sequence::{
     Arguments, Call, Delay, Entry, Function, FunctionId, Resolver, Step, Unresolved,
 };
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(in crate::corpus) struct Element {
-    call: Message,
+pub(in crate::corpus) struct MedusaElement {
+    call: MedusaCall,
     block_number_delay: u64,
     block_timestamp_delay: u64,
 }
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Message {
+struct MedusaCall {
     from: Address,
     to: Option<Address>,
     value: Option<U256>,
@@ -30,12 +30,12 @@ struct Message {
     gas_price: Option<U256>,
     data: Option<Bytes>,
     #[serde(alias = "data_abi_values")]
-    data_abi_values: Option<AbiValues>,
+    data_abi_values: Option<MedusaArguments>,
 }
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct AbiValues {
+struct MedusaArguments {
     /// Old files have only the name.
     method_name: Option<String>,
     method_signature: Option<String>,
@@ -43,12 +43,12 @@ struct AbiValues {
 }
 
 pub(in crate::corpus) fn resolve(
-    elements: &[Element],
+    elements: &[MedusaElement],
     resolver: &Resolver,
-) -> Result<Vec<Step>, Skip> {
-    let step = |(index, element): (usize, &Element)| {
+) -> Result<Vec<Step>, SkipReason> {
+    let step = |(index, element): (usize, &MedusaElement)| {
         let message = &element.call;
-        let target = message.to.ok_or(Skip::Deploys)?;
+        let target = message.to.ok_or(SkipReason::Deploys)?;
         let (function, data) = message.calldata(resolver, target)?;
         Ok(Step::Call(Call {
             target,
@@ -63,9 +63,9 @@ pub(in crate::corpus) fn resolve(
     elements.iter().enumerate().map(step).collect()
 }
 
-impl Element {
-    /// Medusa lets time pass only with a new block, which the first call always gets, and gives
-    /// each block at least a second.
+impl MedusaElement {
+    /// The delay that Medusa would apply. Time passes only with a new block, the first call always
+    /// starts one, and each block takes at least a second.
     fn applied_delay(&self, first: bool) -> Delay {
         if self.block_number_delay == 0 && !first {
             return Delay::default();
@@ -75,12 +75,12 @@ impl Element {
     }
 }
 
-impl Message {
+impl MedusaCall {
     fn calldata(
         &self,
         resolver: &Resolver,
         target: Address,
-    ) -> Result<(FunctionId, Vec<u8>), Skip> {
+    ) -> Result<(FunctionId, Vec<u8>), SkipReason> {
         let (catalog, artifact) = (resolver.catalog(), resolver.artifact_at(target)?);
         let data = self.data.as_ref().map_or(&[][..], |data| data);
         let named = self.data_abi_values.as_ref().and_then(|it| Some((it.method()?, it)));
@@ -109,7 +109,7 @@ impl Message {
     }
 }
 
-impl AbiValues {
+impl MedusaArguments {
     /// The signature or name; `None` for `receive` and `fallback`.
     fn method(&self) -> Option<&str> {
         let names = [&self.method_signature, &self.method_name];
@@ -126,7 +126,7 @@ impl AbiValues {
     }
 }
 
-/// `param` names the fields of the struct that `kind` is or holds.
+/// Converts a JSON argument to type `kind`. `param` has the field names of any struct in `kind`.
 fn value(kind: &DynSolType, param: &Param, json: &Value) -> Option<DynSolValue> {
     let items =
         |kind| json.as_array()?.iter().map(|it| value(kind, param, it)).collect::<Option<Vec<_>>>();

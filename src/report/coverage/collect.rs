@@ -15,12 +15,11 @@ use crate::report::ReplayLimits;
 use crate::report::replay::{executor, redeploy};
 use crate::sequence::{Step, compare_steps};
 
-/// The fewest sequences that are worth a task, and the most tasks of a suite. Each task starts a
-/// chain and evaluates every test. Both are constants, since counts must not depend on the number
-/// of threads.
+/// The fewest sequences per parallel task, and the most tasks per suite. Each task starts a chain
+/// and evaluates every test, so hit counts would vary if these followed the number of threads.
 const MIN_SEQUENCES_PER_TASK: usize = 64;
 const MAX_TASKS: usize = 8;
-/// The gas after which a suite's tasks trace only the steps that may add something.
+/// After tracing this much gas of a suite, its tasks trace only the steps that can add coverage.
 const THOROUGH_GAS: u64 = 200_000_000;
 
 fn merge(mut all: RunCounts, more: RunCounts) -> RunCounts {
@@ -38,7 +37,7 @@ pub(super) fn runs(
         suites.iter().unique_by(|suite| Arc::as_ptr(&suite.harness.setup)).collect_vec();
     let deployed = deployments.par_iter().map(|suite| {
         let mut all = RunCounts::default();
-        redeploy(atlas, limits, &suite.harness, Recording::Runs, |_, chain| {
+        redeploy(atlas, limits, &suite.harness, Recording::Runs, |chain| {
             all = merge(std::mem::take(&mut all), chain.take_runs());
         })?;
         Ok(all)
@@ -53,7 +52,7 @@ pub(super) fn runs(
     deployed.chain(fuzzed).try_reduce(RunCounts::default, |all, more| Ok(merge(all, more)))
 }
 
-/// All that a campaign kept, sorted so that neighbours share their beginnings.
+/// Every sequence that a campaign kept, sorted so that neighbours share the longest prefixes.
 fn sequences(suite: &SuiteResults) -> Vec<&[Step]> {
     let failures = suite.tests.iter().flat_map(|test| &test.failures).map(|it| &it.sequence);
     let optima = suite.tests.iter().flat_map(|test| &test.best).map(|(_, sequence)| sequence);
@@ -84,15 +83,29 @@ fn replay(
         let shared = previous.iter().zip(sequence).take_while(|(a, b)| a == b).count();
         positions.truncate(shared + 1);
         executor.revert_to(positions[shared]);
-        for (at, step) in sequence.iter().enumerate().skip(shared) {
-            // Each branch that a campaign took is in the last step of some corpus entry.
+        // Each branch that a campaign took is in the last step of some corpus entry, so earlier
+        // steps may run untraced, which is many times faster.
+        let pause_before = |executor: &mut Executor, at: usize, traced_gas| {
             let is_known = at + 1 < sequence.len() && !suite.corpus.is_empty();
-            if !(is_known && traced_gas > thorough_gas && skim(limits, &mut executor, step)?) {
-                let outcome = limits.timed(|| executor.execute(step))?.outcome;
-                traced_gas += outcome.map_or(0, |outcome| outcome.work);
+            (is_known && traced_gas > thorough_gas).then(|| executor.chain().pause_tracing(true))
+        };
+        let mut paused = pause_before(&mut executor, shared, traced_gas).is_some();
+        limits.run(&mut executor, &sequence[shared..], |executor, index, execution| {
+            let at = shared + index;
+            if paused {
+                executor.chain().pause_tracing(false);
+                // No campaign counts a constructor's branches, so a creation must be traced.
+                if execution.outcome.is_some() && !executor.chain().created().is_empty() {
+                    executor.revert_to(positions[at]);
+                    traced_gas += limits.timed(|| executor.execute(&sequence[at]))?.work();
+                }
+            } else {
+                traced_gas += execution.work();
             }
             positions.push(executor.position());
-        }
+            paused = pause_before(executor, at + 1, traced_gas).is_some();
+            Ok(())
+        })?;
         // Only the tests that read something which has changed are evaluated again.
         limits.timed(|| executor.check())?;
         limits.timed(|| executor.finish(SequenceEnd::FullRun))?;
@@ -100,18 +113,4 @@ fn replay(
         previous = sequence;
     }
     Ok(executor.chain().take_runs())
-}
-
-/// Runs a step without the tracer, which is many times quicker. Declines one that creates a
-/// contract, since no campaign counts the branches of constructors.
-fn skim(limits: &ReplayLimits, executor: &mut Executor, step: &Step) -> Result<bool> {
-    let before = executor.position();
-    executor.chain().pause_tracing(true);
-    let executed = limits.timed(|| executor.execute(step))?;
-    executor.chain().pause_tracing(false);
-    let creates = executed.outcome.is_some() && !executor.chain().created().is_empty();
-    if creates {
-        executor.revert_to(before);
-    }
-    Ok(!creates)
 }

@@ -1,8 +1,13 @@
-//! Which lines, functions and branches a campaign reached.
+//! Measures which lines, functions and branches a campaign reached.
+//!
+//! In: the suites' deployments and sequences. Out: a [`FileCoverage`] for each source file.
+//! `collect` replays the sequences and counts instructions, `attribution` decides which
+//! instructions ran for the source that they map to, and this file sums those counts by statement,
+//! function and branch.
 
+mod attribution;
 mod collect;
 mod outline;
-mod witness;
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -10,8 +15,8 @@ use globset::GlobSet;
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use self::outline::Outline;
-use self::witness::{Witness, witnesses};
+use self::attribution::{MappedInstruction, map_instructions};
+use self::outline::SpanIndex;
 use crate::campaign::SuiteResults;
 use crate::chain::Hits;
 use crate::compile::Source;
@@ -28,10 +33,10 @@ pub(super) struct FileCoverage<'a> {
     pub branches: Vec<(usize, [u64; 2])>,
 }
 
-/// What the code that ran says about one file's items, by index. An item without instructions in
-/// that code is absent.
+/// The hits of one file's statements, functions and branches, by index. An item is absent if no
+/// executed bytecode has an instruction for it.
 #[derive(Default)]
-struct Evidence {
+struct FileHits {
     statements: HashMap<usize, Hits>,
     functions: HashMap<usize, Hits>,
     /// How often each branch was reached, and the hits of its two sides.
@@ -46,55 +51,56 @@ pub(super) fn measure<'a>(
     exclusions: &GlobSet,
 ) -> anyhow::Result<Vec<FileCoverage<'a>>> {
     let sources = &atlas.project().sources;
-    let outlines: Vec<_> = sources.iter().map(Outline::new).collect();
+    let outlines: Vec<_> = sources.iter().map(SpanIndex::new).collect();
     let counts = collect::runs(atlas, limits, suites)?.into_iter();
     let runs = counts.map(|((chart, run), hits)| (chart, (run, hits))).into_group_map();
-    let charts = runs.par_iter().map(|(&chart, runs)| witnesses(atlas, &outlines, chart, runs));
-    let mut evidence: Vec<_> = sources.iter().map(|_| Evidence::default()).collect();
-    for witnesses in charts.collect::<Vec<_>>() {
-        for (source, witnesses) in witnesses.into_iter().into_group_map_by(|it| it.location.source)
-        {
-            evidence[source].add(&outlines[source], &witnesses);
+    let charts =
+        runs.par_iter().map(|(&chart, runs)| map_instructions(atlas, &outlines, chart, runs));
+    let mut file_hits: Vec<_> = sources.iter().map(|_| FileHits::default()).collect();
+    for mapped in charts.collect::<Vec<_>>() {
+        for (source, mapped) in mapped.into_iter().into_group_map_by(|it| it.location.source) {
+            file_hits[source].add(&outlines[source], &mapped);
         }
     }
-    let shown = outlines.iter().zip(evidence).filter(|(Outline { source, .. }, _)| {
+    let shown = outlines.iter().zip(file_hits).filter(|(SpanIndex { source, .. }, _)| {
         !is_test_library(source) && !exclusions.is_match(&source.path)
     });
-    let files = shown.map(|(outline, evidence)| evidence.into_file(outline));
+    let files = shown.map(|(outline, file_hits)| file_hits.into_file(outline));
     Ok(files
         .filter(|file| !file.lines.is_empty())
         .sorted_by_key(|file| &file.source.report_path)
         .collect())
 }
 
-fn most(a: Hits, b: Hits) -> Hits {
+fn max_hits(a: Hits, b: Hits) -> Hits {
     Hits { succeeded: a.succeeded.max(b.succeeded), reverted: a.reverted.max(b.reverted) }
 }
 
-impl Evidence {
-    /// Adds what one piece of code says.
-    fn add(&mut self, outline: &Outline<'_>, witnesses: &[Witness]) {
-        // By statement: the hits of its other instructions, then of its substantial ones.
+impl FileHits {
+    /// Adds the hits of one contract's bytecode.
+    fn add(&mut self, outline: &SpanIndex<'_>, mapped: &[MappedInstruction]) {
+        // For each statement, the most hits among its stack-and-jump instructions, and the most
+        // among its substantial ones.
         let mut statements = HashMap::<usize, [Option<Hits>; 2]>::new();
         let mut functions = HashMap::<usize, Hits>::new();
-        for Witness { location, substantial, hits, sides } in witnesses {
+        for MappedInstruction { location, substantial, hits, sides } in mapped {
             let mut statement = outline.statement(&location.span);
             if let (Some(sides), Some(branch)) = (sides, outline.branch(&location.span)) {
                 let (reached, sum) = self.branches.entry(branch).or_default();
-                *reached = most(*reached, *hits);
+                *reached = max_hits(*reached, *hits);
                 *sum = [sum[0] + sides[0], sum[1] + sides[1]];
                 statement = statement.or_else(|| outline.condition(&location.span));
             }
             if let Some(statement) = statement {
                 let best = &mut statements.entry(statement).or_default()[usize::from(*substantial)];
-                *best = Some(most(best.unwrap_or_default(), *hits));
+                *best = Some(max_hits(best.unwrap_or_default(), *hits));
             } else if let Some(function) = outline.function(&location.span) {
-                // An empty function has nothing else to show for itself.
+                // An empty function has no statement to take its hits from.
                 let span = &outline.source.functions[function].span;
                 let is_empty = || !span.clone().any(|at| outline.statement(&(at..at)).is_some());
                 let best = functions.entry(function).or_default();
-                if most(*best, *hits) != *best && is_empty() {
-                    *best = most(*best, *hits);
+                if max_hits(*best, *hits) != *best && is_empty() {
+                    *best = max_hits(*best, *hits);
                 }
             }
         }
@@ -103,7 +109,7 @@ impl Evidence {
             *self.statements.entry(statement).or_default() += hits;
             if let Some(function) = outline.function(&outline.source.statements[statement]) {
                 let best = functions.entry(function).or_default();
-                *best = most(*best, hits);
+                *best = max_hits(*best, hits);
             }
         }
         for (function, hits) in functions {
@@ -111,21 +117,22 @@ impl Evidence {
         }
     }
 
-    /// A statement whose code was merged with another's still ran if the one right after it did.
-    fn infer(&mut self, outline: &Outline<'_>) {
+    /// Gives a statement without hits the hits of its successor, if only this statement leads
+    /// there. The optimizer may have merged its code with another statement's.
+    fn infer(&mut self, outline: &SpanIndex<'_>) {
         for next in (1..outline.source.statements.len()).rev() {
             let ran = |index| self.statements.get(&index).copied().filter(|it| it.total() > 0);
             if let (None, Some(hits)) = (ran(next - 1), ran(next))
-                && outline.is_only_way_to_next(next - 1)
+                && outline.dominates_next(next - 1)
             {
                 self.statements.insert(next - 1, hits);
             }
         }
     }
 
-    /// An item without instructions was not reached if its function was not. Otherwise it was
-    /// optimized away, and nothing is said of it.
-    fn into_file<'a>(mut self, outline: &Outline<'a>) -> FileCoverage<'a> {
+    /// Converts to lines. An item without instructions counts as unreached if its function is.
+    /// Otherwise the item was optimized away, and is left unmarked.
+    fn into_file<'a>(mut self, outline: &SpanIndex<'a>) -> FileCoverage<'a> {
         let source = outline.source;
         self.infer(outline);
         let function_hits = |index| self.functions.get(&index).copied().unwrap_or_default();
@@ -139,7 +146,7 @@ impl Evidence {
         };
         let mut mark = |offset, hits| {
             let line = file.lines.entry(source.line(offset)).or_default();
-            *line = most(*line, hits);
+            *line = max_hits(*line, hits);
         };
         for (index, function) in source.functions.iter().enumerate() {
             let (start, hits) = (function.span.start, function_hits(index));

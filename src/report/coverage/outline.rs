@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use crate::compile::Source;
 use crate::locate::atlas::covers;
 
-pub(super) struct Outline<'a> {
+pub(super) struct SpanIndex<'a> {
     pub source: &'a Source,
     tables: OnceLock<[Innermost; 3]>,
 }
@@ -31,7 +31,7 @@ impl Innermost {
     }
 }
 
-impl<'a> Outline<'a> {
+impl<'a> SpanIndex<'a> {
     pub fn new(source: &'a Source) -> Self {
         Self { source, tables: OnceLock::new() }
     }
@@ -65,11 +65,11 @@ impl<'a> Outline<'a> {
     /// The condition of the `if` or loop that is exactly `span`.
     pub fn condition(&self, span: &Range<usize>) -> Option<usize> {
         self.branch(span)?;
-        self.test(span).rev().find_map(|offset| self.tables()[1].at(offset))
+        self.head(span).rev().find_map(|offset| self.tables()[1].at(offset))
     }
 
-    /// The part of a branch that runs whenever it is reached, up to the end of its condition.
-    fn test(&self, branch: &Range<usize>) -> Range<usize> {
+    /// The part of a branch that always runs: from its start to the end of its condition.
+    fn head(&self, branch: &Range<usize>) -> Range<usize> {
         let text = &self.source.text[branch.clone()];
         let second = |mark| text.match_indices(mark).nth(1).map(|(at, _)| branch.start + at);
         let end = match text.strip_prefix("for").map(str::trim_start) {
@@ -90,18 +90,19 @@ impl<'a> Outline<'a> {
         &self.source.text[self.source.functions[function].span.clone()]
     }
 
-    /// Whether `span` is no later than a function's first statement, or the test that this is in.
+    /// Whether `span` starts within or before a function's first statement or first condition.
     pub fn is_at_start(&self, function: usize, span: &Range<usize>) -> bool {
         let mut before = self.source.functions[function].span.start..span.start;
         let first = before.find_map(|offset| self.tables()[1].at(offset));
         first.map(|statement| &self.source.statements[statement]).is_none_or(|first| {
             let branch = self.tables()[2].at(first.start).map(|it| &self.source.branches[it]);
-            span.start < branch.map_or(0, |branch| self.test(branch).end).max(first.end)
+            span.start < branch.map_or(0, |branch| self.head(branch).end).max(first.end)
         })
     }
 
-    /// Constructors run without a call that names them, and free functions may be operators.
-    pub fn is_called_unnamed(&self, function: usize) -> bool {
+    /// Whether the function can run without a call that names it: a constructor, or a free
+    /// function, which may be a user-defined operator.
+    pub fn is_called_implicitly(&self, function: usize) -> bool {
         !self.source.functions[function].name.contains('.')
             || self.bare_name(function) == "constructor"
     }
@@ -111,28 +112,28 @@ impl<'a> Outline<'a> {
         let guards = self.source.branches.iter().filter(|branch| {
             covers(branch, span)
                 && self.statement(branch).is_none()
-                && !covers(&self.test(branch), span)
+                && !covers(&self.head(branch), span)
                 && !self.source.text[(*branch).clone()].starts_with("do")
         });
         guards.min_by_key(|branch| branch.len())
     }
 
-    /// Whether the statement after this one runs only by way of it.
-    pub fn is_only_way_to_next(&self, statement: usize) -> bool {
+    /// Whether the next statement can be reached only through `statement`.
+    pub fn dominates_next(&self, statement: usize) -> bool {
         let [this, next] = [statement, statement + 1].map(|it| &self.source.statements[it]);
         let between = self.source.text.get(this.end..next.start);
         between.is_some_and(|text| !text.contains(['{', '}', ')']) && !text.contains("else"))
             && self.guard(this) == self.guard(next)
     }
 
-    /// Whether control may pass from one place to another in the same function without a test of
-    /// the guard around the second.
+    /// Whether control may pass from `from` to `to`, in one function, without skipping the
+    /// condition of the guard around `to`.
     pub fn may_lead(&self, from: &Range<usize>, to: &Range<usize>) -> bool {
         let Some(guard) = self.guard(to) else { return true };
         if !covers(guard, from) {
             return false;
         }
-        let is_test = from == guard || covers(&self.test(guard), from);
+        let is_test = from == guard || covers(&self.head(guard), from);
         let [_, statements, branches] = self.tables();
         let words = self.source.text[guard.clone()].rmatch_indices("else");
         let mut elses = words.map(|(at, _)| guard.start + at).filter(|&at| {

@@ -47,15 +47,11 @@ impl Literals {
             DynSolType::Tuple(fields) => {
                 let known = self.structs.iter().position(|(known, _)| known == of);
                 let index = known.unwrap_or_else(|| {
-                    let fields = fields.iter().enumerate();
-                    let fields = fields
-                        .map(|(at, it)| format!("        {} f{at};\n", self.type_name(it)))
-                        .join("");
+                    let field = |(at, it)| format!("        {} f{at};\n", self.type_name(it));
+                    let fields = fields.iter().enumerate().map(field).join("");
                     let index = self.structs.len();
-                    self.structs.push((
-                        of.clone(),
-                        format!("    struct Tuple{index} {{\n{fields}    }}\n"),
-                    ));
+                    let declaration = format!("    struct Tuple{index} {{\n{fields}    }}\n");
+                    self.structs.push((of.clone(), declaration));
                     index
                 });
                 format!("Tuple{index}")
@@ -80,7 +76,8 @@ impl Literals {
         }
     }
 
-    /// A call of a function that builds the value item by item, which never needs a deep stack.
+    /// Declares a function that builds an array or a struct, and returns a call of that function.
+    /// Building item by item avoids solc's "stack too deep".
     fn compound(&mut self, of: &DynSolType, name: &str, items: &[DynSolValue]) -> String {
         let mut body = String::new();
         if matches!(of, DynSolType::Array(_)) {

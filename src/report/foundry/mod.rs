@@ -1,7 +1,7 @@
 //! Foundry tests that reproduce failures, for any dialect and without forge-std.
 //!
-//! A test repeats the deployment step by step, so every contract has the address that the sequence
-//! knows it by, and makes low-level calls, so it needs none of the project's types.
+//! A test repeats the deployment step by step, so every contract gets the address that the sequence
+//! uses. The test makes low-level calls, so it needs none of the project's types.
 
 pub(super) mod literals;
 mod script;
@@ -25,7 +25,7 @@ use crate::secrets;
 use crate::sequence::Step;
 use crate::triage::Verdict;
 
-/// Stands for the contract's name until the rest, which that name is a hash of, is known.
+/// A placeholder for the test contract's name, which is a hash of the finished source.
 const NAME: &str = "\0";
 
 /// Writes a test for each failure.
@@ -37,15 +37,10 @@ pub(super) fn write(report: &Report<'_>, folder: &Path) -> Vec<Result<()>> {
         let setup_pranks =
             *pranking_setups.entry(Arc::as_ptr(&harness.setup)).or_insert_with(|| {
                 let mut pranks = false;
-                let ran = replay::redeploy(
-                    atlas,
-                    &report.limits,
-                    harness,
-                    Recording::Calls,
-                    |_, chain| {
+                let ran =
+                    replay::redeploy(atlas, &report.limits, harness, Recording::Calls, |chain| {
                         pranks |= replay::starts_prank(&chain.take_trace());
-                    },
-                );
+                    });
                 pranks || ran.is_err()
             });
         for (found, replay) in &test.failures {
@@ -69,7 +64,8 @@ pub(super) fn write(report: &Report<'_>, folder: &Path) -> Vec<Result<()>> {
     outcomes
 }
 
-/// Names the file after its content. One that is already there may have been edited, and stays.
+/// Saves `source` under a name derived from its content. An existing file is kept, since the user
+/// may have edited it.
 fn save(folder: &Path, test: &str, source: &str) -> Result<PathBuf> {
     let name = reproducer_name(test, source);
     let path = folder.join(format!("{name}.t.sol"));

@@ -1,6 +1,6 @@
-//! Splits source text into lines of classed pieces.
+//! Syntax highlighting: splits source text into lines of pieces, each with a CSS class.
 //!
-//! One regular expression does it: a grammar engine takes longer than all other reports together.
+//! This uses one regular expression, since a grammar engine takes longer than all reports together.
 
 use std::sync::LazyLock;
 

@@ -22,7 +22,7 @@ use crate::triage::Verdict;
 
 #[derive(Template)]
 #[template(path = "page.html", config = "src/report/html/askama.toml")]
-struct Page<'a> {
+struct HtmlPage<'a> {
     report: &'a Report<'a>,
     stats: Stats,
     /// The tests that have something to show, failures first.
@@ -31,22 +31,22 @@ struct Page<'a> {
     /// The least successful first.
     functions: Vec<&'a FunctionReport<'a>>,
     files: &'a [FileCoverage<'a>],
-    tree: Vec<Node<'a>>,
+    tree: Vec<FileTreeNode<'a>>,
     plot: String,
-    total: Share,
+    total: Ratio,
 }
 
 /// The file tree, flattened.
-enum Node<'a> {
-    Folder(&'a str, Share),
-    /// With its index among the files.
-    File(usize, &'a str, Share),
+enum FileTreeNode<'a> {
+    Folder(&'a str, Ratio),
+    /// A file, with its index in `files`.
+    File(usize, &'a str, Ratio),
     EndOfFolder,
 }
 
 /// A part of a whole.
 #[derive(Clone, Copy)]
-struct Share(u64, u64);
+struct Ratio(u64, u64);
 
 struct SourceLine<'a> {
     number: usize,
@@ -56,36 +56,30 @@ struct SourceLine<'a> {
 }
 
 pub(super) fn render(report: &Report<'_>, files: &[FileCoverage<'_>]) -> Result<String> {
-    let tests = report
-        .tests
-        .iter()
-        .sorted_by_key(|it| (Reverse(badge(it.result.status).0), &it.result.name));
-    let (notable, others) = tests.partition(|it| {
-        it.best.is_some() || matches!(it.result.status, Verdict::Failed | Verdict::Error)
-    });
+    let order = |it: &&TestReport| (Reverse(badge(it.result.status).0), it.result.name.clone());
+    let tests = report.tests.iter().sorted_by_cached_key(order);
+    let (notable, others) = tests.partition(|it| it.best.is_some() || it.is_failed_or_in_error());
+    let by_success = |it: &&FunctionReport| (!it.never_succeeded(), Ratio::of_calls(it).percent());
     let mut tree = Vec::new();
-    grow(&mut tree, files, 0, 0);
-    let page = Page {
+    push_tree(&mut tree, files, 0, 0);
+    let page = HtmlPage {
         report,
         stats: report.results.stats(),
         notable,
         others,
-        functions: report
-            .functions
-            .iter()
-            .sorted_by_key(|it| (!it.never_succeeded(), Share::of_calls(it).percent()))
-            .collect(),
+        functions: report.functions.iter().sorted_by_key(by_success).collect(),
         files,
         tree,
         plot: plot(report.results),
-        total: Share::of_lines(files),
+        total: Ratio::of_lines(files),
     };
     Ok(page.render()?)
 }
 
-/// Adds `files`, which begin at index `first` and share their first `prefix` bytes of path.
-fn grow<'a>(
-    tree: &mut Vec<Node<'a>>,
+/// Appends the tree of `files`, which start at index `first` and share `prefix` bytes of their
+/// paths.
+fn push_tree<'a>(
+    tree: &mut Vec<FileTreeNode<'a>>,
     files: &'a [FileCoverage<'a>],
     mut first: usize,
     prefix: usize,
@@ -97,19 +91,19 @@ fn grow<'a>(
     while let Some(head) = rest.first() {
         let name = folder(head);
         let count = name.map_or(1, |_| rest.iter().take_while(|file| folder(file) == name).count());
-        let (group, share) = (&rest[..count], Share::of_lines(&rest[..count]));
+        let (group, ratio) = (&rest[..count], Ratio::of_lines(&rest[..count]));
         if let Some(name) = name {
-            tree.push(Node::Folder(name, share));
-            grow(tree, group, first, prefix + name.len() + 1);
-            tree.push(Node::EndOfFolder);
+            tree.push(FileTreeNode::Folder(name, ratio));
+            push_tree(tree, group, first, prefix + name.len() + 1);
+            tree.push(FileTreeNode::EndOfFolder);
         } else {
-            tree.push(Node::File(first, &head.source.report_path[prefix..], share));
+            tree.push(FileTreeNode::File(first, &head.source.report_path[prefix..], ratio));
         }
         (rest, first) = (&rest[count..], first + count);
     }
 }
 
-/// The points of a staircase in a box of 1000 by 1000. Campaigns follow one another.
+/// The SVG points of branches over time, in a box of 1000 by 1000. Campaigns are laid end to end.
 fn plot(results: &Results) -> String {
     let total = results.stats();
     let x = |seconds: f64| (1000.0 * seconds / total.seconds.max(1e-9)).min(1000.0) as u64;
@@ -127,7 +121,7 @@ fn plot(results: &Results) -> String {
     points.iter().dedup().map(|(x, y)| format!("{x},{y}")).join(" ")
 }
 
-impl Share {
+impl Ratio {
     fn of_lines(files: &[FileCoverage<'_>]) -> Self {
         let sum =
             |count: fn(&FileCoverage<'_>) -> usize| files.iter().map(count).sum::<usize>() as u64;
@@ -138,16 +132,15 @@ impl Share {
         Self(function.stats.calls - function.stats.reverts, function.stats.calls)
     }
 
-    /// Neither 0 nor 100 unless it is exactly so.
+    /// The percentage, which is 0 or 100 only if exactly so.
     fn percent(&self) -> u64 {
         (100 * self.0 / self.1.max(1)).max(u64::from(self.0 > 0))
     }
 }
 
-impl Page<'_> {
+impl HtmlPage<'_> {
     fn grouped(&self, number: &u64) -> String {
-        let digits = number.to_string();
-        digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).join(",")
+        indicatif::HumanCount(*number).to_string()
     }
 
     fn tone(&self, tone: &Tone) -> String {

@@ -3,41 +3,41 @@
 use alloy_primitives::U256;
 use alloy_primitives::aliases::I512;
 use anyhow::Result;
+use itertools::Itertools;
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 
-use super::guard::{Goal, as_guard, gap};
-use super::solver::{Solver, Task, Variables};
+use super::guard::{GapGoal, as_guard, gap};
+use super::solver::{Constraint, Solver, Variables};
 use crate::chain::Relation;
 use crate::feedback::{CmpLog, Covers};
-use crate::mutators::percent;
-use crate::mutators::unsigned;
+use crate::mutators::{percent, unsigned};
 use crate::sequence::Step;
 use crate::stages::FuzzState;
 use crate::stages::probe::Probe;
 
-/// The comparisons that any run may make beyond those of the first on its way to a guard.
+/// How many more comparisons than the first run a later run may log before it reaches the guard.
 const DETOUR: usize = 32;
 const SHARPENING_RUNS: usize = 12;
 
 /// How an attempt to flip a comparison ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Attempt {
-    /// The comparison came out the other way.
+pub enum FlipResult {
+    /// The comparison took its other outcome.
     Flipped,
-    /// The variables move its operands, but not far enough.
+    /// Some variable changes the operands, but the outcome did not change.
     Stuck,
-    /// No variable moves its operands, or the steps do not reach the comparison.
+    /// No variable changes the operands, or the steps do not reach the comparison.
     Inert,
 }
 
-/// Where an attempt sets out from.
+/// The arguments that an attempt starts from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum StartingPoint {
     /// The given arguments.
     Given,
-    /// Some way off, by a few random moves that still reach the site.
-    Shaken,
+    /// The given arguments after a few random changes that still reach the site.
+    Perturbed,
     /// Small arguments, repaired guard by guard. Products and sums then seldom wrap.
     Small,
 }
@@ -49,44 +49,40 @@ pub fn flip(
     site: u32,
     runs: usize,
     starting_point: StartingPoint,
-) -> Result<Attempt> {
+) -> Result<FlipResult> {
     probe.run(&steps)?;
     let mut solver = Solver::new(probe, &steps, runs / 2);
-    let route = &solver.route.comparisons;
-    let places: Vec<_> = (0..route.len()).filter(|&place| route[place].site == site).collect();
-    let Some(&position) = places.choose(solver.probe.generator().rng()) else {
-        return Ok(Attempt::Inert);
+    let path = &solver.path.comparisons;
+    let positions = path.iter().positions(|comparison| comparison.site == site).collect_vec();
+    let Some(&position) = positions.choose(solver.probe.generator().rng()) else {
+        return Ok(FlipResult::Inert);
     };
-    // What follows the guard does not matter, but another run may take longer to get there.
+    // Later comparisons do not matter, but another run may make more before the guard.
     solver.probe.limit_comparisons(position + position / 2 + DETOUR);
-    let mut guard = as_guard(&solver.route.comparisons[position]);
-    let goal = Goal::outcome(&guard, !guard.holds());
+    let mut wanted = Constraint::flip(position, as_guard(&solver.path.comparisons[position]));
+    let is_small = starting_point == StartingPoint::Small;
     let moves = match starting_point {
         StartingPoint::Given => 0,
-        StartingPoint::Shaken => solver.probe.generator().rng().random_range(1..=8),
+        StartingPoint::Perturbed => solver.probe.generator().rng().random_range(1..=8),
         StartingPoint::Small => 1,
     };
     for _ in 0..moves {
-        let moved = if starting_point == StartingPoint::Small {
-            solver.run_small(&steps)?
-        } else {
-            solver.run_shaken(&steps)?
-        };
-        if let Some((mut moved, locked)) = moved
+        let moved = if is_small { solver.run_small(&steps) } else { solver.run_perturbed(&steps) };
+        if let Some((mut moved, locked)) = moved?
             && let Some(reached) = solver.reach(&mut moved, position, locked)?
         {
-            (steps, guard) = (moved, reached);
+            (steps, wanted.guard) = (moved, reached);
         }
     }
     solver.runs_left += runs / 2;
-    if goal.is_met(gap(&guard)) || solver.meet(&mut steps, Task { position, guard, goal }, 0)? {
-        return Ok(Attempt::Flipped);
+    if wanted.goal.is_met(gap(&wanted.guard)) || solver.satisfy(&mut steps, wanted, 0)? {
+        return Ok(FlipResult::Flipped);
     }
-    Ok(if solver.can_move(position) { Attempt::Stuck } else { Attempt::Inert })
+    Ok(if solver.can_move(position) { FlipResult::Stuck } else { FlipResult::Inert })
 }
 
-/// Moves one argument of `step` to where the present state makes it matter: past the check that
-/// reverted it, or else onto the very edge of some limit, such as a balance.
+/// Changes one argument of `step` to suit the current state: past the failing check if the call
+/// reverts, and otherwise onto the boundary of some check, such as a balance.
 pub fn sharpen(state: &mut FuzzState, step: Step) -> Result<Step> {
     let mut probe = Probe::new(state, CmpLog::All { tests: false, covers: Covers::Nothing });
     let mut steps = vec![step];
@@ -97,20 +93,19 @@ pub fn sharpen(state: &mut FuzzState, step: Step) -> Result<Step> {
         let rng = solver.probe.generator().rng();
         let edge = if rng.random() { I512::ZERO } else { I512::MINUS_ONE };
         if let Some(&position) = if reverted { moved.last() } else { moved.choose(rng) } {
-            let guard = solver.route.comparisons[position];
-            let goal = if reverted || guard.relation == Relation::Equal {
-                Goal::outcome(&guard, !guard.holds())
-            } else {
-                Goal::Exactly(edge)
-            };
-            solver.meet_by(&mut steps, Task { position, guard, goal }, index, 1 << index)?;
+            let mut wanted = Constraint::flip(position, solver.path.comparisons[position]);
+            if !reverted && wanted.guard.relation != Relation::Equal {
+                wanted.goal = GapGoal::Exactly(edge);
+            }
+            solver.satisfy_with(&mut steps, wanted, index, 1 << index)?;
         }
     }
     Ok(steps.remove(0))
 }
 
 impl Solver<'_, '_> {
-    /// The guards whose gap changes when a variable does: mostly by one, else to `far`.
+    /// The positions of the guards whose gap changes with variable `index`. The variable mostly has
+    /// its lowest bit flipped, and is otherwise set to `far`.
     fn guards_moved_by(&mut self, point: &[Step], index: usize, far: I512) -> Result<Vec<usize>> {
         let variable = self.variables[index];
         let stays_near = variable.is_numeric() && percent(self.probe.generator().rng(), 70);
@@ -118,16 +113,15 @@ impl Solver<'_, '_> {
         if self.run_with(point, index, x)?.is_none() {
             return Ok(Vec::new());
         }
-        let moved =
-            self.route.align(self.probe.comparisons(), usize::MAX).filter(|(position, now)| {
-                now.relation != Relation::Modulo
-                    && gap(now) != gap(&self.route.comparisons[*position])
-            });
+        let aligned = self.path.align(self.probe.comparisons(), usize::MAX);
+        let moved = aligned.filter(|&(position, now)| {
+            now.relation != Relation::Modulo && gap(now) != gap(&self.path.comparisons[position])
+        });
         Ok(moved.map(|(position, _)| position).collect())
     }
 
     /// Runs `point` with one argument changed at random. Returns that, and the argument as a set.
-    fn run_shaken(&mut self, point: &[Step]) -> Result<Option<(Vec<Step>, Variables)>> {
+    fn run_perturbed(&mut self, point: &[Step]) -> Result<Option<(Vec<Step>, Variables)>> {
         let Some((index, x)) = self.any_move() else { return Ok(None) };
         Ok(self.run_with(point, index, x)?.map(|moved| (moved, 1 << index)))
     }
@@ -146,7 +140,7 @@ impl Solver<'_, '_> {
         Ok(Some((small, 0)))
     }
 
-    /// An argument, and a new value for it.
+    /// A random argument's index among the variables, and a new value for that argument.
     fn any_move(&mut self) -> Option<(usize, I512)> {
         let values = &mut self.probe.generator().values;
         let arguments: Vec<_> =

@@ -1,4 +1,5 @@
-//! Comparisons as conditions to meet, and how one run's relate to another's.
+//! A *guard* is a logged comparison seen as a condition to satisfy, and its *gap* is the left
+//! operand minus the right. This module also matches the comparisons of one run with another run's.
 
 use alloy_primitives::U256;
 use alloy_primitives::aliases::I512;
@@ -6,7 +7,7 @@ use alloy_primitives::aliases::I512;
 use crate::chain::{Comparison, Relation};
 use crate::mutators::{signed, unsigned};
 
-/// A remainder is taken as a test for zero, which solc compiles without a comparison.
+/// Treats `a % b` as the guard `a % b == 0`, which solc compiles without a comparison opcode.
 pub(super) fn as_guard(comparison: &Comparison) -> Comparison {
     if comparison.relation != Relation::Modulo {
         return *comparison;
@@ -15,7 +16,7 @@ pub(super) fn as_guard(comparison: &Comparison) -> Comparison {
     Comparison { relation: Relation::Equal, left, right: U256::ZERO, ..*comparison }
 }
 
-/// The left operand less the right.
+/// The left operand minus the right.
 pub(super) fn gap(guard: &Comparison) -> I512 {
     match guard.relation {
         Relation::Less => unsigned(guard.left) - unsigned(guard.right),
@@ -26,24 +27,14 @@ pub(super) fn gap(guard: &Comparison) -> I512 {
 
 /// What is wanted of a guard's gap.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Goal {
+pub(super) enum GapGoal {
     Exactly(I512),
     NonZero,
     Negative,
     NonNegative,
 }
 
-impl Goal {
-    /// The goal of making `guard` come out as `holds`.
-    pub fn outcome(guard: &Comparison, holds: bool) -> Self {
-        match (guard.relation, holds) {
-            (Relation::Less | Relation::SignedLess, true) => Self::Negative,
-            (Relation::Less | Relation::SignedLess, false) => Self::NonNegative,
-            (_, true) => Self::Exactly(I512::ZERO),
-            (_, false) => Self::NonZero,
-        }
-    }
-
+impl GapGoal {
     pub fn is_met(self, gap: I512) -> bool {
         match self {
             Self::Exactly(wanted) => gap == wanted,
@@ -53,7 +44,7 @@ impl Goal {
         }
     }
 
-    /// The gap that just meets it.
+    /// The gap nearest to zero that meets the goal.
     pub fn boundary(self) -> I512 {
         match self {
             Self::Exactly(wanted) => wanted,
@@ -64,25 +55,26 @@ impl Goal {
     }
 }
 
-/// Where a run stands with one comparison of the route.
-pub(super) enum Progress {
-    /// It got there, with these operands.
+/// How far a run got toward one comparison of the reference path.
+pub(super) enum PathProgress {
+    /// The run reached the comparison, with these operands.
     Reached(Comparison),
-    /// It turned off at this earlier comparison.
+    /// The run took the other outcome of the earlier comparison at this position.
     Blocked(usize, Comparison),
+    /// The run did not reach the comparison, and no logged comparison explains why.
     Lost,
 }
 
-/// The comparisons of the run that a problem starts from.
-pub(super) struct Route {
+/// The comparisons of the solver's first run, in order. A *position* is an index into them.
+pub(super) struct ReferencePath {
     pub comparisons: Vec<Comparison>,
-    /// Whether each holds.
+    /// The outcome of each comparison.
     outcomes: Vec<bool>,
     /// Sites and positions, sorted.
     by_site: Vec<(u32, u32)>,
 }
 
-impl Route {
+impl ReferencePath {
     pub fn new(comparisons: &[Comparison]) -> Self {
         let mut by_site: Vec<_> = comparisons.iter().map(|it| it.site).zip(0..).collect();
         by_site.sort_unstable();
@@ -90,7 +82,8 @@ impl Route {
         Self { comparisons: comparisons.to_vec(), outcomes, by_site }
     }
 
-    /// Pairs each comparison of `run` with the next of the same site on the route, up to `last`.
+    /// Pairs each comparison of `run` with the next position that has its site. Skips ahead no
+    /// further than position `last`.
     pub fn align<'a>(
         &'a self,
         run: &'a [Comparison],
@@ -111,16 +104,17 @@ impl Route {
         })
     }
 
-    /// A turn that the run came back from, as `bound()` makes, does not block it.
-    pub fn progress(&self, run: &[Comparison], position: usize) -> Progress {
-        let mut sighting = Progress::Lost;
+    /// How far `run` got toward `position`. A different outcome does not block the run if the run
+    /// rejoins the path later, as it does after `bound()`.
+    pub fn progress(&self, run: &[Comparison], position: usize) -> PathProgress {
+        let mut sighting = PathProgress::Lost;
         for (at, comparison) in self.align(run, position) {
             if at == position {
-                return Progress::Reached(as_guard(comparison));
+                return PathProgress::Reached(as_guard(comparison));
             }
             let branches = comparison.relation != Relation::Modulo;
             if branches && comparison.holds() != self.outcomes[at] {
-                sighting = Progress::Blocked(at, *comparison);
+                sighting = PathProgress::Blocked(at, *comparison);
             }
         }
         sighting

@@ -1,16 +1,15 @@
-//! The search for a value of one variable that meets one guard.
+//! The one-dimensional search for a value of one variable that satisfies one guard.
 
+use alloy_primitives::U256;
 use alloy_primitives::aliases::I512;
 use rand::RngExt;
 use smallvec::SmallVec;
 
-use super::guard::{Goal, gap};
+use super::guard::{GapGoal, gap};
 use super::roots::{Bracket, Sample, modular, secant};
-use super::solver::Task;
+use super::solver::Constraint;
 use crate::chain::Comparison;
-use crate::mutators::Values;
-use crate::mutators::percent;
-use crate::mutators::{Variable, truncated};
+use crate::mutators::{Values, Variable, percent, truncated};
 use crate::secrets;
 use crate::sequence::Step;
 
@@ -18,10 +17,15 @@ use crate::sequence::Step;
 const TRIES: usize = 5;
 const BISECTIONS: usize = 90;
 
-/// The value that meets the task if one operand is simply the variable.
-pub(super) fn copied(variable: &Variable, point: &[Step], task: &Task) -> Option<I512> {
-    let (word, guard) = (variable.word_in(point), &task.guard);
-    let wanted = truncated(task.goal.boundary());
+/// Input-to-state replacement: if one operand is `word`, the variable's own value, returns the
+/// value that makes the gap `aim`.
+pub(super) fn copied(
+    variable: &Variable,
+    word: U256,
+    guard: &Comparison,
+    aim: I512,
+) -> Option<I512> {
+    let wanted = truncated(aim);
     let number = variable.word.decode(word);
     let sides = [
         (guard.left, guard.right.wrapping_add(wanted)),
@@ -38,10 +42,12 @@ pub(super) fn copied(variable: &Variable, point: &[Step], task: &Task) -> Option
     })
 }
 
-pub(super) struct Line {
+pub(super) struct LineSearch {
     variable: Variable,
-    goal: Goal,
+    goal: GapGoal,
+    /// The gap to aim for: the goal's boundary, plus any slack.
     aim: I512,
+    /// The result of [`copied`], which is tried first.
     copy: Option<I512>,
     samples: SmallVec<[Sample; 4]>,
     tried: SmallVec<[I512; 4]>,
@@ -50,27 +56,25 @@ pub(super) struct Line {
     narrow: bool,
     /// The variable or an operand holds a secret.
     touches_secret: bool,
-    /// Values with which the guard was not reached.
+    /// How many values made the run miss the guard.
     pub failures: usize,
 }
 
-impl Line {
-    pub fn new(variable: Variable, point: &[Step], task: &Task, slack: I512) -> Self {
-        let (x, guard) = (variable.get(point), &task.guard);
+impl LineSearch {
+    pub fn new(variable: Variable, point: &[Step], constraint: &Constraint, slack: I512) -> Self {
+        let Constraint { ref guard, goal, .. } = *constraint;
+        let (word, aim) = (variable.word_in(point), goal.boundary() + slack);
+        let x = variable.number(word);
         let mut line = Self {
             variable,
-            goal: task.goal,
-            aim: task.goal.boundary() + slack,
-            copy: copied(
-                &variable,
-                point,
-                &Task { goal: Goal::Exactly(task.goal.boundary() + slack), ..*task },
-            ),
+            goal,
+            aim,
+            copy: copied(&variable, word, guard, aim),
             samples: SmallVec::new(),
             tried: SmallVec::from_slice(&[x]),
             bracket: Bracket::default(),
             narrow: guard.left.max(guard.right).bit_len() <= variable.word.bits(),
-            touches_secret: secrets::taints(&variable.word_in(point)),
+            touches_secret: secrets::taints(&word),
             failures: 0,
         };
         line.add(x, guard);
@@ -84,7 +88,7 @@ impl Line {
         self.bracket.narrow(sample);
     }
 
-    /// Whether near and far values all left the gap as it was.
+    /// Whether enough samples all gave the same gap to conclude that the variable has no effect.
     pub fn is_flat(&self) -> bool {
         let enough = if self.variable.is_argument() && self.variable.is_numeric() { 3 } else { 2 };
         self.samples.len() >= enough
@@ -101,8 +105,9 @@ impl Line {
         (!self.would_leak(x)).then_some(x)
     }
 
-    /// From the second sample on, values are computed from the operands. A failure may need the
-    /// secret itself, which is recognised and hidden wherever the call goes. A third of it is not.
+    /// Whether `x` was computed from a secret without being that secret. Redaction recognises a
+    /// secret itself, but not a value derived from one. Values are derived from the second sample
+    /// on.
     fn would_leak(&self, x: I512) -> bool {
         self.touches_secret
             && self.samples.len() > 1
@@ -115,7 +120,7 @@ impl Line {
             return Some(x);
         }
         let is_first = self.tried.len() == 1 && variable.is_numeric() && variable.is_argument();
-        // These two cancel a product or a factor, which no slope points to.
+        // 0 and 1 cancel a product or a factor, which the secant method would not find.
         if is_first && percent(&mut values.rng, 15) {
             return Some(if values.rng.random() { I512::ZERO } else { I512::ONE });
         }
@@ -130,10 +135,10 @@ impl Line {
             _ if self.bracket.is_closed() => return self.bracket.middle(),
             _ => return Some(any()),
         };
-        let exact = matches!(self.goal, Goal::Exactly(_));
+        let exact = matches!(self.goal, GapGoal::Exactly(_));
         let root = secant(before, last, !exact)?;
         if self.bracket.is_closed() && self.samples.len() > 2 {
-            // A secant is quick where it works, and every other step makes sure of progress.
+            // Alternate: the secant is fast on smooth gaps, and bisection guarantees progress.
             let trusted = self.bracket.holds(root) && self.samples.len() % 2 == 1;
             return if trusted { Some(root) } else { self.bracket.middle() };
         }
@@ -142,7 +147,7 @@ impl Line {
         let wraps = if exact { !in_range || !divides() } else { !in_range && values.rng.random() };
         if wraps && percent(&mut values.rng, 60) {
             let bits = if self.narrow { variable.word.bits() } else { 256 };
-            if let Some(x) = modular(before, last, bits, self.goal == Goal::NonNegative) {
+            if let Some(x) = modular(before, last, bits, self.goal == GapGoal::NonNegative) {
                 return Some(variable.fit(x, true));
             }
         }

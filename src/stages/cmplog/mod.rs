@@ -105,7 +105,7 @@ impl CmpLogStage {
         let start = match state.rng().random_range(0..100u8) {
             _ if stuck == 0 => StartingPoint::Given,
             0..30 => StartingPoint::Small,
-            30..80 => StartingPoint::Shaken,
+            30..80 => StartingPoint::Perturbed,
             _ => StartingPoint::Given,
         };
         let effort = state.effort;

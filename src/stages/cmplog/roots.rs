@@ -1,4 +1,4 @@
-//! Proposes the next value of a variable from the gaps that earlier values gave.
+//! Root finding on the gap as a function of one variable: secants, modular inverses and bisection.
 
 use alloy_primitives::U256;
 use alloy_primitives::aliases::I512;
@@ -26,8 +26,8 @@ pub(super) fn secant(a: Sample, b: Sample, overshoot: bool) -> Option<I512> {
     b.x.checked_sub(step)
 }
 
-/// The root of the line through two neighbouring samples in arithmetic that wraps at `bits`, or
-/// the nearest miss above (or else below) zero where the slope is even.
+/// Solves the line through two adjacent samples modulo `2^bits`. With an even slope there may be no
+/// root; the result then misses by as little as possible, above zero if `above` and else below.
 pub(super) fn modular(a: Sample, b: Sample, bits: usize, above: bool) -> Option<I512> {
     let run = b.x - a.x;
     if run.abs() != I512::ONE {
@@ -42,7 +42,7 @@ pub(super) fn modular(a: Sample, b: Sample, bits: usize, above: bool) -> Option<
     Some(b.x + unsigned(needed.wrapping_mul(inverse) & (mask >> twos)))
 }
 
-/// Two samples that miss on opposite sides.
+/// The values of the variable at two samples that miss on opposite sides, and so enclose a root.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Bracket {
     below: Option<I512>,
@@ -70,7 +70,7 @@ impl Bracket {
         self.ends().is_some_and(|(low, high)| low < x && x < high)
     }
 
-    /// Its middle, by bit length while the ends are orders of magnitude apart.
+    /// The midpoint, taken by bit length while the ends are orders of magnitude apart.
     pub fn middle(&self) -> Option<I512> {
         let (low, high) = self.ends()?;
         let [low_bits, high_bits] = [low, high].map(|end| end.into_raw().bit_len());

@@ -6,7 +6,7 @@ use std::collections::BinaryHeap;
 use alloy_primitives::map::HashMap;
 use rand::RngExt;
 
-use super::flip::Attempt;
+use super::flip::FlipResult;
 use crate::corpus::{Testcase, WeakTestcase};
 use crate::mutators::Random;
 
@@ -63,13 +63,13 @@ impl Targets {
     }
 
     /// Adds an attempt's effort to a target's cost, many times over if no variable has ever moved it.
-    pub fn charge(&mut self, site: u32, attempt: Attempt, effort: u64) {
+    pub fn charge(&mut self, site: u32, attempt: FlipResult, effort: u64) {
         let Some(target) = self.by_site.get_mut(&site) else { return };
         match attempt {
             // The target stays in `by_site`, so that it is not added again.
-            Attempt::Flipped => return,
-            Attempt::Stuck => target.stuck += 1,
-            Attempt::Inert => target.inert += 1,
+            FlipResult::Flipped => return,
+            FlipResult::Stuck => target.stuck += 1,
+            FlipResult::Inert => target.inert += 1,
         }
         let factor = if target.stuck == 0 { 8 * u64::from(target.inert) } else { 1 };
         self.queue.push(Reverse((self.level.saturating_add(effort.saturating_mul(factor)), site)));

@@ -164,7 +164,7 @@ fn a_full_corpus_drops_its_oldest_and_keeps_the_failures() {
     let server = redis.server();
     let mut channel = Channel::open(&server, "full").unwrap();
     let entry = |size| [(vec![b' '; size], None)];
-    channel.post(Stream::Outcomes, None, &entry(1)).unwrap();
+    channel.post(Stream::Results, None, &entry(1)).unwrap();
     let mut post = || channel.post(Stream::Corpus, None, &entry(100)).unwrap().remove(0);
     let mut ids = vec![post(), post()];
     // As if it held much more, with room for just one of these.
@@ -173,7 +173,7 @@ fn a_full_corpus_drops_its_oldest_and_keeps_the_failures() {
     ids.extend([post(), post(), post()]);
     let kept = channel.read(Stream::Corpus, &None).unwrap().entries;
     assert_eq!(Vec::from_iter(kept.into_iter().map(|(id, _)| id)), ids[2..]);
-    assert_eq!(channel.read(Stream::Outcomes, &None).unwrap().entries.len(), 1);
+    assert_eq!(channel.read(Stream::Results, &None).unwrap().entries.len(), 1);
     // A node that has not read to the end must do so first.
     let behind = Some(ids[3].clone());
     assert!(channel.post(Stream::Corpus, Some(&behind), &entry(1)).unwrap().is_empty());

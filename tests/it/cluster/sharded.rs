@@ -1,6 +1,6 @@
 //! Campaigns on a real Redis Cluster.
 
-use medusa::internal::cluster::{Beat, Channel};
+use medusa::internal::cluster::{Channel, Heartbeat};
 
 use super::node::Node;
 use super::redis::{PASSWORD, Redis, free_port, until};
@@ -67,7 +67,7 @@ fn nodes_meet_through_any_member_and_status_sees_every_shard() {
     // These hash to slots 3300, 7365 and 15495: one for each primary.
     let server = members[0].server();
     for campaign in ["b", "c", "a"] {
-        Channel::open(&server, campaign).unwrap().beat(&Beat::default()).unwrap();
+        Channel::open(&server, campaign).unwrap().beat(&Heartbeat::default()).unwrap();
     }
     assert!(members.iter().all(has_keys));
     let status =

@@ -1,12 +1,13 @@
-//! Picks the instructions whose running proves that their source ran.
+//! Decides which executed instructions ran for the source that the source map gives them.
 //!
-//! The optimizer merges equal blocks and keeps the source of only one, so a block that several
-//! paths lead to may run on behalf of another line. This walks the code that ran, and at each such
-//! junction doubts the source map until it agrees with where control came from.
+//! The optimizer merges equal blocks and keeps the source of only one. So a block that several
+//! paths lead to, a *junction*, may run on behalf of another line. This module walks the executed
+//! code. After a junction, it ignores the source map until the map names a place that can follow
+//! the last trusted place.
 
 use std::collections::{HashMap, HashSet};
 
-use super::outline::Outline;
+use super::outline::SpanIndex;
 use crate::chain::{Hits, Instruction, Run, instructions};
 use crate::compile::{Jump, Location};
 use crate::locate::atlas::{
@@ -14,30 +15,32 @@ use crate::locate::atlas::{
 };
 
 /// One instruction that has a source.
-pub(super) struct Witness {
+pub(super) struct MappedInstruction {
     pub location: Location,
-    /// It does more than move values on the stack or jump, which compilers place freely.
+    /// Whether the instruction does real work. Compilers place stack moves and jumps freely.
     pub substantial: bool,
-    /// How often it ran for its own source.
+    /// How often the instruction ran, or zero if it only ran on behalf of other source.
     pub hits: Hits,
-    /// For a `JUMPI`: how often it went on, and how often it jumped.
+    /// For a `JUMPI`: how often it fell through, and how often it jumped.
     pub sides: Option<[u64; 2]>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
-struct Visit {
+struct WalkState {
     /// The last trusted instruction that has a source, as an index.
     origin: Option<usize>,
-    doubted: bool,
-    /// The last junction was where `origin` leads, so control may since have passed to another
-    /// function without a jump: into a modifier, or out of an inlined call.
-    at_home: bool,
+    /// Whether the walk has passed a junction, and the source map has not agreed with `origin`
+    /// since.
+    untrusted: bool,
+    /// Whether the last junction was in a function that `origin` leads to. Control may then have
+    /// passed to another function without a jump: into a modifier, or out of an inlined call.
+    expected_junction: bool,
 }
 
 struct Walker<'a> {
     atlas: &'a Atlas,
     chart: usize,
-    outlines: &'a [Outline<'a>],
+    outlines: &'a [SpanIndex<'a>],
     code: Vec<Instruction<'a>>,
     /// By instruction.
     locations: Vec<Option<Location>>,
@@ -46,12 +49,12 @@ struct Walker<'a> {
     sides: HashMap<usize, [u64; 2]>,
 }
 
-pub(super) fn witnesses(
+pub(super) fn map_instructions(
     atlas: &Atlas,
-    outlines: &[Outline<'_>],
+    outlines: &[SpanIndex<'_>],
     chart: usize,
     runs: &[(Run, Hits)],
-) -> Vec<Witness> {
+) -> Vec<MappedInstruction> {
     let (artifact, kind) = program(chart);
     let bytes = &atlas.project().artifacts[artifact].code(kind).bytes;
     let code: Vec<_> = instructions(bytes).collect();
@@ -73,7 +76,7 @@ pub(super) fn witnesses(
         let Instruction { pc, opcode, .. } = *instruction;
         let location = location.clone().filter(|_| opcode != JUMPDEST)?;
         let sides = walker.sides.get(&pc).copied().filter(|_| trusted).unwrap_or_default();
-        Some(Witness {
+        Some(MappedInstruction {
             substantial: is_substantial(opcode, &location),
             hits: if trusted { walker.hits[pc] } else { Hits::default() },
             sides: (opcode == JUMPI).then_some(sides),
@@ -97,12 +100,12 @@ impl Walker<'_> {
     /// For each instruction, whether it ran for its own source.
     fn walk(&self) -> Vec<bool> {
         let entries = self.atlas.entries(self.chart);
-        // Nothing names a function whose pointer the constructor stored.
-        let unnamed = entries.iter().filter(|(_, ways)| **ways == 0).map(|(pc, _)| *pc);
-        let mut queue: Vec<_> = unnamed.chain([0]).map(|pc| (pc, Visit::default())).collect();
+        // Also start at entries that no `PUSH` refers to: the constructor stored their pointers.
+        let unnamed = entries.iter().filter(|(_, references)| **references == 0).map(|(pc, _)| *pc);
+        let mut queue: Vec<_> = unnamed.chain([0]).map(|pc| (pc, WalkState::default())).collect();
         let (mut seen, mut trusted) = (HashSet::new(), vec![false; self.code.len()]);
         let mut cleared = HashSet::new();
-        while let Some((start, mut visit)) = queue.pop() {
+        while let Some((start, mut state)) = queue.pop() {
             let Ok(first) = self.code.binary_search_by_key(&start, |it| it.pc) else { continue };
             for (index, &Instruction { pc, opcode, immediate }) in
                 self.code.iter().enumerate().skip(first)
@@ -111,23 +114,24 @@ impl Walker<'_> {
                     break;
                 }
                 if opcode == JUMPDEST {
-                    if self.atlas.is_junction(self.chart, pc) && visit.origin.is_some() {
-                        (visit.doubted, visit.at_home) = (true, self.is_expected(visit, index));
+                    if self.atlas.is_junction(self.chart, pc) && state.origin.is_some() {
+                        (state.untrusted, state.expected_junction) =
+                            (true, self.is_expected(state, index));
                     }
-                    if !seen.insert((pc, visit)) {
+                    if !seen.insert((pc, state)) {
                         break;
                     }
                 } else if let Some(location) = &self.locations[index] {
-                    visit.doubted = visit.doubted && !self.agrees(visit, location);
-                    if !visit.doubted {
-                        // From here on, the way by which control came no longer matters.
+                    state.untrusted = state.untrusted && !self.agrees(state, location);
+                    if !state.untrusted {
+                        // What follows a trusted instruction does not depend on the path to it.
                         if !cleared.insert(index) {
                             break;
                         }
                         trusted[index] = true;
-                        visit.at_home = false;
+                        state.expected_junction = false;
                         if self.outlines[location.source].function(&location.span).is_some() {
-                            visit.origin = Some(index);
+                            state.origin = Some(index);
                         }
                     }
                 }
@@ -135,10 +139,10 @@ impl Walker<'_> {
                 if let Some(target) = pushed_pc(immediate).filter(|pc| entries.contains_key(pc))
                     && next.is_none_or(|jump| self.sides.get(&jump.pc).is_some_and(|it| it[1] > 0))
                 {
-                    queue.push((target, visit));
+                    queue.push((target, state));
                 }
-                let never_went_on = || self.sides.get(&pc).is_none_or(|sides| sides[0] == 0);
-                if ends_block(opcode) || (opcode == JUMPI && never_went_on()) {
+                let never_fell_through = || self.sides.get(&pc).is_none_or(|sides| sides[0] == 0);
+                if ends_block(opcode) || (opcode == JUMPI && never_fell_through()) {
                     break;
                 }
             }
@@ -146,18 +150,18 @@ impl Walker<'_> {
         trusted
     }
 
-    fn origin(&self, visit: Visit) -> Option<&Location> {
-        self.locations[visit.origin?].as_ref()
+    fn origin(&self, state: WalkState) -> Option<&Location> {
+        self.locations[state.origin?].as_ref()
     }
 
     fn function(&self, location: &Location) -> Option<(usize, usize)> {
         Some((location.source, self.outlines[location.source].function(&location.span)?))
     }
 
-    /// Whether the junction at `index` is in the function of the visit's origin, or begins one
-    /// that is called there.
-    fn is_expected(&self, visit: Visit, index: usize) -> bool {
-        let (Some(origin), Some(here)) = (self.origin(visit), &self.locations[index]) else {
+    /// Whether the junction at `index` is in the function of `origin`, or starts a function that
+    /// `origin` calls.
+    fn is_expected(&self, state: WalkState, index: usize) -> bool {
+        let (Some(origin), Some(here)) = (self.origin(state), &self.locations[index]) else {
             return false;
         };
         let Some(function @ (source, number)) = self.function(here) else { return false };
@@ -170,12 +174,12 @@ impl Walker<'_> {
         let statement = outline.statement(&origin.span).map(|it| &outline.source.statements[it]);
         let site = &outline.source.text[statement.unwrap_or(&origin.span).clone()];
         let callee = &self.outlines[source];
-        mentions(site, callee.bare_name(function)) || callee.is_called_unnamed(function)
+        mentions(site, callee.bare_name(function)) || callee.is_called_implicitly(function)
     }
 
-    /// Whether the source could have gone from the visit's origin to `location`.
-    fn agrees(&self, visit: Visit, location: &Location) -> bool {
-        let Some(origin) = self.origin(visit) else { return true };
+    /// Whether, in the source, control can pass from the last trusted instruction to `location`.
+    fn agrees(&self, state: WalkState, location: &Location) -> bool {
+        let Some(origin) = self.origin(state) else { return true };
         let (Some(from), Some(to)) = (self.function(origin), self.function(location)) else {
             return false;
         };
@@ -185,9 +189,9 @@ impl Walker<'_> {
             let is_specific = entered.statement(span).or(entered.branch(span)).is_some();
             return is_specific && entered.may_lead(&origin.span, span);
         }
-        // A real return needs no rule: its address was pushed at the call.
+        // Returns need no rule: the walk queued the return address where the call pushed it.
         let scope = entered.guard(&location.span).unwrap_or(&entered.source.functions[to.1].span);
-        if visit.at_home {
+        if state.expected_junction {
             return true;
         }
         let resumes_modifier = entered.text(to.1).starts_with("modifier")

@@ -4,8 +4,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::Result;
 
-use super::message::{MAX_BYTES, Message};
-use super::{Channel, Cursor, Node, Stream};
+use super::message::{MAX_BYTES, StreamMessage};
+use super::{Channel, EntryId, LocalNode, Stream};
 use crate::corpus::WeakTestcase;
 use crate::executor::Executor;
 use crate::feedback::{EdgeFeedback, Novelty};
@@ -18,35 +18,33 @@ const MAX_WAITING: usize = 1024;
 const BATCH: usize = 128;
 
 /// This node's side of the corpus stream.
-pub(super) struct Seeds<'a> {
-    node: Node<'a>,
+pub(super) struct CorpusSync<'a> {
+    node: LocalNode<'a>,
     resolver: &'a Resolver<'a>,
     executor: Executor,
     /// What the server's sequences cover, up to `cursor`.
     covered: EdgeFeedback,
-    cursor: Cursor,
+    cursor: EntryId,
     /// How many of the workers' finds the server is known to cover.
     offered: usize,
-    /// The entries that were sequences, and those that were not.
-    pub taken: u64,
-    pub junk: u64,
+    /// How many entries were valid sequences.
+    pub received: u64,
+    /// How many entries were malformed or did not resolve.
+    pub ignored: u64,
 }
 
-impl<'a> Seeds<'a> {
-    pub fn new(node: Node<'a>, resolver: &'a Resolver<'a>) -> Result<Self> {
+impl<'a> CorpusSync<'a> {
+    pub fn new(node: LocalNode<'a>, resolver: &'a Resolver<'a>) -> Result<Self> {
+        let executors = node.triage.executors.without_lines();
         Ok(Self {
             node,
             resolver,
-            executor: node
-                .triage
-                .executors
-                .without_lines()
-                .start(&node.triage.phases.confirming)?,
+            executor: executors.start(&node.triage.phases.confirming)?,
             covered: EdgeFeedback::default(),
             cursor: None,
             offered: 0,
-            taken: 0,
-            junk: 0,
+            received: 0,
+            ignored: 0,
         })
     }
 
@@ -55,41 +53,43 @@ impl<'a> Seeds<'a> {
         self.offered < self.node.triage.corpus.find_count()
     }
 
-    /// Whether the workers should get through what has arrived before more is read.
+    /// Whether reading should pause until the workers have replayed more of the imports.
     pub fn is_congested(&self) -> bool {
         self.node.triage.corpus.pending.load(Relaxed) > MAX_WAITING && self.node.is_fuzzing()
     }
 
-    /// Passes a page on to the workers. Returns whether it was the last. If the server has lost
-    /// entries, this calls `on_loss` and starts over.
-    pub fn receive(&mut self, channel: &mut Channel, on_loss: impl FnOnce()) -> Result<bool> {
+    /// Passes a page of entries to the workers. Returns whether the page was the last, or `None` if
+    /// the server has lost entries, in which case reading starts over.
+    pub fn receive(&mut self, channel: &mut Channel) -> Result<Option<bool>> {
         let page = channel.read(Stream::Corpus, &self.cursor)?;
         if page.lost {
             (self.covered, self.cursor, self.offered) = (EdgeFeedback::default(), None, 0);
-            on_loss();
-            return Ok(false);
+            return Ok(None);
         }
-        let mut arrivals = Vec::new();
+        let mut imports = Vec::new();
         for (id, body) in page.entries {
             self.cursor = Some(id);
-            match Message::parse(&body).and_then(|it| self.resolver.resolve(&it.sequence).ok()) {
+            match StreamMessage::parse(&body)
+                .and_then(|it| self.resolver.resolve(&it.sequence).ok())
+            {
                 Some(steps) => {
                     self.node.triage.corpus.count(&steps);
-                    arrivals.push(steps);
+                    imports.push(steps);
                 }
-                None => self.junk += 1,
+                None => self.ignored += 1,
             }
         }
-        self.taken += arrivals.len() as u64;
-        self.node.import(&arrivals);
-        for steps in &arrivals {
+        self.received += imports.len() as u64;
+        self.node.import(&imports);
+        for steps in &imports {
             self.executor.reset();
             cover(&mut self.executor, steps, &mut self.covered)?;
         }
-        Ok(page.is_last)
+        Ok(Some(page.is_last))
     }
 
-    /// Posts some of the finds that add to the server's coverage, unless another node is quicker.
+    /// Posts a batch of the testcases that add to the server's coverage. If another node has posted
+    /// since the last read, nothing is posted and the batch is considered again later.
     pub fn send(&mut self, channel: &mut Channel) -> Result<()> {
         if !self.has_unsent() {
             return Ok(());
@@ -102,7 +102,7 @@ impl<'a> Seeds<'a> {
         {
             if self.adds_to(&mut covered, &find)? {
                 let sequence = self.resolver.save(&find.input.steps());
-                let body = Message { sequence, reason: None, value: None }.encode();
+                let body = StreamMessage { sequence, reason: None, value: None }.encode();
                 bytes += body.as_ref().map_or(0, Vec::len);
                 entries.extend(body.map(|body| (body, None)));
             }
@@ -117,7 +117,7 @@ impl<'a> Seeds<'a> {
     }
 
     fn adds_to(&mut self, covered: &mut EdgeFeedback, find: &WeakTestcase) -> Result<bool> {
-        // Whatever the earlier steps add was a find before this one.
+        // Run only the last step: coverage added by an earlier step was a testcase of its own.
         if let Some(snapshot) = find.snapshot.upgrade() {
             self.executor.restore(&snapshot);
             return cover(&mut self.executor, std::slice::from_ref(&find.input.last), covered);
