@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::replay::Replay;
+use super::replay::TracedReplay;
 use super::text::{kind_name, status_name};
 use super::{Report, TestReport};
 use crate::campaign::UnstartedTest;
@@ -109,7 +109,7 @@ fn test(test: &TestReport<'_>) -> Value {
     entry
 }
 
-fn failure(test: &TestReport<'_>, found: &Reproducer, replay: &Replay) -> Value {
+fn failure(test: &TestReport<'_>, found: &Reproducer, replay: &TracedReplay) -> Value {
     without_nulls(json!({
         "reason": found.reason,
         "location": replay.place.as_ref().map(ToString::to_string),

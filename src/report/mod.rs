@@ -32,7 +32,7 @@ pub use self::corpus::{CorpusDiff, CorpusStats, Removal};
 pub use self::files::{check_paths, drop_unwritable_coverage};
 pub(crate) use self::foundry::literals::string as string_literal;
 pub use self::limits::{ReplayLimits, SLOW_CALL};
-use self::replay::Replay;
+use self::replay::TracedReplay;
 pub use self::replay::{deployment_trace, sequence_trace};
 use self::reverts::FunctionReport;
 pub use self::text::{found_text, test_heading};
@@ -55,8 +55,8 @@ pub struct Report<'a> {
 struct TestReport<'a> {
     harness: &'a Arc<Harness>,
     result: &'a TestResult,
-    failures: Vec<(&'a Reproducer, Replay)>,
-    best: Option<(I256, &'a [Step], Replay)>,
+    failures: Vec<(&'a Reproducer, TracedReplay)>,
+    best: Option<(I256, &'a [Step], TracedReplay)>,
 }
 
 impl<'a> Report<'a> {
@@ -91,7 +91,7 @@ impl<'a> TestReport<'a> {
         result: &'a TestResult,
     ) -> Self {
         let replay = |steps, signature| {
-            Replay::new(atlas, limits, harness, steps, Some(result.test), signature)
+            TracedReplay::new(atlas, limits, harness, steps, Some(result.test), signature)
         };
         let failures =
             result.failures.iter().map(|it| (it, replay(&it.sequence, Some(it.signature))));

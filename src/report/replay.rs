@@ -25,7 +25,7 @@ const TSTORE: u8 = 0x5d;
 
 /// What the reports need from one traced replay of a sequence.
 #[derive(Default)]
-pub(super) struct Replay {
+pub(super) struct TracedReplay {
     /// The numbered steps.
     pub sequence: Lines,
     /// The traces, as verbose as the settings ask.
@@ -33,7 +33,7 @@ pub(super) struct Replay {
     /// The line that failed.
     pub place: Option<Place>,
     /// The last call, or the evaluation of the test if it has one.
-    pub ending: Option<Ending>,
+    pub failing_call: Option<FailingCall>,
     /// Whether some called contract uses transient storage, which a Foundry test must then clear.
     pub uses_transient_storage: bool,
     /// Whether some call uses `startPrank`.
@@ -41,7 +41,7 @@ pub(super) struct Replay {
 }
 
 /// How the call that shows a failure ended.
-pub(super) struct Ending {
+pub(super) struct FailingCall {
     pub address: Address,
     pub failure: Option<Status>,
     pub output: Bytes,
@@ -69,7 +69,8 @@ pub fn sequence_trace(
     test: Option<TestId>,
     limits: ReplayLimits,
 ) -> String {
-    let replay = Replay::new(&Atlas::new(&harness.build), &limits, harness, sequence, test, None);
+    let replay =
+        TracedReplay::new(&Atlas::new(&harness.build), &limits, harness, sequence, test, None);
     replay.sequence.styled() + &replay.traces.styled()
 }
 
@@ -88,7 +89,7 @@ pub fn deployment_trace(error: &anyhow::Error) -> Option<String> {
         Some(_) => blame::revert(&atlas, &trace, 0),
         None => blame::assertion(&trace).and_then(|index| blame::entry(&atlas, &trace, index)),
     };
-    let mut lines = Replay { place, ..Replay::default() }.place_lines();
+    let mut lines = TracedReplay { place, ..TracedReplay::default() }.place_lines();
     lines.push(Tone::Heading, "[Execution Trace]");
     lines.append(&TracePrinter::new(&atlas, &chain, settings).lines(&trace));
     Some(lines.styled())
@@ -121,7 +122,7 @@ fn calls(trace: &CallTrace) -> impl Iterator<Item = &TracedCall> {
     trace.entries.iter().filter_map(|entry| entry.call())
 }
 
-impl Replay {
+impl TracedReplay {
     pub fn new(
         atlas: &Arc<Atlas>,
         limits: &ReplayLimits,
@@ -244,7 +245,7 @@ impl Replay {
             _ if call.failure.is_none() => at_entry(blame::assertion(trace)),
             _ => blame::revert(atlas, trace, index),
         };
-        self.ending = Some(Ending {
+        self.failing_call = Some(FailingCall {
             address: call.address,
             failure: call.failure,
             output: call.output.clone(),

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::files::shown;
 use super::limits::{ReplayLimits, SLOW_CALL};
 use super::lines::{Lines, Tone};
-use super::replay::Replay;
+use super::replay::TracedReplay;
 use super::{Report, TestReport};
 use crate::config::Settings;
 use crate::harness::{Harness, Test, TestId, TestKind};
@@ -62,8 +62,14 @@ pub fn found_text(harness: &Arc<Harness>, test: TestId, found: &Reproducer) -> S
         Atlas::new(&harness.build),
         ReplayLimits { per_call: Some(SLOW_CALL), ..Default::default() },
     );
-    let replay =
-        Replay::new(&atlas, &limits, harness, &found.sequence, Some(test), Some(found.signature));
+    let replay = TracedReplay::new(
+        &atlas,
+        &limits,
+        harness,
+        &found.sequence,
+        Some(test),
+        Some(found.signature),
+    );
     let test = &harness.tests[test.0];
     let mut lines = Lines::default();
     lines.push(Tone::Bad, format!("{} fails: {}", test.name, found.reason));

@@ -9,7 +9,7 @@ use crate::sequence::children;
 
 /// The declarations that expressions need: Solidity has no literal for a tuple or a dynamic array.
 #[derive(Default)]
-pub(super) struct Literals {
+pub(super) struct SolidityLiterals {
     /// Each tuple type with its struct's declaration.
     structs: Vec<(DynSolType, String)>,
     builders: Vec<String>,
@@ -33,7 +33,7 @@ pub(super) fn address(address: Address) -> String {
     format!("address({})", short_address(address))
 }
 
-impl Literals {
+impl SolidityLiterals {
     pub fn declarations(&self) -> impl Iterator<Item = &String> {
         self.structs.iter().map(|(_, declaration)| declaration).chain(&self.builders)
     }

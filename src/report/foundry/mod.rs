@@ -14,7 +14,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use tracing::{info, warn};
 
-use self::script::Script;
+use self::script::FoundryTest;
 use super::files::shown;
 use super::{Report, replay};
 use crate::chain::Recording;
@@ -53,7 +53,7 @@ pub(super) fn write(report: &Report<'_>, folder: &Path) -> Vec<Result<()>> {
                 warn!("{name} gets no Foundry test, since that would hold the secret {secret}");
                 continue;
             }
-            let source = Script::new(test, found, replay, setup_pranks).source();
+            let source = FoundryTest::new(test, found, replay, setup_pranks).source();
             let saved = source.and_then(|source| save(folder, name, &source));
             let saved = saved.map(|path| info!("Wrote a Foundry test to {}", shown(&path)));
             outcomes.push(saved.with_context(|| {

@@ -10,13 +10,13 @@ use itertools::Itertools;
 use semver::Version;
 
 use super::NAME;
-use super::literals::{self, Literals, bytes, string};
+use super::literals::{self, SolidityLiterals, bytes, string};
 use crate::chain::{CHEATCODE_ADDRESS, Status};
 use crate::config::EvmVersion;
 use crate::harness::{Creation, Harness, Reverts, Rule, SetupStep, TestKind, error_message};
 use crate::providers::Cause;
 use crate::report::TestReport;
-use crate::report::replay::{Ending, Replay};
+use crate::report::replay::{FailingCall, TracedReplay};
 use crate::secrets;
 use crate::sequence::{Arguments, Call, Delay, Entry, Step};
 use crate::triage::Reproducer;
@@ -28,27 +28,27 @@ const OLDEST_SOLC: Version = Version::new(0, 6, 2);
 
 #[derive(Template)]
 #[template(path = "test.sol.txt", config = "src/report/foundry/askama.toml", escape = "none")]
-pub(super) struct Script<'a> {
+pub(super) struct FoundryTest<'a> {
     test: &'a TestReport<'a>,
     found: &'a Reproducer,
-    replay: &'a Replay,
+    replay: &'a TracedReplay,
     harness: &'a Harness,
-    /// forge refuses `startPrank` below a `prank` and the reverse, so a harness that uses it is
-    /// called through a relay.
+    /// Whether calls go through a relay contract. forge refuses to nest `startPrank` and `prank`,
+    /// so a harness that uses `startPrank` cannot be called under the test's own prank.
     relayed: bool,
     imports: BTreeSet<String>,
     /// The contracts that have a name in the test.
     constants: Vec<(Address, String)>,
-    literals: Literals,
+    literals: SolidityLiterals,
     setup: Vec<String>,
     body: Vec<String>,
 }
 
-impl<'a> Script<'a> {
+impl<'a> FoundryTest<'a> {
     pub fn new(
         test: &'a TestReport<'a>,
         found: &'a Reproducer,
-        replay: &'a Replay,
+        replay: &'a TracedReplay,
         setup_pranks: bool,
     ) -> Self {
         Self {
@@ -59,7 +59,7 @@ impl<'a> Script<'a> {
             relayed: setup_pranks || replay.starts_prank,
             imports: BTreeSet::new(),
             constants: Vec::new(),
-            literals: Literals::default(),
+            literals: SolidityLiterals::default(),
             setup: Vec::new(),
             body: Vec::new(),
         }
@@ -97,10 +97,6 @@ impl<'a> Script<'a> {
         Ok(self.render()? + "\n")
     }
 
-    fn comment(&self, text: &str) -> String {
-        string(text)
-    }
-
     fn uses(&self, helper: &str) -> bool {
         self.setup.iter().chain(&self.body).any(|statement| statement.contains(helper))
     }
@@ -120,7 +116,8 @@ impl<'a> Script<'a> {
         name
     }
 
-    /// A fork brings its block, and in a Foundry project forge starts with the same one.
+    /// Sets up the chain. The block is set only if needed: a fork has its own, and in a Foundry
+    /// project forge starts from the block that medusa used.
     fn start_chain(&mut self) -> Result<()> {
         let settings = &self.harness.settings;
         let (block, is_foreign) =
@@ -160,23 +157,15 @@ impl<'a> Script<'a> {
                 format!("vm.etch({}, {});", self.address(*address), bytes(code))
             }
             SetupStep::Storage { address, key, value } => {
-                format!(
-                    "vm.store({}, {}, {});",
-                    self.address(*address),
-                    B256::from(*key),
-                    B256::from(*value)
-                )
+                let (key, value) = (B256::from(*key), B256::from(*value));
+                format!("vm.store({}, {key}, {value});", self.address(*address))
             }
             SetupStep::Wait(delay) => return Vec::from_iter(wait(*delay)),
             SetupStep::Link { .. } => return Vec::new(),
             SetupStep::Create(creation) => return self.creation(creation),
             SetupStep::Call { from, to, data } => {
-                format!(
-                    "_prepare({}, {}, 0, {});",
-                    self.address(*from),
-                    self.address(*to),
-                    bytes(data)
-                )
+                let (from, to) = (self.address(*from), self.address(*to));
+                format!("_prepare({from}, {to}, 0, {});", bytes(data))
             }
         };
         vec![statement]
@@ -220,13 +209,17 @@ impl<'a> Script<'a> {
     fn is_used(&self, address: Address) -> bool {
         let mut calls = self.found.sequence.iter().filter_map(Step::call);
         let mut pinned = self.harness.settings.deploy.linked_libraries.iter();
-        let is_tested = self.replay.ending.as_ref().is_some_and(|ending| ending.address == address);
+        let is_tested = self
+            .replay
+            .failing_call
+            .as_ref()
+            .is_some_and(|failing_call| failing_call.address == address);
         let is_pinned = self.harness.settings.rules().shares_config_with_forge
             && pinned.any(|it| it.1 == address);
         is_tested || is_pinned || calls.any(|call| call.target == address)
     }
 
-    /// Adds what must come before a call, and returns the expression that makes it.
+    /// Adds the statements that prepare `call`, and returns the expression that makes the call.
     fn call(&mut self, call: &Call) -> String {
         let (settings, catalog) = (&self.harness.settings, &self.harness.build.catalog);
         let function = &catalog[call.function];
@@ -239,10 +232,8 @@ impl<'a> Script<'a> {
                 if values.len() > MAX_ARGUMENTS {
                     bytes(&call.data)
                 } else {
-                    format!(
-                        "abi.encodeWithSignature({})",
-                        [signature].into_iter().chain(arguments).join(", ")
-                    )
+                    let arguments = [signature].into_iter().chain(arguments).join(", ");
+                    format!("abi.encodeWithSignature({arguments})")
                 }
             }
             _ => bytes(&call.data),
@@ -256,14 +247,15 @@ impl<'a> Script<'a> {
         format!("_call({sender}, {target}, {}, {data})", call.value)
     }
 
-    fn ending(&self) -> Result<&'a Ending> {
-        self.replay.ending.as_ref().context("its sequence could not be replayed")
+    fn failing_call(&self) -> Result<&'a FailingCall> {
+        self.replay.failing_call.as_ref().context("its sequence could not be replayed")
     }
 
-    /// A fix may make the call revert, so only the same kind of ending counts as the failure.
+    /// Makes the last call and checks for the failure. A fix may make the call revert for another
+    /// reason, so only the original kind of revert or halt fails the test.
     fn judge_call(&mut self, send: String) -> Result<()> {
-        let ending = self.ending()?;
-        if let Some(topic) = ending.event {
+        let failing_call = self.failing_call()?;
+        if let Some(topic) = failing_call.event {
             self.body.extend([
                 "vm.recordLogs();".to_owned(),
                 format!("{send};"),
@@ -271,24 +263,21 @@ impl<'a> Script<'a> {
             ]);
             return Ok(());
         }
-        let output = &ending.output;
-        let prefix = match (self.test.test().rule, ending.failure) {
+        let output = &failing_call.output;
+        let prefix = match (self.test.test().rule, failing_call.failure) {
             (Rule::Call(Reverts::All), _) => &[],
             (_, None) => {
-                // forge looks at the slot that a non-reverting assertion sets.
+                // forge itself checks the slot that a non-reverting assertion sets.
                 self.body.push(format!("{send};"));
                 return Ok(());
             }
-            (_, Some(Status::Revert))
-                if self.found.signature.cause == Cause::Assertion
-                    || !secrets::find(output).is_empty() =>
-            {
-                &output[..4.min(output.len())]
+            (_, Some(Status::Revert)) => {
+                // A panic code or a message identifies the failure. Otherwise the selector does.
+                let matches_whole = (output.len() == 36 || error_message(output).is_some())
+                    && self.found.signature.cause != Cause::Assertion
+                    && secrets::find(output).is_empty();
+                if matches_whole { &output[..] } else { &output[..4.min(output.len())] }
             }
-            (_, Some(Status::Revert)) if output.len() == 36 || error_message(output).is_some() => {
-                &output[..]
-            }
-            (_, Some(Status::Revert)) => &output[..4.min(output.len())],
             (_, Some(_)) => {
                 self.body.extend([
                     "uint256 gasBefore = gasleft();".to_owned(),
@@ -303,16 +292,15 @@ impl<'a> Script<'a> {
         Ok(())
     }
 
+    /// Evaluates the property in the final state.
     fn judge_state(&mut self) -> Result<()> {
         let test = self.test.test();
         let function = &self.harness.build.catalog[test.function.context("it has no function")?];
         let sender = self.address(self.harness.settings.tests.sender);
-        let target = self.address(self.ending()?.address);
+        let target = self.address(self.failing_call()?.address);
         let data = format!("abi.encodeWithSignature({})", string(&function.signature));
-        let send = format!(
-            "_send({sender}, {target}, 0, {}, {data})",
-            self.harness.settings.tests.gas_limit
-        );
+        let gas = self.harness.settings.tests.gas_limit;
+        let send = format!("_send({sender}, {target}, 0, {gas}, {data})");
         let says = |words| string(&format!("{} {words}", function.signature));
         if test.rule == Rule::MustRevert {
             self.body.extend([
