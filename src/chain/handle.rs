@@ -303,7 +303,7 @@ impl Chain {
     }
 
     /// The edges and comparisons of the calls since they were last cleared.
-    pub fn probes(&mut self) -> &mut Observers {
+    pub fn observers(&mut self) -> &mut Observers {
         &mut self.machine.observers
     }
 

@@ -28,10 +28,10 @@ pub use cheatcodes::{
 pub use handle::Chain;
 pub use inputs::{CallKind, MAX_GAS, Transaction};
 pub use inspectors::{
-    Atlas, CallTrace, Chart, Hits, Landmark, Recording, Run, RunCounts, TracedCall, TracedEvent,
-    Trail,
+    BasicBlock, BlockHits, CallTrace, Hits, PcInfo, SourceBacktrace, SourceMap, SourceMapLookup,
+    TracedCall, TracedEvent,
 };
-pub use observers::probes::{Instruction, instructions, shape_of};
+pub use observers::probes::shape_of;
 pub use observers::{Comparison, IdRegistry, Relation};
 pub use outcome::{ASSUME_REVERT, Emitted, Interrupted, Outcome, Site, Status, Wait};
 pub use snapshot::{Image, Snapshot};

@@ -131,9 +131,9 @@ impl<'a> CorpusSync<'a> {
 fn cover(executor: &mut Executor, steps: &[Step], covered: &mut EdgeFeedback) -> Result<bool> {
     let mut added = false;
     let mut merge = |executor: &mut Executor, reverted| {
-        let probes = executor.chain().probes();
-        added |= covered.merge(probes.edges(), reverted, 1, &mut Vec::new()) > Novelty::None;
-        probes.clear();
+        let observers = executor.chain().observers();
+        added |= covered.merge(observers.edges(), reverted, 1, &mut Vec::new()) > Novelty::None;
+        observers.clear();
     };
     executor.run(steps, |executor, _, execution| {
         merge(executor, execution.reverted());

@@ -146,7 +146,7 @@ impl<'a> ResultSync<'a> {
         let stamp = sequence.full_run.as_deref();
         let end = node.triage.executors.end_of_saved(named, stamp, self.executor.token())?;
         let findings = self.executor.replay(&steps, end)?;
-        self.executor.chain().probes().clear();
+        self.executor.chain().observers().clear();
         for (_, finding) in findings.into_iter().filter(|(done, _)| *done == steps.len()) {
             let result = |reason, value| VerifiedResult { steps: steps.clone(), reason, value };
             match finding {

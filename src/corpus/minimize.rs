@@ -108,13 +108,13 @@ impl SequenceFeatures {
     }
 
     fn collect(&mut self, executor: &mut Executor, reverted: bool) {
-        let probes = executor.chain().probes();
-        self.features.extend(probes.edges().map(|(edge, count)| PruneFeature::Edge {
+        let observers = executor.chain().observers();
+        self.features.extend(observers.edges().map(|(edge, count)| PruneFeature::Edge {
             edge,
             reverted,
             bucket: if reverted { 0 } else { bucket(count) },
         }));
-        probes.clear();
+        observers.clear();
         for finding in executor.findings() {
             match finding {
                 Finding::Failure(it) => {

@@ -23,7 +23,7 @@ pub use self::snapshot::{Position, Snapshot};
 use crate::cancel::CancellationToken;
 use crate::chain::{Chain, IdRegistry, Mark, Outcome};
 use crate::harness::{Callable, Harness};
-use crate::locate::Atlas;
+use crate::locate::SourceMaps;
 use crate::providers::{
     Context, CustomTest, Finding, FindingFilter, Providers, Running, SequenceEnd,
 };
@@ -36,7 +36,7 @@ pub struct ExecutorFactory {
     pub harness: Arc<Harness>,
     custom: Arc<[CustomTest]>,
     /// `None` if failures need not be told apart by their source lines.
-    atlas: Option<Arc<Atlas>>,
+    source_maps: Option<Arc<SourceMaps>>,
     worker_ids: Arc<IdRegistry>,
 }
 
@@ -77,13 +77,13 @@ impl Execution {
 impl ExecutorFactory {
     /// `custom` supplies the harness's custom tests.
     pub fn new(harness: Arc<Harness>, custom: &[CustomTest]) -> Self {
-        let atlas = Some(Atlas::new(&harness.build));
-        Self { atlas, harness, custom: custom.into(), worker_ids: Arc::default() }
+        let source_maps = Some(SourceMaps::new(&harness.build));
+        Self { source_maps, harness, custom: custom.into(), worker_ids: Arc::default() }
     }
 
     /// The same executors, except that they do not trace failures to their source lines.
     pub fn without_lines(&self) -> Self {
-        Self { atlas: None, ..self.clone() }
+        Self { source_maps: None, ..self.clone() }
     }
 
     /// An executor in the initial state. Cancelling `token` interrupts its transactions.
@@ -99,7 +99,8 @@ impl ExecutorFactory {
     }
 
     fn start_with_ids(&self, token: &CancellationToken, ids: Arc<IdRegistry>) -> Result<Executor> {
-        let mut context = Context::new(self.harness.clone(), self.atlas.clone(), token.clone());
+        let mut context =
+            Context::new(self.harness.clone(), self.source_maps.clone(), token.clone());
         context.chain.share_ids(ids);
         let providers = Providers::new(&mut context, &self.custom)?;
         Ok(Executor { context, providers, factory: self.clone() })

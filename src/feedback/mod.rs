@@ -96,21 +96,21 @@ impl Feedbacks {
         reverted: bool,
         length: usize,
     ) -> u64 {
-        let (probes, mut branches) = (chain.probes(), 0);
-        let edges = probes.edges().map(|(edge, count)| {
+        let (observers, mut branches) = (chain.observers(), 0);
+        let edges = observers.edges().map(|(edge, count)| {
             branches += u64::from(count);
             (edge, if self.uses_hit_counts { count } else { 1 })
         });
         let novelty = self.edges.merge(edges, reverted, length, &mut self.features);
         self.novelty = self.novelty.max(novelty);
-        let effort = branches + 2 * probes.comparisons().len() as u64;
+        let effort = branches + 2 * observers.comparisons().len() as u64;
         match cmplog {
             CmpLog::Off => {}
             CmpLog::Distances => {
-                for index in 0..probes.comparisons().len() {
-                    let comparison = &probes.comparisons()[index];
+                for index in 0..observers.comparisons().len() {
+                    let comparison = &observers.comparisons()[index];
                     if !self.cmp_distance.approach(comparison, length, &mut self.features) {
-                        probes.arm(comparison.site, false);
+                        observers.arm(comparison.site, false);
                     }
                 }
             }
@@ -118,13 +118,13 @@ impl Feedbacks {
                 let is_covered = |it: &&Comparison| {
                     covers == Covers::Everything || covers == Covers::Only(it.site)
                 };
-                for comparison in probes.comparisons().iter().filter(is_covered) {
+                for comparison in observers.comparisons().iter().filter(is_covered) {
                     self.cmp_distance.cover(comparison, &mut self.features);
                 }
-                probes.move_comparisons(&mut self.comparisons);
+                observers.move_comparisons(&mut self.comparisons);
             }
         }
-        probes.clear();
+        observers.clear();
         effort
     }
 

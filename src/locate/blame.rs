@@ -2,20 +2,20 @@
 
 use alloy_primitives::Log;
 
-use super::atlas::{Atlas, Place};
-use super::trail;
+use super::backtrace;
+use super::source_maps::{Place, SourceMaps};
 use crate::chain::{CallTrace, TracedEvent};
 
 /// The line at which the revert of the call at `index` originated. Frames that only bubbled the
 /// revert up are skipped.
-pub fn revert(atlas: &Atlas, trace: &CallTrace, mut index: usize) -> Option<Place> {
+pub fn revert(source_maps: &SourceMaps, trace: &CallTrace, mut index: usize) -> Option<Place> {
     while let Some(child) = passed_up(trace, index) {
         index = child;
     }
     let call = trace.entries[index].call()?;
-    call.chart
-        .and_then(|chart| trail::place(atlas, chart, &call.exit))
-        .or_else(|| entry(atlas, trace, index))
+    call.map_id
+        .and_then(|map_id| backtrace::place(source_maps, map_id, &call.exit))
+        .or_else(|| entry(source_maps, trace, index))
 }
 
 /// The last sub-call of the call at `index`, if the sub-call failed with the same return data.
@@ -27,10 +27,14 @@ fn passed_up(trace: &CallTrace, index: usize) -> Option<usize> {
 }
 
 /// The innermost line of the user's own code that led to the entry at `index`.
-pub fn entry(atlas: &Atlas, trace: &CallTrace, index: usize) -> Option<Place> {
+pub fn entry(source_maps: &SourceMaps, trace: &CallTrace, index: usize) -> Option<Place> {
     let outward = std::iter::successors(Some(index), |&index| trace.entries[index].parent);
     outward.map(|index| &trace.entries[index]).find_map(|entry| {
-        trail::place(atlas, trace.entries[entry.parent?].call()?.chart?, &entry.trail)
+        backtrace::place(
+            source_maps,
+            trace.entries[entry.parent?].call()?.map_id?,
+            &entry.backtrace,
+        )
     })
 }
 
@@ -48,7 +52,7 @@ pub fn events(trace: &CallTrace) -> impl Iterator<Item = (usize, &Log)> {
 }
 
 /// The last line that the call at `index` ran, which is the `return` of a property.
-pub fn last_line(atlas: &Atlas, trace: &CallTrace, index: usize) -> Option<Place> {
+pub fn last_line(source_maps: &SourceMaps, trace: &CallTrace, index: usize) -> Option<Place> {
     let call = trace.entries.get(index)?.call()?;
-    Some(atlas.place(&atlas.locate(call.chart?, call.last_own?)?))
+    Some(source_maps.place(&source_maps.locate(call.map_id?, call.last_own?)?))
 }

@@ -3,8 +3,8 @@
 //! In: source maps and a call trace. Out: a [`Place`] in the user's own code, so a failure inside a
 //! test library, an assertion helper or a compiler routine is placed at the calling line.
 
-pub mod atlas;
+mod backtrace;
 pub mod blame;
-mod trail;
+pub mod source_maps;
 
-pub use atlas::{Atlas, Place};
+pub use source_maps::{Place, SourceMaps};

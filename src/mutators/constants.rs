@@ -5,14 +5,12 @@ use std::collections::BTreeSet;
 use alloy_primitives::{Address, Bytes, U256, keccak256};
 use itertools::Itertools;
 
-use crate::chain::{CHEATCODE_ADDRESS, CONSOLE_ADDRESS, CellKind, Instruction, instructions};
+use crate::bytecode::{Instruction, instructions, op};
+use crate::chain::{CHEATCODE_ADDRESS, CONSOLE_ADDRESS, CellKind};
 use crate::harness::Harness;
 use crate::secrets;
 
 const FORK_ADDRESSES: u8 = 16;
-const JUMP: u8 = 0x56;
-const JUMPI: u8 = 0x57;
-const JUMPDEST: u8 = 0x5b;
 
 /// The part of the dictionary that never changes, shared by all workers. The lists of words are
 /// ascending, so the words that fit a given width form a prefix.
@@ -102,8 +100,9 @@ fn operands_of(code: &[u8]) -> Vec<U256> {
         _ => code.len(),
     };
     let is_target = |Instruction { pc, immediate, .. }: &Instruction<'_>, value: U256| {
-        let lands = usize::try_from(value).is_ok_and(|target| code.get(target) == Some(&JUMPDEST));
-        let jumps = matches!(code.get(pc + 1 + immediate.len()), Some(&(JUMP | JUMPI)));
+        let lands =
+            usize::try_from(value).is_ok_and(|target| code.get(target) == Some(&op::JUMPDEST));
+        let jumps = matches!(code.get(pc + 1 + immediate.len()), Some(&(op::JUMP | op::JUMPI)));
         lands && (jumps || immediate.len() > 1)
     };
     instructions(&code[..body])

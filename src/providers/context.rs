@@ -12,7 +12,7 @@ use super::{Cause, Failure, FailureSignature, Finding, FindingFilter};
 use crate::cancel::CancellationToken;
 use crate::chain::{Chain, Mark, Outcome, Transaction};
 use crate::harness::{Harness, TestId};
-use crate::locate::Atlas;
+use crate::locate::SourceMaps;
 use crate::sequence::{Call, escape_controls};
 
 /// What a provider looks at and reports to.
@@ -56,7 +56,7 @@ impl std::fmt::Display for Running {
 impl Context {
     pub(crate) fn new(
         harness: Arc<Harness>,
-        atlas: Option<Arc<Atlas>>,
+        source_maps: Option<Arc<SourceMaps>>,
         token: CancellationToken,
     ) -> Self {
         let mut chain = harness.image.start(token.flag());
@@ -68,7 +68,7 @@ impl Context {
             findings: Vec::new(),
             // A test without a function judges every call, or is the library user's to run.
             evaluated: harness.tests.iter().map(|test| test.function.is_none()).collect(),
-            lines: atlas.map(LineFinder::new),
+            lines: source_maps.map(LineFinder::new),
             before_call: Mark::default(),
             call_gas_limit: harness.settings.calls.gas_limit,
             test_gas_limit: harness.settings.tests.gas_limit,

@@ -11,9 +11,9 @@ use alloy_primitives::Log;
 use anyhow::Result;
 
 use super::{Cause, Context, FailureSignature};
-use crate::chain::{Chain, Mark, Recording, Transaction};
+use crate::chain::{Chain, Mark, Transaction};
 use crate::harness::TestId;
-use crate::locate::{Atlas, Place, blame};
+use crate::locate::{Place, SourceMaps, blame};
 
 /// The transaction that showed a failure, to run it again.
 #[derive(Clone, Copy)]
@@ -27,14 +27,14 @@ pub(super) struct Evidence<'a> {
 
 /// What it takes to trace failing transactions.
 pub(super) struct LineFinder {
-    atlas: Arc<Atlas>,
+    source_maps: Arc<SourceMaps>,
     /// Started when first needed. The campaign still reads the logs and observers of its own chain.
     chain: Option<Box<Chain>>,
 }
 
 impl LineFinder {
-    pub fn new(atlas: Arc<Atlas>) -> Self {
-        Self { atlas, chain: None }
+    pub fn new(source_maps: Arc<SourceMaps>) -> Self {
+        Self { source_maps, chain: None }
     }
 }
 
@@ -69,13 +69,13 @@ impl Context {
         signature: FailureSignature,
         evidence: Evidence,
     ) -> Option<FailureSignature> {
-        let Some(LineFinder { atlas, .. }) = &self.lines else { return Some(signature) };
+        let Some(LineFinder { source_maps, .. }) = &self.lines else { return Some(signature) };
         let is_placed =
             !matches!(signature.cause, Cause::OutOfGas | Cause::NotTrue | Cause::NoRevert);
         // A failure that came with a lack of gas may never be confirmed, and is slow to trace.
         let can_wait =
             (self.out_of_gas_earlier || self.out_of_gas_now) && self.filter.focus.is_none();
-        if !is_placed || can_wait || atlas.is_own(signature.site) {
+        if !is_placed || can_wait || source_maps.is_own(signature.site) {
             return Some(signature);
         }
         let filter = &mut self.filter;
@@ -83,7 +83,7 @@ impl Context {
             == (Some(test), Some(signature));
         if !is_sought
             && let Some(paths) = filter.failing_paths.get_mut(&(test, signature))
-            && !paths.merge(self.chain.probes().edges())
+            && !paths.merge(self.chain.observers().edges())
         {
             return None;
         }
@@ -96,24 +96,24 @@ impl Context {
 
     #[cold]
     fn trace_to_line(&mut self, cause: Cause, evidence: Evidence) -> Result<Option<Place>> {
-        let Some(LineFinder { atlas, chain }) = &mut self.lines else { return Ok(None) };
+        let Some(LineFinder { source_maps, chain }) = &mut self.lines else { return Ok(None) };
         let chain = chain.get_or_insert_with(|| {
             let mut chain = self.harness.image.start(self.token.flag());
-            chain.start_tracing(atlas.clone(), Recording::Calls);
+            chain.trace_calls(source_maps.clone());
             Box::new(chain)
         });
         chain.restore(&self.chain.snapshot_at(evidence.before));
         let ran = chain.query(&evidence.transaction);
         let trace = chain.take_trace();
-        chain.probes().clear();
+        chain.observers().clear();
         let reverted = !ran?.succeeded();
         let entry = match evidence.event {
             Some(event) => blame::events(&trace).find(|(_, log)| *log == event).map(|it| it.0),
             None => blame::assertion(&trace).filter(|_| cause == Cause::Assertion),
         };
         Ok(match entry {
-            Some(index) => blame::entry(atlas, &trace, index),
-            None if reverted && !trace.entries.is_empty() => blame::revert(atlas, &trace, 0),
+            Some(index) => blame::entry(source_maps, &trace, index),
+            None if reverted && !trace.entries.is_empty() => blame::revert(source_maps, &trace, 0),
             None => None,
         })
     }

@@ -13,7 +13,7 @@ use super::lines::{Lines, Tone};
 use super::{ReplayLimits, coverage};
 use crate::campaign::SuiteResults;
 use crate::corpus::{HarnessCorpus, Inventory, SequenceKind};
-use crate::locate::atlas::Atlas;
+use crate::locate::source_maps::SourceMaps;
 use crate::stages::Stats;
 
 /// The output of `medusa corpus stats`.
@@ -143,9 +143,10 @@ impl ReachedSource {
         let suites = own.chain(other.corpora.iter().map(|it| suite(it, false))).collect_vec();
         let mut reached = Self::default();
         let Some(SuiteResults { harness, .. }) = suites.first() else { return Ok(reached) };
-        let atlas = Atlas::new(&harness.build);
+        let source_maps = SourceMaps::new(&harness.build);
         let exclusions = &harness.settings.output.coverage_exclusions;
-        for file in coverage::measure(&atlas, &ReplayLimits::default(), &suites, exclusions)? {
+        for file in coverage::measure(&source_maps, &ReplayLimits::default(), &suites, exclusions)?
+        {
             let path = || file.source.report_path.clone();
             let lines = file.lines.iter().filter(|(_, hits)| hits.total() > 0);
             reached.lines.extend(lines.map(|(&line, _)| (path(), line)));

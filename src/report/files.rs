@@ -131,7 +131,7 @@ impl Report<'_> {
     /// Writes the revert and coverage reports. A run that deployed nothing keeps the previous
     /// files.
     fn write_coverage(&self, output: &OutputSettings, folder: &Path) -> Vec<Result<()>> {
-        let Some(atlas) = &self.atlas else { return Vec::new() };
+        let Some(source_maps) = &self.source_maps else { return Vec::new() };
         let mut outcomes = Vec::new();
         if output.revert_report {
             let path = folder.join(REVERTS);
@@ -142,7 +142,7 @@ impl Report<'_> {
             return outcomes;
         }
         let (suites, exclusions) = (&self.results.suites, &output.coverage_exclusions);
-        match coverage::measure(atlas, &self.limits, suites, exclusions) {
+        match coverage::measure(source_maps, &self.limits, suites, exclusions) {
             Ok(files) => {
                 outcomes.extend(output.coverage_formats.iter().map(|format| match format {
                     CoverageFormat::Lcov => {

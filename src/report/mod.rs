@@ -38,7 +38,7 @@ use self::reverts::FunctionReport;
 pub use self::text::{found_text, test_heading};
 use crate::campaign::Results;
 use crate::harness::{Harness, Test};
-use crate::locate::Atlas;
+use crate::locate::SourceMaps;
 use crate::sequence::Step;
 use crate::triage::{Reproducer, TestResult, Verdict};
 
@@ -46,7 +46,7 @@ use crate::triage::{Reproducer, TestResult, Verdict};
 pub struct Report<'a> {
     results: &'a Results,
     /// `None` if no harness was deployed. The suites of a run share their build.
-    atlas: Option<Arc<Atlas>>,
+    source_maps: Option<Arc<SourceMaps>>,
     limits: ReplayLimits,
     tests: Vec<TestReport<'a>>,
     functions: Vec<FunctionReport<'a>>,
@@ -69,29 +69,35 @@ impl<'a> Report<'a> {
     /// Like [`Self::new`], with `limits` on these replays and on those that measure coverage.
     pub(crate) fn with_limits(results: &'a Results, limits: ReplayLimits) -> Self {
         let Some(first) = results.suites.first() else {
-            return Self { results, atlas: None, limits, tests: Vec::new(), functions: Vec::new() };
+            return Self {
+                results,
+                source_maps: None,
+                limits,
+                tests: Vec::new(),
+                functions: Vec::new(),
+            };
         };
-        let atlas = Atlas::new(&first.harness.build);
+        let source_maps = SourceMaps::new(&first.harness.build);
         let tests = results.suites.par_iter().flat_map(|suite| {
-            let report = |result| TestReport::new(&atlas, &limits, &suite.harness, result);
+            let report = |result| TestReport::new(&source_maps, &limits, &suite.harness, result);
             suite.tests.par_iter().map(report)
         });
         // Replay failures first, so that a slow revert cannot use up the time for their traces.
         let tests = tests.collect();
-        let functions = reverts::function_reports(&atlas, &limits, results);
-        Self { results, atlas: Some(atlas), limits, tests, functions }
+        let functions = reverts::function_reports(&source_maps, &limits, results);
+        Self { results, source_maps: Some(source_maps), limits, tests, functions }
     }
 }
 
 impl<'a> TestReport<'a> {
     fn new(
-        atlas: &Arc<Atlas>,
+        source_maps: &Arc<SourceMaps>,
         limits: &ReplayLimits,
         harness: &'a Arc<Harness>,
         result: &'a TestResult,
     ) -> Self {
         let replay = |steps, signature| {
-            TracedReplay::new(atlas, limits, harness, steps, Some(result.test), signature)
+            TracedReplay::new(source_maps, limits, harness, steps, Some(result.test), signature)
         };
         let failures =
             result.failures.iter().map(|it| (it, replay(&it.sequence, Some(it.signature))));

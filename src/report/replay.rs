@@ -10,18 +10,16 @@ use super::limits::ReplayLimits;
 use super::lines::{Lines, Tone};
 use super::text::kind_name;
 use super::trace::TracePrinter;
+use crate::bytecode::{instructions, op};
 use crate::chain::{
-    CHEATCODE_ADDRESS, CallTrace, Chain, Recording, Status, TracedCall, describe_cheatcode,
-    instructions,
+    CHEATCODE_ADDRESS, CallTrace, Chain, SourceMapLookup, Status, TracedCall, describe_cheatcode,
 };
 use crate::executor::{Executor, ExecutorFactory};
 use crate::harness::{DeployError, Harness, Rule, TestId, TestKind};
-use crate::locate::atlas::{Atlas, Place, program};
 use crate::locate::blame;
+use crate::locate::source_maps::{Place, SourceMaps, program};
 use crate::providers::{Cause, FailureSignature, SequenceEnd};
 use crate::sequence::{Arguments, Step, step_text, value_text};
-
-const TSTORE: u8 = 0x5d;
 
 /// What the reports need from one traced replay of a sequence.
 #[derive(Default)]
@@ -70,41 +68,44 @@ pub fn sequence_trace(
     limits: ReplayLimits,
 ) -> String {
     let replay =
-        TracedReplay::new(&Atlas::new(&harness.build), &limits, harness, sequence, test, None);
+        TracedReplay::new(&SourceMaps::new(&harness.build), &limits, harness, sequence, test, None);
     replay.sequence.styled() + &replay.traces.styled()
 }
 
 /// The location and trace of a failed deployment, as styled text; `None` for any other error.
 pub fn deployment_trace(error: &anyhow::Error) -> Option<String> {
     let DeployError { settings, build, steps, .. } = error.downcast_ref()?;
-    let atlas = Atlas::new(build);
+    let source_maps = SourceMaps::new(build);
     let mut chain = build.new_chain(settings, Arc::default()).ok()?;
-    chain.start_tracing(atlas.clone(), Recording::Calls);
+    chain.trace_calls(source_maps.clone());
     let mut trace = CallTrace::default();
     for step in steps {
         step.apply(&mut chain, settings).ok()?;
         trace = chain.take_trace();
     }
     let place = match trace.entries.first()?.call()?.failure {
-        Some(_) => blame::revert(&atlas, &trace, 0),
-        None => blame::assertion(&trace).and_then(|index| blame::entry(&atlas, &trace, index)),
+        Some(_) => blame::revert(&source_maps, &trace, 0),
+        None => {
+            blame::assertion(&trace).and_then(|index| blame::entry(&source_maps, &trace, index))
+        }
     };
     let mut lines = TracedReplay { place, ..TracedReplay::default() }.place_lines();
     lines.push(Tone::Heading, "[Execution Trace]");
-    lines.append(&TracePrinter::new(&atlas, &chain, settings).lines(&trace));
+    lines.append(&TracePrinter::new(&source_maps, &chain, settings).lines(&trace));
     Some(lines.styled())
 }
 
-/// Runs the deployment again, and hands `visit` the chain after each step.
+/// Runs the deployment again under the inspector that `inspect` attaches, and hands `visit` the
+/// chain after each step.
 pub(super) fn redeploy(
-    atlas: &Arc<Atlas>,
+    source_maps: &Arc<SourceMaps>,
     limits: &ReplayLimits,
     harness: &Harness,
-    recording: Recording,
+    inspect: fn(&mut Chain, Arc<dyn SourceMapLookup>),
     mut visit: impl FnMut(&mut Chain),
 ) -> Result<()> {
     let mut chain = harness.build.new_chain(&harness.settings, limits.token.flag())?;
-    chain.start_tracing(atlas.clone(), recording);
+    inspect(&mut chain, source_maps.clone());
     for step in harness.setup.iter() {
         step.apply(&mut chain, &harness.settings)?;
         visit(&mut chain);
@@ -124,14 +125,14 @@ fn calls(trace: &CallTrace) -> impl Iterator<Item = &TracedCall> {
 
 impl TracedReplay {
     pub fn new(
-        atlas: &Arc<Atlas>,
+        source_maps: &Arc<SourceMaps>,
         limits: &ReplayLimits,
         harness: &Arc<Harness>,
         steps: &[Step],
         test: Option<TestId>,
         signature: Option<FailureSignature>,
     ) -> Self {
-        Self::run(atlas, limits, harness, steps, test, signature).unwrap_or_else(|error| {
+        Self::run(source_maps, limits, harness, steps, test, signature).unwrap_or_else(|error| {
             let mut replay = Self::default();
             replay.sequence.push(Tone::Heading, "[Call Sequence]");
             for (number, step) in (1..).zip(steps) {
@@ -144,7 +145,7 @@ impl TracedReplay {
     }
 
     fn run(
-        atlas: &Arc<Atlas>,
+        source_maps: &Arc<SourceMaps>,
         limits: &ReplayLimits,
         harness: &Arc<Harness>,
         steps: &[Step],
@@ -153,7 +154,7 @@ impl TracedReplay {
     ) -> Result<Self> {
         let (mut replay, mut executor) = (Self::default(), executor(limits, harness)?);
         let traces_all = harness.settings.output.trace_verbosity >= 2;
-        executor.chain().start_tracing(atlas.clone(), Recording::Calls);
+        executor.chain().trace_calls(source_maps.clone());
         replay.sequence.push(Tone::Heading, "[Call Sequence]");
         if steps.is_empty() {
             replay.sequence.push(Tone::Faint, "(no calls: the state after deployment)");
@@ -168,7 +169,7 @@ impl TracedReplay {
                 true => Some(format!("[Execution Trace] of step {number}")),
                 false => (number == steps.len()).then(|| "[Execution Trace]".to_owned()),
             };
-            replay.note(atlas, harness, chain, &trace, heading);
+            replay.note(source_maps, harness, chain, &trace, heading);
             Ok(())
         })?;
         let evaluated = test.filter(|test| {
@@ -182,14 +183,15 @@ impl TracedReplay {
             trace = executor.chain().take_trace();
             let heading =
                 format!("[{} Test Execution Trace]", kind_name(harness.tests[test.0].kind));
-            replay.note(atlas, harness, executor.chain(), &trace, Some(heading));
+            replay.note(source_maps, harness, executor.chain(), &trace, Some(heading));
         }
         if let Some(signature) = signature {
-            replay.find_failure(atlas, harness, &trace, signature.cause);
+            replay.find_failure(source_maps, harness, &trace, signature.cause);
             let function = test.and_then(|test| harness.tests[test.0].function);
             let function = function.map(|function| &harness.build.catalog[function]);
-            replay.place =
-                replay.place.or_else(|| atlas.declaration(function?.artifact, &function?.name));
+            replay.place = replay
+                .place
+                .or_else(|| source_maps.declaration(function?.artifact, &function?.name));
         }
         Ok(replay)
     }
@@ -197,7 +199,7 @@ impl TracedReplay {
     /// Records which features `trace` uses, and appends the trace under `heading` if there is one.
     fn note(
         &mut self,
-        atlas: &Atlas,
+        source_maps: &SourceMaps,
         harness: &Harness,
         chain: &Chain,
         trace: &CallTrace,
@@ -205,20 +207,28 @@ impl TracedReplay {
     ) {
         self.starts_prank |= starts_prank(trace);
         self.uses_transient_storage |=
-            calls(trace).filter_map(|call| call.chart).unique().any(|chart| {
-                let (artifact, kind) = program(chart);
-                let code = instructions(&atlas.project().artifacts[artifact].code(kind).bytes);
+            calls(trace).filter_map(|call| call.map_id).unique().any(|map_id| {
+                let (artifact, kind) = program(map_id);
+                let code =
+                    instructions(&source_maps.project().artifacts[artifact].code(kind).bytes);
                 // Data in the bytecode may look like a `TSTORE`, but has no source location.
-                code.filter(|it| it.opcode == TSTORE)
-                    .any(|it| atlas.locate(chart, it.pc as u32).is_some())
+                code.filter(|it| it.opcode == op::TSTORE)
+                    .any(|it| source_maps.locate(map_id, it.pc as u32).is_some())
             });
         if let Some(heading) = heading.filter(|_| !trace.entries.is_empty()) {
             self.traces.push(Tone::Heading, heading);
-            self.traces.append(&TracePrinter::new(atlas, chain, &harness.settings).lines(trace));
+            self.traces
+                .append(&TracePrinter::new(source_maps, chain, &harness.settings).lines(trace));
         }
     }
 
-    fn find_failure(&mut self, atlas: &Atlas, harness: &Harness, trace: &CallTrace, cause: Cause) {
+    fn find_failure(
+        &mut self,
+        source_maps: &SourceMaps,
+        harness: &Harness,
+        trace: &CallTrace,
+        cause: Cause,
+    ) {
         // A property is evaluated on each instance of its contract, so find the call that failed.
         let tops = trace.entries.iter().enumerate().filter(|(_, entry)| entry.depth == 0);
         let tops = tops.filter_map(|(index, entry)| Some((index, entry.call()?)));
@@ -232,18 +242,18 @@ impl TracedReplay {
             let declarations = harness.build.event_declarations(log);
             declarations.first().is_some_and(|it| it.name == "AssertionFailed")
         });
-        let at_entry = |index: Option<usize>| blame::entry(atlas, trace, index?);
+        let at_entry = |index: Option<usize>| blame::entry(source_maps, trace, index?);
         self.place = match cause {
             Cause::Custom => None,
             Cause::Event => at_entry(event.map(|(index, _)| index)),
-            Cause::NotTrue | Cause::NoRevert => blame::last_line(atlas, trace, index),
+            Cause::NotTrue | Cause::NoRevert => blame::last_line(source_maps, trace, index),
             Cause::Destruction => {
                 let ended =
                     trace.entries.iter().position(|it| it.call().is_some_and(|it| it.destroyed));
-                ended.and_then(|index| blame::last_line(atlas, trace, index))
+                ended.and_then(|index| blame::last_line(source_maps, trace, index))
             }
             _ if call.failure.is_none() => at_entry(blame::assertion(trace)),
-            _ => blame::revert(atlas, trace, index),
+            _ => blame::revert(source_maps, trace, index),
         };
         self.failing_call = Some(FailingCall {
             address: call.address,

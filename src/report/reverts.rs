@@ -9,11 +9,11 @@ use serde_json::{Value, json};
 
 use super::{ReplayLimits, replay};
 use crate::campaign::Results;
-use crate::chain::{Recording, Status};
+use crate::chain::Status;
 use crate::executor::Executor;
 use crate::harness::{Build, Harness, error_message, panic_code};
-use crate::locate::atlas::{Atlas, Place};
 use crate::locate::blame;
+use crate::locate::source_maps::{Place, SourceMaps};
 use crate::sequence::{Function, Step};
 use crate::stages::{FunctionStats, RevertStats};
 
@@ -43,7 +43,7 @@ impl FunctionReport<'_> {
 
 /// Every function that was called, sorted by name.
 pub(super) fn function_reports<'a>(
-    atlas: &Arc<Atlas>,
+    source_maps: &Arc<SourceMaps>,
     limits: &ReplayLimits,
     results: &'a Results,
 ) -> Vec<FunctionReport<'a>> {
@@ -61,7 +61,7 @@ pub(super) fn function_reports<'a>(
                     let executor = (index < located)
                         .then(|| executor.get_or_insert_with(|| replay::executor(limits, harness)));
                     let place = executor.and_then(|executor| {
-                        locate(atlas, limits, executor.as_mut().ok()?, &reason.example)
+                        locate(source_maps, limits, executor.as_mut().ok()?, &reason.example)
                     });
                     let text = harness.build.ending_text(reason.status, &reason.output);
                     report.reasons.push(RevertReason { count: reason.count, text, place });
@@ -77,7 +77,7 @@ pub(super) fn function_reports<'a>(
 
 /// The line at which the last step of `example` reverts.
 fn locate(
-    atlas: &Arc<Atlas>,
+    source_maps: &Arc<SourceMaps>,
     limits: &ReplayLimits,
     executor: &mut Executor,
     example: &[Step],
@@ -85,13 +85,14 @@ fn locate(
     let (last, before) = example.split_last()?;
     executor.reset();
     limits.run(executor, before, |_, _, _| Ok(())).ok()?;
-    executor.chain().start_tracing(atlas.clone(), Recording::Calls);
+    executor.chain().trace_calls(source_maps.clone());
     let executed = limits.timed(|| executor.execute(last));
     let trace = executor.chain().take_trace();
-    executor.chain().pause_tracing(true);
+    executor.chain().pause_inspector(true);
+    executor.chain().set_shortcuts(true);
     executor.findings();
     executed.ok()?.outcome.filter(|outcome| !outcome.succeeded())?;
-    trace.entries.first().and_then(|_| blame::revert(atlas, &trace, 0))
+    trace.entries.first().and_then(|_| blame::revert(source_maps, &trace, 0))
 }
 
 /// A panic's text, an error's string or a custom error's name.

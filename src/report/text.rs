@@ -12,7 +12,7 @@ use super::replay::TracedReplay;
 use super::{Report, TestReport};
 use crate::config::Settings;
 use crate::harness::{Harness, Test, TestId, TestKind};
-use crate::locate::atlas::Atlas;
+use crate::locate::source_maps::SourceMaps;
 use crate::triage::{Reproducer, Verdict};
 
 /// The most functions that the summary names as never having succeeded.
@@ -58,12 +58,12 @@ pub fn test_heading(test: &Test, status: Verdict) -> String {
 
 /// A failure as it is shown while the campaign goes on: styled, and without its traces.
 pub fn found_text(harness: &Arc<Harness>, test: TestId, found: &Reproducer) -> String {
-    let (atlas, limits) = (
-        Atlas::new(&harness.build),
+    let (source_maps, limits) = (
+        SourceMaps::new(&harness.build),
         ReplayLimits { per_call: Some(SLOW_CALL), ..Default::default() },
     );
     let replay = TracedReplay::new(
-        &atlas,
+        &source_maps,
         &limits,
         harness,
         &found.sequence,

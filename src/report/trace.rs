@@ -13,7 +13,7 @@ use crate::chain::{
 };
 use crate::config::Settings;
 use crate::harness::{error_message, panic_code};
-use crate::locate::atlas::{Atlas, program};
+use crate::locate::source_maps::{SourceMaps, program};
 use crate::secrets;
 use crate::sequence::{Entry, Function, children, value_text};
 
@@ -25,7 +25,7 @@ const MAX_TEXT: usize = 600;
 const MAX_INDENT: usize = 24;
 
 pub(super) struct TracePrinter<'a> {
-    atlas: &'a Atlas,
+    source_maps: &'a SourceMaps,
     labels: BTreeMap<Address, String>,
     /// Calls and events deeper than this are left out.
     max_depth: usize,
@@ -60,9 +60,9 @@ fn decode(types: &[DynSolType], data: &[u8]) -> Option<Vec<DynSolValue>> {
 }
 
 impl<'a> TracePrinter<'a> {
-    pub fn new(atlas: &'a Atlas, chain: &Chain, settings: &Settings) -> Self {
+    pub fn new(source_maps: &'a SourceMaps, chain: &Chain, settings: &Settings) -> Self {
         let max_depth = if settings.output.trace_verbosity == 0 { 0 } else { usize::MAX };
-        Self { atlas, labels: chain.labels(), max_depth }
+        Self { source_maps, labels: chain.labels(), max_depth }
     }
 
     /// The call tree, then what it logged.
@@ -139,7 +139,7 @@ impl<'a> TracePrinter<'a> {
     }
 
     fn event(&self, log: &LogData) -> String {
-        let build = &self.atlas.build;
+        let build = &self.source_maps.build;
         match build.decode_event(log) {
             Some(decoded) => format!("{}({})", decoded.event.name, self.list(&decoded.arguments)),
             None => clip(build.event_text(log)),
@@ -149,14 +149,14 @@ impl<'a> TracePrinter<'a> {
     /// The function that `call` selects: the callee's own or, as for a proxy, any with that
     /// selector.
     fn function(&self, call: &TracedCall) -> Option<&Function> {
-        let catalog = &self.atlas.build.catalog;
+        let catalog = &self.source_maps.build.catalog;
         let entry = match call.input.first_chunk() {
             Some(selector) => Entry::Selector(selector.into()),
             None if call.input.is_empty() => Entry::Receive,
             None => Entry::Fallback,
         };
         let own =
-            |entry| catalog.of_artifact(program(call.chart?).0).find(|it| it.1.entry == entry);
+            |entry| catalog.of_artifact(program(call.map_id?).0).find(|it| it.1.entry == entry);
         let any = || catalog.all().find(|it| it.1.entry == entry).filter(|_| call.input.len() >= 4);
         own(entry).or_else(any).or_else(|| own(Entry::Fallback)).map(|(_, function)| function)
     }
@@ -170,10 +170,10 @@ impl<'a> TracePrinter<'a> {
             });
             return (Tone::Faint, format!("[call] {text}"));
         }
-        let project = self.atlas.project();
-        // A creation that failed before its code ran has no chart.
+        let project = self.source_maps.project();
+        // A creation that failed before its code ran has no source map.
         let by_init_code = || call.kind.is_none().then(|| project.identify_init(&call.input))?;
-        let artifact = call.chart.map(|chart| program(chart).0).or_else(by_init_code);
+        let artifact = call.map_id.map(|map_id| program(map_id).0).or_else(by_init_code);
         let artifact = artifact.map(|artifact| &project.artifacts[artifact]);
         let contract = artifact.map_or("<unknown>", |artifact| &artifact.name);
         let (tag, text) = if let Some(kind) = call.kind {
@@ -205,7 +205,7 @@ impl<'a> TracePrinter<'a> {
     }
 
     fn ending(&self, call: &TracedCall) -> (Tone, String) {
-        let (build, output) = (&self.atlas.build, &call.output);
+        let (build, output) = (&self.source_maps.build, &call.output);
         let text = match call.failure {
             None if call.reverted_as_expected => {
                 return (Tone::Faint, "[revert, as expected]".to_owned());

@@ -104,7 +104,7 @@ fn observe(
         // The calls before the last were judged when the testcase was found.
         executor.run(&input.prefix.to_vec(), |executor, _, _| {
             executor.findings();
-            executor.chain().probes().clear();
+            executor.chain().observers().clear();
             Ok(())
         })?;
     }
@@ -112,7 +112,7 @@ fn observe(
     // The worker's chain keeps skipping the tests whose inputs are unchanged, which is audited too.
     executor.check_all()?;
     let chain = executor.chain();
-    chain.probes().clear();
+    chain.observers().clear();
     let (snapshot, hasher) =
         (chain.snapshot_at(chain.mark()), foldhash::quality::FixedState::default());
     let state =

@@ -59,7 +59,7 @@ impl<'a> Probe<'a> {
 
     /// From now on, logs only the first `count` comparisons of a step.
     pub fn limit_comparisons(&mut self, count: usize) {
-        self.state.executor.chain().probes().limit_comparisons(count);
+        self.state.executor.chain().observers().limit_comparisons(count);
     }
 
     pub fn generator(&mut self) -> &mut Generator {

@@ -304,7 +304,7 @@ impl FuzzState {
         let gas_before = self.executor.chain().gas_executed();
         let checked = self.executor.check().and_then(|work| Ok(work + self.executor.finish(end)?));
         self.collect_findings(None, gas_before, options.counted);
-        self.executor.chain().probes().clear();
+        self.executor.chain().observers().clear();
         self.work += checked?;
         Ok(())
     }
@@ -323,11 +323,11 @@ impl FuzzState {
 
     #[inline]
     fn log_comparisons(&mut self, cmplog: CmpLog) {
-        let probes = self.executor.chain().probes();
+        let observers = self.executor.chain().observers();
         match cmplog {
-            CmpLog::Off => probes.log_none(),
-            CmpLog::Distances => probes.log_all(false),
-            CmpLog::All { .. } => probes.log_all(true),
+            CmpLog::Off => observers.log_none(),
+            CmpLog::Distances => observers.log_all(false),
+            CmpLog::All { .. } => observers.log_all(true),
         }
     }
 

@@ -53,12 +53,12 @@ impl<'a> ChainSubject<'a> {
 
     /// Checks the test on the present state. Returns the score and the work.
     fn judge(&mut self) -> Result<(Score, u64)> {
-        self.executor.chain().probes().log_none();
+        self.executor.chain().observers().log_none();
         let mut work = self.executor.check_all()?;
         let harness = self.context.harness();
         work +=
             self.executor.finish(SequenceEnd::judged_by(harness.tests[self.goal.test.0].rule))?;
-        self.executor.chain().probes().clear();
+        self.executor.chain().observers().clear();
         let mut score = Score::Absent;
         for finding in self.executor.findings().collect_vec() {
             match finding {
@@ -105,7 +105,7 @@ impl<'a> ChainSubject<'a> {
         let start = self.executor.position();
         self.path.push((start, step.clone()));
         if footprint.is_some() {
-            self.executor.chain().probes().log_all(true);
+            self.executor.chain().observers().log_all(true);
         }
         let executed = self.executor.execute(step)?;
         if let Some(footprint) = &mut footprint {
@@ -131,7 +131,7 @@ fn note_writes(chain: &Chain, since: Mark, footprint: &mut StepFootprint) {
 fn note_call(chain: &mut Chain, output: &[u8], footprint: &mut StepFootprint) {
     footprint.reads.extend(chain.reads().map(|location| location.fingerprint()));
     let remainders =
-        chain.probes().comparisons().iter().filter(|it| it.relation == Relation::Modulo);
+        chain.observers().comparisons().iter().filter(|it| it.relation == Relation::Modulo);
     footprint.remainders.extend(remainders.map(|it| (it.left, it.right)));
 
     let outputs = &mut footprint.outputs;

@@ -169,7 +169,7 @@ impl Lockstep {
         }
         let mut seen = Vec::new();
         for (chain, mode) in self.chains.iter_mut().zip(MODES) {
-            chain.probes().clear();
+            chain.observers().clear();
             let mark = chain.mark();
             let ending = match action {
                 TxMode::Call => chain.call(transaction),
@@ -209,7 +209,7 @@ impl Lockstep {
     fn compare_feedback(&mut self) {
         let [_, interpreted, compiled] = &mut self.chains[..] else { unreachable!() };
         assert_eq!(Vec::from_iter(interpreted.reads()), Vec::from_iter(compiled.reads()));
-        let (interpreted, compiled) = (interpreted.probes(), compiled.probes());
+        let (interpreted, compiled) = (interpreted.observers(), compiled.observers());
         assert_eq!(Vec::from_iter(interpreted.edges()), Vec::from_iter(compiled.edges()));
         assert_eq!(interpreted.comparisons(), compiled.comparisons());
     }

@@ -132,9 +132,9 @@ fn act_between_calls(world: &mut Lockstep, positions: &mut Vec<SavedState>, rng:
         6..9 => world.advance(rng.random_range(0..3), rng.random_range(0..2)),
         9 | 10 => {
             let (all, step) = (rng.random_ratio(1, 3), rng.random_range(1..4));
-            for probes in world.chains.iter_mut().map(|chain| chain.probes()) {
-                probes.log_all(all);
-                (0..500).for_each(|site| probes.arm(site, site % step == 1));
+            for observers in world.chains.iter_mut().map(|chain| chain.observers()) {
+                observers.log_all(all);
+                (0..500).for_each(|site| observers.arm(site, site % step == 1));
             }
         }
         _ => {}
@@ -220,7 +220,7 @@ fn greedy_loops_agree() {
     for body in bodies {
         let code = [&[op::PUSH0, op::JUMPDEST][..], &body, &[op::PUSH1, 1, op::JUMP]].concat();
         let mut world = world(EvmVersion::Cancun, [code]);
-        world.chains.iter_mut().for_each(|chain| chain.probes().log_all(true));
+        world.chains.iter_mut().for_each(|chain| chain.observers().log_all(true));
         let call = Transaction { gas_limit: 150_000, ..call_to(0, &[7; 100]) };
         assert!(sweep_gas_limits(&mut world, call, &mut SmallRng::seed_from_u64(0)) > 100);
         world.run(&Transaction { gas_limit: 5_000_000, ..call }, TxMode::Query);

@@ -79,13 +79,13 @@ fn chains_that_share_a_registry_agree_on_dense_ids_in_any_order() {
     let [mut first, mut second] = [(); 2].map(|()| image.start(Arc::default()));
     for chain in [&mut first, &mut second] {
         chain.share_ids(registry.clone());
-        chain.probes().log_all(true);
+        chain.observers().log_all(true);
     }
     let ids = |chain: &mut Chain, index| {
-        chain.probes().clear();
+        chain.observers().clear();
         chain.call(&call_to(index, &[])).unwrap();
-        let edges = chain.probes().edges().map(|(edge, _)| edge).collect_vec();
-        (edges, chain.probes().comparisons().iter().map(|it| it.site).collect_vec())
+        let edges = chain.observers().edges().map(|(edge, _)| edge).collect_vec();
+        (edges, chain.observers().comparisons().iter().map(|it| it.site).collect_vec())
     };
     assert_eq!(ids(&mut first, 1), (vec![0, 2], vec![0, 1]));
     assert_eq!(ids(&mut second, 2), (vec![4, 6, 8], vec![2, 3, 4]));

@@ -109,7 +109,7 @@ fn exercise(
     let generator = CheatCallGenerator::new(rng, contract(3), &script([own(Op::Look)]));
     let mut positions = Vec::new();
     for pass in 0..3 {
-        world.chains.iter_mut().for_each(|chain| chain.probes().log_all(false));
+        world.chains.iter_mut().for_each(|chain| chain.observers().log_all(false));
         let changes = (0..4).map_while(|_| find_cheat_call(world, (&generator, others), true, rng));
         let changes = Vec::from_iter(changes);
         // The first pass has the starting state, in which nothing has done the cheatcode's work yet.

@@ -26,7 +26,7 @@ fn compiled_contracts_agree() {
         let mut succeeded = std::collections::BTreeSet::new();
         for sequence in seeds(10) {
             let start = world.position();
-            world.chains.iter_mut().for_each(|chain| chain.probes().log_all(sequence % 3 == 2));
+            world.chains.iter_mut().for_each(|chain| chain.observers().log_all(sequence % 3 == 2));
             for _ in 0..50 {
                 let selector = selectors.choose(&mut rng).unwrap();
                 let data = [&selector[..], &calldata(&mut rng)[1..]].concat();

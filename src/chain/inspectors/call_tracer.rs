@@ -7,7 +7,7 @@ use revm::bytecode::opcode as op;
 use revm::interpreter::interpreter_types::Jumps;
 use revm::interpreter::{CreateInputs, InstructionResult, Interpreter};
 
-use super::source_maps::{Atlas, Backtracer, SourceMapCache, Trail};
+use super::source_maps::{Backtracer, SourceBacktrace, SourceMapCache, SourceMapLookup};
 use crate::chain::exec::inspector::{Inspector, Stepped};
 use crate::chain::exec::instructions::is_call;
 use crate::chain::exec::machine::Machine;
@@ -42,11 +42,11 @@ pub struct TracedCall {
     pub destroyed: bool,
     /// The callee is a cheatcode or the console, and failed an assertion without reverting.
     pub asserted: bool,
-    /// The [id](super::Chart::id) of the source map of the code that ran.
-    pub chart: Option<usize>,
+    /// The [id](super::SourceMap::id) of the source map of the code that ran.
+    pub map_id: Option<usize>,
     /// The backtrace at the code's last instruction.
-    pub exit: Trail,
-    /// The last [own](super::Landmark::own) pc that ran, inside internal calls too.
+    pub exit: SourceBacktrace,
+    /// The last [own](super::PcInfo::own) pc that ran, inside internal calls too.
     pub last_own: Option<u32>,
 }
 
@@ -66,7 +66,7 @@ pub struct TraceEntry {
     /// The number of enclosing calls.
     pub depth: usize,
     /// The backtrace of the instruction in the parent's code that made this entry.
-    pub trail: Trail,
+    pub backtrace: SourceBacktrace,
     /// What happened.
     pub event: TracedEvent,
 }
@@ -101,7 +101,7 @@ struct TraceBuilder {
     kept: usize,
     has_assertion: bool,
     /// The backtrace of the instruction that is about to make an entry.
-    next_trail: Trail,
+    next_backtrace: SourceBacktrace,
 }
 
 impl TraceBuilder {
@@ -115,8 +115,8 @@ impl TraceBuilder {
             self.trace.omitted += entries.len() - stay;
             entries.truncate(stay);
         }
-        let trail = std::mem::take(&mut self.next_trail);
-        entries.push(TraceEntry { parent, depth: self.open.len(), trail, event });
+        let backtrace = std::mem::take(&mut self.next_backtrace);
+        entries.push(TraceEntry { parent, depth: self.open.len(), backtrace, event });
     }
 
     fn open(&mut self, call: TracedCall) {
@@ -156,9 +156,9 @@ pub(super) struct CallTracer {
 }
 
 impl CallTracer {
-    pub fn new(atlas: Arc<dyn Atlas>) -> Self {
+    pub fn new(lookup: Arc<dyn SourceMapLookup>) -> Self {
         let (builder, frames, earlier_failures) = Default::default();
-        Self { source_maps: SourceMapCache::new(atlas), builder, frames, earlier_failures }
+        Self { source_maps: SourceMapCache::new(lookup), builder, frames, earlier_failures }
     }
 
     pub fn take(&mut self) -> CallTrace {
@@ -176,19 +176,19 @@ impl Inspector for CallTracer {
     }
 
     fn initialize_interp(&mut self, interpreter: &Interpreter, machine: &Machine) {
-        let (chart, call) = (self.source_maps.get(interpreter, machine), self.builder.running());
-        call.chart = chart.as_ref().map(|chart| chart.id);
+        let (map, call) = (self.source_maps.get(interpreter, machine), self.builder.running());
+        call.map_id = map.as_ref().map(|map| map.id);
         if call.kind.is_none() {
             call.address = interpreter.input.target_address;
         }
-        self.frames.push(Backtracer::new(chart));
+        self.frames.push(Backtracer::new(map));
     }
 
     fn step(&mut self, interpreter: &Interpreter) {
         if makes_entry(interpreter.bytecode.opcode())
             && let Some(frame) = self.frames.last()
         {
-            self.builder.next_trail = frame.trail_at(interpreter.bytecode.pc() as u32);
+            self.builder.next_backtrace = frame.backtrace_at(interpreter.bytecode.pc() as u32);
         }
     }
 
@@ -199,7 +199,7 @@ impl Inspector for CallTracer {
         }
         if let Err(result) = result {
             let call = self.builder.running();
-            (call.exit, call.last_own) = (frame.trail, frame.last_own);
+            (call.exit, call.last_own) = (frame.backtrace, frame.last_own);
             // `close` clears this flag unless the call succeeds all the same.
             call.reverted_as_expected = !result.is_ok();
             call.destroyed = result == InstructionResult::SelfDestruct;

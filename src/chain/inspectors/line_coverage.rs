@@ -7,14 +7,14 @@ use revm::bytecode::opcode as op;
 use revm::interpreter::Interpreter;
 use revm::interpreter::interpreter_types::Jumps;
 
-use super::source_maps::{Atlas, SourceMapCache};
+use super::source_maps::{SourceMapCache, SourceMapLookup};
 use crate::chain::exec::inspector::{Inspector, Stepped};
 use crate::chain::exec::machine::Machine;
 
 /// Instructions that ran in a row, up to a jump or the end of their frame. A `JUMPDEST` does not
 /// end a block, so blocks may overlap.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Run {
+pub struct BasicBlock {
     /// The pc of the first instruction.
     pub start: u32,
     /// The pc of the last instruction.
@@ -46,8 +46,8 @@ impl std::ops::AddAssign for Hits {
     }
 }
 
-/// The hits of each block, by the [id](super::Chart::id) of its source map.
-pub type RunCounts = HashMap<(usize, Run), Hits>;
+/// The hits of each block, by the [id](super::SourceMap::id) of its source map.
+pub type BlockHits = HashMap<(usize, BasicBlock), Hits>;
 
 pub(super) struct LineCoverage {
     source_maps: SourceMapCache,
@@ -57,12 +57,12 @@ pub(super) struct LineCoverage {
 }
 
 impl LineCoverage {
-    pub fn new(atlas: Arc<dyn Atlas>) -> Self {
+    pub fn new(lookup: Arc<dyn SourceMapLookup>) -> Self {
         let (counter, frames) = Default::default();
-        Self { source_maps: SourceMapCache::new(atlas), counter, frames }
+        Self { source_maps: SourceMapCache::new(lookup), counter, frames }
     }
 
-    pub fn take(&mut self) -> RunCounts {
+    pub fn take(&mut self) -> BlockHits {
         std::mem::take(&mut self.counter.counts)
     }
 }
@@ -78,11 +78,11 @@ impl Inspector for LineCoverage {
     }
 
     fn step_end(&mut self, interpreter: &Interpreter, Stepped { pc: end, result, .. }: Stepped) {
-        let Some((chart, start)) = self.frames.last_mut() else { return };
+        let Some((map_id, start)) = self.frames.last_mut() else { return };
         let next = interpreter.bytecode.pc() as u32;
-        if let Some(chart) = *chart {
+        if let Some(map_id) = *map_id {
             let jumped = result.is_ok().then_some(next != end + 1);
-            self.counter.add(chart, Run { start: *start, end, jumped });
+            self.counter.add(map_id, BasicBlock { start: *start, end, jumped });
         }
         *start = next;
         if let Err(result) = result {
@@ -94,7 +94,7 @@ impl Inspector for LineCoverage {
 
 #[derive(Clone, Copy)]
 struct PendingBlock {
-    key: (usize, Run),
+    key: (usize, BasicBlock),
     /// What `latest` held before, which may be the same block in an enclosing frame.
     shadowed: u32,
 }
@@ -103,7 +103,7 @@ struct PendingBlock {
 /// holds a block at most once, so memory is bounded by the depth of calls and the size of code.
 #[derive(Default)]
 struct BlockCounter {
-    counts: RunCounts,
+    counts: BlockHits,
     pending: Vec<PendingBlock>,
     /// Where each open frame's part of `pending` begins.
     frames: Vec<usize>,
@@ -117,12 +117,12 @@ impl BlockCounter {
     }
 
     #[inline]
-    fn latest(&mut self, (chart, block): (usize, Run)) -> &mut u32 {
+    fn latest(&mut self, (map_id, block): (usize, BasicBlock)) -> &mut u32 {
         let slot = 2 * block.start as usize + usize::from(block.jumped == Some(true));
-        if chart >= self.latest.len() {
-            self.latest.resize(chart + 1, Vec::new());
+        if map_id >= self.latest.len() {
+            self.latest.resize(map_id + 1, Vec::new());
         }
-        let slots = &mut self.latest[chart];
+        let slots = &mut self.latest[map_id];
         if slot >= slots.len() {
             slots.resize(slot + 1, 0);
         }
@@ -130,8 +130,8 @@ impl BlockCounter {
     }
 
     #[inline(always)]
-    fn add(&mut self, chart: usize, block: Run) {
-        let key = (chart, block);
+    fn add(&mut self, map_id: usize, block: BasicBlock) {
+        let key = (map_id, block);
         let shadowed = *self.latest(key);
         let index = shadowed as usize;
         let is_outer = self.frames.last().is_some_and(|&first| index < first);
@@ -162,8 +162,8 @@ impl BlockCounter {
 mod tests {
     use super::*;
 
-    fn block(start: u32) -> Run {
-        Run { start, end: start + 1, jumped: Some(true) }
+    fn block(start: u32) -> BasicBlock {
+        BasicBlock { start, end: start + 1, jumped: Some(true) }
     }
 
     #[test]

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use alloy_primitives::U256;
 use revm::bytecode::opcode::{self as op, OpCode};
 
-pub use crate::bytecode::{Instruction, instructions};
+use crate::bytecode::{Instruction, instructions};
 
 /// `code` without the data at its end that no execution can reach, such as an SSTORE2 payload or a
 /// clone's arguments. A jump whose target is not pushed just before it could reach all of the code.

@@ -8,11 +8,10 @@
 use std::collections::{HashMap, HashSet};
 
 use super::outline::SpanIndex;
-use crate::chain::{Hits, Instruction, Run, instructions};
+use crate::bytecode::{Instruction, instructions, op};
+use crate::chain::{BasicBlock, Hits};
 use crate::compile::{Jump, Location};
-use crate::locate::atlas::{
-    Atlas, JUMP, JUMPDEST, JUMPI, ends_block, mentions, program, pushed_pc,
-};
+use crate::locate::source_maps::{SourceMaps, ends_block, mentions, program, pushed_pc};
 
 /// One instruction that has a source.
 pub(super) struct MappedInstruction {
@@ -38,8 +37,8 @@ struct WalkState {
 }
 
 struct Walker<'a> {
-    atlas: &'a Atlas,
-    chart: usize,
+    source_maps: &'a SourceMaps,
+    map_id: usize,
     outlines: &'a [SpanIndex<'a>],
     code: Vec<Instruction<'a>>,
     /// By instruction.
@@ -50,48 +49,45 @@ struct Walker<'a> {
 }
 
 pub(super) fn map_instructions(
-    atlas: &Atlas,
+    source_maps: &SourceMaps,
     outlines: &[SpanIndex<'_>],
-    chart: usize,
-    runs: &[(Run, Hits)],
+    map_id: usize,
+    blocks: &[(BasicBlock, Hits)],
 ) -> Vec<MappedInstruction> {
-    let (artifact, kind) = program(chart);
-    let bytes = &atlas.project().artifacts[artifact].code(kind).bytes;
+    let (artifact, kind) = program(map_id);
+    let bytes = &source_maps.project().artifacts[artifact].code(kind).bytes;
     let code: Vec<_> = instructions(bytes).collect();
-    let mut located = atlas.project().locations(artifact, kind).peekable();
+    let mut located = source_maps.project().locations(artifact, kind).peekable();
     let locations =
         code.iter().map(|it| Some(located.next_if(|(pc, _)| *pc == it.pc)?.1)).collect();
     let (mut hits, mut sides) = (vec![Hits::default(); bytes.len()], HashMap::<_, [u64; 2]>::new());
-    for &(Run { start, end, jumped }, count) in runs {
+    for &(BasicBlock { start, end, jumped }, count) in blocks {
         let ran = hits.iter_mut().take(end as usize + 1).skip(start as usize);
         ran.for_each(|hits| *hits += count);
         if let Some(jumped) = jumped {
             sides.entry(end as usize).or_default()[usize::from(jumped)] += count.total();
         }
     }
-    let walker = Walker { atlas, chart, outlines, code, locations, hits, sides };
+    let walker = Walker { source_maps, map_id, outlines, code, locations, hits, sides };
     let trusted = walker.walk();
     let all = walker.code.iter().zip(&walker.locations).zip(trusted);
     Vec::from_iter(all.filter_map(|((instruction, location), trusted)| {
         let Instruction { pc, opcode, .. } = *instruction;
-        let location = location.clone().filter(|_| opcode != JUMPDEST)?;
+        let location = location.clone().filter(|_| opcode != op::JUMPDEST)?;
         let sides = walker.sides.get(&pc).copied().filter(|_| trusted).unwrap_or_default();
         Some(MappedInstruction {
             substantial: is_substantial(opcode, &location),
             hits: if trusted { walker.hits[pc] } else { Hits::default() },
-            sides: (opcode == JUMPI).then_some(sides),
+            sides: (opcode == op::JUMPI).then_some(sides),
             location,
         })
     }))
 }
 
 fn is_substantial(opcode: u8, location: &Location) -> bool {
-    const POP: u8 = 0x50;
-    const PUSH0: u8 = 0x5f;
-    const SWAP16: u8 = 0x9f;
     match opcode {
-        JUMP => location.jump == Jump::In,
-        POP | JUMPDEST | PUSH0..=SWAP16 => false,
+        op::JUMP => location.jump == Jump::In,
+        op::POP | op::JUMPDEST | op::PUSH0..=op::SWAP16 => false,
         _ => true,
     }
 }
@@ -99,7 +95,7 @@ fn is_substantial(opcode: u8, location: &Location) -> bool {
 impl Walker<'_> {
     /// For each instruction, whether it ran for its own source.
     fn walk(&self) -> Vec<bool> {
-        let entries = self.atlas.entries(self.chart);
+        let entries = self.source_maps.entries(self.map_id);
         // Also start at entries that no `PUSH` refers to: the constructor stored their pointers.
         let unnamed = entries.iter().filter(|(_, references)| **references == 0).map(|(pc, _)| *pc);
         let mut queue: Vec<_> = unnamed.chain([0]).map(|pc| (pc, WalkState::default())).collect();
@@ -113,8 +109,8 @@ impl Walker<'_> {
                 if self.hits[pc].total() == 0 {
                     break;
                 }
-                if opcode == JUMPDEST {
-                    if self.atlas.is_junction(self.chart, pc) && state.origin.is_some() {
+                if opcode == op::JUMPDEST {
+                    if self.source_maps.is_junction(self.map_id, pc) && state.origin.is_some() {
                         (state.untrusted, state.expected_junction) =
                             (true, self.is_expected(state, index));
                     }
@@ -135,14 +131,14 @@ impl Walker<'_> {
                         }
                     }
                 }
-                let next = self.code.get(index + 1).filter(|next| next.opcode == JUMPI);
+                let next = self.code.get(index + 1).filter(|next| next.opcode == op::JUMPI);
                 if let Some(target) = pushed_pc(immediate).filter(|pc| entries.contains_key(pc))
                     && next.is_none_or(|jump| self.sides.get(&jump.pc).is_some_and(|it| it[1] > 0))
                 {
                     queue.push((target, state));
                 }
                 let never_fell_through = || self.sides.get(&pc).is_none_or(|sides| sides[0] == 0);
-                if ends_block(opcode) || (opcode == JUMPI && never_fell_through()) {
+                if ends_block(opcode) || (opcode == op::JUMPI && never_fell_through()) {
                     break;
                 }
             }

@@ -7,9 +7,9 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use crate::campaign::SuiteResults;
-use crate::chain::{Recording, RunCounts};
+use crate::chain::{BlockHits, Chain};
 use crate::executor::{Executor, Position};
-use crate::locate::atlas::Atlas;
+use crate::locate::source_maps::SourceMaps;
 use crate::providers::SequenceEnd;
 use crate::report::ReplayLimits;
 use crate::report::replay::{executor, redeploy};
@@ -22,23 +22,23 @@ const MAX_TASKS: usize = 8;
 /// After tracing this much gas of a suite, its tasks trace only the steps that can add coverage.
 const THOROUGH_GAS: u64 = 200_000_000;
 
-fn merge(mut all: RunCounts, more: RunCounts) -> RunCounts {
-    more.into_iter().for_each(|(run, hits)| *all.entry(run).or_default() += hits);
+fn merge(mut all: BlockHits, more: BlockHits) -> BlockHits {
+    more.into_iter().for_each(|(block, hits)| *all.entry(block).or_default() += hits);
     all
 }
 
-pub(super) fn runs(
-    atlas: &Arc<Atlas>,
+pub(super) fn blocks(
+    source_maps: &Arc<SourceMaps>,
     limits: &ReplayLimits,
     suites: &[SuiteResults],
-) -> Result<RunCounts> {
+) -> Result<BlockHits> {
     limits.begin_coverage();
     let deployments =
         suites.iter().unique_by(|suite| Arc::as_ptr(&suite.harness.setup)).collect_vec();
     let deployed = deployments.par_iter().map(|suite| {
-        let mut all = RunCounts::default();
-        redeploy(atlas, limits, &suite.harness, Recording::Runs, |chain| {
-            all = merge(std::mem::take(&mut all), chain.take_runs());
+        let mut all = BlockHits::default();
+        redeploy(source_maps, limits, &suite.harness, Chain::count_blocks, |chain| {
+            all = merge(std::mem::take(&mut all), chain.take_block_hits());
         })?;
         Ok(all)
     });
@@ -47,9 +47,9 @@ pub(super) fn runs(
         let parts =
             sequences.par_chunks(sequences.len().div_ceil(MAX_TASKS).max(MIN_SEQUENCES_PER_TASK));
         let thorough_gas = THOROUGH_GAS / parts.len() as u64;
-        parts.map(move |part| replay(atlas, limits, suite, part, thorough_gas))
+        parts.map(move |part| replay(source_maps, limits, suite, part, thorough_gas))
     });
-    deployed.chain(fuzzed).try_reduce(RunCounts::default, |all, more| Ok(merge(all, more)))
+    deployed.chain(fuzzed).try_reduce(BlockHits::default, |all, more| Ok(merge(all, more)))
 }
 
 /// Every sequence that a campaign kept, sorted so that neighbours share the longest prefixes.
@@ -69,15 +69,15 @@ fn sequences(suite: &SuiteResults) -> Vec<&[Step]> {
 }
 
 fn replay(
-    atlas: &Arc<Atlas>,
+    source_maps: &Arc<SourceMaps>,
     limits: &ReplayLimits,
     suite: &SuiteResults,
     sequences: &[&[Step]],
     thorough_gas: u64,
-) -> Result<RunCounts> {
+) -> Result<BlockHits> {
     let mut executor = executor(limits, &suite.harness)?;
     let mut traced_gas = 0;
-    executor.chain().start_tracing(atlas.clone(), Recording::Runs);
+    executor.chain().count_blocks(source_maps.clone());
     let (mut previous, mut positions) = (&[][..], vec![Position::default()]);
     for &sequence in sequences {
         let shared = previous.iter().zip(sequence).take_while(|(a, b)| a == b).count();
@@ -87,13 +87,13 @@ fn replay(
         // steps may run untraced, which is many times faster.
         let pause_before = |executor: &mut Executor, at: usize, traced_gas| {
             let is_known = at + 1 < sequence.len() && !suite.corpus.is_empty();
-            (is_known && traced_gas > thorough_gas).then(|| executor.chain().pause_tracing(true))
+            (is_known && traced_gas > thorough_gas).then(|| executor.chain().pause_inspector(true))
         };
         let mut paused = pause_before(&mut executor, shared, traced_gas).is_some();
         limits.run(&mut executor, &sequence[shared..], |executor, index, execution| {
             let at = shared + index;
             if paused {
-                executor.chain().pause_tracing(false);
+                executor.chain().pause_inspector(false);
                 // No campaign counts a constructor's branches, so a creation must be traced.
                 if execution.outcome.is_some() && !executor.chain().created().is_empty() {
                     executor.revert_to(positions[at]);
@@ -112,5 +112,5 @@ fn replay(
         executor.findings();
         previous = sequence;
     }
-    Ok(executor.chain().take_runs())
+    Ok(executor.chain().take_block_hits())
 }

@@ -20,7 +20,7 @@ use self::outline::SpanIndex;
 use crate::campaign::SuiteResults;
 use crate::chain::Hits;
 use crate::compile::Source;
-use crate::locate::atlas::{Atlas, is_test_library};
+use crate::locate::source_maps::{SourceMaps, is_test_library};
 
 /// The coverage of one source file.
 pub(super) struct FileCoverage<'a> {
@@ -45,19 +45,20 @@ struct FileHits {
 
 /// Replays the suites, and maps what ran to the sources that `exclusions` leave, sorted by path.
 pub(super) fn measure<'a>(
-    atlas: &'a std::sync::Arc<Atlas>,
+    source_maps: &'a std::sync::Arc<SourceMaps>,
     limits: &super::ReplayLimits,
     suites: &[SuiteResults],
     exclusions: &GlobSet,
 ) -> anyhow::Result<Vec<FileCoverage<'a>>> {
-    let sources = &atlas.project().sources;
+    let sources = &source_maps.project().sources;
     let outlines: Vec<_> = sources.iter().map(SpanIndex::new).collect();
-    let counts = collect::runs(atlas, limits, suites)?.into_iter();
-    let runs = counts.map(|((chart, run), hits)| (chart, (run, hits))).into_group_map();
-    let charts =
-        runs.par_iter().map(|(&chart, runs)| map_instructions(atlas, &outlines, chart, runs));
+    let counts = collect::blocks(source_maps, limits, suites)?.into_iter();
+    let blocks = counts.map(|((map_id, block), hits)| (map_id, (block, hits))).into_group_map();
+    let maps = blocks
+        .par_iter()
+        .map(|(&map_id, blocks)| map_instructions(source_maps, &outlines, map_id, blocks));
     let mut file_hits: Vec<_> = sources.iter().map(|_| FileHits::default()).collect();
-    for mapped in charts.collect::<Vec<_>>() {
+    for mapped in maps.collect::<Vec<_>>() {
         for (source, mapped) in mapped.into_iter().into_group_map_by(|it| it.location.source) {
             file_hits[source].add(&outlines[source], &mapped);
         }

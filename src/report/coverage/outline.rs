@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use crate::compile::Source;
-use crate::locate::atlas::covers;
+use crate::locate::source_maps::covers;
 
 pub(super) struct SpanIndex<'a> {
     pub source: &'a Source,

@@ -17,7 +17,7 @@ use tracing::{info, warn};
 use self::script::FoundryTest;
 use super::files::shown;
 use super::{Report, replay};
-use crate::chain::Recording;
+use crate::chain::Chain;
 use crate::compile::reproducer_name;
 use crate::fs::{Mode, staged};
 use crate::providers::Cause;
@@ -30,17 +30,22 @@ const NAME: &str = "\0";
 
 /// Writes a test for each failure.
 pub(super) fn write(report: &Report<'_>, folder: &Path) -> Vec<Result<()>> {
-    let Some(atlas) = &report.atlas else { return Vec::new() };
+    let Some(source_maps) = &report.source_maps else { return Vec::new() };
     let (mut outcomes, mut pranking_setups) = (Vec::new(), HashMap::new());
     for test in report.tests.iter().filter(|test| test.result.status == Verdict::Failed) {
         let (harness, name) = (test.harness, &test.result.name);
         let setup_pranks =
             *pranking_setups.entry(Arc::as_ptr(&harness.setup)).or_insert_with(|| {
                 let mut pranks = false;
-                let ran =
-                    replay::redeploy(atlas, &report.limits, harness, Recording::Calls, |chain| {
+                let ran = replay::redeploy(
+                    source_maps,
+                    &report.limits,
+                    harness,
+                    Chain::trace_calls,
+                    |chain| {
                         pranks |= replay::starts_prank(&chain.take_trace());
-                    });
+                    },
+                );
                 pranks || ran.is_err()
             });
         for (found, replay) in &test.failures {

@@ -79,7 +79,7 @@ impl CmpLogStage {
             if !state.feedbacks.cmp_distance.revive(site) {
                 continue;
             }
-            state.executor.chain().probes().arm(site, true);
+            state.executor.chain().observers().arm(site, true);
             if state.has(Technique::Solving) {
                 self.targets.add(site, testcase, position >= call_comparisons, state.rng());
             }

@@ -211,9 +211,9 @@ fn workers_agree_on_edge_ids_whatever_they_run_first() {
     let factory = ExecutorFactory::new(Arc::new(medusa("Signals Factory", "").unwrap()), &[]);
     let edges = |mut executor: Executor, calls: [&str; 2]| {
         calls.map(|call| {
-            executor.chain().probes().clear();
+            executor.chain().observers().clear();
             executor.execute(&step(&executor, call)).unwrap();
-            Vec::from_iter(executor.chain().probes().edges())
+            Vec::from_iter(executor.chain().observers().edges())
         })
     };
     let worker = || factory.start_worker(&Default::default()).unwrap();

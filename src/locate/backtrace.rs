@@ -1,34 +1,38 @@
-//! Finds the line that a trail ends on.
+//! Finds the line that a backtrace ends on.
 //!
 //! The optimizer merges equal endings, be it the last instructions of two `require`s or the last
 //! statements of two functions, and keeps the source of one. So code that several paths lead to is
 //! believed only if it continues the code before it.
 
-use super::atlas::{Atlas, Place, covers, function_at, mentions, statement_at};
-use crate::chain::Trail;
+use super::source_maps::{Place, SourceMaps, covers, function_at, mentions, statement_at};
+use crate::chain::SourceBacktrace;
 use crate::compile::{Location, Source, SourceFunction};
 
 const FAILING_WORDS: [&str; 3] = ["require", "assert", "revert"];
 
-/// The last own instruction of one run.
+/// The last own instruction of one basic block.
 struct Stop<'a> {
     location: Location,
     source: &'a Source,
     function: Option<&'a SourceFunction>,
-    /// Several paths lead to the run.
+    /// Several paths lead to the block.
     is_shared: bool,
 }
 
-pub(super) fn place(atlas: &Atlas, chart: usize, trail: &Trail) -> Option<Place> {
-    let stops = Vec::from_iter(trail.iter().flatten().filter_map(|&(start, own)| {
-        let location = atlas.locate(chart, own)?;
-        let source = &atlas.project().sources[location.source];
+pub(super) fn place(
+    source_maps: &SourceMaps,
+    map_id: usize,
+    backtrace: &SourceBacktrace,
+) -> Option<Place> {
+    let stops = Vec::from_iter(backtrace.iter().flatten().filter_map(|&(start, own)| {
+        let location = source_maps.locate(map_id, own)?;
+        let source = &source_maps.project().sources[location.source];
         let function = function_at(source, &location.span);
         Some(Stop {
             location,
             source,
             function,
-            is_shared: atlas.is_junction(chart, start as usize),
+            is_shared: source_maps.is_junction(map_id, start as usize),
         })
     }));
     let merged = stops
@@ -40,7 +44,7 @@ pub(super) fn place(atlas: &Atlas, chart: usize, trail: &Trail) -> Option<Place>
         .array_windows()
         .find(|[later, earlier]| later.is_shared && later.is_foreign_to(earlier));
     let twin = borrowed.and_then(|[entry, home]| home.twin_of(last, entry));
-    Some(twin.unwrap_or_else(|| atlas.place(&last.location)))
+    Some(twin.unwrap_or_else(|| source_maps.place(&last.location)))
 }
 
 fn failing_word(source: &Source, offset: usize) -> Option<&'static str> {

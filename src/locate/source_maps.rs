@@ -7,13 +7,10 @@ use std::sync::{Arc, LazyLock, OnceLock};
 use alloy_primitives::U256;
 use regex::Regex;
 
-use crate::chain::{self, Chart, Landmark, Site, instructions, shape_of};
+use crate::bytecode::{instructions, op};
+use crate::chain::{self, PcInfo, Site, SourceMap, shape_of};
 use crate::compile::{CodeKind, Jump, Location, Project, Source, SourceFunction};
 use crate::harness::Build;
-
-pub const JUMP: u8 = 0x56;
-pub const JUMPI: u8 = 0x57;
-pub const JUMPDEST: u8 = 0x5b;
 
 /// Folders of test libraries, whose lines say nothing about the user's bug.
 const TEST_LIBRARIES: [&str; 4] = ["forge-std/", "ds-test/", "chimera/", "fuzzlib/"];
@@ -51,18 +48,18 @@ impl std::fmt::Display for Place {
     }
 }
 
-/// The charts of a project's code, each made when it is first needed.
-pub struct Atlas {
+/// The source maps of a project's code, each made when it is first needed.
+pub struct SourceMaps {
     pub build: Arc<Build>,
-    landmarks: Vec<OnceLock<Arc<[Landmark]>>>,
+    pc_infos: Vec<OnceLock<Arc<[PcInfo]>>>,
     entries: Vec<OnceLock<HashMap<usize, usize>>>,
     /// The artifact of each runtime code, by [`Site::code`].
     by_shape: OnceLock<HashMap<u64, usize>>,
 }
 
-/// The artifact and program that a chart's id stands for.
-pub fn program(chart: usize) -> (usize, CodeKind) {
-    (chart / 2, if chart % 2 == 1 { CodeKind::Init } else { CodeKind::Runtime })
+/// The artifact and program that a source map's id stands for.
+pub fn program(map_id: usize) -> (usize, CodeKind) {
+    (map_id / 2, if map_id % 2 == 1 { CodeKind::Init } else { CodeKind::Runtime })
 }
 
 pub fn is_test_library(source: &Source) -> bool {
@@ -97,22 +94,22 @@ pub fn pushed_pc(immediate: &[u8]) -> Option<usize> {
     (1..=3).contains(&immediate.len()).then(|| U256::from_be_slice(immediate).to())
 }
 
-impl chain::Atlas for Atlas {
-    fn chart(&self, code: &[u8], is_init: bool) -> Option<Chart> {
+impl chain::SourceMapLookup for SourceMaps {
+    fn source_map(&self, code: &[u8], is_init: bool) -> Option<SourceMap> {
         let project = self.project();
         let artifact = if is_init { project.identify_init(code) } else { project.identify(code) }?;
         let id = 2 * artifact + usize::from(is_init);
-        Some(Chart { id, landmarks: self.landmarks(id).clone() })
+        Some(SourceMap { id, pc_infos: self.pc_infos(id).clone() })
     }
 }
 
-impl Atlas {
+impl SourceMaps {
     pub fn new(build: &Arc<Build>) -> Arc<Self> {
-        let charts = 2 * build.project.artifacts.len();
+        let maps = 2 * build.project.artifacts.len();
         Arc::new(Self {
             build: build.clone(),
-            landmarks: vec![OnceLock::new(); charts],
-            entries: vec![OnceLock::new(); charts],
+            pc_infos: vec![OnceLock::new(); maps],
+            entries: vec![OnceLock::new(); maps],
             by_shape: OnceLock::new(),
         })
     }
@@ -127,43 +124,43 @@ impl Atlas {
         let by_shape = self.by_shape.get_or_init(|| {
             self.project().artifacts.iter().map(|it| shape_of(&it.runtime.bytes)).zip(0..).collect()
         });
-        let landmarks = by_shape.get(&site.code).map(|artifact| self.landmarks(2 * artifact));
-        landmarks.and_then(|it| it.get(site.pc as usize)).is_some_and(|landmark| landmark.own)
+        let pc_infos = by_shape.get(&site.code).map(|artifact| self.pc_infos(2 * artifact));
+        pc_infos.and_then(|it| it.get(site.pc as usize)).is_some_and(|info| info.own)
     }
 
-    fn landmarks(&self, chart: usize) -> &Arc<[Landmark]> {
-        self.landmarks[chart].get_or_init(|| self.survey(chart))
+    fn pc_infos(&self, map_id: usize) -> &Arc<[PcInfo]> {
+        self.pc_infos[map_id].get_or_init(|| self.find_pc_infos(map_id))
     }
 
-    fn survey(&self, chart: usize) -> Arc<[Landmark]> {
-        let (project, (artifact, kind)) = (self.project(), program(chart));
+    fn find_pc_infos(&self, map_id: usize) -> Arc<[PcInfo]> {
+        let (project, (artifact, kind)) = (self.project(), program(map_id));
         let code = project.artifacts[artifact].code(kind);
-        let mut landmarks = vec![Landmark::default(); code.bytes.len()];
-        for jump in instructions(&code.bytes).filter(|it| it.opcode == JUMP) {
-            let (landmark, mark) = (&mut landmarks[jump.pc], code.jump(jump.pc));
-            (landmark.enters, landmark.leaves) = (mark == Jump::In, mark == Jump::Out);
+        let mut pc_infos = vec![PcInfo::default(); code.bytes.len()];
+        for jump in instructions(&code.bytes).filter(|it| it.opcode == op::JUMP) {
+            let (info, mark) = (&mut pc_infos[jump.pc], code.jump(jump.pc));
+            (info.enters, info.leaves) = (mark == Jump::In, mark == Jump::Out);
         }
         let mut verdicts = HashMap::new();
         for (pc, Location { source, span, .. }) in project.locations(artifact, kind) {
             let verdict = verdicts.entry((source, span));
-            landmarks[pc].own = *verdict
+            pc_infos[pc].own = *verdict
                 .or_insert_with_key(|(_, span)| is_own(&project.sources[source], span, kind));
         }
-        landmarks.into()
+        pc_infos.into()
     }
 
     /// Whether several paths lead to the `JUMPDEST` at `pc`.
-    pub fn is_junction(&self, chart: usize, pc: usize) -> bool {
-        self.entries(chart).get(&pc).is_some_and(|&ways| ways > 1)
+    pub fn is_junction(&self, map_id: usize, pc: usize) -> bool {
+        self.entries(map_id).get(&pc).is_some_and(|&ways| ways > 1)
     }
 
     /// For each `JUMPDEST`, the number of instructions that name it or run into it.
-    pub fn entries(&self, chart: usize) -> &HashMap<usize, usize> {
-        self.entries[chart].get_or_init(|| {
-            let (artifact, kind) = program(chart);
+    pub fn entries(&self, map_id: usize) -> &HashMap<usize, usize> {
+        self.entries[map_id].get_or_init(|| {
+            let (artifact, kind) = program(map_id);
             let code = instructions(&self.project().artifacts[artifact].code(kind).bytes);
             let pairs = code.clone().zip(code.clone().skip(1));
-            let targets = pairs.filter(|(_, next)| next.opcode == JUMPDEST);
+            let targets = pairs.filter(|(_, next)| next.opcode == op::JUMPDEST);
             let mut entries: HashMap<_, _> =
                 targets.map(|(it, next)| (next.pc, usize::from(!ends_block(it.opcode)))).collect();
             for pc in code.filter_map(|it| pushed_pc(it.immediate)) {
@@ -173,8 +170,8 @@ impl Atlas {
         })
     }
 
-    pub fn locate(&self, chart: usize, pc: u32) -> Option<Location> {
-        let (artifact, kind) = program(chart);
+    pub fn locate(&self, map_id: usize, pc: u32) -> Option<Location> {
+        let (artifact, kind) = program(map_id);
         self.project().locate(artifact, kind, pc as usize)
     }
 
@@ -199,7 +196,7 @@ impl Atlas {
 
 /// Whether the next instruction cannot be reached by running on.
 pub fn ends_block(opcode: u8) -> bool {
-    matches!(opcode, 0x00 | JUMP | 0xf3 | 0xfd..=0xff)
+    matches!(opcode, op::STOP | op::JUMP | op::RETURN | op::REVERT | op::INVALID | op::SELFDESTRUCT)
 }
 
 /// solc maps the code that it makes up to a whole function or contract, which names no line, and
