@@ -9,13 +9,13 @@ use clap::Parser;
 use itertools::Itertools;
 
 use support::forge::Forge;
-use support::project::{Field, Project, Selection, Target};
+use support::project::{BenchProject, BenchTarget, Field, Selection};
 use support::table::{Table, count_spread, figure, spread};
 use support::{Find, Tools, medusa};
 
 /// Fuzzes projects with several seeds, on one worker, and counts the distinct failures.
 #[derive(Parser)]
-struct Flags {
+struct BugsFlags {
     #[command(flatten)]
     projects: Selection,
     #[command(flatten)]
@@ -54,7 +54,7 @@ struct Series {
 }
 
 fn main() -> Result<()> {
-    let Some(flags) = support::flags::<Flags>() else { return Ok(()) };
+    let Some(flags) = support::flags::<BugsFlags>() else { return Ok(()) };
     let projects = flags.projects.load()?;
     let mut all = Vec::new();
     let outcome = support::measure_each(
@@ -72,8 +72,8 @@ fn main() -> Result<()> {
     outcome
 }
 
-impl Flags {
-    fn measure(&self, project: &Project) -> Result<Vec<Series>> {
+impl BugsFlags {
+    fn measure(&self, project: &BenchProject) -> Result<Vec<Series>> {
         let mut all = Vec::new();
         let mut add = |tool: String, trial: &dyn Fn(u64) -> Result<Trial>| {
             let trials = (1..=self.seeds).map(trial).try_collect()?;
@@ -100,8 +100,8 @@ impl Flags {
 
     fn medusa(
         &self,
-        project: &Project,
-        target: &Target,
+        project: &BenchProject,
+        target: &BenchTarget,
         seed: u64,
         without: Option<&str>,
     ) -> Result<Trial> {
@@ -112,7 +112,7 @@ impl Flags {
 
     fn trial(
         &self,
-        project: &Project,
+        project: &BenchProject,
         mut finds: Vec<Find>,
         distinct_by: Option<Field>,
         cost: support::process::Cost,

@@ -14,20 +14,20 @@ use clap::{Parser, ValueEnum};
 use medusa::internal::cluster::{self, Channel, EntryId, Heartbeat, Server, Stream, poll_interval};
 
 use support::Tools;
-use support::medusa::{Run, fuzz, start};
-use support::project::{Selection, Target};
+use support::medusa::{MedusaRun, fuzz, start};
+use support::project::{BenchTarget, Selection};
 use support::table::{Table, figure, spread};
 
 /// Runs nodes against a redis-server of its own, on loopback.
 #[derive(Parser)]
-struct Flags {
+struct ClusterFlags {
     #[command(flatten)]
     projects: Selection,
     #[command(flatten)]
     tools: Tools,
     /// What to measure
     #[arg(long, value_delimiter = ',', default_value = "race,cost,traffic")]
-    parts: Vec<Part>,
+    parts: Vec<ClusterPart>,
     /// The length of each campaign, and of the simulation
     #[arg(long, default_value_t = 20, value_parser = clap::value_parser!(u64).range(1..))]
     seconds: u64,
@@ -43,7 +43,7 @@ struct Flags {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Part {
+enum ClusterPart {
     /// Two nodes of one worker against one process of two
     Race,
     /// A node's speed against that of a process alone
@@ -53,7 +53,7 @@ enum Part {
 }
 
 /// An empty server, which ends when this is dropped.
-struct Redis {
+struct RedisProcess {
     child: Child,
     url: String,
 }
@@ -65,16 +65,16 @@ struct Load {
 }
 
 fn main() -> Result<()> {
-    let Some(flags) = support::flags::<Flags>() else { return Ok(()) };
-    let measure = |project: &support::project::Project| {
+    let Some(flags) = support::flags::<ClusterFlags>() else { return Ok(()) };
+    let measure = |project: &support::project::BenchProject| {
         let target = project.medusa.as_ref().context("it has no entry for medusa")?;
         start(&flags.tools, target)?;
         println!("{}\n", project.name);
         for part in &flags.parts {
             let table = match part {
-                Part::Race => flags.race(target),
-                Part::Cost => flags.cost(target),
-                Part::Traffic => flags.traffic(target),
+                ClusterPart::Race => flags.race(target),
+                ClusterPart::Cost => flags.cost(target),
+                ClusterPart::Traffic => flags.traffic(target),
             };
             print!("{}", table?);
         }
@@ -83,22 +83,28 @@ fn main() -> Result<()> {
     support::measure_each(&flags.projects.load()?, |project| project.name.clone(), measure)
 }
 
-impl Flags {
+impl ClusterFlags {
     /// Runs a one-worker node for each seed, all at once.
-    fn nodes(&self, redis: &Redis, target: &Target, seeds: &[u64]) -> Result<Vec<Run>> {
+    fn nodes(
+        &self,
+        redis: &RedisProcess,
+        target: &BenchTarget,
+        seeds: &[u64],
+    ) -> Result<Vec<MedusaRun>> {
         let args = [&target.args[..], &[format!("--cluster={}", redis.url)]].concat();
-        let target = Target { root: target.root.clone(), args };
+        let target = BenchTarget { root: target.root.clone(), args };
         at_once(seeds, |&seed| fuzz(&self.tools, &target, self.seconds, seed, 1, None))
     }
 
-    fn race(&self, target: &Target) -> Result<Table> {
+    fn race(&self, target: &BenchTarget) -> Result<Table> {
         let mut table = Table::new(
             "Seed | Bugs, process | Bugs, nodes | Seconds, process | Seconds, nodes | Ratio",
         );
         let mut ratios = Vec::new();
         for seed in 1..=self.seeds {
             let process = times_to_bugs(&[fuzz(&self.tools, target, self.seconds, seed, 2, None)?]);
-            let nodes = self.nodes(&Redis::start(self)?, target, &[seed, seed + self.seeds])?;
+            let nodes =
+                self.nodes(&RedisProcess::start(self)?, target, &[seed, seed + self.seeds])?;
             let nodes = times_to_bugs(&nodes);
             let last = process.len().min(nodes.len()).checked_sub(1).context("no bug was found")?;
             ratios.push(nodes[last] / process[last]);
@@ -110,13 +116,13 @@ impl Flags {
         Ok(table)
     }
 
-    fn cost(&self, target: &Target) -> Result<Table> {
+    fn cost(&self, target: &BenchTarget) -> Result<Table> {
         let (mut speeds, mut shares) = (Vec::new(), Vec::new());
-        let speed = |run: &Run| run.report.stats.calls as f64 / run.report.stats.seconds;
+        let speed = |run: &MedusaRun| run.report.stats.calls as f64 / run.report.stats.seconds;
         for seed in 1..=self.seeds {
             // With no other node, the same seed makes the same calls.
             let alone = fuzz(&self.tools, target, self.seconds, seed, 1, None)?;
-            let node = self.nodes(&Redis::start(self)?, target, &[seed])?.remove(0);
+            let node = self.nodes(&RedisProcess::start(self)?, target, &[seed])?.remove(0);
             speeds.push(100.0 * (1.0 - speed(&node) / speed(&alone)));
             let [node, alone] = [node, alone].map(|run| run.work().calls_per_cpu_second());
             shares.push(100.0 * (1.0 - node / alone));
@@ -126,11 +132,11 @@ impl Flags {
         Ok(table)
     }
 
-    fn traffic(&self, target: &Target) -> Result<Table> {
+    fn traffic(&self, target: &BenchTarget) -> Result<Table> {
         let mut table = Table::new(
             "Phase | Nodes | Seconds | kB sent a node | kB received a node | Server CPU ms a node | Server MB",
         );
-        let redis = Redis::start(self)?;
+        let redis = RedisProcess::start(self)?;
         let before = redis.load()?;
         self.nodes(&redis, target, &[1, 2])?;
         let fuzzed = redis.load()?;
@@ -178,9 +184,9 @@ fn at_once<T: Send, R: Send>(
 }
 
 /// The seconds at which each distinct reason was first found by any run, in order.
-fn times_to_bugs(runs: &[Run]) -> Vec<f64> {
+fn times_to_bugs(runs: &[MedusaRun]) -> Vec<f64> {
     let mut first = BTreeMap::new();
-    for test in runs.iter().flat_map(Run::failed) {
+    for test in runs.iter().flat_map(MedusaRun::failed) {
         for failure in [test].into_iter().chain(&test.other_failures) {
             let seconds = first.entry(&failure.reason).or_insert(f64::INFINITY);
             *seconds = failure.found_at_seconds.min(*seconds);
@@ -256,8 +262,8 @@ impl<'a> Simulated<'a> {
     }
 }
 
-impl Redis {
-    fn start(flags: &Flags) -> Result<Self> {
+impl RedisProcess {
+    fn start(flags: &ClusterFlags) -> Result<Self> {
         let port = TcpListener::bind("127.0.0.1:0")?.local_addr()?.port().to_string();
         let mut command = Command::new(&flags.redis);
         command.args(["--bind", "127.0.0.1", "--port", &port, "--save", ""]).stdout(Stdio::null());
@@ -275,7 +281,7 @@ impl Redis {
     }
 }
 
-impl Drop for Redis {
+impl Drop for RedisProcess {
     fn drop(&mut self) {
         // It may have ended by itself.
         let _ = self.child.kill().and_then(|()| self.child.wait());

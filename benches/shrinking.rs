@@ -18,7 +18,7 @@ const STAGES: [&str; 3] = ["random", "deterministic", "automaton"];
 
 /// Shrinks recorded failures with the first stage alone, then with each further one.
 #[derive(Parser)]
-struct Flags {
+struct ShrinkingFlags {
     /// Saved sequences, each beside its project's config [default: those in testdata/shrinking]
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
@@ -37,7 +37,7 @@ struct Shrunk {
 }
 
 fn main() -> Result<()> {
-    let Some(mut flags) = support::flags::<Flags>() else { return Ok(()) };
+    let Some(mut flags) = support::flags::<ShrinkingFlags>() else { return Ok(()) };
     if flags.files.is_empty() {
         let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("testdata/shrinking");
         for entry in walkdir::WalkDir::new(folder).sort_by_file_name() {
@@ -59,7 +59,7 @@ fn name(file: &Path) -> String {
     file.file_stem().unwrap_or_default().display().to_string()
 }
 
-impl Flags {
+impl ShrinkingFlags {
     fn measure(&self, file: &Path, table: &mut Table) -> Result<()> {
         let file = std::path::absolute(file)?;
         let mut row = |stage: &str, flag: &str| {

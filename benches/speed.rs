@@ -8,13 +8,13 @@ use anyhow::{Result, ensure};
 use clap::{Parser, ValueEnum};
 
 use support::forge::Forge;
-use support::project::{Project, Selection, Target};
+use support::project::{BenchProject, BenchTarget, Selection};
 use support::table::{Table, figure};
-use support::{Tools, Work, medusa, recon};
+use support::{Throughput, Tools, medusa, recon};
 
 /// Runs projects under medusa and each given peer in turn.
 #[derive(Parser)]
-struct Flags {
+struct SpeedFlags {
     #[command(flatten)]
     projects: Selection,
     #[command(flatten)]
@@ -30,11 +30,11 @@ struct Flags {
     seed: u32,
     /// What to measure
     #[arg(long, value_delimiter = ',', default_value = "peers,workers,start")]
-    parts: Vec<Part>,
+    parts: Vec<SpeedPart>,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Part {
+enum SpeedPart {
     /// One worker against each peer
     Peers,
     /// Two workers against one
@@ -44,25 +44,25 @@ enum Part {
 }
 
 /// The runs against one peer.
-struct Comparison {
+struct PeerComparison {
     peer: &'static str,
     table: Table,
     ratios: Vec<f64>,
 }
 
-struct Results {
-    forge: Comparison,
-    recon: Comparison,
+struct SpeedResults {
+    forge: PeerComparison,
+    recon: PeerComparison,
     workers: Table,
     start: Table,
 }
 
 fn main() -> Result<()> {
-    let Some(flags) = support::flags::<Flags>() else { return Ok(()) };
+    let Some(flags) = support::flags::<SpeedFlags>() else { return Ok(()) };
     let projects = flags.projects.load()?;
-    let mut results = Results {
-        forge: Comparison::new("forge"),
-        recon: Comparison::new("recon-fuzzer"),
+    let mut results = SpeedResults {
+        forge: PeerComparison::new("forge"),
+        recon: PeerComparison::new("recon-fuzzer"),
         workers: Table::new(
             "Project | One worker, calls/s | Two workers, calls/s | Ratio | Peak MB, one | Peak MB, two",
         ),
@@ -78,23 +78,23 @@ fn main() -> Result<()> {
     outcome
 }
 
-impl Flags {
-    fn measure(&self, project: &Project, results: &mut Results) -> Result<()> {
-        if self.parts.contains(&Part::Peers) {
+impl SpeedFlags {
+    fn measure(&self, project: &BenchProject, results: &mut SpeedResults) -> Result<()> {
+        if self.parts.contains(&SpeedPart::Peers) {
             self.against_forge(project, &mut results.forge)?;
             self.against_recon(project, &mut results.recon)?;
         }
         let Some(target) = &project.medusa else { return Ok(()) };
-        if self.parts.contains(&Part::Workers) {
+        if self.parts.contains(&SpeedPart::Workers) {
             results.workers.row(self.two_workers(&project.name, target)?);
         }
-        if self.parts.contains(&Part::Start) {
+        if self.parts.contains(&SpeedPart::Start) {
             results.start.row(self.warm_start(&project.name, target)?);
         }
         Ok(())
     }
 
-    fn against_forge(&self, project: &Project, comparison: &mut Comparison) -> Result<()> {
+    fn against_forge(&self, project: &BenchProject, comparison: &mut PeerComparison) -> Result<()> {
         let (Some(program), Some(suite)) = (&self.tools.forge, &project.forge) else {
             return Ok(());
         };
@@ -115,7 +115,7 @@ impl Flags {
         Ok(())
     }
 
-    fn against_recon(&self, project: &Project, comparison: &mut Comparison) -> Result<()> {
+    fn against_recon(&self, project: &BenchProject, comparison: &mut PeerComparison) -> Result<()> {
         let (Some(program), Some(harness)) = (&self.recon, &project.recon) else { return Ok(()) };
         let run = |seconds| recon::work(&self.tools, program, harness, seconds, self.seed.into());
         // The first run compiles.
@@ -125,7 +125,7 @@ impl Flags {
         Ok(())
     }
 
-    fn two_workers(&self, name: &str, target: &Target) -> Result<Vec<String>> {
+    fn two_workers(&self, name: &str, target: &BenchTarget) -> Result<Vec<String>> {
         let runs = [self.fuzz(target, 1)?, self.fuzz(target, 2)?];
         let [one, two] =
             runs.each_ref().map(|it| it.report.stats.calls as f64 / it.report.stats.seconds);
@@ -134,7 +134,7 @@ impl Flags {
         Ok([name.to_owned()].into_iter().chain(figures).collect())
     }
 
-    fn warm_start(&self, name: &str, target: &Target) -> Result<Vec<String>> {
+    fn warm_start(&self, name: &str, target: &BenchTarget) -> Result<Vec<String>> {
         medusa::start(&self.tools, target)?;
         let cost = medusa::start(&self.tools, target)?;
         let mut row = vec![name.to_owned(), figure(cost.wall), figure(cost.cpu)];
@@ -145,26 +145,26 @@ impl Flags {
     }
 
     /// A timed campaign, after a start that compiles.
-    fn fuzz(&self, target: &Target, workers: u64) -> Result<medusa::Run> {
+    fn fuzz(&self, target: &BenchTarget, workers: u64) -> Result<medusa::MedusaRun> {
         medusa::start(&self.tools, target)?;
         medusa::fuzz(&self.tools, target, self.seconds, self.seed.into(), workers, None)
     }
 }
 
-impl Comparison {
+impl PeerComparison {
     fn new(peer: &'static str) -> Self {
         let header = "Project | Tool | Calls/CPU-s | Ratio | Mgas/CPU-s | Reverts | Peak MB";
         Self { peer, table: Table::new(header), ratios: Vec::new() }
     }
 
-    fn add(&mut self, project: &str, ours: &Work, theirs: &Work, notes: [String; 2]) {
+    fn add(&mut self, project: &str, ours: &Throughput, theirs: &Throughput, notes: [String; 2]) {
         let ratio = ours.calls_per_cpu_second() / theirs.calls_per_cpu_second();
         self.ratios.push(ratio);
         self.row(project, &format!("medusa{}", notes[0]), ours, format!("**{}**", figure(ratio)));
         self.row("", &format!("{}{}", self.peer, notes[1]), theirs, String::new());
     }
 
-    fn row(&mut self, project: &str, tool: &str, work: &Work, ratio: String) {
+    fn row(&mut self, project: &str, tool: &str, work: &Throughput, ratio: String) {
         let rate = work.calls_per_cpu_second();
         let gas = work.gas_per_call.map(|gas| figure(gas * rate / 1e6));
         let reverts =

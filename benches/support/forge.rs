@@ -13,8 +13,8 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::process::{self, Cost, Finished};
-use super::project::Suite;
-use super::{Find, Tools, Work};
+use super::project::BenchSuite;
+use super::{Find, Throughput, Tools};
 
 /// forge prints its first gas count after five seconds.
 const GAS_SAMPLE_SECONDS: std::ops::RangeInclusive<u64> = 6..=20;
@@ -27,7 +27,7 @@ pub struct Forge<'a> {
     /// Whether the project asks for coverage guidance, by naming a corpus.
     guided: bool,
     /// Each test of the suite, alone.
-    pub tests: Vec<Suite>,
+    pub tests: Vec<BenchSuite>,
 }
 
 /// The progress line that forge prints while it gathers coverage.
@@ -39,7 +39,7 @@ struct Pulse {
 
 impl<'a> Forge<'a> {
     /// Lists the suite's tests and compiles them.
-    pub fn new(tools: &'a Tools, program: &'a Path, suite: &'a Suite) -> Result<Self> {
+    pub fn new(tools: &'a Tools, program: &'a Path, suite: &'a BenchSuite) -> Result<Self> {
         let mut forge = Self { tools, program, root: &suite.root, guided: false, tests: vec![] };
         let config: Value = forge.ask(&["config".to_owned()])?;
         forge.guided = !config["invariant"]["corpus_dir"].is_null();
@@ -48,7 +48,7 @@ impl<'a> Forge<'a> {
         let files: BTreeMap<String, BTreeMap<String, Vec<String>>> = forge.ask(&list)?;
         for (file, contracts) in files {
             for (contract, tests) in contracts {
-                forge.tests.extend(tests.iter().map(|test| Suite {
+                forge.tests.extend(tests.iter().map(|test| BenchSuite {
                     root: suite.root.clone(),
                     path: Some(globset::escape(&file)),
                     contract: Some(format!("^{}$", regex::escape(&contract))),
@@ -72,7 +72,7 @@ impl<'a> Forge<'a> {
 
     /// Fuzzes `test` for `seconds` in all, starting again whenever a failure stops forge.
     /// Also returns the number of such restarts.
-    pub fn work(&self, test: &Suite, seconds: u64, seed: u64) -> Result<(Work, u64)> {
+    pub fn work(&self, test: &BenchSuite, seconds: u64, seed: u64) -> Result<(Throughput, u64)> {
         // Unlike forge's summary, its table of handlers counts a sequence that the timeout cut.
         let row = Regex::new(r"(?m)^\|[^|]+\|[^|]+\| (\d+) +\| (\d+) +\| \d+ +\|")?;
         let (mut calls, mut reverts, mut cost, mut restarts) = (0, 0, Cost::default(), 0);
@@ -86,14 +86,17 @@ impl<'a> Forge<'a> {
             cost = cost.then(ended.cost);
             if ended.status.success() || cost.wall >= seconds as f64 {
                 let gas_per_call = self.gas_per_call(test, seconds, seed)?;
-                return Ok((Work { calls, reverts: Some(reverts), gas_per_call, cost }, restarts));
+                return Ok((
+                    Throughput { calls, reverts: Some(reverts), gas_per_call, cost },
+                    restarts,
+                ));
             }
             restarts += 1;
         }
     }
 
     /// forge counts gas only while it gathers coverage, which slows it, so this run is not timed.
-    fn gas_per_call(&self, test: &Suite, seconds: u64, seed: u64) -> Result<Option<f64>> {
+    fn gas_per_call(&self, test: &BenchSuite, seconds: u64, seed: u64) -> Result<Option<f64>> {
         let seconds = seconds.clamp(*GAS_SAMPLE_SECONDS.start(), *GAS_SAMPLE_SECONDS.end());
         let ended = self.fuzz(test, seconds, seed, |command| {
             command.env("FOUNDRY_INVARIANT_SHOW_EDGE_COVERAGE", "true");
@@ -134,7 +137,7 @@ impl<'a> Forge<'a> {
     /// One campaign on one thread, from an empty corpus and with no shrinking.
     fn fuzz(
         &self,
-        test: &Suite,
+        test: &BenchSuite,
         seconds: u64,
         seed: u64,
         adjust: impl FnOnce(&mut Command),

@@ -8,24 +8,24 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::process::{self, Cost};
-use super::project::Target;
-use super::{Find, Tools, Work};
+use super::project::BenchTarget;
+use super::{Find, Throughput, Tools};
 
 /// A finished run.
-pub struct Run {
-    pub report: Report,
+pub struct MedusaRun {
+    pub report: JsonReport,
     pub cost: Cost,
 }
 
 #[derive(Deserialize)]
-pub struct Report {
-    pub stats: Stats,
-    pub tests: Vec<Test>,
+pub struct JsonReport {
+    pub stats: JsonStats,
+    pub tests: Vec<JsonTest>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Stats {
+pub struct JsonStats {
     pub calls: u64,
     pub reverts: u64,
     pub gas_executed: u64,
@@ -36,25 +36,25 @@ pub struct Stats {
 /// A test with its first failure. A further failure has the same shape, without name and status.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Test {
+pub struct JsonTest {
     pub name: String,
     pub status: String,
     pub reason: String,
     pub location: String,
     pub found_at_seconds: f64,
     pub sequence: Vec<Value>,
-    pub other_failures: Vec<Test>,
+    pub other_failures: Vec<JsonTest>,
 }
 
 /// Fuzzes from an empty corpus for `seconds`, with no shrinking and no stop at a failure.
 pub fn fuzz(
     tools: &Tools,
-    target: &Target,
+    target: &BenchTarget,
     seconds: u64,
     seed: u64,
     workers: u64,
     without: Option<&str>,
-) -> Result<Run> {
+) -> Result<MedusaRun> {
     let mut flags = vec![
         "--test-limit=0".to_owned(),
         format!("--timeout={seconds}"),
@@ -66,11 +66,11 @@ pub fn fuzz(
 }
 
 /// Starts, makes one call and ends. The first such run also fills the build cache.
-pub fn start(tools: &Tools, target: &Target) -> Result<Cost> {
+pub fn start(tools: &Tools, target: &BenchTarget) -> Result<Cost> {
     Ok(campaign(tools, target, &["--test-limit=1".into(), "--workers=1".into()])?.cost)
 }
 
-fn campaign(tools: &Tools, target: &Target, flags: &[String]) -> Result<Run> {
+fn campaign(tools: &Tools, target: &BenchTarget, flags: &[String]) -> Result<MedusaRun> {
     let always = ["--shrink-limit=0", "--fail-fast=false"];
     let chosen = target.args.iter().chain(flags).map(String::as_str);
     let run = run(tools, &target.root, ["fuzz"].into_iter().chain(always).chain(chosen))?;
@@ -83,7 +83,7 @@ pub fn run(
     tools: &Tools,
     root: &Path,
     args: impl IntoIterator<Item = impl AsRef<OsStr>>,
-) -> Result<Run> {
+) -> Result<MedusaRun> {
     let scratch = tempfile::tempdir()?;
     let file = scratch.path().join("report.json");
     let mut command = tools.command(&tools.medusa, root, scratch.path())?;
@@ -92,14 +92,14 @@ pub fn run(
     let finished = matches!(ended.status.code(), Some(0 | 7));
     ensure!(finished, "medusa ended with {}:\n{}", ended.status, ended.tail());
     let report = serde_json::from_slice(&std::fs::read(file)?).context("bad JSON report")?;
-    Ok(Run { report, cost: ended.cost })
+    Ok(MedusaRun { report, cost: ended.cost })
 }
 
-impl Run {
-    pub fn work(&self) -> Work {
-        let Stats { calls, reverts, gas_executed, .. } = self.report.stats;
+impl MedusaRun {
+    pub fn work(&self) -> Throughput {
+        let JsonStats { calls, reverts, gas_executed, .. } = self.report.stats;
         let gas_per_call = Some(gas_executed as f64 / calls as f64);
-        Work { calls, reverts: Some(reverts), gas_per_call, cost: self.cost }
+        Throughput { calls, reverts: Some(reverts), gas_per_call, cost: self.cost }
     }
 
     /// The CPU seconds used by `seconds` into the fuzzing. All other work counts as coming before.
@@ -107,7 +107,7 @@ impl Run {
         self.cost.cpu_at(self.cost.wall - self.report.stats.seconds + seconds)
     }
 
-    pub fn failed(&self) -> impl Iterator<Item = &Test> {
+    pub fn failed(&self) -> impl Iterator<Item = &JsonTest> {
         self.report.tests.iter().filter(|test| test.status == "failed")
     }
 

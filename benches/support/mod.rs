@@ -59,14 +59,14 @@ pub fn program(name: &str) -> Result<PathBuf> {
 
 /// The fuzzing that a tool did, and what it cost.
 #[derive(Default)]
-pub struct Work {
+pub struct Throughput {
     pub calls: u64,
     pub reverts: Option<u64>,
     pub gas_per_call: Option<f64>,
     pub cost: Cost,
 }
 
-impl Work {
+impl Throughput {
     pub fn calls_per_cpu_second(&self) -> f64 {
         self.calls as f64 / self.cost.cpu
     }

@@ -20,17 +20,17 @@ pub struct Selection {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Descriptions {
-    project: Vec<Project>,
+    project: Vec<BenchProject>,
 }
 
 /// One project. A tool without an entry does not run it.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Project {
+pub struct BenchProject {
     pub name: String,
-    pub medusa: Option<Target>,
-    pub forge: Option<Suite>,
-    pub recon: Option<Harness>,
+    pub medusa: Option<BenchTarget>,
+    pub forge: Option<BenchSuite>,
+    pub recon: Option<BenchHarness>,
     /// A failure whose test or reason contains one of these is no bug.
     #[serde(default)]
     pub ignore: Vec<String>,
@@ -49,7 +49,7 @@ pub enum Field {
 /// A folder, and the arguments with which `medusa fuzz` runs there.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Target {
+pub struct BenchTarget {
     pub root: PathBuf,
     #[serde(default)]
     pub args: Vec<String>,
@@ -58,7 +58,7 @@ pub struct Target {
 /// Foundry tests, chosen by forge's filters.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Suite {
+pub struct BenchSuite {
     pub root: PathBuf,
     pub path: Option<String>,
     pub contract: Option<String>,
@@ -68,14 +68,14 @@ pub struct Suite {
 /// A contract and its Echidna config.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Harness {
+pub struct BenchHarness {
     pub root: PathBuf,
     pub config: String,
     pub contract: String,
 }
 
 impl Selection {
-    pub fn load(&self) -> Result<Vec<Project>> {
+    pub fn load(&self) -> Result<Vec<BenchProject>> {
         let mut projects = Vec::new();
         for file in &self.files {
             projects.extend(read(file).with_context(|| format!("cannot use {}", file.display()))?);
@@ -88,7 +88,7 @@ impl Selection {
     }
 }
 
-fn read(file: &Path) -> Result<Vec<Project>> {
+fn read(file: &Path) -> Result<Vec<BenchProject>> {
     let mut projects = toml::from_str::<Descriptions>(&std::fs::read_to_string(file)?)?.project;
     let file = std::path::absolute(file)?;
     let folder = file.parent().context("it has no folder")?;
@@ -107,7 +107,7 @@ fn read(file: &Path) -> Result<Vec<Project>> {
     Ok(projects)
 }
 
-impl Suite {
+impl BenchSuite {
     /// The filters, as both forge and medusa take them.
     pub fn filters(&self) -> Vec<String> {
         [("path", &self.path), ("contract", &self.contract), ("test", &self.test)]
@@ -117,16 +117,16 @@ impl Suite {
     }
 
     /// The same tests, for medusa.
-    pub fn target(&self) -> Target {
+    pub fn target(&self) -> BenchTarget {
         let args = [vec!["--config=foundry.toml".to_owned()], self.filters()].concat();
-        Target { root: self.root.clone(), args }
+        BenchTarget { root: self.root.clone(), args }
     }
 }
 
-impl Harness {
+impl BenchHarness {
     /// The arguments that both recon and medusa take.
-    pub fn target(&self) -> Target {
+    pub fn target(&self) -> BenchTarget {
         let args = [".", "--config", &self.config, "--contract", &self.contract];
-        Target { root: self.root.clone(), args: args.map(str::to_owned).into() }
+        BenchTarget { root: self.root.clone(), args: args.map(str::to_owned).into() }
     }
 }

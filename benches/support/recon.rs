@@ -8,8 +8,8 @@ use std::time::Instant;
 use anyhow::{Result, bail};
 use regex::bytes::Regex;
 
-use super::project::Harness;
-use super::{Tools, Work, process};
+use super::project::BenchHarness;
+use super::{Throughput, Tools, process};
 
 /// The least time between two of recon's status lines.
 const STATUS_SECONDS: u64 = 3;
@@ -20,10 +20,10 @@ const STATUS_SECONDS: u64 = 3;
 pub fn work(
     tools: &Tools,
     program: &Path,
-    harness: &Harness,
+    harness: &BenchHarness,
     seconds: u64,
     seed: u64,
-) -> Result<Work> {
+) -> Result<Throughput> {
     let scratch = tempfile::tempdir()?;
     let mut command = tools.command(program, &harness.root, scratch.path())?;
     command
@@ -40,7 +40,7 @@ pub fn work(
     child.kill()?;
     let (_, cost) = process::wait(child, started)?;
     let (calls, gas) = counts?;
-    Ok(Work { calls, reverts: None, gas_per_call: Some(gas as f64 / calls as f64), cost })
+    Ok(Throughput { calls, reverts: None, gas_per_call: Some(gas as f64 / calls as f64), cost })
 }
 
 /// Reads status lines until they cover `seconds`, and returns the calls and gas so far.

@@ -156,13 +156,13 @@ impl<'a> Archive<'a> {
     /// not be made.
     fn with_our_senders(&self, mut steps: Vec<Step>) -> Vec<Step> {
         let Harness { senders, any_sender, .. } = self.harness;
-        let mut strangers = Vec::new();
+        let mut unknown_senders = Vec::new();
         let calls = steps.iter_mut().filter_map(Step::call_mut);
         for call in calls.filter(|call| !any_sender && !senders.contains(&call.sender)) {
-            if !strangers.contains(&call.sender) {
-                strangers.push(call.sender);
+            if !unknown_senders.contains(&call.sender) {
+                unknown_senders.push(call.sender);
             }
-            let rank = strangers.iter().position(|it| *it == call.sender).unwrap_or_default();
+            let rank = unknown_senders.iter().position(|it| *it == call.sender).unwrap_or_default();
             call.sender = senders[senders.len() - 1 - rank % senders.len()];
         }
         steps

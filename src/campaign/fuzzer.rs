@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::hooks::Hooks;
-use super::run::{Run, Subscriber};
+use super::run::{CampaignRun, Subscriber};
 use super::{Event, Results, Stopper};
 use crate::cluster::Server;
 use crate::config::Settings;
@@ -72,7 +72,7 @@ impl<'a> Fuzzer<'a> {
         let server = self.reach_cluster()?;
         let build = self.compile()?;
         let plans = self.plan(&build)?;
-        let mut run = Run::start(self, server, plans.len());
+        let mut run = CampaignRun::start(self, server, plans.len());
         run.name_orphaned_failures(&plans, &build);
         for plan in &plans {
             if let Some(harness) = run.deploy(plan) {
@@ -108,7 +108,7 @@ impl<'a> Fuzzer<'a> {
     /// If the cluster server cannot serve. Later errors are in [`Results::errors`].
     pub fn fuzz(self, harness: Harness) -> Result<Results> {
         let server = self.reach_cluster()?;
-        let mut run = Run::start(self, server, 1);
+        let mut run = CampaignRun::start(self, server, 1);
         run.fuzz(harness);
         Ok(run.finish())
     }

@@ -22,7 +22,7 @@ const QUICK_CAMPAIGN: Duration = Duration::from_millis(100);
 
 pub(super) type Subscriber<'a> = Box<dyn FnMut(Event<'_>) -> Result<()> + 'a>;
 
-pub(super) struct Run<'a> {
+pub(super) struct CampaignRun<'a> {
     fuzzer: Fuzzer<'a>,
     server: Option<Server>,
     directory: Option<CorpusDirectory>,
@@ -34,7 +34,7 @@ pub(super) struct Run<'a> {
     set_up_timeout: Option<Duration>,
 }
 
-impl<'a> Run<'a> {
+impl<'a> CampaignRun<'a> {
     pub fn start(mut fuzzer: Fuzzer<'a>, server: Option<Server>, campaigns: usize) -> Self {
         let settings = &fuzzer.settings.campaign;
         let mut results = Results { seed: settings.seed, ..Results::default() };

@@ -96,7 +96,7 @@ function operations.beat(lifetime, lease, node, is_busy, speed, harness, calls, 
 end
 
 --- The harness, calls, branches and length of the stream, and each live node with its speed.
-function operations.survey()
+function operations.summary()
   local nodes, now = {}, call("TIME")[1]
   for _, node in ipairs(call("ZRANGEBYSCORE", alive, "(" .. now, "+inf", "LIMIT", 0, 100000)) do
     nodes[#nodes + 1] = { node:sub(1, 100), tonumber(call("ZSCORE", speeds, node)) or 0 }
@@ -120,7 +120,7 @@ function operations.probe()
     operations.post("", "1", "60", "second", "")
     operations.read("0-0", "1")
     operations.beat("60", "60", "node", "0", "0", "harness", "0", "0")
-    operations.survey()
+    operations.summary()
     operations.beat("60", "0", "node", "0", "0", "harness", "0", "0")
   end)
   operations.clear()

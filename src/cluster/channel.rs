@@ -188,6 +188,6 @@ impl<'a> Channel<'a> {
     }
 
     pub(super) fn summary(&mut self) -> Result<SummaryReply> {
-        self.ask(&self.operation("survey", Stream::Corpus, &OTHER_KEYS))
+        self.ask(&self.operation("summary", Stream::Corpus, &OTHER_KEYS))
     }
 }

@@ -12,7 +12,7 @@ pub(super) const TOURNAMENT: usize = 4;
 /// The budget leaves this many expendable entries, so that a large harness keeps some progress on comparisons.
 const MIN_EXPENDABLES: usize = 64;
 
-pub(super) struct Entry {
+pub(super) struct CorpusEntry {
     pub testcase: Testcase,
     /// The testcase's features, if the budget may drop it: none is an edge or a best value.
     expendable: Option<Box<[Feature]>>,
@@ -31,7 +31,7 @@ pub(super) struct Entry {
 
 /// The entries of one worker.
 pub struct Corpus {
-    pub(super) entries: Vec<Option<Entry>>,
+    pub(super) entries: Vec<Option<CorpusEntry>>,
     free: Vec<usize>,
     pub(super) alive: Vec<usize>,
     owners: HashMap<Feature, usize>,
@@ -67,7 +67,7 @@ impl Corpus {
         self.alive.is_empty()
     }
 
-    pub(super) fn entry(&mut self, index: usize) -> &mut Entry {
+    pub(super) fn entry(&mut self, index: usize) -> &mut CorpusEntry {
         self.entries[index].as_mut().expect("a live entry")
     }
 
@@ -89,14 +89,22 @@ impl Corpus {
         });
         let worth = features.iter().map(|feature| feature.worth()).fold(0.0, f32::max);
         self.snapshot_bytes += snapshot_size(&testcase);
-        self.entry_bytes += size_of::<Entry>() + testcase.input.size();
+        self.entry_bytes += size_of::<CorpusEntry>() + testcase.input.size();
         self.prefixes.add(&testcase.input.prefix);
         let place = self.alive.len();
         let is_needed = |it: &Feature| matches!(it, Feature::Edge { .. } | Feature::Best { .. });
         let expendable = (!features.iter().any(is_needed)).then(|| features.into());
         self.expendables += usize::from(expendable.is_some());
-        self.entries[index] =
-            Some(Entry { testcase, expendable, owned: 0, worth, edge, effort, picks: 0, place });
+        self.entries[index] = Some(CorpusEntry {
+            testcase,
+            expendable,
+            owned: 0,
+            worth,
+            edge,
+            effort,
+            picks: 0,
+            place,
+        });
         self.alive.push(index);
         for &feature in features {
             self.entry(index).owned += 1;
@@ -126,7 +134,7 @@ impl Corpus {
     fn remove(&mut self, index: usize) {
         let entry = self.entries[index].take().expect("a live entry");
         self.snapshot_bytes -= snapshot_size(&entry.testcase);
-        self.entry_bytes -= size_of::<Entry>() + entry.testcase.input.size();
+        self.entry_bytes -= size_of::<CorpusEntry>() + entry.testcase.input.size();
         self.prefixes.remove(&entry.testcase.input.prefix);
         self.expendables -= usize::from(entry.expendable.is_some());
         self.alive.swap_remove(entry.place);
@@ -137,7 +145,11 @@ impl Corpus {
     }
 
     /// Of a few entries that are `eligible`, the one that is least worth picking.
-    fn least_wanted(&self, eligible: impl Fn(&Entry) -> bool, rng: &mut impl Rng) -> Option<usize> {
+    fn least_wanted(
+        &self,
+        eligible: impl Fn(&CorpusEntry) -> bool,
+        rng: &mut impl Rng,
+    ) -> Option<usize> {
         let from = rng.random_range(..self.alive.len());
         let rivals = self.alive[from..].iter().chain(&self.alive[..from]).filter_map(|&index| {
             let entry = self.entries[index].as_ref()?;

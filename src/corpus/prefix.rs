@@ -8,10 +8,10 @@ use crate::sequence::Step;
 
 /// A sequence that is cheap to copy and to extend.
 #[derive(Clone, Debug, Default)]
-pub struct SharedPrefix(Option<Arc<Node>>);
+pub struct SharedPrefix(Option<Arc<PrefixNode>>);
 
 #[derive(Debug)]
-struct Node {
+struct PrefixNode {
     parent: SharedPrefix,
     steps: Vec<Step>,
     len: usize,
@@ -29,7 +29,7 @@ impl SharedPrefix {
             return self.clone();
         }
         let len = self.len() + steps.len();
-        Self(Some(Arc::new(Node { parent: self.clone(), steps, len })))
+        Self(Some(Arc::new(PrefixNode { parent: self.clone(), steps, len })))
     }
 
     /// The steps, last first.
@@ -37,7 +37,7 @@ impl SharedPrefix {
         self.nodes().flat_map(|node| node.steps.iter().rev())
     }
 
-    fn nodes(&self) -> impl Iterator<Item = &Node> {
+    fn nodes(&self) -> impl Iterator<Item = &PrefixNode> {
         std::iter::successors(self.0.as_deref(), |node| node.parent.0.as_deref())
     }
 
@@ -84,14 +84,14 @@ impl PrefixMemory {
     }
 }
 
-impl Node {
+impl PrefixNode {
     fn size(&self) -> usize {
         let calldata = self.steps.iter().filter_map(Step::call).map(|call| call.data.capacity());
         size_of::<Self>() + self.steps.capacity() * size_of::<Step>() + calldata.sum::<usize>()
     }
 }
 
-impl Drop for Node {
+impl Drop for PrefixNode {
     /// Unlinks in a loop, since recursion could overflow the stack on a very long sequence.
     fn drop(&mut self) {
         while let Some(mut parent) = self.parent.0.take().and_then(Arc::into_inner) {

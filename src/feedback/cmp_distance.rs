@@ -110,13 +110,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_progress_earns_a_waypoint_and_a_flip_retires_the_site() {
-        let mut waypoints = CmpDistanceFeedback::default();
+    fn only_a_smaller_distance_is_a_feature_and_a_flip_retires_the_site() {
+        let mut distances = CmpDistanceFeedback::default();
         let mut approach = |left: u64| {
             let (left, right) = (U256::from(left), U256::from(15));
             let comparison = Comparison { site: 3, relation: Relation::Equal, left, right };
             let mut features = Vec::new();
-            (waypoints.approach(&comparison, 5, &mut features), features.len())
+            (distances.approach(&comparison, 5, &mut features), features.len())
         };
         let answers = [0, 2, 1, 16, 14, 15, 14].map(&mut approach);
         let expected =

@@ -73,7 +73,7 @@ impl<'a> Encoder<'a> {
 
     fn value(&mut self, layout: &AbiLayout, template: Option<&[u8]>) {
         match layout {
-            AbiLayout::WordType(word) => self.word(*word, template.and_then(|it| word_at(it, 0))),
+            AbiLayout::Word(word) => self.word(*word, template.and_then(|it| word_at(it, 0))),
             AbiLayout::Blob { text } => self.blob(*text, template),
             AbiLayout::Group { members, repeat, .. } => {
                 self.tuple(members, *repeat, |encoder, _, member, head| {

@@ -61,7 +61,7 @@ impl WordType {
 #[derive(Clone, Debug)]
 pub enum AbiLayout {
     /// One word.
-    WordType(WordType),
+    Word(WordType),
     /// `bytes`, or `string` if `text`.
     Blob { text: bool },
     /// An array of any length.
@@ -83,12 +83,12 @@ impl AbiLayout {
 
     fn of(ty: &DynSolType) -> Self {
         match ty {
-            DynSolType::Bool => Self::WordType(WordType::Bool),
-            DynSolType::Int(bits) => Self::WordType(WordType::Int(*bits)),
-            DynSolType::Uint(bits) => Self::WordType(WordType::Uint(*bits)),
-            DynSolType::FixedBytes(len) => Self::WordType(WordType::Bytes(*len)),
-            DynSolType::Address => Self::WordType(WordType::Address),
-            DynSolType::Function => Self::WordType(WordType::Bytes(24)),
+            DynSolType::Bool => Self::Word(WordType::Bool),
+            DynSolType::Int(bits) => Self::Word(WordType::Int(*bits)),
+            DynSolType::Uint(bits) => Self::Word(WordType::Uint(*bits)),
+            DynSolType::FixedBytes(len) => Self::Word(WordType::Bytes(*len)),
+            DynSolType::Address => Self::Word(WordType::Address),
+            DynSolType::Function => Self::Word(WordType::Bytes(24)),
             DynSolType::Bytes => Self::Blob { text: false },
             DynSolType::String => Self::Blob { text: true },
             DynSolType::Array(item) => Self::List(Box::new(Self::of(item))),
@@ -100,7 +100,7 @@ impl AbiLayout {
     /// Whether the value is encoded in the tail, behind an offset.
     pub fn is_dynamic(&self) -> bool {
         match self {
-            Self::WordType(_) => false,
+            Self::Word(_) => false,
             Self::Blob { .. } | Self::List(_) => true,
             Self::Group { dynamic, .. } => *dynamic,
         }
@@ -136,7 +136,7 @@ impl AbiLayout {
             Self::List(item) => {
                 visit(std::slice::from_ref(item), length_at(encoding, 0)?, &encoding[32..])?;
             }
-            Self::WordType(word) => {
+            Self::Word(word) => {
                 encoding.get(..32)?;
                 leaves.push(Leaf { offset, word: *word });
             }

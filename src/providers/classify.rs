@@ -81,7 +81,7 @@ fn printable(message: &[u8]) -> String {
     message_text(&String::from_utf8_lossy(message))
 }
 
-/// The way of the failure that an `AssertionFailed` event stands for; `None` for other events.
+/// The signature of the failure that an `AssertionFailed` event stands for; `None` for other events.
 pub(super) fn event_signature(build: &Build, emitted: &Emitted) -> Option<FailureSignature> {
     let log = &emitted.log.data;
     build.event_declarations(log).first().filter(|event| event.name == "AssertionFailed")?;

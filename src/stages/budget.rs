@@ -26,7 +26,7 @@ pub struct Stats {
     /// The gas that a node would charge for the calls.
     pub gas: u64,
     /// The gas of the opcodes that really ran, in the calls and in the tests' evaluations. It leaves
-    /// out intrinsic gas, calls that a memo answered, and the gas that halts burnt.
+    /// out intrinsic gas, calls that a cache answered, and the gas that halts burnt.
     pub gas_executed: u64,
     /// The time spent fuzzing.
     pub seconds: f64,

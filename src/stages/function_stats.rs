@@ -61,7 +61,7 @@ struct Reason {
 }
 
 #[derive(Clone, Default)]
-struct Row {
+struct FunctionRow {
     calls: u64,
     reverts: u64,
     reasons: Vec<Reason>,
@@ -71,12 +71,12 @@ struct Row {
 #[derive(Clone, Default)]
 pub struct FunctionCounters {
     /// By function.
-    rows: Vec<Row>,
+    rows: Vec<FunctionRow>,
     /// The calls that `vm.assume` discarded.
     pub discards: u64,
 }
 
-impl Row {
+impl FunctionRow {
     /// Two reverts may follow one branch, so their errors count too, without their arguments.
     fn reason(&mut self, site: Site, status: Status, error_key: ErrorKey) -> Option<&mut Reason> {
         self.reasons
@@ -87,7 +87,7 @@ impl Row {
 
 impl FunctionCounters {
     pub fn new(catalog: &Catalog) -> Self {
-        Self { rows: vec![Row::default(); catalog.size()], discards: 0 }
+        Self { rows: vec![FunctionRow::default(); catalog.size()], discards: 0 }
     }
 
     /// Counts a call. Returns whether it reverted for a new reason, which wants [`Self::add_reason`].

@@ -30,7 +30,7 @@ impl StageScheduler {
         self.credit > 0.0
     }
 
-    /// Books a turn of solving, or of the rest.
+    /// Records a turn of the solver, or of the other stages.
     pub fn book(&mut self, solved: bool, effort: u64, finds: u64) {
         let effort = effort as f64;
         self.effort += effort;

@@ -11,7 +11,7 @@ use crate::command::fuzz;
 use crate::support::copy_of;
 
 #[derive(Deserialize)]
-struct Expected {
+struct CaseExpectation {
     group: String,
     exit: i32,
     /// No other test may fail.
@@ -61,7 +61,7 @@ fn check_group(group: &str) {
     for folder in folders.unwrap().map(Result::unwrap) {
         let name = folder.file_name().into_string().unwrap();
         let expected = std::fs::read(folder.path().join("expect.json")).unwrap();
-        let expected: Expected = serde_json::from_slice(&expected).unwrap();
+        let expected: CaseExpectation = serde_json::from_slice(&expected).unwrap();
         if expected.group != group {
             continue;
         }

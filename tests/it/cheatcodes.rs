@@ -22,7 +22,7 @@ use crate::support::{copy_of, folder_with, forge, in_own_process, path_with_forg
 const REPEATS: usize = 500;
 
 /// A deployed suite.
-struct Suite {
+struct DeployedSuite {
     harness: Harness,
     chain: Chain,
     address: Address,
@@ -33,7 +33,7 @@ fn calldata(signature: &str, arguments: &[u8]) -> Vec<u8> {
     [&keccak256(signature)[..4], arguments].concat()
 }
 
-impl Suite {
+impl DeployedSuite {
     fn deploy(plan: &Plan) -> Self {
         let harness =
             plan.deploy(&Default::default(), None, &Extensions::default()).unwrap().unwrap();
@@ -73,17 +73,17 @@ impl Suite {
     }
 }
 
-struct Project {
+struct CompiledSuites {
     settings: Settings,
     build: Arc<Build>,
 }
 
-impl Project {
-    fn steps(&self, change: impl FnOnce(&mut CheatcodeSettings)) -> Suite {
+impl CompiledSuites {
+    fn steps(&self, change: impl FnOnce(&mut CheatcodeSettings)) -> DeployedSuite {
         let mut settings = self.settings.clone();
         change(settings.chain.cheatcodes.as_mut().unwrap());
         let plans = plan(&settings, &self.build).unwrap();
-        Suite::deploy(plans.iter().find(|plan| plan.name().starts_with("Steps")).unwrap())
+        DeployedSuite::deploy(plans.iter().find(|plan| plan.name().starts_with("Steps")).unwrap())
     }
 }
 
@@ -98,7 +98,7 @@ fn cheatcodes_work() {
             let settings = load_in(folder.path(), &Overrides::default()).unwrap();
             let build =
                 Arc::new(Build::new(medusa::internal::compile::compile(&settings).unwrap()));
-            let project = Project { settings, build };
+            let project = CompiledSuites { settings, build };
             verdicts_are_those_of_forge(&project, folder.path());
             state_follows_reverts_and_snapshots(&project);
             failed_assertions_are_reported(&project);
@@ -113,10 +113,10 @@ fn cheatcodes_work() {
     );
 }
 
-fn verdicts_are_those_of_forge(project: &Project, root: &Path) {
+fn verdicts_are_those_of_forge(project: &CompiledSuites, root: &Path) {
     let mut ours = BTreeMap::new();
     for plan in plan(&project.settings, &project.build).unwrap() {
-        let mut suite = Suite::deploy(&plan);
+        let mut suite = DeployedSuite::deploy(&plan);
         let artifact = &project.build.project.artifacts[suite.artifact];
         for function in artifact.abi.functions().filter(|it| it.inputs.is_empty()) {
             if function.name.starts_with("test") {
@@ -139,7 +139,7 @@ fn verdicts_are_those_of_forge(project: &Project, root: &Path) {
     assert_eq!(ours, theirs.collect());
 }
 
-fn state_follows_reverts_and_snapshots(project: &Project) {
+fn state_follows_reverts_and_snapshots(project: &CompiledSuites) {
     let mut suite = project.steps(|_| {});
     assert!(!suite.run("cheatAndRevert()").succeeded());
     assert!(suite.run("untouched()").succeeded());
@@ -158,7 +158,7 @@ fn state_follows_reverts_and_snapshots(project: &Project) {
     assert_eq!(suite.chain.labels()[&someone], "Seven");
 }
 
-fn failed_assertions_are_reported(project: &Project) {
+fn failed_assertions_are_reported(project: &CompiledSuites) {
     let message = |outcome: Result<Outcome>| outcome.unwrap().assertion.map(|it| it.message);
     for goes_on in [false, true] {
         let mut suite = project.steps(|settings| settings.assertions_continue = goes_on);
@@ -183,14 +183,14 @@ fn failed_assertions_are_reported(project: &Project) {
     assert_eq!(message(medusas.call("print(string)", &line.abi_encode())), None);
 }
 
-fn pranks_can_end_with_their_frame(project: &Project) {
+fn pranks_can_end_with_their_frame(project: &CompiledSuites) {
     assert!(!project.steps(|_| {}).passes("pranksOfFrames()"));
     let mut suite = project.steps(|settings| settings.rules = Dialect::Medusa.rules().cheatcodes);
     assert!(suite.passes("pranksOfFrames()"));
     assert!(suite.run("untouched()").succeeded());
 }
 
-fn random_values_repeat_and_vary_with_the_sender(project: &Project) {
+fn random_values_repeat_and_vary_with_the_sender(project: &CompiledSuites) {
     let (mut chain, data) = (project.steps(|_| {}).chain, &calldata("randomUint()", &[]));
     let call =
         Transaction { to: CHEATCODE_ADDRESS, data, gas_limit: 1 << 30, ..Default::default() };
@@ -200,7 +200,7 @@ fn random_values_repeat_and_vary_with_the_sender(project: &Project) {
     assert!(first == again && first != other);
 }
 
-fn what_is_missing_ends_the_run(project: &Project) {
+fn what_is_missing_ends_the_run(project: &CompiledSuites) {
     let mut suite = project.steps(|_| {});
     suite.cheat("record()", Vec::new()).unwrap();
     for (signature, arguments, expected) in [
@@ -211,7 +211,7 @@ fn what_is_missing_ends_the_run(project: &Project) {
         let error = format!("{:#}", suite.cheat(signature, arguments).unwrap_err());
         assert!(error.contains(expected), "{error}");
     }
-    // No argument, however malformed, panics or spoils the chain.
+    // No argument, however malformed, panics or corrupts the chain.
     for (_, signature) in
         cheatcode_signatures().into_iter().filter(|(family, _)| *family != "Forks")
     {
@@ -224,7 +224,7 @@ fn what_is_missing_ends_the_run(project: &Project) {
 }
 
 /// Each of these parsers and decoders recurses, and its input is the contract's choice.
-fn deep_input_is_refused(project: &Project) {
+fn deep_input_is_refused(project: &CompiledSuites) {
     let nest = |open: &str, core: &str, close: &str, depth: usize| {
         [&open.repeat(depth), core, &close.repeat(depth)].concat()
     };
@@ -263,7 +263,7 @@ fn deep_input_is_refused(project: &Project) {
     }
 }
 
-fn an_endpoint_sees_a_variable_that_the_test_set(project: &Project) {
+fn an_endpoint_sees_a_variable_that_the_test_set(project: &CompiledSuites) {
     let mut suite = project.steps(|settings| {
         settings.rpc_endpoints.insert("late".into(), "https://example.org/${LATE_PATH}".into());
     });
@@ -273,7 +273,7 @@ fn an_endpoint_sees_a_variable_that_the_test_set(project: &Project) {
 }
 
 #[cfg(unix)]
-fn the_world_is_reached_as_allowed(project: &Project, root: &Path) {
+fn the_world_is_reached_as_allowed(project: &CompiledSuites, root: &Path) {
     use std::sync::atomic::{AtomicBool, Ordering};
 
     use medusa::internal::chain::Interrupted;

@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::support::path_with_forge;
 
 /// What a run left.
-pub struct Run {
+pub struct FinishedRun {
     pub exit: i32,
     pub stdout: String,
     pub stderr: String,
@@ -29,11 +29,11 @@ pub fn medusa(folder: &Path) -> Command {
 }
 
 /// Runs the binary with `arguments`, which are split at spaces.
-pub fn run(folder: &Path, arguments: &str) -> Run {
+pub fn run(folder: &Path, arguments: &str) -> FinishedRun {
     let report = folder.join("report.json");
     let _ = std::fs::remove_file(&report);
     let output = medusa(folder).args(arguments.split_whitespace()).output().unwrap();
-    Run {
+    FinishedRun {
         exit: output.status.code().expect("no signal ends it"),
         stdout: String::from_utf8(output.stdout).unwrap(),
         stderr: String::from_utf8(output.stderr).unwrap(),
@@ -43,13 +43,13 @@ pub fn run(folder: &Path, arguments: &str) -> Run {
 }
 
 /// Runs `medusa fuzz` with a JSON report, and unless `arguments` say otherwise, one worker and seed 1.
-pub fn fuzz(folder: &Path, arguments: &str) -> Run {
+pub fn fuzz(folder: &Path, arguments: &str) -> FinishedRun {
     let defaults = ["--workers", "--seed"].into_iter().filter(|flag| !arguments.contains(flag));
     let defaults = defaults.map(|flag| format!("{flag} 1")).join(" ");
     run(folder, &format!("fuzz --json-report report.json {defaults} {arguments}"))
 }
 
-impl Run {
+impl FinishedRun {
     fn tests(&self) -> &[Value] {
         self.report["tests"].as_array().unwrap_or_else(|| panic!("no report: {}", self.stderr))
     }

@@ -1,9 +1,9 @@
 //! Harness shapes and output that users of Medusa and Echidna rely on.
 
-use crate::command::{Run, fuzz};
+use crate::command::{FinishedRun, fuzz};
 use crate::support::{copy_of, write};
 
-fn run(arguments: &str) -> Run {
+fn run(arguments: &str) -> FinishedRun {
     fuzz(copy_of("compatibility").path(), &format!("Habits.sol --test-limit 300 {arguments}"))
 }
 

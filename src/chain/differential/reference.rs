@@ -14,7 +14,7 @@ use revm::state::AccountInfo;
 use revm::{Context, DatabaseCommit, ExecuteEvm, InspectEvm, MainBuilder, MainContext};
 
 use super::node::MockChain;
-use super::reference_cheats::{Deferred, ReferenceCheats};
+use super::reference_cheats::{DeferredCheat, ReferenceCheats};
 use crate::chain::exec::machine::rules;
 use crate::chain::{CHEATCODE_ADDRESS, Status, Transaction};
 use crate::config::{Block, ChainSettings};
@@ -203,12 +203,12 @@ impl Reference {
             (block.coinbase, block.base_fee) = (env.beneficiary, U256::from(env.basefee));
             block.prevrandao = env.prevrandao.unwrap();
             match cheats.deferred.take() {
-                Some(Deferred::SelectFork(id)) => self.state.select(id),
-                Some(Deferred::MakePersistent(address)) => {
+                Some(DeferredCheat::SelectFork(id)) => self.state.select(id),
+                Some(DeferredCheat::MakePersistent(address)) => {
                     _ = self.state.persistent.insert(address)
                 }
-                Some(Deferred::Snapshot) => self.snapshots.push(Rc::new(self.state.clone())),
-                Some(Deferred::RevertTo(id)) => self.state = State::clone(&self.snapshots[id]),
+                Some(DeferredCheat::Snapshot) => self.snapshots.push(Rc::new(self.state.clone())),
+                Some(DeferredCheat::RevertTo(id)) => self.state = State::clone(&self.snapshots[id]),
                 None => {}
             }
             self.cheats = self.cheats.take().and(Some(cheats));

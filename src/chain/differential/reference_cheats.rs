@@ -60,7 +60,7 @@ type Reply = (InstructionResult, Bytes);
 /// A cheatcode that replaces or copies the database. The inspector follows one only where it is the
 /// whole transaction, and leaves the work until after the commit.
 #[derive(Clone, Copy)]
-pub enum Deferred {
+pub enum DeferredCheat {
     SelectFork(usize),
     MakePersistent(Address),
     Snapshot,
@@ -104,7 +104,7 @@ pub struct ReferenceCheats {
     mocks: BTreeMap<(Address, Bytes), Reply>,
     open: Vec<OpenCall>,
     unrevertible: Vec<Unrevertible>,
-    pub deferred: Option<Deferred>,
+    pub deferred: Option<DeferredCheat>,
     pub gave_up: bool,
 }
 
@@ -213,18 +213,19 @@ impl ReferenceCheats {
                 return Some((InstructionResult::Revert, b"FOUNDRY::ASSUME".into()));
             }
             Cheat::selectFork(call) if is_transaction && call.id < U256::from(self.forks) => {
-                self.deferred = Some(Deferred::SelectFork(call.id.to()));
+                self.deferred = Some(DeferredCheat::SelectFork(call.id.to()));
             }
             Cheat::makePersistent(call) if is_transaction => {
-                self.deferred = Some(Deferred::MakePersistent(call.account));
+                self.deferred = Some(DeferredCheat::MakePersistent(call.account));
             }
             Cheat::snapshotState(_) if is_transaction => {
-                (self.deferred, self.snapshots) = (Some(Deferred::Snapshot), self.snapshots + 1);
+                (self.deferred, self.snapshots) =
+                    (Some(DeferredCheat::Snapshot), self.snapshots + 1);
                 return word(U256::from(self.snapshots - 1));
             }
             Cheat::revertToState(call) if is_transaction => {
                 let exists = call.id < U256::from(self.snapshots);
-                self.deferred = exists.then(|| Deferred::RevertTo(call.id.to()));
+                self.deferred = exists.then(|| DeferredCheat::RevertTo(call.id.to()));
                 return word(U256::from(exists));
             }
             _ => return None,

@@ -12,7 +12,7 @@ use revm::primitives::constants::CALL_STACK_LIMIT;
 use revm::primitives::hardfork::SpecId;
 
 use super::frame::Frame;
-use super::instructions::{Context, charge};
+use super::instructions::{OpcodeContext, charge};
 use super::machine::Machine;
 use crate::chain::inputs::{CallInputs, CallKind};
 use crate::chain::outcome::{FrameResult, Status};
@@ -22,8 +22,8 @@ use crate::chain::state::store::AccountId;
 
 /// `CALL`, `CALLCODE`, `DELEGATECALL` (EIP-7) and `STATICCALL` (EIP-214). revm's own instructions
 /// would box the inputs and leave the interpreter's loop.
-pub(crate) fn opcode<const OPCODE: u8>(context: Context<'_>) -> InstructionExecResult {
-    let Context { interpreter, host: machine } = context;
+pub(crate) fn opcode<const OPCODE: u8>(context: OpcodeContext<'_>) -> InstructionExecResult {
+    let OpcodeContext { interpreter, host: machine } = context;
     let (kind, since) = match OPCODE {
         op::CALL => (CallKind::Call, SpecId::FRONTIER),
         op::CALLCODE => (CallKind::CallCode, SpecId::FRONTIER),

@@ -11,7 +11,7 @@ use revm::primitives::constants::CALL_STACK_LIMIT;
 use revm::primitives::hardfork::SpecId;
 
 use super::frame::Frame;
-use super::instructions::Context;
+use super::instructions::OpcodeContext;
 use super::limits::EFFECTS_OF_CREATION;
 use super::machine::Machine;
 use crate::chain::outcome::{CreateOutcome, FrameResult};
@@ -20,10 +20,10 @@ use crate::chain::state::code::CodeId;
 use crate::chain::state::store::{AccountId, CellKind};
 
 /// `CREATE` and `CREATE2` (EIP-1014). revm's instruction charges the gas and builds the inputs.
-pub(crate) fn opcode<const SALTED: bool>(context: Context<'_>) -> InstructionExecResult {
-    let Context { interpreter, host: machine } = context;
+pub(crate) fn opcode<const SALTED: bool>(context: OpcodeContext<'_>) -> InstructionExecResult {
+    let OpcodeContext { interpreter, host: machine } = context;
     machine.check_frame_limits()?;
-    let suspended = contract::create::<SALTED, _, _>(Context { interpreter, host: machine });
+    let suspended = contract::create::<SALTED, _, _>(OpcodeContext { interpreter, host: machine });
     let Some(InterpreterAction::NewFrame(FrameInput::Create(inputs))) =
         interpreter.bytecode.action().take()
     else {

@@ -15,7 +15,7 @@ use super::{call, create};
 use crate::chain::observers::{Comparison, Relation};
 use crate::chain::state::store::Env;
 
-pub(crate) type Context<'a> = InstructionContext<'a, Machine, EthInterpreter>;
+pub(crate) type OpcodeContext<'a> = InstructionContext<'a, Machine, EthInterpreter>;
 
 const UNPATCHED: InstructionTable<EthInterpreter, Machine> = instruction_table();
 
@@ -75,7 +75,7 @@ pub(crate) static INSTRUCTIONS: InstructionTable<EthInterpreter, Machine> = {
 
 /// Runs an opcode that reads `fields`, and lists them as read.
 #[inline(always)]
-fn read_env(context: Context<'_>, opcode: u8, fields: &[Env]) -> InstructionExecResult {
+fn read_env(context: OpcodeContext<'_>, opcode: u8, fields: &[Env]) -> InstructionExecResult {
     for field in fields {
         context.host.store.touch(field.cell());
     }
@@ -83,7 +83,7 @@ fn read_env(context: Context<'_>, opcode: u8, fields: &[Env]) -> InstructionExec
 }
 
 /// Runs an opcode that allocates, within the transaction's limits.
-fn effect<const OPCODE: u8>(context: Context<'_>) -> InstructionExecResult {
+fn effect<const OPCODE: u8>(context: OpcodeContext<'_>) -> InstructionExecResult {
     context.host.tx.add_effects(1);
     context.host.check_effects()?;
     if (op::LOG0..=op::LOG4).contains(&OPCODE) {
@@ -93,18 +93,18 @@ fn effect<const OPCODE: u8>(context: Context<'_>) -> InstructionExecResult {
 }
 
 /// Runs an opcode that may add a cell to the store, within the transaction's limits.
-fn lookup<const OPCODE: u8>(context: Context<'_>) -> InstructionExecResult {
+fn lookup<const OPCODE: u8>(context: OpcodeContext<'_>) -> InstructionExecResult {
     context.host.check_accesses()?;
     UNPATCHED[OPCODE as usize].execute(context)
 }
 
-fn jump(context: Context<'_>) -> InstructionExecResult {
+fn jump(context: OpcodeContext<'_>) -> InstructionExecResult {
     context.host.check_interrupt(0)?;
     control::jump(context)
 }
 
-fn jumpi(context: Context<'_>) -> InstructionExecResult {
-    let Context { interpreter, host: machine } = context;
+fn jumpi(context: OpcodeContext<'_>) -> InstructionExecResult {
+    let OpcodeContext { interpreter, host: machine } = context;
     machine.check_interrupt(0)?;
     if let [.., condition, _] = interpreter.stack.data()[..] {
         let pc = interpreter.bytecode.pc() - 1;
@@ -116,13 +116,13 @@ fn jumpi(context: Context<'_>) -> InstructionExecResult {
                 .hit(2 * (shape.first_branch + branch) + u32::from(!condition.is_zero()));
         }
     }
-    control::jumpi(Context { interpreter, host: machine })
+    control::jumpi(OpcodeContext { interpreter, host: machine })
 }
 
 /// Logs the top two stack words, if the comparison log is on for this instruction.
 #[inline(always)]
-fn log_operands(context: Context<'_>, opcode: u8) -> Context<'_> {
-    let Context { interpreter, host: machine } = context;
+fn log_operands(context: OpcodeContext<'_>, opcode: u8) -> OpcodeContext<'_> {
+    let OpcodeContext { interpreter, host: machine } = context;
     let shape = &machine.codes[machine.active.code].shape;
     if let Some(number) = shape.probes.at(interpreter.bytecode.pc() - 1)
         && machine.observers.wants(shape.first_comparison + number)
@@ -132,7 +132,7 @@ fn log_operands(context: Context<'_>, opcode: u8) -> Context<'_> {
         let (left, right) = if swapped { (second, top) } else { (top, second) };
         machine.observers.log(Comparison { site, relation, left, right });
     }
-    Context { interpreter, host: machine }
+    OpcodeContext { interpreter, host: machine }
 }
 
 /// What an opcode computes, and whether its left side is the second word of the stack.
@@ -148,8 +148,8 @@ pub(crate) fn relation_of(opcode: u8) -> (Relation, bool) {
 }
 
 /// Uses the hash cache if the input needs no memory expansion.
-fn keccak256(context: Context<'_>) -> InstructionExecResult {
-    let Context { interpreter, host: machine } = context;
+fn keccak256(context: OpcodeContext<'_>) -> InstructionExecResult {
+    let OpcodeContext { interpreter, host: machine } = context;
     let short = |word: &U256| u32::try_from(word).ok().map(|word| word as usize);
     if (machine.shortcuts || machine.cheats.recording)
         && let [.., len, offset] = &interpreter.stack.data()[..]
@@ -166,11 +166,11 @@ fn keccak256(context: Context<'_>) -> InstructionExecResult {
         *top = hash;
         return Ok(());
     }
-    system::keccak256(Context { interpreter, host: machine })
+    system::keccak256(OpcodeContext { interpreter, host: machine })
 }
 
 /// A result that depends on `GAS` cannot be cached, unless the gas is only forwarded to a call.
-fn gas(context: Context<'_>) -> InstructionExecResult {
+fn gas(context: OpcodeContext<'_>) -> InstructionExecResult {
     if !is_call(context.interpreter.bytecode.opcode()) {
         context.host.call_cache.mark_uncacheable();
     }

@@ -29,7 +29,7 @@ pub(in crate::corpus) struct EchidnaTx {
 #[derive(Debug, Deserialize)]
 #[serde(tag = "tag", content = "contents")]
 enum EchidnaCall {
-    SolCall(String, Vec<AbiValue>),
+    SolCall(String, Vec<EchidnaValue>),
     SolCalldata(ByteString),
     SolCreate(serde::de::IgnoredAny),
     NoCall,
@@ -38,7 +38,7 @@ enum EchidnaCall {
 #[derive(Debug, Deserialize)]
 #[serde(tag = "tag", content = "contents")]
 #[expect(clippy::enum_variant_names, reason = "the variants are Echidna's JSON tags")]
-enum AbiValue {
+enum EchidnaValue {
     AbiUInt(usize, U256),
     AbiInt(usize, I256),
     AbiAddress(U256),
@@ -46,8 +46,8 @@ enum AbiValue {
     AbiBytes(usize, ByteString),
     AbiBytesDynamic(ByteString),
     AbiString(ByteString),
-    AbiArrayDynamic(AbiType, Vec<Self>),
-    AbiArray(usize, AbiType, Vec<Self>),
+    AbiArrayDynamic(EchidnaType, Vec<Self>),
+    AbiArray(usize, EchidnaType, Vec<Self>),
     AbiTuple(Vec<Self>),
     AbiFunction(FunctionPointer),
 }
@@ -62,7 +62,7 @@ enum FunctionPointer {
 #[derive(Debug, Deserialize)]
 #[serde(tag = "tag", content = "contents")]
 #[expect(clippy::enum_variant_names, reason = "the variants are Echidna's JSON tags")]
-enum AbiType {
+enum EchidnaType {
     AbiUIntType(usize),
     AbiIntType(usize),
     AbiAddressType,
@@ -109,10 +109,10 @@ fn named(
     resolver: &Resolver,
     target: Address,
     name: &str,
-    values: &[AbiValue],
+    values: &[EchidnaValue],
 ) -> Result<(FunctionId, Vec<u8>), SkipReason> {
     let (catalog, artifact) = (resolver.catalog(), resolver.artifact_at(target)?);
-    let types: Vec<_> = values.iter().map(AbiValue::kind).collect();
+    let types: Vec<_> = values.iter().map(EchidnaValue::kind).collect();
     let mut functions = catalog.of_artifact(artifact);
     let (id, function) =
         functions.find(|(_, it)| it.name == name && it.inputs == types).ok_or_else(|| {
@@ -126,13 +126,13 @@ fn named(
 }
 
 fn convert<'a>(
-    values: &[AbiValue],
+    values: &[EchidnaValue],
     types: impl Iterator<Item = &'a DynSolType>,
 ) -> Option<Vec<DynSolValue>> {
     values.iter().zip(types).map(|(value, kind)| value.convert(kind)).collect()
 }
 
-impl AbiValue {
+impl EchidnaValue {
     fn kind(&self) -> DynSolType {
         match self {
             Self::AbiUInt(bits, _) => DynSolType::Uint(*bits),
@@ -187,7 +187,7 @@ impl AbiValue {
     }
 }
 
-impl AbiType {
+impl EchidnaType {
     fn kind(&self) -> DynSolType {
         match self {
             Self::AbiUIntType(bits) => DynSolType::Uint(*bits),

@@ -209,11 +209,7 @@ impl<'a> FoundryTest<'a> {
     fn is_used(&self, address: Address) -> bool {
         let mut calls = self.found.sequence.iter().filter_map(Step::call);
         let mut pinned = self.harness.settings.deploy.linked_libraries.iter();
-        let is_tested = self
-            .replay
-            .failing_call
-            .as_ref()
-            .is_some_and(|failing_call| failing_call.address == address);
+        let is_tested = self.replay.failing_call.as_ref().is_some_and(|it| it.address == address);
         let is_pinned = self.harness.settings.rules().shares_config_with_forge
             && pinned.any(|it| it.1 == address);
         is_tested || is_pinned || calls.any(|call| call.target == address)

@@ -107,16 +107,16 @@ impl ReferencePath {
     /// How far `run` got toward `position`. A different outcome does not block the run if the run
     /// rejoins the path later, as it does after `bound()`.
     pub fn progress(&self, run: &[Comparison], position: usize) -> PathProgress {
-        let mut sighting = PathProgress::Lost;
+        let mut progress = PathProgress::Lost;
         for (at, comparison) in self.align(run, position) {
             if at == position {
                 return PathProgress::Reached(as_guard(comparison));
             }
             let branches = comparison.relation != Relation::Modulo;
             if branches && comparison.holds() != self.outcomes[at] {
-                sighting = PathProgress::Blocked(at, *comparison);
+                progress = PathProgress::Blocked(at, *comparison);
             }
         }
-        sighting
+        progress
     }
 }

@@ -11,7 +11,7 @@ use crate::corpus::{Testcase, WeakTestcase};
 use crate::mutators::Random;
 
 /// A comparison that has only gone one way.
-pub(super) struct Target {
+pub(super) struct CmpTarget {
     pub site: u32,
     /// A testcase whose last step reaches the comparison.
     pub testcase: WeakTestcase,
@@ -28,7 +28,7 @@ pub(super) struct Target {
 /// The target that has cost least effort goes first, so a new one is tried at once.
 #[derive(Default)]
 pub(super) struct Targets {
-    by_site: HashMap<u32, Target>,
+    by_site: HashMap<u32, CmpTarget>,
     /// Each waiting target's cost, with its site.
     queue: BinaryHeap<Reverse<(u64, u32)>>,
     /// The cost of the target that was last taken from the queue.
@@ -40,8 +40,10 @@ impl Targets {
     pub fn add(&mut self, site: u32, testcase: &Testcase, in_test: bool, rng: &mut Random) {
         let testcase = testcase.downgrade();
         let Some(target) = self.by_site.get_mut(&site) else {
-            self.by_site
-                .insert(site, Target { site, testcase, in_test, stuck: 0, inert: 0, testcases: 1 });
+            self.by_site.insert(
+                site,
+                CmpTarget { site, testcase, in_test, stuck: 0, inert: 0, testcases: 1 },
+            );
             return self.queue.push(Reverse((self.level / 2, site)));
         };
         target.testcases = (target.testcases + 1).min(4);
@@ -51,7 +53,7 @@ impl Targets {
     }
 
     /// Takes the next target that has not been flipped. [`Self::charge`] puts it back in the queue.
-    pub fn next(&mut self, is_flipped: impl Fn(u32) -> bool) -> Option<&Target> {
+    pub fn next(&mut self, is_flipped: impl Fn(u32) -> bool) -> Option<&CmpTarget> {
         loop {
             let Reverse((cost, site)) = self.queue.pop()?;
             if !is_flipped(site) {

@@ -11,13 +11,13 @@ use medusa::alloy_primitives::{Address, I256};
 use medusa::internal::cluster::{Channel, Stream};
 use medusa::{Results, Settings, Step};
 
-use self::node::{Node, Script};
+use self::node::{ClusterNode, ScriptedCalls};
 use self::redis::Redis;
 use crate::command::{self, medusa};
 use crate::support::copy_of;
 
-const CRACK: Script = &[("note", 5), ("enter", 7), ("note", 9), ("crack", 123_456)];
-const RAISE: Script = &[("enter", 7), ("raise", 200)];
+const CRACK: ScriptedCalls = &[("note", 5), ("enter", 7), ("note", 9), ("crack", 123_456)];
+const RAISE: ScriptedCalls = &[("enter", 7), ("raise", 200)];
 
 fn failure(results: &Results) -> &[Step] {
     let test = results.tests().find(|test| test.name == "Safe.property_sound()").unwrap();
@@ -35,7 +35,7 @@ fn one_call(settings: &mut Settings) {
 #[test]
 fn a_late_node_takes_everything_before_its_first_call() {
     let Some(redis) = Redis::new() else { return };
-    let first = Node::start(&redis, |_| {});
+    let first = ClusterNode::start(&redis, |_| {});
     first.run(RAISE);
     // A value does not wait for the end of the run.
     redis.until(|it| it.values.iter().any(|(_, value)| value == "200"));
@@ -46,7 +46,7 @@ fn a_late_node_takes_everything_before_its_first_call() {
     assert_eq!((before.nodes.len(), before.failures.len(), before.values.len()), (0, 1, 1));
     assert_eq!(before.calls, first.stats().calls);
 
-    let late = Node::start(&redis, |settings| {
+    let late = ClusterNode::start(&redis, |settings| {
         one_call(settings);
         settings.campaign.workers = 2;
     });
@@ -62,7 +62,7 @@ fn a_late_node_takes_everything_before_its_first_call() {
 fn a_failure_stops_every_node_with_the_same_reproducer() {
     let Some(redis) = Redis::new() else { return };
     let start = |shrink_limit| {
-        Node::start(&redis, |settings| {
+        ClusterNode::start(&redis, |settings| {
             (settings.campaign.stop_on_failure, settings.campaign.shrink_limit) =
                 (true, shrink_limit);
         })
@@ -70,7 +70,7 @@ fn a_failure_stops_every_node_with_the_same_reproducer() {
     let nodes = [start(0), start(5000), start(5000)];
     redis.until(|it| it.nodes.len() == 3);
     nodes[0].run(CRACK);
-    let results = nodes.map(Node::end);
+    let results = nodes.map(ClusterNode::end);
     assert_eq!(failure(&results[0]).len(), 2);
     assert!(results.iter().all(|it| failure(it) == failure(&results[0])));
     assert_eq!(redis.campaigns()[0].failures.len(), 1);
@@ -79,7 +79,7 @@ fn a_failure_stops_every_node_with_the_same_reproducer() {
 #[test]
 fn other_harnesses_never_mix() {
     let Some(redis) = Redis::new() else { return };
-    let first = Node::start(&redis, |_| {});
+    let first = ClusterNode::start(&redis, |_| {});
     first.run(CRACK);
     assert!(first.stop().failed());
     let changes: [fn(&mut Settings); 3] = [
@@ -88,7 +88,7 @@ fn other_harnesses_never_mix() {
         |it| it.deploy.account_balance >>= 1,
     ];
     for change in changes {
-        let other = Node::start(&redis, |settings| {
+        let other = ClusterNode::start(&redis, |settings| {
             one_call(settings);
             change(settings);
         });
@@ -100,7 +100,8 @@ fn other_harnesses_never_mix() {
 #[test]
 fn nodes_refill_a_server_that_has_lost_data() {
     let Some(mut redis) = Redis::new() else { return };
-    let (finder, listener) = (Node::start(&redis, |_| {}), Node::start(&redis, |_| {}));
+    let (finder, listener) =
+        (ClusterNode::start(&redis, |_| {}), ClusterNode::start(&redis, |_| {}));
     redis.until(|it| it.nodes.len() == 2 && it.sequences > 0);
     redis.kill();
     finder.run(RAISE);
@@ -119,7 +120,7 @@ fn nodes_refill_a_server_that_has_lost_data() {
     redis.until(|it| it.failures.len() == 1);
     let listener = listener.stop();
 
-    let late = Node::start(&redis, one_call).end();
+    let late = ClusterNode::start(&redis, one_call).end();
     assert_eq!((failure(&late), best(&late)), (failure(&listener), best(&listener)));
     assert_eq!(late.stats().branches, branches);
 }
@@ -127,7 +128,7 @@ fn nodes_refill_a_server_that_has_lost_data() {
 #[test]
 fn junk_and_false_claims_change_nothing() {
     let Some(redis) = Redis::new() else { return };
-    let node = Node::start(&redis, |_| {});
+    let node = ClusterNode::start(&redis, |_| {});
     redis.until(|it| it.sequences > 0);
     let claim = |test: &str, rest: &str| {
         format!(r#"{{"sequence":{{"version":1,"test":"Safe.{test}()","steps":[]}},{rest}}}"#)
@@ -148,14 +149,14 @@ fn junk_and_false_claims_change_nothing() {
     let server = redis.server();
     let page = Channel::open(&server, &campaign.identity).unwrap().read(Stream::Corpus, &None);
     assert_eq!(page.unwrap().entries.iter().filter(|(_, body)| body.is_empty()).count(), 2);
-    let late = Node::start(&redis, one_call).end();
+    let late = ClusterNode::start(&redis, one_call).end();
     assert_eq!((late.failed(), best(&late)), (false, I256::ZERO));
 
     // The false claim is shorter than the real failure, and must not stand in its way.
     node.run(CRACK);
     node.until(|seen| seen.failure == Some(2));
     node.stop();
-    assert_eq!(failure(&Node::start(&redis, one_call).end()).len(), 2);
+    assert_eq!(failure(&ClusterNode::start(&redis, one_call).end()).len(), 2);
 }
 
 #[test]
@@ -182,7 +183,7 @@ fn a_full_corpus_drops_its_oldest_and_keeps_the_failures() {
 #[test]
 fn what_a_killed_node_found_outlives_it() {
     let Some(redis) = Redis::new() else { return };
-    let listener = Node::start(&redis, |_| {});
+    let listener = ClusterNode::start(&redis, |_| {});
     let folder = copy_of("cluster");
     let mut command = medusa(folder.path());
     command.args("fuzz Safe.sol --workers 1 --timeout 120 --fail-fast=false".split(' '));

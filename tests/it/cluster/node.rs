@@ -12,11 +12,11 @@ use super::redis::{Redis, until};
 use crate::support::copy_of;
 
 /// Functions of `Safe`, each with its argument.
-pub type Script = &'static [(&'static str, u64)];
+pub type ScriptedCalls = &'static [(&'static str, u64)];
 
 #[derive(Default)]
 pub struct Seen {
-    script: Option<Script>,
+    script: Option<ScriptedCalls>,
     /// The sequences that it has begun.
     pub turns: u64,
     pub branches: u64,
@@ -24,13 +24,13 @@ pub struct Seen {
     pub failure: Option<usize>,
 }
 
-pub struct Node {
+pub struct ClusterNode {
     seen: Arc<Mutex<Seen>>,
     stopper: Stopper,
     thread: JoinHandle<Results>,
 }
 
-fn steps(draft: &mut Draft, script: Script) -> anyhow::Result<Vec<Step>> {
+fn steps(draft: &mut Draft, script: ScriptedCalls) -> anyhow::Result<Vec<Step>> {
     let step = |&(name, argument): &(&str, u64)| {
         let mut call = draft.call(&format!("Safe.{name}(uint256)"))?;
         call.data = [&call.data[..4], &U256::from(argument).to_be_bytes::<32>()].concat();
@@ -39,7 +39,7 @@ fn steps(draft: &mut Draft, script: Script) -> anyhow::Result<Vec<Step>> {
     script.iter().map(step).collect()
 }
 
-impl Node {
+impl ClusterNode {
     /// Starts a node in a folder and with a seed of its own.
     pub fn start(redis: &Redis, adjust: impl FnOnce(&mut Settings)) -> Self {
         let folder = copy_of("cluster");
@@ -78,7 +78,7 @@ impl Node {
 
     /// Has it run a sequence, and waits until it has.
     #[track_caller]
-    pub fn run(&self, script: Script) {
+    pub fn run(&self, script: ScriptedCalls) {
         let mut seen = self.seen.lock().unwrap();
         seen.script = Some(script);
         let turns = seen.turns;

@@ -6,7 +6,7 @@ use std::process::Command;
 use medusa::internal::cluster::Server;
 use regex::Regex;
 
-use super::node::Node;
+use super::node::ClusterNode;
 use super::redis::{PASSWORD, Redis, free_port};
 use super::{CRACK, failure, one_call};
 use crate::command::{self, medusa};
@@ -35,7 +35,7 @@ fn limited_user(redis: &Redis, rules: &str) -> String {
 #[test]
 fn a_server_that_takes_no_writes_is_refused_but_shows_its_status() {
     let Some(mut redis) = Redis::new() else { return };
-    let node = Node::start(&redis, |_| {});
+    let node = ClusterNode::start(&redis, |_| {});
     node.run(CRACK);
     node.stop();
     redis.ask::<()>(&["SAVE"]);
@@ -83,7 +83,7 @@ fn the_acl_in_the_manual_is_enough() {
     let mut manual = include_str!("../../../docs/clusters.md").lines();
     let rules = manual.find_map(|line| line.strip_prefix("ACL SETUSER medusa on >PASSWORD "));
     let url = limited_user(&redis, &format!("resetkeys -@all {}", rules.unwrap()));
-    let node = Node::start(&redis, |it| it.campaign.cluster = Some(url.parse().unwrap()));
+    let node = ClusterNode::start(&redis, |it| it.campaign.cluster = Some(url.parse().unwrap()));
     node.run(CRACK);
     node.stop();
     let status = command::run(redis.folder.path(), &format!("cluster status {url}"));
@@ -93,7 +93,7 @@ fn the_acl_in_the_manual_is_enough() {
 #[test]
 fn a_campaign_under_keys_without_a_hash_tag_goes_on() {
     let Some(redis) = Redis::new() else { return };
-    let first = Node::start(&redis, |_| {});
+    let first = ClusterNode::start(&redis, |_| {});
     first.run(CRACK);
     first.until(|seen| seen.failure == Some(2));
     let first = first.stop();
@@ -102,7 +102,7 @@ fn a_campaign_under_keys_without_a_hash_tag_goes_on() {
         redis.ask::<()>(&["RENAME", &key, &key.replace(['{', '}'], "")]);
     }
     let calls = redis.campaigns()[0].calls;
-    assert_eq!(failure(&Node::start(&redis, one_call).end()), failure(&first));
+    assert_eq!(failure(&ClusterNode::start(&redis, one_call).end()), failure(&first));
     let after = redis.campaigns();
     assert_eq!((after.len(), after[0].failures.len(), after[0].calls), (1, 1, calls + 1));
 }

@@ -2,7 +2,7 @@
 
 use medusa::internal::cluster::{Channel, Heartbeat};
 
-use super::node::Node;
+use super::node::ClusterNode;
 use super::redis::{PASSWORD, Redis, free_port, until};
 use super::servers::assert_refused;
 use super::{CRACK, RAISE, failure, one_call};
@@ -55,13 +55,14 @@ fn has_keys(redis: &Redis) -> bool {
 #[test]
 fn nodes_meet_through_any_member_and_status_sees_every_shard() {
     let Some(members) = cluster(&THIRDS) else { return };
-    let (finder, listener) = (Node::start(&members[0], |_| {}), Node::start(&members[1], |_| {}));
+    let (finder, listener) =
+        (ClusterNode::start(&members[0], |_| {}), ClusterNode::start(&members[1], |_| {}));
     members[2].until(|it| it.nodes.len() == 2);
     finder.run(CRACK);
     listener.until(|seen| seen.failure == Some(2));
     finder.stop();
     let listener = listener.stop();
-    assert_eq!(failure(&Node::start(&members[2], one_call).end()), failure(&listener));
+    assert_eq!(failure(&ClusterNode::start(&members[2], one_call).end()), failure(&listener));
     assert_eq!(members.iter().filter(|redis| has_keys(redis)).count(), 1);
 
     // These hash to slots 3300, 7365 and 15495: one for each primary.
@@ -89,14 +90,14 @@ fn a_node_goes_on_with_the_replica_of_the_member_that_it_was_given() {
     let id: String = primary.ask(&["CLUSTER", "MYID"]);
     until_reply_has(&replica, "CLUSTER NODES", &id);
     replica.ask::<()>(&["CLUSTER", "REPLICATE", &id]);
-    let node = Node::start(primary, |_| {});
+    let node = ClusterNode::start(primary, |_| {});
     // A primary lists a replica only once that has data.
     node.run(RAISE);
     let port = format!("int({})", replica.port);
     until(|| format!("{:?}", primary.ask::<redis::Value>(&["CLUSTER", "SLOTS"])).contains(&port));
     node.stop();
 
-    let node = Node::start(primary, |_| {});
+    let node = ClusterNode::start(primary, |_| {});
     primary.until(|it| it.nodes.len() == 1);
     primary.kill();
     replica.ask::<()>(&["CLUSTER", "FAILOVER", "TAKEOVER"]);

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use alloy_primitives::{Address, U256, address, hex, keccak256};
 use serde_json::{Value, json};
 
-use crate::command::Run;
+use crate::command::FinishedRun;
 use crate::support::write;
 
 const SENDER: Address = address!("0000000000000000000000000000000000010000");
@@ -52,7 +52,7 @@ fn files(folder: &Path) -> BTreeMap<PathBuf, String> {
 }
 
 #[track_caller]
-fn expect(run: &Run, exit: i32, text: &str) {
+fn expect(run: &FinishedRun, exit: i32, text: &str) {
     let printed = format!("{}{}", run.stdout, run.stderr);
     assert!(run.exit == exit && printed.contains(text), "exit {}:\n{printed}", run.exit);
 }

@@ -3,19 +3,19 @@
 use itertools::Itertools;
 use serde_json::json;
 
-use super::node::{CHAIN_ID, Node};
+use super::node::{AnvilNode, CHAIN_ID};
 use super::proxy::{Fault, KEY, Proxy};
-use crate::command::{Run, fuzz, medusa};
+use crate::command::{FinishedRun, fuzz, medusa};
 use crate::support::{copy_of, folder_with, forge, solc, write};
 
-fn assert_keeps_secret(run: &Run) {
+fn assert_keeps_secret(run: &FinishedRun) {
     let shown = format!("{}{}{}", run.stdout, run.stderr, run.report);
     assert!(!shown.contains(KEY), "{shown}");
 }
 
 #[test]
 fn flags_fork_a_campaign_whose_repeat_asks_nothing() {
-    let (node, project) = (Node::start(CHAIN_ID, 70), copy_of("fork/medusa"));
+    let (node, project) = (AnvilNode::start(CHAIN_ID, 70), copy_of("fork/medusa"));
     let proxy = Proxy::before(&node);
     let flags = format!("Forked.sol --rpc-url {} --rpc-block 3 --test-limit 20000", proxy.url);
     for most_requests in [100, 0] {
@@ -35,7 +35,7 @@ fn a_reproducer_starts_at_the_block_of_its_campaign() {
         function f() external view { assert(block.chainid != 4242 || block.timestamp < 1e9 || born > 20); }
     }";
     let (node, config) =
-        (Node::start(CHAIN_ID, 70), "[profile.default]\nno_storage_caching = true");
+        (AnvilNode::start(CHAIN_ID, 70), "[profile.default]\nno_storage_caching = true");
     let project = folder_with(&[
         ("src/C.sol", source),
         ("medusa.yaml", "fuzzing: {testLimit: 100}"),
@@ -55,7 +55,7 @@ fn a_reproducer_starts_at_the_block_of_its_campaign() {
 
 #[test]
 fn a_failed_fetch_ends_a_campaign() {
-    let node = Node::start(CHAIN_ID, 70);
+    let node = AnvilNode::start(CHAIN_ID, 70);
     let (proxy, project) = (Proxy::before(&node), copy_of("fork/medusa"));
     // From the first request, from the deployment, and from fuzzed calls on.
     for answered in [0, 5, 20] {
@@ -72,7 +72,7 @@ fn a_failed_fetch_ends_a_campaign() {
 
 #[test]
 fn suites_create_and_switch_forks() {
-    let (node, project) = (Node::start(CHAIN_ID, 70), copy_of("fork/foundry"));
+    let (node, project) = (AnvilNode::start(CHAIN_ID, 70), copy_of("fork/foundry"));
     let (proxy, config) = (Proxy::before(&node), project.path().join("foundry.toml"));
     write(&config, std::fs::read_to_string(&config).unwrap().replace("${FORK_URL}", &proxy.url));
     let run = fuzz(project.path(), "--workers 2 --test-limit 2000");
@@ -93,7 +93,7 @@ fn a_node_that_hangs_or_dies_lets_no_test_pass() {
         function step() public { sum += address(uint160(0xABC000 + n++)).balance; }
         function property_few() public view returns (bool) { return n < 90; }
     }";
-    let node = Node::start(CHAIN_ID, 70);
+    let node = AnvilNode::start(CHAIN_ID, 70);
     for fault in [Fault::Silence, Fault::HangUp] {
         let (proxy, project) = (Proxy::before(&node), folder_with(&[("D.sol", source)]));
         // The node lasts for the set-up and for some calls.

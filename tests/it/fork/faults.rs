@@ -7,7 +7,7 @@ use alloy_primitives::{Address, B256, U256, hex};
 use medusa::internal::chain::{Chain, Interrupted};
 use serde_json::json;
 
-use super::node::{CHAIN_ID, Node};
+use super::node::{AnvilNode, CHAIN_ID};
 use super::proxy::{Fault, KEY, Proxy};
 use super::{STORE, USER, call, fork, reopened, settings};
 use crate::support::in_own_process;
@@ -30,7 +30,7 @@ fn with_short_timeout(body: impl FnOnce()) {
 #[test]
 fn passing_faults_are_retried() {
     with_short_timeout(|| {
-        let node = Node::start(CHAIN_ID, 70);
+        let node = AnvilNode::start(CHAIN_ID, 70);
         let proxy = Proxy::before(&node);
         for fault in PASSING {
             let cache = tempfile::tempdir().unwrap();
@@ -46,7 +46,7 @@ fn passing_faults_are_retried() {
 #[test]
 fn endless_faults_end_the_call() {
     with_short_timeout(|| {
-        let node = Node::start(CHAIN_ID, 70);
+        let node = AnvilNode::start(CHAIN_ID, 70);
         std::thread::scope(|scope| {
             for fault in PASSING {
                 let proxy = Proxy::before(&node);
@@ -67,9 +67,9 @@ fn endless_faults_end_the_call() {
 
 #[test]
 fn a_failed_fetch_leaves_nothing_behind() {
-    let (node, cache) = (Node::start(CHAIN_ID, 70), tempfile::tempdir().unwrap());
+    let (node, cache) = (AnvilNode::start(CHAIN_ID, 70), tempfile::tempdir().unwrap());
     let proxy = Proxy::before(&node);
-    // Returns what a static call to `STORE` returns, which the call memo would like to remember.
+    // Returns what a static call to `STORE` returns, which the static-call cache might store.
     let relay = Address::repeat_byte(9);
     let relay_code = hex!("5f355f52 60205f60205f 620a11ce 5afa 50 60205ff3");
     for (fault, cause) in [
@@ -98,7 +98,7 @@ fn a_failed_fetch_leaves_nothing_behind() {
 
 #[test]
 fn compiled_code_stops_at_a_failed_fetch() {
-    let (node, cache) = (Node::start(CHAIN_ID, 70), tempfile::tempdir().unwrap());
+    let (node, cache) = (AnvilNode::start(CHAIN_ID, 70), tempfile::tempdir().unwrap());
     let (proxy, reader) = (Proxy::before(&node), Address::repeat_byte(9));
     // Reads slot 0 until its loop is hot, then slot 1 by the same instruction, and returns that.
     let code = "0x5f5b600101 8062100000 14 54 80601457 50600156 5b5f5260205ff3".replace(' ', "");
@@ -117,7 +117,7 @@ fn compiled_code_stops_at_a_failed_fetch() {
 
 #[test]
 fn a_failure_outside_a_call_is_not_lost() {
-    let (node, cache) = (Node::start(CHAIN_ID, 70), tempfile::tempdir().unwrap());
+    let (node, cache) = (AnvilNode::start(CHAIN_ID, 70), tempfile::tempdir().unwrap());
     let proxy = Proxy::before(&node);
     let mut chain = fork(&proxy.url, Some(3), cache.path()).unwrap();
     call(&mut chain, USER, &[]).unwrap();
@@ -143,7 +143,7 @@ fn a_failure_outside_a_call_is_not_lost() {
 
 #[test]
 fn an_interrupt_ends_a_fetch() {
-    let (node, cache) = (Node::start(CHAIN_ID, 70), tempfile::tempdir().unwrap());
+    let (node, cache) = (AnvilNode::start(CHAIN_ID, 70), tempfile::tempdir().unwrap());
     let (proxy, interrupt) = (Proxy::before(&node), Arc::new(AtomicBool::new(false)));
     let settings = settings(&proxy.url, Some(3), cache.path());
     let mut chain = Chain::new(&settings, interrupt.clone()).unwrap();

@@ -1,4 +1,4 @@
-//! Forks of a real anvil, behind a proxy that counts and spoils requests.
+//! Forks of a real anvil, behind a proxy that counts requests and injects faults.
 
 mod campaigns;
 mod faults;

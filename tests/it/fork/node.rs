@@ -11,12 +11,12 @@ use crate::support::foundry_tool;
 
 pub const CHAIN_ID: u64 = 4242;
 
-pub struct Node {
+pub struct AnvilNode {
     child: Child,
     pub url: String,
 }
 
-impl Node {
+impl AnvilNode {
     pub fn spawn(arguments: &[&str]) -> Self {
         let mut anvil = Command::new(foundry_tool("anvil"));
         anvil.args(["--host", "127.0.0.1", "--port", "0", "--accounts", "1"]);
@@ -51,7 +51,7 @@ impl Node {
     }
 }
 
-impl Drop for Node {
+impl Drop for AnvilNode {
     fn drop(&mut self) {
         self.child.kill().unwrap();
         self.child.wait().unwrap();

@@ -1,4 +1,4 @@
-//! A loopback proxy that counts requests and spoils replies on demand.
+//! A loopback proxy that counts requests and injects faults on demand.
 
 use std::collections::VecDeque;
 use std::io::{self, BufRead, BufReader, Read, Write};
@@ -9,7 +9,7 @@ use flate2::{Compression, write::GzEncoder};
 use parking_lot::{Mutex, MutexGuard};
 use serde_json::json;
 
-use super::node::{Node, post};
+use super::node::{AnvilNode, post};
 
 /// The key in the proxy's URL, which is also its password.
 pub const KEY: &str = "s3cretKey0123456789";
@@ -27,28 +27,30 @@ pub enum Fault {
 }
 
 #[derive(Default)]
-pub struct Script {
+pub struct ProxyScript {
     pub upstream: String,
     /// How many more requests are answered before faults begin.
     pub answered: usize,
-    /// The fate of the next requests.
+    /// How the next requests are answered.
     pub next: VecDeque<Fault>,
-    /// The fate of all that follow.
+    /// How all later requests are answered.
     pub always: Option<Fault>,
     pub requests: Vec<String>,
 }
 
 pub struct Proxy {
     pub url: String,
-    script: Arc<Mutex<Script>>,
+    script: Arc<Mutex<ProxyScript>>,
 }
 
 impl Proxy {
-    pub fn before(node: &Node) -> Self {
+    pub fn before(node: &AnvilNode) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("http://user:{KEY}@{}/v2/{KEY}", listener.local_addr().unwrap());
-        let script =
-            Arc::new(Mutex::new(Script { upstream: node.url.clone(), ..Script::default() }));
+        let script = Arc::new(Mutex::new(ProxyScript {
+            upstream: node.url.clone(),
+            ..ProxyScript::default()
+        }));
         let shared = script.clone();
         std::thread::spawn(move || {
             for stream in listener.incoming().map(Result::unwrap) {
@@ -59,7 +61,7 @@ impl Proxy {
         Self { url, script }
     }
 
-    pub fn script(&self) -> MutexGuard<'_, Script> {
+    pub fn script(&self) -> MutexGuard<'_, ProxyScript> {
         self.script.lock()
     }
 
@@ -69,7 +71,7 @@ impl Proxy {
     }
 }
 
-fn serve(mut stream: TcpStream, script: &Mutex<Script>) -> io::Result<()> {
+fn serve(mut stream: TcpStream, script: &Mutex<ProxyScript>) -> io::Result<()> {
     let mut reader = BufReader::new(&stream);
     let headers = (&mut reader).lines().map_while(Result::ok).take_while(|line| !line.is_empty());
     let length = |line: String| line.to_lowercase().strip_prefix("content-length: ")?.parse().ok();

@@ -11,13 +11,13 @@ use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 use serde_json::json;
 
-use super::node::{CHAIN_ID, Node};
+use super::node::{AnvilNode, CHAIN_ID};
 use super::proxy::{Fault, KEY, Proxy};
 use super::{STORE, STORE_CODE, USER, call, fork, reopened};
 
 #[test]
 fn state_and_block_are_those_of_the_pinned_block() {
-    let (node, cache) = (Node::start(CHAIN_ID, 70), tempfile::tempdir().unwrap());
+    let (node, cache) = (AnvilNode::start(CHAIN_ID, 70), tempfile::tempdir().unwrap());
     let mut chain = fork(&node.url, Some(3), cache.path()).unwrap();
     let field = |number: &str, name: &str| -> U256 {
         let block = node.ask("eth_getBlockByNumber", json!([number, false]));
@@ -53,7 +53,7 @@ fn state_and_block_are_those_of_the_pinned_block() {
 
 #[test]
 fn rewinds_and_snapshots_keep_to_a_model() {
-    let (node, cache) = (Node::start(CHAIN_ID, 70), tempfile::tempdir().unwrap());
+    let (node, cache) = (AnvilNode::start(CHAIN_ID, 70), tempfile::tempdir().unwrap());
     let mut first = fork(&node.url, Some(3), cache.path()).unwrap();
     call(&mut first, STORE, &[2, 9]).unwrap();
     let (image, start) = (first.image(), [0, 70, 9, 0]);
@@ -88,7 +88,7 @@ fn rewinds_and_snapshots_keep_to_a_model() {
 
 #[test]
 fn a_cheatcode_snapshot_brings_back_remote_code() {
-    let (node, cache) = (Node::start(CHAIN_ID, 70), tempfile::tempdir().unwrap());
+    let (node, cache) = (AnvilNode::start(CHAIN_ID, 70), tempfile::tempdir().unwrap());
     let cheat = |chain: &mut Chain, signature: &str| {
         let data = &[&keccak256(signature)[..4], &[0; 32]].concat();
         let defaults = Transaction { gas_limit: 1 << 30, ..Default::default() };
@@ -107,7 +107,7 @@ fn a_cheatcode_snapshot_brings_back_remote_code() {
 
 #[test]
 fn workers_ask_once_and_a_second_run_asks_nothing() {
-    let (node, cache) = (Node::start(CHAIN_ID, 70), tempfile::tempdir().unwrap());
+    let (node, cache) = (AnvilNode::start(CHAIN_ID, 70), tempfile::tempdir().unwrap());
     let proxy = Proxy::before(&node);
     let run = |number| {
         let image = fork(&proxy.url, Some(3), &reopened(cache.path(), number)).unwrap().image();
@@ -137,7 +137,7 @@ fn workers_ask_once_and_a_second_run_asks_nothing() {
 
 #[test]
 fn local_contracts_and_growth_cost_no_requests() {
-    let (node, cache) = (Node::start(CHAIN_ID, 70), tempfile::tempdir().unwrap());
+    let (node, cache) = (AnvilNode::start(CHAIN_ID, 70), tempfile::tempdir().unwrap());
     let (proxy, local) = (Proxy::before(&node), Address::repeat_byte(9));
     let mut chain = fork(&proxy.url, Some(3), cache.path()).unwrap();
     chain.set_code(local, &hex::decode(STORE_CODE).unwrap());
@@ -155,7 +155,7 @@ fn local_contracts_and_growth_cost_no_requests() {
 #[test]
 fn another_chain_behind_the_same_url_is_noticed() {
     for chain_id in [31337, CHAIN_ID] {
-        let (old, new) = (Node::start(chain_id, 70), Node::start(chain_id, 80));
+        let (old, new) = (AnvilNode::start(chain_id, 70), AnvilNode::start(chain_id, 80));
         let (proxy, cache) = (Proxy::before(&old), tempfile::tempdir().unwrap());
         let read = |run, slot| {
             call(&mut fork(&proxy.url, Some(3), &reopened(cache.path(), run))?, STORE, &[slot])
@@ -175,7 +175,7 @@ fn another_chain_behind_the_same_url_is_noticed() {
 #[test]
 fn a_change_without_a_new_block_is_noticed_where_a_development_node_may_be() {
     for (chain_id, block) in [(31337, Some(5)), (CHAIN_ID, None)] {
-        let (node, cache) = (Node::start(chain_id, 70), tempfile::tempdir().unwrap());
+        let (node, cache) = (AnvilNode::start(chain_id, 70), tempfile::tempdir().unwrap());
         let read = |run| {
             call(&mut fork(&node.url, block, &reopened(cache.path(), run)).unwrap(), STORE, &[1])
         };
@@ -187,7 +187,7 @@ fn a_change_without_a_new_block_is_noticed_where_a_development_node_may_be() {
 
 #[test]
 fn random_keys_of_a_small_contract_stop_costing_requests() {
-    let (node, cache) = (Node::start(CHAIN_ID, 70), tempfile::tempdir().unwrap());
+    let (node, cache) = (AnvilNode::start(CHAIN_ID, 70), tempfile::tempdir().unwrap());
     let mut rng = StdRng::seed_from_u64(2);
     let value =
         |slot: u64| if slot.is_multiple_of(50) { U256::MAX >> (slot / 20) } else { U256::ZERO };
@@ -209,7 +209,7 @@ fn random_keys_of_a_small_contract_stop_costing_requests() {
     assert_eq!(run(&proxy, &reopened(cache.path(), 1), 6, 5000), 0);
 
     // An anvil that is itself a fork knows only part of the state, so its proofs must not count.
-    let partial = Node::spawn(&["--fork-url", &node.url, "--no-storage-caching"]);
+    let partial = AnvilNode::spawn(&["--fork-url", &node.url, "--no-storage-caching"]);
     partial.ask("anvil_setStorageAt", json!([STORE, "0x1", B256::with_last_byte(1)]));
     partial.ask("anvil_mine", json!([1]));
     assert!(run(&Proxy::before(&partial), cache.path(), 7, 260) >= 258);

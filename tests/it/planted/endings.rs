@@ -7,7 +7,7 @@ use super::part::Variants;
 
 /// Where an ending's statements go.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Site {
+pub enum EndingSite {
     Invariant,
     AfterInvariant,
     /// A handler function, once all gates have been passed.
@@ -15,7 +15,7 @@ pub enum Site {
 }
 
 pub struct Ending {
-    pub site: Site,
+    pub site: EndingSite,
     /// The value of `fail_on_revert` that it needs, if any.
     pub fail_on_revert: Option<bool>,
     /// It needs a handler that is not behind a proxy.
@@ -34,7 +34,7 @@ const BROKEN_BY_LAST_GATE: &[&str] = &[
 
 pub const ENDINGS: &[Ending] = &[
     Ending {
-        site: Site::Invariant,
+        site: EndingSite::Invariant,
         fail_on_revert: None,
         direct_only: false,
         variants: Variants {
@@ -49,7 +49,7 @@ pub const ENDINGS: &[Ending] = &[
         },
     },
     Ending {
-        site: Site::AfterInvariant,
+        site: EndingSite::AfterInvariant,
         fail_on_revert: None,
         direct_only: false,
         variants: Variants {
@@ -63,7 +63,7 @@ pub const ENDINGS: &[Ending] = &[
     },
     // A handler's failed assertion counts without `fail_on_revert`, and no other revert does.
     Ending {
-        site: Site::Handler,
+        site: EndingSite::Handler,
         fail_on_revert: Some(false),
         direct_only: false,
         variants: Variants {
@@ -72,7 +72,7 @@ pub const ENDINGS: &[Ending] = &[
         },
     },
     Ending {
-        site: Site::Handler,
+        site: EndingSite::Handler,
         fail_on_revert: Some(true),
         direct_only: false,
         variants: Variants {
@@ -82,7 +82,7 @@ pub const ENDINGS: &[Ending] = &[
     },
     // A proxy would pass INVALID on as a plain revert.
     Ending {
-        site: Site::Handler,
+        site: EndingSite::Handler,
         fail_on_revert: Some(false),
         direct_only: true,
         variants: Variants {
@@ -92,7 +92,7 @@ pub const ENDINGS: &[Ending] = &[
     },
     // DSTest's failure slot counts if it is left set.
     Ending {
-        site: Site::Handler,
+        site: EndingSite::Handler,
         fail_on_revert: None,
         direct_only: false,
         variants: Variants {

@@ -12,8 +12,8 @@ use std::ops::Range;
 
 use itertools::Itertools;
 
-use self::suite::Suite;
-use self::verdicts::Verdict;
+use self::suite::PlantedSuite;
+use self::verdicts::PlantedVerdict;
 use crate::support::{copy_of, write};
 
 /// Starting solc takes longer than compiling a suite, so suites share a project.
@@ -26,7 +26,7 @@ fn seeds() -> Range<u64> {
 }
 
 /// Describes each verdict on `suites` that is not the planted one.
-fn differences(suites: &[Suite]) -> Vec<String> {
+fn differences(suites: &[PlantedSuite]) -> Vec<String> {
     let project = copy_of("planted");
     for suite in suites {
         write(&project.path().join(format!("test/Suite{}.t.sol", suite.seed)), &suite.source);
@@ -36,8 +36,8 @@ fn differences(suites: &[Suite]) -> Vec<String> {
         ("forge", verdicts::of_forge(project.path(), suites[0].seed)),
         ("medusa", verdicts::of_medusa(project.path(), suites[0].seed)),
     ] {
-        for Suite { seed, source, planted } in suites {
-            let absent = (Verdict::Error, "it is not in the report".to_owned());
+        for PlantedSuite { seed, source, planted } in suites {
+            let absent = (PlantedVerdict::Error, "it is not in the report".to_owned());
             let (verdict, words) = verdicts.get(&format!("Suite{seed}")).unwrap_or(&absent);
             if verdict != planted {
                 differences.push(format!(
@@ -51,8 +51,8 @@ fn differences(suites: &[Suite]) -> Vec<String> {
 
 #[test]
 fn medusa_and_forge_give_the_planted_verdicts() {
-    let suites = Vec::from_iter(seeds().map(Suite::generate));
-    let failing = suites.iter().filter(|suite| suite.planted == Verdict::Fail).count();
+    let suites = Vec::from_iter(seeds().map(PlantedSuite::generate));
+    let failing = suites.iter().filter(|suite| suite.planted == PlantedVerdict::Fail).count();
     println!("{} suites, of which {failing} must fail", suites.len());
     let differences = suites.chunks(SUITES_PER_PROJECT).flat_map(differences).collect_vec();
     assert!(differences.is_empty(), "{} differ:\n{}", differences.len(), differences.join("\n"));

@@ -9,32 +9,32 @@ use rand::rngs::ChaCha8Rng;
 use rand::seq::{IndexedRandom, IteratorRandom, SliceRandom};
 use rand::{RngExt, SeedableRng};
 
-use super::endings::{ENDINGS, Site};
+use super::endings::{ENDINGS, EndingSite};
 use super::gates::{GATES, GUARDS, Gate, SENDER};
 use super::targets::{TARGETINGS, getters};
-use super::verdicts::Verdict;
+use super::verdicts::PlantedVerdict;
 
 /// The test contract `Suite<seed>`, with its handler.
-pub struct Suite {
+pub struct PlantedSuite {
     pub seed: u64,
     pub source: String,
-    pub planted: Verdict,
+    pub planted: PlantedVerdict,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Part {
+enum SuitePart {
     Targeting,
     Gate(usize),
     Ending,
 }
 
 /// A handler function, which takes `uint256 x`.
-struct Function {
+struct HandlerFunction {
     name: String,
     body: String,
 }
 
-impl Suite {
+impl PlantedSuite {
     pub fn generate(seed: u64) -> Self {
         let rng = &mut ChaCha8Rng::seed_from_u64(seed);
         let targeting = TARGETINGS.choose(rng).unwrap();
@@ -42,24 +42,25 @@ impl Suite {
         let ending = endings.choose(rng).unwrap();
         let fail_on_revert = ending.fail_on_revert.unwrap_or_else(|| rng.random());
         let gates = choose_gates(fail_on_revert, rng);
-        let parts = (0..gates.len()).map(Part::Gate).chain([Part::Targeting, Part::Ending]);
+        let parts =
+            (0..gates.len()).map(SuitePart::Gate).chain([SuitePart::Targeting, SuitePart::Ending]);
         let shut = rng.random::<bool>().then(|| parts.choose(rng).unwrap());
         let is_open = |part| shut != Some(part);
 
-        let mut lists = targeting.variants.choose(is_open(Part::Targeting), rng).to_owned();
+        let mut lists = targeting.variants.choose(is_open(SuitePart::Targeting), rng).to_owned();
         let mut functions = Vec::new();
         for (index, gate) in gates.iter().enumerate() {
-            let variant = gate.variants.choose(is_open(Part::Gate(index)), rng);
+            let variant = gate.variants.choose(is_open(SuitePart::Gate(index)), rng);
             if gate.state == SENDER.state {
                 lists += &format!(";{variant}");
             }
             functions.extend(gate_functions(index, gate, variant, fail_on_revert, rng));
         }
-        let end = ending.variants.choose(is_open(Part::Ending), rng);
+        let end = ending.variants.choose(is_open(SuitePart::Ending), rng);
         let at = |site| if ending.site == site { end } else { "" };
-        if ending.site == Site::Handler {
+        if ending.site == EndingSite::Handler {
             let body = format!("if (stage == GATES) {{ {end} }}");
-            functions.push(Function { name: "finish".into(), body });
+            functions.push(HandlerFunction { name: "finish".into(), body });
         }
 
         let names = || functions.iter().map(|it| it.name.as_str()).chain(["tick"]);
@@ -68,7 +69,7 @@ impl Suite {
         let declare =
             |name: &str, body: &str| format!("function {name}(uint256 x) external {{ {body} }}");
         let stubs = functions.iter().map(|it| declare(&it.name, "")).join(" ");
-        let after_invariant = match at(Site::AfterInvariant) {
+        let after_invariant = match at(EndingSite::AfterInvariant) {
             "" => String::new(),
             body => format!("function afterInvariant() external {{ {body} }}"),
         };
@@ -103,10 +104,10 @@ contract Suite# {{
             functions = functions.iter().map(|it| declare(&it.name, &it.body)).join("\n    "),
             contracts = targeting.contracts.replace("STUBS", &stubs),
             deploy = targeting.deploy,
-            invariant = at(Site::Invariant),
+            invariant = at(EndingSite::Invariant),
             getters = getters(&lists),
         );
-        let planted = if shut.is_some() { Verdict::Pass } else { Verdict::Fail };
+        let planted = if shut.is_some() { PlantedVerdict::Pass } else { PlantedVerdict::Fail };
         Self { seed, source: source.replace('#', &seed.to_string()), planted }
     }
 }
@@ -126,16 +127,16 @@ fn gate_functions(
     variant: &str,
     fail_on_revert: bool,
     rng: &mut ChaCha8Rng,
-) -> Vec<Function> {
+) -> Vec<HandlerFunction> {
     let guards = GUARDS.iter().filter(|(_, reverts)| !(*reverts && fail_on_revert));
     // The sender's gate already turns half of its calls away.
     let guard = if gate.state == SENDER.state { "" } else { guards.choose(rng).unwrap().0 };
     let check = gate.check.replace('$', variant).replace('@', &index.to_string());
     let body = format!("{guard} bool ok; {check} if (ok && stage == {index}) stage++;");
-    let mut functions = vec![Function { name: format!("step{index}"), body }];
+    let mut functions = vec![HandlerFunction { name: format!("step{index}"), body }];
     if !gate.prepare.is_empty() {
         let body = gate.prepare.replace('$', variant);
-        functions.push(Function { name: format!("prepare{index}"), body });
+        functions.push(HandlerFunction { name: format!("prepare{index}"), body });
     }
     functions
 }

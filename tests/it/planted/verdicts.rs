@@ -11,7 +11,7 @@ use serde_json::Value;
 use crate::{command, support};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Verdict {
+pub enum PlantedVerdict {
     Pass,
     Fail,
     /// The suite could not be set up or fuzzed, which never matches a planted verdict.
@@ -19,7 +19,7 @@ pub enum Verdict {
 }
 
 /// By suite, its verdict and what the tool said of it.
-pub type Verdicts = BTreeMap<String, (Verdict, String)>;
+pub type Verdicts = BTreeMap<String, (PlantedVerdict, String)>;
 
 pub fn of_medusa(project: &Path, seed: u64) -> Verdicts {
     let run = command::fuzz(project, &format!("--seed {seed} --junit-report report.xml"));
@@ -28,15 +28,15 @@ pub fn of_medusa(project: &Path, seed: u64) -> Verdicts {
     let suites = Regex::new(r#"(?s)<testsuite name="([^"]+)".*?</testsuite>"#).unwrap();
     let verdicts = Verdicts::from_iter(suites.captures_iter(&report).map(|suite| {
         let verdict = match &suite[0] {
-            text if text.contains("<error") => Verdict::Error,
-            text if text.contains("<failure") => Verdict::Fail,
-            _ => Verdict::Pass,
+            text if text.contains("<error") => PlantedVerdict::Error,
+            text if text.contains("<failure") => PlantedVerdict::Fail,
+            _ => PlantedVerdict::Pass,
         };
         (suite[1].to_owned(), (verdict, suite[0].to_owned()))
     }));
     // Errors that belong to no suite are listed under this name.
     assert!(!verdicts.contains_key("medusa"), "{}", run.stderr);
-    let any_failed = verdicts.values().any(|(verdict, _)| *verdict == Verdict::Fail);
+    let any_failed = verdicts.values().any(|(verdict, _)| *verdict == PlantedVerdict::Fail);
     assert_eq!(run.exit, if any_failed { 7 } else { 0 }, "{}", run.stderr);
     verdicts
 }
@@ -50,9 +50,9 @@ pub fn of_forge(project: &Path, seed: u64) -> Verdicts {
         let results = suite["test_results"].as_object().unwrap();
         let result = results.values().next().unwrap();
         let verdict = match result["status"].as_str().unwrap() {
-            "Success" => Verdict::Pass,
-            "Failure" if !result["counterexample"].is_null() => Verdict::Fail,
-            _ => Verdict::Error,
+            "Success" => PlantedVerdict::Pass,
+            "Failure" if !result["counterexample"].is_null() => PlantedVerdict::Fail,
+            _ => PlantedVerdict::Error,
         };
         (path.rsplit(':').next().unwrap().to_owned(), (verdict, result["reason"].to_string()))
     }))

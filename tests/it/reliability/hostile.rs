@@ -47,7 +47,7 @@ fn functions_with_huge_arguments_are_named_and_left_out() {
 #[test]
 fn a_timeout_ends_an_endless_call_and_nothing_passes_on_it() {
     let project = hostile(HUGE);
-    let running = Running::start(project.path(), "--contract EndlessHandler --timeout 1");
+    let running = BackgroundRun::start(project.path(), "--contract EndlessHandler --timeout 1");
     assert_eq!(running.finish().0, Some(6));
 }
 
@@ -64,7 +64,7 @@ fn a_signal_ends_an_endless_constructor() {
     let project = hostile(HUGE);
     assert_eq!(fuzz(project.path(), "--contract SelfDestruct --test-limit 1").exit, 0);
     let mut running =
-        Running::start(project.path(), "--contract EndlessConstructor --timeout 9999");
+        BackgroundRun::start(project.path(), "--contract EndlessConstructor --timeout 9999");
     running.await_line("Seed");
     std::thread::sleep(Duration::from_secs(1));
     running.signal("INT");

@@ -54,12 +54,12 @@ fn reload(project: &Path) -> i32 {
 }
 
 /// A campaign in the background, which is killed when dropped.
-struct Running {
+struct BackgroundRun {
     child: Child,
     stderr: BufReader<ChildStderr>,
 }
 
-impl Running {
+impl BackgroundRun {
     fn start(project: &Path, arguments: &str) -> Self {
         let mut command = medusa(project);
         command.args(["fuzz", "--workers", "1"]).args(arguments.split_whitespace());
@@ -90,7 +90,7 @@ impl Running {
     }
 }
 
-impl Drop for Running {
+impl Drop for BackgroundRun {
     fn drop(&mut self) {
         self.child.kill().unwrap();
         self.child.wait().unwrap();

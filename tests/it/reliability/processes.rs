@@ -15,7 +15,7 @@ fn a_kill_at_any_moment_leaves_every_file_usable() {
         let emptied = if seed % 5 == 0 { "corpus" } else { "corpus/sequences" };
         let _ = std::fs::remove_dir_all(project.path().join(emptied));
         let failed_before = !saved(project.path(), "failures").is_empty();
-        let running = Running::start(project.path(), &format!("--seed {seed}"));
+        let running = BackgroundRun::start(project.path(), &format!("--seed {seed}"));
         let started = Instant::now();
         while saved(project.path(), "sequences").is_empty() {
             assert!(started.elapsed() < HANG, "nothing is saved");
@@ -49,7 +49,7 @@ fn a_kill_inside_a_write_leaves_no_damaged_file() {
 fn signals_end_a_campaign_with_its_results() {
     for signals in [&["TERM"][..], &["INT"], &["INT", "INT"]] {
         let project = vault();
-        let mut running = Running::start(project.path(), "--json-report report.json");
+        let mut running = BackgroundRun::start(project.path(), "--json-report report.json");
         running.await_line("property_solvent() fails");
         signals.iter().for_each(|name| running.signal(name));
         let (exit, stdout) = running.finish();
@@ -64,7 +64,7 @@ fn signals_end_a_campaign_with_its_results() {
 #[test]
 fn a_closed_stdout_changes_neither_the_exit_status_nor_the_corpus() {
     let project = vault();
-    let mut running = Running::start(project.path(), "--seed 1 --fail-fast");
+    let mut running = BackgroundRun::start(project.path(), "--seed 1 --fail-fast");
     drop(running.child.stdout.take());
     assert_eq!(running.finish().0, Some(7));
     assert_eq!(reload(project.path()), 7);
@@ -75,7 +75,7 @@ fn two_processes_share_a_folder() {
     let project = vault();
     // With one seed, they race for the same names.
     let arguments = "--seed 1 --test-limit 20000 --json-report report.json";
-    for running in [(); 2].map(|()| Running::start(project.path(), arguments)) {
+    for running in [(); 2].map(|()| BackgroundRun::start(project.path(), arguments)) {
         assert_eq!(running.finish().0, Some(7));
     }
     assert_eq!(reload(project.path()), 7);

@@ -12,7 +12,7 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use crate::command::{Run, medusa};
+use crate::command::{FinishedRun, medusa};
 use crate::support::solc;
 
 /// `medusa fuzz` in `root`, repeatable, with its corpus and JSON report in there.
@@ -23,11 +23,11 @@ fn fuzz(root: &Path) -> Command {
     command
 }
 
-fn run(command: &mut Command, exit: i32) -> Run {
+fn run(command: &mut Command, exit: i32) -> FinishedRun {
     let output = command.output().unwrap();
     let [stdout, stderr] = [output.stdout, output.stderr].map(|it| String::from_utf8(it).unwrap());
     assert_eq!(output.status.code(), Some(exit), "{stdout}{stderr}");
-    Run { exit, stdout, stderr, report: Value::Null }
+    FinishedRun { exit, stdout, stderr, report: Value::Null }
 }
 
 fn read(root: &Path, path: &str) -> String {

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::*;
 
 /// Each failure of a test as its line and calls, sorted.
-fn failures(run: &Run, test: &str) -> Vec<(u32, String)> {
+fn failures(run: &FinishedRun, test: &str) -> Vec<(u32, String)> {
     let first = run.test(test);
     let all = [first].into_iter().chain(first["otherFailures"].as_array().into_iter().flatten());
     let summaries = all.map(|failure| {

@@ -2,7 +2,7 @@
 
 use super::*;
 
-fn stat(run: &Run, name: &str) -> u64 {
+fn stat(run: &FinishedRun, name: &str) -> u64 {
     run.report["stats"][name].as_u64().unwrap_or_else(|| panic!("{}", run.stderr))
 }
 

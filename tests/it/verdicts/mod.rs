@@ -12,7 +12,7 @@ use std::path::Path;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::command::{Run, fuzz, run};
+use crate::command::{FinishedRun, fuzz, run};
 use crate::support::{folder_with, solc, write};
 
 const HEADER: &str = "// SPDX-License-Identifier: MIT\npragma solidity ^0.8.20;\n";
@@ -36,12 +36,12 @@ fn edit(project: &Path, file: &str, old: &str, new: &str) {
 }
 
 /// The report's warnings of one kind.
-fn warnings<'a>(run: &'a Run, kind: &str) -> Vec<&'a Value> {
+fn warnings<'a>(run: &'a FinishedRun, kind: &str) -> Vec<&'a Value> {
     let all = run.report["warnings"].as_array().unwrap_or_else(|| panic!("{}", run.stderr));
     all.iter().filter(|warning| warning["kind"] == kind).collect()
 }
 
 #[track_caller]
-fn assert_exit(run: &Run, exit: i32) {
+fn assert_exit(run: &FinishedRun, exit: i32) {
     assert_eq!(run.exit, exit, "{}{}", run.stdout, run.stderr);
 }

@@ -16,7 +16,7 @@ use smallvec::SmallVec;
 use super::buffer::MemoryBuffer;
 use super::cache::{CompiledCode, EntryPoint};
 use super::{Continuation, TieredFrame};
-use crate::chain::exec::instructions::{Context, INSTRUCTIONS};
+use crate::chain::exec::instructions::{INSTRUCTIONS, OpcodeContext};
 use crate::chain::exec::machine::Machine;
 use crate::chain::jit::side_exit::{Deferred, DeferredComparison, Resume, SideExit};
 use crate::chain::jit::word::{Limb, VirtualStack};
@@ -306,7 +306,7 @@ impl JitFrame<'_> {
                 self.flush(exit, deferred);
                 self.sync_to_interpreter(deferred.pc as usize + 1, height);
             }
-            let context = Context { interpreter: self.interpreter, host: self.machine };
+            let context = OpcodeContext { interpreter: self.interpreter, host: self.machine };
             self.ended = INSTRUCTIONS[usize::from(deferred.opcode)].execute(context).err();
         }
         if self.ended.is_some() {
