@@ -10,7 +10,6 @@ use cranelift_codegen::ir::{
     AbiParam, Block, Function, Inst, InstBuilder, MemFlagsData, Signature, Value,
 };
 
-use super::runtime::cache::EntryPoint;
 use super::runtime::frame::{JitFrame, MAX_DEFERRED, TEMPORARIES};
 use super::runtime::helpers;
 use super::side_exit::{Deferred, DeferredComparison, Resume, SideExit};
@@ -20,15 +19,6 @@ use crate::chain::exec::instructions::relation_of;
 /// Nothing that a superblock touches can fault.
 pub(super) const FLAGS: MemFlagsData = MemFlagsData::new().with_notrap();
 const FIRST_TEMPORARY: i32 = offset_of!(JitFrame, temporaries) as i32;
-
-/// A side exit whose address is not known yet. `inst` is patched to load that address.
-struct PendingExit {
-    inst: Inst,
-    resume: Resume,
-    deferred: Deferred,
-    first_comparison: u32,
-    top: VirtualStack,
-}
 
 pub(super) struct Emitter<'a> {
     pub cursor: FuncCursor<'a>,
@@ -41,7 +31,8 @@ pub(super) struct Emitter<'a> {
     constants: Vec<u64>,
     /// A bit for each temporary that a deferred comparison needs until the next flush.
     pinned: u128,
-    exits: Vec<PendingExit>,
+    /// Each side exit, and the instruction that is patched to load its final address.
+    exits: Vec<(SideExit, Inst)>,
     epilogue: Block,
     /// Is patched to load the least height of stack that the superblock needs.
     needed_height: Inst,
@@ -83,22 +74,10 @@ impl<'a> Emitter<'a> {
     /// Returns the side exits, whose addresses are now in the IR.
     pub fn finish(self) -> Box<[SideExit]> {
         let (comparisons, constants) = (Arc::from(self.comparisons), Arc::from(self.constants));
-        let insts = Vec::from_iter(self.exits.iter().map(|exit| exit.inst));
-        let exits = Box::from_iter(self.exits.into_iter().map(|exit| {
-            let PendingExit { resume, deferred, first_comparison, top, .. } = exit;
-            let (comparisons, constants) = (Arc::clone(&comparisons), Arc::clone(&constants));
-            SideExit {
-                entry: EntryPoint::default(),
-                deferred,
-                resume,
-                first_comparison,
-                comparisons,
-                constants,
-                top,
-            }
-        }));
-        let function = self.cursor.func;
-        for (inst, exit) in insts.into_iter().zip(&exits) {
+        let (exits, insts): (Vec<_>, Vec<_>) = self.exits.into_iter().unzip();
+        let (mut exits, function) = (exits.into_boxed_slice(), self.cursor.func);
+        for (exit, inst) in exits.iter_mut().zip(insts) {
+            (exit.comparisons, exit.constants) = (Arc::clone(&comparisons), Arc::clone(&constants));
             function.replace(inst).iconst(I64, std::ptr::from_ref(exit).expose_provenance() as i64);
         }
         function.replace(self.needed_height).iconst(I64, self.top.covered as i64);
@@ -227,13 +206,10 @@ impl<'a> Emitter<'a> {
         let address = self.number(0);
         let inst = self.cursor.func.dfg.value_def(address).unwrap_inst();
         let first_comparison = self.first_deferred() as u32;
-        self.exits.push(PendingExit {
-            inst,
-            resume,
-            deferred: self.deferred,
-            first_comparison,
-            top,
-        });
+        let ((entry, comparisons, constants), deferred) = (Default::default(), self.deferred);
+        let exit =
+            SideExit { entry, deferred, resume, first_comparison, comparisons, constants, top };
+        self.exits.push((exit, inst));
         address
     }
 

@@ -5,7 +5,12 @@ use revm::bytecode::opcode::{self as op, OpCode};
 
 use super::memory::FREE_POINTER;
 
-/// By instruction of the path: whether each of its two top operands is such a word.
+/// The number of words that an opcode pops, and the number that it pushes.
+pub(super) fn arity(opcode: u8) -> (u8, u8) {
+    OpCode::new(opcode).map_or((0, 0), |it| it.input_output())
+}
+
+/// By instruction of the path: whether each of its two top operands is an offset or a length.
 pub(super) fn find_offsets(code: &[u8], path: &[u32]) -> Vec<[bool; 2]> {
     let opcode_at = |index: usize| code.get(path[index] as usize).copied().unwrap_or(op::STOP);
     // A word is named by the instruction that made it. Words that were on the stack
@@ -14,7 +19,7 @@ pub(super) fn find_offsets(code: &[u8], path: &[u32]) -> Vec<[bool; 2]> {
     let (mut stack, mut operands) = (Vec::new(), Vec::new());
     for index in 0..path.len() {
         let opcode = opcode_at(index);
-        let (inputs, outputs) = OpCode::new(opcode).map_or((0, 0), |it| it.input_output());
+        let (inputs, outputs) = arity(opcode);
         while stack.len() < inputs.into() {
             stack.insert(0, is_offset.len());
             is_offset.push(false);

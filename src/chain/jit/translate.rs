@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering;
 use alloy_primitives::U256;
 use alloy_primitives::map::HashMap;
 use cranelift_codegen::ir::{Function, InstBuilder, Value};
-use revm::bytecode::opcode::{self as op, OpCode};
+use revm::bytecode::opcode as op;
 use revm::context_interface::{DummyHost, Host};
 use revm::interpreter::interpreter::EthInterpreter;
 use revm::interpreter::{
@@ -17,7 +17,7 @@ use revm::primitives::hardfork::SpecId;
 
 use super::emitter::{Emitter, FLAGS};
 use super::memory::OFFSET_BITS;
-use super::offsets::find_offsets;
+use super::offsets::{arity, find_offsets};
 use super::runtime::cache::{CompiledCode, EntryPoint, HotPath};
 use super::runtime::frame::{GAS_RESERVE, JitFrame, STACK_RESERVE};
 use super::runtime::helpers::{self, BinaryHelper};
@@ -81,7 +81,7 @@ impl Translator {
                 Some(root) if root.is_jumpdest => self.joins(code, &out, &mut visited, index),
                 root => index > 0 && root.is_some_and(EntryPoint::is_compiled),
             };
-            let (inputs, outputs) = OpCode::new(opcode).map_or((0, 0), |it| it.input_output());
+            let (inputs, outputs) = arity(opcode);
             let affordable = u64::from(self.gas_table[opcode as usize]) < MAX_INSTRUCTION_GAS;
             let goes_on = affordable
                 && next.map_or(ends_frame, |next| {
@@ -257,7 +257,7 @@ impl Translator {
             }
             _ => return false,
         };
-        out.top.pop(inputs_of(opcode));
+        out.top.pop(arity(opcode).0.into());
         out.top.words.extend(result);
         true
     }
@@ -270,7 +270,7 @@ impl Translator {
         folder: &mut Interpreter,
         opcode: u8,
     ) -> Option<Word> {
-        let operands = Vec::from_iter((0..inputs_of(opcode)).map(|depth| out.top.peek(depth)));
+        let operands = Vec::from_iter((0..arity(opcode).0).map(|depth| out.top.peek(depth.into())));
         let (a, b) = (&operands[0], &operands[1.min(operands.len() - 1)]);
         let probe = code.probes.at(out.deferred.pc as usize);
         let result = match operands.iter().rev().map(|word| word.constant()).collect() {
@@ -320,10 +320,6 @@ fn can_reach(out: &Emitter<'_>, code: &CompiledCode, opcode: u8, next: u32) -> b
         },
         _ => true,
     }
-}
-
-fn inputs_of(opcode: u8) -> usize {
-    OpCode::new(opcode).map_or(0, |opcode| opcode.inputs().into())
 }
 
 fn arithmetic(out: &mut Emitter<'_>, opcode: u8, a: &Word, b: &Word) -> Option<Word> {
