@@ -87,7 +87,7 @@ pub struct Outcome {
     /// Where the revert or halt began. Frames that only bubbled the revert data up do not count.
     pub site: Site,
     /// Some frame ran out of gas.
-    pub starved: bool,
+    pub out_of_gas: bool,
     /// The assertion that reverted the transaction, or that left the failure slot set.
     pub assertion: Option<Box<FailedAssertion>>,
 }

@@ -45,16 +45,16 @@ pub struct Artifact {
     /// The ABI. A library's ABI lacks the items whose types cannot be encoded.
     pub abi: JsonAbi,
     /// The init code; empty for an interface or an abstract contract.
-    pub init: Code,
+    pub init: ArtifactCode,
     /// The runtime code.
-    pub runtime: Code,
+    pub runtime: ArtifactCode,
     /// The `forge-config:` lines above the contract and above the functions that it declares.
     pub inline_config: Vec<InlineConfig>,
 }
 
 /// Bytecode with zeros where library addresses and immutables go.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Code {
+pub struct ArtifactCode {
     /// The bytecode.
     pub bytes: Bytes,
     /// Where library addresses go.

@@ -11,7 +11,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::ast::{self, ContractInfos};
-use super::{Artifact, Code, LinkReference, Project, Source};
+use super::{Artifact, ArtifactCode, LinkReference, Project, Source};
 
 /// The length of a library's placeholder in hex bytecode, which is that of an address.
 const PLACEHOLDER_LENGTH: usize = 40;
@@ -131,7 +131,7 @@ impl RawCode {
         self.object.trim_start_matches("0x")
     }
 
-    pub(super) fn decode(&self) -> Result<Code> {
+    pub(super) fn decode(&self) -> Result<ArtifactCode> {
         let mut digits = self.digits().as_bytes().to_vec();
         for (offset, _) in self.placeholders() {
             digits[offset * 2..][..PLACEHOLDER_LENGTH].fill(b'0');
@@ -146,14 +146,14 @@ impl RawCode {
             })
         });
         let immutables = self.immutable_references.values().flatten();
-        Ok(Code {
+        Ok(ArtifactCode {
             bytes: hex::decode(digits)?.into(),
             links: links.sorted_by_key(|link| link.offset).collect(),
             immutables: (immutables.map(|slot| slot.start..slot.start + slot.length))
                 .sorted_by_key(|range| range.start)
                 .collect(),
             source_map: self.source_map.clone().unwrap_or_default(),
-            ..Code::default()
+            ..ArtifactCode::default()
         })
     }
 }

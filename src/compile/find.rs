@@ -99,7 +99,7 @@ pub(crate) fn narrow(candidates: &mut Vec<usize>, is_preferred: impl Fn(usize) -
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::compile::{Artifact, Code, Source};
+    use crate::compile::{Artifact, ArtifactCode, Source};
 
     fn project() -> Project {
         let paths = ["src/Vault.sol", "test/src/Vault.sol", "src/MyToken.sol"];
@@ -114,7 +114,7 @@ mod tests {
         let artifacts = contracts.map(|(source, name, size)| Artifact {
             name: name.into(),
             source,
-            init: Code { bytes: vec![0; size].into(), ..Code::default() },
+            init: ArtifactCode { bytes: vec![0; size].into(), ..ArtifactCode::default() },
             ..Artifact::default()
         });
         let sources = paths.map(|path| Source { path: path.into(), ..Source::default() });

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use alloy_primitives::Address;
 
-use super::{Artifact, Code, Project};
+use super::{Artifact, ArtifactCode, Project};
 
 /// A deployed library starts by pushing its own address.
 const PUSH20: u8 = 0x73;
@@ -79,7 +79,7 @@ impl CodeIndex {
 }
 
 impl CodePattern {
-    fn new(artifact: usize, code: &Code, own_address: Option<Range<usize>>) -> Self {
+    fn new(artifact: usize, code: &ArtifactCode, own_address: Option<Range<usize>>) -> Self {
         let links = code.links.iter().map(|link| link.offset..link.offset + ADDRESS_LENGTH);
         let mut holes: Vec<_> = links.chain(code.immutables.clone()).chain(own_address).collect();
         holes.sort_by_key(|hole| hole.start);
@@ -89,7 +89,7 @@ impl CodePattern {
     }
 
     /// Whether `actual` starts with `code`, comparing only the fixed ranges.
-    fn starts(&self, code: &Code, actual: &[u8]) -> bool {
+    fn starts(&self, code: &ArtifactCode, actual: &[u8]) -> bool {
         actual.len() >= code.bytes.len()
             && self
                 .fixed
@@ -122,11 +122,11 @@ mod tests {
         #[test]
         fn only_the_holes_may_differ(mut bytes in vec(any::<u8>(), 100), changed in 0..100usize) {
             bytes[0] = PUSH20;
-            let code = Code {
+            let code = ArtifactCode {
                 bytes: bytes.clone().into(),
                 links: vec![LinkReference { path: String::new(), name: "L".into(), offset: 80 }],
                 immutables: std::iter::once(30..62).collect(),
-                ..Code::default()
+                ..ArtifactCode::default()
             };
             let library =
                 Artifact { is_library: true, init: code.clone(), runtime: code, ..Artifact::default() };
@@ -146,7 +146,7 @@ mod tests {
     fn metadata_identifies_only_with_a_hash() {
         for (key, expected) in [(b"ipfs", Some(0)), (b"solc", None)] {
             let code = |first: u8| [&[first, 0xa1, 0x64][..], key, &[0x41, 9, 0, 8]].concat();
-            let runtime = Code { bytes: code(1).into(), ..Code::default() };
+            let runtime = ArtifactCode { bytes: code(1).into(), ..ArtifactCode::default() };
             let artifacts = vec![Artifact { runtime, ..Artifact::default() }];
             let project = Project { artifacts, ..Project::default() };
             assert_eq!(project.identify(&code(2)), expected);

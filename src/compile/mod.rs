@@ -39,7 +39,7 @@ pub(crate) use find::narrow;
 pub(crate) use outline::without_comments;
 pub(crate) use reproducers::reproducer_name;
 pub(crate) use selection::is_source;
-pub use source_map::{CodeKind, Jump, Location};
+pub use source_map::{CodeKind, Jump, SourceLocation};
 pub use toolchain::solc_executable;
 
 use crate::config::Settings;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Artifact, Code, Project, Source};
+use super::{Artifact, ArtifactCode, Project, Source};
 use crate::bytecode;
 
 /// Each mapped instruction's offset and entry in the source map, in order.
@@ -64,7 +64,7 @@ pub enum CodeKind {
 
 /// The source that an instruction was compiled from.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Location {
+pub struct SourceLocation {
     /// The file, as an index in [`Project::sources`].
     pub source: usize,
     /// The bytes in that file.
@@ -75,7 +75,7 @@ pub struct Location {
 
 impl Project {
     /// The source of the instruction at `pc`; `None` for compiler-generated code.
-    pub fn locate(&self, artifact: usize, kind: CodeKind, pc: usize) -> Option<Location> {
+    pub fn locate(&self, artifact: usize, kind: CodeKind, pc: usize) -> Option<SourceLocation> {
         let artifact = &self.artifacts[artifact];
         self.location(artifact, artifact.code(kind).element(pc)?)
     }
@@ -85,30 +85,30 @@ impl Project {
         &self,
         artifact: usize,
         kind: CodeKind,
-    ) -> impl Iterator<Item = (usize, Location)> {
+    ) -> impl Iterator<Item = (usize, SourceLocation)> {
         let artifact = &self.artifacts[artifact];
         let instructions = artifact.code(kind).instructions().iter();
         instructions.filter_map(|(pc, element)| Some((*pc, self.location(artifact, element)?)))
     }
 
     /// A location as `path:line`.
-    pub fn describe(&self, location: &Location) -> String {
+    pub fn describe(&self, location: &SourceLocation) -> String {
         let source = &self.sources[location.source];
         format!("{}:{}", source.report_path, source.line(location.span.start))
     }
 
-    fn location(&self, artifact: &Artifact, element: &SourceElement) -> Option<Location> {
+    fn location(&self, artifact: &Artifact, element: &SourceElement) -> Option<SourceLocation> {
         let source = (*self.builds.get(artifact.build)?.get(element.source_id? as usize)?)?;
         let start = element.offset as usize;
         let span = start..start + element.length as usize;
         self.sources[source].text.get(span.clone())?;
-        Some(Location { source, span, jump: element.jump })
+        Some(SourceLocation { source, span, jump: element.jump })
     }
 }
 
 impl Artifact {
     /// The init code or the runtime code.
-    pub fn code(&self, kind: CodeKind) -> &Code {
+    pub fn code(&self, kind: CodeKind) -> &ArtifactCode {
         match kind {
             CodeKind::Init => &self.init,
             CodeKind::Runtime => &self.runtime,
@@ -116,7 +116,7 @@ impl Artifact {
     }
 }
 
-impl Code {
+impl ArtifactCode {
     /// Whether the instruction at `pc` enters or leaves a function, even in compiler-generated
     /// code.
     pub fn jump(&self, pc: usize) -> Jump {

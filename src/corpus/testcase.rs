@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 use alloy_primitives::U256;
 
 use super::SharedPrefix;
-use crate::executor::Snapshot;
+use crate::executor::ExecutorSnapshot;
 use crate::sequence::Step;
 
 /// A sequence whose last step did something new.
@@ -27,7 +27,7 @@ pub struct Input {
 #[allow(missing_docs)]
 pub struct Testcase {
     pub input: Arc<Input>,
-    pub snapshot: Option<Arc<Snapshot>>,
+    pub snapshot: Option<Arc<ExecutorSnapshot>>,
 }
 
 /// A [`Testcase`] whose snapshot lasts only while some corpus keeps it, within that corpus's budget.
@@ -35,7 +35,7 @@ pub struct Testcase {
 #[allow(missing_docs)]
 pub struct WeakTestcase {
     pub input: Arc<Input>,
-    pub snapshot: Weak<Snapshot>,
+    pub snapshot: Weak<ExecutorSnapshot>,
 }
 
 impl Input {

@@ -63,7 +63,7 @@ impl Replay {
             replay.findings = executor.findings().filter(|it| it.test() == test).collect();
             // A call that left nothing behind would, with more gas, only make it another sequence.
             let matters = execution.changed || !replay.findings.is_empty();
-            replay.out_of_gas.push(matters && execution.outcome.is_some_and(|it| it.starved));
+            replay.out_of_gas.push(matters && execution.outcome.is_some_and(|it| it.out_of_gas));
             executor.context.call_gas_limit = call_gas(index + 1);
             Ok(())
         })?;

@@ -19,7 +19,7 @@ use anyhow::{Context as _, Result};
 
 pub use self::confirm::{Confirmation, confirm, confirm_value, needs_out_of_gas};
 pub use self::saved::NO_FULL_RUN;
-pub use self::snapshot::{Position, Snapshot};
+pub use self::snapshot::{ExecutorSnapshot, Position};
 use crate::cancel::CancellationToken;
 use crate::chain::{Chain, IdRegistry, Mark, Outcome};
 use crate::harness::{Callable, Harness};
@@ -198,8 +198,8 @@ impl Executor {
                 context.contracts.discover_etched(&mut context.chain, &context.harness, before);
         }
         context.before_call = before;
-        context.out_of_gas_earlier |= outcome.starved && changed;
-        context.out_of_gas_now = outcome.starved;
+        context.out_of_gas_earlier |= outcome.out_of_gas && changed;
+        context.out_of_gas_now = outcome.out_of_gas;
         self.providers.after_call(context, call, &outcome)?;
         Ok(Execution { outcome: Some(outcome), changed, before })
     }

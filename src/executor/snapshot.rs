@@ -15,13 +15,13 @@ pub struct Position {
 
 /// A copy of a state, which any executor of the same harness can restore.
 #[derive(Clone, Debug, Default)]
-pub struct Snapshot {
+pub struct ExecutorSnapshot {
     chain: chain::Snapshot,
     created: Box<[Instance]>,
     out_of_gas: bool,
 }
 
-impl Snapshot {
+impl ExecutorSnapshot {
     /// Roughly the bytes that the snapshot keeps alive.
     pub fn size(&self) -> usize {
         size_of::<Self>() + self.chain.size() + size_of_val(&*self.created)
@@ -53,8 +53,8 @@ impl Executor {
     }
 
     /// A copy of the state as it was at `position`.
-    pub fn snapshot_at(&self, position: Position) -> Snapshot {
-        Snapshot {
+    pub fn snapshot_at(&self, position: Position) -> ExecutorSnapshot {
+        ExecutorSnapshot {
             chain: self.context.chain.snapshot_at(position.mark),
             created: self.context.contracts.created[..position.created].into(),
             out_of_gas: position.out_of_gas,
@@ -62,7 +62,7 @@ impl Executor {
     }
 
     /// Goes to the state of `snapshot`. Every position becomes void.
-    pub fn restore(&mut self, snapshot: &Snapshot) {
+    pub fn restore(&mut self, snapshot: &ExecutorSnapshot) {
         self.revert_to(Position::default());
         let context = &mut self.context;
         context.chain.restore(&snapshot.chain);

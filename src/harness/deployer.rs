@@ -250,7 +250,7 @@ impl Deployer {
         let subject = subject(&self.build, &self.direct, step);
         let cause = self.build.outcome_text(outcome);
         let message = format!("{subject} failed: {cause}{}", self.advice(step, outcome));
-        if outcome.starved && self.watchdog.forbids_repeating(outcome.work) {
+        if outcome.out_of_gas && self.watchdog.forbids_repeating(outcome.work) {
             return anyhow::anyhow!(message);
         }
         let (settings, build) = (self.settings.clone(), self.build.clone());
@@ -271,7 +271,7 @@ impl Deployer {
         match outcome.status {
             Status::Halt("code over the size limit") => format!("; {}", keys.code_size_advice),
             Status::UnknownOpcode => "; it may be compiled for a newer EVM version".to_owned(),
-            _ if outcome.starved => format!("; {}", keys.deployment_gas_advice),
+            _ if outcome.out_of_gas => format!("; {}", keys.deployment_gas_advice),
             _ if self.settings.chain.cheatcodes.is_none() && outcome.output.is_empty() => {
                 "; if it uses cheatcodes, set cheatCodesEnabled".to_owned()
             }

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::Build;
 use crate::chain::{Chain, CodeSource};
-use crate::compile::{Code, CodeKind, LinkReference, Project};
+use crate::compile::{ArtifactCode, CodeKind, LinkReference, Project};
 use crate::config::Settings;
 
 /// The address of each linked library, by artifact.
@@ -52,7 +52,7 @@ pub(super) fn needed(
 }
 
 /// `code` with the addresses of its libraries.
-pub(super) fn link(project: &Project, code: &Code, libraries: &Libraries) -> Result<Bytes> {
+pub(super) fn link(project: &Project, code: &ArtifactCode, libraries: &Libraries) -> Result<Bytes> {
     let mut bytes = code.bytes.to_vec();
     for link in &code.links {
         let address = libraries.get(&library_of(project, link)?);

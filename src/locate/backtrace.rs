@@ -1,21 +1,21 @@
 //! Finds the line that a backtrace ends on.
 //!
-//! The optimizer merges equal endings, be it the last instructions of two `require`s or the last
-//! statements of two functions, and keeps the source of one. So code that several paths lead to is
-//! believed only if it continues the code before it.
+//! The optimizer merges equal tails, of two `require`s or of two functions, and keeps the source of
+//! only one. So a block that several paths lead to is trusted only if it continues the block
+//! before.
 
 use super::source_maps::{Place, SourceMaps, covers, function_at, mentions, statement_at};
 use crate::chain::SourceBacktrace;
-use crate::compile::{Location, Source, SourceFunction};
+use crate::compile::{Source, SourceFunction, SourceLocation};
 
 const FAILING_WORDS: [&str; 3] = ["require", "assert", "revert"];
 
-/// The last own instruction of one basic block.
-struct Stop<'a> {
-    location: Location,
+/// The last instruction of one basic block that is in the user's own code.
+struct BlockEnd<'a> {
+    location: SourceLocation,
     source: &'a Source,
     function: Option<&'a SourceFunction>,
-    /// Several paths lead to the block.
+    /// Whether several paths lead to the block.
     is_shared: bool,
 }
 
@@ -24,46 +24,43 @@ pub(super) fn place(
     map_id: usize,
     backtrace: &SourceBacktrace,
 ) -> Option<Place> {
-    let stops = Vec::from_iter(backtrace.iter().flatten().filter_map(|&(start, own)| {
+    let blocks = Vec::from_iter(backtrace.iter().flatten().filter_map(|&(start, own)| {
         let location = source_maps.locate(map_id, own)?;
         let source = &source_maps.project().sources[location.source];
         let function = function_at(source, &location.span);
-        Some(Stop {
-            location,
-            source,
-            function,
-            is_shared: source_maps.is_junction(map_id, start as usize),
-        })
+        let is_shared = source_maps.is_junction(map_id, start as usize);
+        Some(BlockEnd { location, source, function, is_shared })
     }));
-    let merged = stops
-        .array_windows()
-        .take_while(|[later, earlier]| later.is_shared && !later.continues(earlier));
-    let stops = &stops[merged.count()..];
-    let last = stops.first()?;
-    let borrowed = stops
-        .array_windows()
-        .find(|[later, earlier]| later.is_shared && later.is_foreign_to(earlier));
-    let twin = borrowed.and_then(|[entry, home]| home.twin_of(last, entry));
-    Some(twin.unwrap_or_else(|| source_maps.place(&last.location)))
+    // `blocks` runs from the last block backwards. Drop the blocks that are not trusted.
+    let is_merged =
+        |[later, earlier]: &&[BlockEnd; 2]| later.is_shared && !later.continues(earlier);
+    let blocks = &blocks[blocks.array_windows().take_while(is_merged).count()..];
+    let last = blocks.first()?;
+    let mut pairs = blocks.array_windows();
+    let borrowed = pairs.find(|[later, earlier]| later.is_shared && later.is_foreign_to(earlier));
+    let original = borrowed.and_then(|[entry, owner]| owner.counterpart_of(last, entry));
+    Some(original.unwrap_or_else(|| source_maps.place(&last.location)))
 }
 
 fn failing_word(source: &Source, offset: usize) -> Option<&'static str> {
     FAILING_WORDS.into_iter().find(|word| source.text[offset..].starts_with(word))
 }
 
-impl Stop<'_> {
+impl BlockEnd<'_> {
+    /// Whether, in the source, this block can follow `earlier`.
     fn continues(&self, earlier: &Self) -> bool {
         let (from, to) = (&earlier.location.span, &self.location.span);
         let goes_on = failing_word(earlier.source, from.start).is_none() && from.start <= to.start;
         if self.function.map(std::ptr::from_ref) == earlier.function.map(std::ptr::from_ref) {
             return covers(from, to) || goes_on;
         }
-        // A function with several callers is shared too, but the earlier statement names it.
+        // A function with several callers is shared too, but the calling statement names the
+        // function.
         let statement = &earlier.source.text[statement_at(earlier.source, from).clone()];
         self.named_function().is_some_and(|(name, _)| mentions(statement, name))
     }
 
-    /// The name and text of its function, unless that is a modifier or the like.
+    /// The name and text of the enclosing function, unless it is a modifier or a constructor.
     fn named_function(&self) -> Option<(&str, &str)> {
         let function = self.function?;
         let text = &self.source.text[function.span.clone()];
@@ -84,9 +81,9 @@ impl Stop<'_> {
         starts.filter(move |&at| rest.contains(&at) && failing_word(self.source, at) == Some(word))
     }
 
-    /// The statement after this stop that `last` stands for, where the code from `entry` to `last`
-    /// is borrowed from another function.
-    fn twin_of(&self, last: &Self, entry: &Self) -> Option<Place> {
+    /// The statement of this function that corresponds to `last`, given that the optimizer replaced
+    /// this function's tail by another function's code from `entry` to `last`.
+    fn counterpart_of(&self, last: &Self, entry: &Self) -> Option<Place> {
         let failed = statement_at(last.source, &last.location.span).start;
         let word = failing_word(last.source, failed)?;
         let passed = entry.following(word).position(|at| at == failed)?;

@@ -8,14 +8,11 @@ use crate::chain::{CallTrace, TracedEvent};
 
 /// The line at which the revert of the call at `index` originated. Frames that only bubbled the
 /// revert up are skipped.
-pub fn revert(source_maps: &SourceMaps, trace: &CallTrace, mut index: usize) -> Option<Place> {
-    while let Some(child) = passed_up(trace, index) {
-        index = child;
-    }
+pub fn revert(source_maps: &SourceMaps, trace: &CallTrace, index: usize) -> Option<Place> {
+    let index = std::iter::successors(Some(index), |&index| passed_up(trace, index)).last()?;
     let call = trace.entries[index].call()?;
-    call.map_id
-        .and_then(|map_id| backtrace::place(source_maps, map_id, &call.exit))
-        .or_else(|| entry(source_maps, trace, index))
+    let in_callee = call.map_id.and_then(|id| backtrace::place(source_maps, id, &call.exit));
+    in_callee.or_else(|| entry(source_maps, trace, index))
 }
 
 /// The last sub-call of the call at `index`, if the sub-call failed with the same return data.
@@ -30,11 +27,8 @@ fn passed_up(trace: &CallTrace, index: usize) -> Option<usize> {
 pub fn entry(source_maps: &SourceMaps, trace: &CallTrace, index: usize) -> Option<Place> {
     let outward = std::iter::successors(Some(index), |&index| trace.entries[index].parent);
     outward.map(|index| &trace.entries[index]).find_map(|entry| {
-        backtrace::place(
-            source_maps,
-            trace.entries[entry.parent?].call()?.map_id?,
-            &entry.backtrace,
-        )
+        let caller = trace.entries[entry.parent?].call()?;
+        backtrace::place(source_maps, caller.map_id?, &entry.backtrace)
     })
 }
 

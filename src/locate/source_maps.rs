@@ -1,4 +1,4 @@
-//! Ties running code to its source.
+//! Maps the program counters of running code to source locations, and tells which are the user's.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -9,10 +9,10 @@ use regex::Regex;
 
 use crate::bytecode::{instructions, op};
 use crate::chain::{self, PcInfo, Site, SourceMap, shape_of};
-use crate::compile::{CodeKind, Jump, Location, Project, Source, SourceFunction};
+use crate::compile::{CodeKind, Jump, Project, Source, SourceFunction, SourceLocation};
 use crate::harness::Build;
 
-/// Folders of test libraries, whose lines say nothing about the user's bug.
+/// Folders of test libraries. A failure is never placed at one of their lines.
 const TEST_LIBRARIES: [&str; 4] = ["forge-std/", "ds-test/", "chimera/", "fuzzlib/"];
 
 /// The header of an assertion helper, which projects often keep a copy of.
@@ -30,7 +30,7 @@ pub struct Place {
     pub path: String,
     /// The line, counted from 1.
     pub line: usize,
-    /// What it says, without its indentation.
+    /// The text of the line, without its indentation.
     pub text: String,
 }
 
@@ -129,32 +129,30 @@ impl SourceMaps {
     }
 
     fn pc_infos(&self, map_id: usize) -> &Arc<[PcInfo]> {
-        self.pc_infos[map_id].get_or_init(|| self.find_pc_infos(map_id))
-    }
-
-    fn find_pc_infos(&self, map_id: usize) -> Arc<[PcInfo]> {
-        let (project, (artifact, kind)) = (self.project(), program(map_id));
-        let code = project.artifacts[artifact].code(kind);
-        let mut pc_infos = vec![PcInfo::default(); code.bytes.len()];
-        for jump in instructions(&code.bytes).filter(|it| it.opcode == op::JUMP) {
-            let (info, mark) = (&mut pc_infos[jump.pc], code.jump(jump.pc));
-            (info.enters, info.leaves) = (mark == Jump::In, mark == Jump::Out);
-        }
-        let mut verdicts = HashMap::new();
-        for (pc, Location { source, span, .. }) in project.locations(artifact, kind) {
-            let verdict = verdicts.entry((source, span));
-            pc_infos[pc].own = *verdict
-                .or_insert_with_key(|(_, span)| is_own(&project.sources[source], span, kind));
-        }
-        pc_infos.into()
+        self.pc_infos[map_id].get_or_init(|| {
+            let (project, (artifact, kind)) = (self.project(), program(map_id));
+            let code = project.artifacts[artifact].code(kind);
+            let mut pc_infos = vec![PcInfo::default(); code.bytes.len()];
+            for jump in instructions(&code.bytes).filter(|it| it.opcode == op::JUMP) {
+                let (info, mark) = (&mut pc_infos[jump.pc], code.jump(jump.pc));
+                (info.enters, info.leaves) = (mark == Jump::In, mark == Jump::Out);
+            }
+            let mut is_own_by_span = HashMap::new();
+            for (pc, SourceLocation { source, span, .. }) in project.locations(artifact, kind) {
+                let entry = is_own_by_span.entry((source, span));
+                pc_infos[pc].own = *entry
+                    .or_insert_with_key(|(_, span)| is_own(&project.sources[source], span, kind));
+            }
+            pc_infos.into()
+        })
     }
 
     /// Whether several paths lead to the `JUMPDEST` at `pc`.
     pub fn is_junction(&self, map_id: usize, pc: usize) -> bool {
-        self.entries(map_id).get(&pc).is_some_and(|&ways| ways > 1)
+        self.entries(map_id).get(&pc).is_some_and(|&count| count > 1)
     }
 
-    /// For each `JUMPDEST`, the number of instructions that name it or run into it.
+    /// For each `JUMPDEST`, how many instructions push its address or fall through to it.
     pub fn entries(&self, map_id: usize) -> &HashMap<usize, usize> {
         self.entries[map_id].get_or_init(|| {
             let (artifact, kind) = program(map_id);
@@ -164,19 +162,19 @@ impl SourceMaps {
             let mut entries: HashMap<_, _> =
                 targets.map(|(it, next)| (next.pc, usize::from(!ends_block(it.opcode)))).collect();
             for pc in code.filter_map(|it| pushed_pc(it.immediate)) {
-                entries.entry(pc).and_modify(|ways| *ways += 1);
+                entries.entry(pc).and_modify(|count| *count += 1);
             }
             entries
         })
     }
 
-    pub fn locate(&self, map_id: usize, pc: u32) -> Option<Location> {
+    pub fn locate(&self, map_id: usize, pc: u32) -> Option<SourceLocation> {
         let (artifact, kind) = program(map_id);
         self.project().locate(artifact, kind, pc as usize)
     }
 
     /// The line on which the statement around `location` begins.
-    pub fn place(&self, location: &Location) -> Place {
+    pub fn place(&self, location: &SourceLocation) -> Place {
         let source = &self.project().sources[location.source];
         Place::new(source, statement_at(source, &location.span).start)
     }
@@ -184,23 +182,25 @@ impl SourceMaps {
     /// Where a function of a contract, or one that it inherits, is declared.
     pub fn declaration(&self, artifact: usize, name: &str) -> Option<Place> {
         let project = self.project();
-        let mut locations = project.locations(artifact, CodeKind::Runtime);
-        locations.find_map(|(_, Location { source, span, .. })| {
-            let source = &project.sources[source];
-            let function = function_at(source, &span)?;
-            (function.name.rsplit('.').next() == Some(name))
-                .then(|| Place::new(source, function.span.start))
-        })
+        project.locations(artifact, CodeKind::Runtime).find_map(
+            |(_, SourceLocation { source, span, .. })| {
+                let source = &project.sources[source];
+                let function = function_at(source, &span)?;
+                (function.name.rsplit('.').next() == Some(name))
+                    .then(|| Place::new(source, function.span.start))
+            },
+        )
     }
 }
 
-/// Whether the next instruction cannot be reached by running on.
+/// Whether execution never falls through `opcode` to the next instruction.
 pub fn ends_block(opcode: u8) -> bool {
     matches!(opcode, op::STOP | op::JUMP | op::RETURN | op::REVERT | op::INVALID | op::SELFDESTRUCT)
 }
 
-/// solc maps the code that it makes up to a whole function or contract, which names no line, and
-/// the use of a constant to its declaration. Outside functions, only initializers count.
+/// Whether `span` is a line of the user's. solc maps generated code to a whole function or
+/// contract, and a constant's use to its declaration. So outside functions, only initializers
+/// count.
 fn is_own(source: &Source, span: &Range<usize>, kind: CodeKind) -> bool {
     let is_specific = match function_at(source, span) {
         Some(function) => {

@@ -27,7 +27,7 @@ pub use self::technique::{Technique, Techniques};
 pub use self::values::Values;
 pub use self::variable::{Variable, signed, truncated, unsigned};
 
-/// The same on every platform, so that a seed repeats.
+/// The random number generator. Its output does not depend on the platform, so a seed repeats.
 pub type Random = rand::rngs::Xoshiro256PlusPlus;
 
 /// True this many times in a hundred.

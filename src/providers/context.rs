@@ -84,7 +84,7 @@ impl Context {
     pub fn query(&mut self, to: Address, data: &[u8]) -> Result<Outcome> {
         let outcome = self.chain.query(&self.test_call(to, data))?;
         self.work += outcome.work;
-        self.out_of_gas_now |= outcome.starved;
+        self.out_of_gas_now |= outcome.out_of_gas;
         Ok(outcome)
     }
 

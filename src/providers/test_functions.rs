@@ -113,6 +113,6 @@ fn conclude(
 ) -> bool {
     context.work += outcome.work;
     context.evaluated[function.test.0] = true;
-    context.out_of_gas_now = outcome.starved;
+    context.out_of_gas_now = outcome.out_of_gas;
     judge(context, function, address, outcome)
 }

@@ -1,6 +1,6 @@
 //! Replays a sample of the corpus without shortcuts.
 //!
-//! Confirming a failure catches a memo, a skipped test or native code that makes a failure up. This
+//! Confirming a failure catches a cache, a skipped test or native code that makes a failure up. This
 //! stage catches one that hides a failure. It runs a corpus entry on the worker's own chain, from
 //! the entry's snapshot, and on a chain without shortcuts, from the start, and compares the two.
 

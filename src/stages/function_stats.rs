@@ -169,7 +169,7 @@ mod tests {
                 gas_used: 0,
                 work: 0,
                 site: Site::default(),
-                starved: false,
+                out_of_gas: false,
                 assertion: None,
             };
             if counters.count(function, &outcome) {

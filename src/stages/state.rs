@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::{CallBudget, FunctionCounters};
 use crate::chain::Outcome;
 use crate::corpus::{Corpus, Input, SharedPrefix, Testcase};
-use crate::executor::{Execution, Executor, Position, Snapshot};
+use crate::executor::{Execution, Executor, ExecutorSnapshot, Position};
 use crate::feedback::{CmpLog, Covers, Feature, Feedbacks, Novelty};
 use crate::harness::TestId;
 use crate::mutators::{Generator, Random, Technique, percent};
@@ -64,7 +64,7 @@ struct Sequence {
     prefix: SharedPrefix,
     tail: Vec<Step>,
     /// A copy of the state after these steps, if one was made.
-    snapshot: Option<Arc<Snapshot>>,
+    snapshot: Option<Arc<ExecutorSnapshot>>,
     /// How many sequences the worker has begun.
     number: u64,
 }
@@ -75,7 +75,7 @@ impl Sequence {
         &self.prefix
     }
 
-    fn replace(&mut self, prefix: SharedPrefix, snapshot: Option<Arc<Snapshot>>) {
+    fn replace(&mut self, prefix: SharedPrefix, snapshot: Option<Arc<ExecutorSnapshot>>) {
         (self.prefix, self.snapshot) = (prefix, snapshot);
         self.tail.clear();
     }
@@ -93,7 +93,7 @@ pub struct FuzzState {
     pub discoveries: Discoveries,
     /// The gas of all steps and tests so far, which sets shrinking's share.
     pub work: u64,
-    /// Their branches and comparisons, which unlike gas leave out what memos answered.
+    /// Their branches and comparisons, which unlike gas leave out what caches answered.
     pub(super) effort: u64,
     /// The steps that added coverage so far.
     pub(super) finds: u64,
@@ -185,7 +185,7 @@ impl FuzzState {
     fn begin(
         &mut self,
         prefix: SharedPrefix,
-        snapshot: Option<Arc<Snapshot>>,
+        snapshot: Option<Arc<ExecutorSnapshot>>,
         recent_words: &[U256],
     ) {
         self.sequence.replace(prefix, snapshot);
@@ -359,7 +359,7 @@ impl FuzzState {
     }
 
     /// Takes the providers' findings, whose sequence is the present one followed by `last`, and
-    /// books the gas that was executed since `gas_before`.
+    /// records the gas that was executed since `gas_before`.
     #[inline]
     fn collect_findings(&mut self, last: Option<&Step>, gas_before: u64, counted: bool) {
         if counted {

@@ -22,7 +22,7 @@ use crate::support::{copy_of, folder_with, forge, in_own_process, path_with_forg
 const REPEATS: usize = 500;
 
 /// A deployed suite.
-struct DeployedSuite {
+struct CheatcodeSuite {
     harness: Harness,
     chain: Chain,
     address: Address,
@@ -33,7 +33,7 @@ fn calldata(signature: &str, arguments: &[u8]) -> Vec<u8> {
     [&keccak256(signature)[..4], arguments].concat()
 }
 
-impl DeployedSuite {
+impl CheatcodeSuite {
     fn deploy(plan: &Plan) -> Self {
         let harness =
             plan.deploy(&Default::default(), None, &Extensions::default()).unwrap().unwrap();
@@ -79,11 +79,11 @@ struct CompiledSuites {
 }
 
 impl CompiledSuites {
-    fn steps(&self, change: impl FnOnce(&mut CheatcodeSettings)) -> DeployedSuite {
+    fn steps(&self, change: impl FnOnce(&mut CheatcodeSettings)) -> CheatcodeSuite {
         let mut settings = self.settings.clone();
         change(settings.chain.cheatcodes.as_mut().unwrap());
         let plans = plan(&settings, &self.build).unwrap();
-        DeployedSuite::deploy(plans.iter().find(|plan| plan.name().starts_with("Steps")).unwrap())
+        CheatcodeSuite::deploy(plans.iter().find(|plan| plan.name().starts_with("Steps")).unwrap())
     }
 }
 
@@ -116,7 +116,7 @@ fn cheatcodes_work() {
 fn verdicts_are_those_of_forge(project: &CompiledSuites, root: &Path) {
     let mut ours = BTreeMap::new();
     for plan in plan(&project.settings, &project.build).unwrap() {
-        let mut suite = DeployedSuite::deploy(&plan);
+        let mut suite = CheatcodeSuite::deploy(&plan);
         let artifact = &project.build.project.artifacts[suite.artifact];
         for function in artifact.abi.functions().filter(|it| it.inputs.is_empty()) {
             if function.name.starts_with("test") {

@@ -30,7 +30,7 @@ fn work_until_stopped(codes: &[&[u8]]) -> u64 {
     let mut world = cheating_world(codes);
     let call = Transaction { gas_limit: MAX_GAS, ..call_to(0, &[]) };
     let outcome = world.run(&call, TxMode::Call).unwrap();
-    assert_eq!((outcome.status, outcome.starved), (Status::OutOfGas, true));
+    assert_eq!((outcome.status, outcome.out_of_gas), (Status::OutOfGas, true));
     assert!(world.jit.live_roots() > 0);
     for chain in &world.chains {
         assert!(chain.machine.store.growth() < 100 && chain.machine.codes.growth() == 0);

@@ -11,48 +11,48 @@ use crate::chain::CONSOLE_ADDRESS;
 sol! {
     enum Op { Call, StaticCall, DelegateCall, Create, Look, Write, Emit, Revert, Gas, Frugal }
 
-    struct Step {
+    struct ScriptStep {
         Op op;
         address target;
         bytes data;
     }
 
-    function play(Step[] steps);
+    function play(ScriptStep[] steps);
     function log(string line);
 }
 
-fn script(steps: impl IntoIterator<Item = Step>) -> Vec<u8> {
+fn script(steps: impl IntoIterator<Item = ScriptStep>) -> Vec<u8> {
     playCall { steps: steps.into_iter().collect() }.abi_encode()
 }
 
 /// A step that calls nothing.
-fn own(op: Op) -> Step {
-    Step { op, target: contract(3), data: Default::default() }
+fn own(op: Op) -> ScriptStep {
+    ScriptStep { op, target: contract(3), data: Default::default() }
 }
 
 /// A step that has another player run `steps`.
-fn inside(op: Op, player: u8, steps: impl IntoIterator<Item = Step>) -> Step {
-    Step { op, target: contract(player), data: script(steps).into() }
+fn inside(op: Op, player: u8, steps: impl IntoIterator<Item = ScriptStep>) -> ScriptStep {
+    ScriptStep { op, target: contract(player), data: script(steps).into() }
 }
 
 /// A static call of the player that cheatcodes are most often about.
-fn look() -> Step {
+fn look() -> ScriptStep {
     inside(Op::StaticCall, 3, [own(Op::Look)])
 }
 
 /// A step that calls a cheatcode.
-fn cheat_step(cheat_call: &CheatCall, rng: &mut SmallRng) -> Step {
+fn cheat_step(cheat_call: &CheatCall, rng: &mut SmallRng) -> ScriptStep {
     let op = *[Op::Call, Op::StaticCall].choose(rng).unwrap();
-    Step { op, target: CHEATCODE_ADDRESS, data: cheat_call.calldata.clone().into() }
+    ScriptStep { op, target: CHEATCODE_ADDRESS, data: cheat_call.calldata.clone().into() }
 }
 
 /// The steps that surround a cheatcode, with `cheats` among them. They are few, so that caches see
 /// them again.
-fn surroundings(cheats: Vec<Step>, rng: &mut SmallRng) -> Vec<Step> {
+fn surroundings(cheats: Vec<ScriptStep>, rng: &mut SmallRng) -> Vec<ScriptStep> {
     let allow = encode("allowCheatcodes(address)", contract(2).abi_encode()).into();
-    let allow = Step { op: Op::Call, target: CHEATCODE_ADDRESS, data: allow };
+    let allow = ScriptStep { op: Op::Call, target: CHEATCODE_ADDRESS, data: allow };
     let alarm = logCall { line: "assertion failed".into() }.abi_encode().into();
-    let alarm = Step { op: Op::StaticCall, target: CONSOLE_ADDRESS, data: alarm };
+    let alarm = ScriptStep { op: Op::StaticCall, target: CONSOLE_ADDRESS, data: alarm };
     let mut steps = vec![
         inside(Op::StaticCall, 2, [cheats[0].clone()]),
         inside(Op::Call, 1, [allow, inside(Op::StaticCall, 2, [cheats[0].clone()])]),

@@ -110,7 +110,7 @@ impl Machine {
             gas_used: (spent - refund).max(intrinsic.floor_gas),
             work,
             site: exit.site,
-            starved: self.tx.out_of_gas,
+            out_of_gas: self.tx.out_of_gas,
             assertion,
         })
     }

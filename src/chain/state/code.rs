@@ -295,9 +295,9 @@ mod tests {
     const COMPILED: &[u8] = &hex!("36 5f35 57 00");
 
     #[derive(Debug)]
-    struct Build;
+    struct FixedCode;
 
-    impl CodeSource for Build {
+    impl CodeSource for FixedCode {
         fn code(
             &self,
             _: &str,
@@ -315,7 +315,7 @@ mod tests {
     fn run(codes: &mut CodeTable, parts: &[&[u8]]) -> Rc<Shape> {
         let hash = codes.add(&parts.concat());
         let id = codes.find(&hash);
-        codes.prepare(id, Some(&Build));
+        codes.prepare(id, Some(&FixedCode));
         codes[id].shape.clone()
     }
 

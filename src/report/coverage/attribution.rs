@@ -10,12 +10,12 @@ use std::collections::{HashMap, HashSet};
 use super::outline::SpanIndex;
 use crate::bytecode::{Instruction, instructions, op};
 use crate::chain::{BasicBlock, Hits};
-use crate::compile::{Jump, Location};
+use crate::compile::{Jump, SourceLocation};
 use crate::locate::source_maps::{SourceMaps, ends_block, mentions, program, pushed_pc};
 
 /// One instruction that has a source.
 pub(super) struct MappedInstruction {
-    pub location: Location,
+    pub location: SourceLocation,
     /// Whether the instruction does real work. Compilers place stack moves and jumps freely.
     pub substantial: bool,
     /// How often the instruction ran, or zero if it only ran on behalf of other source.
@@ -42,7 +42,7 @@ struct Walker<'a> {
     outlines: &'a [SpanIndex<'a>],
     code: Vec<Instruction<'a>>,
     /// By instruction.
-    locations: Vec<Option<Location>>,
+    locations: Vec<Option<SourceLocation>>,
     /// By pc.
     hits: Vec<Hits>,
     sides: HashMap<usize, [u64; 2]>,
@@ -84,7 +84,7 @@ pub(super) fn map_instructions(
     }))
 }
 
-fn is_substantial(opcode: u8, location: &Location) -> bool {
+fn is_substantial(opcode: u8, location: &SourceLocation) -> bool {
     match opcode {
         op::JUMP => location.jump == Jump::In,
         op::POP | op::JUMPDEST | op::PUSH0..=op::SWAP16 => false,
@@ -146,11 +146,11 @@ impl Walker<'_> {
         trusted
     }
 
-    fn origin(&self, state: WalkState) -> Option<&Location> {
+    fn origin(&self, state: WalkState) -> Option<&SourceLocation> {
         self.locations[state.origin?].as_ref()
     }
 
-    fn function(&self, location: &Location) -> Option<(usize, usize)> {
+    fn function(&self, location: &SourceLocation) -> Option<(usize, usize)> {
         Some((location.source, self.outlines[location.source].function(&location.span)?))
     }
 
@@ -165,7 +165,7 @@ impl Walker<'_> {
         self.function(origin) == Some(function) || (begins && self.calls(origin, function))
     }
 
-    fn calls(&self, origin: &Location, (source, function): (usize, usize)) -> bool {
+    fn calls(&self, origin: &SourceLocation, (source, function): (usize, usize)) -> bool {
         let outline = &self.outlines[origin.source];
         let statement = outline.statement(&origin.span).map(|it| &outline.source.statements[it]);
         let site = &outline.source.text[statement.unwrap_or(&origin.span).clone()];
@@ -174,7 +174,7 @@ impl Walker<'_> {
     }
 
     /// Whether, in the source, control can pass from the last trusted instruction to `location`.
-    fn agrees(&self, state: WalkState, location: &Location) -> bool {
+    fn agrees(&self, state: WalkState, location: &SourceLocation) -> bool {
         let Some(origin) = self.origin(state) else { return true };
         let (Some(from), Some(to)) = (self.function(origin), self.function(location)) else {
             return false;

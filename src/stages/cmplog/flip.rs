@@ -8,7 +8,7 @@ use rand::RngExt;
 use rand::seq::IndexedRandom;
 
 use super::guard::{GapGoal, as_guard, gap};
-use super::solver::{Constraint, Solver, Variables};
+use super::solver::{Constraint, Solver};
 use crate::chain::Relation;
 use crate::feedback::{CmpLog, Covers};
 use crate::mutators::{percent, unsigned};
@@ -60,15 +60,19 @@ pub fn flip(
     // Later comparisons do not matter, but another run may make more before the guard.
     solver.probe.limit_comparisons(position + position / 2 + DETOUR);
     let mut wanted = Constraint::flip(position, as_guard(&solver.path.comparisons[position]));
-    let is_small = starting_point == StartingPoint::Small;
     let moves = match starting_point {
         StartingPoint::Given => 0,
         StartingPoint::Perturbed => solver.probe.generator().rng().random_range(1..=8),
         StartingPoint::Small => 1,
     };
     for _ in 0..moves {
-        let moved = if is_small { solver.run_small(&steps) } else { solver.run_perturbed(&steps) };
-        if let Some((mut moved, locked)) = moved?
+        let moved = if starting_point == StartingPoint::Small {
+            Some((solver.run_small(&steps)?, 0))
+        } else {
+            let Some((index, x)) = solver.any_move() else { continue };
+            solver.run_with(&steps, index, x)?.map(|moved| (moved, 1 << index))
+        };
+        if let Some((mut moved, locked)) = moved
             && let Some(reached) = solver.reach(&mut moved, position, locked)?
         {
             (steps, wanted.guard) = (moved, reached);
@@ -120,14 +124,8 @@ impl Solver<'_, '_> {
         Ok(moved.map(|(position, _)| position).collect())
     }
 
-    /// Runs `point` with one argument changed at random. Returns that, and the argument as a set.
-    fn run_perturbed(&mut self, point: &[Step]) -> Result<Option<(Vec<Step>, Variables)>> {
-        let Some((index, x)) = self.any_move() else { return Ok(None) };
-        Ok(self.run_with(point, index, x)?.map(|moved| (moved, 1 << index)))
-    }
-
     /// Runs `point` with its numeric arguments made small.
-    fn run_small(&mut self, point: &[Step]) -> Result<Option<(Vec<Step>, Variables)>> {
+    fn run_small(&mut self, point: &[Step]) -> Result<Vec<Step>> {
         let generator = self.probe.generator();
         let most = 1u16 << generator.rng().random_range(1..10);
         let mut small = point.to_vec();
@@ -137,7 +135,7 @@ impl Solver<'_, '_> {
             small = generator.with(&small, variable, x).unwrap_or(small);
         }
         self.probe.run(&small)?;
-        Ok(Some((small, 0)))
+        Ok(small)
     }
 
     /// A random argument's index among the variables, and a new value for that argument.

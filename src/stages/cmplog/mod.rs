@@ -24,7 +24,7 @@ use self::targets::Targets;
 use super::probe::{MAX_VARIED_STEPS, Probe};
 use super::{FuzzState, NewTestcase};
 use crate::corpus::{Input, Testcase};
-use crate::executor::Snapshot;
+use crate::executor::ExecutorSnapshot;
 use crate::feedback::{CmpLog, Covers, Feature, Novelty};
 use crate::mutators::Technique;
 
@@ -36,7 +36,7 @@ const FIRST_ATTEMPT_RUNS: usize = 120;
 #[derive(Default)]
 pub(super) struct CmpLogStage {
     /// Newest first. They are held weakly, so that they need no part of the corpus's budget.
-    untraced: VecDeque<(Weak<Input>, Weak<Snapshot>)>,
+    untraced: VecDeque<(Weak<Input>, Weak<ExecutorSnapshot>)>,
     targets: Targets,
 }
 
