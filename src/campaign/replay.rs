@@ -108,7 +108,7 @@ impl Replayer {
         let mut causes = named.iter().map(|it| Some(no_suite(it))).collect_vec();
         for plan in harness::plan(&self.settings, &build)? {
             let own = named.iter().zip(&mut causes);
-            let own = own.filter(|(it, _)| plan.takes(it.harness())).collect_vec();
+            let own = own.filter(|(it, _)| plan.accepts_saved(it.harness())).collect_vec();
             match self.play(&plan, own) {
                 Ok(Some(played)) => {
                     self.judge(&played, &mut results)?;

@@ -148,8 +148,6 @@ pub struct CheatcodeSettings {
     pub allow_internal_expect_revert: bool,
     /// The behaviours that depend on the dialect.
     pub rules: CheatcodeRules,
-    /// Superseded by `rules`.
-    pub pranks_end_with_frame: bool,
     /// RPC URLs by alias. Values may hold `${VARIABLE}`.
     pub rpc_endpoints: RpcEndpoints,
     /// Names for addresses.

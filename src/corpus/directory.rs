@@ -168,7 +168,7 @@ impl CorpusDirectory {
         Vec::from_iter(failures.filter_map(|listed| {
             let file = SequenceFile::read(&listed.path).ok()?;
             let name = file.harness()?;
-            let is_claimed = plans.iter().any(|plan| plan.takes(Some(name)));
+            let is_claimed = plans.iter().any(|plan| plan.accepts_saved(Some(name)));
             Some((listed.path.clone(), file.saved().filter(|_| !is_claimed)?.clone()))
         }))
     }

@@ -61,9 +61,9 @@ pub struct Unusable {
 impl CorpusLoader {
     /// Compiles the project.
     pub fn new(settings: &Settings) -> Result<Self> {
-        let build = Arc::new(Build::new(crate::compile::compile(settings)?));
+        let build = Build::compile(settings)?;
         Ok(Self {
-            has_suites: settings.dialect.rules().has_suites,
+            has_suites: settings.rules().has_suites,
             is_unfiltered: settings.tests.filter.admits_all(),
             plans: harness::plan(settings, &build)?,
             build,
@@ -111,7 +111,7 @@ impl CorpusLoader {
 
     /// The plans that accept a file naming the harness `name`. The plan of that name comes first.
     fn accepting_plans(&self, name: Option<&str>) -> Vec<usize> {
-        let accepting_plans = self.plans.iter().positions(|plan| plan.takes(name));
+        let accepting_plans = self.plans.iter().positions(|plan| plan.accepts_saved(name));
         accepting_plans.sorted_by_key(|&plan| Some(self.plans[plan].name()) != name).collect()
     }
 

@@ -93,7 +93,7 @@ impl Plan {
     }
 
     /// Whether a sequence that was saved with the harness name `name` may belong to this plan.
-    pub fn takes(&self, name: Option<&str>) -> bool {
+    pub fn accepts_saved(&self, name: Option<&str>) -> bool {
         let name = name.filter(|_| self.settings.rules().has_suites);
         let runs = !matches!(self.scope, Scope::Invalid { .. });
         runs && name.map_or(!self.is_stateless(), |name| Self::is_same_campaign(&self.name, name))

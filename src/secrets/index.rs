@@ -14,7 +14,7 @@ use itertools::Itertools;
 use regex::regex;
 
 use super::classify::Form;
-use super::{Reference, Secret};
+use super::{Secret, SecretReference};
 
 const WINDOW: usize = 8;
 /// How many letters or digits must match before text is redacted. Eight can match by chance, as
@@ -34,7 +34,7 @@ pub(super) struct SecretIndex {
     pieces: HashMap<[u8; 31], Arc<str>>,
     /// Each secret's text, with its name.
     texts: Vec<(Arc<str>, String)>,
-    /// For each secret's name, its 32-byte words as they appear in calldata. A [`Reference`] holds
+    /// For each secret's name, its 32-byte words as they appear in calldata. A [`SecretReference`] holds
     /// an index into this list.
     words: HashMap<Arc<str>, Vec<U256>>,
 }
@@ -200,11 +200,11 @@ impl SecretIndex {
         })
     }
 
-    pub fn reference_to(&self, word: U256) -> Option<Reference> {
+    pub fn reference_to(&self, word: U256) -> Option<SecretReference> {
         let references = self.words.iter().flat_map(|(name, words)| {
             words.iter().enumerate().filter_map(move |(index, known)| {
                 let plus = i8::try_from(I256::from_raw(word.wrapping_sub(*known))).ok()?;
-                Some(Reference { name: name.to_string(), word: Some(index), plus })
+                Some(SecretReference { name: name.to_string(), word: Some(index), plus })
             })
         });
         // Two variables may hold one key. Choosing by name keeps saved files the same from run to
@@ -212,7 +212,7 @@ impl SecretIndex {
         references.min_by(|a, b| a.name.cmp(&b.name))
     }
 
-    pub fn word_of(&self, reference: &Reference) -> Option<U256> {
+    pub fn word_of(&self, reference: &SecretReference) -> Option<U256> {
         let word = self.words.get(&*reference.name)?.get(reference.word?)?;
         Some(word.wrapping_add(I256::unchecked_from(reference.plus).into_raw()))
     }

@@ -48,7 +48,7 @@ struct Secret {
 
 /// Stands for a secret word of calldata in a saved sequence, without revealing the word.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Reference {
+pub struct SecretReference {
     /// The name of the secret.
     pub name: String,
     /// The index of the word within the secret. `None` if the calldata held only part of a word.
@@ -154,7 +154,7 @@ pub fn redact_value(text: &str) -> Cow<'_, str> {
     piece.map_or_else(|| redact(text), Cow::from)
 }
 
-impl Reference {
+impl SecretReference {
     /// The reference to `word`, in which [`find`] has found the secret `name`.
     pub fn new(name: &str, word: U256) -> Self {
         let exact = with_index(|index| index.reference_to(word)).flatten();

@@ -9,7 +9,7 @@ use alloy_primitives::{B256, Bytes};
 use serde::{Deserialize, Serialize};
 
 use super::{SavedSequence, Unresolved};
-use crate::secrets::{self, Reference};
+use crate::secrets::{self, SecretReference};
 
 const SELECTOR: usize = 4;
 
@@ -19,7 +19,7 @@ pub(super) struct RedactedWord {
     /// The word's offset in the calldata.
     at: usize,
     #[serde(flatten)]
-    secret: Reference,
+    secret: SecretReference,
 }
 
 /// `calldata` with each word that holds a secret zeroed, and the references that restore the words.
@@ -29,7 +29,7 @@ pub(super) fn redact_calldata(calldata: &[u8]) -> (Bytes, Vec<RedactedWord>) {
     let words = redacted.get_mut(SELECTOR..).unwrap_or_default().chunks_mut(32);
     for (at, word) in (SELECTOR..).step_by(32).zip(words) {
         if let Some((_, name)) = found.iter().find(|(run, _)| run.start < at + 32 && at < run.end) {
-            let secret = Reference::new(name, B256::right_padding_from(word).into());
+            let secret = SecretReference::new(name, B256::right_padding_from(word).into());
             references.push(RedactedWord { at, secret });
             word.fill(0);
         }

@@ -116,7 +116,6 @@ fn project(config: Tree, flags: &ProjectFlags, settings: &mut Settings) -> Resul
     let cheatcodes = settings.chain.cheatcodes.get_or_insert_default();
     cheatcodes.rpc_endpoints = RpcEndpoints(endpoints);
     cheatcodes.rules = Dialect::Foundry.rules().cheatcodes;
-    cheatcodes.pranks_end_with_frame = false;
     Ok(())
 }
 

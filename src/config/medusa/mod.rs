@@ -84,7 +84,6 @@ fn chain(fuzzing: &Fuzzing, root: &Path, flags: &ProjectFlags) -> Result<ChainSe
             root: root.to_owned(),
             ffi: config.cheat_codes.enable_ffi,
             rules: Dialect::Medusa.rules().cheatcodes,
-            pranks_end_with_frame: true,
             ..CheatcodeSettings::default()
         }),
         fork: values::fork(url, flags.rpc_block.or(fork.rpc_block))?,
