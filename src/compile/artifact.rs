@@ -10,7 +10,7 @@ use alloy_primitives::{Bytes, U256};
 use serde::{Deserialize, Serialize};
 
 use super::identify::CodeIndex;
-use super::source_map::Instructions;
+use super::source_map::SourceElement;
 
 /// Every compiled contract of a project.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -18,7 +18,7 @@ pub struct Project {
     /// The contracts, sorted by source path and name. A contract that several compiler versions or
     /// profiles built has an entry for each.
     pub artifacts: Vec<Artifact>,
-    /// The source files.
+    /// The source files, sorted by path.
     pub sources: Vec<Source>,
     /// For each compiler run, the index in `sources` of each of its source ids.
     pub builds: Vec<Vec<Option<usize>>>,
@@ -40,13 +40,11 @@ pub struct Artifact {
     pub build: usize,
     /// The compiler's version, such as `0.8.28` for solc or `vyper 0.4.3`.
     pub compiler: String,
-    /// Whether the contract is a library.
     pub is_library: bool,
     /// The ABI. A library's ABI lacks the items whose types cannot be encoded.
     pub abi: JsonAbi,
     /// The init code; empty for an interface or an abstract contract.
     pub init: ArtifactCode,
-    /// The runtime code.
     pub runtime: ArtifactCode,
     /// The `forge-config:` lines above the contract and above the functions that it declares.
     pub inline_config: Vec<InlineConfig>,
@@ -55,7 +53,6 @@ pub struct Artifact {
 /// Bytecode with zeros where library addresses and immutables go.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct ArtifactCode {
-    /// The bytecode.
     pub bytes: Bytes,
     /// Where library addresses go.
     pub links: Vec<LinkReference>,
@@ -63,8 +60,9 @@ pub struct ArtifactCode {
     pub immutables: Vec<Range<usize>>,
     /// solc's compressed source map.
     pub source_map: String,
+    /// Each mapped instruction's offset and entry in the source map, in order.
     #[serde(skip)]
-    pub(crate) instructions: OnceLock<Instructions>,
+    pub(crate) instructions: OnceLock<Vec<(usize, SourceElement)>>,
 }
 
 /// A place in bytecode where a library's address goes.
@@ -72,7 +70,6 @@ pub struct ArtifactCode {
 pub struct LinkReference {
     /// The library's source path; empty if the compiler did not say.
     pub path: String,
-    /// The library's name.
     pub name: String,
     /// The offset of the 20 bytes.
     pub offset: usize,
@@ -87,7 +84,6 @@ pub struct InlineConfig {
     pub line: String,
 }
 
-/// A source file.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Source {
     /// The path relative to the project, with forward slashes, as imports and filters name it.

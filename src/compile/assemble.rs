@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use alloy_json_abi::JsonAbi;
+use alloy_json_abi::AbiItem;
 use alloy_primitives::hex;
 use anyhow::{Context, Result};
 use itertools::Itertools;
@@ -77,13 +77,17 @@ impl Assembler {
         let context = || format!("cannot read the compiled {path}:{name}");
         let declaration = self.sources.get(path).with_context(context)?.1.get(name);
         let declaration = declaration.cloned().unwrap_or_default();
+        // A library's items may name types that no call can encode, such as enums and storage
+        // pointers. Those items are skipped.
+        let items = abi.iter().map(AbiItem::deserialize);
+        let items = items.filter(|item| item.is_ok() || !declaration.is_library);
         let artifact = Artifact {
             name: name.to_owned(),
             source: 0,
             build,
             compiler: compiler.to_owned(),
             is_library: declaration.is_library,
-            abi: read_abi(abi, declaration.is_library).with_context(context)?,
+            abi: items.collect::<Result<_, _>>().with_context(context)?,
             init: init.decode().with_context(context)?,
             runtime: runtime.decode().with_context(context)?,
             inline_config: declaration.inline_config,
@@ -105,14 +109,6 @@ impl Assembler {
         });
         Project { artifacts, builds: builds.collect(), sources, ..Project::default() }
     }
-}
-
-/// Reads an ABI. A library's items are skipped if they name types that no call can encode, such as
-/// enums and storage pointers.
-fn read_abi(items: Vec<Value>, is_library: bool) -> Result<JsonAbi> {
-    let items = items.iter().map(alloy_json_abi::AbiItem::deserialize);
-    let items = items.filter(|item| item.is_ok() || !is_library);
-    Ok(items.try_collect()?)
 }
 
 impl RawCode {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -26,11 +26,12 @@ pub(super) struct ContractInfo {
 
 /// Fills in `source` from its syntax tree.
 pub(super) fn read(ast: &RawValue, source: &mut Source) -> Result<ContractInfos> {
-    let read = || {
+    stacker::grow(STACK_SIZE, || {
         let mut parser = serde_json::Deserializer::from_str(ast.get());
         parser.disable_recursion_limit();
         let unit = Value::deserialize(&mut parser)?;
-        let unit = if legacy_ast::is_legacy(&unit) { legacy_ast::upgrade(&unit) } else { unit };
+        let is_legacy = unit["name"] == "SourceUnit";
+        let unit = if is_legacy { legacy_ast::upgrade(&unit) } else { unit };
         literals::collect(&unit, source);
         visit(&unit, None, source);
         source.functions.sort_by_key(|function| function.span.start);
@@ -42,11 +43,6 @@ pub(super) fn read(ast: &RawValue, source: &mut Source) -> Result<ContractInfos>
         let contracts = members(&unit, "ContractDefinition", 0, code)
             .map(|(node, above)| (text(&node["name"]).to_owned(), declaration(node, above, code)));
         Ok(contracts.collect())
-    };
-    std::thread::scope(|scope| {
-        let reader =
-            std::thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, read)?;
-        reader.join().map_err(|_| anyhow!("the reader panicked"))?
     })
 }
 

@@ -103,12 +103,11 @@ pub(super) fn compile(settings: &Settings, target: &Path) -> Result<Project> {
 /// libraries itself, when it deploys them.
 fn forwarded(args: &[String]) -> impl Iterator<Item = &String> {
     const LINK: &str = "--compile-libraries";
-    let previous = [None].into_iter().chain(args.iter().map(|arg| Some(arg.as_str())));
-    args.iter()
-        .zip(previous)
-        .filter(|(arg, previous)| !arg.starts_with(LINK) && *previous != Some(LINK))
-        .map(|(arg, _)| arg)
-        .filter(|arg| *arg != "--compile-autolink")
+    let mut previous = "";
+    args.iter().filter(move |&arg| {
+        let is_value = std::mem::replace(&mut previous, arg) == LINK;
+        !is_value && !arg.starts_with(LINK) && arg != "--compile-autolink"
+    })
 }
 
 fn add(assembler: &mut Assembler, root: &Path, mut compilation: Compilation) -> Result<()> {
@@ -144,9 +143,8 @@ fn add(assembler: &mut Assembler, root: &Path, mut compilation: Compilation) -> 
         let init = linkable(contract.bin, contract.srcmap, &placeholders)?;
         let mut runtime = linkable(contract.bin_runtime, contract.srcmap_runtime, &placeholders)?;
         if is_solc {
-            runtime
-                .immutable_references
-                .insert(String::new(), immutables(&runtime.decode()?.bytes));
+            let places = immutables(&runtime.decode()?.bytes);
+            runtime.immutable_references.insert(String::new(), places);
         }
         assembler.add_contract(&path, &name, build, &compiler, contract.abi, [init, runtime])?;
     }

@@ -43,9 +43,10 @@ impl Project {
     /// The contracts that `name` could mean, each once.
     pub(super) fn matching(&self, name: &str) -> Vec<usize> {
         let (path, contract) = split(name);
+        let path = Path::new(&path);
         let found = self.artifacts.iter().positions(|artifact| {
             let source = Path::new(&self.sources[artifact.source].path);
-            let is_in_file = source.ends_with(&path) || is_absolute_form(Path::new(&path), source);
+            let is_in_file = source.ends_with(path) || path.is_absolute() && path.ends_with(source);
             contract.is_none_or(|name| name == artifact.name) && is_in_file
         });
         found
@@ -54,12 +55,9 @@ impl Project {
     }
 
     fn suggestions(&self, name: &str) -> String {
-        let deployable =
-            self.artifacts.iter().enumerate().filter(|(_, a)| !a.init.bytes.is_empty());
-        let ranked = deployable
-            .map(|(index, a)| {
-                (strsim::jaro_winkler(&a.name.to_lowercase(), &name.to_lowercase()), index)
-            })
+        let likeness = |it: &str| strsim::jaro_winkler(&it.to_lowercase(), &name.to_lowercase());
+        let ranked = (self.artifacts.iter().positions(|it| !it.init.bytes.is_empty()))
+            .map(|index| (likeness(&self.artifacts[index].name), index))
             .sorted_by(|a, b| b.0.total_cmp(&a.0))
             .take(MOST_LISTED)
             .collect_vec();
@@ -73,10 +71,6 @@ impl Project {
             Some(_) => format!("; the compiled contracts include {}", names(0.0)),
         }
     }
-}
-
-fn is_absolute_form(path: &Path, source: &Path) -> bool {
-    path.is_absolute() && path.ends_with(source)
 }
 
 /// Splits a user's name for a contract into a file, which may be empty, and a contract name.

@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
@@ -94,9 +93,8 @@ pub(super) fn compile(settings: &Settings, root: &Path, target: &Path) -> Result
     let own = [&config.src, &config.test, &config.script].map(|folder| root.join(folder));
     let own = own.into_iter().chain((target != root && target.is_dir()).then(|| target.into()));
     let libs: Vec<_> = config.libs.iter().map(|folder| root.join(folder)).collect();
-    let files = selection::solidity_files(root, &own.collect::<Vec<_>>(), |entry| {
-        libs.iter().any(|folder| folder == entry.path())
-    });
+    let is_library = |path: &Path| libs.iter().any(|folder| folder == path);
+    let files = selection::solidity_files(root, own, is_library);
 
     match &solc {
         Some(solc) => info!("Using forge with {solc}"),
@@ -162,8 +160,7 @@ impl ForgeBuilder<'_> {
             read_source(&self.root.join(&source.path)).is_ok_and(|text| text == source.text)
         };
         let is_still_chosen = |(pragmas, identity): &(Vec<String>, String)| {
-            let mut requirement = Requirement::default();
-            pragmas.iter().for_each(|range| requirement.add(range, "the sources"));
+            let requirement = Requirement::new(pragmas.iter().map(|it| (&**it, "the sources")));
             let solc = Solc::find(None, &requirement, self.root);
             solc.and_then(|solc| solc.identity()).is_ok_and(|today| today == *identity)
         };
@@ -199,15 +196,7 @@ impl ForgeBuilder<'_> {
         cache::remove_old(&folders);
         let folder = folders.join(cache::key(&(self.root.to_string_lossy(), variant))?);
         let _lock = cache::lock(&folder)?;
-        let mut command = self.command(&folder, roots)?;
-        if let Some(solc) = solc {
-            command.arg("--use").arg(&solc.path);
-        }
-        tool::run(command.args(flags), b"")?;
-        forge_output::read(self.root, &folder, roots)
-    }
 
-    fn command(&self, folder: &Path, roots: &[String]) -> Result<Command> {
         let mut command = forge::command(self.root, &self.config_file)?;
         command.envs(OVERRIDES).args(["build", "--ast", "--root"]).arg(self.root);
         command.arg("--out").arg(folder.join(forge_output::OUT));
@@ -224,7 +213,11 @@ impl ForgeBuilder<'_> {
         } else {
             command.args(roots.iter().map(|file| self.root.join(file)));
         }
-        Ok(command)
+        if let Some(solc) = solc {
+            command.arg("--use").arg(&solc.path);
+        }
+        tool::run(command.args(flags), b"")?;
+        forge_output::read(self.root, &folder, roots)
     }
 }
 

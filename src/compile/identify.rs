@@ -6,9 +6,8 @@ use std::ops::Range;
 use alloy_primitives::Address;
 
 use super::{Artifact, ArtifactCode, Project};
+use crate::bytecode::op::PUSH20;
 
-/// A deployed library starts by pushing its own address.
-const PUSH20: u8 = 0x73;
 const ADDRESS_LENGTH: usize = Address::len_bytes();
 
 /// Lookup tables over a project's code.
@@ -61,6 +60,7 @@ impl CodeIndex {
                 index.init.push(CodePattern::new(number, init, None));
             }
             let Some(&first) = runtime.bytes.first() else { continue };
+            // A deployed library starts by pushing its own address.
             let own_address =
                 (artifact.is_library && first == PUSH20).then_some(1..1 + ADDRESS_LENGTH);
             let pattern = CodePattern::new(number, runtime, own_address);
@@ -90,11 +90,9 @@ impl CodePattern {
 
     /// Whether `actual` starts with `code`, comparing only the fixed ranges.
     fn starts(&self, code: &ArtifactCode, actual: &[u8]) -> bool {
-        actual.len() >= code.bytes.len()
-            && self
-                .fixed
-                .iter()
-                .all(|part| code.bytes.get(part.clone()) == actual.get(part.clone()))
+        let is_equal =
+            |part: &Range<usize>| code.bytes.get(part.clone()) == actual.get(part.clone());
+        actual.len() >= code.bytes.len() && self.fixed.iter().all(is_equal)
     }
 }
 

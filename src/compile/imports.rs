@@ -57,23 +57,18 @@ impl ImportGraph {
 
     /// The compiler versions that the pragmas of the named files allow.
     pub(super) fn requirement<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Requirement {
-        let mut requirement = Requirement::default();
-        for name in names {
-            self.units[name].pragmas.iter().for_each(|range| requirement.add(range, name));
-        }
-        requirement
+        let pragmas = |name: &'a str| self.units[name].pragmas.iter().map(move |it| (&**it, name));
+        Requirement::new(names.into_iter().flat_map(pragmas))
     }
 
     /// Remappings that make solc resolve each import to the file that [`ImportResolver`] found. A
     /// file thus has one source unit name, however it is imported.
     pub(super) fn remappings(&self, names: &BTreeSet<&str>) -> Vec<String> {
-        let imports = names.iter().flat_map(|name| {
-            self.units[*name].imports.iter().map(move |(import, unit)| (name, import, unit))
-        });
-        imports
-            .filter(|(_, import, unit)| import != unit)
-            .map(|(name, import, unit)| format!("{name}:{import}={unit}"))
-            .collect()
+        let of_file = |name: &&str| {
+            let renamed = self.units[*name].imports.iter().filter(|(import, unit)| import != unit);
+            renamed.map(|(import, unit)| format!("{name}:{import}={unit}")).collect_vec()
+        };
+        names.iter().flat_map(of_file).collect()
     }
 }
 

@@ -8,10 +8,6 @@ use serde_json::{Value, json};
 
 use super::ast::{kind, list, text};
 
-pub(super) fn is_legacy(unit: &Value) -> bool {
-    unit["name"] == "SourceUnit"
-}
-
 pub(super) fn upgrade(legacy: &Value) -> Value {
     let attributes = &legacy["attributes"];
     let mut node = json!({"nodeType": legacy["name"], "src": legacy["src"]});
@@ -65,9 +61,6 @@ pub(super) fn upgrade(legacy: &Value) -> Value {
 }
 
 fn is_statement(node: &Value) -> bool {
-    kind(node).ends_with("Statement")
-        || matches!(
-            kind(node),
-            "Block" | "Break" | "Continue" | "Return" | "Throw" | "InlineAssembly"
-        )
+    let others = ["Block", "Break", "Continue", "Return", "Throw", "InlineAssembly"];
+    kind(node).ends_with("Statement") || others.contains(&kind(node))
 }

@@ -15,11 +15,8 @@ pub(super) fn collect(unit: &Value, source: &mut Source) {
     let members =
         list(&unit["nodes"]).iter().flat_map(|node| list(&node["nodes"]).iter().chain([node]));
     for constant in members.filter(|node| node["constant"] == true) {
-        if let (Some(id), Some(value)) =
-            (constant["id"].as_u64(), collector.visit(&constant["value"]))
-        {
-            collector.constants.insert(id, value);
-        }
+        let value = collector.visit(&constant["value"]);
+        collector.constants.extend(constant["id"].as_u64().zip(value));
     }
     collector.visit(unit);
 }

@@ -1,7 +1,7 @@
 //! Compiles a project, by running solc, forge or crytic-compile.
 //!
-//! [`Settings`] enter, and a [`Project`] leaves: the artifacts, and the sources with their literals
-//! and spans. Every route gives the same form, with libraries unlinked and artifacts sorted by path
+//! [`compile()`] turns [`Settings`] into a [`Project`]: the artifacts, and the sources with their
+//! literals and spans. Whichever tool ran, libraries are unlinked and artifacts are sorted by path
 //! and name. A cached build is used only if the sources, settings and compiler are unchanged.
 
 mod artifact;

@@ -16,22 +16,22 @@ const PREFERRED: Version = Version::new(0, 8, 28);
 pub(super) struct Requirement(BTreeMap<String, (Vec<VersionReq>, String)>);
 
 impl Requirement {
-    pub(super) fn exactly(version: &Version, origin: &str) -> Self {
-        let mut requirement = Self::default();
-        requirement.add(&format!("{}.{}.{}", version.major, version.minor, version.patch), origin);
-        requirement
+    /// From the range of each `pragma solidity`, with the file that holds it. A malformed range is
+    /// left for solc to report.
+    pub(super) fn new<'a>(pragmas: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
+        let parsed =
+            pragmas.into_iter().unique_by(|(range, _)| *range).filter_map(|(range, origin)| {
+                let alternatives = range.split("||").map(parse_range).collect::<Option<_>>()?;
+                Some((range.to_owned(), (alternatives, origin.to_owned())))
+            });
+        Self(parsed.collect())
     }
 
-    /// Adds the range of a `pragma solidity`. A malformed range is left for solc to report.
-    pub(super) fn add(&mut self, range: &str, origin: &str) {
-        if !self.0.contains_key(range)
-            && let Some(alternatives) = range.split("||").map(parse_range).collect()
-        {
-            self.0.insert(range.to_owned(), (alternatives, origin.to_owned()));
-        }
+    pub(super) fn exactly(Version { major, minor, patch, .. }: &Version, origin: &str) -> Self {
+        Self::new([(&*format!("{major}.{minor}.{patch}"), origin)])
     }
 
-    /// The text of each range. Passing these to [`Self::add`] rebuilds the requirement.
+    /// The text of each range. Passing these to [`Self::new`] rebuilds the requirement.
     pub(super) fn ranges(&self) -> Vec<String> {
         self.0.keys().cloned().collect()
     }
@@ -83,12 +83,6 @@ fn parse_range(range: &str) -> Option<VersionReq> {
 mod tests {
     use super::*;
 
-    fn requirement(ranges: &[&str]) -> Requirement {
-        let mut requirement = Requirement::default();
-        ranges.iter().for_each(|range| requirement.add(range, "A.sol"));
-        requirement
-    }
-
     #[test]
     fn picks_the_preferred_or_newest_version_that_fits() {
         let versions = ["0.4.26", "0.7.6", "0.8.19", "0.8.20", "0.8.28", "0.8.30"];
@@ -105,7 +99,7 @@ mod tests {
             (&["^0.4.1 || ^0.7.0", "<0.7"], Some("0.4.26")),
             (&["^0.7.0", "^0.8.0"], None),
         ] {
-            let requirement = requirement(ranges);
+            let requirement = Requirement::new(ranges.iter().map(|&range| (range, "A.sol")));
             let picked = requirement.pick(versions.map(|text| (text.parse().unwrap(), text)));
             assert_eq!(picked.map(|(_, text)| text), expected, "{ranges:?}");
             assert_eq!(requirement.is_satisfiable(), expected.is_some(), "{ranges:?}");

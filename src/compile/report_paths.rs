@@ -14,9 +14,9 @@ impl Project {
     /// paths are relative to the first of these that contains `root`: the working folder, the
     /// config's folder, `root` itself.
     pub(super) fn with_report_paths(mut self, root: &Path, settings: &Settings) -> Self {
-        let candidates = [Path::new("."), &settings.root].into_iter().flat_map(dunce::canonicalize);
-        let mut holders = candidates.filter(|folder| root.starts_with(folder));
-        self.report_root = holders.next().unwrap_or_else(|| root.to_owned());
+        let mut folders =
+            [Path::new("."), &settings.root].into_iter().flat_map(dunce::canonicalize);
+        self.report_root = folders.find(|it| root.starts_with(it)).unwrap_or(root.to_owned());
         for source in &mut self.sources {
             source.report_path = unit_name(&self.report_root, &root.join(&source.path));
         }

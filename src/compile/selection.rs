@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 use regex::Regex;
-use walkdir::{DirEntry, WalkDir};
+use walkdir::WalkDir;
 
 use super::Project;
 use super::imports::unit_name;
@@ -35,24 +35,23 @@ pub(super) fn is_solidity(path: &Path) -> bool {
 }
 
 /// The Solidity files below `folders`, relative to `root`. `node_modules`, generated reproducers,
-/// and entries for which `foreign` is true are left out.
+/// and paths for which `foreign` is true are left out.
 pub(super) fn solidity_files(
     root: &Path,
-    folders: &[PathBuf],
-    foreign: impl Fn(&DirEntry) -> bool,
+    folders: impl IntoIterator<Item = PathBuf>,
+    foreign: impl Fn(&Path) -> bool,
 ) -> Vec<String> {
-    let entries = folders.iter().flat_map(|folder| {
+    let entries = folders.into_iter().flat_map(|folder| {
         WalkDir::new(folder).follow_links(true).into_iter().filter_entry(|entry| {
-            entry.depth() == 0 || entry.file_name() != "node_modules" && !foreign(entry)
+            entry.depth() == 0 || entry.file_name() != "node_modules" && !foreign(entry.path())
         })
     });
-    let files =
-        entries.flatten().filter(|entry| is_solidity(entry.path()) && entry.path().is_file());
-    let files = files.filter(|entry| !is_reproducer(entry.path()));
-    files.map(|entry| unit_name(root, entry.path())).sorted().dedup().collect()
+    let paths = entries.flatten().map(|entry| entry.into_path());
+    let files = paths.filter(|path| is_solidity(path) && path.is_file() && !is_reproducer(path));
+    files.map(|file| unit_name(root, &file)).sorted().dedup().collect()
 }
 
-/// Builds as few of a project's `files` as the run needs, through `build`.
+/// Builds as few of a project's sorted `files` as the run needs, through `build`.
 pub(super) fn build_needed(
     settings: &Settings,
     root: &Path,
@@ -71,8 +70,7 @@ pub(super) fn build_needed(
     if names_unbuilt_artifact(&project) {
         roots.extend_from_slice(files);
     } else {
-        let missing = named_contracts(settings).filter(|name| project.matching(name).is_empty());
-        let missing = missing.collect_vec();
+        let missing = missing_contracts(settings, &project);
         if !missing.is_empty() {
             roots.extend(declaring(root, files, |name| missing.iter().any(|m| bare(m) == name)));
         }
@@ -81,7 +79,7 @@ pub(super) fn build_needed(
     let project = if roots.len() == known { project } else { build(&roots)? };
     if settings.rules().has_suites {
         // `--contract` only filters suites, so a misspelt name would otherwise go unreported.
-        for name in named_contracts(settings).filter(|name| project.matching(name).is_empty()) {
+        for name in missing_contracts(settings, &project) {
             project.find(name).context("--contract")?;
         }
     }
@@ -111,9 +109,7 @@ fn harness_files(
             Some(declaring(root, &files, |name| name == wanted)).filter(|found| !found.is_empty())
         });
         let declared: Option<Vec<_>> = declared.collect();
-        return Ok(
-            declared.map_or(files, |found| found.concat().into_iter().sorted().dedup().collect())
-        );
+        return Ok(declared.map_or(files, |it| it.into_iter().kmerge().dedup().collect()));
     }
     if !settings.rules().has_suites {
         return Ok(files);
@@ -129,12 +125,13 @@ fn harness_files(
     Ok(files)
 }
 
-/// Every contract that the settings deploy by name.
-fn named_contracts(settings: &Settings) -> impl Iterator<Item = &String> {
+/// The contracts that the settings deploy by name, and that `project` lacks.
+fn missing_contracts<'a>(settings: &'a Settings, project: &Project) -> Vec<&'a String> {
     let deploy = &settings.deploy;
     let predeploys = deploy.predeploys.iter().filter_map(Predeploy::contract);
     let targets = deploy.targets.iter().filter_map(|target| target.name.as_ref());
-    targets.chain(predeploys).chain(deploy.genesis_contracts.iter().map(|(_, name)| name))
+    let named = targets.chain(predeploys).chain(deploy.genesis_contracts.iter().map(|it| &it.1));
+    named.filter(|name| project.matching(name).is_empty()).collect()
 }
 
 fn bare(name: &str) -> &str {
@@ -144,13 +141,9 @@ fn bare(name: &str) -> &str {
 /// The files that declare a wanted contract. An unreadable file is included, so that compiling it
 /// reports the error.
 fn declaring(root: &Path, files: &[String], wanted: impl Fn(&str) -> bool) -> Vec<String> {
-    let declares =
-        |text: String| SourceOutline::of(&text).contracts.iter().any(|name| wanted(name));
-    files
-        .iter()
-        .filter(|file| read_source(&root.join(file)).map_or(true, declares))
-        .cloned()
-        .collect()
+    let declares = |text: String| SourceOutline::of(&text).contracts.iter().any(|it| wanted(it));
+    let found = files.iter().filter(|file| read_source(&root.join(file)).map_or(true, declares));
+    found.cloned().collect()
 }
 
 /// Whether a source may ask a cheatcode for an artifact that is not in `project`.

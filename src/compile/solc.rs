@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::process::Command;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 use semver::Version;
 use serde::Deserialize;
@@ -102,13 +102,11 @@ pub(super) fn compile(
     let remappings = listed.map(String::from).chain(options.remappings.clone()).collect_vec();
     let resolver = ImportResolver::new(root, &remappings, &options.include_paths)?;
 
-    let files = match target.is_dir() {
-        true => selection::solidity_files(root, &[target.into()], |entry| {
-            entry.file_name().as_encoded_bytes().starts_with(b".")
-                || entry.path() == target.join("lib")
-        }),
-        false => Vec::new(),
+    let is_foreign = |path: &Path| {
+        let name = path.file_name().unwrap_or_default();
+        name.as_encoded_bytes().starts_with(b".") || path == target.join("lib")
     };
+    let files = selection::solidity_files(root, target.is_dir().then(|| target.into()), is_foreign);
     selection::build_needed(settings, root, target, &files, |roots| {
         build(settings, options, root, &ImportGraph::load(&resolver, roots)?, roots)
     })
@@ -216,12 +214,11 @@ fn run(
     let errors = output.errors.iter().filter(|error| error.severity == "error");
     let errors =
         errors.map(|e| e.formatted_message.as_ref().unwrap_or(&e.message).trim()).join("\n\n");
-    if is_stack_too_deep(&errors) {
-        bail!(
-            "compilation failed:\n{errors}\n\nTo compile through the IR, pass \
-             --solc-args \"--via-ir --optimize\", or set that as solc's arguments in the config."
-        );
-    }
+    ensure!(
+        !is_stack_too_deep(&errors),
+        "compilation failed:\n{errors}\n\nTo compile through the IR, pass \
+         --solc-args \"--via-ir --optimize\", or set that as solc's arguments in the config."
+    );
     ensure!(errors.is_empty(), "compilation failed:\n{errors}");
 
     let ids = output.sources.iter().map(|(path, source)| (source.id, path.clone()));

@@ -5,9 +5,6 @@ use std::ops::Range;
 use super::{Artifact, ArtifactCode, Project, Source};
 use crate::bytecode;
 
-/// Each mapped instruction's offset and entry in the source map, in order.
-pub(crate) type Instructions = Vec<(usize, SourceElement)>;
-
 /// One entry of a source map.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct SourceElement {
@@ -18,14 +15,11 @@ pub(crate) struct SourceElement {
     jump: Jump,
 }
 
-/// How an instruction moves between functions.
+/// Whether an instruction jumps into a function, returns from one, or stays in its own.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Jump {
-    /// It jumps into a function.
     In,
-    /// It returns from a function.
     Out,
-    /// It stays in its function.
     #[default]
     Regular,
 }
@@ -69,7 +63,6 @@ pub struct SourceLocation {
     pub source: usize,
     /// The bytes in that file.
     pub span: Range<usize>,
-    /// Whether the instruction enters or leaves a function.
     pub jump: Jump,
 }
 
@@ -91,12 +84,6 @@ impl Project {
         instructions.filter_map(|(pc, element)| Some((*pc, self.location(artifact, element)?)))
     }
 
-    /// A location as `path:line`.
-    pub fn describe(&self, location: &SourceLocation) -> String {
-        let source = &self.sources[location.source];
-        format!("{}:{}", source.report_path, source.line(location.span.start))
-    }
-
     fn location(&self, artifact: &Artifact, element: &SourceElement) -> Option<SourceLocation> {
         let source = (*self.builds.get(artifact.build)?.get(element.source_id? as usize)?)?;
         let start = element.offset as usize;
@@ -107,7 +94,6 @@ impl Project {
 }
 
 impl Artifact {
-    /// The init code or the runtime code.
     pub fn code(&self, kind: CodeKind) -> &ArtifactCode {
         match kind {
             CodeKind::Init => &self.init,
@@ -129,7 +115,7 @@ impl ArtifactCode {
         Some(&instructions[index].1)
     }
 
-    fn instructions(&self) -> &Instructions {
+    fn instructions(&self) -> &[(usize, SourceElement)] {
         self.instructions.get_or_init(|| {
             let elements = parse(&self.source_map).unwrap_or_default();
             bytecode::instructions(&self.bytes).map(|it| it.pc).zip(elements).collect()

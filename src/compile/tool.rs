@@ -15,11 +15,8 @@ pub(super) fn run(command: &mut Command, input: &[u8]) -> Result<Vec<u8>> {
     let output = command.stdin(stdin).output().with_context(|| format!("cannot run {program}"))?;
     if !output.status.success() {
         let printed = [output.stdout, output.stderr].concat();
-        bail!(
-            "{program} failed ({}):\n{}",
-            output.status,
-            String::from_utf8_lossy(&printed).trim()
-        );
+        let printed = String::from_utf8_lossy(&printed);
+        bail!("{program} failed ({}):\n{}", output.status, printed.trim());
     }
     Ok(output.stdout)
 }

@@ -16,7 +16,7 @@ use crate::compile::cache;
 use crate::compile::pragma::Requirement;
 use crate::fs::Mode;
 
-const OFFICIAL: &str = "https://binaries.soliditylang.org";
+pub(super) const OFFICIAL: &str = "https://binaries.soliditylang.org";
 /// Short, so that a machine without internet soon falls back on npm.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 const LIST_TIMEOUT: Duration = Duration::from_secs(10);
@@ -34,11 +34,6 @@ struct Release {
     version: Version,
     prerelease: Option<String>,
     sha256: B256,
-}
-
-/// Where builds are published: `MEDUSA_SOLC_MIRROR`, or the official site.
-pub(super) fn mirror() -> String {
-    std::env::var("MEDUSA_SOLC_MIRROR").unwrap_or_else(|_| OFFICIAL.to_owned())
 }
 
 /// The native compiler in a version's folder.
@@ -128,8 +123,7 @@ mod tests {
             }
         });
         let store = tempfile::tempdir().unwrap();
-        let mut requirement = Requirement::default();
-        requirement.add("^0.3.0", "A.sol");
+        let requirement = Requirement::new([("^0.3.0", "A.sol")]);
         let installed = install(&mirror, store.path(), &requirement);
         (installed, installed::find(store.path(), &requirement, store.path()).unwrap())
     }

@@ -4,6 +4,7 @@ use std::env::consts::EXE_SUFFIX;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use itertools::Itertools;
 use semver::Version;
 
 use super::{Solc, download, npm};
@@ -26,9 +27,14 @@ pub(super) fn find(store: &Path, requirement: &Requirement, folder: &Path) -> Re
     package.map(|(version, _)| npm::launcher(store, version)).transpose()
 }
 
+/// The compilers that forge chooses among when the project pins none.
+pub fn svm_compilers() -> Vec<PathBuf> {
+    svm_homes().flat_map(|home| list(&home, svm_file)).map(|(_, path)| path).sorted().collect()
+}
+
 /// The compilers in `home`, which has a folder for each version. `file` gives a compiler's path
 /// from its folder.
-pub(super) fn list(home: &Path, file: fn(&Path, &Version) -> PathBuf) -> Vec<(Version, PathBuf)> {
+fn list(home: &Path, file: fn(&Path, &Version) -> PathBuf) -> Vec<(Version, PathBuf)> {
     let entries = std::fs::read_dir(home).into_iter().flatten().flatten();
     Vec::from_iter(entries.filter_map(|entry| {
         let version = entry.file_name().to_str()?.trim_start_matches("solc-").parse().ok()?;
@@ -37,13 +43,13 @@ pub(super) fn list(home: &Path, file: fn(&Path, &Version) -> PathBuf) -> Vec<(Ve
     }))
 }
 
-pub(super) fn svm_homes() -> impl Iterator<Item = PathBuf> {
+fn svm_homes() -> impl Iterator<Item = PathBuf> {
     let old = dirs::home_dir().map(|home| home.join(".svm"));
     old.into_iter().chain(dirs::data_dir().map(|data| data.join("svm")))
 }
 
 /// The executable in a version's folder, as svm and solc-select name it.
-pub(super) fn svm_file(folder: &Path, version: &Version) -> PathBuf {
+fn svm_file(folder: &Path, version: &Version) -> PathBuf {
     folder.join(format!("solc-{version}"))
 }
 
@@ -54,7 +60,10 @@ fn on_path(store: &Path, folder: &Path) -> Option<Solc> {
     if !path.with_file_name(format!("solc-select{EXE_SUFFIX}")).is_file() {
         return Solc::at(path, store, folder).ok();
     }
-    let version: Version = solc_select_choice()?.trim().parse().ok()?;
+    let global = |home: PathBuf| std::fs::read_to_string(home.join("global-version")).ok();
+    let chosen =
+        std::env::var("SOLC_VERSION").ok().or_else(|| solc_select_homes().find_map(global));
+    let version: Version = chosen?.trim().parse().ok()?;
     let file = format!("artifacts/solc-{version}/solc-{version}");
     let path = solc_select_homes().map(|home| home.join(&file)).find(|path| path.is_file())?;
     Some(Solc::installed(version, path))
@@ -63,10 +72,4 @@ fn on_path(store: &Path, folder: &Path) -> Option<Solc> {
 fn solc_select_homes() -> impl Iterator<Item = PathBuf> {
     let homes = [std::env::var_os("VIRTUAL_ENV").map(PathBuf::from), dirs::home_dir()];
     homes.into_iter().flatten().map(|home| home.join(".solc-select"))
-}
-
-/// The version that solc-select's `solc` runs.
-fn solc_select_choice() -> Option<String> {
-    let global = |home: PathBuf| std::fs::read_to_string(home.join("global-version")).ok();
-    std::env::var("SOLC_VERSION").ok().or_else(|| solc_select_homes().find_map(global))
 }

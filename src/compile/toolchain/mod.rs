@@ -9,13 +9,12 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use itertools::Itertools;
 use semver::Version;
 use tracing::info;
 
-use super::cache;
+pub(super) use self::installed::svm_compilers;
 use super::pragma::Requirement;
-use super::tool;
+use super::{cache, tool};
 
 /// A compiler that answers `--version` and `--standard-json`.
 pub(super) struct Solc {
@@ -28,13 +27,6 @@ pub(super) struct Solc {
 /// An executable solc of this version, which is fetched if none is installed.
 pub fn solc_executable(version: &Version) -> Result<PathBuf> {
     Ok(Solc::find(None, &Requirement::exactly(version, "requested"), Path::new("."))?.path)
-}
-
-/// The compilers that forge chooses among when the project pins none.
-pub(super) fn svm_compilers() -> Vec<PathBuf> {
-    let compilers =
-        installed::svm_homes().flat_map(|home| installed::list(&home, installed::svm_file));
-    compilers.map(|(_, path)| path).sorted().collect()
 }
 
 impl Solc {
@@ -63,7 +55,8 @@ impl Solc {
         if let Some(solc) = installed::find(&store, requirement, folder)? {
             return Ok(solc);
         }
-        download::install(&download::mirror(), &store, requirement).or_else(|error| {
+        let mirror = std::env::var("MEDUSA_SOLC_MIRROR").unwrap_or(download::OFFICIAL.into());
+        download::install(&mirror, &store, requirement).or_else(|error| {
             info!("No native solc ({error:#}); installing npm's build");
             npm::install(&store, requirement).with_context(|| {
                 format!(

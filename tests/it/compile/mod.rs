@@ -40,7 +40,8 @@ fn place_of(project: &Project, contract: &str, text: &str) -> Option<String> {
         .locations(artifact, CodeKind::Runtime)
         .find(|(_, at)| project.sources[at.source].text[at.span.clone()] == *text)?;
     assert_eq!(project.locate(artifact, CodeKind::Runtime, pc).as_ref(), Some(&location));
-    Some(project.describe(&location))
+    let source = &project.sources[location.source];
+    Some(format!("{}:{}", source.report_path, source.line(location.span.start)))
 }
 
 /// The runtime code of `contract` with every link and immutable filled in.
