@@ -6,8 +6,7 @@ use indicatif::HumanCount;
 
 use super::Exit;
 use super::logging::Log;
-use crate::cluster;
-use crate::cluster::{CampaignStatus, Server};
+use crate::cluster::{self, CampaignStatus, Server};
 use crate::config;
 
 #[derive(Subcommand)]

@@ -5,19 +5,20 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use clap::{Args, ValueEnum};
+use clap::Args;
 use tracing::warn;
 
 use super::Exit;
 use super::logging::Log;
-use crate::config::{self, ConfigError, DisplayFlags, ProjectFlags, Settings, relative};
+use crate::config::{self, ConfigError, DisplayFlags, Platform, ProjectFlags, Settings, relative};
+use crate::harness::Build;
 use crate::init::{self, NewFile};
 use crate::sequence::escape_controls;
 
 #[derive(Args)]
 pub(super) struct InitArgs {
     /// How to compile [default: with the project's framework, if it has one]
-    platform: Option<PlatformArg>,
+    platform: Option<Platform>,
     /// Where the config goes; a name that ends in .json gives JSON
     #[arg(long, value_name = "PATH", default_value = "medusa.yaml")]
     out: PathBuf,
@@ -31,12 +32,6 @@ pub(super) struct InitArgs {
     project: ProjectFlags,
     #[command(flatten)]
     display: DisplayFlags,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-enum PlatformArg {
-    CryticCompile,
-    Solc,
 }
 
 pub(super) fn run(arguments: InitArgs, log: &Log) -> Result<Exit> {
@@ -54,23 +49,21 @@ pub(super) fn run(arguments: InitArgs, log: &Log) -> Result<Exit> {
 
     let mut settings = config::load_to_convert(&cwd, &project.into(), &out)?;
     if let Some(platform) = platform {
-        settings.compile.solc_only = platform == PlatformArg::Solc;
+        settings.compile.solc_only = platform == Platform::Solc;
     }
     let proposal = init::propose(settings, &out, scaffold.as_deref())?;
-    let harness = proposal.harness.map(|(file, _)| file);
-    harness.iter().try_for_each(|file| may_write(&file.path))?;
+    proposal.harness.iter().try_for_each(|file| may_write(&file.path))?;
     let has_own_settings = proposal.schema.is_some();
     let schema = proposal.schema.filter(|file| may_write(&file.path).is_ok());
     let config = NewFile { path: out.clone(), text: proposal.config };
-    for file in harness.iter().chain(&schema).chain([&config]) {
+    for file in proposal.harness.iter().chain(&schema).chain([&config]) {
         write(file, force).with_context(|| format!("cannot write {}", shown(&file.path)))?;
         log.print(&format!("Wrote {}\n", shown(&file.path)));
     }
 
     // Try the config out, except in a Foundry project, which may have many suites to deploy.
-    if has_own_settings
-        && let Err(error) = Settings::from_file(&out).and_then(|it| init::check_deployment(&it))
-    {
+    let deploy = |settings| init::deploy(&settings, &Build::compile(&settings)?);
+    if has_own_settings && let Err(error) = Settings::from_file(&out).and_then(deploy) {
         warn!("the config does not run yet: {error:#}");
     }
     let mut next = vec!["medusa", "fuzz"];

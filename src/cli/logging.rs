@@ -4,7 +4,7 @@ use std::fmt::Debug;
 use std::fs::File;
 use std::io::Write;
 use std::sync::Arc;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::UNIX_EPOCH;
 
 use anstyle::{AnsiColor, Style};
 use anyhow::{Context as _, Result};
@@ -14,7 +14,7 @@ use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::Layer;
 use tracing_subscriber::layer::{Context, SubscriberExt};
 
-use crate::config::{self, DisplayFlags, OutputSettings, Overrides, Settings};
+use crate::config::{self, DisplayFlags, Overrides, Settings};
 use crate::sequence::escape_controls;
 
 /// The process's log. It is installed before the config is read, and configured afterwards.
@@ -29,10 +29,9 @@ struct Sinks {
 impl Log {
     pub fn install() -> Self {
         let log = Self(Arc::new(Mutex::new(Sinks { level: Level::INFO, file: None })));
+        let subscriber = tracing_subscriber::registry().with(log.clone());
         // A program that embeds the command line may have its own subscriber.
-        let _ = tracing::subscriber::set_global_default(
-            tracing_subscriber::registry().with(log.clone()),
-        );
+        let _ = tracing::subscriber::set_global_default(subscriber);
         log
     }
 
@@ -40,7 +39,15 @@ impl Log {
     pub fn load_settings(&self, overrides: &Overrides) -> Result<Settings> {
         self.apply_flags(&overrides.display);
         let settings = config::load(overrides)?;
-        self.configure(&settings.output)?;
+        let output = &settings.output;
+        self.set(output.log_level, output.quiet, output.no_color);
+        if let Some(folder) = &output.log_dir {
+            let path = folder.join(format!("log-{}.log", UNIX_EPOCH.elapsed()?.as_secs()));
+            let file = std::fs::create_dir_all(folder)
+                .and_then(|()| File::options().create(true).append(true).open(&path))
+                .with_context(|| format!("cannot write {}", path.display()))?;
+            self.0.lock().file = Some(file);
+        }
         Ok(settings)
     }
 
@@ -54,19 +61,6 @@ impl Log {
         if no_color {
             anstream::ColorChoice::Never.write_global();
         }
-    }
-
-    fn configure(&self, output: &OutputSettings) -> Result<()> {
-        self.set(output.log_level, output.quiet, output.no_color);
-        if let Some(folder) = &output.log_dir {
-            let now = SystemTime::now().duration_since(UNIX_EPOCH)?.as_secs();
-            let path = folder.join(format!("log-{now}.log"));
-            let file = std::fs::create_dir_all(folder)
-                .and_then(|()| File::options().create(true).append(true).open(&path))
-                .with_context(|| format!("cannot write {}", path.display()))?;
-            self.0.lock().file = Some(file);
-        }
-        Ok(())
     }
 
     /// Prints results to stdout, and copies them to the log file.

@@ -16,6 +16,7 @@ mod replay;
 mod shrink;
 mod urls;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -49,9 +50,16 @@ enum CliCommand {
     #[command(subcommand)]
     Cluster(cluster::ClusterCommand),
     /// Print completions for a shell.
-    Completion(completion::CompletionArgs),
+    Completion {
+        /// The shell to complete in.
+        shell: clap_complete::Shell,
+    },
     /// Write the man pages.
-    Man(completion::ManArgs),
+    Man {
+        /// The folder for medusa.1 and a page for each command.
+        #[arg(default_value = ".")]
+        folder: PathBuf,
+    },
 }
 
 /// Runs the command that the process was started with.
@@ -72,8 +80,8 @@ pub fn main() -> ExitCode {
         CliCommand::Init(arguments) => init::run(*arguments, &log),
         CliCommand::Corpus(command) => corpus::run(*command, &log),
         CliCommand::Cluster(command) => cluster::run(&command, &log),
-        CliCommand::Completion(arguments) => completion::run(&arguments),
-        CliCommand::Man(arguments) => completion::write_man_pages(&arguments),
+        CliCommand::Completion { shell } => completion::run(shell),
+        CliCommand::Man { folder } => completion::write_man_pages(&folder),
     };
     ended.unwrap_or_else(|error| Exit::of_error(&error)).into()
 }

@@ -232,14 +232,10 @@ mod tests {
     #[test]
     fn the_bar_follows_the_nearer_limit() {
         let timeout = Some(Duration::from_secs(100));
-        assert_eq!(
-            fraction_done(&Progress { test_limit: 1000, timeout, ..progress(50, 250) }),
-            0.5
-        );
-        assert_eq!(
-            fraction_done(&Progress { test_limit: 1000, timeout, ..progress(50, 750) }),
-            0.75
-        );
+        for (calls, expected) in [(250, 0.5), (750, 0.75)] {
+            let now = Progress { test_limit: 1000, timeout, ..progress(50, calls) };
+            assert_eq!(fraction_done(&now), expected);
+        }
         assert_eq!(fraction_done(&progress(50, 750)), 0.0);
     }
 }

@@ -9,13 +9,10 @@ use std::sync::LazyLock;
 
 use clap::error::ErrorKind;
 use clap::{Arg, ArgMatches, Command, Error, Parser};
-use regex::Regex;
+use regex::{Regex, regex};
 
 /// Where a URL's secret parts may begin: after its scheme, or at a password if it has no scheme.
 static SECRET: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"://|:[^\s/\\]*[^\s/\\,]@").unwrap());
-/// The start of a solc remapping for sources that import by URL.
-static REMAPPING: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"https?://[^/@\s]+/[^?=\s]*=[^=\s]").unwrap());
 
 /// Like [`Parser::try_parse_from`], but no error shows a URL's secret parts.
 pub(super) fn parse<T: Parser>(words: Vec<OsString>) -> Result<T, Error> {
@@ -56,9 +53,11 @@ fn holds_stray_url(argument: &Arg, matches: &ArgMatches) -> bool {
     let Ok(Some(values)) = matches.try_get_raw(argument.get_id().as_str()) else { return false };
     // Join a list again, since clap may have split a password at a comma.
     let text = Vec::from_iter(values.map(|value| value.to_string_lossy())).join(",");
+    // The start of a solc remapping for sources that import by URL.
+    let remapping = regex!(r"https?://[^/@\s]+/[^?=\s]*=[^=\s]");
     match argument.get_value_names().and_then(<[_]>::first).map(|name| name.as_str()) {
         Some("URL") => false,
-        Some("ARGS") => SECRET.is_match(&REMAPPING.replace_all(&text, "")),
+        Some("ARGS") => SECRET.is_match(&remapping.replace_all(&text, "")),
         _ => SECRET.is_match(&text),
     }
 }

@@ -23,8 +23,7 @@ impl Overrides {
         let flags = &self.campaign;
         campaign.workers = flags.workers.map_or(campaign.workers, values::size);
         campaign.stop_on_failure = flags.fail_fast.unwrap_or(campaign.stop_on_failure);
-        let cluster = flags.cluster.as_deref().map(values::cluster_url).transpose();
-        campaign.cluster = cluster?;
+        campaign.cluster = flags.cluster.as_deref().map(values::cluster_url).transpose()?;
         calls.weights.extend(flags.weights.iter().cloned());
         chain.jit = !flags.no_jit;
         if flags.explore {

@@ -80,11 +80,9 @@ fn json_tree(value: ast::Value, depth: usize) -> Result<Value> {
         ast::Value::BooleanLit(flag) => flag.value.into(),
         ast::Value::NumberLit(number) => number.value.into(),
         ast::Value::StringLit(text) => text.value.into(),
-        ast::Value::Array(list) => list
-            .elements
-            .into_iter()
-            .map(|item| json_tree(item, depth + 1))
-            .collect::<Result<_>>()?,
+        ast::Value::Array(ast::Array { elements, .. }) => {
+            elements.into_iter().map(|item| json_tree(item, depth + 1)).collect::<Result<_>>()?
+        }
         ast::Value::Object(object) => {
             let mut keys = Map::new();
             for ast::ObjectProp { name, value, .. } in object.properties {

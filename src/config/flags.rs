@@ -15,23 +15,19 @@ use super::scalar::{parse_address, parse_bool, parse_seed, parse_u64};
 /// The flags of `medusa fuzz`. Whatever is set here wins over the config file.
 #[derive(Args, Clone, Debug, Default)]
 #[command(about = None, long_about = None)]
+#[allow(missing_docs)]
 pub struct Overrides {
     /// A source file or a project folder
     #[arg(value_name = "TARGET", conflicts_with = "compilation_target")]
     pub target: Option<PathBuf>,
-    /// Which project and which of its tests.
     #[command(flatten)]
     pub project: ProjectFlags,
-    /// The campaign's limits, workers and seed.
     #[command(flatten)]
     pub campaign: CampaignFlags,
-    /// Which files are written.
     #[command(flatten)]
     pub reports: ReportFlags,
-    /// What is printed.
     #[command(flatten)]
     pub display: DisplayFlags,
-    /// Medusa's and Echidna's flags that are accepted and ignored.
     #[command(flatten)]
     pub ignored: IgnoredFlags,
 }
@@ -117,9 +113,8 @@ pub struct FilterFlags {
     pub no_match_path: Option<Glob>,
 }
 
-/// The flags that shape a campaign.
 #[derive(Args, Clone, Debug, Default)]
-#[command(about = None, long_about = None, next_help_heading = "Campaign")]
+#[command(next_help_heading = "Campaign")]
 pub struct CampaignFlags {
     /// Threads [default: one per core]
     #[arg(long, value_name = "N", value_parser = parse_u64)]
@@ -158,9 +153,8 @@ pub struct CampaignFlags {
     pub no_jit: bool,
 }
 
-/// The flags that name output files.
 #[derive(Args, Clone, Debug, Default)]
-#[command(about = None, long_about = None, next_help_heading = "Reports")]
+#[command(next_help_heading = "Reports")]
 pub struct ReportFlags {
     /// Write the results as JSON
     #[arg(long, value_name = "FILE")]
@@ -176,9 +170,8 @@ pub struct ReportFlags {
     pub coverage_dir: Option<PathBuf>,
 }
 
-/// The flags that control what is printed.
 #[derive(Args, Clone, Debug, Default)]
-#[command(about = None, long_about = None, next_help_heading = "Display")]
+#[command(next_help_heading = "Display")]
 pub struct DisplayFlags {
     /// Trace the top frame of the last call (-v), all its frames (-vv) or every call (-vvv)
     #[arg(short, long, action = ArgAction::Count)]
@@ -197,7 +190,6 @@ pub struct DisplayFlags {
 /// Flags that scripts written for Medusa or Echidna pass. They are ignored, with a warning.
 #[derive(Args, Clone, Debug, Default)]
 #[command(about = None, long_about = None)]
-#[allow(missing_docs)]
 pub struct IgnoredFlags {
     #[arg(long, hide = true, value_parser = parse_bool)]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
@@ -245,7 +237,6 @@ impl IgnoredFlags {
 /// One of Echidna's test modes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-#[allow(missing_docs)]
 pub enum TestMode {
     Property,
     Assertion,
@@ -258,7 +249,6 @@ pub enum TestMode {
 /// The least severe message to print.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-#[allow(missing_docs)]
 pub enum LogLevel {
     Trace,
     Debug,

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
-use regex::Regex;
+use regex::regex;
 use serde_json::Value;
 
 /// The name of a Foundry project's config file.
@@ -36,7 +36,7 @@ pub fn config(mut command: Command) -> Result<Value> {
     let output = command.args(["config", "--json"]).output().context("cannot start forge")?;
     // forge quotes the faulty line of the config, which may hold an RPC key.
     let stderr = String::from_utf8_lossy(&output.stderr);
-    let stderr = Regex::new(r#"\w+://[^\s"']+"#)?.replace_all(stderr.trim(), "<URL>");
+    let stderr = regex!(r#"\w+://[^\s"']+"#).replace_all(stderr.trim(), "<URL>");
     ensure!(
         output.status.success(),
         super::unreadable(format!("`forge config` failed:\n{stderr}"))

@@ -109,9 +109,7 @@ impl Normalizer<'_> {
             (Some(kind), Value::String(text)) => {
                 normalize_text(text, kind, schema).context(path.to_owned())
             }
-            (Some(kind), Value::Bool(flag)) => {
-                normalize_text(flag.to_string(), kind, schema).context(path.to_owned())
-            }
+            (Some(_), Value::Bool(flag)) => self.normalize(flag.to_string().into(), schema, path),
             (Some(_), _) => Err(wrong_type("a single value")),
         }
     }
@@ -153,15 +151,11 @@ impl Normalizer<'_> {
         let elsewhere = || paths_to(self.root, key).exactly_one().ok();
         let beside = near_miss(key, properties(parent).map(|(name, _)| name));
         let written = join(path, &key.escape_debug().to_string());
-        match beside.map(|name| join(path, name)).or_else(elsewhere) {
-            Some(real) => {
-                Err(unreadable(format!("unknown key `{written}`; did you mean `{real}`?")))
-            }
-            None => {
-                self.ignored.push(written);
-                Ok(())
-            }
+        if let Some(real) = beside.map(|name| join(path, name)).or_else(elsewhere) {
+            return Err(unreadable(format!("unknown key `{written}`; did you mean `{real}`?")));
         }
+        self.ignored.push(written);
+        Ok(())
     }
 }
 
@@ -229,12 +223,7 @@ scalar!(
     |text: &str| if text.is_empty() { Ok(U256::ZERO) } else { parse_uint(text) },
     U256::to_string
 );
-scalar!(
-    /// The seed of a campaign.
-    Seed(u64),
-    parse_seed,
-    u64::to_string
-);
+scalar!(Seed(u64), parse_seed, u64::to_string);
 
 /// The senders that Medusa and Echidna use by default. The last one deploys.
 pub(super) const ACCOUNTS: [HexAddress; 3] = [account(1), account(2), account(3)];

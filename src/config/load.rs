@@ -90,16 +90,14 @@ fn is_echidna(keys: &Map<String, Value>, name: &str, flags: &ProjectFlags) -> Re
     if keys.keys().any(|key| is_in(&echidna, key) && !is_misplaced(key)) {
         return Ok(true);
     }
-    let named = name.contains("medusa") || name.contains("echidna");
+    if name.contains("medusa") || name.contains("echidna") {
+        return Ok(name.contains("echidna"));
+    }
     ensure!(
-        named || keys.keys().all(|key| key.starts_with(['_', '$'])),
+        keys.keys().all(|key| key.starts_with(['_', '$'])),
         unreadable("it holds none of Medusa's or Echidna's keys; `medusa init` writes a config")
     );
-    Ok(if named {
-        name.contains("echidna")
-    } else {
-        flags.test_mode.is_some() || !flags.contracts.is_empty()
-    })
+    Ok(flags.test_mode.is_some() || !flags.contracts.is_empty())
 }
 
 fn build(
@@ -179,14 +177,8 @@ fn complete(cwd: &Path, settings: &mut Settings) {
     calls.deny = calls.deny.iter().map(compact).collect();
     calls.weights = calls.weights.iter().map(|(name, weight)| (compact(name), *weight)).collect();
 
-    let kinds = [
-        tests.properties,
-        tests.assertions,
-        tests.optimizations,
-        tests.overflow,
-        tests.destruction,
-    ];
-    if !kinds.contains(&true) {
+    let TestSettings { properties, assertions, optimizations, overflow, destruction, .. } = *tests;
+    if !(properties || assertions || optimizations || overflow || destruction) {
         (campaign.stop_on_no_tests, campaign.stop_when_all_failed) = (false, false);
     }
     let without_corpus = (*dialect == Dialect::Medusa).then(|| root.join("crytic-export"));

@@ -1,8 +1,8 @@
 //! Reads a project's configuration.
 //!
-//! A Medusa, Echidna or Foundry config file and the command-line flags enter, and one [`Settings`]
-//! leaves. Flags win over the file. Loaded settings are validated, and their paths are absolute. No
-//! other module knows a config's keys or asks for its [`Dialect`]: what differs between the tools
+//! [`load()`] turns a Medusa, Echidna or Foundry config file and the command-line flags into one
+//! [`Settings`]. Flags win over the file. Loaded settings are validated, and their paths are absolute.
+//! No other module knows a config's keys or asks for its [`Dialect`]: what differs between the tools
 //! is either a setting or a field of [`DialectRules`].
 
 mod apply;
@@ -33,6 +33,7 @@ pub use flags::*;
 pub use foundry::{FoundrySource, expand_variables};
 use load::warn_ignored;
 pub use load::{load, load_in, load_to_convert};
+pub use medusa::file::Platform;
 pub use medusa::render::{json_schema, render_yaml};
 pub use pointer::POINTER_KEY;
 pub use scalar::{parse_address, parse_bool, parse_int, parse_seed, parse_u64, parse_uint};

@@ -158,23 +158,9 @@ pub struct CheatcodeSettings {
 #[derive(Clone, Default)]
 pub struct RpcEndpoints(pub BTreeMap<String, String>);
 
-impl std::ops::Deref for RpcEndpoints {
-    type Target = BTreeMap<String, String>;
-
-    fn deref(&self) -> &Self::Target {
-        &self.0
-    }
-}
-
-impl std::ops::DerefMut for RpcEndpoints {
-    fn deref_mut(&mut self) -> &mut Self::Target {
-        &mut self.0
-    }
-}
-
 impl std::fmt::Debug for RpcEndpoints {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_set().entries(self.keys()).finish()
+        f.debug_set().entries(self.0.keys()).finish()
     }
 }
 
@@ -383,11 +369,8 @@ pub struct TestFilter {
 impl TestFilter {
     /// Whether no filter is set.
     pub fn admits_all(&self) -> bool {
-        [&self.contract, &self.not_contract, &self.test, &self.not_test]
-            .iter()
-            .all(|it| it.is_none())
-            && self.path.is_none()
-            && self.not_path.is_none()
+        let names = [&self.contract, &self.not_contract, &self.test, &self.not_test];
+        names.iter().all(|it| it.is_none()) && self.path.is_none() && self.not_path.is_none()
     }
 
     /// Whether a source file, given relative to `root`, passes the path filters.

@@ -76,11 +76,8 @@ impl HandlerWriter {
     pub fn handler(&mut self, function: &Function, is_overloaded: bool) -> String {
         let Function { name, signature, params, entry, .. } = function;
         let names = names(params);
-        let mut declared = params
-            .iter()
-            .zip(&names)
-            .map(|(it, name)| format!("{} {name}", self.type_of(it)))
-            .join(", ");
+        let types = params.iter().map(|param| self.type_of(param));
+        let mut declared = types.zip(&names).map(|(ty, name)| format!("{ty} {name}")).join(", ");
         let data = match entry {
             Entry::Receive => Some("\"\"".to_owned()),
             Entry::Fallback => {

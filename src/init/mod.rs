@@ -1,8 +1,8 @@
 //! Generates the files that `medusa init` writes.
 //!
-//! The settings of an existing config, or the defaults, enter. A [`Proposal`] leaves: a config, its
-//! schema, and a starter harness if one is wanted. The project may be compiled and deployed to find
-//! its harnesses, but the caller writes the files.
+//! [`propose`] turns the settings of an existing config, or the defaults, into a config, its schema,
+//! and a starter harness if one is wanted. The project may be compiled and deployed to find its
+//! harnesses, but the caller writes the files.
 
 mod handlers;
 mod scaffold;
@@ -23,11 +23,9 @@ use crate::harness::{self, Build, Candidates, DEPENDENCY_FOLDERS, Extensions};
 const SCHEMA_FILE: &str = "medusa.schema.json";
 const EXAMPLE: &str = include_str!("Example.sol");
 
-/// A file to be written.
+/// A file to be written, at an absolute path.
 pub struct NewFile {
-    /// The absolute path.
     pub path: PathBuf,
-    /// The content.
     pub text: String,
 }
 
@@ -38,8 +36,8 @@ pub struct Proposal {
     pub config: String,
     /// The JSON Schema, if the config refers to one.
     pub schema: Option<NewFile>,
-    /// A new harness, with its contract's name.
-    pub harness: Option<(NewFile, String)>,
+    /// A new harness. The file is named after its contract.
+    pub harness: Option<NewFile>,
 }
 
 /// Generates a config for the absolute path `out`, from the `settings` of the config to convert or
@@ -66,11 +64,11 @@ pub fn propose(mut settings: Settings, out: &Path, scaffold: Option<&str>) -> Re
             (tests.all_contracts, calls.deployed_contracts) = (true, true);
         }
     } else if settings.deploy.targets.iter().all(|target| target.name.is_none()) {
-        let may_point = is_new && is_foundry;
+        let may_hide_suites = is_new && is_foundry;
         match has_sources(&settings.compile.target).then(|| Build::compile(&settings)) {
             Some(Ok(build)) => {
                 let candidates = Candidates::new(&settings, &build);
-                if may_point && !candidates.suites.is_empty() {
+                if may_hide_suites && !candidates.suites.is_empty() {
                     return pointer(&build, &candidates, out);
                 }
                 if !choose_targets(&mut settings, &build, &candidates) && is_new {
@@ -78,13 +76,14 @@ pub fn propose(mut settings: Settings, out: &Path, scaffold: Option<&str>) -> Re
                 }
             }
             // Without a build it is unknown whether a new config would hide forge's suites.
-            Some(Err(error)) if may_point => return Err(error),
+            Some(Err(error)) if may_hide_suites => return Err(error),
             Some(Err(error)) => warn!("cannot look for harnesses: {error:#}"),
             None if is_new => proposal.harness = Some(example(&settings, is_foundry)),
             None => {}
         }
     }
-    if let Some((file, name)) = &proposal.harness {
+    if let Some(file) = &proposal.harness {
+        let name = file.path.file_stem().unwrap_or_default().to_string_lossy();
         settings.deploy.targets = vec![Target::named(name)];
         let target = &mut settings.compile.target;
         // forge builds only the folders that its config lists, which need not include `test`.
@@ -103,20 +102,19 @@ pub fn propose(mut settings: Settings, out: &Path, scaffold: Option<&str>) -> Re
         warn!("not carried over: {loss}");
     }
     proposal.config = match is_json(out) {
-        true => to_json(&format!("$schema: ./{SCHEMA_FILE}\n{yaml}"))?,
+        true => {
+            let keys: Value = yaml_serde::from_str(&format!("$schema: ./{SCHEMA_FILE}\n{yaml}"))?;
+            format!("{keys:#}\n")
+        }
         false => format!("# yaml-language-server: $schema={SCHEMA_FILE}\n{yaml}"),
     };
-    let text = serde_json::to_string_pretty(&config::json_schema())? + "\n";
+    let text = format!("{:#}\n", config::json_schema());
     proposal.schema = Some(NewFile { path: folder.join(SCHEMA_FILE), text });
     Ok(proposal)
 }
 
-/// Compiles and deploys what `settings` test.
-pub fn check_deployment(settings: &Settings) -> Result<()> {
-    deploy(settings, &Build::compile(settings)?)
-}
-
-fn deploy(settings: &Settings, build: &Arc<Build>) -> Result<()> {
+/// Deploys what `settings` test, to see whether that works.
+pub fn deploy(settings: &Settings, build: &Arc<Build>) -> Result<()> {
     let plans = harness::plan(settings, build)?;
     plans.iter().try_for_each(|plan| {
         plan.deploy(&Default::default(), None, &Extensions::default()).map(drop)
@@ -125,10 +123,6 @@ fn deploy(settings: &Settings, build: &Arc<Build>) -> Result<()> {
 
 fn is_json(out: &Path) -> bool {
     out.extension().is_some_and(|it| it.eq_ignore_ascii_case("json"))
-}
-
-fn to_json(yaml: &str) -> Result<String> {
-    Ok(serde_json::to_string_pretty(&yaml_serde::from_str::<Value>(yaml)?)? + "\n")
 }
 
 fn has_sources(target: &Path) -> bool {
@@ -206,14 +200,10 @@ fn choose_targets(settings: &mut Settings, build: &Arc<Build>, candidates: &Cand
     found
 }
 
-fn example(settings: &Settings, is_foundry: bool) -> (NewFile, String) {
+fn example(settings: &Settings, is_foundry: bool) -> NewFile {
     let target = &settings.compile.target;
     let folder = if target.is_dir() { target } else { &settings.root };
     let usual = folder.join(if is_foundry { "test" } else { "contracts" });
     let folder = if is_foundry || usual.is_dir() { &usual } else { folder };
-    let name = "MedusaExample";
-    (
-        NewFile { path: folder.join(format!("{name}.sol")), text: EXAMPLE.to_owned() },
-        name.to_owned(),
-    )
+    NewFile { path: folder.join("MedusaExample.sol"), text: EXAMPLE.to_owned() }
 }

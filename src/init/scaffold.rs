@@ -20,12 +20,8 @@ use crate::sequence::Function;
 /// The first solc with `call{value: …}`.
 const OLDEST: Version = Version::new(0, 6, 2);
 
-/// A harness with a handler for each function of `contract`, and its name.
-pub(super) fn harness(
-    settings: &Settings,
-    build: &Build,
-    contract: &str,
-) -> Result<(NewFile, String)> {
+/// A harness with a handler for each function of `contract`.
+pub(super) fn harness(settings: &Settings, build: &Build, contract: &str) -> Result<NewFile> {
     let project = &build.project;
     let index = project.find(contract).context("--scaffold")?;
     let artifact = &project.artifacts[index];
@@ -76,7 +72,7 @@ pub(super) fn harness(
         arguments = arguments,
         handlers = handlers,
     );
-    Ok((NewFile { path: folder.join(format!("{name}.sol")), text }, name))
+    Ok(NewFile { path: folder.join(format!("{name}.sol")), text })
 }
 
 /// Whether a failed `assert` in `contract` would look like a plain revert to a handler. Before solc
@@ -102,12 +98,9 @@ fn imports(
 ) -> Result<String> {
     let nearness = |source: &&Source| {
         let parts = source.path.split('/').zip(home.path.split('/'));
+        let shared_parts = parts.take_while(|(a, b)| a == b).count();
         let file = source.path.rsplit('/').next().unwrap_or_default();
-        (
-            source.path == home.path,
-            home.text.contains(file),
-            parts.take_while(|(a, b)| a == b).count(),
-        )
+        (source.path == home.path, home.text.contains(file), shared_parts)
     };
     let mut files = Vec::new();
     for symbol in symbols {

@@ -49,7 +49,6 @@ struct Secret {
 /// Stands for a secret word of calldata in a saved sequence, without revealing the word.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SecretReference {
-    /// The name of the secret.
     pub name: String,
     /// The index of the word within the secret. `None` if the calldata held only part of a word.
     #[serde(default, skip_serializing_if = "Option::is_none")]

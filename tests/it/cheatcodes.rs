@@ -265,7 +265,7 @@ fn deep_input_is_refused(project: &CompiledSuites) {
 
 fn an_endpoint_sees_a_variable_that_the_test_set(project: &CompiledSuites) {
     let mut suite = project.steps(|settings| {
-        settings.rpc_endpoints.insert("late".into(), "https://example.org/${LATE_PATH}".into());
+        settings.rpc_endpoints.0.insert("late".into(), "https://example.org/${LATE_PATH}".into());
     });
     suite.cheat("setEnv(string,string)", ("LATE_PATH", "abc").abi_encode_params()).unwrap();
     let output = suite.cheat("rpcUrl(string)", "late".abi_encode()).unwrap().output;

@@ -79,7 +79,7 @@ fn create(cx: &mut CheatContext<'_>, endpoint: &str, block: Option<U256>) -> Che
 
 fn url_of(cx: &CheatContext<'_>, endpoint: &str) -> CheatResult<String> {
     let is_name = |text: &str| text.chars().all(|c| c.is_alphanumeric() || "_- ".contains(c));
-    match cx.config().rpc_endpoints.get(endpoint) {
+    match cx.config().rpc_endpoints.0.get(endpoint) {
         Some(url) => {
             let set = cx.cheats.state().variables.iter();
             let url = set.fold(url.clone(), |url, (name, value)| {
@@ -99,6 +99,6 @@ fn url_of(cx: &CheatContext<'_>, endpoint: &str) -> CheatResult<String> {
 }
 
 fn endpoints(cx: &CheatContext<'_>) -> CheatResult<Vec<(String, String)>> {
-    let aliases = cx.config().rpc_endpoints.keys();
+    let aliases = cx.config().rpc_endpoints.0.keys();
     aliases.map(|alias| Ok((alias.clone(), url_of(cx, alias)?))).collect()
 }

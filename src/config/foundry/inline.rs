@@ -111,6 +111,7 @@ impl Settings {
     }
 }
 
+/// A key as forge prints it.
 fn normal(key: &str) -> String {
     key.to_ascii_lowercase().replace('-', "_")
 }

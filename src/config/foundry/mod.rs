@@ -103,12 +103,10 @@ fn project(config: Tree, flags: &ProjectFlags, settings: &mut Settings) -> Resul
         settings.deploy.linked_libraries.push((name.trim().to_owned(), parse_address(address)?));
     }
 
-    let endpoints = config.get::<BTreeMap<String, Value>>("rpc_endpoints")?.unwrap_or_default();
-    let endpoints: BTreeMap<_, _> = (endpoints.into_iter())
-        .filter_map(|(alias, to)| {
-            Some((alias, to.as_str().or(to["endpoint"].as_str())?.to_owned()))
-        })
-        .collect();
+    let endpoints = config.get::<BTreeMap<String, Value>>("rpc_endpoints")?.into_iter().flatten();
+    let url_of = |to: Value| to.as_str().or(to["endpoint"].as_str()).map(String::from);
+    let endpoints =
+        BTreeMap::from_iter(endpoints.filter_map(|(name, to)| Some((name, url_of(to)?))));
     let url = flags.rpc_url.clone().or(config.get("eth_rpc_url")?);
     let url = url.map(|url| expand_variables(endpoints.get(&url).unwrap_or(&url))).transpose()?;
     let block = flags.rpc_block.or(config.parse("fork_block_number", parse_u64)?);
@@ -216,11 +214,9 @@ fn cheatcodes(keys: Tree, root: &Path, settings: Option<&mut CheatcodeSettings>)
         let (read, write) = (both || access == "read", both || access == "write");
         FsPermission { path: resolve(root, path), read, write }
     };
-    let permissions = keys.get::<Vec<Permission>>("fs_permissions")?;
-    set(
-        &mut settings.fs_permissions,
-        permissions.map(|all| all.into_iter().map(permission).collect()),
-    );
+    if let Some(permissions) = keys.get::<Vec<Permission>>("fs_permissions")? {
+        settings.fs_permissions = permissions.into_iter().map(permission).collect();
+    }
     Ok(())
 }
 

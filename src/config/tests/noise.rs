@@ -37,7 +37,7 @@ fn values() -> impl Strategy<Value = String> {
     })
 }
 
-fn is_orderly(text: &str) -> bool {
+fn loads_or_is_refused(text: &str) -> bool {
     match settings(text, "") {
         Ok(settings) => settings.campaign.workers > 0 && settings.compile.target.is_absolute(),
         Err(error) => error.is::<ConfigError>(),
@@ -50,7 +50,7 @@ proptest! {
     #[test]
     fn any_value_under_any_key(path in select(paths()), value in values()) {
         let text = path.rsplit('.').fold(value, |value, key| format!("{{{key}: {value}}}"));
-        prop_assert!(is_orderly(&text));
+        prop_assert!(loads_or_is_refused(&text));
     }
 
     #[test]
@@ -58,6 +58,6 @@ proptest! {
         let mut text = include_str!("../../../medusa.example.yaml").to_owned();
         let start = at.index(text.len());
         text.replace_range(start..text.len().min(start + cut), &noise);
-        prop_assert!(is_orderly(&text));
+        prop_assert!(loads_or_is_refused(&text));
     }
 }
