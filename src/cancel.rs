@@ -47,7 +47,6 @@ impl CancellationToken {
         }
     }
 
-    /// Whether the flag is raised.
     #[inline]
     pub fn is_cancelled(&self) -> bool {
         self.0.flag.load(Relaxed)

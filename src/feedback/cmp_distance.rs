@@ -21,11 +21,7 @@ struct SiteHistory {
     idle: u32,
 }
 
-impl Default for SiteHistory {
-    fn default() -> Self {
-        Self { seen: 0, distance: u64::MAX, length: 0, idle: 0 }
-    }
-}
+const UNSEEN: SiteHistory = SiteHistory { seen: 0, distance: u64::MAX, length: 0, idle: 0 };
 
 /// What is known about each comparison site.
 #[derive(Default)]
@@ -37,7 +33,7 @@ impl CmpDistanceFeedback {
     #[inline]
     fn site(&mut self, site: u32) -> &mut SiteHistory {
         if site as usize >= self.sites.len() {
-            self.sites.resize(site as usize + 1, SiteHistory::default());
+            self.sites.resize(site as usize + 1, UNSEEN);
         }
         &mut self.sites[site as usize]
     }

@@ -15,7 +15,6 @@ struct Edge {
 /// What a call added.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Novelty {
-    /// No coverage.
     #[default]
     None,
     /// A known edge, taken a new number of times.
@@ -105,16 +104,6 @@ pub fn bucket(count: u32) -> u8 {
 mod tests {
     use super::*;
 
-    fn merge(
-        edges: &mut EdgeFeedback,
-        count: u32,
-        reverted: bool,
-        length: usize,
-    ) -> (Novelty, usize) {
-        let mut features = Vec::new();
-        (edges.merge([(7, count)].into_iter(), reverted, length, &mut features), features.len())
-    }
-
     #[test]
     fn buckets_are_distinct_bits() {
         let bits = [1, 2, 3, 4, 7, 8, 16, 31, 32, 127, 128, u32::MAX].map(bucket);
@@ -124,11 +113,15 @@ mod tests {
     #[test]
     fn outcomes_counts_and_much_shorter_ways_are_told_apart() {
         let mut edges = EdgeFeedback::default();
-        assert_eq!(merge(&mut edges, 1, true, 10), (Novelty::Edge, 1));
-        assert_eq!(merge(&mut edges, 1, false, 10), (Novelty::Edge, 1));
-        assert_eq!(merge(&mut edges, 1, false, 6), (Novelty::None, 0));
-        assert_eq!(merge(&mut edges, 5, false, 10), (Novelty::Count, 1));
-        assert_eq!(merge(&mut edges, 6, false, 5), (Novelty::None, 1));
+        let mut merge = |count, reverted, length| {
+            let mut features = Vec::new();
+            (edges.merge([(7, count)].into_iter(), reverted, length, &mut features), features.len())
+        };
+        assert_eq!(merge(1, true, 10), (Novelty::Edge, 1));
+        assert_eq!(merge(1, false, 10), (Novelty::Edge, 1));
+        assert_eq!(merge(1, false, 6), (Novelty::None, 0));
+        assert_eq!(merge(5, false, 10), (Novelty::Count, 1));
+        assert_eq!(merge(6, false, 5), (Novelty::None, 1));
         assert_eq!((edges.take_new(), edges.calls(7)), (vec![7], 5));
     }
 }

@@ -10,6 +10,7 @@ const LINES: usize = 1 << 11;
 /// A cell counts once this many sequences have written it, which leaves out random keys.
 const RECURRING: u8 = 8;
 
+/// A line of a direct-mapped cache of storage cells. `tag` is the hash of the cell that it holds.
 #[derive(Clone, Copy, Default)]
 struct Line {
     tag: u64,

@@ -38,7 +38,6 @@ pub enum CmpLog {
 
 /// A choice of comparisons.
 #[derive(Clone, Copy, PartialEq, Eq)]
-#[allow(missing_docs)]
 pub enum Covers {
     Nothing,
     Only(u32),
@@ -46,12 +45,12 @@ pub enum Covers {
 }
 
 /// One worker's feedbacks, and what they make of the present step.
+#[derive(Default)]
 pub struct Feedbacks {
     /// Branch coverage with hit counts.
     pub edges: EdgeFeedback,
     /// How close each comparison has come to its other outcome.
     pub cmp_distance: CmpDistanceFeedback,
-    /// The values of optimization tests.
     pub optima: OptimumFeedback,
     magnitudes: MagnitudeFeedback,
     uses_hit_counts: bool,
@@ -64,18 +63,8 @@ pub struct Feedbacks {
 }
 
 impl Feedbacks {
-    /// Feedbacks that have seen nothing, for a harness with this many `tests`.
     pub fn new(tests: usize, uses_hit_counts: bool) -> Self {
-        Self {
-            edges: EdgeFeedback::default(),
-            cmp_distance: CmpDistanceFeedback::default(),
-            optima: OptimumFeedback::new(tests),
-            magnitudes: MagnitudeFeedback::default(),
-            uses_hit_counts,
-            features: Vec::new(),
-            novelty: Novelty::None,
-            comparisons: Vec::new(),
-        }
+        Self { optima: OptimumFeedback::new(tests), uses_hit_counts, ..Self::default() }
     }
 
     /// Forgets the last step.

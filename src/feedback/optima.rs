@@ -3,6 +3,7 @@
 use alloy_primitives::I256;
 
 /// The values of one worker's optimization tests.
+#[derive(Default)]
 pub struct OptimumFeedback {
     /// By test: its latest value and its highest.
     values: Vec<(Option<I256>, Option<I256>)>,

@@ -63,7 +63,6 @@ pub struct Generator {
     /// The source of argument values, which also owns the worker's random number generator.
     pub values: Values,
     pub(super) harness: Arc<Harness>,
-    /// The techniques that the search uses.
     pub techniques: Techniques,
     chooser: Chooser,
     /// Which functions read the storage that other functions write.
@@ -97,7 +96,6 @@ impl Generator {
         }
     }
 
-    /// The worker's random number generator.
     pub fn rng(&mut self) -> &mut Random {
         &mut self.values.rng
     }

@@ -124,9 +124,8 @@ impl Chooser {
             Swarm::Few(indices) => *indices.choose(rng)?,
             Swarm::Half(bits) => {
                 let mut draws = std::iter::repeat_with(|| self.by_weight(rng)).take(8);
-                draws
-                    .find(|index| bits >> (index % 64) & 1 == 1)
-                    .unwrap_or_else(|| self.by_weight(rng))
+                let in_half = draws.find(|index| bits >> (index % 64) & 1 == 1);
+                in_half.unwrap_or_else(|| self.by_weight(rng))
             }
         };
         callables.get(index).copied()

@@ -34,7 +34,6 @@ pub struct Constants {
 }
 
 impl Constants {
-    /// Gathers the constants of a harness.
     pub fn gather(harness: &Harness) -> Self {
         let mut chain = harness.image.start(Default::default());
         let (mut operands, mut stored) = (Vec::new(), Vec::new());
@@ -65,6 +64,7 @@ impl Constants {
         contracts.retain(|address| is_usable(*address));
         accounts.retain(|address| is_usable(*address) && !contracts.contains(address));
         let strings = project.sources.iter().flat_map(|source| source.strings.iter().cloned());
+        let forked = if chain.is_forked() { FORK_ADDRESSES } else { 0 };
         Self {
             literals: literals.sorted().dedup().collect(),
             operands: operands.into_iter().sorted().dedup().collect(),
@@ -72,10 +72,7 @@ impl Constants {
             strings: strings.sorted().dedup().collect(),
             contracts: contracts.into_iter().collect(),
             accounts: accounts.into_iter().collect(),
-            fork_addresses: (0..FORK_ADDRESSES)
-                .filter(|_| chain.is_forked())
-                .map(|it| Address::from_word(keccak256([it])))
-                .collect(),
+            fork_addresses: (0..forked).map(|it| Address::from_word(keccak256([it]))).collect(),
         }
     }
 }

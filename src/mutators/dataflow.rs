@@ -60,8 +60,7 @@ impl Dataflow {
 
     /// Whether `function` may read a slot that `last_writer` writes.
     pub(super) fn follows(&self, function: FunctionId) -> bool {
-        self.by_function[self.last_writer]
-            .writes
-            .intersects(&self.by_function[function.index()].reads)
+        let written = &self.by_function[self.last_writer].writes;
+        written.intersects(&self.by_function[function.index()].reads)
     }
 }

@@ -37,15 +37,8 @@ impl<'a> Encoder<'a> {
         inner_call: Option<&'a [u8]>,
     ) -> Self {
         let repeat_percent = if percent(&mut values.rng, 25) { 45 } else { 3 };
-        Self {
-            values,
-            out,
-            change_percent,
-            inner_call,
-            repeat_percent,
-            earlier: SmallVec::new(),
-            last_length: None,
-        }
+        let earlier = SmallVec::new();
+        Self { values, out, change_percent, inner_call, repeat_percent, earlier, last_length: None }
     }
 
     /// Encodes the parameters that `layout` describes. `fixtures` has encodings to prefer for each.
@@ -198,10 +191,8 @@ mod tests {
             assert_eq!(layout.leaves(&data, &data, &mut leaves), Some(()));
             let leaf = *leaves.choose(&mut values.rng).unwrap();
             data[leaf.offset..][..32].copy_from_slice(&values.word(leaf.word).to_be_bytes::<32>());
-            assert!(
-                !matches!(Arguments::decode(&types, &data), Arguments::Raw(_)),
-                "round {round}"
-            );
+            let decoded = Arguments::decode(&types, &data);
+            assert!(!matches!(decoded, Arguments::Raw(_)), "round {round}");
             template = Some(data);
         }
     }

@@ -10,9 +10,7 @@ pub enum WordType {
     Uint(usize),
     /// A signed integer of this many bits.
     Int(usize),
-    /// An address.
     Address,
-    /// A boolean.
     Bool,
     /// This many bytes, aligned left.
     Bytes(usize),
@@ -60,7 +58,7 @@ impl WordType {
 /// An ABI type, with the sizes that encoding needs precomputed.
 #[derive(Clone, Debug)]
 pub enum AbiLayout {
-    /// One word.
+    /// A value that fits one word.
     Word(WordType),
     /// `bytes`, or `string` if `text`.
     Blob { text: bool },
@@ -71,7 +69,6 @@ pub enum AbiLayout {
 }
 
 impl AbiLayout {
-    /// The shape of a tuple of `types`.
     pub fn tuple(types: &[DynSolType]) -> Self {
         Self::group(types.iter().map(Self::of).collect(), 1)
     }
@@ -160,7 +157,6 @@ pub struct Leaf {
     pub word: WordType,
 }
 
-/// The word at `offset`.
 pub fn word_at(data: &[u8], offset: usize) -> Option<U256> {
     Some(U256::from_be_bytes(*data.get(offset..)?.first_chunk::<32>()?))
 }

@@ -38,12 +38,10 @@ pub struct Techniques {
 }
 
 impl Techniques {
-    /// This set without `technique`.
     pub fn without(self, technique: Technique) -> Self {
         Self { left_out: self.left_out | 1 << technique as u32 }
     }
 
-    /// Whether `technique` is in use.
     #[inline]
     pub fn has(self, technique: Technique) -> bool {
         self.left_out & (1 << technique as u32) == 0

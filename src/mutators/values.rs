@@ -14,7 +14,6 @@ use crate::secrets;
 
 /// The source of one worker's values.
 pub struct Values {
-    /// The worker's random number generator.
     pub rng: Random,
     /// The words that the worker has seen while fuzzing.
     pub dictionary: Dictionary,
@@ -221,11 +220,8 @@ impl Values {
             }
             40..55 if !text => {
                 for _ in 0..self.list_length().clamp(1, 8) {
-                    let word = if percent(&mut self.rng, 30) {
-                        WordType::Address
-                    } else {
-                        WordType::Uint(256)
-                    };
+                    let is_address = percent(&mut self.rng, 30);
+                    let word = if is_address { WordType::Address } else { WordType::Uint(256) };
                     out.extend(self.word(word).to_be_bytes::<32>());
                 }
                 return;
