@@ -56,9 +56,7 @@ type DirectoryListing = (Vec<ListedFile>, Vec<SkippedFile>);
 /// A sequence from the directory.
 #[derive(Clone, Debug)]
 pub struct StoredSequence {
-    /// The file that holds the sequence.
     pub path: PathBuf,
-    /// Why the sequence was saved.
     pub kind: SequenceKind,
     /// Whether the file is in Medusa's or Echidna's folders, which must never be changed.
     pub imported: bool,
@@ -90,7 +88,6 @@ pub struct SkippedFile {
     pub kind: SequenceKind,
     /// The test that the file names, if the file could be parsed.
     pub test: Option<String>,
-    /// Why the file gave no sequence.
     pub cause: SkipReason,
 }
 
@@ -187,7 +184,6 @@ impl CorpusDirectory {
     }
 }
 
-/// A file of the directory.
 #[derive(Debug)]
 pub(super) struct ListedFile {
     pub path: PathBuf,

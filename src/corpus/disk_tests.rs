@@ -93,12 +93,9 @@ fn failures_load_first_and_other_harnesses_are_passed_over() {
     let loaded = store.load(&resolver(), Some("Vault"));
     let names: Vec<_> = loaded.entries.iter().map(|it| it.path.file_name().unwrap()).collect();
     assert_eq!(names, ["version-1.json", "old.txt", "current.json", "old.json", "current.txt"]);
-    assert!(
-        loaded
-            .entries
-            .iter()
-            .all(|it| it.imported != it.path.parent().unwrap().ends_with("failures"))
-    );
+    for entry in &loaded.entries {
+        assert_ne!(entry.imported, entry.path.parent().unwrap().ends_with("failures"));
+    }
     let other = store.load(&resolver(), Some("Other"));
     assert_eq!((other.entries.len(), other.skipped.len()), (4, 0));
 }

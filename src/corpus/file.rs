@@ -15,10 +15,7 @@ pub(super) const MAX_FILE_BYTES: u64 = 32 << 20;
 
 /// A parsed file, not yet resolved against the current contracts.
 #[derive(Debug)]
-pub struct SequenceFile(FileFormat);
-
-#[derive(Debug)]
-enum FileFormat {
+pub enum SequenceFile {
     Own(SavedSequence),
     Medusa(Vec<medusa::MedusaElement>),
     Echidna(Vec<echidna::EchidnaTx>),
@@ -63,47 +60,42 @@ impl SequenceFile {
         }
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
         if bytes.trim_ascii_start().starts_with(b"[") {
-            Ok(Self(parse_imported(bytes)?))
+            Ok(parse_imported(bytes)?)
         } else {
-            Ok(Self(FileFormat::Own(parse_own(bytes)?)))
+            parse_own(bytes).map(Self::Own)
         }
     }
 
     /// The content, if the format is ours.
     pub fn saved(&self) -> Option<&SavedSequence> {
-        match &self.0 {
-            FileFormat::Own(saved) => Some(saved),
-            FileFormat::Medusa(_) | FileFormat::Echidna(_) => None,
-        }
+        if let Self::Own(saved) = self { Some(saved) } else { None }
     }
 
-    /// The harness that the file names, if any.
     pub fn harness(&self) -> Option<&str> {
         self.saved()?.harness.as_deref()
     }
 
-    /// The test that the file names, if any.
     pub fn test(&self) -> Option<&str> {
         self.saved()?.test.as_deref()
     }
 
     /// The file's steps, resolved against the current contracts.
     pub fn resolve(&self, resolver: &Resolver) -> Result<Vec<Step>, SkipReason> {
-        match &self.0 {
-            FileFormat::Own(saved) => Ok(resolver.resolve(saved)?),
-            FileFormat::Medusa(elements) => medusa::resolve(elements, resolver),
-            FileFormat::Echidna(list) => list.iter().map(|it| it.resolve(resolver)).collect(),
+        match self {
+            Self::Own(saved) => Ok(resolver.resolve(saved)?),
+            Self::Medusa(elements) => medusa::resolve(elements, resolver),
+            Self::Echidna(list) => list.iter().map(|it| it.resolve(resolver)).collect(),
         }
     }
 }
 
 /// Tries Medusa's format, then Echidna's. If both fail, returns the error of the parser that got
 /// further, since the wrong parser gives up within the first call.
-fn parse_imported(bytes: &[u8]) -> serde_json::Result<FileFormat> {
-    serde_json::from_slice(bytes).map(FileFormat::Medusa).or_else(|first| {
+fn parse_imported(bytes: &[u8]) -> serde_json::Result<SequenceFile> {
+    serde_json::from_slice(bytes).map(SequenceFile::Medusa).or_else(|first| {
         let place = |error: &serde_json::Error| (error.line(), error.column());
         let further = |second| std::cmp::max_by_key(first, second, place);
-        serde_json::from_slice(bytes).map(FileFormat::Echidna).map_err(further)
+        serde_json::from_slice(bytes).map(SequenceFile::Echidna).map_err(further)
     })
 }
 

@@ -13,8 +13,7 @@ use super::directory::ListedFile;
 use super::{CorpusDirectory, SequenceFile, SkipReason, SkippedFile, StoredSequence};
 use crate::compile::Declarations;
 use crate::config::Settings;
-use crate::harness;
-use crate::harness::{Build, Extensions, Harness, Plan};
+use crate::harness::{self, Build, Extensions, Harness, Plan};
 use crate::sequence::{Resolver, Unresolved};
 
 /// A compiled project, against which corpus directories are resolved.
@@ -34,13 +33,11 @@ pub struct CorpusLoader {
 pub struct Inventory {
     /// The sequences that resolve, each with one harness.
     pub corpora: Vec<HarnessCorpus>,
-    /// The files that give no sequence.
     pub unusable: Vec<Unusable>,
 }
 
 /// The sequences of one harness.
 pub struct HarnessCorpus {
-    /// The harness.
     pub harness: Arc<Harness>,
     /// Each sequence, and whether it is this harness's own: neither imported nor another
     /// campaign's.
@@ -49,9 +46,7 @@ pub struct HarnessCorpus {
 
 /// A file that gives no sequence.
 pub struct Unusable {
-    /// The file.
     pub path: PathBuf,
-    /// Why the file gives no sequence.
     pub cause: String,
     /// Whether the file can be removed: it is in our format, and no other config or release could
     /// use it.

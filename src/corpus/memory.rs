@@ -30,6 +30,7 @@ pub(super) struct CorpusEntry {
 }
 
 /// The entries of one worker.
+#[derive(Default)]
 pub struct Corpus {
     pub(super) entries: Vec<Option<CorpusEntry>>,
     free: Vec<usize>,
@@ -48,21 +49,9 @@ impl Corpus {
     /// A corpus that keeps at most `budget` bytes of sequences and snapshots, unless the sequences that
     /// own edges alone take more. With `prune`, an entry goes when others have taken all its features.
     pub fn new(budget: usize, prune: bool) -> Self {
-        Self {
-            entries: Vec::new(),
-            free: Vec::new(),
-            alive: Vec::new(),
-            owners: HashMap::default(),
-            prune,
-            snapshot_bytes: 0,
-            entry_bytes: 0,
-            prefixes: PrefixMemory::default(),
-            expendables: 0,
-            budget,
-        }
+        Self { budget, prune, ..Self::default() }
     }
 
-    /// Whether there is nothing to pick.
     pub fn is_empty(&self) -> bool {
         self.alive.is_empty()
     }
@@ -95,16 +84,9 @@ impl Corpus {
         let is_needed = |it: &Feature| matches!(it, Feature::Edge { .. } | Feature::Best { .. });
         let expendable = (!features.iter().any(is_needed)).then(|| features.into());
         self.expendables += usize::from(expendable.is_some());
-        self.entries[index] = Some(CorpusEntry {
-            testcase,
-            expendable,
-            owned: 0,
-            worth,
-            edge,
-            effort,
-            picks: 0,
-            place,
-        });
+        let entry =
+            CorpusEntry { testcase, expendable, owned: 0, worth, edge, effort, picks: 0, place };
+        self.entries[index] = Some(entry);
         self.alive.push(index);
         for &feature in features {
             self.entry(index).owned += 1;
@@ -178,7 +160,6 @@ impl Corpus {
         self.entry(index).testcase.snapshot = None;
     }
 
-    /// The entry that owns `feature`.
     pub fn owner(&self, feature: Feature) -> Option<&Testcase> {
         self.entries[*self.owners.get(&feature)?].as_ref().map(|entry| &entry.testcase)
     }
@@ -192,6 +173,7 @@ fn snapshot_size(testcase: &Testcase) -> usize {
 mod tests {
     use std::sync::Arc;
 
+    use itertools::Itertools;
     use rand::SeedableRng;
     use rand::rngs::SmallRng;
 
@@ -199,31 +181,27 @@ mod tests {
     use crate::corpus::{Input, SharedPrefix};
     use crate::sequence::{Delay, Step};
 
-    fn testcase(seconds: u64) -> Testcase {
+    fn testcase(prefix: SharedPrefix, seconds: u64) -> Testcase {
         let last = Step::NoCall(Delay { seconds, blocks: 0 });
-        let input = Input {
-            prefix: SharedPrefix::default(),
-            last,
-            reverted: false,
-            recent_words: [].into(),
-        };
+        let input = Input { prefix, last, reverted: false, recent_words: [].into() };
         Testcase { input: Arc::new(input), snapshot: None }
+    }
+
+    fn edge(edge: u32) -> Feature {
+        Feature::Edge { edge, reverted: false }
     }
 
     fn survivors(prune: bool) -> Vec<u64> {
         let rng = &mut SmallRng::seed_from_u64(1);
-        let edge = |edge| Feature::Edge { edge, reverted: false };
+        let near = Feature::CmpDistance { site: 0 };
+        let earned: [&[_]; 5] =
+            [&[edge(1), edge(2)], &[edge(1), near], &[edge(2)], &[near], &[near]];
         let mut corpus = Corpus::new(0, prune);
-        corpus.add(testcase(1), &[edge(1), edge(2)], 1, rng);
-        corpus.add(testcase(2), &[edge(1), Feature::CmpDistance { site: 0 }], 1, rng);
-        corpus.add(testcase(3), &[edge(2)], 1, rng);
-        corpus.add(testcase(4), &[Feature::CmpDistance { site: 0 }], 1, rng);
-        corpus.add(testcase(5), &[Feature::CmpDistance { site: 0 }], 1, rng);
+        for (seconds, features) in (1..).zip(earned) {
+            corpus.add(testcase(SharedPrefix::default(), seconds), features, 1, rng);
+        }
         let entries = corpus.entries.iter().flatten();
-        let mut kept: Vec<_> =
-            entries.map(|entry| entry.testcase.input.last.delay().seconds).collect();
-        kept.sort_unstable();
-        kept
+        entries.map(|entry| entry.testcase.input.last.delay().seconds).sorted().collect()
     }
 
     #[test]
@@ -237,29 +215,15 @@ mod tests {
         const BUDGET: usize = 8 << 20;
         let (mut corpus, mut rng) = (Corpus::new(BUDGET, true), SmallRng::seed_from_u64(1));
         let waits = || vec![Step::NoCall(Delay::default()); 200];
-        let (trunk, edge) =
-            (SharedPrefix::default().extended(waits()), Feature::Edge { edge: 0, reverted: false });
-        for feature in
-            [edge].into_iter().chain((0..2000).map(|cell| Feature::Magnitude { cell, class: 1 }))
-        {
-            let last = Step::NoCall(Delay::default());
-            let input = Input {
-                prefix: trunk.extended(waits()),
-                last,
-                reverted: false,
-                recent_words: [].into(),
-            };
-            corpus.add(
-                Testcase { input: Arc::new(input), snapshot: None },
-                &[feature],
-                0,
-                &mut rng,
-            );
+        let trunk = SharedPrefix::from(waits());
+        let magnitudes = (0..2000).map(|cell| Feature::Magnitude { cell, class: 1 });
+        for feature in [edge(0)].into_iter().chain(magnitudes) {
+            corpus.add(testcase(trunk.extended(waits()), 0), &[feature], 0, &mut rng);
         }
         // The trunk counts once, so nearly all of the sequences' half goes to the entries' own steps.
         let own_steps = corpus.alive.len() * size_of_val(&waits()[..]);
         assert!((BUDGET * 9 / 20..=BUDGET / 2).contains(&own_steps), "{own_steps}");
-        assert!(corpus.owner(edge).is_some());
+        assert!(corpus.owner(edge(0)).is_some());
         assert_eq!(corpus.owners.len(), corpus.alive.len());
     }
 }

@@ -39,7 +39,6 @@ enum PruneFeature {
     Best(TestId, I256),
 }
 
-/// The features of one sequence.
 #[derive(Default)]
 struct SequenceFeatures {
     features: HashSet<PruneFeature>,
@@ -118,7 +117,7 @@ impl SequenceFeatures {
         for finding in executor.findings() {
             match finding {
                 Finding::Failure(it) => {
-                    self.features.extend([PruneFeature::Failure(it.test, it.signature)])
+                    self.features.insert(PruneFeature::Failure(it.test, it.signature));
                 }
                 Finding::Value { test, value } => {
                     let best = self.best.entry(test).or_insert(value);

@@ -18,7 +18,6 @@ struct PrefixNode {
 }
 
 impl SharedPrefix {
-    /// The number of steps.
     pub fn len(&self) -> usize {
         self.0.as_ref().map_or(0, |node| node.len)
     }
@@ -32,18 +31,13 @@ impl SharedPrefix {
         Self(Some(Arc::new(PrefixNode { parent: self.clone(), steps, len })))
     }
 
-    /// The steps, last first.
-    pub fn backwards(&self) -> impl Iterator<Item = &Step> {
-        self.nodes().flat_map(|node| node.steps.iter().rev())
-    }
-
     fn nodes(&self) -> impl Iterator<Item = &PrefixNode> {
         std::iter::successors(self.0.as_deref(), |node| node.parent.0.as_deref())
     }
 
-    /// The steps, in order.
     pub fn to_vec(&self) -> Vec<Step> {
-        let mut steps: Vec<_> = self.backwards().cloned().collect();
+        let backwards = self.nodes().flat_map(|node| node.steps.iter().rev());
+        let mut steps: Vec<_> = backwards.cloned().collect();
         steps.reverse();
         steps
     }

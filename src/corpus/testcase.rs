@@ -24,7 +24,6 @@ pub struct Input {
 /// An input with the state before its last step, if that state is still in memory. The last step
 /// is left to run, so that a stage can mutate it.
 #[derive(Clone)]
-#[allow(missing_docs)]
 pub struct Testcase {
     pub input: Arc<Input>,
     pub snapshot: Option<Arc<ExecutorSnapshot>>,
@@ -32,14 +31,12 @@ pub struct Testcase {
 
 /// A [`Testcase`] whose snapshot lasts only while some corpus keeps it, within that corpus's budget.
 #[derive(Clone)]
-#[allow(missing_docs)]
 pub struct WeakTestcase {
     pub input: Arc<Input>,
     pub snapshot: Weak<ExecutorSnapshot>,
 }
 
 impl Input {
-    /// The whole sequence.
     pub fn steps(&self) -> Vec<Step> {
         let mut steps = self.prefix.to_vec();
         steps.push(self.last.clone());

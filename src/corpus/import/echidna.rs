@@ -10,7 +10,7 @@ use crate::corpus::SkipReason;
 use crate::sequence::{Arguments, Call, Delay, FunctionId, Resolver, Step, Unresolved};
 
 #[derive(Debug, Deserialize)]
-pub(in crate::corpus) struct EchidnaTx {
+pub struct EchidnaTx {
     #[serde(alias = "_call")]
     call: EchidnaCall,
     #[serde(alias = "_src")]
@@ -85,24 +85,17 @@ impl EchidnaTx {
         let (function, data) = match &self.call {
             EchidnaCall::NoCall => return Ok(Step::NoCall(delay)),
             EchidnaCall::SolCreate(_) => return Err(SkipReason::Deploys),
-            EchidnaCall::SolCalldata(data) => raw(resolver, target, &data.0)?,
+            EchidnaCall::SolCalldata(data) => (resolver.dispatch(target, &data.0)?, data.0.clone()),
             // Echidna calls the fallback as if it were a function without a name.
             EchidnaCall::SolCall(name, _) if name.is_empty() => {
-                raw(resolver, target, &keccak256("()")[..4])?
+                let data = keccak256("()")[..4].to_vec();
+                (resolver.dispatch(target, &data)?, data)
             }
             EchidnaCall::SolCall(name, values) => named(resolver, target, name, values)?,
         };
         let (sender, gas_price) = (address(self.src), self.gasprice.saturating_to());
         Ok(Step::Call(Call { target, function, sender, data, value: self.value, gas_price, delay }))
     }
-}
-
-fn raw(
-    resolver: &Resolver,
-    target: Address,
-    data: &[u8],
-) -> Result<(FunctionId, Vec<u8>), SkipReason> {
-    Ok((resolver.dispatch(target, data)?, data.to_vec()))
 }
 
 fn named(

@@ -14,7 +14,7 @@ use crate::sequence::{
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(in crate::corpus) struct MedusaElement {
+pub struct MedusaElement {
     call: MedusaCall,
     block_number_delay: u64,
     block_timestamp_delay: u64,
@@ -42,10 +42,7 @@ struct MedusaArguments {
     input_values: Option<Vec<Value>>,
 }
 
-pub(in crate::corpus) fn resolve(
-    elements: &[MedusaElement],
-    resolver: &Resolver,
-) -> Result<Vec<Step>, SkipReason> {
+pub fn resolve(elements: &[MedusaElement], resolver: &Resolver) -> Result<Vec<Step>, SkipReason> {
     let step = |(index, element): (usize, &MedusaElement)| {
         let message = &element.call;
         let target = message.to.ok_or(SkipReason::Deploys)?;
