@@ -92,7 +92,7 @@ impl<'a> Channel<'a> {
         let mut channel = Self { server, connection, script, campaign: campaign.into(), prefix };
         // A campaign started by release 0.1 has keys without braces, and keeps them.
         let untagged = format!("medusa:{campaign}:");
-        if !server.is_sharded()
+        if server.sharded.is_none()
             && !channel.has_campaign_at(&channel.prefix.clone())?
             && channel.has_campaign_at(&untagged)?
         {
@@ -112,9 +112,8 @@ impl<'a> Channel<'a> {
         // Run `clear` first, to learn that cleaning up is allowed before any key is written. It is
         // a call of its own, since a full server accepts writes from a script that has already
         // written.
-        ["clear", "probe"]
-            .into_iter()
-            .try_for_each(|name| channel.ask(&channel.operation(name, Stream::Corpus, &OTHER_KEYS)))
+        channel.ask::<()>(&channel.operation("clear", Stream::Corpus, &OTHER_KEYS))?;
+        channel.ask(&channel.operation("probe", Stream::Corpus, &OTHER_KEYS))
     }
 
     /// The identities of all campaigns on a server. `SCAN` may return one more than once.

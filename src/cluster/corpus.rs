@@ -69,16 +69,13 @@ impl<'a> CorpusSync<'a> {
         let mut imports = Vec::new();
         for (id, body) in page.entries {
             self.cursor = Some(id);
-            match StreamMessage::parse(&body)
-                .and_then(|it| self.resolver.resolve(&it.sequence).ok())
-            {
-                Some(steps) => {
-                    self.node.triage.corpus.count(&steps);
-                    imports.push(steps);
-                }
+            let message = StreamMessage::parse(&body);
+            match message.and_then(|it| self.resolver.resolve(&it.sequence).ok()) {
+                Some(steps) => imports.push(steps),
                 None => self.ignored += 1,
             }
         }
+        imports.iter().for_each(|steps| self.node.triage.corpus.count(steps));
         self.received += imports.len() as u64;
         self.node.import(&imports);
         for steps in &imports {

@@ -292,9 +292,7 @@ impl<'a> Exchange<'a> {
                     self.results.note((test, Some(it.signature)), result);
                 }
             }
-            Update::Optimum(value, steps) => self
-                .results
-                .note((test, None), VerifiedResult { steps, reason: None, value: Some(value) }),
+            Update::Optimum(value, steps) => self.results.note_value(test, value, steps),
             Update::Shortened(_) => {}
         }
     }

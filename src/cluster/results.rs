@@ -76,6 +76,11 @@ impl<'a> ResultSync<'a> {
         }
     }
 
+    /// Records a value that `steps` give `test`, if it beats the previous one.
+    pub fn note_value(&mut self, test: TestId, value: I256, steps: Vec<Step>) {
+        self.note((test, None), VerifiedResult { steps, reason: None, value: Some(value) });
+    }
+
     /// Records the best values that the workers have reached.
     pub fn note_values(&mut self) {
         let node = self.node;
@@ -83,9 +88,7 @@ impl<'a> ResultSync<'a> {
             let known = self.own.get(&(test, None)).and_then(|own| own.value);
             let highest = node.triage.registry.highest_value(test);
             if let Some((value, steps)) = highest.filter(|it| Some(it.0) > known) {
-                let result =
-                    VerifiedResult { steps: steps.to_vec(), reason: None, value: Some(value) };
-                self.note((test, None), result);
+                self.note_value(test, value, steps.to_vec());
             }
         }
     }
@@ -115,11 +118,7 @@ impl<'a> ResultSync<'a> {
             self.ignored += u64::from(results.is_empty());
             for (key, result) in results {
                 let catalog = self.resolver.catalog();
-                if self
-                    .on_server
-                    .get(&key)
-                    .is_none_or(|(on_server, _)| !on_server.beats(&result, catalog))
-                {
+                if self.on_server.get(&key).is_none_or(|(old, _)| !old.beats(&result, catalog)) {
                     self.on_server.insert(key, (result, Some(id.clone())));
                 }
             }

@@ -27,7 +27,7 @@ pub struct Server {
     /// The node that the URL names.
     client: Client,
     /// All nodes, if the server is in cluster mode.
-    sharded: Option<ClusterClient>,
+    pub(super) sharded: Option<ClusterClient>,
     /// For each primary, a hash tag whose keys it holds.
     pub(super) shard_tags: Vec<String>,
 }
@@ -83,10 +83,6 @@ impl Server {
         Ok(server)
     }
 
-    pub(super) fn is_sharded(&self) -> bool {
-        self.sharded.is_some()
-    }
-
     pub(super) fn connect(&self) -> Result<Connection, Outage> {
         let connect = || {
             if let Some(client) = &self.sharded {
@@ -135,10 +131,8 @@ impl Server {
 /// The authorities that the user trusts in place of the public ones.
 fn certificates(url: &SecretUrl) -> Result<Option<TlsCertificates>> {
     let is_tls = ["rediss:", "valkeys:"].iter().any(|scheme| url.expose().starts_with(scheme));
-    let Some(file) = std::env::var_os(AUTHORITY_VARIABLE).filter(|it| is_tls && !it.is_empty())
-    else {
-        return Ok(None);
-    };
+    let file = std::env::var_os(AUTHORITY_VARIABLE).filter(|it| is_tls && !it.is_empty());
+    let Some(file) = file else { return Ok(None) };
     let unreadable = || format!("cannot read {}, which {AUTHORITY_VARIABLE} names", file.display());
     let root_cert = Some(std::fs::read(&file).with_context(unreadable)?);
     Ok(Some(TlsCertificates { client_tls: None, root_cert }))

@@ -57,10 +57,8 @@ fn campaign(server: &Server, identity: &str) -> Result<CampaignStatus> {
         is_last = page.is_last;
         for (id, body) in page.entries {
             cursor = Some(id);
-            let Some(StreamMessage { sequence, reason, value }) = StreamMessage::parse(&body)
-            else {
-                continue;
-            };
+            let message = StreamMessage::parse(&body);
+            let Some(StreamMessage { sequence, reason, value }) = message else { continue };
             let Some(test) = sequence.test.as_ref().map(printable) else { continue };
             let steps = sequence.functions().len();
             status.failures.extend(reason.map(|reason| (test.clone(), printable(reason), steps)));
