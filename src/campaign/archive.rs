@@ -27,14 +27,6 @@ pub(super) struct Archive<'a> {
     warned: bool,
 }
 
-/// A stored sequence that fits today's contracts.
-pub(super) struct Import {
-    pub steps: Vec<Step>,
-    pub end: SequenceEnd,
-    /// It was saved for its coverage, and not as a failure.
-    pub is_coverage: bool,
-}
-
 /// The warning for a saved failure that is not replayed as it was saved.
 pub(super) fn stale_failure(file: &Path, test: Option<&str>, cause: &str) -> Warning {
     let of = test.map(|test| format!(" of {test}")).unwrap_or_default();
@@ -60,31 +52,34 @@ impl<'a> Archive<'a> {
         }
     }
 
-    /// The stored sequences that fit today's contracts, failures first.
-    pub fn load(&mut self, executors: &ExecutorFactory, token: &CancellationToken) -> Vec<Import> {
+    /// The stored sequences that fit today's contracts, failures first, each with how its end is judged.
+    pub fn load(
+        &mut self,
+        executors: &ExecutorFactory,
+        token: &CancellationToken,
+    ) -> Vec<(StoredSequence, SequenceEnd)> {
         let Some(directory) = &self.directory else { return Vec::new() };
         let loaded = directory.load(&self.resolver, self.harness.saved_name());
         if !loaded.entries.is_empty() {
             info!("Replaying {} saved sequence(s)", loaded.entries.len());
         }
-        let (failures, others): (Vec<_>, _) = loaded
-            .skipped
-            .iter()
-            .partition(|it| it.kind == SequenceKind::Failure && !it.path.is_dir());
-        for it in failures {
-            self.note_stale(&it.path, it.test.as_deref(), &it.cause.cause());
+        let mut others = Vec::new();
+        for it in &loaded.skipped {
+            if it.kind == SequenceKind::Failure && !it.path.is_dir() {
+                self.note_stale(&it.path, it.test.as_deref(), &it.cause.cause());
+            } else {
+                others.push(it.cause.cause());
+            }
         }
-        for (cause, count) in others.iter().counts_by(|it| it.cause.cause()).into_iter().sorted() {
+        for (cause, count) in others.iter().counts().into_iter().sorted() {
             warn!("skipped {count} saved sequence(s), and left them on disk: {cause}");
         }
         Vec::from_iter(loaded.entries.into_iter().map(|entry| {
-            let is_coverage = entry.kind == SequenceKind::Sequence;
-            let end = if is_coverage {
-                SequenceEnd::CutShort
-            } else {
-                self.admit_failure(&entry, executors, token)
+            let end = match entry.kind {
+                SequenceKind::Sequence => SequenceEnd::CutShort,
+                SequenceKind::Failure => self.admit_failure(&entry, executors, token),
             };
-            Import { steps: self.with_our_senders(entry.steps), end, is_coverage }
+            (StoredSequence { steps: self.with_our_senders(entry.steps), ..entry }, end)
         }))
     }
 
@@ -107,8 +102,7 @@ impl<'a> Archive<'a> {
             // It belongs to a test that this campaign leaves out.
             None => return SequenceEnd::CutShort,
         };
-        let is_unjudged =
-            test.is_some_and(|it| SequenceEnd::judged_by(harness.tests[it.0].rule) != end);
+        let is_unjudged = test.is_some_and(|it| SequenceEnd::judged_by(harness, it) != end);
         let cause = is_unjudged.then(|| NO_FULL_RUN.to_owned());
         if let Some(cause) = cause.or_else(|| self.alteration(entry)) {
             self.note_stale(&entry.path, name, &cause);
@@ -152,25 +146,17 @@ impl<'a> Archive<'a> {
         open.map(|(_, warning)| warning.clone())
     }
 
-    /// Gives each sender that is no longer listed the place of one that is, since its calls would
-    /// not be made.
+    /// Replaces each sender that is no longer listed with one that is, or its calls would not be made.
     fn with_our_senders(&self, mut steps: Vec<Step>) -> Vec<Step> {
         let Harness { senders, any_sender, .. } = self.harness;
-        let mut unknown_senders = Vec::new();
+        let mut ranks = HashMap::new();
         let calls = steps.iter_mut().filter_map(Step::call_mut);
         for call in calls.filter(|call| !any_sender && !senders.contains(&call.sender)) {
-            if !unknown_senders.contains(&call.sender) {
-                unknown_senders.push(call.sender);
-            }
-            let rank = unknown_senders.iter().position(|it| *it == call.sender).unwrap_or_default();
+            let next = ranks.len();
+            let rank = *ranks.entry(call.sender).or_insert(next);
             call.sender = senders[senders.len() - 1 - rank % senders.len()];
         }
         steps
-    }
-
-    /// Saves a sequence that added coverage.
-    pub fn save_sequence(&mut self, steps: &[Step]) {
-        self.save(SequenceKind::Sequence, None, steps);
     }
 
     /// Saves the sequence of a failure, or without a `signature` of an optimum. Only then is the
@@ -188,9 +174,8 @@ impl<'a> Archive<'a> {
         let Some(path) = self.save(SequenceKind::Failure, Some(test), steps) else { return old };
         self.files.insert((test, signature), path.clone());
         // One sequence can show two failures of a test.
-        if let Some(old) =
-            old.filter(|old| !self.files.values().chain(&self.inherited).contains(old))
-        {
+        let is_unused = |old: &PathBuf| !self.files.values().chain(&self.inherited).contains(old);
+        if let Some(old) = old.filter(is_unused) {
             // A longer reproducer that stays behind does no harm.
             let _ = std::fs::remove_file(old);
         }
@@ -208,24 +193,19 @@ impl<'a> Archive<'a> {
         }
     }
 
-    fn save(
+    pub fn save(
         &mut self,
         kind: SequenceKind,
         test: Option<TestId>,
         steps: &[Step],
     ) -> Option<PathBuf> {
-        match self
-            .directory
-            .as_ref()?
-            .save(kind, &self.harness.saved_form(&self.resolver, test, steps))
+        let directory = self.directory.as_ref()?;
+        let saved = directory.save(kind, &self.harness.saved_form(&self.resolver, test, steps));
+        if let Err(error) = &saved
+            && !std::mem::replace(&mut self.warned, true)
         {
-            Ok(path) => Some(path),
-            Err(error) => {
-                if !std::mem::replace(&mut self.warned, true) {
-                    warn!("{error:#}; the run goes on, and its results are still printed");
-                }
-                None
-            }
+            warn!("{error:#}; the run goes on, and its results are still printed");
         }
+        saved.ok()
     }
 }

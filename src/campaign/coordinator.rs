@@ -11,7 +11,7 @@ use super::archive::Archive;
 use super::shared::{Campaign, Message, Shared, Work};
 use super::{Event, Progress, Results, SuiteResults, worker};
 use crate::cluster::{self, Server};
-use crate::corpus::CorpusDirectory;
+use crate::corpus::{CorpusDirectory, SequenceKind};
 use crate::executor::ExecutorFactory;
 use crate::harness::{NOTHING_TO_CALL, TestId, unless_interrupted};
 use crate::stages::{FunctionCounters, Stats, full_run};
@@ -32,27 +32,15 @@ struct Coordinator<'a> {
     evaluated: Vec<bool>,
     growth: Vec<(f64, u64)>,
     errors: Vec<Error>,
+    /// The workers, and the cluster's thread, that have not ended.
+    threads: usize,
     emit: Emit<'a>,
 }
 
 impl Campaign<'_> {
-    /// Fuzzes to the end, and adds the campaign's results, errors and warnings to `results`.
-    pub fn fuzz(
-        self,
-        directory: Option<CorpusDirectory>,
-        server: Option<&Server>,
-        emit: Emit<'_>,
-        results: &mut Results,
-    ) -> Result<()> {
-        self.run(directory, server, None, emit, results)
-    }
-
-    /// Like [`Self::fuzz`], but runs `work` in place of the only worker.
-    pub fn run_instead(self, work: &Work, results: &mut Results) -> Result<()> {
-        self.run(None, None, Some(work), &mut |_| Ok(()), results)
-    }
-
-    fn run(
+    /// Fuzzes to the end, or has the only worker do other work `instead`. Adds the campaign's
+    /// results, errors and warnings to `results`.
+    pub fn run(
         self,
         directory: Option<CorpusDirectory>,
         server: Option<&Server>,
@@ -72,11 +60,10 @@ impl Campaign<'_> {
         let (exchange, notes) = server.map(|_| mpsc::channel()).unzip();
         let shared = &Shared::new(self, messages, exchange);
         let corpus = &shared.triage.corpus;
-        saved.iter().filter(|it| it.is_coverage).for_each(|it| corpus.count(&it.steps));
-        corpus.import(
-            &harness.settings.calls,
-            saved.into_iter().map(|it| (it.end, it.steps)).collect(),
-        );
+        let coverage = saved.iter().filter(|(it, _)| it.kind == SequenceKind::Sequence);
+        coverage.for_each(|(it, _)| corpus.count(&it.steps));
+        let imports = saved.into_iter().map(|(it, end)| (end, it.steps));
+        corpus.import(&harness.settings.calls, imports.collect());
         let mut coordinator = Coordinator {
             shared,
             archive,
@@ -84,16 +71,14 @@ impl Campaign<'_> {
             evaluated: vec![false; harness.tests.len()],
             growth: Vec::new(),
             errors: Vec::new(),
+            threads: workers + usize::from(server.is_some()),
             emit,
         };
         coordinator.emit(Event::SuiteStarted(&harness));
         std::thread::scope(|scope| {
             if let Some((server, notes)) = server.zip(notes) {
-                let node = cluster::LocalNode::joining(
-                    &shared.triage,
-                    &shared.totals,
-                    &shared.fuzzing_workers,
-                );
+                let Shared { triage, totals, fuzzing_workers, .. } = shared;
+                let node = cluster::LocalNode::joining(triage, totals, fuzzing_workers);
                 scope.spawn(move || {
                     if let Err(error) = unless_interrupted(|| cluster::run(server, node, notes)) {
                         shared.send(Message::Error(error));
@@ -103,7 +88,7 @@ impl Campaign<'_> {
             }
             pool.in_place_scope(|scope| {
                 scope.spawn_broadcast(|_, thread| worker::run(thread.index(), shared, instead));
-                coordinator.serve(&inbox, workers + usize::from(server.is_some()));
+                coordinator.serve(&inbox);
             });
         });
         coordinator.close(instead.is_none(), results);
@@ -126,18 +111,13 @@ impl Coordinator<'_> {
         }
     }
 
-    /// Handles messages until the last of the other `threads` has ended.
-    fn serve(&mut self, inbox: &Receiver<Message>, mut threads: usize) {
+    /// Handles messages until the last of the other threads has ended.
+    fn serve(&mut self, inbox: &Receiver<Message>) {
         let (shared, mut next_tick) = (self.shared, Instant::now() + TICK);
-        while threads > 0 {
+        while self.threads > 0 {
             shared.totals.millis.store(shared.triage.started.elapsed().as_millis() as u64, Relaxed);
-            if let Ok(message) =
-                inbox.recv_timeout(next_tick.saturating_duration_since(Instant::now()))
-            {
-                threads -= usize::from(matches!(
-                    message,
-                    Message::WorkerDestroyed(..) | Message::ExchangeEnded
-                ));
+            let wait = next_tick.saturating_duration_since(Instant::now());
+            if let Ok(message) = inbox.recv_timeout(wait) {
                 self.handle(message);
             }
             let branches = shared.totals.stats().branches;
@@ -156,6 +136,7 @@ impl Coordinator<'_> {
         match message {
             Message::WorkerCreated(index) => self.emit(Event::WorkerCreated(index)),
             Message::WorkerDestroyed(index, summary) => {
+                self.threads -= 1;
                 self.functions.merge(summary.functions);
                 self.evaluated.iter_mut().zip(summary.evaluated).for_each(|(any, own)| *any |= own);
                 self.emit(Event::WorkerDestroyed(index));
@@ -163,11 +144,11 @@ impl Coordinator<'_> {
             Message::Found(input) => {
                 let steps = input.steps();
                 self.shared.triage.corpus.count(&steps);
-                self.archive.save_sequence(&steps);
+                self.archive.save(SequenceKind::Sequence, None, &steps);
             }
             Message::Test(test, update) => self.save_and_announce(test, update),
             Message::Error(error) => self.fail(error),
-            Message::ExchangeEnded => {}
+            Message::ExchangeEnded => self.threads -= 1,
         }
     }
 
@@ -192,11 +173,8 @@ impl Coordinator<'_> {
             0 => Duration::from_micros(shared.fuzzing_micros.load(Relaxed)),
             _ => shared.triage.started.elapsed(),
         };
-        Stats {
-            seconds: elapsed.as_secs_f64(),
-            corpus: shared.triage.corpus.size(),
-            ..shared.totals.stats()
-        }
+        let corpus = shared.triage.corpus.size();
+        Stats { seconds: elapsed.as_secs_f64(), corpus, ..shared.totals.stats() }
     }
 
     fn progress(&self) -> Progress {
@@ -215,8 +193,7 @@ impl Coordinator<'_> {
         }
     }
 
-    /// Why the campaign's `calls` tested nothing, if that is so.
-    fn idleness(&self, calls: u64) -> Option<Error> {
+    fn why_nothing_was_tested(&self, calls: u64) -> Option<Error> {
         let Campaign { harness, stopper, .. } = &self.shared.campaign;
         let name = &harness.name;
         Some(match calls {
@@ -238,7 +215,7 @@ impl Coordinator<'_> {
         let (Shared { campaign, triage, .. }, stats) = (self.shared, self.stats());
         let harness = &campaign.harness;
         if fuzzed && self.errors.is_empty() && !triage.registry.any_failed() {
-            self.errors.extend(self.idleness(stats.calls));
+            self.errors.extend(self.why_nothing_was_tested(stats.calls));
             for (test, reason) in full_run::unjudged(harness, &self.evaluated, campaign.call_limit)
             {
                 triage.registry.doubt(test, reason, None);
@@ -252,19 +229,15 @@ impl Coordinator<'_> {
                 (Verdict::Error, Some(error)) => TestState::Failed(error.clone()),
                 _ => continue,
             };
-            self.emit(Event::TestChanged {
-                harness,
-                test: result.test,
-                state: &state,
-                reproducer: None,
-            });
+            let test = result.test;
+            self.emit(Event::TestChanged { harness, test, state: &state, reproducer: None });
         }
         let suite = SuiteResults {
             harness: harness.clone(),
             tests,
             stats,
             functions: std::mem::take(&mut self.functions).into_stats(&harness.build.catalog),
-            corpus: triage.corpus.finds().iter().map(|find| find.input.steps()).collect(),
+            corpus: triage.corpus.inputs().iter().map(|input| input.steps()).collect(),
             growth: std::mem::take(&mut self.growth),
         };
         self.emit(Event::SuiteStopped(&suite));

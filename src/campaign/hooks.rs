@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use alloy_dyn_abi::DynSolValue;
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::Fuzzer;
 use crate::corpus::Corpus;
@@ -76,20 +76,12 @@ impl Fuzzer<'_> {
 
 /// What a sequence hook builds from.
 pub struct Draft<'a> {
-    harness: &'a Harness,
-    generator: &'a mut Generator,
-    corpus: &'a Corpus,
+    pub(super) harness: &'a Harness,
+    pub(super) generator: &'a mut Generator,
+    pub(super) corpus: &'a Corpus,
 }
 
 impl<'a> Draft<'a> {
-    pub(super) fn new(
-        harness: &'a Harness,
-        generator: &'a mut Generator,
-        corpus: &'a Corpus,
-    ) -> Self {
-        Self { harness, generator, corpus }
-    }
-
     /// The harness that is being fuzzed.
     pub fn harness(&self) -> &'a Harness {
         self.harness
@@ -103,10 +95,9 @@ impl<'a> Draft<'a> {
     /// A call to the function named like `Vault.deposit(uint256)`, with generated arguments.
     pub fn call(&mut self, name: &str) -> Result<Call> {
         let catalog = &self.harness.build.catalog;
-        let callable =
-            self.harness.callables.iter().find(|it| catalog[it.function].full_name() == name);
-        let callable =
-            callable.ok_or_else(|| anyhow::anyhow!("{name} is not a fuzzed function"))?;
+        let mut callables = self.harness.callables.iter();
+        let callable = callables.find(|it| catalog[it.function].full_name() == name);
+        let callable = callable.with_context(|| format!("{name} is not a fuzzed function"))?;
         Ok(self.generator.call_to(*callable, None))
     }
 

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use alloy_primitives::I256;
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 
 use crate::corpus::SequenceFile;
@@ -15,16 +15,14 @@ use crate::sequence::{Resolver, Step, call_text};
 
 pub(super) struct NamedFile {
     pub path: PathBuf,
-    file: SequenceFile,
+    pub file: SequenceFile,
 }
 
 /// What a file did on one harness.
 pub struct Playback {
     /// The file, as it was named.
     pub path: PathBuf,
-    /// The harness.
     pub harness: Arc<Harness>,
-    /// The file's steps.
     pub steps: Vec<Step>,
     /// The test that the file was saved for, if it says.
     pub test: Option<TestId>,
@@ -38,7 +36,6 @@ pub struct Playback {
 
 /// A failure within a file.
 pub struct PlaybackFailure {
-    /// The failure.
     pub failure: Failure,
     /// The number of steps before it.
     pub after: usize,
@@ -56,10 +53,6 @@ impl NamedFile {
         format!("cannot replay {}", path.display())
     }
 
-    pub fn harness(&self) -> Option<&str> {
-        self.file.harness()
-    }
-
     /// Runs the file. It is an error if the file cannot show what it was saved for.
     pub fn play(&self, executor: &mut Executor) -> Result<Playback> {
         let harness = executor.harness().clone();
@@ -71,7 +64,7 @@ impl NamedFile {
             None => SequenceEnd::Complete,
         };
         ensure!(
-            test.is_none_or(|test| SequenceEnd::judged_by(harness.tests[test.0].rule) == end),
+            test.is_none_or(|test| SequenceEnd::judged_by(&harness, test) == end),
             "afterInvariant cannot judge it, since {NO_FULL_RUN}"
         );
 
@@ -104,8 +97,8 @@ impl NamedFile {
 }
 
 fn find_test(harness: &Harness, name: &str) -> Result<TestId> {
-    harness.saved_test(name).ok_or_else(|| {
-        anyhow!(
+    harness.saved_test(name).with_context(|| {
+        format!(
             "it was saved for the test {name}, which {} does not have; pass the config and flags \
              of the run that saved it",
             harness.name

@@ -10,11 +10,11 @@ use tracing::info;
 
 use super::hooks::Hooks;
 use super::playback::{NamedFile, Playback};
-use super::shared::{Campaign, Shared, WorkerSummary};
+use super::shared::{Campaign, Shared, Work, WorkerSummary};
 use super::{Results, Stopper};
 use crate::chain::Interrupted;
 use crate::config::Settings;
-use crate::corpus::{self, CorpusDirectory, SharedPrefix};
+use crate::corpus::{CorpusDirectory, SequenceKind};
 use crate::executor::ExecutorFactory;
 use crate::harness::{self, Build, Plan, Rule, TestId, TestKind};
 use crate::mutators::Techniques;
@@ -46,7 +46,6 @@ struct Played {
 }
 
 impl Replayer {
-    /// A replayer that has not compiled anything yet.
     pub fn new(settings: Settings) -> Self {
         Self { settings, hooks: Hooks::default(), stopper: Stopper::default() }
     }
@@ -108,7 +107,7 @@ impl Replayer {
         let mut causes = named.iter().map(|it| Some(no_suite(it))).collect_vec();
         for plan in harness::plan(&self.settings, &build)? {
             let own = named.iter().zip(&mut causes);
-            let own = own.filter(|(it, _)| plan.accepts_saved(it.harness())).collect_vec();
+            let own = own.filter(|(it, _)| plan.accepts_saved(it.file.harness())).collect_vec();
             match self.play(&plan, own) {
                 Ok(Some(played)) => {
                     self.judge(&played, &mut results)?;
@@ -118,17 +117,16 @@ impl Replayer {
                 Err(error) => results.errors.push(error),
             }
         }
-        let unplayed = named.iter().zip(causes);
-        results.errors.extend(
-            unplayed.filter_map(|(it, cause)| Some(cause?.context(NamedFile::refusal(&it.path)))),
-        );
+        for (file, cause) in named.iter().zip(causes) {
+            results.errors.extend(cause.map(|it| it.context(NamedFile::refusal(&file.path))));
+        }
         results.interrupted = self.stopper.is_stopped();
         Ok(Replayed { results, playbacks })
     }
 
     /// Where the files name their Foundry suites, no other needs to be compiled.
     fn select_suites(&mut self, named: &[NamedFile]) -> Result<()> {
-        let names: Option<Vec<_>> = named.iter().map(NamedFile::harness).collect();
+        let names: Option<Vec<_>> = named.iter().map(|it| it.file.harness()).collect();
         let has_suites = self.settings.rules().has_suites;
         let filter = &mut self.settings.tests.filter;
         if let (true, None, Some(names)) = (has_suites, &filter.contract, names) {
@@ -191,17 +189,12 @@ impl Replayer {
 
     /// Confirms and shrinks what the files showed, in a campaign that fuzzes nothing.
     fn judge(&self, played: &Played, results: &mut Results) -> Result<()> {
-        let (harness, hooks, stopper) =
-            (played.playbacks[0].harness.clone(), &self.hooks, &self.stopper);
-        let campaign = Campaign {
-            harness,
-            hooks,
-            techniques: Techniques::default(),
-            stopper,
-            call_limit: 0,
-            timeout: None,
-        };
-        campaign.run_instead(&|shared, summary| played.examine(shared, summary), results)?;
+        let (hooks, stopper) = (&self.hooks, &self.stopper);
+        let (harness, techniques) = (played.playbacks[0].harness.clone(), Techniques::default());
+        let campaign =
+            Campaign { harness, hooks, techniques, stopper, call_limit: 0, timeout: None };
+        let examine: &Work = &|shared, summary| played.examine(shared, summary);
+        campaign.run(None, None, Some(examine), &mut |_| Ok(()), results)?;
         if let Some(suite) = results.suites.last_mut() {
             suite.tests.retain(|test| test.status != Verdict::NotRun);
             suite.corpus = played.playbacks.iter().map(|it| it.steps.clone()).collect();
@@ -210,8 +203,8 @@ impl Replayer {
     }
 }
 
-fn no_suite(file: &NamedFile) -> Error {
-    match file.harness() {
+fn no_suite(named: &NamedFile) -> Error {
+    match named.file.harness() {
         Some(name) => anyhow!("it belongs to {name}, which is not among the selected tests"),
         None => anyhow!("it names no suite, and no suite with invariants is selected"),
     }
@@ -232,14 +225,13 @@ fn save_shrunk(
     let resolver = Resolver::new(&harness.build.catalog, &harness.deployed);
     let saved = harness.saved_form(&resolver, Some(id), steps);
     // A saved failure that was edited by hand still has the name of its old content.
-    let taken =
-        dunce::canonicalize(corpus_directory.path_of(corpus::SequenceKind::Failure, &saved)?).ok();
+    let taken = dunce::canonicalize(corpus_directory.path_of(SequenceKind::Failure, &saved)?).ok();
     ensure!(
         taken.is_none() || taken != dunce::canonicalize(path).ok(),
         "the result would replace {}; rename that file, and shrink it again",
         path.display()
     );
-    let file = corpus_directory.save(corpus::SequenceKind::Failure, &saved)?;
+    let file = corpus_directory.save(SequenceKind::Failure, &saved)?;
     let (before, after) = (input.steps.len(), steps.len());
     info!("{test}: shrunk from {before} to {after} step(s), saved as {}", file.display());
     Ok(file)
@@ -248,23 +240,20 @@ fn save_shrunk(
 impl Played {
     fn examine(&self, shared: &Shared, summary: &mut WorkerSummary) -> Result<()> {
         summary.evaluated.clone_from(&self.evaluated);
-        let prefix = |playback: &Playback, length: usize| {
-            SharedPrefix::from(playback.steps[..length].to_vec())
-        };
         let failures = (self.playbacks.iter())
             .flat_map(|playback| playback.failures.iter().map(move |shown| (playback, shown)));
         // Of several files that show one failure, the shortest is reported.
         let failures = failures.sorted_by_key(|(_, it)| (it.needs_out_of_gas, it.after));
-        Triage::new(&shared.triage).examine_all(failures.map(|(playback, shown)| {
-            UnconfirmedFailure {
-                failure: shown.failure.clone(),
-                sequence: prefix(playback, shown.after),
-                at_call: 0,
-            }
-        }))?;
+        let failures = failures.map(|(playback, shown)| UnconfirmedFailure {
+            failure: shown.failure.clone(),
+            sequence: playback.steps[..shown.after].to_vec().into(),
+            at_call: 0,
+        });
+        Triage::new(&shared.triage).examine_all(failures)?;
         for playback in &self.playbacks {
             for &(test, value, done) in &playback.values {
-                shared.triage.registry.offer_value(test, value, prefix(playback, done));
+                let sequence = playback.steps[..done].to_vec().into();
+                shared.triage.registry.offer_value(test, value, sequence);
             }
         }
         Ok(())

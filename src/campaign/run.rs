@@ -55,11 +55,8 @@ impl<'a> CampaignRun<'a> {
         for (file, saved) in directory.unclaimed_failures(plans) {
             let name = saved.harness.unwrap_or_default();
             if !declarations.has_uncompiled(Plan::suite_of(&name), &build.project) {
-                self.results.warn(stale_failure(
-                    &file,
-                    saved.test.as_deref(),
-                    &format!("{name} is gone"),
-                ));
+                let cause = format!("{name} is gone");
+                self.results.warn(stale_failure(&file, saved.test.as_deref(), &cause));
             }
         }
     }
@@ -67,41 +64,42 @@ impl<'a> CampaignRun<'a> {
     /// The harness of the next campaign. If there is none, its tests are listed with the reason.
     pub fn deploy(&mut self, plan: &Plan) -> Option<Harness> {
         let (Fuzzer { hooks, stopper, .. }, began) = (&self.fuzzer, Instant::now());
-        let deploy = || plan.deploy(&stopper.first, self.set_up_timeout, &hooks.extensions());
-        let (status, reason) = match self.reason_to_stop().ok_or_else(deploy) {
-            Ok(reason) => (Verdict::NotRun, reason.to_owned()),
-            Err(Ok(Some(harness))) => return Some(harness),
-            Err(Ok(None)) => {
+        if let Some(reason) = self.reason_to_stop() {
+            self.leave_out(plan, Verdict::NotRun, reason);
+            return None;
+        }
+        match plan.deploy(&stopper.first, self.set_up_timeout, &hooks.extensions()) {
+            Ok(Some(harness)) => return Some(harness),
+            Ok(None) => {
                 tracing::info!("{} is skipped", plan.name());
-                (Verdict::NotRun, "it is skipped".to_owned())
+                self.leave_out(plan, Verdict::NotRun, "it is skipped")
             }
-            Err(Err(error)) if error.is::<Interrupted>() => {
-                (Verdict::NotRun, INTERRUPTED.to_owned())
+            Err(error) if error.is::<Interrupted>() => {
+                self.leave_out(plan, Verdict::NotRun, INTERRUPTED)
             }
-            Err(Err(error)) => {
+            Err(error) => {
                 self.set_up_timeout =
                     self.set_up_timeout.map(|left| left.saturating_sub(began.elapsed()));
                 let reason = format!("{error:#}");
                 self.results.errors.push(error);
-                (Verdict::Error, reason)
+                self.leave_out(plan, Verdict::Error, &reason)
             }
-        };
+        }
+        None
+    }
+
+    /// Lists the tests of a campaign that does not begin.
+    fn leave_out(&mut self, plan: &Plan, status: Verdict, reason: &str) {
         self.campaigns_left -= 1;
         // A run whose campaigns did not all begin must not seem to have passed.
         if reason == INTERRUPTED && self.results.errors.is_empty() {
-            let others = if self.campaigns_left > 0 {
-                format!(" or {} more", self.campaigns_left)
-            } else {
-                String::new()
-            };
-            self.results
-                .errors
-                .push(anyhow!("no call was made to {}{others}: {INTERRUPTED}", plan.name()));
+            let (name, left) = (plan.name(), self.campaigns_left);
+            let others = if left > 0 { format!(" or {left} more") } else { String::new() };
+            self.results.errors.push(anyhow!("no call was made to {name}{others}: {INTERRUPTED}"));
         }
-        plan.tests()
-            .into_iter()
-            .for_each(|test| self.list_unstarted(plan.name(), test, status, &reason));
-        None
+        for (name, kind) in plan.tests() {
+            self.list_unstarted(plan.name(), &name, kind, status, reason);
+        }
     }
 
     /// Why no further campaign begins, if that is so.
@@ -118,11 +116,12 @@ impl<'a> CampaignRun<'a> {
     fn list_unstarted(
         &mut self,
         harness: &str,
-        (name, kind): (String, TestKind),
+        name: &str,
+        kind: TestKind,
         status: Verdict,
         reason: &str,
     ) {
-        let (harness, reason) = (harness.to_owned(), reason.to_owned());
+        let [harness, name, reason] = [harness, name, reason].map(str::to_owned);
         self.results.unstarted.push(UnstartedTest { harness, name, kind, status, reason });
     }
 
@@ -130,37 +129,20 @@ impl<'a> CampaignRun<'a> {
     pub fn fuzz(&mut self, harness: Harness) {
         harness.warnings.iter().for_each(|warning| self.results.warn(warning.clone()));
         for test in &harness.skipped_tests {
-            self.list_unstarted(
-                &harness.name,
-                (test.name.clone(), test.kind),
-                Verdict::NotRun,
-                &test.reason,
-            );
+            let reason = &test.reason;
+            self.list_unstarted(&harness.name, &test.name, test.kind, Verdict::NotRun, reason);
         }
         let ((call_limit, timeout), harness) = (self.limits_of(&harness), Arc::new(harness));
         let Fuzzer { hooks, techniques, stopper, subscribers, .. } = &mut self.fuzzer;
-        let campaign = Campaign {
-            harness: harness.clone(),
-            hooks,
-            techniques: *techniques,
-            stopper,
-            call_limit,
-            timeout,
-        };
+        let techniques = *techniques;
+        let campaign =
+            Campaign { harness: harness.clone(), hooks, techniques, stopper, call_limit, timeout };
         let mut emit = |event: Event<'_>| emit(subscribers, stopper, event);
-        if let Err(error) = campaign.fuzz(
-            self.directory.clone(),
-            self.server.as_ref(),
-            &mut emit,
-            &mut self.results,
-        ) {
+        let (directory, server) = (self.directory.clone(), self.server.as_ref());
+        if let Err(error) = campaign.run(directory, server, None, &mut emit, &mut self.results) {
+            let reason = format!("{error:#}");
             for test in harness.tests.iter().filter(|test| !test.latent) {
-                self.list_unstarted(
-                    &harness.name,
-                    (test.name.clone(), test.kind),
-                    Verdict::Error,
-                    &format!("{error:#}"),
-                );
+                self.list_unstarted(&harness.name, &test.name, test.kind, Verdict::Error, &reason);
             }
             self.results.errors.push(error);
         }
@@ -182,9 +164,8 @@ impl<'a> CampaignRun<'a> {
             // Most stateless tests need milliseconds, but some need more than an even share.
             (left / self.campaigns_left as u32).max(QUICK_CAMPAIGN.min(left / 10))
         };
-        let timeout = settings
-            .timeout
-            .map(|timeout| if settings.timeout_is_total { share(timeout) } else { timeout });
+        let timeout =
+            if settings.timeout_is_total { settings.timeout.map(share) } else { settings.timeout };
         (full_run::call_limit(harness, call_limit), timeout)
     }
 

@@ -85,11 +85,12 @@ impl<'a> Shared<'a> {
         let (to_coordinator, to_exchange) = (messages.clone(), exchange.clone());
         // A receiver that has gone has nothing left to save or share.
         let registry = FailureRegistry::new(harness.clone(), move |test, update: Update| {
-            to_exchange
-                .iter()
-                .for_each(|it| drop(it.send(cluster::Note::Test(test, update.clone()))));
+            if let Some(exchange) = &to_exchange {
+                drop(exchange.send(cluster::Note::Test(test, update.clone())));
+            }
             drop(to_coordinator.send(Message::Test(test, update)));
         });
+        let value_hook = hooks.simpler_values.clone();
         let triage = TriageContext {
             executors: ExecutorFactory::new(harness.clone(), &hooks.tests),
             registry,
@@ -98,10 +99,7 @@ impl<'a> Shared<'a> {
             started: Instant::now(),
             known_addresses: constants.contracts.clone(),
             last_stage: hooks.last_stage.unwrap_or(ShrinkOptions::default().last_stage),
-            simpler_values: hooks
-                .simpler_values
-                .clone()
-                .map(|hook| until_error(hook, messages.clone())),
+            simpler_values: value_hook.map(|hook| until_error(hook, messages.clone())),
         };
         let due = campaign.timeout.and_then(|timeout| triage.started.checked_add(timeout));
         let totals =
@@ -129,9 +127,10 @@ impl<'a> Shared<'a> {
 fn until_error(hook: Arc<ValueHook>, messages: Sender<Message>) -> Box<SimplerValues> {
     let has_failed = AtomicBool::new(false);
     Box::new(move |function, value| {
-        let proposals = (!has_failed.load(Relaxed))
-            .then(|| call_hook("a value hook", || hook(function, value)));
-        proposals.unwrap_or(Ok(Vec::new())).unwrap_or_else(|error| {
+        if has_failed.load(Relaxed) {
+            return Vec::new();
+        }
+        call_hook("a value hook", || hook(function, value)).unwrap_or_else(|error| {
             has_failed.store(true, Relaxed);
             drop(messages.send(Message::Error(error)));
             Vec::new()

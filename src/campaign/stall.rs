@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use anyhow::{Error, anyhow};
 
-use crate::chain::{Chain, Wait};
-use crate::config::Settings;
+use crate::chain::Wait;
 use crate::providers::Running;
+use crate::stages::FuzzState;
 
 /// A transaction has stalled if it has run for this part of the campaign, and for [`LEAST`].
 const SHARE: u32 = 4;
@@ -18,19 +18,20 @@ const LEAST: Duration = Duration::from_millis(500);
 /// waits for nothing, was only held up by a busy machine.
 const MUCH_GAS: u64 = 1 << 24;
 
-/// The error for a worker that was `interrupted` on `chain`, if its transaction had stalled. The
-/// transaction had run for `running` of the campaign's `elapsed` time.
+/// The error for a worker that was `interrupted` when the campaign had run for `elapsed`, if its
+/// transaction had stalled.
 pub(super) fn diagnose(
     interrupted: &Error,
-    chain: &Chain,
-    settings: &Settings,
-    running: Duration,
+    state: &mut FuzzState,
     elapsed: Duration,
 ) -> Option<Error> {
     let Running(function) = interrupted.downcast_ref()?;
+    let running = elapsed.saturating_sub(state.budget.step_began());
     if running <= LEAST.max(elapsed / SHARE) {
         return None;
     }
+    let all_gas = state.executor.harness().settings.rules().keys.all_gas;
+    let chain = state.executor.chain();
     let cause = match chain.interrupted_wait() {
         Some(Wait::Command) => {
             "it was waiting for an `ffi` command; look for one that hangs".to_owned()
@@ -39,9 +40,8 @@ pub(super) fn diagnose(
             "it was waiting for the RPC node; check the node, or raise the timeout".to_owned()
         }
         None if chain.unfinished_work() > MUCH_GAS => format!(
-            "it had used {} gas; look for an endless loop, or lower {}",
-            chain.unfinished_work(),
-            settings.rules().keys.all_gas
+            "it had used {} gas; look for an endless loop, or lower {all_gas}",
+            chain.unfinished_work()
         ),
         None => return None,
     };

@@ -28,11 +28,6 @@ impl Stopper {
         self.next_request().cancel();
     }
 
-    /// How often [`Self::stop`] has been called, up to 2.
-    pub fn requests(&self) -> u8 {
-        u8::from(self.is_stopped()) + u8::from(self.second.is_cancelled())
-    }
-
     /// The token that the next call of [`Self::stop`] cancels.
     pub(crate) fn next_request(&self) -> &CancellationToken {
         if self.is_stopped() { &self.second } else { &self.first }

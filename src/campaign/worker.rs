@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Error, Result};
 
 use super::hooks::Draft;
-use super::shared::{Message, Shared, Work, WorkerSummary};
+use super::shared::{Campaign, Message, Shared, Work, WorkerSummary};
 use super::stall;
 use crate::chain::Interrupted;
 use crate::cluster::Note;
@@ -77,17 +77,12 @@ pub(super) fn run(index: usize, shared: &Shared, instead: Option<&Work>) {
 
 impl<'a> Worker<'a> {
     fn new(index: usize, shared: &'a Shared) -> Result<Self> {
-        let harness = &shared.campaign.harness;
+        let Campaign { harness, techniques, .. } = &shared.campaign;
         let settings = &harness.settings.campaign;
         let seed = settings.seed.wrapping_add((index as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15));
         let state = FuzzState::new(
             shared.triage.executors.start_worker(&shared.triage.phases.fuzzing)?,
-            Generator::new(
-                harness.clone(),
-                shared.constants.clone(),
-                shared.campaign.techniques,
-                seed,
-            ),
+            Generator::new(harness.clone(), shared.constants.clone(), *techniques, seed),
             Corpus::new((CORPUS_BYTES / settings.workers).max(MIN_CORPUS_BYTES), settings.prune),
             CallBudget::new(shared.totals.clone(), harness.limit_counts_runs()),
         );
@@ -157,10 +152,7 @@ impl<'a> Worker<'a> {
             return Err(error);
         }
         let elapsed = self.shared.triage.started.elapsed();
-        let running = elapsed.saturating_sub(self.state.budget.step_began());
-        let (chain, settings) =
-            (self.state.executor.chain(), &self.shared.campaign.harness.settings);
-        stall::diagnose(&error, chain, settings, running, elapsed).map_or(Ok(()), Err)
+        stall::diagnose(&error, &mut self.state, elapsed).map_or(Ok(()), Err)
     }
 
     fn is_done(&self) -> bool {
@@ -180,12 +172,10 @@ impl<'a> Worker<'a> {
     fn catch_up(&mut self) -> Result<usize> {
         let corpus = &self.shared.triage.corpus;
         while let Some((end, steps)) = corpus.next_import() {
-            let replayed = self
-                .state
-                .run_whole(steps, end, RunOptions::REPLAY)
-                .and(self.pass_on(Origin::Imported));
+            let replayed = self.state.run_whole(steps, end, RunOptions::REPLAY);
+            let passed_on = self.pass_on(Origin::Imported);
             corpus.pending.fetch_sub(1, Relaxed);
-            replayed?;
+            replayed.and(passed_on)?;
         }
         let pending = corpus.pending.load(Relaxed);
         while let Some((worker, testcase)) = corpus.next_find(&mut self.finds_seen) {
@@ -199,17 +189,12 @@ impl<'a> Worker<'a> {
     /// Runs the sequence hook's next sequence. Returns whether there was one.
     fn run_hooked_sequence(&mut self) -> Result<bool> {
         let Some(hook) = &self.shared.campaign.hooks.sequences else { return Ok(false) };
-        let mut draft = Draft::new(
-            &self.shared.campaign.harness,
-            &mut self.state.generator,
-            &self.state.corpus,
-        );
+        let FuzzState { generator, corpus, .. } = &mut self.state;
+        let mut draft = Draft { harness: &self.shared.campaign.harness, generator, corpus };
         let steps = call_hook("a sequence hook", || hook(&mut draft))?;
         // A sequence without calls would never use up the limit.
-        let Some(steps) = steps.filter(|steps| steps.iter().any(|step| step.call().is_some()))
-        else {
-            return Ok(false);
-        };
+        let steps = steps.filter(|steps| steps.iter().any(|step| step.call().is_some()));
+        let Some(steps) = steps else { return Ok(false) };
         self.state.run_whole(steps, SequenceEnd::Complete, RunOptions::FUZZ).map(|()| true)
     }
 

@@ -2,12 +2,13 @@
 
 use std::collections::HashSet;
 use std::hash::BuildHasher;
+use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use parking_lot::Mutex;
 
-use super::WeakTestcase;
+use super::{Input, WeakTestcase};
 use crate::config::CallSettings;
 use crate::providers::SequenceEnd;
 use crate::sequence::{Step, fit_to_limits};
@@ -35,7 +36,6 @@ impl SharedCorpus {
         self.find_count.store(finds.len(), Release);
     }
 
-    /// The number of published testcases.
     pub fn find_count(&self) -> usize {
         self.find_count.load(Acquire)
     }
@@ -47,18 +47,16 @@ impl SharedCorpus {
         Some(find)
     }
 
-    /// All published testcases.
-    pub fn finds(&self) -> Vec<WeakTestcase> {
-        self.finds.lock().iter().map(|(_, testcase)| testcase.clone()).collect()
+    pub fn inputs(&self) -> Vec<Arc<Input>> {
+        self.finds.lock().iter().map(|(_, testcase)| testcase.input.clone()).collect()
     }
 
     /// Has `sequences` replayed within `limits`, in order, before those that are already waiting.
     pub fn import(&self, limits: &CallSettings, sequences: Vec<(SequenceEnd, Vec<Step>)>) {
         let mut imports = self.imports.lock();
         self.pending.fetch_add(sequences.len(), Relaxed);
-        imports.extend(
-            sequences.into_iter().rev().map(|(end, steps)| (end, fit_to_limits(limits, steps))),
-        );
+        let fitted = sequences.into_iter().map(|(end, steps)| (end, fit_to_limits(limits, steps)));
+        imports.extend(fitted.rev());
     }
 
     /// A sequence to replay. The caller lowers [`Self::pending`] afterwards.

@@ -49,12 +49,8 @@ impl Replay {
         let gas = |limit: u64, raise| {
             if raise { limit.saturating_mul(RAISED_GAS).min(MAX_GAS) } else { limit }
         };
-        let call_gas = |step: usize| {
-            gas(
-                harness.settings.calls.gas_limit,
-                raised.is_some_and(|it| it.get(step) == Some(&true)),
-            )
-        };
+        let is_raised = |step: usize| raised.is_some_and(|it| it.get(step) == Some(&true));
+        let call_gas = |step| gas(harness.settings.calls.gas_limit, is_raised(step));
         executor.filter().focus(Some(test), None);
         executor.context.test_gas_limit = gas(harness.settings.tests.gas_limit, raised.is_some());
         executor.context.call_gas_limit = call_gas(0);
@@ -68,7 +64,7 @@ impl Replay {
             Ok(())
         })?;
         executor.check_all()?;
-        executor.finish(SequenceEnd::judged_by(harness.tests[test.0].rule))?;
+        executor.finish(SequenceEnd::judged_by(&harness, test))?;
         replay.findings.extend(executor.findings().filter(|it| it.test() == test));
         replay.volatile = executor.chain().volatile_transactions() > 0;
         Ok(replay)
@@ -119,10 +115,9 @@ pub fn confirm(template: &Executor, failure: &Failure, steps: &[Step]) -> Result
         true => (settings.calls.gas_limit, keys.call_gas),
         false => (settings.tests.gas_limit, keys.test_gas),
     };
-    Ok(Confirmation::OutOfGas(format!(
-        "it fails only for lack of gas ({}); raise {key}, which is {limit}",
-        seen.reason
-    )))
+    let advice =
+        format!("it fails only for lack of gas ({}); raise {key}, which is {limit}", seen.reason);
+    Ok(Confirmation::OutOfGas(advice))
 }
 
 /// The value of an optimization test at the end of `steps`, with all shortcuts off.

@@ -22,7 +22,7 @@ impl ExecutorFactory {
         stamp: Option<&str>,
         token: &CancellationToken,
     ) -> Result<SequenceEnd> {
-        let end = SequenceEnd::judged_by(self.harness.tests[test.0].rule);
+        let end = SequenceEnd::judged_by(&self.harness, test);
         if end != SequenceEnd::FullRun || stamp == Some(&self.harness.full_run_stamp()) {
             return Ok(end);
         }

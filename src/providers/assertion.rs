@@ -53,12 +53,7 @@ impl Assertions {
             let evidence = Evidence { event: Some(&event), ..evidence_of(context, call) };
             let text = |context: &mut Context| context.harness.build.event_text(&event.data);
             if let Some(test) = own {
-                context.report_function(
-                    (test, artifact_of(context, call)),
-                    signature,
-                    evidence,
-                    text,
-                );
+                context.report_function(test, signature, evidence, text);
             }
             if let Some(test) = self.any_event {
                 // What the function's own test tells apart need not be shrunk twice.
@@ -105,24 +100,19 @@ impl Provider for Assertions {
         // An event and the `assert(false)` after it are one failure.
         let is_repeat =
             announced && (panic == Some(ASSERTION_PANIC) || outcome.status == Status::Invalid);
+        let reason = |context: &mut Context| classify::reason(context, outcome);
         if let Some((test, reverts)) = own
             && !is_repeat
             && fails(context, call, outcome, reverts)
         {
-            let (signature, evidence) =
-                (classify::signature(context, outcome), evidence_of(context, call));
-            context.report_function(
-                (test, artifact_of(context, call)),
-                signature,
-                evidence,
-                |context| classify::reason(context, outcome),
-            );
+            let signature = classify::signature(context, outcome);
+            context.report_function(test, signature, evidence_of(context, call), reason);
         }
         if let Some(test) = self.overflow.filter(|_| panic == Some(ARITHMETIC_PANIC)) {
-            let (signature, evidence) =
-                (classify::signature(context, outcome), evidence_of(context, call));
-            if let Some(signature) = context.with_line(test, signature, evidence) {
-                context.report(test, signature, |context| classify::reason(context, outcome));
+            let signature = classify::signature(context, outcome);
+            if let Some(signature) = context.with_line(test, signature, evidence_of(context, call))
+            {
+                context.report(test, signature, reason);
             }
         }
         Ok(())
@@ -144,10 +134,6 @@ impl Provider for Assertions {
         }
         Ok(())
     }
-}
-
-fn artifact_of(context: &Context, call: &Call) -> usize {
-    context.harness.build.catalog[call.function].artifact
 }
 
 fn evidence_of<'a>(context: &Context, call: &'a Call) -> Evidence<'a> {

@@ -19,27 +19,24 @@ pub(super) fn signature(context: &Context, outcome: &Outcome) -> FailureSignatur
         (None, Status::OutOfGas) => return Cause::OutOfGas.into(),
         (None, Status::Revert) => {
             let selector = outcome.output.first_chunk().map(Selector::from);
-            (
-                panic_code(&outcome.output).map_or(Cause::Revert(selector), Cause::Panic),
-                outcome.site,
-            )
+            let cause = panic_code(&outcome.output).map_or(Cause::Revert(selector), Cause::Panic);
+            (cause, outcome.site)
         }
         (None, _) => (Cause::Halt, outcome.site),
     };
     let message = logged_message(context, outcome)
         .or(outcome.assertion.as_ref().map(|assertion| assertion.message.as_bytes()))
         .or(error_message(&outcome.output));
-    FailureSignature {
-        site,
-        message: context.harness.build.message_key(message.unwrap_or_default()),
-        ..cause.into()
-    }
+    let message = context.harness.build.message_key(message.unwrap_or_default());
+    FailureSignature { site, message, ..cause.into() }
 }
 
 /// Why the last transaction, which ended in `outcome`, failed.
 pub(super) fn reason(context: &Context, outcome: &Outcome) -> String {
-    logged_message(context, outcome)
-        .map_or_else(|| context.harness.build.outcome_text(outcome), printable)
+    match logged_message(context, outcome) {
+        Some(message) => message_text(&String::from_utf8_lossy(message)),
+        None => context.harness.build.outcome_text(outcome),
+    }
 }
 
 /// The message of an assertion that has it only in an event.
@@ -75,10 +72,6 @@ fn text_of<'a>(build: &Build, log: &'a LogData) -> Option<&'a [u8]> {
     let index =
         inputs.iter().filter(|input| !input.indexed).position(|input| input.ty == "string")?;
     string_argument(&log.data, index)
-}
-
-fn printable(message: &[u8]) -> String {
-    message_text(&String::from_utf8_lossy(message))
 }
 
 /// The signature of the failure that an `AssertionFailed` event stands for; `None` for other events.

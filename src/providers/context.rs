@@ -68,7 +68,7 @@ impl Context {
             findings: Vec::new(),
             // A test without a function judges every call, or is the library user's to run.
             evaluated: harness.tests.iter().map(|test| test.function.is_none()).collect(),
-            lines: source_maps.map(LineFinder::new),
+            lines: source_maps.map(|source_maps| LineFinder { source_maps, chain: None }),
             before_call: Mark::default(),
             call_gas_limit: harness.settings.calls.gas_limit,
             test_gas_limit: harness.settings.tests.gas_limit,
@@ -117,11 +117,11 @@ impl Context {
         }
     }
 
-    /// Reports a failure of a function of `artifact`. The failure counts even if the called address
+    /// Reports a failure of a test that has a function. The failure counts even if the called address
     /// has other code by now, and the reason then names the address.
     pub(super) fn report_function(
         &mut self,
-        (test, artifact): (TestId, usize),
+        test: TestId,
         signature: FailureSignature,
         evidence: Evidence,
         reason: impl FnOnce(&mut Self) -> String,
@@ -130,6 +130,8 @@ impl Context {
         self.report(test, signature, |context| {
             let (reason, address) = (reason(context), evidence.transaction.to);
             let Self { contracts, chain, harness, .. } = context;
+            let function = harness.tests[test.0].function.expect("the test has a function");
+            let artifact = harness.build.catalog[function].artifact;
             if contracts.has_code_of(chain, harness, address, artifact) {
                 return reason;
             }

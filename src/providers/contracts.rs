@@ -103,11 +103,8 @@ impl Contracts {
     pub fn add(&mut self, harness: &Harness, instance @ Instance { address, artifact }: Instance) {
         self.created.push(instance);
         let functions = harness.when_created[artifact].iter();
-        self.callables.extend(functions.map(|&(function, weight)| Callable {
-            address,
-            function,
-            weight,
-        }));
+        let callables = functions.map(|&(function, weight)| Callable { address, function, weight });
+        self.callables.extend(callables);
     }
 
     /// Forgets all but the first `count` created contracts.

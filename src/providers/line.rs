@@ -27,15 +27,9 @@ pub(super) struct Evidence<'a> {
 
 /// What it takes to trace failing transactions.
 pub(super) struct LineFinder {
-    source_maps: Arc<SourceMaps>,
+    pub source_maps: Arc<SourceMaps>,
     /// Started when first needed. The campaign still reads the logs and observers of its own chain.
-    chain: Option<Box<Chain>>,
-}
-
-impl LineFinder {
-    pub fn new(source_maps: Arc<SourceMaps>) -> Self {
-        Self { source_maps, chain: None }
-    }
+    pub chain: Option<Box<Chain>>,
 }
 
 /// The edges, with their hit counts, of the transactions that failed at one shared site. As in

@@ -25,18 +25,16 @@ pub use self::context::{Context, Running};
 pub use self::contracts::Instance;
 pub use self::filter::FindingFilter;
 pub use self::finding::{Cause, Failure, FailureSignature, Finding};
-use self::optimization::Optimizations;
-use self::property::Properties;
 pub use self::provider::{CustomTest, Provider, SequenceEnd};
+use self::test_functions::TestFunctions;
 use crate::chain::Outcome;
 use crate::harness::{Rule, TestId};
 use crate::sequence::Call;
 
-/// All providers of one chain.
 pub struct Providers {
     /// Each with its test, if it is a custom one.
     all: Vec<(Box<dyn Provider>, Option<TestId>)>,
-    after_invariant: Properties,
+    after_invariant: TestFunctions,
 }
 
 impl Providers {
@@ -45,19 +43,17 @@ impl Providers {
         let harness = context.harness.clone();
         let mut all: Vec<(Box<dyn Provider>, _)> = vec![
             (Box::new(Assertions::new(&harness)), None),
-            (Box::new(Properties::new(context, &[Rule::Holds, Rule::MustRevert])), None),
-            (Box::new(Optimizations::new(context)), None),
+            (Box::new(TestFunctions::new(context, &[Rule::Holds, Rule::MustRevert])), None),
+            (Box::new(TestFunctions::new(context, &[Rule::Maximize])), None),
         ];
         for (id, test) in harness.tests().filter(|(_, test)| test.rule == Rule::Custom) {
             let found = custom.iter().find(|custom| custom.name == test.name);
             let provider =
                 found.context("it has no provider").and_then(|it| (it.factory)(id, context));
-            all.push((
-                provider.with_context(|| format!("the custom test {}", test.name))?,
-                Some(id),
-            ));
+            let provider = provider.with_context(|| format!("the custom test {}", test.name))?;
+            all.push((provider, Some(id)));
         }
-        Ok(Self { all, after_invariant: Properties::new(context, &[Rule::HoldsAtEnd]) })
+        Ok(Self { all, after_invariant: TestFunctions::new(context, &[Rule::HoldsAtEnd]) })
     }
 
     /// Judges a call that was just made.
@@ -68,9 +64,7 @@ impl Providers {
         call: &Call,
         outcome: &Outcome,
     ) -> Result<()> {
-        self.all
-            .iter_mut()
-            .try_for_each(|(provider, _)| provider.after_call(context, call, outcome))
+        self.all.iter_mut().try_for_each(|(it, _)| it.after_call(context, call, outcome))
     }
 
     /// Judges the present state. With `repeat`, unchanged verdicts are reported again. Returns the

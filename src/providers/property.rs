@@ -1,32 +1,16 @@
 //! Judges states by the functions that must hold in them.
 
 use alloy_primitives::{Address, B256};
-use anyhow::Result;
 
 use super::line::Evidence;
-use super::test_functions::{TestFunction, TestFunctions};
-use super::{Cause, Context, Provider, classify};
+use super::test_functions::TestFunction;
+use super::{Cause, Context, classify};
 use crate::chain::Outcome;
 use crate::harness::Rule;
 
 const TRUE: B256 = B256::with_last_byte(1);
 
-/// The properties with certain rules.
-pub(super) struct Properties(TestFunctions);
-
-impl Properties {
-    pub fn new(context: &mut Context, rules: &[Rule]) -> Self {
-        Self(TestFunctions::new(context, rules))
-    }
-}
-
-impl Provider for Properties {
-    fn check(&mut self, context: &mut Context) -> Result<()> {
-        self.0.evaluate(context, judge)
-    }
-}
-
-fn judge(
+pub(super) fn judge(
     context: &mut Context,
     function: TestFunction,
     address: Address,
@@ -54,7 +38,7 @@ fn judge(
     }
     let transaction = context.test_call(address, &function.selector[..]);
     let evidence = Evidence { transaction, before: context.chain.mark(), event: None };
-    context.report_function((function.test, function.artifact), signature, evidence, |context| {
+    context.report_function(function.test, signature, evidence, |context| {
         reason.map_or_else(|| classify::reason(context, outcome), str::to_owned)
     });
     true

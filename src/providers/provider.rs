@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::Context;
 use crate::chain::Outcome;
-use crate::harness::{Rule, TestId, TestKind, call_hook};
+use crate::harness::{Harness, Rule, TestId, TestKind, call_hook};
 use crate::sequence::Call;
 
 /// How a sequence ends, which decides the tests that judge its last state.
@@ -21,9 +21,9 @@ pub enum SequenceEnd {
 }
 
 impl SequenceEnd {
-    /// The end that a test with this rule needs.
-    pub fn judged_by(rule: Rule) -> Self {
-        match rule {
+    /// The end that `test` needs.
+    pub fn judged_by(harness: &Harness, test: TestId) -> Self {
+        match harness.tests[test.0].rule {
             Rule::HoldsAtEnd => Self::FullRun,
             Rule::Custom => Self::Complete,
             _ => Self::CutShort,

@@ -3,12 +3,11 @@
 use alloy_primitives::{Address, Selector};
 use anyhow::{Context as _, Result};
 
-use super::{Context, Running};
+use super::{Context, Provider, Running, optimization, property};
 use crate::chain::{Outcome, WatchId};
 use crate::harness::{Rule, TestId};
 use crate::sequence::Entry;
 
-/// A test's function.
 #[derive(Clone, Copy)]
 pub(super) struct TestFunction {
     pub test: TestId,
@@ -26,9 +25,6 @@ struct Watch {
     /// The function's last evaluation had something to report.
     reported: bool,
 }
-
-/// Reports what an evaluation on a contract means, and returns whether it meant anything.
-pub(super) type Judge = fn(&mut Context, TestFunction, Address, &Outcome) -> bool;
 
 /// The test functions with certain rules.
 pub(super) struct TestFunctions {
@@ -56,22 +52,18 @@ impl TestFunctions {
             };
             functions.push(function);
             for &address in &test.addresses {
-                watches.push(Watch {
-                    function,
-                    address,
-                    id: context.chain.watch(),
-                    reported: false,
-                });
+                let id = context.chain.watch();
+                watches.push(Watch { function, address, id, reported: false });
             }
         }
         let settings = &harness.settings;
         let follows_creations = settings.tests.all_contracts && !settings.tests.foundry_names;
         Self { functions, watches, follows_creations }
     }
+}
 
-    /// Hands `judge` each evaluation that is due.
-    #[inline]
-    pub fn evaluate(&mut self, context: &mut Context, judge: Judge) -> Result<()> {
+impl Provider for TestFunctions {
+    fn check(&mut self, context: &mut Context) -> Result<()> {
         for watch in &mut self.watches {
             let function = watch.function;
             if !context.filter.evaluates(function.test) {
@@ -85,7 +77,7 @@ impl TestFunctions {
                 outcome = Some(context.chain.query(&call).with_context(running)?);
             }
             if let Some(outcome) = outcome {
-                watch.reported = conclude(context, function, watch.address, &outcome, judge);
+                watch.reported = conclude(context, function, watch.address, &outcome);
             }
         }
         for index in (0..context.contracts.created.len()).filter(|_| self.follows_creations) {
@@ -95,7 +87,7 @@ impl TestFunctions {
                     let call = context.test_call(instance.address, &function.selector[..]);
                     let running = || Running(context.harness.tests[function.test.0].name.clone());
                     let outcome = context.chain.query(&call).with_context(running)?;
-                    conclude(context, function, instance.address, &outcome, judge);
+                    conclude(context, function, instance.address, &outcome);
                 }
             }
         }
@@ -103,16 +95,19 @@ impl TestFunctions {
     }
 }
 
+/// Reports what an evaluation on a contract means, and returns whether it meant anything.
 #[inline]
 fn conclude(
     context: &mut Context,
     function: TestFunction,
     address: Address,
     outcome: &Outcome,
-    judge: Judge,
 ) -> bool {
     context.work += outcome.work;
     context.evaluated[function.test.0] = true;
     context.out_of_gas_now = outcome.out_of_gas;
-    judge(context, function, address, outcome)
+    match function.rule {
+        Rule::Maximize => optimization::judge(context, function, outcome),
+        _ => property::judge(context, function, address, outcome),
+    }
 }

@@ -24,7 +24,6 @@ const GAS_PER_AUDITED_GAS: u64 = 400;
 const CHAIN_GAS: u64 = 500_000;
 const CALL_GAS: u64 = 1_000;
 
-/// One worker's audit.
 pub struct AuditStage {
     plain: Option<Executor>,
     /// The audit's own, so that it draws nothing from the campaign's random numbers.
@@ -82,21 +81,16 @@ impl AuditStage {
         let (steps, at_call) = (testcase.input.steps(), state.budget.campaign_calls());
         let error = internal_error(plain.harness(), "a sequence ends differently", &steps);
         let sequence = SharedPrefix::from(steps);
-        for failure in expected.findings.iter().filter_map(Finding::failure).cloned() {
-            state.discoveries.failures.push(UnconfirmedFailure {
-                failure,
-                sequence: sequence.clone(),
-                at_call,
-            });
-        }
+        let failures = expected.findings.iter().filter_map(Finding::failure).cloned();
+        let unconfirmed =
+            |failure| UnconfirmedFailure { failure, sequence: sequence.clone(), at_call };
+        state.discoveries.failures.extend(failures.map(unconfirmed));
         Err(error)
     }
 }
 
-fn observe(
-    executor: &mut Executor,
-    Testcase { input, snapshot }: &Testcase,
-) -> Result<Observation> {
+fn observe(executor: &mut Executor, testcase: &Testcase) -> Result<Observation> {
+    let Testcase { input, snapshot } = testcase;
     if let Some(snapshot) = snapshot {
         executor.restore(snapshot);
     } else {

@@ -55,7 +55,6 @@ pub struct Totals {
 }
 
 impl Totals {
-    /// Totals of a campaign that has made no call.
     pub fn new(call_limit: u64, timeout: Option<(CancellationToken, Instant)>) -> Self {
         Self { call_limit, timeout, ..Self::default() }
     }
@@ -64,14 +63,8 @@ impl Totals {
     pub fn stats(&self) -> Stats {
         let [calls, reverts, gas, gas_executed, _] =
             self.counts.each_ref().map(|it| it.load(Relaxed));
-        Stats {
-            calls,
-            reverts,
-            gas,
-            gas_executed,
-            branches: self.edges.lock().len() as u64,
-            ..Stats::default()
-        }
+        let branches = self.edges.lock().len() as u64;
+        Stats { calls, reverts, gas, gas_executed, branches, ..Stats::default() }
     }
 
     /// The sequences that workers have begun.
@@ -82,12 +75,12 @@ impl Totals {
 
 /// What a worker has counted since it last added to the totals.
 #[derive(Default)]
-struct Batch {
+pub(super) struct Batch {
     calls: u64,
     reverts: u64,
     gas: u64,
-    gas_executed: u64,
-    sequences: u64,
+    pub gas_executed: u64,
+    pub sequences: u64,
 }
 
 /// One worker's share of the call limit.
@@ -98,7 +91,7 @@ pub struct CallBudget {
     refunds: u64,
     /// The calls that this worker has added to the totals.
     flushed: u64,
-    batch: Batch,
+    pub(super) batch: Batch,
     /// [`Totals::millis`] when the present step began.
     step_began: u64,
 }
@@ -141,15 +134,6 @@ impl CallBudget {
         }
     }
 
-    #[inline]
-    pub(super) fn count_executed_gas(&mut self, gas: u64) {
-        self.batch.gas_executed += gas;
-    }
-
-    pub(super) fn count_sequence(&mut self) {
-        self.batch.sequences += 1;
-    }
-
     /// Notes that a step, or a round of tests, begins.
     #[inline]
     pub(super) fn begin_step(&mut self) {
@@ -173,15 +157,13 @@ impl CallBudget {
     fn flush(&mut self) {
         let Batch { calls, reverts, gas, gas_executed, sequences } =
             std::mem::take(&mut self.batch);
-        if let Some((token, due)) =
-            self.totals.timeout.as_ref().filter(|_| self.flushed == 0 && calls > 0)
-        {
+        let is_first = self.flushed == 0 && calls > 0;
+        if is_first && let Some((token, due)) = &self.totals.timeout {
             token.cancel_after(due.saturating_duration_since(Instant::now()));
         }
         self.flushed += calls;
-        for (total, count) in
-            self.totals.counts.iter().zip([calls, reverts, gas, gas_executed, sequences])
-        {
+        let counts = [calls, reverts, gas, gas_executed, sequences];
+        for (total, count) in self.totals.counts.iter().zip(counts) {
             total.update(Relaxed, Relaxed, |total| total.saturating_add(count));
         }
     }

@@ -26,10 +26,8 @@ impl FullRunStage {
     /// `None` if the harness has no `afterInvariant`.
     pub fn new(harness: &Harness) -> Option<Self> {
         let depth = harness.settings.calls.sequence_length;
-        harness
-            .tests()
-            .any(|(test, _)| harness.needs_full_run(test))
-            .then_some(Self { depth, calls: 0 })
+        let is_needed = harness.tests().any(|(test, _)| harness.needs_full_run(test));
+        is_needed.then_some(Self { depth, calls: 0 })
     }
 
     /// Makes a run if it is the stage's turn and the call limit has room for a whole one. Returns
@@ -80,9 +78,6 @@ pub fn unjudged(harness: &Harness, evaluated: &[bool], call_limit: u64) -> Vec<(
         "no run of {depth} calls was completed; allow more time or calls, or discard fewer with vm.assume"
     );
     let tests = harness.tests().map(|(test, _)| test).filter(|_| !(1..depth).contains(&call_limit));
-    Vec::from_iter(
-        tests
-            .filter(|&it| harness.needs_full_run(it) && !evaluated[it.0])
-            .map(|it| (it, reason.clone())),
-    )
+    let unjudged = tests.filter(|&it| harness.needs_full_run(it) && !evaluated[it.0]);
+    unjudged.map(|it| (it, reason.clone())).collect()
 }

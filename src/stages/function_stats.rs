@@ -40,21 +40,27 @@ pub struct RevertStats {
     pub example: Vec<Step>,
 }
 
-/// An error's selector and the start of its message, which seldom holds a value.
-type ErrorKey = [u8; 12];
+/// What tells one reason from another. Two reverts may follow one branch, so their errors count too.
+#[derive(Clone, Copy, PartialEq)]
+struct ReasonKey {
+    site: Site,
+    status: Status,
+    /// The error's selector and the start of its message, which seldom holds a value.
+    error: [u8; 12],
+}
 
-fn error_key(output: &[u8]) -> ErrorKey {
-    let mut error_key = ErrorKey::default();
-    let bytes = output.iter().take(4).chain(error_message(output).unwrap_or_default());
-    error_key.iter_mut().zip(bytes).for_each(|(place, byte)| *place = *byte);
-    error_key
+impl ReasonKey {
+    fn of(Outcome { site, status, output, .. }: &Outcome) -> Self {
+        let mut error = [0; 12];
+        let bytes = output.iter().take(4).chain(error_message(output).unwrap_or_default());
+        error.iter_mut().zip(bytes).for_each(|(place, byte)| *place = *byte);
+        Self { site: *site, status: *status, error }
+    }
 }
 
 #[derive(Clone)]
 struct Reason {
-    site: Site,
-    status: Status,
-    error_key: ErrorKey,
+    key: ReasonKey,
     output: Bytes,
     example: SharedPrefix,
     count: u64,
@@ -67,22 +73,12 @@ struct FunctionRow {
     reasons: Vec<Reason>,
 }
 
-/// Counts of calls and reverts, by function.
 #[derive(Clone, Default)]
 pub struct FunctionCounters {
     /// By function.
     rows: Vec<FunctionRow>,
     /// The calls that `vm.assume` discarded.
     pub discards: u64,
-}
-
-impl FunctionRow {
-    /// Two reverts may follow one branch, so their errors count too, without their arguments.
-    fn reason(&mut self, site: Site, status: Status, error_key: ErrorKey) -> Option<&mut Reason> {
-        self.reasons
-            .iter_mut()
-            .find(|it| (it.site, it.status, it.error_key) == (site, status, error_key))
-    }
 }
 
 impl FunctionCounters {
@@ -100,17 +96,15 @@ impl FunctionCounters {
         }
         row.reverts += 1;
         self.discards += u64::from(outcome.discarded());
-        let known = row
-            .reason(outcome.site, outcome.status, error_key(&outcome.output))
-            .map(|reason| reason.count += 1);
+        let key = ReasonKey::of(outcome);
+        let known = row.reasons.iter_mut().find(|it| it.key == key).map(|it| it.count += 1);
         known.is_none() && row.reasons.len() < MAX_REASONS
     }
 
     pub fn add_reason(&mut self, function: FunctionId, outcome: &Outcome, example: SharedPrefix) {
         let output =
             Bytes::copy_from_slice(&outcome.output[..outcome.output.len().min(MAX_OUTPUT)]);
-        let (site, status, error_key) = (outcome.site, outcome.status, error_key(&outcome.output));
-        let reason = Reason { site, status, error_key, output, example, count: 1 };
+        let reason = Reason { key: ReasonKey::of(outcome), output, example, count: 1 };
         self.rows[function.index()].reasons.push(reason);
     }
 
@@ -120,7 +114,7 @@ impl FunctionCounters {
             row.calls += other.calls;
             row.reverts += other.reverts;
             for reason in other.reasons {
-                match row.reason(reason.site, reason.status, reason.error_key) {
+                match row.reasons.iter_mut().find(|it| it.key == reason.key) {
                     Some(known) => known.count += reason.count,
                     None => row.reasons.push(reason),
                 }
@@ -131,20 +125,15 @@ impl FunctionCounters {
     /// The functions that were called.
     pub fn into_stats(self, catalog: &Catalog) -> Vec<FunctionStats> {
         let rows = catalog.all().zip(self.rows).filter(|(_, row)| row.calls > 0);
-        Vec::from_iter(rows.map(|((function, _), mut row)| {
-            row.reasons.sort_by_key(|reason| Reverse(reason.count));
-            let reasons = row.reasons.into_iter().map(|reason| RevertStats {
+        Vec::from_iter(rows.map(|((function, _), FunctionRow { calls, reverts, mut reasons })| {
+            reasons.sort_by_key(|reason| Reverse(reason.count));
+            let reasons = reasons.into_iter().map(|reason| RevertStats {
                 count: reason.count,
-                status: reason.status,
+                status: reason.key.status,
                 output: reason.output,
                 example: reason.example.to_vec(),
             });
-            FunctionStats {
-                function,
-                calls: row.calls,
-                reverts: row.reverts,
-                reasons: reasons.collect(),
-            }
+            FunctionStats { function, calls, reverts, reasons: reasons.collect() }
         }))
     }
 }

@@ -72,11 +72,8 @@ pub(super) fn extend(
     let sharpen_chance = if state.uses(Technique::Sharpening, 15) { 25 } else { 0 };
     let (mut previous, mut last_calls) = (None, 0);
     for _ in 0..calls {
-        let Some(mut step) =
-            first.take().or_else(|| next_call(state, previous.as_ref(), repeat_chance))
-        else {
-            break;
-        };
+        let next = first.take().or_else(|| next_call(state, previous.as_ref(), repeat_chance));
+        let Some(mut step) = next else { break };
         if state.chance(sharpen_chance) {
             step = sharpen(state, step)?;
         }
@@ -97,10 +94,9 @@ pub(super) fn extend(
         }
     }
     if is_complete && last_calls == 0 {
-        state.finish(SequenceEnd::Complete, options)
-    } else {
-        Ok(())
+        state.finish(SequenceEnd::Complete, options)?;
     }
+    Ok(())
 }
 
 /// A generated call, or with `repeat_chance` percent the `previous` one, as it was or mutated.

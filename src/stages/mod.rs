@@ -33,6 +33,7 @@ use crate::harness::Harness;
 use crate::mutators::Technique;
 
 /// One worker's stages, and the choice of which goes next.
+#[derive(Default)]
 pub struct Stages {
     full_runs: Option<FullRunStage>,
     cmplog: CmpLogStage,
@@ -40,13 +41,8 @@ pub struct Stages {
 }
 
 impl Stages {
-    /// The stages that `harness` needs.
     pub fn new(harness: &Harness) -> Self {
-        Self {
-            full_runs: FullRunStage::new(harness),
-            cmplog: CmpLogStage::default(),
-            scheduler: StageScheduler::default(),
-        }
+        Self { full_runs: FullRunStage::new(harness), ..Self::default() }
     }
 
     /// Tells the stages of a testcase that the corpus has gained.
@@ -66,7 +62,7 @@ impl Stages {
         if !solved {
             explore(state)?;
         }
-        self.scheduler.book(solved, state.effort - effort, state.finds - finds);
+        self.scheduler.record(solved, state.effort - effort, state.finds - finds);
         Ok(())
     }
 }

@@ -25,13 +25,12 @@ impl Default for StageScheduler {
 }
 
 impl StageScheduler {
-    /// Whether it is solving's turn.
     pub fn is_solver_due(&self) -> bool {
         self.credit > 0.0
     }
 
     /// Records a turn of the solver, or of the other stages.
-    pub fn book(&mut self, solved: bool, effort: u64, finds: u64) {
+    pub fn record(&mut self, solved: bool, effort: u64, finds: u64) {
         let effort = effort as f64;
         self.effort += effort;
         for _ in 0..finds.min(3) {
@@ -42,12 +41,12 @@ impl StageScheduler {
             self.credit -= effort;
             self.last_solved = if finds > 0 { self.effort } else { self.last_solved };
         } else {
-            let share = self.of_solving();
+            let share = self.solver_share();
             self.credit = self.credit.min(0.0) + effort * share / (1.0 - share);
         }
     }
 
-    fn of_solving(&self) -> f64 {
+    fn solver_share(&self) -> f64 {
         let freshness = (PATIENCE * self.last_solved / self.effort.max(1.0)).min(1.0);
         let part = self.by_solving / (self.by_solving + self.by_others);
         // Where nothing else has found anything, nothing else deserves the effort.
@@ -63,7 +62,7 @@ mod tests {
     fn share_of(share: &mut StageScheduler, turns: u32, finds: fn(bool) -> bool) -> f64 {
         let solved = (0..turns).filter(|_| {
             let solved = share.is_solver_due();
-            share.book(solved, 100, finds(solved).into());
+            share.record(solved, 100, finds(solved).into());
             solved
         });
         solved.count() as f64 / f64::from(turns)

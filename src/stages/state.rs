@@ -24,7 +24,6 @@ const STEP_EFFORT: u64 = 30;
 pub struct RunOptions {
     /// Calls use up the call limit and count in the statistics.
     pub counted: bool,
-    /// The comparisons to log.
     pub cmplog: CmpLog,
 }
 
@@ -37,7 +36,6 @@ impl RunOptions {
 
 /// What the stages have found and the worker has yet to pass on.
 #[derive(Default)]
-#[allow(missing_docs)]
 pub struct Discoveries {
     pub failures: Vec<UnconfirmedFailure>,
     /// Higher values of optimization tests.
@@ -47,7 +45,6 @@ pub struct Discoveries {
 
 /// A testcase that the feedbacks found interesting.
 pub struct NewTestcase {
-    /// The testcase.
     pub testcase: Testcase,
     /// The coverage that it added.
     pub novelty: Novelty,
@@ -82,7 +79,6 @@ impl Sequence {
 }
 
 /// What every stage works on.
-#[allow(missing_docs)]
 pub struct FuzzState {
     pub executor: Executor,
     pub generator: Generator,
@@ -111,7 +107,6 @@ pub(super) struct StepResult {
 }
 
 impl FuzzState {
-    /// A state that has learned nothing.
     pub fn new(
         executor: Executor,
         generator: Generator,
@@ -119,11 +114,9 @@ impl FuzzState {
         budget: CallBudget,
     ) -> Self {
         let harness = executor.harness();
+        let uses_hit_counts = generator.techniques.has(Technique::Counts);
         Self {
-            feedbacks: Feedbacks::new(
-                harness.tests.len(),
-                generator.techniques.has(Technique::Counts),
-            ),
+            feedbacks: Feedbacks::new(harness.tests.len(), uses_hit_counts),
             functions: FunctionCounters::new(&harness.build.catalog),
             executor,
             generator,
@@ -171,11 +164,8 @@ impl FuzzState {
     }
 
     /// Begins a sequence with all but the last step of a testcase.
-    pub(super) fn resume(
-        &mut self,
-        Testcase { input, snapshot }: &Testcase,
-        options: RunOptions,
-    ) -> Result<()> {
+    pub(super) fn resume(&mut self, testcase: &Testcase, options: RunOptions) -> Result<()> {
+        let Testcase { input, snapshot } = testcase;
         let Some(state) = snapshot else { return self.run(&input.prefix.to_vec(), options) };
         self.executor.restore(state);
         self.begin(input.prefix.clone(), snapshot.clone(), &input.recent_words);
@@ -191,7 +181,7 @@ impl FuzzState {
         self.sequence.replace(prefix, snapshot);
         self.sequence.number += 1;
         self.generator.begin(recent_words);
-        self.budget.count_sequence();
+        self.budget.batch.sequences += 1;
     }
 
     /// Begins a sequence with `steps`.
@@ -285,9 +275,8 @@ impl FuzzState {
 
         let added_coverage = self.feedbacks.novelty > Novelty::None;
         // The solver's calls are much alike, and would crowd out what the generator remembers.
-        if let Some((call, outcome)) =
-            call.filter(|_| added_coverage || !matches!(cmplog, CmpLog::All { .. }))
-        {
+        let is_solving = matches!(cmplog, CmpLog::All { .. });
+        if let Some((call, outcome)) = call.filter(|_| added_coverage || !is_solving) {
             self.generator.note(call, execution.changed, added_coverage, outcome.work);
         }
         if !self.feedbacks.features.is_empty() {
@@ -363,19 +352,16 @@ impl FuzzState {
     #[inline]
     fn collect_findings(&mut self, last: Option<&Step>, gas_before: u64, counted: bool) {
         if counted {
-            self.budget
-                .count_executed_gas(self.executor.chain().gas_executed().wrapping_sub(gas_before));
+            let gas = self.executor.chain().gas_executed().wrapping_sub(gas_before);
+            self.budget.batch.gas_executed += gas;
         }
         for finding in self.executor.findings() {
             let mut sequence = || self.sequence.steps().extended(Vec::from_iter(last.cloned()));
             match finding {
                 Finding::Failure(failure) => {
                     let (sequence, at_call) = (sequence(), self.budget.campaign_calls());
-                    self.discoveries.failures.push(UnconfirmedFailure {
-                        failure,
-                        sequence,
-                        at_call,
-                    });
+                    let unconfirmed = UnconfirmedFailure { failure, sequence, at_call };
+                    self.discoveries.failures.push(unconfirmed);
                 }
                 Finding::Value { test, value } => {
                     let order = self.feedbacks.optima.note(test.0, value);
@@ -403,12 +389,8 @@ impl FuzzState {
         }
         let testcase = Testcase { input, snapshot: self.sequence.snapshot.clone() };
         if is_guided {
-            self.corpus.add(
-                testcase.clone(),
-                &self.feedbacks.features,
-                effort,
-                self.generator.rng(),
-            );
+            let features = &self.feedbacks.features;
+            self.corpus.add(testcase.clone(), features, effort, self.generator.rng());
         }
         let novelty = self.feedbacks.novelty;
         self.finds += u64::from(novelty > Novelty::None);

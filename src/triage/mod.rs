@@ -43,16 +43,13 @@ pub type SimplerValues = dyn Fn(&Function, &DynSolValue) -> Vec<DynSolValue> + S
 
 /// A failure that a sequence showed on a chain with shortcuts.
 pub struct UnconfirmedFailure {
-    /// The failure.
     pub failure: Failure,
-    /// The steps that led to it.
     pub sequence: SharedPrefix,
     /// The count of fuzzed calls when it showed.
     pub at_call: u64,
 }
 
 /// The tokens that end a campaign's three kinds of work, in the order in which they are cancelled.
-#[allow(missing_docs)]
 pub struct Phases {
     pub fuzzing: CancellationToken,
     pub shrinking: CancellationToken,
@@ -63,17 +60,14 @@ pub struct Phases {
 pub struct TriageContext {
     /// Starts the executors that confirm and shrink.
     pub executors: ExecutorFactory,
-    /// Where the results go.
     pub registry: FailureRegistry,
     /// Supplies calls that the shrinker may try in place of others.
     pub corpus: SharedCorpus,
     /// The tokens of the executors.
     pub phases: Phases,
-    /// When the campaign began.
     pub started: Instant,
     /// The addresses that the shrinker tries as arguments.
     pub known_addresses: Vec<Address>,
-    /// The last stage of the shrinker to run.
     pub last_stage: ShrinkStage,
     /// The library user's hook.
     pub simpler_values: Option<Box<SimplerValues>>,
@@ -91,7 +85,6 @@ pub struct Triage<'a> {
 }
 
 impl TriageContext {
-    /// The campaign's harness.
     pub fn harness(&self) -> &Harness {
         &self.executors.harness
     }
@@ -118,7 +111,6 @@ pub fn internal_error(harness: &Harness, what: &str, steps: &[Step]) -> Error {
 }
 
 impl<'a> Triage<'a> {
-    /// A triage that has seen nothing.
     pub fn new(context: &'a TriageContext) -> Self {
         Self { context, confirming: None, shrinking: None, unconfirmed: HashMap::new(), work: 0 }
     }
@@ -203,16 +195,11 @@ impl<'a> Triage<'a> {
     /// The error for a failure that only a chain with shortcuts shows.
     fn disagreement(&self, test: TestId, found: Reproducer) -> Error {
         let harness = self.context.harness();
-        let what = format!(
-            "{} failed ({}), but not when replayed",
-            harness.tests[test.0].name, found.reason
-        );
+        let name = &harness.tests[test.0].name;
+        let what = format!("{name} failed ({}), but not when replayed", found.reason);
         let error = internal_error(harness, &what, &found.sequence);
-        self.context.registry.doubt(
-            test,
-            "internal error: a failure did not repeat".to_owned(),
-            Some(found),
-        );
+        let reason = "internal error: a failure did not repeat".to_owned();
+        self.context.registry.doubt(test, reason, Some(found));
         error
     }
 
@@ -266,20 +253,12 @@ impl<'a> Triage<'a> {
     }
 
     /// Registers the best sequence of a job, if a replay without shortcuts agrees with it.
-    fn conclude(
-        &mut self,
-        ShrinkJob { goal, shrinker, found }: ShrinkJob,
-        minimal: bool,
-    ) -> Result<()> {
-        let (test, sequence, registry) =
-            (goal.test, shrinker.best().to_vec(), &self.context.registry);
-        let Some(found) = found else { return self.conclude_optimum(test, sequence) };
-        let failure = Failure {
-            test,
-            signature: found.signature,
-            reason: found.reason.clone(),
-            out_of_gas: false,
-        };
+    fn conclude(&mut self, job: ShrinkJob, minimal: bool) -> Result<()> {
+        let (test, sequence) = (job.goal.test, job.shrinker.best().to_vec());
+        let registry = &self.context.registry;
+        let Some(found) = job.found else { return self.conclude_optimum(test, sequence) };
+        let (signature, reason) = (found.signature, found.reason.clone());
+        let failure = Failure { test, signature, reason, out_of_gas: false };
         let confirmed =
             (sequence != found.sequence).then(|| confirm(self.confirming()?, &failure, &sequence));
         let shrunk = match confirmed {
@@ -305,11 +284,8 @@ impl<'a> Triage<'a> {
             Ok(Some(value)) if value >= best => registry.set_optimum(test, value, sequence),
             Ok(value) => {
                 let value = value.map_or("nothing".to_owned(), |value| value.to_string());
-                registry.doubt(
-                    test,
-                    format!("it returned {best}, but {value} when replayed"),
-                    None,
-                );
+                let reason = format!("it returned {best}, but {value} when replayed");
+                registry.doubt(test, reason, None);
             }
             Err(error) if error.is::<Interrupted>() => {}
             Err(error) => return Err(error),

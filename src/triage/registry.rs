@@ -114,11 +114,10 @@ impl FailureRegistry {
     /// Ends the shrinking of a failure. Another node's sequence stays if it is shorter still.
     pub(super) fn finish_shrinking(&self, test: TestId, shrunk: Reproducer) {
         let row = &mut self.rows.lock()[test.0];
-        row.shrinking.retain(|signature| *signature != shrunk.signature);
-        if let Some(known) =
-            self.keep_shorter(row, shrunk.signature, shrunk.reason, shrunk.sequence)
-        {
-            known.minimal = shrunk.minimal;
+        let Reproducer { signature, reason, sequence, minimal, .. } = shrunk;
+        row.shrinking.retain(|it| *it != signature);
+        if let Some(known) = self.keep_shorter(row, signature, reason, sequence) {
+            known.minimal = minimal;
             (self.listener)(test, Update::Shrunk(known.clone()));
         }
     }
@@ -153,7 +152,7 @@ impl FailureRegistry {
         Some(known)
     }
 
-    /// Keeps a test from passing, for the first `reason` given. A real failure outranks the doubt.
+    /// Makes a test end in an error, for the first `reason` given, unless it also has a real failure.
     pub fn doubt(&self, test: TestId, reason: String, sequence: Option<Reproducer>) {
         self.rows.lock()[test.0].doubt.get_or_insert((reason, sequence));
     }
@@ -205,12 +204,10 @@ impl FailureRegistry {
         Some(jobs.remove(index))
     }
 
-    /// Whether some test has failed.
     pub fn any_failed(&self) -> bool {
         self.rows.lock().iter().any(|row| !row.failures.is_empty())
     }
 
-    /// The present state of each test.
     pub fn states(&self) -> Vec<TestState> {
         Vec::from_iter(self.rows.lock().iter().map(|row| match &row.failures[..] {
             [] => TestState::Open,
@@ -222,21 +219,15 @@ impl FailureRegistry {
     /// The final results, given which tests the workers `evaluated`. After an `error`, no test
     /// passes. Tests of contracts that no call created are left out.
     pub fn results(&self, evaluated: &[bool], error: Option<&Error>) -> Vec<TestResult> {
-        let rows = self.rows.lock().clone().into_iter().zip(self.harness.tests());
-        Vec::from_iter(rows.filter_map(|(Row { mut failures, optimum, doubt, .. }, (id, test))| {
+        let (rows, mut results) = (self.rows.lock().clone(), Vec::new());
+        for (row, (id, test)) in rows.into_iter().zip(self.harness.tests()) {
+            let Row { mut failures, optimum: best, doubt, .. } = row;
+            let is_clean = failures.is_empty() && doubt.is_none();
             // What came from another node may have run on no worker.
-            let ran =
-                evaluated[id.0] || !failures.is_empty() || optimum.is_some() || doubt.is_some();
-            if test.kind == TestKind::Optimization
-                && ran
-                && error.is_none()
-                && doubt.is_none()
-                && failures.is_empty()
-            {
-                failures.extend(without_value(
-                    self.harness.settings.rules().optimization_failure,
-                    optimum.as_ref().map(|it| it.0),
-                ));
+            let ran = evaluated[id.0] || best.is_some() || !is_clean;
+            if test.kind == TestKind::Optimization && ran && is_clean && error.is_none() {
+                let rule = self.harness.settings.rules().optimization_failure;
+                failures.extend(without_value(rule, best.as_ref().map(|it| it.0)));
             }
             let (status, error) = match (doubt, error) {
                 _ if !failures.is_empty() => (Verdict::Failed, None),
@@ -249,17 +240,12 @@ impl FailureRegistry {
                 }
                 (None, None) => (if ran { Verdict::Passed } else { Verdict::NotRun }, None),
             };
-            let (name, kind) = (test.name.clone(), test.kind);
-            (ran || !test.latent).then_some(TestResult {
-                test: id,
-                name,
-                kind,
-                status,
-                failures,
-                best: optimum,
-                error,
-            })
-        }))
+            if ran || !test.latent {
+                let (name, kind) = (test.name.clone(), test.kind);
+                results.push(TestResult { test: id, name, kind, status, failures, best, error });
+            }
+        }
+        results
     }
 }
 

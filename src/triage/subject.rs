@@ -8,11 +8,11 @@ use anyhow::{Error, Result};
 use itertools::Itertools;
 
 use super::TriageContext;
-use crate::chain::{Chain, Mark, Relation};
+use crate::chain::{Chain, Relation};
 use crate::executor::{Executor, Position};
 use crate::harness::TestId;
 use crate::mutators::word_at;
-use crate::providers::{Failure, FailureSignature, Finding, FindingFilter, SequenceEnd};
+use crate::providers::{Failure, FailureSignature, Finding, SequenceEnd};
 use crate::sequence::{Call, Function, Step, within_limits};
 use crate::shrink::{Score, ScoredStep, StepFootprint, Subject};
 
@@ -56,8 +56,7 @@ impl<'a> ChainSubject<'a> {
         self.executor.chain().observers().log_none();
         let mut work = self.executor.check_all()?;
         let harness = self.context.harness();
-        work +=
-            self.executor.finish(SequenceEnd::judged_by(harness.tests[self.goal.test.0].rule))?;
+        work += self.executor.finish(SequenceEnd::judged_by(harness, self.goal.test))?;
         self.executor.chain().observers().clear();
         let mut score = Score::Absent;
         for finding in self.executor.findings().collect_vec() {
@@ -76,22 +75,20 @@ impl<'a> ChainSubject<'a> {
                 // A candidate is no full run, so it cannot show a new failure of `afterInvariant`.
                 Finding::Failure(other) if harness.needs_full_run(other.test) => {}
                 Finding::Failure(other) => {
-                    let mute = if other.out_of_gas {
-                        FindingFilter::mute_if_out_of_gas
+                    let filter = self.executor.filter();
+                    if other.out_of_gas {
+                        filter.mute_if_out_of_gas(other.test, other.signature);
                     } else {
-                        FindingFilter::mute
-                    };
-                    mute(self.executor.filter(), other.test, other.signature);
+                        filter.mute(other.test, other.signature);
+                    }
                     self.others
                         .push((other, self.path.iter().map(|(_, step)| step.clone()).collect()));
                 }
             }
         }
         let steps = self.path.iter().map(|(_, step)| step);
-        if score != Score::Absent
-            && self.goal.limited
-            && !within_limits(&harness.settings.calls, steps)
-        {
+        let limits = &harness.settings.calls;
+        if score != Score::Absent && self.goal.limited && !within_limits(limits, steps) {
             score = Score::Absent;
         }
         Ok((score, work))
@@ -109,9 +106,10 @@ impl<'a> ChainSubject<'a> {
         }
         let executed = self.executor.execute(step)?;
         if let Some(footprint) = &mut footprint {
-            note_writes(self.executor.chain(), start.mark, footprint);
+            let chain = self.executor.chain();
+            footprint.writes.extend(chain.writes_since(start.mark).map(|it| it.0.fingerprint()));
             if let Some(outcome) = &executed.outcome {
-                note_call(self.executor.chain(), &outcome.output, footprint);
+                note_call(chain, &outcome.output, footprint);
             }
         }
         let (score, work) = self.judge()?;
@@ -119,13 +117,9 @@ impl<'a> ChainSubject<'a> {
         if let Some(footprint) = footprint.filter(|_| score != Score::Absent && work > 0) {
             footprint.reads.extend(self.executor.chain().reads().map(|it| it.fingerprint()));
         }
-        let gas = work + executed.outcome.map_or(0, |outcome| outcome.work);
+        let gas = work + executed.work();
         Ok(ScoredStep { score, no_effect: !executed.changed, gas })
     }
-}
-
-fn note_writes(chain: &Chain, since: Mark, footprint: &mut StepFootprint) {
-    footprint.writes.extend(chain.writes_since(since).map(|(location, ..)| location.fingerprint()));
 }
 
 fn note_call(chain: &mut Chain, output: &[u8], footprint: &mut StepFootprint) {
@@ -188,15 +182,14 @@ impl Subject for ChainSubject<'_> {
 
     /// The call that first succeeded in each function, then later ones that added coverage.
     fn corpus_calls(&self) -> Vec<Call> {
-        let finds = self.context.corpus.finds().into_iter().map(|find| find.input);
-        let calls =
-            finds.filter(|input| !input.reverted).filter_map(|input| input.last.call().cloned());
+        let inputs = self.context.corpus.inputs();
+        let calls = inputs.iter().filter(|it| !it.reverted).filter_map(|it| it.last.call());
         let mut counts = vec![0; self.context.harness().build.catalog.size()];
         let ranked = calls.sorted_by_cached_key(|call| {
             counts[call.function.index()] += 1;
             counts[call.function.index()]
         });
-        ranked.take(CORPUS_CALLS).collect()
+        ranked.take(CORPUS_CALLS).cloned().collect()
     }
 
     fn simpler_values(&self, function: &Function, value: &DynSolValue) -> Vec<DynSolValue> {

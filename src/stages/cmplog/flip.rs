@@ -23,7 +23,6 @@ const SHARPENING_RUNS: usize = 12;
 /// How an attempt to flip a comparison ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FlipResult {
-    /// The comparison took its other outcome.
     Flipped,
     /// Some variable changes the operands, but the outcome did not change.
     Stuck,
@@ -34,7 +33,6 @@ pub enum FlipResult {
 /// The arguments that an attempt starts from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum StartingPoint {
-    /// The given arguments.
     Given,
     /// The given arguments after a few random changes that still reach the site.
     Perturbed,

@@ -68,7 +68,6 @@ pub(super) enum PathProgress {
 /// The comparisons of the solver's first run, in order. A *position* is an index into them.
 pub(super) struct ReferencePath {
     pub comparisons: Vec<Comparison>,
-    /// The outcome of each comparison.
     outcomes: Vec<bool>,
     /// Sites and positions, sorted.
     by_site: Vec<(u32, u32)>,

@@ -23,7 +23,7 @@ use self::flip::{StartingPoint, flip};
 use self::targets::Targets;
 use super::probe::{MAX_VARIED_STEPS, Probe};
 use super::{FuzzState, NewTestcase};
-use crate::corpus::{Input, Testcase};
+use crate::corpus::{Input, Testcase, WeakTestcase};
 use crate::executor::ExecutorSnapshot;
 use crate::feedback::{CmpLog, Covers, Feature, Novelty};
 use crate::mutators::Technique;
@@ -46,10 +46,8 @@ impl CmpLogStage {
         let is_repeat = new.traced && new.novelty == Novelty::None;
         let is_used = state.has(Technique::Solving) || state.has(Technique::Waypoints);
         if is_used && !is_repeat && !state.corpus.is_empty() {
-            self.untraced.push_front((
-                Arc::downgrade(&new.testcase.input),
-                new.testcase.downgrade().snapshot,
-            ));
+            let WeakTestcase { input, snapshot } = new.testcase.downgrade();
+            self.untraced.push_front((Arc::downgrade(&input), snapshot));
             self.untraced.truncate(MAX_UNTRACED);
         }
     }
@@ -58,9 +56,8 @@ impl CmpLogStage {
     pub fn perform(&mut self, state: &mut FuzzState) -> Result<bool> {
         while let Some((input, snapshot)) = self.untraced.pop_front() {
             if let Some(input) = input.upgrade() {
-                return self
-                    .trace(state, &Testcase { input, snapshot: snapshot.upgrade() })
-                    .map(|()| true);
+                self.trace(state, &Testcase { input, snapshot: snapshot.upgrade() })?;
+                return Ok(true);
             }
         }
         self.attempt_target(state)

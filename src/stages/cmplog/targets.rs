@@ -40,10 +40,8 @@ impl Targets {
     pub fn add(&mut self, site: u32, testcase: &Testcase, in_test: bool, rng: &mut Random) {
         let testcase = testcase.downgrade();
         let Some(target) = self.by_site.get_mut(&site) else {
-            self.by_site.insert(
-                site,
-                CmpTarget { site, testcase, in_test, stuck: 0, inert: 0, testcases: 1 },
-            );
+            let target = CmpTarget { site, testcase, in_test, stuck: 0, inert: 0, testcases: 1 };
+            self.by_site.insert(site, target);
             return self.queue.push(Reverse((self.level / 2, site)));
         };
         target.testcases = (target.testcases + 1).min(4);
