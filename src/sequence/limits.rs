@@ -25,9 +25,7 @@ pub fn fit_to_limits(calls: &CallSettings, steps: Vec<Step>) -> Vec<Step> {
         while splits && !rest.is_zero() {
             fitted.push(Step::NoCall(take_delay(calls, &mut rest)));
         }
-        if let Some(call) = step.call_mut() {
-            call.value = call.value.min(calls.max_value);
-        }
+        step.edit_call(|call| call.value = call.value.min(calls.max_value));
         fitted.push(step);
     }
     fitted.truncate(calls.sequence_length);

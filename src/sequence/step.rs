@@ -80,6 +80,13 @@ impl Step {
         }
     }
 
+    /// Applies `edit` to the transaction, if the step has one.
+    pub(crate) fn edit_call(&mut self, edit: impl FnOnce(&mut Call)) {
+        if let Self::Call(call) = self {
+            edit(call);
+        }
+    }
+
     /// The transaction, to change it.
     pub fn call_mut(&mut self) -> Option<&mut Call> {
         match self {

@@ -87,20 +87,18 @@ pub(super) fn repair(
 /// The index in `candidate` of each call of `best`. With equal lengths the edit is assumed to have
 /// changed steps in place, and otherwise to have deleted steps.
 fn align(best: &[Step], candidate: &[Step]) -> Vec<Option<usize>> {
-    let in_place = best.len() == candidate.len();
-    let same = |old: &Step, new: &Step| match (old.call(), new.call()) {
-        (Some(old), Some(new)) if in_place => {
-            old.function == new.function && old.data.len() == new.data.len()
-        }
-        (Some(old), Some(new)) => old.target == new.target && old.data == new.data,
-        _ => false,
-    };
-    if in_place {
-        return (0..best.len()).map(|at| same(&best[at], &candidate[at]).then_some(at)).collect();
+    if best.len() == candidate.len() {
+        let shape = |step: &Step| step.call().map(|call| (call.function, call.data.len()));
+        let is_kept =
+            |at: usize| shape(&best[at]).is_some() && shape(&best[at]) == shape(&candidate[at]);
+        return (0..best.len()).map(|at| is_kept(at).then_some(at)).collect();
     }
-    let mut calls =
-        candidate.iter().enumerate().filter(|it| it.1.call().is_some()).rev().peekable();
-    let place = |old| calls.next_if(|(_, new)| same(old, new)).map(|(at, _)| at);
+    let calls = candidate.iter().enumerate().filter_map(|(at, step)| Some((at, step.call()?)));
+    let mut calls = calls.rev().peekable();
+    let place = |step: &Step| {
+        let old = step.call()?;
+        Some(calls.next_if(|(_, new)| old.target == new.target && old.data == new.data)?.0)
+    };
     let mut places: Vec<_> = best.iter().rev().map(place).collect();
     places.reverse();
     places

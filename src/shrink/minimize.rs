@@ -34,7 +34,6 @@ impl<F: FnMut(U256) -> Result<bool, Abort>> Descent<F> {
         Ok(false)
     }
 
-    /// Tries 0, 1 and 2.
     pub fn smallest(&mut self) -> Result<bool, Abort> {
         self.first([0, 1, 2].map(U256::from))
     }

@@ -37,22 +37,20 @@ impl Number {
             negative: false,
             max: U256::MAX >> (256 - bits),
         };
-        let argument = |(path, value)| match value {
-            DynSolValue::Uint(number, bits) => {
-                Some(unsigned(NumberField::Argument(path), number, bits))
-            }
-            DynSolValue::Int(number, bits) => {
-                let positive =
-                    unsigned(NumberField::Argument(path), number.unsigned_abs(), bits - 1);
-                let negative = number.is_negative();
-                Some(Self { negative, max: positive.max + U256::from(negative), ..positive })
-            }
-            DynSolValue::FixedBytes(word, size) => Some(unsigned(
-                NumberField::Argument(path),
-                U256::from_be_slice(&word[..size]),
-                size * 8,
-            )),
-            _ => None,
+        let argument = |(path, value)| {
+            let field = NumberField::Argument(path);
+            Some(match value {
+                DynSolValue::Uint(number, bits) => unsigned(field, number, bits),
+                DynSolValue::Int(number, bits) => {
+                    let positive = unsigned(field, number.unsigned_abs(), bits - 1);
+                    let negative = number.is_negative();
+                    Self { negative, max: positive.max + U256::from(negative), ..positive }
+                }
+                DynSolValue::FixedBytes(word, size) => {
+                    unsigned(field, U256::from_be_slice(&word[..size]), size * 8)
+                }
+                _ => return None,
+            })
         };
         let (call, delay) = (steps[step].call(), steps[step].delay());
         let arguments = tree::nodes(catalog, &steps[step]).into_iter().filter_map(argument);
@@ -82,24 +80,22 @@ impl Number {
     /// Writes this number to `steps` with a new `magnitude`, which must be at most `max`.
     pub fn write(&self, catalog: &Catalog, steps: &mut [Step], magnitude: U256) {
         let sign = if self.negative { Sign::Negative } else { Sign::Positive };
-        match (&self.field, &mut steps[self.step]) {
-            (NumberField::Argument(path), step) => {
-                tree::edit(catalog, step, path, |value| match value {
-                    DynSolValue::Uint(number, _) => *number = magnitude,
-                    DynSolValue::Int(number, _) => {
-                        *number = I256::overflowing_from_sign_and_abs(sign, magnitude).0;
-                    }
-                    DynSolValue::FixedBytes(word, size) => {
-                        *word = (magnitude << (256 - *size * 8)).into();
-                    }
-                    _ => {}
-                })
-            }
-            (NumberField::Seconds, step) => step.delay_mut().seconds = magnitude.saturating_to(),
-            (NumberField::Blocks, step) => step.delay_mut().blocks = magnitude.saturating_to(),
-            (NumberField::Value, Step::Call(call)) => call.value = magnitude,
-            (NumberField::GasPrice, Step::Call(call)) => call.gas_price = magnitude.saturating_to(),
-            (NumberField::Value | NumberField::GasPrice, Step::NoCall(_)) => {}
+        let step = &mut steps[self.step];
+        match &self.field {
+            NumberField::Argument(path) => tree::edit(catalog, step, path, |value| match value {
+                DynSolValue::Uint(number, _) => *number = magnitude,
+                DynSolValue::Int(number, _) => {
+                    *number = I256::overflowing_from_sign_and_abs(sign, magnitude).0
+                }
+                DynSolValue::FixedBytes(word, size) => {
+                    *word = (magnitude << (256 - *size * 8)).into()
+                }
+                _ => {}
+            }),
+            NumberField::Seconds => step.delay_mut().seconds = magnitude.saturating_to(),
+            NumberField::Blocks => step.delay_mut().blocks = magnitude.saturating_to(),
+            NumberField::Value => step.edit_call(|it| it.value = magnitude),
+            NumberField::GasPrice => step.edit_call(|it| it.gas_price = magnitude.saturating_to()),
         }
     }
 }

@@ -7,7 +7,6 @@ use super::schedule::PassSchedule;
 use super::{Abort, Score, ShrinkStage, Subject};
 use crate::sequence::{Catalog, Step};
 
-/// How to shrink.
 #[derive(Clone, Copy, Debug)]
 pub struct ShrinkOptions {
     /// The most candidates to execute. With 0 the sequence stays as found.
@@ -17,7 +16,6 @@ pub struct ShrinkOptions {
     /// Whether execution is deterministic, so that executed prefixes and results can be reused.
     /// Must be off where calls can run commands or write files.
     pub reuse: bool,
-    /// The last stage to run.
     pub last_stage: ShrinkStage,
 }
 
@@ -34,7 +32,6 @@ pub enum ShrinkStatus {
     Paused,
     /// The subject asked to stop. Another slice may follow.
     Interrupted,
-    /// Shrinking is over.
     Done(ShrinkEnd),
 }
 
@@ -75,14 +72,19 @@ impl Shrinker {
     /// Runs one slice, until about `gas_budget` is spent. The current step of a pass always
     /// finishes, so every slice makes progress and may overspend; [`Self::gas`] has the total.
     pub fn advance(&mut self, subject: &mut dyn Subject, gas_budget: u64) -> ShrinkStatus {
-        if self.ending.is_none() {
-            match self.run_slice(subject, gas_budget) {
-                Ok(Some(ending)) => self.end(ending),
-                Ok(None) => {}
-                Err(_) => return ShrinkStatus::Interrupted,
-            }
+        if let Some(ending) = self.ending {
+            return ShrinkStatus::Done(ending);
         }
-        self.ending.map_or(ShrinkStatus::Paused, ShrinkStatus::Done)
+        let Ok(mut cx) = ShrinkContext::new(&mut self.state, &self.catalog, subject) else {
+            return ShrinkStatus::Interrupted;
+        };
+        let status =
+            work(&mut self.schedule, &mut cx, gas_budget).unwrap_or(ShrinkStatus::Interrupted);
+        self.gas = self.gas.saturating_add(cx.runner.gas);
+        if let ShrinkStatus::Done(ending) = status {
+            self.end(ending);
+        }
+        status
     }
 
     /// The smallest sequence so far that was seen to fail; at first, the input.
@@ -90,7 +92,6 @@ impl Shrinker {
         &self.state.best
     }
 
-    /// How many candidates were executed.
     pub fn executed(&self) -> u64 {
         self.state.executed
     }
@@ -98,17 +99,6 @@ impl Shrinker {
     /// The gas spent by all slices.
     pub fn gas(&self) -> u64 {
         self.gas
-    }
-
-    fn run_slice(
-        &mut self,
-        subject: &mut dyn Subject,
-        gas: u64,
-    ) -> Result<Option<ShrinkEnd>, Abort> {
-        let mut cx = ShrinkContext::new(&mut self.state, &self.catalog, subject)?;
-        let ending = work(&mut self.schedule, &mut cx, gas);
-        self.gas = self.gas.saturating_add(cx.runner.gas);
-        ending
     }
 
     fn end(&mut self, ending: ShrinkEnd) {
@@ -121,23 +111,23 @@ impl Shrinker {
     }
 }
 
-/// Runs passes until `gas` is spent (`None`) or shrinking ends. Replays the input and the result.
+/// Runs passes until `gas` is spent or shrinking ends. Replays the input and the result.
 fn work(
     schedule: &mut PassSchedule,
     cx: &mut ShrinkContext,
     gas: u64,
-) -> Result<Option<ShrinkEnd>, Abort> {
+) -> Result<ShrinkStatus, Abort> {
     if cx.state.best_score == Score::Absent && !cx.replay()? {
-        return Ok(Some(ShrinkEnd::NotReproducible));
+        return Ok(ShrinkStatus::Done(ShrinkEnd::NotReproducible));
     }
     let ending = loop {
         match schedule.step(cx) {
-            Ok(true) if cx.runner.gas >= gas => return Ok(None),
+            Ok(true) if cx.runner.gas >= gas => return Ok(ShrinkStatus::Paused),
             Ok(true) => cx.runner.check_interrupt()?,
             Ok(false) => break ShrinkEnd::Minimal,
             Err(Abort::Limit) => break ShrinkEnd::Limit,
             Err(Abort::Interrupted) => return Err(Abort::Interrupted),
         }
     };
-    Ok(Some(if cx.replay()? { ending } else { ShrinkEnd::NotReproducible }))
+    Ok(ShrinkStatus::Done(if cx.replay()? { ending } else { ShrinkEnd::NotReproducible }))
 }

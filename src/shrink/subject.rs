@@ -47,13 +47,11 @@ pub enum Score {
     /// The failure does not show. Reporting any other failure is the subject's job.
     #[default]
     Absent,
-    /// The failure shows.
     Reproduced,
     /// The value of the optimization test being shrunk.
     Value(I256),
 }
 
-/// The result of executing one step.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ScoredStep {
     /// The score of the state after the step.

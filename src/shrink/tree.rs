@@ -41,10 +41,8 @@ pub(super) fn edit(
     let node = path.iter().try_fold(&mut tree, |node, &at| children_mut(node).get_mut(at));
     let Some(node) = node else { return };
     change(node);
-    call.data = catalog[call.function].calldata(match tree {
-        DynSolValue::Bytes(bytes) => Arguments::Raw(bytes),
-        tuple => Arguments::Raw(tuple.abi_encode_params()),
-    });
+    let bytes = tree.as_bytes().map_or_else(|| tree.abi_encode_params(), <[u8]>::to_vec);
+    call.data = catalog[call.function].calldata(Arguments::Raw(bytes));
 }
 
 /// Makes `value` the smallest of its type.

@@ -29,7 +29,7 @@ impl Exploration {
 
     /// Repeats one letter or expands one state. Returns whether any work is left.
     pub fn step(&mut self, teacher: &Teacher, cx: &mut ShrinkContext) -> Result<bool, RoundEnd> {
-        if self.repeated < teacher.letter_count() {
+        if self.repeated < teacher.letters.len() {
             repeat(teacher, cx, self.repeated)?;
             self.repeated += 1;
             return Ok(true);
@@ -39,7 +39,7 @@ impl Exploration {
             cx.runner.run(&[])?;
             self.seen.insert(cx.runner.subject.digest(&self.keys));
         }
-        for letter in 0..teacher.letter_count() {
+        for letter in 0..teacher.letters.len() {
             let longer = [&word[..], &[letter]].concat();
             let steps = teacher.steps(&longer);
             if cx.is_smaller(&steps) {

@@ -55,7 +55,7 @@ impl Automaton {
         self.spent += cx.state.executed - before;
         match result {
             Ok(more) => Ok(more),
-            Err(RoundEnd::Improved | RoundEnd::BudgetSpent) => Ok(false),
+            Err(RoundEnd::Finished) => Ok(false),
             Err(RoundEnd::Abort(abort)) => Err(abort),
         }
     }
@@ -68,7 +68,7 @@ impl Round {
         let teacher = Teacher::new(cx, letters, BUDGET - spent);
         let best = teacher.spell(cx.best()).filter(|word| word.len() <= MAX_LEARNED_LENGTH);
         Ok(Self {
-            proposals: best.map(Proposals::new),
+            proposals: best.map(|best| Proposals::new(teacher.clone(), best)),
             learning_end: spent.midpoint(BUDGET),
             exploration: Exploration::new(keys),
             teacher,
@@ -79,7 +79,7 @@ impl Round {
         let Some(proposals) = &mut self.proposals else {
             return self.exploration.step(&self.teacher, cx);
         };
-        if spent >= self.learning_end || !proposals.step(&mut self.teacher, cx)? {
+        if spent >= self.learning_end || !proposals.step(cx)? {
             self.proposals = None;
         }
         Ok(true)

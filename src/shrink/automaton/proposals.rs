@@ -28,42 +28,34 @@ struct Frontier {
 }
 
 impl Proposals {
-    pub fn new(best: Letters) -> Self {
-        Self { best, learner: Learner::new(), frontier: None }
+    pub fn new(teacher: Teacher, best: Letters) -> Self {
+        Self { best, learner: Learner::new(teacher), frontier: None }
     }
 
     /// Looks for one word to try. Returns whether the automaton may still propose another.
-    pub fn step(
-        &mut self,
-        teacher: &mut Teacher,
-        cx: &mut ShrinkContext,
-    ) -> Result<bool, RoundEnd> {
+    pub fn step(&mut self, cx: &mut ShrinkContext) -> Result<bool, RoundEnd> {
         let suspect = match &self.frontier {
-            None => self.along_best(teacher, cx)?,
+            None => self.along_best(cx)?,
             Some(frontier) if frontier.queue.is_empty() => return Ok(false),
-            Some(_) => self.expand(teacher, cx)?,
+            Some(_) => self.expand(cx)?,
         };
         if let Some(word) = suspect {
             // A smaller word that fails ends the round. Any other disagreement is a counterexample.
-            let end = self.learner.walk(teacher, cx, &word)?[word.len()];
-            if teacher.accepts(cx, &word)? == self.learner.is_accepting(end) {
+            let end = self.learner.walk(cx, &word)?[word.len()];
+            if self.learner.ask(cx, &word)? == self.learner.is_accepting(end) {
                 return Ok(false);
             }
             self.frontier = None;
-            self.learner.refine(teacher, cx, &word)?;
+            self.learner.refine(cx, &word)?;
         }
         Ok(true)
     }
 
     /// The best word itself if the automaton rejects it. Otherwise the best word without its
     /// longest loop, or cut at an earlier accepting state.
-    fn along_best(
-        &mut self,
-        teacher: &mut Teacher,
-        cx: &mut ShrinkContext,
-    ) -> Result<Option<Letters>, RoundEnd> {
+    fn along_best(&mut self, cx: &mut ShrinkContext) -> Result<Option<Letters>, RoundEnd> {
         let best = &self.best;
-        let path = self.learner.walk(teacher, cx, best)?;
+        let path = self.learner.walk(cx, best)?;
         if !self.learner.is_accepting(path[best.len()]) {
             return Ok(Some(best.clone()));
         }
@@ -79,23 +71,19 @@ impl Proposals {
     }
 
     /// Pops the cheapest word, and returns it if accepted. Otherwise queues the word's extensions.
-    fn expand(
-        &mut self,
-        teacher: &mut Teacher,
-        cx: &mut ShrinkContext,
-    ) -> Result<Option<Letters>, RoundEnd> {
+    fn expand(&mut self, cx: &mut ShrinkContext) -> Result<Option<Letters>, RoundEnd> {
         let frontier = self.frontier.get_or_insert_default();
         let Some(Reverse((cost, length, word))) = frontier.queue.pop() else { return Ok(None) };
-        let state = self.learner.walk(teacher, cx, &word)?[length];
+        let state = self.learner.walk(cx, &word)?[length];
         if self.learner.is_accepting(state) {
             return Ok(Some(word));
         }
         if frontier.reached.get(&state).is_none_or(|&shortest| length < shortest) {
             frontier.reached.insert(state, length);
-            for letter in 0..teacher.letter_count() {
+            for letter in 0..self.learner.teacher.letters.len() {
                 let longer = [&word[..], &[letter]].concat();
-                if cx.is_smaller(&teacher.steps(&longer)) {
-                    let cost = cost + self.learner.cost(teacher, state, letter);
+                if cx.is_smaller(&self.learner.teacher.steps(&longer)) {
+                    let cost = cost + self.learner.cost(state, letter);
                     frontier.queue.push(Reverse((cost, length + 1, longer)));
                 }
             }

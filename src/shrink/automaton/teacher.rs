@@ -1,6 +1,4 @@
-//! The teacher of L*, which answers membership queries: whether a word shows the failure.
-
-use alloy_primitives::map::HashMap;
+//! The teacher of L*: turns words into steps, and runs them within the stage's budget.
 
 use super::Letters;
 use crate::sequence::Step;
@@ -9,10 +7,8 @@ use crate::shrink::{Abort, ShrinkContext};
 /// Why the work on the current best sequence ends.
 #[derive(Debug)]
 pub(super) enum RoundEnd {
-    /// A query improved the best sequence.
-    Improved,
-    /// The stage's budget is spent.
-    BudgetSpent,
+    /// A query improved the best sequence, or the stage's budget is spent.
+    Finished,
     Abort(Abort),
 }
 
@@ -22,11 +18,9 @@ impl From<Abort> for RoundEnd {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Teacher {
-    letters: Vec<Step>,
-    /// Keeps the learner consistent even if the subject is not, or the result cache is off.
-    answers: HashMap<Letters, bool>,
+    pub letters: Vec<Step>,
     /// The number of improvements when the alphabet was chosen.
     improvements: u64,
     /// The count of executed candidates at which to stop.
@@ -36,16 +30,12 @@ pub(super) struct Teacher {
 impl Teacher {
     pub fn new(cx: &ShrinkContext, letters: Vec<Step>, budget: u64) -> Self {
         let (improvements, end) = (cx.state.improvements, cx.state.executed + budget);
-        Self { letters, answers: HashMap::default(), improvements, end }
+        Self { letters, improvements, end }
     }
 
     /// Whether the best sequence is still the one that the alphabet was chosen for.
     pub fn is_current(&self, cx: &ShrinkContext) -> bool {
         self.improvements == cx.state.improvements
-    }
-
-    pub fn letter_count(&self) -> usize {
-        self.letters.len()
     }
 
     /// `steps` as a word, if each of them is in the alphabet.
@@ -57,20 +47,6 @@ impl Teacher {
         word.iter().map(|&letter| self.letters[letter].clone()).collect()
     }
 
-    pub fn knows(&self, word: &[usize]) -> bool {
-        self.answers.contains_key(word)
-    }
-
-    /// Whether a prefix of `word` shows the failure.
-    pub fn accepts(&mut self, cx: &mut ShrinkContext, word: &[usize]) -> Result<bool, RoundEnd> {
-        if let Some(&answer) = self.answers.get(word) {
-            return Ok(answer);
-        }
-        let answer = self.guarded(cx, |cx| cx.query(&self.steps(word)))?;
-        self.answers.insert(word.to_vec(), answer);
-        Ok(answer)
-    }
-
     /// Runs `query` if the budget allows, and ends the round if the best sequence improves.
     pub fn guarded(
         &self,
@@ -78,9 +54,9 @@ impl Teacher {
         query: impl FnOnce(&mut ShrinkContext) -> Result<bool, Abort>,
     ) -> Result<bool, RoundEnd> {
         if cx.state.executed >= self.end {
-            return Err(RoundEnd::BudgetSpent);
+            return Err(RoundEnd::Finished);
         }
         let answer = query(cx)?;
-        if self.is_current(cx) { Ok(answer) } else { Err(RoundEnd::Improved) }
+        if self.is_current(cx) { Ok(answer) } else { Err(RoundEnd::Finished) }
     }
 }

@@ -98,17 +98,12 @@ fn add(destination: Number, given: &Number) -> Option<Number> {
         return Some(Number { magnitude: destination.plus(given.magnitude)?, ..destination });
     }
     let magnitude = destination.magnitude.abs_diff(given.magnitude);
-    let negative = if destination.magnitude >= given.magnitude {
-        destination.negative
-    } else {
-        given.negative
-    };
+    let flips = given.magnitude > destination.magnitude;
     // The sign may flip only between corresponding fields, which are sure to share a signed type.
-    (negative == destination.negative || destination.field == given.field).then_some(Number {
-        magnitude,
-        negative,
-        ..destination
-    })
+    if flips && destination.field != given.field {
+        return None;
+    }
+    Some(Number { magnitude, negative: destination.negative != flips, ..destination })
 }
 
 fn same_function(steps: &[Step], first: usize, second: usize) -> bool {

@@ -7,29 +7,20 @@ use super::{PassCursor, cleanup};
 use crate::sequence::Step;
 use crate::shrink::{Abort, ShrinkContext, tree};
 
-#[derive(Clone, Copy)]
-enum StepField {
-    Seconds,
-    Blocks,
-    GasPrice,
-    Value,
-    Sender,
-    Arguments,
-}
-
-const FIELDS: [StepField; 6] = [
-    StepField::Seconds,
-    StepField::Blocks,
-    StepField::GasPrice,
-    StepField::Value,
-    StepField::Sender,
-    StepField::Arguments,
+/// For each field of a step, a function that clears it.
+const FIELDS: [fn(&ShrinkContext, &mut Step); 6] = [
+    |_, step| step.delay_mut().seconds = 0,
+    |_, step| step.delay_mut().blocks = 0,
+    |_, step| step.edit_call(|call| call.gas_price = 0),
+    |_, step| step.edit_call(|call| call.value = U256::ZERO),
+    |cx, step| step.edit_call(|call| call.sender = *cx.senders.first().unwrap_or(&call.sender)),
+    |cx, step| tree::edit(cx.catalog, step, &[], tree::zero),
 ];
 
 pub fn clear_everywhere(cx: &mut ShrinkContext, cursor: &mut PassCursor) -> Result<bool, Abort> {
     let Some(at) = cursor.next_index(FIELDS.len()) else { return Ok(false) };
     let mut steps = cx.best().to_vec();
-    steps.iter_mut().for_each(|step| clear(cx, step, FIELDS[at]));
+    steps.iter_mut().for_each(|step| FIELDS[at](cx, step));
     cx.attempt(&cleanup::into_waits(&steps, |_| false))?;
     Ok(true)
 }
@@ -40,23 +31,9 @@ pub fn is_minimal(cx: &ShrinkContext) -> bool {
         [] => true,
         [step @ Step::Call(_)] => {
             let mut cleared = step.clone();
-            FIELDS.into_iter().for_each(|field| clear(cx, &mut cleared, field));
+            FIELDS.into_iter().for_each(|clear| clear(cx, &mut cleared));
             cleared == *step
         }
         _ => false,
-    }
-}
-
-fn clear(cx: &ShrinkContext, step: &mut Step, field: StepField) {
-    match (field, step) {
-        (StepField::Seconds, step) => step.delay_mut().seconds = 0,
-        (StepField::Blocks, step) => step.delay_mut().blocks = 0,
-        (StepField::GasPrice, Step::Call(call)) => call.gas_price = 0,
-        (StepField::Value, Step::Call(call)) => call.value = U256::ZERO,
-        (StepField::Sender, Step::Call(call)) => {
-            call.sender = cx.senders.first().copied().unwrap_or(call.sender)
-        }
-        (StepField::Arguments, step) => tree::edit(cx.catalog, step, &[], tree::zero),
-        (_, Step::NoCall(_)) => {}
     }
 }

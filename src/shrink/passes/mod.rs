@@ -78,7 +78,6 @@ fn delete(
     Ok(waiting != dropped && cx.attempt(&waiting)?)
 }
 
-/// [`delete`] on the best sequence.
 fn delete_from_best(
     cx: &mut ShrinkContext,
     deleted: impl Fn(usize) -> bool,

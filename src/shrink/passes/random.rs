@@ -41,7 +41,7 @@ impl RandomStage {
         if self.misses_left == 0 || cx.state.executed >= self.end {
             return Ok(false);
         }
-        let candidate = self.edits.candidate(cx.catalog, &cx.senders, cx.best());
+        let candidate = self.edits.candidate(cx);
         let accepted = cx.attempt(&candidate)?;
         self.misses_left = if accepted { self.max_misses } else { self.misses_left - 1 };
         Ok(true)
@@ -58,14 +58,9 @@ impl RandomEdits {
         Self { rng: Xoshiro256PlusPlus::seed_from_u64(seed) }
     }
 
-    /// A random edit of `steps`, which must not be empty. `senders` are sorted.
-    pub fn candidate(
-        &mut self,
-        catalog: &Catalog,
-        senders: &[Address],
-        steps: &[Step],
-    ) -> Vec<Step> {
-        let mut steps = steps.to_vec();
+    /// A random edit of the best sequence, which must not be empty.
+    fn candidate(&mut self, cx: &ShrinkContext) -> Vec<Step> {
+        let mut steps = cx.best().to_vec();
         let at = self.rng.random_range(0..steps.len());
         if self.rng.random() {
             steps.remove(at);
@@ -73,11 +68,12 @@ impl RandomEdits {
             // Changing every step seldom keeps a long sequence failing, so half the time change
             // one.
             let chosen = if self.rng.random() { &mut steps[at..=at] } else { &mut steps[..] };
-            chosen.iter_mut().for_each(|step| self.simplify(catalog, senders, step));
+            chosen.iter_mut().for_each(|step| self.simplify(cx.catalog, &cx.senders, step));
         }
         cleanup::into_waits(&steps, |_| false)
     }
 
+    /// `senders` must be sorted.
     pub fn simplify(&mut self, catalog: &Catalog, senders: &[Address], step: &mut Step) {
         if self.rng.random_bool(WAIT_ODDS) {
             *step = Step::NoCall(step.delay());

@@ -4,7 +4,7 @@ use alloy_primitives::Address;
 use itertools::Itertools;
 
 use super::PassCursor;
-use crate::sequence::{Catalog, Step, replace_addresses};
+use crate::sequence::{Step, replace_addresses};
 use crate::shrink::{Abort, ShrinkContext, tree};
 
 /// How many of the lowest senders to try, besides the senders in use. There may be hundreds.
@@ -27,7 +27,13 @@ pub fn replace_everywhere(cx: &mut ShrinkContext, cursor: &mut PassCursor) -> Re
                 _ if address == new && swap => old,
                 _ => address,
             };
-            if cx.attempt_edit(|steps| replace(catalog, steps, &rename, in_arguments))? {
+            let replace = |step: &mut Step| {
+                step.edit_call(|call| call.sender = rename(call.sender));
+                if in_arguments {
+                    tree::edit(catalog, step, &[], |root| replace_addresses(root, &rename));
+                }
+            };
+            if cx.attempt_edit(|steps| steps.iter_mut().for_each(replace))? {
                 return Ok(true);
             }
         }
@@ -35,12 +41,10 @@ pub fn replace_everywhere(cx: &mut ShrinkContext, cursor: &mut PassCursor) -> Re
     Ok(true)
 }
 
-/// Replaces the sender of each call.
 pub fn replace_each(cx: &mut ShrinkContext, cursor: &mut PassCursor) -> Result<bool, Abort> {
     let Some(at) = cursor.next_index(cx.best().len()) else { return Ok(false) };
-    let catalog = cx.catalog;
     for new in choices(cx) {
-        if cx.attempt_edit(|steps| replace(catalog, &mut steps[at..=at], &|_| new, false))? {
+        if cx.attempt_edit(|steps| steps[at].edit_call(|call| call.sender = new))? {
             break;
         }
     }
@@ -55,20 +59,4 @@ fn choices(cx: &ShrinkContext) -> Vec<Address> {
     let spare = cx.senders.iter().copied().take(MAX_SPARE_SENDERS);
     let used = used(cx.best()).sorted().dedup().take(MAX_SPARE_SENDERS);
     spare.merge(used).dedup().collect()
-}
-
-fn replace(
-    catalog: &Catalog,
-    steps: &mut [Step],
-    rename: &impl Fn(Address) -> Address,
-    in_arguments: bool,
-) {
-    for step in steps {
-        if let Step::Call(call) = step {
-            call.sender = rename(call.sender);
-        }
-        if in_arguments {
-            tree::edit(catalog, step, &[], |root| replace_addresses(root, rename));
-        }
-    }
 }

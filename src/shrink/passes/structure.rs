@@ -111,10 +111,6 @@ impl Subtrees<'_, '_> {
         tree::length(&self.value).unwrap_or(0)
     }
 
-    fn remove(&mut self, run: Range<usize>) -> Result<bool, Abort> {
-        self.attempt(|value| tree::remove(value, |at| run.contains(&at)))
-    }
-
     /// Deletes ever shorter runs of items, from the end.
     fn shorten(&mut self) -> Result<(), Abort> {
         let mut size = self.length();
@@ -123,7 +119,8 @@ impl Subtrees<'_, '_> {
             let (mut end, mut misses) = (self.length(), 0);
             while end > 0 {
                 let start = end.saturating_sub(size);
-                misses = if self.remove(start..end)? { 0 } else { misses + 1 };
+                let remove = |value: &mut _| tree::remove(value, |at| (start..end).contains(&at));
+                misses = if self.attempt(remove)? { 0 } else { misses + 1 };
                 end = if misses == self.max_misses() { start.min(size) } else { start };
             }
             // With all items zero, every run of one length gives the same candidate: a cache hit.

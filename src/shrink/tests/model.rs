@@ -21,6 +21,7 @@ use crate::shrink::{
 pub const CLOCK: u64 = u64::MAX;
 
 /// What a call can see and do.
+#[derive(Default)]
 pub struct ModelFrame {
     storage: BTreeMap<u64, U256>,
     footprint: StepFootprint,
@@ -87,12 +88,25 @@ impl Model {
         Self { catalog, corpus, hints, calls: 0, interrupt_at: u64::MAX, code, states }
     }
 
+    /// Parses steps such as `f(1); g()@2+60s1b; wait+9s0b`. `@` gives a sender other than address 1,
+    /// and `+` a delay in seconds and blocks.
     pub fn steps(&self, text: &str) -> Vec<Step> {
-        samples::steps(&self.catalog, text)
+        let parse = |text: &str| {
+            let (text, delay) = text.split_once('+').unwrap_or((text, "0s0b"));
+            let (text, sender) = text.split_once('@').unwrap_or((text, "1"));
+            let (seconds, blocks) = delay.trim_end_matches('b').split_once('s').unwrap();
+            let delay =
+                Delay { seconds: seconds.parse().unwrap(), blocks: blocks.parse().unwrap() };
+            if text == "wait" {
+                return Step::NoCall(delay);
+            }
+            let sender = address(sender.parse().unwrap());
+            Step::Call(Call { sender, delay, ..samples::call(&self.catalog, text) })
+        };
+        text.split_terminator(';').map(str::trim).map(parse).collect()
     }
 
-    /// The steps in the syntax of [`Self::steps`], plus `@sender` and `+delay` where not the
-    /// default.
+    /// The inverse of [`Self::steps`].
     pub fn show(&self, steps: &[Step]) -> String {
         let show = |step: &Step| {
             let mut text = step.call().map_or("wait".into(), |call| {
@@ -110,6 +124,16 @@ impl Model {
     pub fn fails(&mut self, steps: &[Step]) -> bool {
         self.restart();
         steps.iter().any(|step| self.execute(step, None).score == Score::Reproduced)
+    }
+
+    pub fn shrinker(&self, steps: &[Step]) -> Shrinker {
+        Shrinker::new(self.catalog.clone(), steps.to_vec(), ShrinkOptions::default())
+    }
+
+    /// Shrinks the steps of `text` with the default options, and shows the result.
+    pub fn shrunk(&mut self, text: &str) -> String {
+        let shrinker = self.shrink(self.steps(text), ShrinkOptions::default());
+        self.show(shrinker.best())
     }
 
     pub fn shrink(&mut self, steps: Vec<Step>, options: ShrinkOptions) -> Shrinker {
@@ -197,13 +221,7 @@ impl Subject for Model {
                 Arguments::Raw(bytes) => vec![bytes.into()],
             };
             let (storage, sender) = (before.clone(), call.sender);
-            let mut frame = ModelFrame {
-                storage,
-                footprint: StepFootprint::default(),
-                sender,
-                arguments,
-                score,
-            };
+            let mut frame = ModelFrame { storage, sender, arguments, ..ModelFrame::default() };
             if (self.code)(&mut frame, &self.catalog[call.function].name).is_some() {
                 (after, score) = (frame.storage, frame.score);
                 footprint.into_iter().for_each(|it| it.clone_from(&frame.footprint));

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::contracts::*;
 use super::model::{CLOCK, Model};
 use crate::sequence::samples::{address, call};
-use crate::sequence::{Arguments, Call, Delay, Step, compare_steps};
+use crate::sequence::{Call, Delay, Step, compare_steps};
 use crate::shrink::ShrinkOptions;
 use crate::shrink::automaton::Automaton;
 use crate::shrink::context::{ShrinkContext, ShrinkState};
@@ -15,53 +15,38 @@ use crate::shrink::passes::random::RandomEdits;
 use crate::shrink::passes::*;
 
 /// The best sequence after `work`.
-fn after(model: &mut Model, steps: Vec<Step>, work: impl FnOnce(&mut ShrinkContext)) -> String {
+fn after(mut model: Model, steps: Vec<Step>, work: impl FnOnce(&mut ShrinkContext)) -> String {
     let catalog = model.catalog.clone();
     let mut state = ShrinkState::new(steps, ShrinkOptions::default());
-    let mut cx = ShrinkContext::new(&mut state, &catalog, model).unwrap();
+    let mut cx = ShrinkContext::new(&mut state, &catalog, &mut model).unwrap();
     assert_eq!(cx.replay(), Ok(true));
     cx.footprints().unwrap();
     work(&mut cx);
     model.show(&state.best)
 }
 
-fn sweep_steps(model: &mut Model, pass: Pass, steps: Vec<Step>) -> String {
+fn sweep_steps(model: Model, pass: Pass, steps: Vec<Step>) -> String {
     let mut cursor = PassCursor::default();
     after(model, steps, |cx| while pass(cx, &mut cursor).unwrap() {})
 }
 
-fn sweep(mut model: Model, pass: Pass, text: &str) -> String {
+fn sweep(model: Model, pass: Pass, text: &str) -> String {
     let steps = model.steps(text);
-    sweep_steps(&mut model, pass, steps)
+    sweep_steps(model, pass, steps)
 }
 
-fn delayed(model: &Model, text: &str, seconds: &[u64]) -> Vec<Step> {
-    let mut steps = model.steps(text);
-    steps.iter_mut().zip(seconds).for_each(|(step, &it)| step.delay_mut().seconds = it);
-    steps
-}
-
-fn sent_by(model: &Model, text: &str, senders: &[u8]) -> Vec<Step> {
-    let mut steps = model.steps(text);
-    steps.iter_mut().zip(senders).for_each(|(it, &by)| it.call_mut().unwrap().sender = address(by));
-    steps
-}
+const CLEANUP: Pass = |cx, _| cleanup::run(cx).map(|()| false);
 
 #[test]
 fn cleanup_keeps_the_delays_of_reverted_calls_as_one_wait() {
-    let mut model = timelock();
-    let text = "knock(); start(); knock(); knock(); claim()";
-    let steps = delayed(&model, text, &[0, 0, 20_000, 30_000, 1]);
-    let shown = after(&mut model, steps, |cx| cleanup::run(cx).unwrap());
-    assert_eq!(shown, "start(); wait+50000s0b; claim()+1s0b");
+    let text = "knock(); start(); knock()+20000s0b; knock()+30000s0b; claim()+1s0b";
+    assert_eq!(sweep(timelock(), CLEANUP, text), "start(); wait+50000s0b; claim()+1s0b");
 }
 
 #[test]
 fn waits_that_would_overflow_stay_apart() {
-    let mut model = timelock();
-    let steps = delayed(&model, "start(); knock(); knock(); claim()", &[0, u64::MAX, 1]);
-    let shown = after(&mut model, steps, |cx| cleanup::run(cx).unwrap());
-    assert_eq!(shown, format!("start(); wait+{}s0b; wait+1s0b; claim()", u64::MAX));
+    let text = |step| format!("start(); {step}+{}s0b; {step}+1s0b; claim()", u64::MAX);
+    assert_eq!(sweep(timelock(), CLEANUP, &text("knock()")), text("wait"));
 }
 
 #[test]
@@ -110,17 +95,13 @@ fn runs_and_single_steps_go() {
 
 #[test]
 fn a_deleted_call_may_leave_its_delay() {
-    let mut model = timelock();
-    let steps = delayed(&model, "start(); knock(); claim()", &[0, 50_000]);
-    let shown = sweep_steps(&mut model, deletion::delete_each, steps);
+    let shown = sweep(timelock(), deletion::delete_each, "start(); knock()+50000s0b; claim()");
     assert_eq!(shown, "start(); wait+50000s0b; claim()");
 }
 
 #[test]
 fn fields_that_play_no_part_are_cleared_at_once() {
-    let mut model = counter();
-    let steps = model.fuzz(1);
-    let shown = sweep_steps(&mut model, fields::clear_everywhere, steps);
+    let shown = sweep_steps(counter(), fields::clear_everywhere, counter().fuzz(1));
     assert!(!shown.contains(['@', '+']), "{shown}");
 }
 
@@ -174,22 +155,17 @@ fn amounts_merge_unless_they_overflow() {
 
 #[test]
 fn waits_fold_into_the_next_call() {
-    let mut model = timelock();
-    let mut steps = delayed(&model, "start(); claim()", &[0, 1]);
-    steps.insert(1, Step::NoCall(Delay { seconds: 50_000, blocks: 2 }));
-    assert_eq!(sweep_steps(&mut model, amounts::fold_waits, steps), "start(); claim()+50001s2b");
+    let text = "start(); wait+50000s2b; claim()+1s0b";
+    assert_eq!(sweep(timelock(), amounts::fold_waits, text), "start(); claim()+50001s2b");
 }
 
 #[test]
 fn senders_change_everywhere_and_call_by_call() {
-    let mut own = failing!("f(address)", |m| m.arguments[0].as_address() == Some(m.sender));
-    let steps = sent_by(&own, &format!("f({})", address(3)), &[3]);
-    let shown = sweep_steps(&mut own, senders::replace_everywhere, steps);
+    let own = failing!("f(address)", |m| m.arguments[0].as_address() == Some(m.sender));
+    let shown = sweep(own, senders::replace_everywhere, &format!("f({})@3", address(3)));
     assert_eq!(shown, format!("f({})", address(1)));
 
-    let mut model = motion();
-    let steps = sent_by(&model, "propose(); second(); enact()", &[1, 2, 2]);
-    let shown = sweep_steps(&mut model, senders::replace_each, steps);
+    let shown = sweep(motion(), senders::replace_each, "propose(); second()@2; enact()@2");
     assert_eq!(shown, "propose(); second()@2; enact()");
 }
 
@@ -210,10 +186,9 @@ fn structure_shrinks_to_the_part_that_matters() {
 
 #[test]
 fn raw_calldata_shrinks_as_bytes() {
-    let mut model = failing!("f()", |m| m.arguments.first()?.as_bytes()?.contains(&7));
-    let mut raw = call(&model.catalog, "fallback()");
-    raw.data = Arguments::Raw(vec![1, 2, 7, 3, 4]).encode();
-    let shown = sweep_steps(&mut model, structure::simplify, vec![Step::Call(raw)]);
+    let model = failing!("f()", |m| m.arguments.first()?.as_bytes()?.contains(&7));
+    let raw = Call { data: vec![1, 2, 7, 3, 4], ..call(&model.catalog, "fallback()") };
+    let shown = sweep_steps(model, structure::simplify, vec![Step::Call(raw)]);
     assert_eq!(shown, "fallback(raw 0x07)");
 }
 
@@ -266,13 +241,12 @@ fn a_field_is_capped_in_all_calls_at_once() {
 
 #[test]
 fn a_delay_moves_to_the_later_step() {
-    let mut model = Model::new(&["f()"], |m, _| {
+    let model = Model::new(&["f()"], |m, _| {
         let due = m.get(0) == 1 && m.get(CLOCK) >= 30;
         m.fail_if(due);
         m.add(0, n(1))
     });
-    let steps = delayed(&model, "f(); f()", &[10, 20]);
-    assert_eq!(sweep_steps(&mut model, amounts::move_later, steps), "f(); f()+30s0b");
+    assert_eq!(sweep(model, amounts::move_later, "f()+10s0b; f()+20s0b"), "f(); f()+30s0b");
 }
 
 #[test]
@@ -303,14 +277,13 @@ fn redrawn_amounts_make_a_call_unnecessary() {
             m.add(0, U256::from(name == "bump"))
         }
     });
-    let steps = model.steps("bump(); set(1); check()");
-    let shrunk = model.shrink(steps, ShrinkOptions::default());
-    assert_eq!(model.show(shrunk.best()).matches(';').count(), 1);
+    assert_eq!(model.shrunk("bump(); set(1); check()").matches(';').count(), 1);
 }
 
-fn explore(mut model: Model, text: &str) -> String {
+/// The best sequence after the automaton stage has run `rounds` times.
+fn explore(model: Model, rounds: usize, text: &str) -> String {
     let (steps, mut automaton) = (model.steps(text), Automaton::default());
-    after(&mut model, steps, |cx| while automaton.step(cx).unwrap() {})
+    after(model, steps, |cx| (0..rounds).for_each(|_| while automaton.step(cx).unwrap() {}))
 }
 
 #[test]
@@ -321,13 +294,13 @@ fn the_automaton_cuts_a_loop_of_three() {
         m.add(0, U256::from(name == "turn"))
     });
     let text = "turn(); turn(); turn(); turn(); check()";
-    assert_eq!(explore(model, text), "turn(); check()");
+    assert_eq!(explore(model, 1, text), "turn(); check()");
 }
 
 #[test]
 fn exploration_reaches_fifteen_with_three_fives() {
     let text = format!("{}addFive(); check()", "addTwo(); ".repeat(5));
-    assert_eq!(explore(counter(), &text), "addFive(); addFive(); addFive(); check()");
+    assert_eq!(explore(counter(), 1, &text), "addFive(); addFive(); addFive(); check()");
 }
 
 #[test]
@@ -339,12 +312,5 @@ fn corpus_calls_join_the_alphabet() {
     });
     model.corpus = ["memo()", "add(13)", "add(7)"].map(|it| call(&model.catalog, it)).into();
     let text = format!("{}check()", "add(1); ".repeat(20));
-    let steps = model.steps(&text);
-    let shown = after(&mut model, steps, |cx| {
-        let mut automaton = Automaton::default();
-        for _ in 0..4 {
-            while automaton.step(cx).unwrap() {}
-        }
-    });
-    assert_eq!(shown, "add(7); add(13); check()");
+    assert_eq!(explore(model, 4, &text), "add(7); add(13); check()");
 }

@@ -22,18 +22,12 @@ fn always_reaches(mut model: Model, seeds: u64, expected: &str) {
 }
 
 #[test]
-fn the_counter_ends_with_three_fives() {
+fn calls_waits_senders_amounts_and_lists_end_exact() {
     always_reaches(counter(), 20, "addFive(); addFive(); addFive(); check()");
-}
-
-#[test]
-fn a_wait_ends_at_the_exact_second() {
     always_reaches(timelock(), 20, "start(); claim()+50000s0b");
-}
-
-#[test]
-fn a_second_sender_stays_only_where_needed() {
     always_reaches(motion(), 20, "propose(); second()@2; enact()");
+    always_reaches(vault(), 20, "deposit(302); deposit(699); withdraw(500500)");
+    always_reaches(lists(), 20, r#"batch([101], [-6], "\0\0")"#);
 }
 
 #[test]
@@ -41,16 +35,6 @@ fn nine_wide_numbers_end_exact() {
     let [a, b, c] = [0, 2, 4].map(|extra| n(10).pow(n(70)) + n(extra));
     let calls = ["a", "b", "c"].map(|name| format!("{name}({a}, 0, {b}, false, {c})"));
     always_reaches(thresholds(), 5, &calls.join("; "));
-}
-
-#[test]
-fn wrapped_amounts_end_exact() {
-    always_reaches(vault(), 20, "deposit(302); deposit(699); withdraw(500500)");
-}
-
-#[test]
-fn lists_end_with_one_item() {
-    always_reaches(lists(), 20, r#"batch([101], [-6], "\0\0")"#);
 }
 
 #[test]
@@ -89,11 +73,9 @@ fn a_long_hash_leaves_budget_for_the_numbers() {
 
 #[test]
 fn a_chain_of_ids_ends_exact() {
-    let mut model = orders();
     let huge = n(1) << 200;
     let text = format!("open(1); open(2); open({huge}); open(3); pay({})", order_id(2, huge));
-    let shrinker = model.shrink(model.steps(&text), ShrinkOptions::default());
-    assert_eq!(model.show(shrinker.best()), format!("open(77); pay({})", order_id(0, n(77))));
+    assert_eq!(orders().shrunk(&text), format!("open(77); pay({})", order_id(0, n(77))));
 }
 
 #[test]
@@ -104,9 +86,7 @@ fn an_optimum_is_kept_or_raised() {
         m.score = Score::Value(I256::from_raw(if level > 5000 { n(7) } else { level.min(n(90)) }));
         Some(())
     });
-    let steps = model.steps("memo(3); set(70000); memo(4); set(1)");
-    let shrinker = model.shrink(steps, ShrinkOptions::default());
-    assert_eq!(model.show(shrinker.best()), "set(90)");
+    assert_eq!(model.shrunk("memo(3); set(70000); memo(4); set(1)"), "set(90)");
 }
 
 proptest! {

@@ -10,8 +10,8 @@ use crate::shrink::{ShrinkEnd, ShrinkOptions, ShrinkStatus, Shrinker, Subject};
 fn slices_on_other_threads_give_the_same_result() {
     for build in [counter, vault] {
         let steps = build().fuzz(3);
-        let whole = build().shrink(steps.clone(), ShrinkOptions::default());
-        let mut sliced = Shrinker::new(build().catalog, steps, ShrinkOptions::default());
+        let mut sliced = build().shrinker(&steps);
+        let whole = build().shrink(steps, ShrinkOptions::default());
         let mut slices = 0;
         while std::thread::scope(|it| it.spawn(|| sliced.advance(&mut build(), 1)).join().unwrap())
             == ShrinkStatus::Paused
@@ -41,16 +41,12 @@ fn an_interrupt_stops_at_once_and_loses_nothing() {
     let steps = vault().fuzz(2);
     for calls in (1..600).step_by(23) {
         let mut model = vault();
-        let mut shrinker =
-            Shrinker::new(model.catalog.clone(), steps.clone(), ShrinkOptions::default());
+        let mut shrinker = model.shrinker(&steps);
         model.interrupt_at = calls;
         assert_eq!(shrinker.advance(&mut model, u64::MAX), ShrinkStatus::Interrupted);
         assert_eq!(model.calls, calls);
         assert!(model.fails(shrinker.best()));
-        assert_eq!(
-            shrinker.advance(&mut vault(), u64::MAX),
-            ShrinkStatus::Done(ShrinkEnd::Minimal)
-        );
+        assert_eq!(ending(&mut vault(), &mut shrinker), ShrinkEnd::Minimal);
         assert_eq!(shrinker.best().len(), 3);
     }
 }
@@ -83,8 +79,7 @@ fn a_failure_that_vanishes_is_reported_as_found() {
     let mut model = failing!("f(uint256)", |m| m.word(0) > 5 && FLAKY.load(Ordering::Relaxed));
     for text in ["f(1); f(2)", "f(1); f(9)"] {
         let steps = model.steps(text);
-        let mut shrinker =
-            Shrinker::new(model.catalog.clone(), steps.clone(), ShrinkOptions::default());
+        let mut shrinker = model.shrinker(&steps);
         while shrinker.best().len() > 1 && shrinker.advance(&mut model, 1) == ShrinkStatus::Paused {
         }
         FLAKY.store(false, Ordering::Relaxed);
