@@ -44,15 +44,6 @@ impl Signatures {
     }
 }
 
-/// A log that matches an event declaration.
-#[derive(Clone, Debug)]
-pub struct DecodedEvent<'a> {
-    /// The declaration.
-    pub event: &'a Event,
-    /// The arguments in declared order. An indexed string, array or struct appears as its hash.
-    pub arguments: Vec<DynSolValue>,
-}
-
 /// The code of a `Panic(uint256)`.
 pub fn panic_code(revert_data: &[u8]) -> Option<u8> {
     let word = revert_data.strip_prefix(&PANIC).filter(|word| word.len() == 32)?;
@@ -140,21 +131,22 @@ impl Build {
         known.map_or(&[], Vec::as_slice)
     }
 
-    /// A log's declaration and arguments, if its topics and data match a declaration.
-    pub fn decode_event(&self, log: &LogData) -> Option<DecodedEvent<'_>> {
+    /// The name and arguments of a log that matches a declaration. An indexed string, array or
+    /// struct appears as its hash.
+    pub fn decode_event(&self, log: &LogData) -> Option<(&str, Vec<DynSolValue>)> {
         self.event_declarations(log).iter().find_map(|event| {
             let decoded = event.decode_log(log).ok()?;
             let (mut indexed, mut body) = (decoded.indexed.into_iter(), decoded.body.into_iter());
             let arguments = (event.inputs.iter())
                 .map(|input| if input.indexed { indexed.next() } else { body.next() });
-            Some(DecodedEvent { event, arguments: arguments.collect::<Option<_>>()? })
+            Some((event.name.as_str(), arguments.collect::<Option<_>>()?))
         })
     }
 
     /// An event as `Name(arguments)`, or as hex.
     pub fn event_text(&self, log: &LogData) -> String {
         message_text(&match self.decode_event(log) {
-            Some(decoded) => call_text(&decoded.event.name, &decoded.arguments),
+            Some((name, arguments)) => call_text(name, &arguments),
             None => format!("log(topics [{}], data {})", log.topics().iter().join(", "), log.data),
         })
     }

@@ -4,7 +4,9 @@
 //! only one. So a block that several paths lead to is trusted only if it continues the block
 //! before.
 
-use super::source_maps::{Place, SourceMaps, covers, function_at, mentions, statement_at};
+use super::source_maps::{
+    Place, SourceMaps, bare_name, covers, function_at, mentions, statement_at,
+};
 use crate::chain::SourceBacktrace;
 use crate::compile::{Source, SourceFunction, SourceLocation};
 
@@ -64,7 +66,7 @@ impl BlockEnd<'_> {
     fn named_function(&self) -> Option<(&str, &str)> {
         let function = self.function?;
         let text = &self.source.text[function.span.clone()];
-        Some((function.name.rsplit('.').next()?, text)).filter(|_| text.starts_with("function"))
+        Some((bare_name(function), text)).filter(|_| text.starts_with("function"))
     }
 
     /// Whether neither of the two functions could have called the other.

@@ -9,7 +9,9 @@ use regex::Regex;
 
 use crate::bytecode::{instructions, op};
 use crate::chain::{self, PcInfo, Site, SourceMap, shape_of};
-use crate::compile::{CodeKind, Jump, Project, Source, SourceFunction, SourceLocation};
+use crate::compile::{
+    ArtifactCode, CodeKind, Jump, Project, Source, SourceFunction, SourceLocation,
+};
 use crate::harness::Build;
 
 /// Folders of test libraries. A failure is never placed at one of their lines.
@@ -75,6 +77,11 @@ pub fn function_at<'a>(source: &'a Source, span: &Range<usize>) -> Option<&'a So
     source.functions.iter().find(|function| covers(&function.span, span))
 }
 
+/// A function's name without its contract's.
+pub fn bare_name(function: &SourceFunction) -> &str {
+    function.name.rsplit('.').next().unwrap_or_default()
+}
+
 /// The innermost statement around `span`, or else `span`.
 pub fn statement_at<'a>(source: &'a Source, span: &'a Range<usize>) -> &'a Range<usize> {
     let around = source.statements.iter().filter(|statement| covers(statement, span));
@@ -118,6 +125,11 @@ impl SourceMaps {
         &self.build.project
     }
 
+    pub fn code(&self, map_id: usize) -> &ArtifactCode {
+        let (artifact, kind) = program(map_id);
+        self.project().artifacts[artifact].code(kind)
+    }
+
     /// Whether the branch at `site` is in a line of the user's, and not in an assertion helper, a
     /// test library or a routine of the compiler.
     pub fn is_own(&self, site: Site) -> bool {
@@ -131,7 +143,7 @@ impl SourceMaps {
     fn pc_infos(&self, map_id: usize) -> &Arc<[PcInfo]> {
         self.pc_infos[map_id].get_or_init(|| {
             let (project, (artifact, kind)) = (self.project(), program(map_id));
-            let code = project.artifacts[artifact].code(kind);
+            let code = self.code(map_id);
             let mut pc_infos = vec![PcInfo::default(); code.bytes.len()];
             for jump in instructions(&code.bytes).filter(|it| it.opcode == op::JUMP) {
                 let (info, mark) = (&mut pc_infos[jump.pc], code.jump(jump.pc));
@@ -155,8 +167,7 @@ impl SourceMaps {
     /// For each `JUMPDEST`, how many instructions push its address or fall through to it.
     pub fn entries(&self, map_id: usize) -> &HashMap<usize, usize> {
         self.entries[map_id].get_or_init(|| {
-            let (artifact, kind) = program(map_id);
-            let code = instructions(&self.project().artifacts[artifact].code(kind).bytes);
+            let code = instructions(&self.code(map_id).bytes);
             let pairs = code.clone().zip(code.clone().skip(1));
             let targets = pairs.filter(|(_, next)| next.opcode == op::JUMPDEST);
             let mut entries: HashMap<_, _> =
@@ -182,14 +193,11 @@ impl SourceMaps {
     /// Where a function of a contract, or one that it inherits, is declared.
     pub fn declaration(&self, artifact: usize, name: &str) -> Option<Place> {
         let project = self.project();
-        project.locations(artifact, CodeKind::Runtime).find_map(
-            |(_, SourceLocation { source, span, .. })| {
-                let source = &project.sources[source];
-                let function = function_at(source, &span)?;
-                (function.name.rsplit('.').next() == Some(name))
-                    .then(|| Place::new(source, function.span.start))
-            },
-        )
+        project.locations(artifact, CodeKind::Runtime).find_map(|(_, location)| {
+            let source = &project.sources[location.source];
+            let function = function_at(source, &location.span)?;
+            (bare_name(function) == name).then(|| Place::new(source, function.span.start))
+        })
     }
 }
 
@@ -202,16 +210,12 @@ pub fn ends_block(opcode: u8) -> bool {
 /// contract, and a constant's use to its declaration. So outside functions, only initializers
 /// count.
 fn is_own(source: &Source, span: &Range<usize>, kind: CodeKind) -> bool {
-    let is_specific = match function_at(source, span) {
-        Some(function) => {
-            function.span != *span
-                && !ASSERTION_HELPER.is_match(&source.text[function.span.clone()])
-        }
-        None => {
-            let declaration =
-                source.text[..span.start].rsplit([';', '{', '}']).next().unwrap_or_default();
-            kind == CodeKind::Init && declaration.contains('=') && !declaration.contains("constant")
-        }
+    let is_specific = if let Some(function) = function_at(source, span) {
+        function.span != *span && !ASSERTION_HELPER.is_match(&source.text[function.span.clone()])
+    } else {
+        let declaration =
+            source.text[..span.start].rsplit([';', '{', '}']).next().unwrap_or_default();
+        kind == CodeKind::Init && declaration.contains('=') && !declaration.contains("constant")
     };
     is_specific && !is_test_library(source)
 }

@@ -1,4 +1,4 @@
-//! What the corpus commands print, as text and as JSON.
+//! What the corpus commands print, as styled text and as JSON.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -10,10 +10,9 @@ use serde::Serialize;
 
 use super::files::shown;
 use super::lines::{Lines, Tone};
-use super::{ReplayLimits, coverage};
+use super::{ReplayContext, ReplayLimits, coverage};
 use crate::campaign::SuiteResults;
 use crate::corpus::{HarnessCorpus, Inventory, SequenceKind};
-use crate::locate::source_maps::SourceMaps;
 use crate::stages::Stats;
 
 /// The output of `medusa corpus stats`.
@@ -60,14 +59,13 @@ impl CorpusStats {
                 max,
                 total: lengths.iter().sum(),
             }),
-            skipped: BTreeMap::from_iter(
-                inventory.unusable.iter().counts_by(|it| it.cause.clone()),
-            ),
             ..Self::default()
         };
-        for analysis in
-            inventory.corpora.par_iter().map(HarnessCorpus::analyze).collect::<Result<Vec<_>>>()?
-        {
+        for file in &inventory.unusable {
+            *stats.skipped.entry(file.cause.clone()).or_default() += 1;
+        }
+        let analyses = inventory.corpora.par_iter().map(HarnessCorpus::analyze);
+        for analysis in analyses.collect::<Result<Vec<_>>>()? {
             stats.branches += analysis.branches;
             stats.redundant += analysis.redundant.len();
             for (name, (calls, reverts)) in analysis.functions {
@@ -78,7 +76,6 @@ impl CorpusStats {
         Ok(stats)
     }
 
-    /// The numbers, styled.
     pub fn text(&self) -> String {
         let mut lines = Lines::default();
         let mut row =
@@ -143,10 +140,9 @@ impl ReachedSource {
         let suites = own.chain(other.corpora.iter().map(|it| suite(it, false))).collect_vec();
         let mut reached = Self::default();
         let Some(SuiteResults { harness, .. }) = suites.first() else { return Ok(reached) };
-        let source_maps = SourceMaps::new(&harness.build);
+        let cx = ReplayContext::new(&harness.build, ReplayLimits::default());
         let exclusions = &harness.settings.output.coverage_exclusions;
-        for file in coverage::measure(&source_maps, &ReplayLimits::default(), &suites, exclusions)?
-        {
+        for file in coverage::measure(&cx, &suites, exclusions)? {
             let path = || file.source.report_path.clone();
             let lines = file.lines.iter().filter(|(_, hits)| hits.total() > 0);
             reached.lines.extend(lines.map(|(&line, _)| (path(), line)));
@@ -179,7 +175,6 @@ impl CorpusDiff {
         })
     }
 
-    /// The differences, styled.
     pub fn text(&self) -> String {
         let mut text = Lines::default();
         for ExclusiveCoverage { directory, lines, branches } in [&self.left, &self.right] {
@@ -217,7 +212,6 @@ impl Removal {
         Self { applied, files: files.collect(), kept }
     }
 
-    /// The listing, styled.
     pub fn text(&self) -> String {
         let (mut lines, count, kept) = (Lines::default(), self.files.len(), self.kept);
         for RemovedFile { file, cause } in &self.files {

@@ -131,7 +131,7 @@ impl Report<'_> {
     /// Writes the revert and coverage reports. A run that deployed nothing keeps the previous
     /// files.
     fn write_coverage(&self, output: &OutputSettings, folder: &Path) -> Vec<Result<()>> {
-        let Some(source_maps) = &self.source_maps else { return Vec::new() };
+        let Some(cx) = &self.replays else { return Vec::new() };
         let mut outcomes = Vec::new();
         if output.revert_report {
             let path = folder.join(REVERTS);
@@ -142,17 +142,14 @@ impl Report<'_> {
             return outcomes;
         }
         let (suites, exclusions) = (&self.results.suites, &output.coverage_exclusions);
-        match coverage::measure(source_maps, &self.limits, suites, exclusions) {
-            Ok(files) => {
-                outcomes.extend(output.coverage_formats.iter().map(|format| match format {
-                    CoverageFormat::Lcov => {
-                        save("LCOV report", &folder.join(LCOV), lcov::render(&files))
-                    }
-                    CoverageFormat::Html => {
-                        save("HTML report", &folder.join(HTML), html::render(self, &files))
-                    }
-                }))
-            }
+        match coverage::measure(cx, suites, exclusions) {
+            Ok(files) => outcomes.extend(output.coverage_formats.iter().map(|format| {
+                let (what, name, content) = match format {
+                    CoverageFormat::Lcov => ("LCOV report", LCOV, lcov::render(&files)),
+                    CoverageFormat::Html => ("HTML report", HTML, html::render(self, &files)),
+                };
+                save(what, &folder.join(name), content)
+            })),
             Err(error) if error.is::<Interrupted>() => warn!(
                 "the coverage reports were not written, as replaying the corpus was cut short; a \
                  run on the same corpus with `--test-limit 1 --timeout 0` writes them"

@@ -34,7 +34,7 @@ pub(super) fn render(report: &Report<'_>) -> Result<String> {
     }
     // An error of the run becomes a test case in error, so that CI does not show a pass.
     for error in &report.results.errors {
-        let mut status = TestCaseStatus::non_success(NonSuccessKind::Error);
+        let mut status = status_of(Verdict::Error);
         status.set_message(escape_controls(&format!("{error:#}")));
         let mut suite = TestSuite::new("medusa");
         suite.add_test_case(TestCase::new("campaign", status));

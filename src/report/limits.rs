@@ -23,10 +23,6 @@ pub struct ReplayLimits {
 }
 
 impl ReplayLimits {
-    pub(super) fn begin_coverage(&self) {
-        self.coverage.into_iter().for_each(|limit| self.token.cancel_after(limit));
-    }
-
     /// Runs one call within its limit.
     pub(super) fn timed<T>(&self, call: impl FnOnce() -> T) -> T {
         let _deadline = self.call_deadline();

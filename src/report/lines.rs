@@ -1,12 +1,9 @@
 //! Lines of text with a tone each, which the terminal shows as a colour and HTML as a class.
 
-use std::fmt::Write;
-
 use anstyle::{AnsiColor, Style};
 
 use crate::sequence::escape_controls;
 
-/// How a line is emphasised.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Tone {
     Plain,
@@ -54,10 +51,6 @@ impl Lines {
     }
 
     pub fn styled(&self) -> String {
-        self.iter().fold(String::new(), |mut all, (tone, text)| {
-            let style = tone.style();
-            let _ = writeln!(all, "{style}{text}{style:#}");
-            all
-        })
+        self.iter().map(|(tone, text)| format!("{0}{text}{0:#}\n", tone.style())).collect()
     }
 }

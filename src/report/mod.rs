@@ -32,13 +32,12 @@ pub use self::corpus::{CorpusDiff, CorpusStats, Removal};
 pub use self::files::{check_paths, drop_unwritable_coverage};
 pub(crate) use self::foundry::literals::string as string_literal;
 pub use self::limits::{ReplayLimits, SLOW_CALL};
-use self::replay::TracedReplay;
+use self::replay::{ReplayContext, TracedReplay};
 pub use self::replay::{deployment_trace, sequence_trace};
 use self::reverts::FunctionReport;
 pub use self::text::{found_text, test_heading};
 use crate::campaign::Results;
 use crate::harness::{Harness, Test};
-use crate::locate::SourceMaps;
 use crate::sequence::Step;
 use crate::triage::{Reproducer, TestResult, Verdict};
 
@@ -46,8 +45,7 @@ use crate::triage::{Reproducer, TestResult, Verdict};
 pub struct Report<'a> {
     results: &'a Results,
     /// `None` if no harness was deployed. The suites of a run share their build.
-    source_maps: Option<Arc<SourceMaps>>,
-    limits: ReplayLimits,
+    replays: Option<ReplayContext>,
     tests: Vec<TestReport<'a>>,
     functions: Vec<FunctionReport<'a>>,
 }
@@ -68,39 +66,25 @@ impl<'a> Report<'a> {
 
     /// Like [`Self::new`], with `limits` on these replays and on those that measure coverage.
     pub(crate) fn with_limits(results: &'a Results, limits: ReplayLimits) -> Self {
-        let Some(first) = results.suites.first() else {
-            return Self {
-                results,
-                source_maps: None,
-                limits,
-                tests: Vec::new(),
-                functions: Vec::new(),
-            };
-        };
-        let source_maps = SourceMaps::new(&first.harness.build);
-        let tests = results.suites.par_iter().flat_map(|suite| {
-            let report = |result| TestReport::new(&source_maps, &limits, &suite.harness, result);
-            suite.tests.par_iter().map(report)
-        });
-        // Replay failures first, so that a slow revert cannot use up the time for their traces.
-        let tests = tests.collect();
-        let functions = reverts::function_reports(&source_maps, &limits, results);
-        Self { results, source_maps: Some(source_maps), limits, tests, functions }
+        let replays =
+            results.suites.first().map(|it| ReplayContext::new(&it.harness.build, limits));
+        let (mut tests, mut functions) = (Vec::new(), Vec::new());
+        if let Some(cx) = &replays {
+            // Replay failures first, so that a slow revert cannot use up the time for their traces.
+            tests.par_extend(results.suites.par_iter().flat_map(|suite| {
+                suite.tests.par_iter().map(|result| TestReport::new(cx, &suite.harness, result))
+            }));
+            functions = reverts::function_reports(cx, results);
+        }
+        Self { results, replays, tests, functions }
     }
 }
 
 impl<'a> TestReport<'a> {
-    fn new(
-        source_maps: &Arc<SourceMaps>,
-        limits: &ReplayLimits,
-        harness: &'a Arc<Harness>,
-        result: &'a TestResult,
-    ) -> Self {
-        let replay = |steps, signature| {
-            TracedReplay::new(source_maps, limits, harness, steps, Some(result.test), signature)
-        };
+    fn new(cx: &ReplayContext, harness: &'a Arc<Harness>, result: &'a TestResult) -> Self {
+        let replay = |steps, cause| cx.trace(harness, steps, Some(result.test), cause);
         let failures =
-            result.failures.iter().map(|it| (it, replay(&it.sequence, Some(it.signature))));
+            result.failures.iter().map(|it| (it, replay(&it.sequence, Some(it.signature.cause))));
         let best =
             result.best.as_ref().map(|(value, steps)| (*value, &steps[..], replay(steps, None)));
         Self { harness, result, failures: failures.collect(), best }

@@ -2,24 +2,29 @@
 
 use std::sync::Arc;
 
-use alloy_primitives::{Address, B256, Bytes};
+use alloy_primitives::B256;
 use anyhow::Result;
 use itertools::Itertools;
 
 use super::limits::ReplayLimits;
 use super::lines::{Lines, Tone};
 use super::text::kind_name;
-use super::trace::TracePrinter;
+use super::trace::{short_address, trace_lines};
 use crate::bytecode::{instructions, op};
 use crate::chain::{
-    CHEATCODE_ADDRESS, CallTrace, Chain, SourceMapLookup, Status, TracedCall, describe_cheatcode,
+    CHEATCODE_ADDRESS, CallTrace, Chain, SourceMapLookup, TracedCall, describe_cheatcode,
 };
 use crate::executor::{Executor, ExecutorFactory};
-use crate::harness::{DeployError, Harness, Rule, TestId, TestKind};
-use crate::locate::blame;
-use crate::locate::source_maps::{Place, SourceMaps, program};
-use crate::providers::{Cause, FailureSignature, SequenceEnd};
-use crate::sequence::{Arguments, Step, step_text, value_text};
+use crate::harness::{Build, DeployError, Harness, Rule, TestId, TestKind};
+use crate::locate::{Place, SourceMaps, blame};
+use crate::providers::{Cause, SequenceEnd};
+use crate::sequence::{Step, arguments_text, step_text};
+
+/// What all replays of one run share.
+pub(super) struct ReplayContext {
+    pub source_maps: Arc<SourceMaps>,
+    pub limits: ReplayLimits,
+}
 
 /// What the reports need from one traced replay of a sequence.
 #[derive(Default)]
@@ -31,32 +36,12 @@ pub(super) struct TracedReplay {
     /// The line that failed.
     pub place: Option<Place>,
     /// The last call, or the evaluation of the test if it has one.
-    pub failing_call: Option<FailingCall>,
+    pub failing_call: Option<TracedCall>,
+    /// The topic of the `AssertionFailed` event, if that is the failure.
+    pub failing_event: Option<B256>,
     /// Whether some called contract uses transient storage, which a Foundry test must then clear.
     pub uses_transient_storage: bool,
-    /// Whether some call uses `startPrank`.
     pub starts_prank: bool,
-}
-
-/// How the call that shows a failure ended.
-pub(super) struct FailingCall {
-    pub address: Address,
-    pub failure: Option<Status>,
-    pub output: Bytes,
-    /// The topic of the `AssertionFailed` event, if that is the failure.
-    pub event: Option<B256>,
-}
-
-/// An executor for replays. Custom tests are left out, since their providers are not at hand.
-pub(super) fn executor(limits: &ReplayLimits, harness: &Arc<Harness>) -> Result<Executor> {
-    let mut harness = harness.clone();
-    if harness.tests.iter().any(|test| test.rule == Rule::Custom) {
-        let tests = Arc::make_mut(&mut harness).tests.iter_mut();
-        for test in tests.filter(|test| test.rule == Rule::Custom) {
-            (test.rule, test.function) = (Rule::Holds, None);
-        }
-    }
-    ExecutorFactory::new(harness, &[]).without_lines().start(&limits.token)
 }
 
 /// The steps of `sequence` with their traces, then the trace of `test` in the final state, as
@@ -67,8 +52,7 @@ pub fn sequence_trace(
     test: Option<TestId>,
     limits: ReplayLimits,
 ) -> String {
-    let replay =
-        TracedReplay::new(&SourceMaps::new(&harness.build), &limits, harness, sequence, test, None);
+    let replay = ReplayContext::new(&harness.build, limits).trace(harness, sequence, test, None);
     replay.sequence.styled() + &replay.traces.styled()
 }
 
@@ -85,32 +69,12 @@ pub fn deployment_trace(error: &anyhow::Error) -> Option<String> {
     }
     let place = match trace.entries.first()?.call()?.failure {
         Some(_) => blame::revert(&source_maps, &trace, 0),
-        None => {
-            blame::assertion(&trace).and_then(|index| blame::entry(&source_maps, &trace, index))
-        }
+        None => blame::assertion(&trace).and_then(|at| blame::entry(&source_maps, &trace, at)),
     };
     let mut lines = TracedReplay { place, ..TracedReplay::default() }.place_lines();
     lines.push(Tone::Heading, "[Execution Trace]");
-    lines.append(&TracePrinter::new(&source_maps, &chain, settings).lines(&trace));
+    lines.append(&trace_lines(&source_maps, &chain, settings, &trace));
     Some(lines.styled())
-}
-
-/// Runs the deployment again under the inspector that `inspect` attaches, and hands `visit` the
-/// chain after each step.
-pub(super) fn redeploy(
-    source_maps: &Arc<SourceMaps>,
-    limits: &ReplayLimits,
-    harness: &Harness,
-    inspect: fn(&mut Chain, Arc<dyn SourceMapLookup>),
-    mut visit: impl FnMut(&mut Chain),
-) -> Result<()> {
-    let mut chain = harness.build.new_chain(&harness.settings, limits.token.flag())?;
-    inspect(&mut chain, source_maps.clone());
-    for step in harness.setup.iter() {
-        step.apply(&mut chain, &harness.settings)?;
-        visit(&mut chain);
-    }
-    Ok(())
 }
 
 pub(super) fn starts_prank(trace: &CallTrace) -> bool {
@@ -123,17 +87,51 @@ fn calls(trace: &CallTrace) -> impl Iterator<Item = &TracedCall> {
     trace.entries.iter().filter_map(|entry| entry.call())
 }
 
-impl TracedReplay {
-    pub fn new(
-        source_maps: &Arc<SourceMaps>,
-        limits: &ReplayLimits,
+impl ReplayContext {
+    pub fn new(build: &Arc<Build>, limits: ReplayLimits) -> Self {
+        Self { source_maps: SourceMaps::new(build), limits }
+    }
+
+    /// An executor for replays. Custom tests are left out, since their providers are not at hand.
+    pub fn executor(&self, harness: &Arc<Harness>) -> Result<Executor> {
+        let mut harness = harness.clone();
+        for index in 0..harness.tests.len() {
+            if harness.tests[index].rule == Rule::Custom {
+                let test = &mut Arc::make_mut(&mut harness).tests[index];
+                (test.rule, test.function) = (Rule::Holds, None);
+            }
+        }
+        ExecutorFactory::new(harness, &[]).without_lines().start(&self.limits.token)
+    }
+
+    /// Runs the deployment again under the inspector that `inspect` attaches, and hands `visit` the
+    /// chain after each step.
+    pub fn redeploy(
+        &self,
+        harness: &Harness,
+        inspect: fn(&mut Chain, Arc<dyn SourceMapLookup>),
+        mut visit: impl FnMut(&mut Chain),
+    ) -> Result<()> {
+        let mut chain = harness.build.new_chain(&harness.settings, self.limits.token.flag())?;
+        inspect(&mut chain, self.source_maps.clone());
+        for step in harness.setup.iter() {
+            step.apply(&mut chain, &harness.settings)?;
+            visit(&mut chain);
+        }
+        Ok(())
+    }
+
+    /// Traces `steps` and then `test`, and locates the failure if its `cause` is given. If the
+    /// replay fails, the result only lists the steps.
+    pub fn trace(
+        &self,
         harness: &Arc<Harness>,
         steps: &[Step],
         test: Option<TestId>,
-        signature: Option<FailureSignature>,
-    ) -> Self {
-        Self::run(source_maps, limits, harness, steps, test, signature).unwrap_or_else(|error| {
-            let mut replay = Self::default();
+        cause: Option<Cause>,
+    ) -> TracedReplay {
+        self.try_trace(harness, steps, test, cause).unwrap_or_else(|error| {
+            let mut replay = TracedReplay::default();
             replay.sequence.push(Tone::Heading, "[Call Sequence]");
             for (number, step) in (1..).zip(steps) {
                 let step = step_text(&harness.build.catalog, step);
@@ -144,16 +142,22 @@ impl TracedReplay {
         })
     }
 
-    fn run(
-        source_maps: &Arc<SourceMaps>,
-        limits: &ReplayLimits,
+    fn try_trace(
+        &self,
         harness: &Arc<Harness>,
         steps: &[Step],
-        test: Option<TestId>,
-        signature: Option<FailureSignature>,
-    ) -> Result<Self> {
-        let (mut replay, mut executor) = (Self::default(), executor(limits, harness)?);
-        let traces_all = harness.settings.output.trace_verbosity >= 2;
+        test_id: Option<TestId>,
+        cause: Option<Cause>,
+    ) -> Result<TracedReplay> {
+        let Self { source_maps, limits } = self;
+        let (mut replay, mut executor) = (TracedReplay::default(), self.executor(harness)?);
+        let test = test_id.map(|id| &harness.tests[id.0]);
+        let show = |lines: &mut Lines, heading: &str, chain: &Chain, trace: &CallTrace| {
+            if !trace.entries.is_empty() {
+                lines.push(Tone::Heading, heading);
+                lines.append(&trace_lines(source_maps, chain, &harness.settings, trace));
+            }
+        };
         executor.chain().trace_calls(source_maps.clone());
         replay.sequence.push(Tone::Heading, "[Call Sequence]");
         if steps.is_empty() {
@@ -161,74 +165,55 @@ impl TracedReplay {
         }
         let mut trace = CallTrace::default();
         limits.run(&mut executor, steps, |executor, index, _| {
-            let (number, step, chain) = (index + 1, &steps[index], executor.chain());
+            let (number, chain) = (index + 1, executor.chain());
             trace = chain.take_trace();
-            let line = step_line(harness, chain, step);
+            let line = step_line(harness, chain, &steps[index]);
             replay.sequence.push(Tone::Plain, format!("{number}) {line}"));
-            let heading = match traces_all {
-                true => Some(format!("[Execution Trace] of step {number}")),
-                false => (number == steps.len()).then(|| "[Execution Trace]".to_owned()),
-            };
-            replay.note(source_maps, harness, chain, &trace, heading);
+            replay.note_features(source_maps, &trace);
+            if harness.settings.output.trace_verbosity >= 2 {
+                let heading = format!("[Execution Trace] of step {number}");
+                show(&mut replay.traces, &heading, chain, &trace);
+            } else if number == steps.len() {
+                show(&mut replay.traces, "[Execution Trace]", chain, &trace);
+            }
             Ok(())
         })?;
-        let evaluated = test.filter(|test| {
-            let test = &harness.tests[test.0];
-            test.kind != TestKind::Assertion && test.function.is_some()
-        });
-        if let Some(test) = evaluated {
-            executor.filter().focus(Some(test), None);
+        if let Some(test) =
+            test.filter(|it| it.kind != TestKind::Assertion && it.function.is_some())
+        {
+            executor.filter().focus(test_id, None);
             limits.timed(|| executor.check())?;
             limits.timed(|| executor.finish(SequenceEnd::FullRun))?;
             trace = executor.chain().take_trace();
-            let heading =
-                format!("[{} Test Execution Trace]", kind_name(harness.tests[test.0].kind));
-            replay.note(source_maps, harness, executor.chain(), &trace, Some(heading));
+            replay.note_features(source_maps, &trace);
+            let heading = format!("[{} Test Execution Trace]", kind_name(test.kind));
+            show(&mut replay.traces, &heading, executor.chain(), &trace);
         }
-        if let Some(signature) = signature {
-            replay.find_failure(source_maps, harness, &trace, signature.cause);
-            let function = test.and_then(|test| harness.tests[test.0].function);
-            let function = function.map(|function| &harness.build.catalog[function]);
-            replay.place = replay
-                .place
-                .or_else(|| source_maps.declaration(function?.artifact, &function?.name));
+        if let Some(cause) = cause {
+            replay.find_failure(source_maps, &trace, cause);
+            let function = test.and_then(|test| test.function).map(|id| &harness.build.catalog[id]);
+            let declaration = || source_maps.declaration(function?.artifact, &function?.name);
+            replay.place = replay.place.or_else(declaration);
         }
         Ok(replay)
     }
+}
 
-    /// Records which features `trace` uses, and appends the trace under `heading` if there is one.
-    fn note(
-        &mut self,
-        source_maps: &SourceMaps,
-        harness: &Harness,
-        chain: &Chain,
-        trace: &CallTrace,
-        heading: Option<String>,
-    ) {
+impl TracedReplay {
+    /// Records the features of `trace` that a Foundry test must allow for.
+    fn note_features(&mut self, source_maps: &SourceMaps, trace: &CallTrace) {
+        let has_tstore = |map_id| {
+            // Data in the bytecode may look like a `TSTORE`, but has no source location.
+            instructions(&source_maps.code(map_id).bytes).any(|it| {
+                it.opcode == op::TSTORE && source_maps.locate(map_id, it.pc as u32).is_some()
+            })
+        };
         self.starts_prank |= starts_prank(trace);
         self.uses_transient_storage |=
-            calls(trace).filter_map(|call| call.map_id).unique().any(|map_id| {
-                let (artifact, kind) = program(map_id);
-                let code =
-                    instructions(&source_maps.project().artifacts[artifact].code(kind).bytes);
-                // Data in the bytecode may look like a `TSTORE`, but has no source location.
-                code.filter(|it| it.opcode == op::TSTORE)
-                    .any(|it| source_maps.locate(map_id, it.pc as u32).is_some())
-            });
-        if let Some(heading) = heading.filter(|_| !trace.entries.is_empty()) {
-            self.traces.push(Tone::Heading, heading);
-            self.traces
-                .append(&TracePrinter::new(source_maps, chain, &harness.settings).lines(trace));
-        }
+            calls(trace).filter_map(|it| it.map_id).unique().any(has_tstore);
     }
 
-    fn find_failure(
-        &mut self,
-        source_maps: &SourceMaps,
-        harness: &Harness,
-        trace: &CallTrace,
-        cause: Cause,
-    ) {
+    fn find_failure(&mut self, source_maps: &SourceMaps, trace: &CallTrace, cause: Cause) {
         // A property is evaluated on each instance of its contract, so find the call that failed.
         let tops = trace.entries.iter().enumerate().filter(|(_, entry)| entry.depth == 0);
         let tops = tops.filter_map(|(index, entry)| Some((index, entry.call()?)));
@@ -239,7 +224,7 @@ impl TracedReplay {
             return;
         };
         let event = blame::events(trace).filter(|_| cause == Cause::Event).find(|(_, log)| {
-            let declarations = harness.build.event_declarations(log);
+            let declarations = source_maps.build.event_declarations(log);
             declarations.first().is_some_and(|it| it.name == "AssertionFailed")
         });
         let at_entry = |index: Option<usize>| blame::entry(source_maps, trace, index?);
@@ -255,12 +240,8 @@ impl TracedReplay {
             _ if call.failure.is_none() => at_entry(blame::assertion(trace)),
             _ => blame::revert(source_maps, trace, index),
         };
-        self.failing_call = Some(FailingCall {
-            address: call.address,
-            failure: call.failure,
-            output: call.output.clone(),
-            event: event.and_then(|(_, log)| log.topics().first().copied()),
-        });
+        self.failing_call = Some(call.clone());
+        self.failing_event = event.and_then(|(_, log)| log.topics().first().copied());
     }
 
     /// The failing `file:line`, and the source text of that line.
@@ -280,16 +261,13 @@ fn step_line(harness: &Harness, chain: &Chain, step: &Step) -> String {
     let Step::Call(call) = step else {
         return format!("{} (block={block}, time={time})", step_text(catalog, step));
     };
-    let arguments = match call.arguments(catalog) {
-        Arguments::Values(values) => values.iter().map(value_text).join(", "),
-        Arguments::Raw(bytes) => format!("raw {}", Bytes::from(bytes)),
-    };
+    let arguments = arguments_text(catalog, call);
     format!(
         "{}({arguments}) (block={block}, time={time}, gas={}, gasprice={}, value={}, sender={})",
         catalog[call.function].full_name(),
         harness.settings.calls.gas_limit,
         call.gas_price,
         call.value,
-        super::trace::short_address(call.sender),
+        short_address(call.sender),
     )
 }

@@ -7,13 +7,12 @@ use itertools::Itertools;
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
-use super::{ReplayLimits, replay};
+use super::replay::ReplayContext;
 use crate::campaign::Results;
 use crate::chain::Status;
 use crate::executor::Executor;
 use crate::harness::{Build, Harness, error_message, panic_code};
-use crate::locate::blame;
-use crate::locate::source_maps::{Place, SourceMaps};
+use crate::locate::{Place, blame};
 use crate::sequence::{Function, Step};
 use crate::stages::{FunctionStats, RevertStats};
 
@@ -43,8 +42,7 @@ impl FunctionReport<'_> {
 
 /// Every function that was called, sorted by name.
 pub(super) fn function_reports<'a>(
-    source_maps: &Arc<SourceMaps>,
-    limits: &ReplayLimits,
+    cx: &ReplayContext,
     results: &'a Results,
 ) -> Vec<FunctionReport<'a>> {
     let functions = results.suites.par_iter().flat_map(|suite| {
@@ -58,11 +56,12 @@ pub(super) fn function_reports<'a>(
                 let has_files = harness.settings.output.coverage_dir.is_some();
                 let located = if has_files { TOP_REASONS } else { report.never_succeeded().into() };
                 for (index, reason) in stats.reasons.iter().enumerate() {
-                    let executor = (index < located)
-                        .then(|| executor.get_or_insert_with(|| replay::executor(limits, harness)));
-                    let place = executor.and_then(|executor| {
-                        locate(source_maps, limits, executor.as_mut().ok()?, &reason.example)
-                    });
+                    let mut place = None;
+                    if index < located
+                        && let Ok(executor) = executor.get_or_insert_with(|| cx.executor(harness))
+                    {
+                        place = locate(cx, executor, &reason.example);
+                    }
                     let text = harness.build.ending_text(reason.status, &reason.output);
                     report.reasons.push(RevertReason { count: reason.count, text, place });
                 }
@@ -76,23 +75,18 @@ pub(super) fn function_reports<'a>(
 }
 
 /// The line at which the last step of `example` reverts.
-fn locate(
-    source_maps: &Arc<SourceMaps>,
-    limits: &ReplayLimits,
-    executor: &mut Executor,
-    example: &[Step],
-) -> Option<Place> {
+fn locate(cx: &ReplayContext, executor: &mut Executor, example: &[Step]) -> Option<Place> {
     let (last, before) = example.split_last()?;
     executor.reset();
-    limits.run(executor, before, |_, _, _| Ok(())).ok()?;
-    executor.chain().trace_calls(source_maps.clone());
-    let executed = limits.timed(|| executor.execute(last));
+    cx.limits.run(executor, before, |_, _, _| Ok(())).ok()?;
+    executor.chain().trace_calls(cx.source_maps.clone());
+    let executed = cx.limits.timed(|| executor.execute(last));
     let trace = executor.chain().take_trace();
     executor.chain().pause_inspector(true);
     executor.chain().set_shortcuts(true);
     executor.findings();
     executed.ok()?.outcome.filter(|outcome| !outcome.succeeded())?;
-    trace.entries.first().and_then(|_| blame::revert(source_maps, &trace, 0))
+    trace.entries.first().and_then(|_| blame::revert(&cx.source_maps, &trace, 0))
 }
 
 /// A panic's text, an error's string or a custom error's name.

@@ -8,11 +8,10 @@ use itertools::Itertools;
 use super::files::shown;
 use super::limits::{ReplayLimits, SLOW_CALL};
 use super::lines::{Lines, Tone};
-use super::replay::TracedReplay;
+use super::replay::ReplayContext;
 use super::{Report, TestReport};
 use crate::config::Settings;
 use crate::harness::{Harness, Test, TestId, TestKind};
-use crate::locate::source_maps::SourceMaps;
 use crate::triage::{Reproducer, Verdict};
 
 /// The most functions that the summary names as never having succeeded.
@@ -58,18 +57,9 @@ pub fn test_heading(test: &Test, status: Verdict) -> String {
 
 /// A failure as it is shown while the campaign goes on: styled, and without its traces.
 pub fn found_text(harness: &Arc<Harness>, test: TestId, found: &Reproducer) -> String {
-    let (source_maps, limits) = (
-        SourceMaps::new(&harness.build),
-        ReplayLimits { per_call: Some(SLOW_CALL), ..Default::default() },
-    );
-    let replay = TracedReplay::new(
-        &source_maps,
-        &limits,
-        harness,
-        &found.sequence,
-        Some(test),
-        Some(found.signature),
-    );
+    let limits = ReplayLimits { per_call: Some(SLOW_CALL), ..Default::default() };
+    let cx = ReplayContext::new(&harness.build, limits);
+    let replay = cx.trace(harness, &found.sequence, Some(test), Some(found.signature.cause));
     let test = &harness.tests[test.0];
     let mut lines = Lines::default();
     lines.push(Tone::Bad, format!("{} fails: {}", test.name, found.reason));

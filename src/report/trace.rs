@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use alloy_dyn_abi::{DynSolType, DynSolValue, JsonAbiExt};
 use alloy_primitives::{Address, Bytes, LogData, U256};
-use itertools::Itertools;
+use itertools::{Itertools, chain};
 
 use super::lines::{Lines, Tone};
 use crate::chain::{
@@ -24,11 +24,9 @@ const MAX_TEXT: usize = 600;
 /// Deeper calls are indented as at this depth.
 const MAX_INDENT: usize = 24;
 
-pub(super) struct TracePrinter<'a> {
+struct TracePrinter<'a> {
     source_maps: &'a SourceMaps,
     labels: BTreeMap<Address, String>,
-    /// Calls and events deeper than this are left out.
-    max_depth: usize,
 }
 
 /// An address without its leading zeros if it is a small number, as senders often are.
@@ -59,66 +57,60 @@ fn decode(types: &[DynSolType], data: &[u8]) -> Option<Vec<DynSolValue>> {
     Some(children(&values).to_vec())
 }
 
-impl<'a> TracePrinter<'a> {
-    pub fn new(source_maps: &'a SourceMaps, chain: &Chain, settings: &Settings) -> Self {
-        let max_depth = if settings.output.trace_verbosity == 0 { 0 } else { usize::MAX };
-        Self { source_maps, labels: chain.labels(), max_depth }
+/// The call tree, then what it logged. At verbosity 0 the tree has only the outermost call.
+pub(super) fn trace_lines(
+    source_maps: &SourceMaps,
+    chain: &Chain,
+    settings: &Settings,
+    trace: &CallTrace,
+) -> Lines {
+    let (mut rows, mut logs, mut open) = (Vec::new(), Vec::new(), Vec::<&TracedCall>::new());
+    for entry in trace.entries.iter().map(Some).chain([None]) {
+        while open.len() > entry.map_or(0, |entry| entry.depth) {
+            let depth = open.len();
+            let call = open.pop().filter(|call| !is_silent(call));
+            rows.extend(call.map(|call| (depth, TraceRow::End(call))));
+        }
+        let Some(entry) = entry else { break };
+        match &entry.event {
+            TracedEvent::Call(call) if call.address == CONSOLE_ADDRESS => {
+                logs.extend(console_line(&call.input));
+            }
+            TracedEvent::Call(call) => {
+                open.push(call);
+                rows.push((entry.depth, TraceRow::Call(call)));
+            }
+            TracedEvent::Log(log) => {
+                logs.extend(event_line(log));
+                rows.push((entry.depth, TraceRow::Event(log)));
+            }
+        }
     }
-
-    /// The call tree, then what it logged.
-    pub fn lines(&self, trace: &CallTrace) -> Lines {
-        let (mut rows, mut logs, mut open) = (Vec::new(), Vec::new(), Vec::<&TracedCall>::new());
-        for entry in trace.entries.iter().map(Some).chain([None]) {
-            while open.len() > entry.map_or(0, |entry| entry.depth) {
-                let depth = open.len();
-                let call =
-                    open.pop().filter(|call| depth - 1 <= self.max_depth && !is_silent(call));
-                rows.extend(call.map(|call| TraceRow::End(depth, call)));
-            }
-            let Some(entry) = entry else { break };
-            match &entry.event {
-                TracedEvent::Call(call) if call.address == CONSOLE_ADDRESS => {
-                    logs.extend(console_line(&call.input));
-                }
-                TracedEvent::Call(call) => {
-                    open.push(call);
-                    rows.extend(
-                        (entry.depth <= self.max_depth)
-                            .then_some(TraceRow::Call(entry.depth, call)),
-                    );
-                }
-                TracedEvent::Log(log) => {
-                    logs.extend(event_line(log));
-                    rows.extend(
-                        (entry.depth - 1 <= self.max_depth)
-                            .then_some(TraceRow::Event(entry.depth, log)),
-                    );
-                }
-            }
-        }
-        let mut lines = Lines::default();
-        shorten(&mut lines, &rows, |lines, row| self.push_row(lines, row));
-        if let omitted @ 1.. = trace.omitted {
-            lines.push(Tone::Faint, format!("({omitted} calls and events were not recorded)"));
-        }
-        if !logs.is_empty() {
-            lines.push(Tone::Heading, "[Logs]");
-            shorten(&mut lines, &logs, |lines, log| {
-                lines.push(Tone::Plain, format!(" > {}", clip(log.clone())))
-            });
-        }
-        lines
+    if settings.output.trace_verbosity == 0 {
+        // A call's events and its end are one level deeper than the call.
+        rows.retain(|row| matches!(row, (0, _) | (1, TraceRow::End(_) | TraceRow::Event(_))));
     }
+    let (printer, mut lines) =
+        (TracePrinter { source_maps, labels: chain.labels() }, Lines::default());
+    shorten(&mut lines, &rows, |(depth, row)| printer.row(*depth, row));
+    if let omitted @ 1.. = trace.omitted {
+        lines.push(Tone::Faint, format!("({omitted} calls and events were not recorded)"));
+    }
+    if !logs.is_empty() {
+        lines.push(Tone::Heading, "[Logs]");
+        shorten(&mut lines, &logs, |log| (Tone::Plain, format!(" > {}", clip(log.clone()))));
+    }
+    lines
+}
 
-    fn push_row(&self, lines: &mut Lines, row: &TraceRow<'_>) {
-        let (depth, (tone, text)) = match *row {
-            TraceRow::Call(depth, call) => (depth, self.opening(call, depth)),
-            TraceRow::End(depth, call) => (depth, self.ending(call)),
-            TraceRow::Event(depth, log) => {
-                (depth, (Tone::Note, format!("[event] {}", self.event(log))))
-            }
+impl TracePrinter<'_> {
+    fn row(&self, depth: usize, row: &TraceRow<'_>) -> (Tone, String) {
+        let (tone, text) = match row {
+            TraceRow::Call(call) => self.opening(call, depth),
+            TraceRow::End(call) => self.ending(call),
+            TraceRow::Event(log) => (Tone::Note, format!("[event] {}", self.event(log))),
         };
-        lines.push(tone, format!("{} => {text}", "  ".repeat(depth.min(MAX_INDENT))));
+        (tone, format!("{} => {text}", "  ".repeat(depth.min(MAX_INDENT))))
     }
 
     fn address(&self, address: Address) -> String {
@@ -141,7 +133,7 @@ impl<'a> TracePrinter<'a> {
     fn event(&self, log: &LogData) -> String {
         let build = &self.source_maps.build;
         match build.decode_event(log) {
-            Some(decoded) => format!("{}({})", decoded.event.name, self.list(&decoded.arguments)),
+            Some((name, arguments)) => format!("{name}({})", self.list(&arguments)),
             None => clip(build.event_text(log)),
         }
     }
@@ -238,19 +230,17 @@ impl<'a> TracePrinter<'a> {
             let results = describe_cheatcode(&call.input, &call.output).and_then(|it| it.results);
             return results.map_or("…".to_owned(), |values| self.list(&values));
         }
-        let values =
-            self.function(call).and_then(|function| decode(&function.outputs, &call.output));
-        values
-            .filter(|values| !values.is_empty())
-            .map_or(hex(&call.output), |values| self.list(&values))
+        match self.function(call).and_then(|function| decode(&function.outputs, &call.output)) {
+            Some(values) if !values.is_empty() => self.list(&values),
+            _ => hex(&call.output),
+        }
     }
 }
 
-/// A line of the tree, with its depth.
 enum TraceRow<'a> {
-    Call(usize, &'a TracedCall),
-    End(usize, &'a TracedCall),
-    Event(usize, &'a alloy_primitives::Log),
+    Call(&'a TracedCall),
+    End(&'a TracedCall),
+    Event(&'a LogData),
 }
 
 /// Whether `call` is a cheatcode that succeeded without output, and so needs no closing line.
@@ -262,12 +252,11 @@ fn is_silent(call: &TracedCall) -> bool {
 }
 
 /// Pushes `items`, or only their start and end if there are more than [`MAX_LINES`].
-fn shorten<T>(lines: &mut Lines, items: &[T], mut push: impl FnMut(&mut Lines, &T)) {
+fn shorten<T>(lines: &mut Lines, items: &[T], line: impl Fn(&T) -> (Tone, String)) {
     let cut = items.len().saturating_sub(MAX_LINES);
     let (start, rest) = items.split_at(items.len().min(MAX_LINES / 4));
-    start.iter().for_each(|item| push(lines, item));
-    if cut > 0 {
-        lines.push(Tone::Faint, format!(" … {cut} lines left out …"));
+    let gap = (cut > 0).then(|| (Tone::Faint, format!(" … {cut} lines left out …")));
+    for (tone, text) in chain!(start.iter().map(&line), gap, rest[cut..].iter().map(&line)) {
+        lines.push(tone, text);
     }
-    rest[cut..].iter().for_each(|item| push(lines, item));
 }

@@ -30,4 +30,4 @@ pub use order::{compare, compare_steps};
 pub use resolver::{Resolver, Unresolved};
 pub use saved::{FORMAT_VERSION, SavedSequence};
 pub use step::{Call, Delay, Step};
-pub use text::{call_text, escape_controls, message_text, step_text, value_text};
+pub use text::{arguments_text, call_text, escape_controls, message_text, step_text, value_text};

@@ -30,11 +30,15 @@ pub fn step_text(catalog: &Catalog, step: &Step) -> String {
 /// The contract, function and arguments, such as `Vault.deposit(7, true)`.
 pub fn call_text(catalog: &Catalog, call: &Call) -> String {
     let function = &catalog[call.function];
-    let arguments = match call.arguments(catalog) {
+    format!("{}.{}({})", function.contract, function.name, arguments_text(catalog, call))
+}
+
+/// The arguments of `call`, separated by commas.
+pub fn arguments_text(catalog: &Catalog, call: &Call) -> String {
+    match call.arguments(catalog) {
         Arguments::Values(values) => list(&values),
         Arguments::Raw(bytes) => format!("raw {}", secrets::redact(&hex::encode_prefixed(bytes))),
-    };
-    format!("{}.{}({arguments})", function.contract, function.name)
+    }
 }
 
 /// A value, with strings quoted and escaped, and secrets hidden.

@@ -55,7 +55,7 @@ pub(super) fn map_instructions(
     blocks: &[(BasicBlock, Hits)],
 ) -> Vec<MappedInstruction> {
     let (artifact, kind) = program(map_id);
-    let bytes = &source_maps.project().artifacts[artifact].code(kind).bytes;
+    let bytes = &source_maps.code(map_id).bytes;
     let code: Vec<_> = instructions(bytes).collect();
     let mut located = source_maps.project().locations(artifact, kind).peekable();
     let locations =
@@ -185,11 +185,11 @@ impl Walker<'_> {
             let is_specific = entered.statement(span).or(entered.branch(span)).is_some();
             return is_specific && entered.may_lead(&origin.span, span);
         }
-        // Returns need no rule: the walk queued the return address where the call pushed it.
-        let scope = entered.guard(&location.span).unwrap_or(&entered.source.functions[to.1].span);
         if state.expected_junction {
             return true;
         }
+        // Returns need no rule: the walk queued the return address where the call pushed it.
+        let scope = entered.guard(&location.span).unwrap_or(&entered.source.functions[to.1].span);
         let resumes_modifier = entered.text(to.1).starts_with("modifier")
             && mentions(&entered.source.text[scope.clone()], "_")
             && mentions(left.text(from.1), entered.bare_name(to.1));

@@ -9,10 +9,8 @@ use rayon::prelude::*;
 use crate::campaign::SuiteResults;
 use crate::chain::{BlockHits, Chain};
 use crate::executor::{Executor, Position};
-use crate::locate::source_maps::SourceMaps;
 use crate::providers::SequenceEnd;
-use crate::report::ReplayLimits;
-use crate::report::replay::{executor, redeploy};
+use crate::report::ReplayContext;
 use crate::sequence::{Step, compare_steps};
 
 /// The fewest sequences per parallel task, and the most tasks per suite. Each task starts a chain
@@ -27,17 +25,15 @@ fn merge(mut all: BlockHits, more: BlockHits) -> BlockHits {
     all
 }
 
-pub(super) fn blocks(
-    source_maps: &Arc<SourceMaps>,
-    limits: &ReplayLimits,
-    suites: &[SuiteResults],
-) -> Result<BlockHits> {
-    limits.begin_coverage();
+pub(super) fn blocks(cx: &ReplayContext, suites: &[SuiteResults]) -> Result<BlockHits> {
+    if let Some(limit) = cx.limits.coverage {
+        cx.limits.token.cancel_after(limit);
+    }
     let deployments =
         suites.iter().unique_by(|suite| Arc::as_ptr(&suite.harness.setup)).collect_vec();
     let deployed = deployments.par_iter().map(|suite| {
         let mut all = BlockHits::default();
-        redeploy(source_maps, limits, &suite.harness, Chain::count_blocks, |chain| {
+        cx.redeploy(&suite.harness, Chain::count_blocks, |chain| {
             all = merge(std::mem::take(&mut all), chain.take_block_hits());
         })?;
         Ok(all)
@@ -47,7 +43,7 @@ pub(super) fn blocks(
         let parts =
             sequences.par_chunks(sequences.len().div_ceil(MAX_TASKS).max(MIN_SEQUENCES_PER_TASK));
         let thorough_gas = THOROUGH_GAS / parts.len() as u64;
-        parts.map(move |part| replay(source_maps, limits, suite, part, thorough_gas))
+        parts.map(move |part| replay(cx, suite, part, thorough_gas))
     });
     deployed.chain(fuzzed).try_reduce(BlockHits::default, |all, more| Ok(merge(all, more)))
 }
@@ -69,15 +65,14 @@ fn sequences(suite: &SuiteResults) -> Vec<&[Step]> {
 }
 
 fn replay(
-    source_maps: &Arc<SourceMaps>,
-    limits: &ReplayLimits,
+    cx: &ReplayContext,
     suite: &SuiteResults,
     sequences: &[&[Step]],
     thorough_gas: u64,
 ) -> Result<BlockHits> {
-    let mut executor = executor(limits, &suite.harness)?;
+    let mut executor = cx.executor(&suite.harness)?;
     let mut traced_gas = 0;
-    executor.chain().count_blocks(source_maps.clone());
+    executor.chain().count_blocks(cx.source_maps.clone());
     let (mut previous, mut positions) = (&[][..], vec![Position::default()]);
     for &sequence in sequences {
         let shared = previous.iter().zip(sequence).take_while(|(a, b)| a == b).count();
@@ -90,14 +85,14 @@ fn replay(
             (is_known && traced_gas > thorough_gas).then(|| executor.chain().pause_inspector(true))
         };
         let mut paused = pause_before(&mut executor, shared, traced_gas).is_some();
-        limits.run(&mut executor, &sequence[shared..], |executor, index, execution| {
+        cx.limits.run(&mut executor, &sequence[shared..], |executor, index, execution| {
             let at = shared + index;
             if paused {
                 executor.chain().pause_inspector(false);
                 // No campaign counts a constructor's branches, so a creation must be traced.
                 if execution.outcome.is_some() && !executor.chain().created().is_empty() {
                     executor.revert_to(positions[at]);
-                    traced_gas += limits.timed(|| executor.execute(&sequence[at]))?.work();
+                    traced_gas += cx.limits.timed(|| executor.execute(&sequence[at]))?.work();
                 }
             } else {
                 traced_gas += execution.work();
@@ -107,8 +102,8 @@ fn replay(
             Ok(())
         })?;
         // Only the tests that read something which has changed are evaluated again.
-        limits.timed(|| executor.check())?;
-        limits.timed(|| executor.finish(SequenceEnd::FullRun))?;
+        cx.limits.timed(|| executor.check())?;
+        cx.limits.timed(|| executor.finish(SequenceEnd::FullRun))?;
         executor.findings();
         previous = sequence;
     }

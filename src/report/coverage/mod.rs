@@ -17,10 +17,11 @@ use rayon::prelude::*;
 
 use self::attribution::{MappedInstruction, map_instructions};
 use self::outline::SpanIndex;
+use super::ReplayContext;
 use crate::campaign::SuiteResults;
 use crate::chain::Hits;
 use crate::compile::Source;
-use crate::locate::source_maps::{SourceMaps, is_test_library};
+use crate::locate::source_maps::is_test_library;
 
 /// The coverage of one source file.
 pub(super) struct FileCoverage<'a> {
@@ -45,18 +46,17 @@ struct FileHits {
 
 /// Replays the suites, and maps what ran to the sources that `exclusions` leave, sorted by path.
 pub(super) fn measure<'a>(
-    source_maps: &'a std::sync::Arc<SourceMaps>,
-    limits: &super::ReplayLimits,
+    cx: &'a ReplayContext,
     suites: &[SuiteResults],
     exclusions: &GlobSet,
 ) -> anyhow::Result<Vec<FileCoverage<'a>>> {
-    let sources = &source_maps.project().sources;
+    let sources = &cx.source_maps.project().sources;
     let outlines: Vec<_> = sources.iter().map(SpanIndex::new).collect();
-    let counts = collect::blocks(source_maps, limits, suites)?.into_iter();
+    let counts = collect::blocks(cx, suites)?.into_iter();
     let blocks = counts.map(|((map_id, block), hits)| (map_id, (block, hits))).into_group_map();
     let maps = blocks
         .par_iter()
-        .map(|(&map_id, blocks)| map_instructions(source_maps, &outlines, map_id, blocks));
+        .map(|(&map_id, blocks)| map_instructions(&cx.source_maps, &outlines, map_id, blocks));
     let mut file_hits: Vec<_> = sources.iter().map(|_| FileHits::default()).collect();
     for mapped in maps.collect::<Vec<_>>() {
         for (source, mapped) in mapped.into_iter().into_group_map_by(|it| it.location.source) {
@@ -139,20 +139,15 @@ impl FileHits {
         let function_hits = |index| self.functions.get(&index).copied().unwrap_or_default();
         let is_unreached =
             |span| outline.function(span).is_some_and(|it| function_hits(it).total() == 0);
-        let mut file = FileCoverage {
-            source,
-            lines: BTreeMap::new(),
-            functions: Vec::new(),
-            branches: Vec::new(),
-        };
+        let (mut lines, mut functions, mut branches) = (BTreeMap::new(), Vec::new(), Vec::new());
         let mut mark = |offset, hits| {
-            let line = file.lines.entry(source.line(offset)).or_default();
+            let line = lines.entry(source.line(offset)).or_default();
             *line = max_hits(*line, hits);
         };
         for (index, function) in source.functions.iter().enumerate() {
             let (start, hits) = (function.span.start, function_hits(index));
             mark(start, hits);
-            file.functions.push((source.line(start), &function.name, hits.total()));
+            functions.push((source.line(start), function.name.as_str(), hits.total()));
         }
         for (index, span) in source.statements.iter().enumerate() {
             let hits = self.statements.get(&index).copied();
@@ -166,12 +161,12 @@ impl FileHits {
             let counts = counts.copied().or_else(|| is_unreached(span).then(Default::default));
             if let Some((reached, sides)) = counts {
                 mark(span.start, reached);
-                file.branches.push((source.line(span.start), sides));
+                branches.push((source.line(span.start), sides));
             }
         }
-        file.functions.sort_unstable();
-        file.branches.sort_by_key(|(line, _)| *line);
-        file
+        functions.sort_unstable();
+        branches.sort_by_key(|(line, _)| *line);
+        FileCoverage { source, lines, functions, branches }
     }
 }
 

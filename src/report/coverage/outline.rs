@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use crate::compile::Source;
-use crate::locate::source_maps::covers;
+use crate::locate::source_maps::{bare_name, covers};
 
 pub(super) struct SpanIndex<'a> {
     pub source: &'a Source,
@@ -83,7 +83,7 @@ impl<'a> SpanIndex<'a> {
     }
 
     pub fn bare_name(&self, function: usize) -> &str {
-        self.source.functions[function].name.rsplit('.').next().unwrap_or_default()
+        bare_name(&self.source.functions[function])
     }
 
     pub fn text(&self, function: usize) -> &str {

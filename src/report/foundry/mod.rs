@@ -16,10 +16,11 @@ use tracing::{info, warn};
 
 use self::script::FoundryTest;
 use super::files::shown;
-use super::{Report, replay};
+use super::{ReplayContext, Report, replay};
 use crate::chain::Chain;
 use crate::compile::reproducer_name;
 use crate::fs::{Mode, staged};
+use crate::harness::Harness;
 use crate::providers::Cause;
 use crate::secrets;
 use crate::sequence::Step;
@@ -30,24 +31,12 @@ const NAME: &str = "\0";
 
 /// Writes a test for each failure.
 pub(super) fn write(report: &Report<'_>, folder: &Path) -> Vec<Result<()>> {
-    let Some(source_maps) = &report.source_maps else { return Vec::new() };
+    let Some(cx) = &report.replays else { return Vec::new() };
     let (mut outcomes, mut pranking_setups) = (Vec::new(), HashMap::new());
     for test in report.tests.iter().filter(|test| test.result.status == Verdict::Failed) {
         let (harness, name) = (test.harness, &test.result.name);
-        let setup_pranks =
-            *pranking_setups.entry(Arc::as_ptr(&harness.setup)).or_insert_with(|| {
-                let mut pranks = false;
-                let ran = replay::redeploy(
-                    source_maps,
-                    &report.limits,
-                    harness,
-                    Chain::trace_calls,
-                    |chain| {
-                        pranks |= replay::starts_prank(&chain.take_trace());
-                    },
-                );
-                pranks || ran.is_err()
-            });
+        let setup_pranks = pranking_setups.entry(Arc::as_ptr(&harness.setup));
+        let setup_pranks = *setup_pranks.or_insert_with(|| may_start_prank(cx, harness));
         for (found, replay) in &test.failures {
             if matches!(found.signature.cause, Cause::Destruction | Cause::Custom) {
                 warn!("{name} gets no Foundry test, since forge cannot check it");
@@ -69,16 +58,21 @@ pub(super) fn write(report: &Report<'_>, folder: &Path) -> Vec<Result<()>> {
     outcomes
 }
 
+/// Whether the deployment calls `startPrank`, or cannot be replayed to find out.
+fn may_start_prank(cx: &ReplayContext, harness: &Harness) -> bool {
+    let mut pranks = false;
+    let visit = |chain: &mut Chain| pranks |= replay::starts_prank(&chain.take_trace());
+    cx.redeploy(harness, Chain::trace_calls, visit).is_err() || pranks
+}
+
 /// Saves `source` under a name derived from its content. An existing file is kept, since the user
 /// may have edited it.
 fn save(folder: &Path, test: &str, source: &str) -> Result<PathBuf> {
     let name = reproducer_name(test, source);
     let path = folder.join(format!("{name}.t.sol"));
     let file = staged(&path, source.replace(NAME, &name).as_bytes(), Mode::Shared)?;
-    match file.persist_noclobber(&path) {
-        Err(refused) if refused.error.kind() != ErrorKind::AlreadyExists => {
-            Err(refused.error.into())
-        }
+    match file.persist_noclobber(&path).map_err(|refused| refused.error) {
+        Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(error.into()),
         _ => Ok(path),
     }
 }

@@ -6,23 +6,25 @@ use std::sync::Arc;
 use alloy_primitives::{Address, B256, U256};
 use anyhow::{Context, Result};
 use askama::Template;
-use itertools::Itertools;
+use itertools::{Itertools, chain};
 use semver::Version;
 
 use super::NAME;
 use super::literals::{self, SolidityLiterals, bytes, string};
-use crate::chain::{CHEATCODE_ADDRESS, Status};
+use crate::chain::{CHEATCODE_ADDRESS, Status, TracedCall};
 use crate::config::EvmVersion;
 use crate::harness::{Creation, Harness, Reverts, Rule, SetupStep, TestKind, error_message};
 use crate::providers::Cause;
 use crate::report::TestReport;
-use crate::report::replay::{FailingCall, TracedReplay};
+use crate::report::replay::TracedReplay;
 use crate::secrets;
 use crate::sequence::{Arguments, Call, Delay, Entry, Step};
 use crate::triage::Reproducer;
 
 /// Longer argument lists are written as hex, or solc could run out of stack.
 const MAX_ARGUMENTS: usize = 6;
+/// Solidity that tells a revert from a halt, which uses up all the gas that the call was given.
+const KEPT_GAS: &str = "gasleft() > gasBefore / 32 && gasBefore - gasleft() < GAS";
 /// The first solc that can compile a test, as the template's pragma says.
 const OLDEST_SOLC: Version = Version::new(0, 6, 2);
 
@@ -68,8 +70,7 @@ impl<'a> FoundryTest<'a> {
     pub fn source(mut self) -> Result<String> {
         self.start_chain()?;
         for step in self.harness.setup.iter() {
-            let statements = self.setup_step(step);
-            self.setup.extend(statements);
+            self.setup_step(step);
         }
         let is_judged = self.test.result.kind == TestKind::Assertion;
         let steps = &self.found.sequence;
@@ -88,10 +89,10 @@ impl<'a> FoundryTest<'a> {
         } else if steps.is_empty() {
             // Only an event of the deployment fails an assertion test without a call.
             let logs = self.harness.setup_logs.iter().map(|emitted| &emitted.log.data);
-            let declared = logs.flat_map(|log| self.harness.build.event_declarations(log));
-            let event = declared.into_iter().find(|event| event.name == "AssertionFailed");
-            self.setup
-                .push(format!("_forbidEvent({});", event.context("it has no call")?.selector()));
+            let mut declared = logs.flat_map(|log| self.harness.build.event_declarations(log));
+            let event =
+                declared.find(|it| it.name == "AssertionFailed").context("it has no call")?;
+            self.setup.push(format!("_forbidEvent({});", event.selector()));
             self.setup.insert(0, "vm.recordLogs();".to_owned());
         }
         Ok(self.render()? + "\n")
@@ -145,7 +146,7 @@ impl<'a> FoundryTest<'a> {
         Ok(())
     }
 
-    fn setup_step(&mut self, step: &SetupStep) -> Vec<String> {
+    fn setup_step(&mut self, step: &SetupStep) {
         let statement = match step {
             SetupStep::Balance { address, wei } => {
                 format!("vm.deal({}, {wei});", self.address(*address))
@@ -160,23 +161,23 @@ impl<'a> FoundryTest<'a> {
                 let (key, value) = (B256::from(*key), B256::from(*value));
                 format!("vm.store({}, {key}, {value});", self.address(*address))
             }
-            SetupStep::Wait(delay) => return Vec::from_iter(wait(*delay)),
-            SetupStep::Link { .. } => return Vec::new(),
+            SetupStep::Wait(delay) => return self.setup.extend(wait(*delay)),
+            SetupStep::Link { .. } => return,
             SetupStep::Create(creation) => return self.creation(creation),
             SetupStep::Call { from, to, data } => {
                 let (from, to) = (self.address(*from), self.address(*to));
                 format!("_prepare({from}, {to}, 0, {});", bytes(data))
             }
         };
-        vec![statement]
+        self.setup.push(statement);
     }
 
-    fn creation(&mut self, creation: &Creation) -> Vec<String> {
+    fn creation(&mut self, creation: &Creation) {
         let project = &self.harness.build.project;
         let artifact = creation.artifact.map(|artifact| &project.artifacts[artifact]);
         // forge deploys and links the libraries itself.
         if artifact.is_some_and(|artifact| artifact.is_library) && !self.is_used(creation.address) {
-            return Vec::new();
+            return;
         }
         let mut code = artifact.map_or(bytes(&creation.code), |artifact| {
             let path = &project.sources[artifact.source].path;
@@ -192,17 +193,15 @@ impl<'a> FoundryTest<'a> {
         }
         let (from, at, value) =
             (self.address(creation.from), self.address(creation.address), creation.value);
-        let mut statements = Vec::from_iter(mint(&from, value).filter(|_| creation.mint));
+        self.setup.extend(mint(&from, value).filter(|_| creation.mint));
         // In a Foundry project the suite's address is that of the test itself.
         let is_placed = creation.fixed || self.harness.settings.rules().has_suites;
-        let nonces = 0..self.harness.setup.len() as u64;
-        let nonce =
-            nonces.into_iter().find(|&nonce| creation.from.create(nonce) == creation.address);
-        statements.push(match nonce.filter(|_| !is_placed) {
+        let mut nonces = 0..self.harness.setup.len() as u64;
+        let nonce = nonces.find(|&nonce| creation.from.create(nonce) == creation.address);
+        self.setup.push(match nonce.filter(|_| !is_placed) {
             Some(nonce) => format!("_create({from}, {nonce}, {value}, {code}); // {at}"),
             None => format!("_createAt({from}, {at}, {value}, {code});"),
         });
-        statements
     }
 
     /// Whether the sequence calls an address, or the settings fix it for a library.
@@ -219,21 +218,16 @@ impl<'a> FoundryTest<'a> {
     fn call(&mut self, call: &Call) -> String {
         let (settings, catalog) = (&self.harness.settings, &self.harness.build.catalog);
         let function = &catalog[call.function];
-        let data = match (function.entry, call.arguments(catalog)) {
-            (Entry::Selector(_), Arguments::Values(values)) => {
-                let signature = string(&function.signature);
-                let types = function.inputs.iter();
-                let arguments =
-                    types.zip(&values).map(|(of, value)| self.literals.expression(of, value));
-                if values.len() > MAX_ARGUMENTS {
-                    bytes(&call.data)
-                } else {
-                    let arguments = [signature].into_iter().chain(arguments).join(", ");
-                    format!("abi.encodeWithSignature({arguments})")
-                }
-            }
-            _ => bytes(&call.data),
-        };
+        let mut data = bytes(&call.data);
+        if let (Entry::Selector(_), Arguments::Values(values)) =
+            (function.entry, call.arguments(catalog))
+            && values.len() <= MAX_ARGUMENTS
+        {
+            let typed = function.inputs.iter().zip(&values);
+            let arguments = typed.map(|(of, value)| self.literals.expression(of, value));
+            let arguments = chain([string(&function.signature)], arguments).join(", ");
+            data = format!("abi.encodeWithSignature({arguments})");
+        }
         let (sender, target) = (self.address(call.sender), self.address(call.target));
         self.body.extend(mint(&sender, call.value).filter(|_| settings.calls.mint_value));
         let mut calls = self.found.sequence.iter().filter_map(Step::call);
@@ -243,7 +237,7 @@ impl<'a> FoundryTest<'a> {
         format!("_call({sender}, {target}, {}, {data})", call.value)
     }
 
-    fn failing_call(&self) -> Result<&'a FailingCall> {
+    fn failing_call(&self) -> Result<&'a TracedCall> {
         self.replay.failing_call.as_ref().context("its sequence could not be replayed")
     }
 
@@ -251,40 +245,36 @@ impl<'a> FoundryTest<'a> {
     /// reason, so only the original kind of revert or halt fails the test.
     fn judge_call(&mut self, send: String) -> Result<()> {
         let failing_call = self.failing_call()?;
-        if let Some(topic) = failing_call.event {
-            self.body.extend([
+        let output = &failing_call.output;
+        let forbid_revert = |prefix: &[u8]| {
+            vec![
+                format!("(bool ok, bytes memory output) = {send};"),
+                format!("if (!ok) _forbidRevert(output, {});", bytes(prefix)),
+            ]
+        };
+        let statements = match (self.replay.failing_event, failing_call.failure) {
+            (Some(topic), _) => vec![
                 "vm.recordLogs();".to_owned(),
                 format!("{send};"),
                 format!("_forbidEvent({topic});"),
-            ]);
-            return Ok(());
-        }
-        let output = &failing_call.output;
-        let prefix = match (self.test.test().rule, failing_call.failure) {
-            (Rule::Call(Reverts::All), _) => &[],
-            (_, None) => {
-                // forge itself checks the slot that a non-reverting assertion sets.
-                self.body.push(format!("{send};"));
-                return Ok(());
-            }
+            ],
+            _ if self.test.test().rule == Rule::Call(Reverts::All) => forbid_revert(&[]),
+            // forge itself checks the slot that a non-reverting assertion sets.
+            (_, None) => vec![format!("{send};")],
             (_, Some(Status::Revert)) => {
                 // A panic code or a message identifies the failure. Otherwise the selector does.
                 let matches_whole = (output.len() == 36 || error_message(output).is_some())
                     && self.found.signature.cause != Cause::Assertion
                     && secrets::find(output).is_empty();
-                if matches_whole { &output[..] } else { &output[..4.min(output.len())] }
+                forbid_revert(if matches_whole { output } else { &output[..4.min(output.len())] })
             }
-            (_, Some(_)) => {
-                self.body.extend([
-                    "uint256 gasBefore = gasleft();".to_owned(),
-                    format!("(bool ok,) = {send};"),
-                    "require(ok || gasleft() > gasBefore / 32 && gasBefore - gasleft() < GAS, \"the call halted\");".to_owned(),
-                ]);
-                return Ok(());
-            }
+            (_, Some(_)) => vec![
+                "uint256 gasBefore = gasleft();".to_owned(),
+                format!("(bool ok,) = {send};"),
+                format!("require(ok || {KEPT_GAS}, \"the call halted\");"),
+            ],
         };
-        self.body.push(format!("(bool ok, bytes memory output) = {send};"));
-        self.body.push(format!("if (!ok) _forbidRevert(output, {});", bytes(prefix)));
+        self.body.extend(statements);
         Ok(())
     }
 
@@ -299,10 +289,8 @@ impl<'a> FoundryTest<'a> {
         let send = format!("_send({sender}, {target}, 0, {gas}, {data})");
         let says = |words| string(&format!("{} {words}", function.signature));
         if test.rule == Rule::MustRevert {
-            self.body.extend([
-                format!("(bool ok,) = {send};"),
-                format!("require(!ok, {});", says("did not revert")),
-            ]);
+            self.body.push(format!("(bool ok,) = {send};"));
+            self.body.push(format!("require(!ok, {});", says("did not revert")));
             return Ok(());
         }
         self.body.push(format!("(bool ok, bytes memory output) = {send};"));
