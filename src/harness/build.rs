@@ -64,7 +64,6 @@ impl Build {
         self.signatures.get_or_init(|| Signatures::new(&self.project.artifacts))
     }
 
-    /// An artifact's function with this signature.
     pub(super) fn function(&self, artifact: usize, signature: &str) -> Option<FunctionId> {
         self.catalog.of_artifact(artifact).find(|(_, it)| it.signature == signature).map(|it| it.0)
     }
@@ -75,7 +74,6 @@ impl Build {
         !artifact.is_library && !artifact.init.bytes.is_empty()
     }
 
-    /// The artifacts that can be created.
     pub(super) fn deployable(&self) -> impl Iterator<Item = usize> {
         (0..self.project.artifacts.len()).filter(|&it| self.is_deployable(it))
     }

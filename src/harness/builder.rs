@@ -65,12 +65,8 @@ impl<'a> HarnessBuilder<'a> {
             setup: deployment.steps.clone(),
             setup_logs: deployment.logs.clone(),
         };
-        Self {
-            settings: &plan.settings,
-            build: &plan.build,
-            harness,
-            test_indices: BTreeMap::new(),
-        }
+        let (settings, build) = (&plan.settings, &plan.build);
+        Self { settings, build, harness, test_indices: BTreeMap::new() }
     }
 
     /// Makes a function callable at `address`, or on contracts created later if that is `None`,
@@ -123,12 +119,8 @@ impl<'a> HarnessBuilder<'a> {
         }
         let message = format!("{name} is never called, as {cause}");
         if tested {
-            let (name, reason) = (name.clone(), message.clone());
-            self.harness.skipped_tests.push(SkippedTest {
-                name,
-                kind: TestKind::Assertion,
-                reason,
-            });
+            let (name, kind, reason) = (name.clone(), TestKind::Assertion, message.clone());
+            self.harness.skipped_tests.push(SkippedTest { name, kind, reason });
         }
         let kind = WarningKind::Limit;
         self.harness.warnings.push(Warning { kind, message, test: None, function: Some(name) });
@@ -160,9 +152,8 @@ impl<'a> HarnessBuilder<'a> {
             (destruction, "No contract can be self-destructed", Rule::Destruction, None),
         ] {
             let test = Test::named(format!("{contract}.{name}"), rule);
-            self.harness
-                .tests
-                .extend(enabled.then(|| Test { addresses: Vec::from_iter(address), ..test }));
+            let test = Test { addresses: Vec::from_iter(address), ..test };
+            self.harness.tests.extend(enabled.then_some(test));
         }
     }
 
@@ -197,10 +188,9 @@ impl<'a> HarnessBuilder<'a> {
             for (id, function) in build.catalog.of_artifact(artifact) {
                 let role = roles::of(function, settings);
                 if let (Role::WrongSignature(shape), true) = (role, tested && address.is_some()) {
-                    wrong_signatures.insert(format!(
-                        "{} has a test's prefix, so it must {shape}",
-                        function.full_name()
-                    ));
+                    let name = function.full_name();
+                    wrong_signatures
+                        .insert(format!("{name} has a test's prefix, so it must {shape}"));
                 }
                 self.add_function(address, id, role, tested);
             }
@@ -217,9 +207,8 @@ impl<'a> HarnessBuilder<'a> {
         let judges_states =
             self.harness.tests.iter().any(|it| it.kind != TestKind::Assertion && !it.latent);
         if self.harness.callables.is_empty() && !judges_states {
-            bail!(
-                self.harness.warnings.first().map_or(NOTHING_TO_CALL, |it| &it.message).to_owned()
-            );
+            let cause = self.harness.warnings.first().map_or(NOTHING_TO_CALL, |it| &it.message);
+            bail!("{cause}");
         }
         Ok(())
     }

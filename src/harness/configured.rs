@@ -69,7 +69,7 @@ pub(super) fn prepare(deployer: &mut Deployer) -> Result<()> {
     for (address, name) in &deploy.genesis_contracts {
         let artifact = deployer.build.project.find(name);
         artifact
-            .and_then(|it| deployer.register((*address, it)))
+            .and_then(|it| deployer.register(*address, it))
             .context("genesisContractMappings")?;
     }
     for &address in calls.senders.iter().chain([&deploy.deployer]).unique() {
@@ -95,14 +95,12 @@ pub(super) fn deploy(deployer: &mut Deployer, targets: &[(usize, Target)]) -> Re
         let address = predeploy.address;
         if let PredeployCode::InitCode(code) = &predeploy.code {
             deployer.send(Creation {
-                artifact: None,
                 from: settings.deploy.deployer,
                 address,
                 fixed: true,
                 code: code.clone(),
                 arguments: vec![0; ZERO_ARGUMENTS].into(),
-                value: U256::ZERO,
-                mint: false,
+                ..Creation::default()
             })?;
             continue;
         }

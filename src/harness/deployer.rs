@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use alloy_json_abi::StateMutability;
 use alloy_primitives::{Address, Bytes, U256, address};
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 
 use super::link::{self, Libraries};
@@ -52,7 +52,6 @@ pub struct Deployer {
     watchdog: Watchdog,
 }
 
-/// A finished deployment.
 #[derive(Debug)]
 pub(super) struct Deployment {
     pub image: Image,
@@ -93,8 +92,7 @@ impl Deployer {
     pub fn address_of(&self, name: &str) -> Result<Address> {
         let artifact = self.build.project.find(name)?;
         let found = self.direct.iter().rfind(|(_, it)| self.build.is_same_contract(*it, artifact));
-        let missing = || anyhow::anyhow!("{name} is not deployed yet; list it earlier");
-        found.map(|&(address, _)| address).ok_or_else(missing)
+        found.map(|it| it.0).with_context(|| format!("{name} is not deployed yet; list it earlier"))
     }
 
     /// Runs a step and returns its output. A creation or call that fails is an error.
@@ -116,17 +114,14 @@ impl Deployer {
 
     /// Makes `address` a contract under test, with the ABI of the contract called `name`.
     pub fn add_target(&mut self, address: Address, name: &str) -> Result<()> {
-        let contract = (address, self.build.project.find(name)?);
-        self.register(contract)?;
-        self.targets.push(contract);
+        let artifact = self.build.project.find(name)?;
+        self.register(address, artifact)?;
+        self.targets.push((address, artifact));
         Ok(())
     }
 
     /// Records which artifact a contract that is already on the chain has.
-    pub(super) fn register(
-        &mut self,
-        contract @ (address, artifact): (Address, usize),
-    ) -> Result<()> {
+    pub(super) fn register(&mut self, address: Address, artifact: usize) -> Result<()> {
         let is_contract = self.chain.is_contract(address);
         self.chain.check_fetches()?;
         ensure!(
@@ -134,8 +129,8 @@ impl Deployer {
             "there is no code at {address}, which is said to be {}; check the address",
             self.build.project.artifacts[artifact].name
         );
-        if !self.direct.contains(&contract) {
-            self.direct.push(contract);
+        if !self.direct.contains(&(address, artifact)) {
+            self.direct.push((address, artifact));
         }
         Ok(())
     }
@@ -228,9 +223,7 @@ impl Deployer {
             address: address.unwrap_or(from.create(self.chain.nonce(from))),
             fixed: address.is_some(),
             code: link::link(project, &compiled.init, &self.libraries)?,
-            arguments: Bytes::new(),
-            value: U256::ZERO,
-            mint: false,
+            ..Creation::default()
         })
     }
 

@@ -59,10 +59,7 @@ fn require_all<'a>(
 ) -> Result<()> {
     let Some(entry) = entries.find(|entry| !is_among(entry, functions)) else { return Ok(()) };
     let known = functions.iter().map(|function| function.full_name());
-    match known.min_by_key(|name| strsim::levenshtein(name, entry)) {
-        Some(nearest) => {
-            bail!("{key}: {entry:?} is no function of a fuzzed contract; did you mean {nearest}?")
-        }
-        None => bail!("{key}: {entry:?} is no function of a fuzzed contract"),
-    }
+    let nearest = known.min_by_key(|name| strsim::levenshtein(name, entry));
+    let advice = nearest.map(|name| format!("; did you mean {name}?")).unwrap_or_default();
+    bail!("{key}: {entry:?} is no function of a fuzzed contract{advice}")
 }

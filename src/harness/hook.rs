@@ -21,7 +21,6 @@ pub(crate) fn call_hook<T>(name: &'static str, hook: impl FnOnce() -> Result<T>)
     catch_panic(hook).context(HookFailed(name))
 }
 
-/// Turns a panic into an error.
 pub(crate) fn catch_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str);

@@ -97,9 +97,7 @@ pub struct Harness {
 /// A function of one deployed contract.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Callable {
-    /// The contract.
     pub address: Address,
-    /// The function.
     pub function: FunctionId,
     /// How often to pick the function, relative to the default of 1.
     pub weight: f64,

@@ -40,7 +40,6 @@ pub struct Plan {
 /// A deployment that is made once, for all plans of a suite whose chain settings are equal.
 pub(super) type SharedDeployment = Arc<Mutex<DeploymentState>>;
 
-/// The progress of a shared deployment.
 #[derive(Debug, Default)]
 pub(super) enum DeploymentState {
     #[default]
@@ -152,15 +151,13 @@ impl Plan {
         let watchdog = Watchdog::new(stop, timeout);
         let Some(deployment) = self.deployment(&watchdog, extensions)? else { return Ok(None) };
         let mut builder = HarnessBuilder::new(self, &deployment);
-        let suite = |suite| foundry::DeployedSuite::new(suite, &deployment, self, &watchdog);
-        let runs = match self.scope {
+        let suite = || foundry::DeployedSuite::new(&deployment, self, &watchdog);
+        let runs = match &self.scope {
             Scope::Configured(_) => builder.add_configured(&deployment).map(|()| true)?,
-            Scope::Invariants { suite: artifact, ref invariants } => {
-                suite(artifact).list_invariants(invariants, &mut builder)?
+            Scope::Invariants { invariants, .. } => {
+                suite().list_invariants(invariants, &mut builder)?
             }
-            Scope::Stateless { suite: artifact, test } => {
-                suite(artifact).list_stateless(test, &mut builder)?
-            }
+            Scope::Stateless { test, .. } => suite().list_stateless(*test, &mut builder)?,
             Scope::Invalid { .. } => false,
         };
         if !runs {
@@ -192,33 +189,31 @@ impl Plan {
             }
             DeploymentState::Made(deployment) => return Ok(deployment.clone()),
         }
-        let deployer = Deployer::new(&self.settings, &self.build, watchdog.clone())?;
-        let deployment = self.set_up(deployer, extensions)?.map(Arc::new);
+        let mut deployer = Deployer::new(&self.settings, &self.build, watchdog.clone())?;
+        let runs = self.set_up(&mut deployer, extensions)?;
+        let deployment = if runs { Some(Arc::new(deployer.finish()?)) } else { None };
         *shared = DeploymentState::Made(deployment.clone());
         Ok(deployment)
     }
 
-    fn set_up(
-        &self,
-        mut deployer: Deployer,
-        extensions: &Extensions,
-    ) -> Result<Option<Deployment>> {
-        configured::prepare(&mut deployer)?;
+    /// Returns false if the suite calls `vm.skip`.
+    fn set_up(&self, deployer: &mut Deployer, extensions: &Extensions) -> Result<bool> {
+        configured::prepare(deployer)?;
         for hook in &extensions.setup {
-            call_hook("a chain set-up hook", || hook.before(&mut deployer))?;
+            call_hook("a chain set-up hook", || hook.before(deployer))?;
         }
-        match self.scope {
-            Scope::Configured(ref targets) => configured::deploy(&mut deployer, targets)?,
-            Scope::Invariants { suite, .. } | Scope::Stateless { suite, .. } => {
-                if !foundry::deploy(&mut deployer, suite)? {
-                    return Ok(None);
-                }
+        let runs = match self.scope {
+            Scope::Configured(ref targets) => {
+                configured::deploy(deployer, targets).map(|()| true)?
             }
-            Scope::Invalid { .. } => return Ok(None),
+            Scope::Invariants { suite, .. } | Scope::Stateless { suite, .. } => {
+                foundry::deploy(deployer, suite)?
+            }
+            Scope::Invalid { .. } => false,
+        };
+        for hook in extensions.setup.iter().filter(|_| runs) {
+            call_hook("a chain set-up hook", || hook.after(deployer))?;
         }
-        for hook in &extensions.setup {
-            call_hook("a chain set-up hook", || hook.after(&mut deployer))?;
-        }
-        deployer.finish().map(Some)
+        Ok(runs)
     }
 }

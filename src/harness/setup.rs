@@ -46,7 +46,7 @@ pub enum SetupStep {
 }
 
 /// The creation of one contract.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Creation {
     /// What is created; `None` for literal init code.
     pub artifact: Option<usize>,

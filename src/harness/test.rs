@@ -41,9 +41,7 @@ pub struct Test {
 pub struct SkippedTest {
     /// `Contract.signature`.
     pub name: String,
-    /// The kind that reports show.
     pub kind: TestKind,
-    /// Why the test does not run.
     pub reason: String,
 }
 
@@ -73,12 +71,10 @@ pub enum Rule {
 /// The reverts that fail a test although they are not failed assertions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reverts {
-    /// No revert.
     None,
     /// Reverts raised by the called contract itself. Other contracts' assertions do not count
     /// either.
     Own,
-    /// Every revert.
     All,
 }
 

@@ -1,7 +1,7 @@
 //! Decodes and encodes a call's arguments.
 
 use alloy_dyn_abi::{DynSolType, DynSolValue};
-use alloy_primitives::{Address, Selector};
+use alloy_primitives::Address;
 
 use super::{Call, Catalog, Entry, Function};
 
@@ -43,17 +43,19 @@ impl Arguments {
 impl Function {
     /// The calldata that calls this function with `arguments`.
     pub fn calldata(&self, arguments: Arguments) -> Vec<u8> {
-        match self.entry {
-            Entry::Selector(selector) => [selector.as_slice(), &arguments.encode()].concat(),
-            Entry::Receive | Entry::Fallback => arguments.encode(),
-        }
+        [self.selector_bytes(), &arguments.encode()].concat()
     }
 
     /// The offset of the arguments in this function's calldata.
     pub fn arguments_offset(&self) -> usize {
-        match self.entry {
-            Entry::Selector(_) => Selector::len_bytes(),
-            Entry::Receive | Entry::Fallback => 0,
+        self.selector_bytes().len()
+    }
+
+    /// Empty for `receive` and `fallback`.
+    pub(crate) fn selector_bytes(&self) -> &[u8] {
+        match &self.entry {
+            Entry::Selector(selector) => selector.as_slice(),
+            Entry::Receive | Entry::Fallback => &[],
         }
     }
 }

@@ -133,24 +133,20 @@ fn functions_of(index: usize, artifact: &Artifact) -> impl Iterator<Item = Funct
         outputs: Vec::new(),
         mutability,
     };
-    let types = |params: &[Param]| params.iter().map(|param| param.resolve().ok()).collect();
+    let types = |params: &[Param]| -> Option<Vec<_>> {
+        params.iter().map(|it| it.resolve().ok()).collect()
+    };
     let abi = &artifact.abi;
-    abi.functions()
-        .filter_map(move |function| {
-            let inputs: Option<_> = types(&function.inputs);
-            let outputs: Option<_> = types(&function.outputs);
-            Some(Function {
-                signature: function.signature(),
-                params: function.inputs.clone(),
-                inputs: inputs?,
-                outputs: outputs.unwrap_or_default(),
-                ..bare(
-                    &function.name,
-                    Entry::Selector(function.selector()),
-                    function.state_mutability,
-                )
-            })
+    let named = abi.functions().filter_map(move |it| {
+        Some(Function {
+            signature: it.signature(),
+            params: it.inputs.clone(),
+            inputs: types(&it.inputs)?,
+            outputs: types(&it.outputs).unwrap_or_default(),
+            ..bare(&it.name, Entry::Selector(it.selector()), it.state_mutability)
         })
-        .chain(abi.receive.map(|it| bare("receive", Entry::Receive, it.state_mutability)))
-        .chain(abi.fallback.map(|it| bare("fallback", Entry::Fallback, it.state_mutability)))
+    });
+    let receive = abi.receive.map(|it| bare("receive", Entry::Receive, it.state_mutability));
+    let fallback = abi.fallback.map(|it| bare("fallback", Entry::Fallback, it.state_mutability));
+    named.chain(receive).chain(fallback)
 }

@@ -21,10 +21,7 @@ pub(super) fn adapt_call(
     calldata: &[u8],
 ) -> Option<(FunctionId, Vec<u8>)> {
     let (name, parameters) = old.split_at(old.find('(').filter(|_| old.len() <= MAX_SIGNATURE)?);
-    let types = match DynSolType::parse(parameters).ok()? {
-        DynSolType::Tuple(types) => types,
-        _ => return None,
-    };
+    let Ok(DynSolType::Tuple(types)) = DynSolType::parse(parameters) else { return None };
     let namesakes = catalog.of_artifact(artifact).filter(|(_, function)| function.name == name);
     let fitting = namesakes.filter_map(|(id, it)| Some((id, widen(it, &types, calldata)?)));
     fitting.exactly_one().ok()

@@ -47,26 +47,27 @@ impl<'a> Resolver<'a> {
     /// `deployed` has the address and artifact of each contract of the set-up, in an order that is
     /// the same on every run, such as that of creation.
     pub fn new(catalog: &'a Catalog, deployed: &[(Address, usize)]) -> Self {
-        let signatures = catalog.all().map(|(id, it)| ((it.artifact, it.signature.as_str()), id));
-        let mut resolver = Self {
-            catalog,
-            deployed: AddressMap::default(),
-            instances: HashMap::default(),
-            namesakes: HashMap::default(),
-            signatures: signatures.collect(),
-        };
+        let mut namesakes = HashMap::<&str, Vec<_>>::default();
         for (artifact, name) in catalog.contracts().iter().enumerate() {
-            resolver.namesakes.entry(name).or_default().push(artifact);
+            namesakes.entry(name).or_default().push(artifact);
         }
+        let (mut by_address, mut instances) =
+            (AddressMap::default(), HashMap::<&str, Vec<_>>::default());
         for &(address, artifact) in deployed {
-            let instances = resolver.instances.entry(&catalog.contracts()[artifact]).or_default();
-            resolver.deployed.insert(address, (artifact, instances.len()));
+            let instances = instances.entry(&catalog.contracts()[artifact]).or_default();
+            by_address.insert(address, (artifact, instances.len()));
             instances.push(address);
         }
-        resolver
+        let signatures = catalog.all().map(|(id, it)| ((it.artifact, it.signature.as_str()), id));
+        Self {
+            catalog,
+            deployed: by_address,
+            instances,
+            namesakes,
+            signatures: signatures.collect(),
+        }
     }
 
-    /// The functions that resolved calls name.
     pub fn catalog(&self) -> &'a Catalog {
         self.catalog
     }
@@ -170,24 +171,18 @@ impl<'a> Resolver<'a> {
         let follow = |address| moved.get(&address).copied().unwrap_or(address);
         let target = follow(saved.target);
         let (function, data) = self.function_of(saved, target)?;
-        let mut call = Call {
-            target,
-            function,
-            sender: follow(saved.sender),
-            data,
-            value: saved.value,
-            gas_price: saved.gas_price,
-            delay,
-        };
-        let function = &self.catalog[call.function];
-        if !reaches(&call.data, function) {
-            return Err(Unresolved::Calldata(function.full_name()));
+        let declared = &self.catalog[function];
+        if !reaches(&data, declared) {
+            return Err(Unresolved::Calldata(declared.full_name()));
         }
+        let SavedCall { value, gas_price, .. } = *saved;
+        let sender = follow(saved.sender);
+        let mut call = Call { target, function, sender, data, value, gas_price, delay };
         if !moved.is_empty()
             && let Arguments::Values(mut values) = call.arguments(self.catalog)
         {
             values.iter_mut().for_each(|value| replace_addresses(value, &follow));
-            call.data = function.calldata(Arguments::Values(values));
+            call.data = declared.calldata(Arguments::Values(values));
         }
         Ok(call)
     }

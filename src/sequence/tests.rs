@@ -153,7 +153,7 @@ proptest! {
     fn the_order_is_total(mut steps in prop::collection::vec(any_step(), 12)) {
         let catalog = catalog(&[VAULT, VAULT]);
         steps.sort_by(|a, b| compare_steps(&catalog, a, b));
-        for (a, b) in steps.iter().array_combinations().map(|[a, b]| (a, b)) {
+        for [a, b] in steps.iter().array_combinations() {
             let order = compare_steps(&catalog, a, b);
             prop_assert!(order.is_le());
             prop_assert_eq!(order.is_eq(), a == b);

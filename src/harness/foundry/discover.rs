@@ -124,13 +124,11 @@ fn selected_tests<'a>(
             [SET_UP, AFTER_INVARIANT].into_iter().find(|it| it.eq_ignore_ascii_case(signature));
         // forge matches the signature. The name is tried too, so that `^name$` works.
         let matches = |it: &Regex| it.is_match(signature) || it.is_match(&function.name);
+        let is_admitted = filter.test.as_ref().is_none_or(matches)
+            && !filter.not_test.as_ref().is_some_and(matches);
         if let Some(hook) = hook.filter(|hook| hook != signature) {
             warn!("{name} is never called as a hook; did you mean {hook}?");
-        } else if !filter.test.as_ref().is_none_or(matches)
-            || filter.not_test.as_ref().is_some_and(matches)
-        {
-            continue;
-        } else if is_test(function) || is_invariant(function) {
+        } else if is_admitted && (is_stateless(function) || is_invariant(function)) {
             tests.push((id, function));
         }
     }

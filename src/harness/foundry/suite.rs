@@ -16,14 +16,13 @@ use crate::harness::builder::HarnessBuilder;
 use crate::harness::deployer::Deployment;
 use crate::harness::watchdog::Watchdog;
 use crate::harness::{Build, Harness, Plan, Reverts, Rule, SkippedTest};
-use crate::sequence::{Entry, FunctionId};
+use crate::sequence::FunctionId;
 
 /// If any account may send, this many fixed accounts are listed, for the shrinker to prefer.
 const PLAIN_SENDERS: usize = 3;
 /// Zero bytes decode as arguments of any type.
 const ZERO_ARGUMENTS: &[u8] = &[0; 4096];
 
-/// A deployed suite.
 pub(in crate::harness) struct DeployedSuite<'a> {
     pub(super) artifact: usize,
     pub(super) address: Address,
@@ -35,13 +34,9 @@ pub(in crate::harness) struct DeployedSuite<'a> {
 }
 
 impl<'a> DeployedSuite<'a> {
-    pub fn new(
-        artifact: usize,
-        deployment: &'a Deployment,
-        plan: &'a Plan,
-        watchdog: &'a Watchdog,
-    ) -> Self {
-        let (address, build, settings) = (deployment.targets[0].0, &plan.build, &plan.settings);
+    pub fn new(deployment: &'a Deployment, plan: &'a Plan, watchdog: &'a Watchdog) -> Self {
+        let (address, artifact) = deployment.targets[0];
+        let (build, settings) = (&plan.build, &plan.settings);
         let chain = deployment.image.start(watchdog.token.flag());
         Self { artifact, address, build, settings, deployment, chain, watchdog }
     }
@@ -70,18 +65,16 @@ impl<'a> DeployedSuite<'a> {
         if !runs {
             return Ok(false);
         }
-        if let Some(id) =
-            self.build.function(self.artifact, AFTER_INVARIANT).filter(|_| tests.properties)
+        if tests.properties
+            && let Some(id) = self.build.function(self.artifact, AFTER_INVARIANT)
         {
             builder.add_test(Some(self.address), id, Rule::HoldsAtEnd);
         }
         self.list_targets(builder).with_context(|| builder.harness.name.clone())?;
         builder.add_general_tests((self.address, self.artifact));
         let harness = &mut builder.harness;
-        let called = harness
-            .callables
-            .iter()
-            .map(|it| (it.address, self.build.catalog[it.function].artifact));
+        let catalog = &self.build.catalog;
+        let called = harness.callables.iter().map(|it| (it.address, catalog[it.function].artifact));
         harness.deployed = harness.deployed.iter().copied().chain(called).unique().collect();
         harness.etched = (!harness.when_created.is_empty()).then(|| self.etched(harness));
         self.list_senders(harness)?;
@@ -149,14 +142,10 @@ impl<'a> DeployedSuite<'a> {
 
     fn query(&mut self, function: FunctionId, arguments: &[u8]) -> Result<Outcome> {
         let function = &self.build.catalog[function];
-        let selector = match &function.entry {
-            Entry::Selector(selector) => &selector[..],
-            _ => &[],
-        };
         let transaction = Transaction {
             from: self.settings.tests.sender,
             to: self.address,
-            data: &[selector, arguments].concat(),
+            data: &[function.selector_bytes(), arguments].concat(),
             gas_limit: self.settings.tests.gas_limit,
             ..Transaction::default()
         };
@@ -189,10 +178,8 @@ impl<'a> DeployedSuite<'a> {
         let outcome = self.query(id, &[])?;
         let list = Vec::<T>::abi_decode(&outcome.output).ok().filter(|_| outcome.succeeded());
         if list.is_none() {
-            warn!(
-                "{} gives no usable list, so it counts as empty",
-                self.build.catalog[id].full_name()
-            );
+            let name = self.build.catalog[id].full_name();
+            warn!("{name} gives no usable list, so it counts as empty");
         }
         Ok(list.unwrap_or_default())
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use alloy_primitives::{Address, Selector};
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 use tracing::warn;
 
@@ -20,7 +20,6 @@ struct ArtifactFilter {
     excluded: Vec<usize>,
 }
 
-/// A contract to call.
 #[derive(Default)]
 struct TargetedContract {
     /// The artifacts whose ABIs the contract is called through.
@@ -30,6 +29,8 @@ struct TargetedContract {
     excluded: Vec<Selector>,
 }
 
+type Targets = BTreeMap<Address, TargetedContract>;
+
 impl ArtifactFilter {
     /// How to call an instance of `artifact`; `None` if the filter leaves it out.
     fn target(&self, build: &Build, artifact: usize) -> Option<TargetedContract> {
@@ -38,15 +39,15 @@ impl ArtifactFilter {
         let admitted =
             !entries.is_empty() || self.targeted.is_empty() && !self.excluded.iter().any(is_it);
         let selected = entries.iter().flat_map(|(_, selectors)| selectors.clone()).collect();
-        admitted.then(|| TargetedContract {
-            artifacts: vec![artifact],
-            selected,
-            excluded: Vec::new(),
-        })
+        admitted.then(|| TargetedContract { selected, ..TargetedContract::new([artifact]) })
     }
 }
 
 impl TargetedContract {
+    fn new(artifacts: impl IntoIterator<Item = usize>) -> Self {
+        Self { artifacts: Vec::from_iter(artifacts), ..Self::default() }
+    }
+
     /// The functions of all the contract's ABIs, one for each selector.
     fn functions(&self, build: &Build) -> Vec<(Selector, FunctionId)> {
         let all = self.artifacts.iter().flat_map(|&artifact| build.catalog.of_artifact(artifact));
@@ -73,10 +74,9 @@ impl DeployedSuite<'_> {
         for (&address, target) in &targets {
             self.list(builder, Some(address), target);
         }
-        for address in listed
-            .iter()
-            .filter(|it| self.artifact_at(**it).is_none() && !targets.contains_key(*it))
-        {
+        let is_unknown =
+            |it: &&Address| self.artifact_at(**it).is_none() && !targets.contains_key(*it);
+        for address in listed.iter().filter(is_unknown) {
             warn!(
                 "targetContracts: {address} is no compiled contract and is not called; give it an ABI with targetInterface"
             );
@@ -126,16 +126,11 @@ impl DeployedSuite<'_> {
 
     fn artifact_filter(&mut self) -> Result<ArtifactFilter> {
         let (build, mut filter) = (self.build, ArtifactFilter::default());
-        for (name, selectors) in
-            self.getter::<(String, Vec<Selector>)>("targetArtifactSelectors()")?
-        {
-            let artifact = build.project.find(&name).context("targetArtifactSelectors")?;
-            let target =
-                TargetedContract { artifacts: vec![artifact], ..TargetedContract::default() };
-            if let Some(selector) = target.unknown(build, &selectors) {
-                anyhow::bail!(
-                    "targetArtifactSelectors: {name} has no function with the selector {selector}"
-                );
+        let key = "targetArtifactSelectors";
+        for (name, selectors) in self.getter::<(String, Vec<Selector>)>(&format!("{key}()"))? {
+            let artifact = build.project.find(&name).context(key)?;
+            if let Some(selector) = TargetedContract::new([artifact]).unknown(build, &selectors) {
+                bail!("{key}: {name} has no function with the selector {selector}");
             }
             filter.targeted.push((artifact, selectors));
         }
@@ -154,16 +149,11 @@ impl DeployedSuite<'_> {
         Ok(filter)
     }
 
-    fn contracts(
-        &mut self,
-        filter: &ArtifactFilter,
-        listed: &[Address],
-    ) -> Result<BTreeMap<Address, TargetedContract>> {
+    fn contracts(&mut self, filter: &ArtifactFilter, listed: &[Address]) -> Result<Targets> {
         let excluded: Vec<Address> = self.getter("excludeContracts()")?;
         let mut targets = BTreeMap::new();
         for contract @ &(address, artifact) in &self.deployment.contracts {
-            let whole =
-                || TargetedContract { artifacts: vec![artifact], ..TargetedContract::default() };
+            let whole = || TargetedContract::new([artifact]);
             let is_listed = listed.contains(&address);
             let is_default =
                 listed.is_empty() && !self.build.project.artifacts[artifact].is_library;
@@ -181,11 +171,8 @@ impl DeployedSuite<'_> {
         Ok(targets)
     }
 
-    fn apply_interfaces(
-        &mut self,
-        targets: &mut BTreeMap<Address, TargetedContract>,
-    ) -> Result<()> {
-        let mut interfaces: BTreeMap<Address, TargetedContract> = BTreeMap::new();
+    fn apply_interfaces(&mut self, targets: &mut Targets) -> Result<()> {
+        let mut interfaces = Targets::new();
         for (address, names) in self.getter::<(Address, Vec<String>)>("targetInterfaces()")? {
             for name in names {
                 match self.build.project.find(&name) {
@@ -198,19 +185,13 @@ impl DeployedSuite<'_> {
         Ok(())
     }
 
-    fn apply_selectors(&mut self, targets: &mut BTreeMap<Address, TargetedContract>) -> Result<()> {
+    fn apply_selectors(&mut self, targets: &mut Targets) -> Result<()> {
         for (key, selects) in [("targetSelectors", true), ("excludeSelectors", false)] {
-            for (address, selectors) in
-                self.getter::<(Address, Vec<Selector>)>(&format!("{key}()"))?
-            {
-                if selectors.is_empty() {
-                    continue;
-                }
+            let entries: Vec<(Address, Vec<Selector>)> = self.getter(&format!("{key}()"))?;
+            for (address, selectors) in entries.into_iter().filter(|it| !it.1.is_empty()) {
                 // As in forge, either getter makes the address a target.
-                let target = targets.entry(address).or_insert_with(|| TargetedContract {
-                    artifacts: Vec::from_iter(self.artifact_at(address)),
-                    ..TargetedContract::default()
-                });
+                let new = || TargetedContract::new(self.artifact_at(address));
+                let target = targets.entry(address).or_insert_with(new);
                 let problem = match (target.artifacts.first(), target.unknown(self.build, &selectors)) {
                     (None, _) => Some(format!(
                         "{key}: {address} is no contract that the set-up created; give it an ABI with targetInterface"
