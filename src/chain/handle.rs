@@ -7,16 +7,13 @@ use std::sync::atomic::AtomicBool;
 use alloy_primitives::{Address, Bytes, U256};
 use anyhow::Result;
 
-use super::cache::read_set::{ReadSets, WatchId};
-use super::exec::inspector::AttachedInspector;
-use super::exec::machine::Machine;
-use super::exec::transaction::Effects;
+use super::cache::{ReadSets, WatchId};
+use super::exec::{AttachedInspector, Machine, TxMode};
 use super::fork::Remote;
 use super::inputs::Transaction;
 use super::observers::{IdRegistry, Observers};
 use super::outcome::{Emitted, Outcome, Wait};
-use super::state::code::CodeSource;
-use super::state::store::{CellKind, CellStore, Env, Location, Mark};
+use super::state::{CellKind, CellStore, CodeSource, Env, Location, Mark};
 use crate::config::ChainSettings;
 
 /// Past this many cells, or bytes of code, added since the start, a reset drops them.
@@ -57,12 +54,12 @@ impl Chain {
 
     /// Runs a call. Its effects stay if it succeeds.
     pub fn call(&mut self, transaction: &Transaction<'_>) -> Result<Outcome> {
-        self.machine.transact(transaction, Effects::Keep)
+        self.machine.transact(transaction, TxMode::Call)
     }
 
     /// Runs a call and drops its effects.
     pub fn query(&mut self, transaction: &Transaction<'_>) -> Result<Outcome> {
-        self.machine.transact(transaction, Effects::Drop)
+        self.machine.transact(transaction, TxMode::Query)
     }
 
     /// Registers a call for [`Self::query_if_changed`], which must get one transaction for each id.
@@ -85,7 +82,7 @@ impl Chain {
             return Ok(None);
         }
         read_sets.invalidate(id);
-        let outcome = machine.transact(transaction, Effects::Drop)?;
+        let outcome = machine.transact(transaction, TxMode::Query)?;
         if !machine.tx.volatile {
             read_sets.record(id, &mut machine.store);
         }
@@ -99,16 +96,17 @@ impl Chain {
         transaction: &Transaction<'_>,
         address: Option<Address>,
     ) -> Result<(Outcome, Option<Address>)> {
-        self.machine.deploy(transaction, address)
+        let outcome = self.machine.transact(transaction, TxMode::Deploy(address));
+        let deployed = self.machine.tx.deployed.take();
+        Ok((outcome?, deployed))
     }
 
     /// Moves time and the block number forward.
     pub fn advance(&mut self, seconds: u64, blocks: u64) {
         for (field, step) in [(Env::Timestamp, seconds), (Env::Number, blocks)] {
             if step != 0 {
-                let store = &mut self.machine.store;
-                store
-                    .write(field.cell(), store.peek(field.cell()).saturating_add(U256::from(step)));
+                let now = self.machine.store.peek(field.cell());
+                self.machine.store.write(field.cell(), now.saturating_add(U256::from(step)));
             }
         }
     }
@@ -290,10 +288,8 @@ impl Chain {
         mark: Mark,
     ) -> impl ExactSizeIterator<Item = (Location, U256, U256)> + DoubleEndedIterator {
         let store = &self.machine.store;
-        store
-            .journal_since(mark)
-            .iter()
-            .map(|&(cell, old)| (store.location(cell), old, store.peek(cell)))
+        let writes = store.journal_since(mark).iter();
+        writes.map(|&(cell, old)| (store.location(cell), old, store.peek(cell)))
     }
 
     /// Whether the last transaction changed the state, given the mark from just before it.
@@ -337,8 +333,7 @@ impl Chain {
     pub(super) fn reset_within(&mut self, cells: usize, code: usize) {
         self.rewind(Mark::default());
         let machine = &mut self.machine;
-        if machine.store.growth() + machine.cheats.growth() > cells || machine.codes.growth() > code
-        {
+        if machine.store.growth() + machine.cheats.growth > cells || machine.codes.growth() > code {
             machine.store.compact();
             machine.codes.compact();
             machine.cheats.compact();

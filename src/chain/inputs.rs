@@ -5,7 +5,7 @@ use std::ops::Range;
 use alloy_primitives::{Address, U256};
 use revm::interpreter::InstructionExecResult;
 
-use super::state::store::{AccountId, CellStore};
+use super::state::{AccountId, CellStore};
 
 /// The cap on a transaction's gas limit, so that an endless loop ends.
 pub const MAX_GAS: u64 = 1 << 34;
@@ -15,11 +15,9 @@ pub const MAX_GAS: u64 = 1 << 34;
 pub struct Transaction<'a> {
     /// The sender and origin.
     pub from: Address,
-    /// The called account.
     pub to: Address,
     /// The calldata, or the init code of a deployment.
     pub data: &'a [u8],
-    /// The wei sent.
     pub value: U256,
     /// Credit `value` to the sender first, so that the sender can always afford it.
     pub mint: bool,
@@ -31,7 +29,6 @@ pub struct Transaction<'a> {
 
 /// The opcode that makes a call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs)]
 pub enum CallKind {
     Call,
     CallCode,

@@ -20,7 +20,7 @@ mod outcome;
 mod snapshot;
 mod state;
 
-pub use cache::read_set::WatchId;
+pub use cache::WatchId;
 pub use cheatcodes::{
     CHEATCODE_ADDRESS, CONSOLE_ADDRESS, CREATE2_DEPLOYER, Encoded, cheatcode_signatures,
     console_line, describe_cheatcode, event_line,
@@ -35,5 +35,4 @@ pub use observers::probes::shape_of;
 pub use observers::{Comparison, IdRegistry, Relation};
 pub use outcome::{ASSUME_REVERT, Emitted, Interrupted, Outcome, Site, Status, Wait};
 pub use snapshot::{Image, Snapshot};
-pub use state::code::CodeSource;
-pub use state::store::{CellKind, Location, Mark};
+pub use state::{CellKind, CodeSource, Libraries, Location, Mark};

@@ -139,7 +139,6 @@ impl std::error::Error for Interrupted {}
 /// A log. It is kept when its frame reverts, since it may hold the only reason for a failure.
 #[derive(Clone, Debug)]
 pub struct Emitted {
-    /// The log.
     pub log: Log,
     /// The frame that emitted the log, or an enclosing frame, reverted.
     pub reverted: bool,

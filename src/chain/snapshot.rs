@@ -7,12 +7,11 @@ use std::sync::atomic::AtomicBool;
 use alloy_primitives::U256;
 
 use super::cheatcodes::{Artifacts, CheatState};
-use super::exec::machine::Machine;
+use super::exec::Machine;
 use super::fork::{FetchError, Remote};
 use super::handle::Chain;
 use super::jit::{Jit, JitCache};
-use super::state::diff::StateDiff;
-use super::state::store::{CellStore, Env, Location, Mark};
+use super::state::{CellStore, Env, Location, Mark, StateDiff};
 use crate::config::ChainSettings;
 
 /// How a state differs from the base state of its chain.
@@ -84,15 +83,14 @@ impl Image {
 impl Chain {
     /// The present state, to start other chains from. This chain must come from [`Chain::new`].
     pub fn image(&self) -> Image {
-        let Machine { settings, spec, gas_table, .. } = &self.machine;
-        let jit = settings.jit.then(|| Arc::new(JitCache::new(*spec, gas_table)));
+        let Machine { settings, spec, store, cheats, .. } = &self.machine;
         Image {
             settings: settings.clone(),
             state: self.snapshot_at(self.mark()),
-            remote: self.machine.store.start_remote(),
-            fetch_error: self.machine.store.fork_db.as_ref().and_then(|db| db.error.clone()),
-            jit,
-            artifacts: self.machine.cheats.artifacts.clone(),
+            remote: store.start_remote(),
+            fetch_error: store.fork_db.as_ref().and_then(|db| db.error.clone()),
+            jit: settings.jit.then(|| Arc::new(JitCache::new(*spec))),
+            artifacts: cheats.artifacts.clone(),
         }
     }
 

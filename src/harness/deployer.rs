@@ -7,10 +7,10 @@ use alloy_primitives::{Address, Bytes, U256, address};
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 
-use super::link::{self, Libraries};
+use super::link;
 use super::watchdog::Watchdog;
 use super::{Build, Creation, DeployError, SetupStep};
-use crate::chain::{Chain, Emitted, Image, Outcome, Status};
+use crate::chain::{Chain, Emitted, Image, Libraries, Outcome, Status};
 use crate::config::Settings;
 use crate::sequence::{Delay, Entry};
 

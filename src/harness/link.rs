@@ -1,6 +1,5 @@
 //! Finds the libraries that code needs, and fills in their addresses.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
@@ -8,12 +7,9 @@ use alloy_primitives::{Address, Bytes};
 use anyhow::{Context, Result, ensure};
 
 use super::Build;
-use crate::chain::{Chain, CodeSource};
+use crate::chain::{Chain, CodeSource, Libraries};
 use crate::compile::{ArtifactCode, CodeKind, LinkReference, Project};
 use crate::config::Settings;
-
-/// The address of each linked library, by artifact.
-pub(super) type Libraries = BTreeMap<usize, Address>;
 
 fn library_of(project: &Project, link: &LinkReference) -> Result<usize> {
     let name = match link.path.as_str() {

@@ -3,6 +3,11 @@
 //! The executor hands in a result with the cells that were read for it, and gets the result back
 //! only while running again would give exactly that result. No cache runs code itself.
 
-pub(super) mod keccak;
-pub(super) mod read_set;
-pub(super) mod static_call;
+mod keccak;
+mod read_set;
+mod static_call;
+
+pub(super) use keccak::KeccakCache;
+pub(super) use read_set::ReadSets;
+pub use read_set::WatchId;
+pub(super) use static_call::StaticCallCache;

@@ -2,7 +2,7 @@
 
 use alloy_primitives::U256;
 
-use crate::chain::state::store::{CellId, CellStore, Env};
+use crate::chain::state::{CellId, CellStore, Env};
 
 /// Identifies a watched call on one chain.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -14,7 +14,7 @@ use smallvec::SmallVec;
 
 use crate::chain::inputs::CallInputs;
 use crate::chain::outcome::FrameResult;
-use crate::chain::state::store::{AccountId, CellId, CellKind, CellStore};
+use crate::chain::state::{AccountId, CellId, CellKind, CellStore};
 
 const LINES: usize = 1 << 16;
 const MAX_INPUT: usize = 516;

@@ -2,16 +2,13 @@
 
 use alloy_primitives::{Address, B256, Bytes, U256};
 
-use super::context::CheatContext;
 use super::keys::Wallet;
-use super::table::Purity::Stateful;
-use super::table::{CheatResult, CheatcodeTable, overloads, require};
-use crate::chain::state::accounts::{Builtin, CHEATED};
-use crate::chain::state::store::{AccountId, CellId, CellKind, Mark};
+use super::{CheatContext, CheatResult, CheatcodeTable, Stateful, overloads, require};
+use crate::chain::state::{AccountId, Builtin, CHEATED, CellId, CellKind, Mark};
 
 pub(super) fn declare(table: &mut CheatcodeTable) {
     table.add(Stateful, "deal", |cx, (account, balance): (Address, U256)| {
-        let cell = field(cx, account, CellKind::Balance);
+        let cell = cx.store.field_at(account, CellKind::Balance);
         cx.write_account_field(cell, balance);
         Ok(())
     });
@@ -48,24 +45,19 @@ pub(super) fn declare(table: &mut CheatcodeTable) {
         set_nonce(cx, account, nonce)
     });
     table.add(Stateful, "resetNonce", |cx, (account,): (Address,)| {
-        let code = field(cx, account, CellKind::Code);
+        let code = cx.store.field_at(account, CellKind::Code);
         let is_contract = !cx.store.read(code).is_zero();
         set_nonce(cx, account, is_contract.into())
     });
 }
 
-fn field(cx: &mut CheatContext<'_>, address: Address, kind: CellKind) -> CellId {
-    let account = cx.store.account(address);
-    cx.store.field(account, kind)
-}
-
 fn nonce_of(cx: &mut CheatContext<'_>, address: Address) -> u64 {
-    let cell = field(cx, address, CellKind::Nonce);
+    let cell = cx.store.field_at(address, CellKind::Nonce);
     cx.store.read(cell).saturating_to()
 }
 
 fn set_nonce(cx: &mut CheatContext<'_>, address: Address, nonce: u64) -> CheatResult {
-    let cell = field(cx, address, CellKind::Nonce);
+    let cell = cx.store.field_at(address, CellKind::Nonce);
     cx.write_account_field(cell, U256::from(nonce));
     Ok(())
 }

@@ -1,6 +1,5 @@
 //! `getCode`, `getDeployedCode` and `deployCode`, which take the project's contracts by name.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use alloy_primitives::{Address, B256, Bytes, U256};
@@ -8,17 +7,15 @@ use anyhow::anyhow;
 use revm::context_interface::CreateScheme;
 use revm::interpreter::CreateInputs;
 
-use super::context::CheatContext;
 use super::files::{Access, permitted};
-use super::table::Purity::Stateful;
-use super::table::{CheatResult, CheatcodeRevert, CheatcodeTable, overloads};
-use crate::chain::state::code::CodeSource;
+use super::{CheatContext, CheatResult, CheatcodeRevert, CheatcodeTable, Stateful, overloads};
+use crate::chain::state::{CodeSource, Libraries};
 use crate::compile::CodeKind;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Artifacts {
     pub source: Option<Arc<dyn CodeSource>>,
-    pub libraries: BTreeMap<usize, Address>,
+    pub libraries: Libraries,
 }
 
 /// Only a name that turns out to be a file makes the transaction volatile, in [`code_in_file`].

@@ -2,34 +2,22 @@
 
 use std::cmp::Ordering;
 
+use alloy_dyn_abi::DynSolType;
 use alloy_primitives::{Address, B256, Bytes, I256, U256, U512, hex};
 use itertools::{Itertools, iproduct};
 
-use super::encoded::Encoded;
-use super::table::Purity::Pure;
-use super::table::{CheatResult, CheatcodeTable};
 use super::text::with_decimals;
 use super::verdicts::ASSERTION_FAILED;
+use super::{CheatResult, CheatcodeTable, Encoded, Pure};
 
-#[derive(Clone, Copy, PartialEq)]
-enum Scalar {
-    Bool,
-    Uint,
-    Int,
-    Address,
-    Word,
-    String,
-    Bytes,
-}
-
-const SCALARS: [(Scalar, &str); 7] = [
-    (Scalar::Uint, "uint256"),
-    (Scalar::Int, "int256"),
-    (Scalar::Bool, "bool"),
-    (Scalar::Address, "address"),
-    (Scalar::Word, "bytes32"),
-    (Scalar::String, "string"),
-    (Scalar::Bytes, "bytes"),
+static SCALARS: [DynSolType; 7] = [
+    DynSolType::Uint(256),
+    DynSolType::Int(256),
+    DynSolType::Bool,
+    DynSolType::Address,
+    DynSolType::FixedBytes(32),
+    DynSolType::String,
+    DynSolType::Bytes,
 ];
 
 #[derive(Clone, Copy)]
@@ -45,7 +33,7 @@ enum Condition {
 #[derive(Clone, Copy)]
 struct Assertion {
     condition: Condition,
-    scalar: Scalar,
+    scalar: &'static DynSolType,
     arrays: bool,
     /// The position of the number of decimals.
     decimals: Option<usize>,
@@ -53,8 +41,8 @@ struct Assertion {
 
 pub(super) fn declare(table: &mut CheatcodeTable) {
     let plain = |condition, scalar| Assertion { condition, scalar, arrays: false, decimals: None };
-    add(table, "assertTrue", &["bool"], plain(Condition::Is(true), Scalar::Bool));
-    add(table, "assertFalse", &["bool"], plain(Condition::Is(false), Scalar::Bool));
+    add(table, "assertTrue", &["bool"], plain(Condition::Is(true), &DynSolType::Bool));
+    add(table, "assertFalse", &["bool"], plain(Condition::Is(false), &DynSolType::Bool));
     let conditions = [
         ("assertEq", Condition::Compares(Ordering::is_eq, "!=")),
         ("assertNotEq", Condition::Compares(Ordering::is_ne, "==")),
@@ -65,20 +53,21 @@ pub(super) fn declare(table: &mut CheatcodeTable) {
         ("assertApproxEqAbs", Condition::ApproxAbs),
         ("assertApproxEqRel", Condition::ApproxRel),
     ];
-    for (&(name, condition), &(scalar, operand)) in iproduct!(&conditions, &SCALARS[..2]) {
-        let mut parameters = vec![operand; 2];
+    for (&(name, condition), scalar) in iproduct!(&conditions, &SCALARS[..2]) {
+        let operand = scalar.sol_type_name();
+        let mut parameters = vec![&*operand; 2];
         parameters.extend((!matches!(condition, Condition::Compares(..))).then_some("uint256"));
         add(table, name, &parameters, plain(condition, scalar));
         let assertion = Assertion { decimals: Some(parameters.len()), ..plain(condition, scalar) };
         parameters.push("uint256");
         add(table, &format!("{name}Decimal"), &parameters, assertion);
     }
-    for (&(name, condition), (scalar, operand)) in iproduct!(&conditions[..2], SCALARS) {
-        if !matches!(scalar, Scalar::Uint | Scalar::Int) {
-            add(table, name, &[operand; 2], plain(condition, scalar));
+    for (&(name, condition), scalar) in iproduct!(&conditions[..2], &SCALARS) {
+        if !SCALARS[..2].contains(scalar) {
+            add(table, name, &[&*scalar.sol_type_name(); 2], plain(condition, scalar));
         }
         let assertion = Assertion { arrays: true, ..plain(condition, scalar) };
-        add(table, name, &[&*format!("{operand}[]"); 2], assertion);
+        add(table, name, &[&*format!("{scalar}[]"); 2], assertion);
     }
 }
 
@@ -101,9 +90,9 @@ fn well_formed<T>(decoded: Option<T>) -> CheatResult<T> {
     decoded.ok_or_else(|| "the assertion's arguments are malformed".into())
 }
 
-impl Scalar {
+impl Assertion {
     fn compare(self, left: (Encoded<'_>, usize), right: (Encoded<'_>, usize)) -> Option<Ordering> {
-        if matches!(self, Self::String | Self::Bytes) {
+        if matches!(self.scalar, DynSolType::String | DynSolType::Bytes) {
             return Some(left.0.bytes(left.1)?.cmp(right.0.bytes(right.1)?));
         }
         Some(self.rank(left.0.word(left.1)?).cmp(&self.rank(right.0.word(right.1)?)))
@@ -111,23 +100,22 @@ impl Scalar {
 
     /// Maps words to unsigned numbers with the same order and distances.
     fn rank(self, word: U256) -> U256 {
-        if self == Self::Int { word ^ I256::MIN.into_raw() } else { word }
+        if let DynSolType::Int(_) = self.scalar { word ^ I256::MIN.into_raw() } else { word }
     }
 
     fn show(self, values: Encoded<'_>, index: usize, decimals: Option<U256>) -> Option<String> {
         let word = values.word(index)?;
-        Some(match self {
-            Self::Uint | Self::Int => with_decimals(word, self == Self::Int, decimals),
-            Self::Bool => (!word.is_zero()).to_string(),
-            Self::Address => Address::from_word(word.into()).to_string(),
-            Self::Word => B256::from(word).to_string(),
-            Self::String => String::from_utf8_lossy(values.bytes(index)?).into_owned(),
-            Self::Bytes => hex::encode_prefixed(values.bytes(index)?),
+        Some(match self.scalar {
+            DynSolType::Uint(_) => with_decimals(word, false, decimals),
+            DynSolType::Int(_) => with_decimals(word, true, decimals),
+            DynSolType::Bool => (!word.is_zero()).to_string(),
+            DynSolType::Address => Address::from_word(word.into()).to_string(),
+            DynSolType::FixedBytes(_) => B256::from(word).to_string(),
+            DynSolType::String => String::from_utf8_lossy(values.bytes(index)?).into_owned(),
+            _ => hex::encode_prefixed(values.bytes(index)?),
         })
     }
-}
 
-impl Assertion {
     fn holds(self, arguments: Encoded<'_>) -> Option<bool> {
         Some(match self.condition {
             Condition::Is(wanted) => arguments.word(0)?.is_zero() != wanted,
@@ -141,12 +129,12 @@ impl Assertion {
 
     fn order(self, arguments: Encoded<'_>) -> Option<Ordering> {
         if !self.arrays {
-            return self.scalar.compare((arguments, 0), (arguments, 1));
+            return self.compare((arguments, 0), (arguments, 1));
         }
         let (left, right) = (arguments.sequence(0)?, arguments.sequence(1)?);
         let mut order = left.0.cmp(&right.0);
         for index in 0..left.0.min(right.0) {
-            order = order.then(self.scalar.compare((left.1, index), (right.1, index))?);
+            order = order.then(self.compare((left.1, index), (right.1, index))?);
         }
         Some(order)
     }
@@ -154,14 +142,13 @@ impl Assertion {
     /// The distance between the operands, absolute or relative to the right one, where 1e18 is
     /// 100%. The inner `None` is a relative distance that is infinite or too large for a word.
     fn delta(self, arguments: Encoded<'_>) -> Option<Option<U256>> {
-        let rank = |word| self.scalar.rank(word);
-        let right = rank(arguments.word(1)?);
-        let distance = rank(arguments.word(0)?).abs_diff(right);
+        let right = self.rank(arguments.word(1)?);
+        let distance = self.rank(arguments.word(0)?).abs_diff(right);
         if matches!(self.condition, Condition::ApproxAbs) || distance.is_zero() {
             return Some(Some(distance));
         }
         let scaled = U512::from(distance) * U512::from(10_u64.pow(18));
-        let share = scaled.checked_div(U512::from(right.abs_diff(rank(U256::ZERO))));
+        let share = scaled.checked_div(U512::from(right.abs_diff(self.rank(U256::ZERO))));
         Some(share.and_then(|share| U256::checked_from_limbs_slice(share.as_limbs())))
     }
 
@@ -174,10 +161,10 @@ impl Assertion {
         let decimals = self.decimals.and_then(|index| arguments.word(index));
         let operand = |index| {
             if !self.arrays {
-                return self.scalar.show(arguments, index, decimals);
+                return self.show(arguments, index, decimals);
             }
             let (length, items) = arguments.sequence(index)?;
-            let items = (0..length).map(|index| self.scalar.show(items, index, None));
+            let items = (0..length).map(|index| self.show(items, index, None));
             Some(format!("[{}]", items.collect::<Option<Vec<_>>>()?.iter().format(", ")))
         };
         let show_delta = |delta| match self.condition {

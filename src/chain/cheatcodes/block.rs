@@ -2,11 +2,10 @@
 
 use alloy_primitives::{Address, B256, U256};
 
-use super::context::CheatContext;
-use super::state::Cheats;
-use super::table::Purity::{Pure, Stateful};
-use super::table::{CheatResult, CheatcodeTable, overloads, require};
-use crate::chain::state::store::{CellId, CellStore, Env};
+use super::{
+    CheatContext, CheatResult, CheatcodeTable, Cheats, Pure, Stateful, overloads, require,
+};
+use crate::chain::state::{CellId, CellStore, Env};
 use crate::config::EvmVersion;
 
 const CLOCK: [Env; 2] = [Env::Timestamp, Env::Number];
@@ -19,7 +18,7 @@ pub(super) fn declare(table: &mut CheatcodeTable) {
     });
     table.add(Stateful, "chainId", |cx, (id,): (U256,)| set(cx, Env::ChainId, within_64_bits(id)?));
     table.add(Stateful, "coinbase", |cx, (account,): (Address,)| {
-        set(cx, Env::Coinbase, word(account))
+        set(cx, Env::Coinbase, account.into_word().into())
     });
     table.add(Stateful, "difficulty", |cx, (value,): (U256,)| {
         let allowed = !merged(cx) || cx.config().rules.difficulty_after_merge;
@@ -43,10 +42,6 @@ pub(super) fn declare(table: &mut CheatcodeTable) {
     ] {
         table.add(Pure, name, move |cx, ()| Ok(cx.store.read(field.cell())));
     }
-}
-
-fn word(address: Address) -> U256 {
-    address.into_word().into()
 }
 
 fn merged(cx: &CheatContext<'_>) -> bool {

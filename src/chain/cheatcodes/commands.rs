@@ -8,8 +8,7 @@ use std::time::Duration;
 
 use alloy_primitives::{Bytes, hex};
 
-use super::context::CheatContext;
-use super::table::{CheatResult, require};
+use super::{CheatContext, CheatResult, require};
 use crate::chain::outcome::Wait;
 
 const MAX_MIB: u64 = 64;

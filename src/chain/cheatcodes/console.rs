@@ -8,7 +8,7 @@ use alloy_primitives::map::{B256Map, SelectorMap};
 use alloy_primitives::{LogData, Selector, U256, hex, keccak256};
 use itertools::Itertools;
 
-use super::encoded::Encoded;
+use super::Encoded;
 use super::table::selector_of;
 use super::text::with_decimals;
 use crate::secrets;
@@ -139,6 +139,7 @@ mod tests {
     use alloy_primitives::{Bytes, I256};
     use alloy_sol_types::SolValue;
     use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -176,11 +177,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
-            failure_persistence: None,
-            ..ProptestConfig::default()
-        })]
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
 
         #[test]
         fn any_format_gives_a_line(format in "([%%sdioxe é]|%[0-9]{0,25}e){0,8}", word: [u8; 32]) {

@@ -8,12 +8,10 @@ use revm::interpreter::{CreateInputs, InstructionResult, SharedMemory};
 
 use super::state::Cheats;
 use super::table::{self, CheatResult, CheatcodeRevert, Purity, require};
-use crate::chain::cache::static_call::StaticCallCache;
+use crate::chain::cache::StaticCallCache;
 use crate::chain::inputs::CallInputs;
 use crate::chain::outcome::{FrameResult, Site};
-use crate::chain::state::code::CodeTable;
-use crate::chain::state::store::{CellId, CellStore};
-use crate::chain::state::tx::{ActiveFrame, TxState};
+use crate::chain::state::{ActiveFrame, CellId, CellStore, CodeTable, TxState};
 use crate::config::{ChainSettings, CheatcodeSettings};
 
 /// The parts of the executor that cheatcodes borrow.
@@ -79,10 +77,7 @@ impl CheatContext<'_> {
             self.tx.add_effects(1);
             self.tx.volatile |= entry.purity == Purity::Volatile;
         }
-        match &entry.handler {
-            Some(handler) => handler(self, arguments),
-            None => Err(self.unsupported(&format!("the cheatcode `vm.{}`", entry.signature))),
-        }
+        (entry.handler)(self, arguments)
     }
 
     /// Makes a call return or revert as `result` says.

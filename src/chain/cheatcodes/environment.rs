@@ -5,10 +5,11 @@ use std::sync::Arc;
 use alloy_primitives::Address;
 use alloy_sol_types::{SolType, SolValue, sol_data};
 
-use super::context::CheatContext;
-use super::table::Purity::{Pure, Stateful, Volatile};
-use super::table::{AbiValue, CheatResult, CheatcodeTable, overloads, require};
 use super::text::{FromText, for_each_text_type};
+use super::{
+    AbiValue, CheatContext, CheatResult, CheatcodeTable, Pure, Stateful, Volatile, overloads,
+    require,
+};
 use crate::secrets;
 
 pub(super) fn declare(table: &mut CheatcodeTable) {
@@ -35,7 +36,7 @@ pub(super) fn declare(table: &mut CheatcodeTable) {
 }
 
 fn declare_readers<T: FromText>(table: &mut CheatcodeTable) {
-    overloads!(table, Volatile, &format!("env{}", T::TITLE), |cx| {
+    overloads!(table, Volatile, &format!("env{}", T::title()), |cx| {
         (name: String) => T::parse(&variable::<T>(cx, &name)?),
         (name: String, delimiter: String) => list::<T>(cx, &name, &delimiter),
     });

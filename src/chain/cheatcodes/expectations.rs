@@ -3,10 +3,8 @@
 use alloy_primitives::{Address, Bytes, Log, U256};
 use revm::context_interface::cfg::gas::CALL_STIPEND;
 
-use super::context::CheatContext;
 use super::reverts::{AssumeNoRevert, ExpectedRevert};
-use super::table::Purity::Stateful;
-use super::table::{CheatResult, CheatcodeTable, overloads, require};
+use super::{CheatContext, CheatResult, CheatcodeTable, Stateful, overloads, require};
 use crate::chain::inputs::CallInputs;
 use crate::chain::outcome::{Emitted, FrameResult};
 
@@ -146,9 +144,8 @@ fn check_calls(calls: &[ExpectedCall]) -> CheatResult {
     for ExpectedCall { callee, data, exactly, least, seen, .. } in calls {
         if exactly.map_or(seen < least, |exactly| *seen != exactly) {
             let wanted = exactly.unwrap_or(*least);
-            return Err(
-                format!("expected {wanted} calls to {callee} with {data}, not {seen}").into()
-            );
+            let message = format!("expected {wanted} calls to {callee} with {data}, not {seen}");
+            return Err(message.into());
         }
     }
     Ok(())

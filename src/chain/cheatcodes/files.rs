@@ -7,9 +7,7 @@ use std::path::{Component, Path, PathBuf};
 use alloy_primitives::Bytes;
 
 use super::commands;
-use super::context::CheatContext;
-use super::table::Purity::{Pure, Volatile};
-use super::table::{CheatResult, CheatcodeRevert, CheatcodeTable, require};
+use super::{CheatContext, CheatResult, CheatcodeRevert, CheatcodeTable, Pure, Volatile, require};
 use crate::secrets;
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -2,9 +2,7 @@
 
 use alloy_primitives::{Address, U256};
 
-use super::context::CheatContext;
-use super::table::Purity::{Stateful, Volatile};
-use super::table::{CheatResult, CheatcodeTable, overloads};
+use super::{CheatContext, CheatResult, CheatcodeTable, Stateful, Volatile, overloads};
 use crate::chain::fork::Remote;
 use crate::config::{ForkSettings, expand_variables, rpc_url};
 use crate::secrets;
@@ -29,7 +27,8 @@ pub(super) fn declare(table: &mut CheatcodeTable) {
     });
     table.add(Stateful, "isPersistent", |cx, (account,): (Address,)| Ok(cx.is_persistent(account)));
     table.add(Stateful, "allowCheatcodes", |cx, (account,): (Address,)| {
-        each(cx, &[account], CheatContext::allow_cheatcodes)
+        cx.edit_forks().allowed.insert(account);
+        Ok(())
     });
 
     overloads!(table, Volatile, "createFork", |cx| {
@@ -38,9 +37,8 @@ pub(super) fn declare(table: &mut CheatcodeTable) {
     });
     overloads!(table, Volatile, "createSelectFork", |cx| {
         (endpoint: String) => create(cx, &endpoint, None).and_then(|id| select(cx, id)),
-        (endpoint: String, block: U256) => {
-            create(cx, &endpoint, Some(block)).and_then(|id| select(cx, id))
-        },
+        (endpoint: String, block: U256) =>
+            create(cx, &endpoint, Some(block)).and_then(|id| select(cx, id)),
     });
     table.add(Volatile, "rpcUrl", |cx, (endpoint,): (String,)| url_of(cx, &endpoint));
     table.add(Volatile, "rpcUrls", |cx, ()| {

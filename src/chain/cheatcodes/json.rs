@@ -13,9 +13,8 @@ use serde_json::value::RawValue;
 use serde_json_path::JsonPath;
 
 use super::structs::Eip712Type;
-use super::table::Purity::Pure;
-use super::table::{self, CheatResult, CheatcodeTable, overloads, require};
 use super::text::{FromText, for_each_text_type, parse_as};
+use super::{AbiValue, CheatResult, CheatcodeTable, Pure, overloads, require};
 
 /// Prefixes a string that stands for a JSON number whose digits a float would lose.
 const NUMBER: &str = "\0number ";
@@ -52,16 +51,12 @@ pub(super) fn declare(table: &mut CheatcodeTable) {
 }
 
 fn declare_readers<T: FromText>(table: &mut CheatcodeTable) {
-    for (suffix, kind) in [("", T::NAME), ("Array", <Vec<T> as table::AbiValue>::NAME)] {
-        table.add_raw(
-            Pure,
-            format!("parseJson{}{suffix}(string,string)", T::TITLE),
-            kind,
-            move |_, data| {
-                let (json, key) = <(String, String)>::abi_decode_params(data)?;
-                encoded(&json, &key, &Eip712Type::parse(kind)?)
-            },
-        );
+    for (suffix, kind) in [("", T::NAME), ("Array", <Vec<T> as AbiValue>::NAME)] {
+        let signature = format!("parseJson{}{suffix}(string,string)", T::title());
+        table.add_raw(Pure, signature, kind, move |_, data| {
+            let (json, key) = <(String, String)>::abi_decode_params(data)?;
+            encoded(&json, &key, &Eip712Type::parse(kind)?)
+        });
     }
 }
 
@@ -134,10 +129,9 @@ fn coerce(value: &Value, kind: &Eip712Type) -> CheatResult<DynSolValue> {
         (Value::Array(items), Eip712Type::Array(item, length)) => {
             require(length.is_none_or(|it| it == items.len()), "an array has the wrong length")?;
             let items = items.iter().map(|it| coerce(it, item)).try_collect()?;
-            Ok(if length.is_some() {
-                DynSolValue::FixedArray(items)
-            } else {
-                DynSolValue::Array(items)
+            Ok(match length {
+                Some(_) => DynSolValue::FixedArray(items),
+                None => DynSolValue::Array(items),
             })
         }
         (Value::Object(object), Eip712Type::Struct(_, fields)) => {

@@ -5,11 +5,10 @@ use std::sync::Arc;
 use alloy_primitives::{Address, B256, U256, keccak256};
 use coins_bip32::prelude::SigningKey;
 use coins_bip39::{English, Mnemonic};
+use itertools::Itertools;
 use secp256k1::{Message, SECP256K1, SecretKey};
 
-use super::context::CheatContext;
-use super::table::Purity::{Pure, Stateful};
-use super::table::{AbiValue, CheatResult, CheatcodeTable, overloads};
+use super::{AbiValue, CheatContext, CheatResult, CheatcodeTable, Pure, Stateful, overloads};
 use crate::secrets;
 
 const MAX_CACHED_KEYS: usize = 1 << 14;
@@ -60,11 +59,9 @@ fn declare_signer<R: AbiValue>(
 /// The key of `signer`, or the only key.
 fn remembered(cx: &CheatContext<'_>, signer: Option<Address>) -> CheatResult<U256> {
     let keys = cx.cheats.state().keys.iter();
-    let mut keys = keys.filter(|(address, _)| signer.is_none_or(|signer| signer == *address));
-    match (keys.next(), keys.next()) {
-        (Some(&(_, key)), None) => Ok(key),
-        _ => Err("the signer must be one whose key was given to `rememberKey`".into()),
-    }
+    let keys = keys.filter(|(address, _)| signer.is_none_or(|signer| signer == *address));
+    let key = keys.map(|&(_, key)| key).exactly_one();
+    key.map_err(|_| "the signer must be one whose key was given to `rememberKey`".into())
 }
 
 fn secret(key: U256) -> CheatResult<SecretKey> {

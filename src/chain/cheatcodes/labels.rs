@@ -5,11 +5,8 @@ use std::sync::Arc;
 
 use alloy_primitives::Address;
 
-use super::context::CheatContext;
-use super::state::Cheats;
-use super::table::CheatcodeTable;
-use super::table::Purity::Stateful;
-use crate::chain::state::store::{CellStore, Env};
+use super::{CheatContext, CheatcodeTable, Cheats, Stateful};
+use crate::chain::state::{CellStore, Env};
 use crate::config::ChainSettings;
 
 pub(super) fn declare(table: &mut CheatcodeTable) {

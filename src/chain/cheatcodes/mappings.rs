@@ -5,10 +5,7 @@ use std::sync::Arc;
 
 use alloy_primitives::{Address, B256, U256, keccak256};
 
-use super::context::CheatContext;
-use super::state::Cheats;
-use super::table::CheatcodeTable;
-use super::table::Purity::Stateful;
+use super::{CheatContext, CheatcodeTable, Cheats, Stateful};
 
 /// A key and the slot of its mapping, which hash to the slot of its value.
 pub(super) type Preimage = [B256; 2];
@@ -35,14 +32,10 @@ pub(super) fn declare(table: &mut CheatcodeTable) {
     table.add(Stateful, "getMappingLength", |cx, (account, mapping): (Address, B256)| {
         Ok(U256::from(members(cx, account, mapping).len()))
     });
-    table.add(
-        Stateful,
-        "getMappingSlotAt",
-        |cx, (account, mapping, index): (Address, B256, U256)| {
-            let members = members(cx, account, mapping);
-            Ok(members.get(index.saturating_to::<usize>()).copied().unwrap_or_default())
-        },
-    );
+    table.add(Stateful, "getMappingSlotAt", |cx, (account, mapping, at): (Address, B256, U256)| {
+        let members = members(cx, account, mapping);
+        Ok(members.get(at.saturating_to::<usize>()).copied().unwrap_or_default())
+    });
     table.add(Stateful, "getMappingKeyAndParentOf", |cx, (account, slot): (Address, B256)| {
         let place = (account, slot);
         let written = cx.cheats.state().mappings.as_ref().and_then(|it| it.entries.get(&place));

@@ -9,12 +9,10 @@ use alloy_primitives::{Address, Bytes, Selector, U256, keccak256};
 use alloy_sol_types::SolValue;
 use revm::interpreter::{InstructionResult, SharedMemory};
 
-use super::context::CheatContext;
-use super::table::Purity::Stateful;
-use super::table::{AbiValue, CheatResult, CheatcodeTable, overloads};
+use super::{AbiValue, CheatContext, CheatResult, CheatcodeTable, Stateful, overloads};
 use crate::chain::inputs::CallInputs;
 use crate::chain::outcome::FrameResult;
-use crate::chain::state::store::CellKind;
+use crate::chain::state::CellKind;
 
 /// The start of the calldata, and the value if that matters.
 type MockPattern = (Bytes, Option<U256>);
@@ -162,13 +160,12 @@ impl CheatContext<'_> {
         let result = if *reverts { InstructionResult::Revert } else { InstructionResult::Return };
         let (mark, mut exit) = (self.store.checkpoint(), FrameResult::bare(result, call.gas));
         match call.transfer_value(self.store) {
-            Ok(()) if more => {
+            Ok(()) => {
                 exit.output = output;
-                edit(self, |mocks| {
-                    mocks.calls.entry(callee).or_default()[index].outputs.pop();
-                });
+                if more {
+                    edit(self, |it| _ = it.calls.entry(callee).or_default()[index].outputs.pop());
+                }
             }
-            Ok(()) => exit.output = output,
             Err(result) => exit = FrameResult::bare(result, call.gas),
         }
         if !exit.result.is_ok() {

@@ -42,6 +42,10 @@ pub use console::{console_line, event_line};
 pub(super) use context::CheatContext;
 pub use encoded::Encoded;
 pub(super) use state::{CheatState, Cheats};
+use table::Purity::{Pure, Stateful, Volatile};
+use table::{
+    AbiValue, CheatResult, CheatcodeError, CheatcodeRevert, CheatcodeTable, overloads, require,
+};
 pub use table::{cheatcode_signatures, describe_cheatcode};
 pub use utilities::CREATE2_DEPLOYER;
 
@@ -50,7 +54,7 @@ pub const CHEATCODE_ADDRESS: Address = address!("7109709ECfa91a80626fF3989D68f67
 /// Where `console.log` sends its lines.
 pub const CONSOLE_ADDRESS: Address = address!("000000000000000000636F6e736F6c652e6c6f67");
 
-type Declare = fn(&mut table::CheatcodeTable);
+type Declare = fn(&mut CheatcodeTable);
 
 const FAMILIES: &[(&str, Declare)] = &[
     ("Pranks", pranks::declare),

@@ -7,11 +7,9 @@ use alloy_primitives::{Address, U256};
 use anyhow::{Context, Result, anyhow};
 use revm::interpreter::InstructionResult;
 
-use super::context::CheatContext;
+use super::CheatContext;
 use crate::chain::fork::Remote;
-use crate::chain::state::accounts::CREATED;
-use crate::chain::state::fork_db::{ForkId, ForkView};
-use crate::chain::state::store::{AccountId, CellKind, Env};
+use crate::chain::state::{AccountId, CREATED, CellKind, Env, ForkId, ForkView};
 
 /// The part of the cheatcode state that is about forks.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -24,7 +22,7 @@ pub(crate) struct Forks {
     /// The contracts that remote code created.
     remote_created: BTreeSet<Address>,
     /// The accounts that were passed to `allowCheatcodes`.
-    allowed: BTreeSet<Address>,
+    pub(super) allowed: BTreeSet<Address>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,7 +40,7 @@ impl CheatContext<'_> {
         &self.cheats.state().forks
     }
 
-    fn edit_forks(&mut self) -> &mut Forks {
+    pub(super) fn edit_forks(&mut self) -> &mut Forks {
         Arc::make_mut(&mut self.cheats.edit().forks)
     }
 
@@ -63,11 +61,8 @@ impl CheatContext<'_> {
         if let Some(remote) = start.filter(|_| created.is_empty()) {
             created.push(CreatedFork { id: ForkId::default(), remote, clock: None });
         }
-        created.push(CreatedFork {
-            id: ForkId(Some((created.len(), remote))),
-            remote,
-            clock: None,
-        });
+        let id = ForkId(Some((created.len(), remote)));
+        created.push(CreatedFork { id, remote, clock: None });
         created.len() - 1
     }
 
@@ -160,16 +155,12 @@ impl CheatContext<'_> {
     /// The active fork keeps the account as it is now.
     pub fn revoke_persistent(&mut self, address: Address) {
         let view = &mut self.edit_forks().view;
-        let (home, active) =
-            (Arc::make_mut(&mut view.persistent_accounts).remove(&address), view.active);
-        if let Some(home) = home.filter(|home| *home != active) {
-            self.copy_account(address, home, active);
+        let active = view.active;
+        let holder = Arc::make_mut(&mut view.persistent_accounts).remove(&address);
+        if let Some(holder) = holder.filter(|holder| *holder != active) {
+            self.copy_account(address, holder, active);
         }
         self.sync_fork_view();
-    }
-
-    pub fn allow_cheatcodes(&mut self, address: Address) {
-        self.edit_forks().allowed.insert(address);
     }
 
     /// Whether the running frame may call cheatcodes. Code from a remote chain, and whatever it

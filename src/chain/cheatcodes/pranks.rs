@@ -3,11 +3,9 @@
 use alloy_primitives::{Address, U256};
 use revm::interpreter::CreateInputs;
 
-use super::context::CheatContext;
-use super::table::Purity::Stateful;
-use super::table::{CheatResult, CheatcodeTable, overloads, require};
+use super::{CheatContext, CheatResult, CheatcodeTable, Stateful, overloads, require};
 use crate::chain::inputs::{CallInputs, CallKind};
-use crate::chain::state::store::{CellKind, Env};
+use crate::chain::state::{CellKind, Env};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Prank {
@@ -66,8 +64,8 @@ fn start(
     delegate: bool,
 ) -> CheatResult {
     if delegate {
-        let account = cx.store.account(sender);
-        let has_code = !cx.store.read_field(account, CellKind::Code).is_zero();
+        let code = cx.store.field_at(sender, CellKind::Code);
+        let has_code = !cx.store.read(code).is_zero();
         require(has_code, "a prank of delegate calls needs a sender that has code")?;
     }
     if !cx.config().rules.pranks_may_overlap

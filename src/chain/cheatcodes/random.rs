@@ -5,11 +5,10 @@
 
 use alloy_primitives::{Address, B256, Bytes, FixedBytes, I256, U256, keccak256};
 
-use super::CHEATCODE_ADDRESS;
-use super::context::CheatContext;
-use super::table::Purity::Stateful;
-use super::table::{CheatResult, CheatcodeTable, overloads, require};
-use crate::chain::state::store::{CellId, CellKind, Env};
+use super::{
+    CHEATCODE_ADDRESS, CheatContext, CheatResult, CheatcodeTable, Stateful, overloads, require,
+};
+use crate::chain::state::{CellId, CellKind, Env};
 
 const MAX_BYTES: usize = 1 << 24;
 const SIGN: U256 = I256::MIN.into_raw();

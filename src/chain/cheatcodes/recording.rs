@@ -6,11 +6,9 @@
 use alloy_primitives::{Address, B256};
 use alloy_sol_types::SolValue;
 
-use super::state::Cheats;
-use super::table::CheatcodeTable;
-use super::table::Purity::Stateful;
+use super::{CheatcodeTable, Cheats, Stateful};
 use crate::chain::outcome::Emitted;
-use crate::chain::state::store::{CellId, CellStore};
+use crate::chain::state::{CellId, CellStore};
 
 #[derive(Default)]
 pub(super) struct RecordedAccesses {

@@ -3,11 +3,11 @@
 use alloy_primitives::{Address, Bytes, Selector};
 use alloy_sol_types::{Revert, SolError};
 
-use super::context::CheatContext;
-use super::encoded::Encoded;
-use super::table::Purity::Stateful;
-use super::table::{AbiValue, CheatResult, CheatcodeError, CheatcodeTable, overloads, require};
 use super::verdicts::discard;
+use super::{
+    AbiValue, CheatContext, CheatResult, CheatcodeError, CheatcodeTable, Encoded, Stateful,
+    overloads, require,
+};
 use crate::chain::outcome::{CreateOutcome, FrameResult};
 
 /// What a call that reverted as expected returns: enough zeros to decode as nearly anything.

@@ -6,17 +6,14 @@ use std::sync::Arc;
 use alloy_primitives::U256;
 use alloy_primitives::map::HashMap;
 
-use super::context::CheatContext;
 use super::multi_fork::Forks;
-use super::table::CheatcodeTable;
-use super::table::Purity::Stateful;
-use crate::chain::state::diff::StateDiff;
-use crate::chain::state::store::{CellId, CellKind, Env, Mark};
+use super::{CheatContext, CheatcodeTable, Stateful};
+use crate::chain::state::{CellId, CellKind, Env, Mark, StateDiff};
 
 #[derive(Debug)]
-struct StateSnapshot {
+pub(super) struct StateSnapshot {
     /// The difference from the base state of the chain that took the snapshot.
-    cells: StateDiff,
+    pub cells: StateDiff,
     /// That chain started empty, and not from an image.
     from_empty: bool,
     forks: Arc<Forks>,
@@ -32,18 +29,8 @@ impl Eq for StateSnapshot {}
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) struct Snapshots {
-    saved: BTreeMap<U256, Arc<StateSnapshot>>,
+    pub saved: BTreeMap<U256, Arc<StateSnapshot>>,
     next_id: U256,
-}
-
-impl Snapshots {
-    pub fn is_empty(&self) -> bool {
-        self.saved.is_empty()
-    }
-
-    pub fn size(&self) -> usize {
-        self.saved.values().map(|saved| saved.cells.size()).sum()
-    }
 }
 
 pub(super) fn declare(table: &mut CheatcodeTable) {

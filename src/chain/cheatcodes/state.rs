@@ -10,8 +10,8 @@ use alloy_primitives::map::{AddressMap, U256Map};
 use alloy_primitives::{Address, B256, Log, U256};
 use smallvec::SmallVec;
 
+use super::CheatContext;
 use super::artifacts::Artifacts;
-use super::context::CheatContext;
 use super::expectations::Expectations;
 use super::mappings::{Mappings, Preimage};
 use super::mocks::Mocks;
@@ -20,7 +20,7 @@ use super::pranks::Prank;
 use super::recording::RecordedAccesses;
 use super::snapshots::Snapshots;
 use crate::chain::outcome::FailedAssertion;
-use crate::chain::state::store::{CellId, CellStore, Env, Mark};
+use crate::chain::state::{CellId, CellStore, Env, Mark};
 
 const VERSION_GROWTH: usize = 4;
 
@@ -50,8 +50,8 @@ impl CheatState {
     /// Roughly the bytes of the parts that can grow with each call: snapshots and recorded events.
     pub(crate) fn size(&self) -> usize {
         let events = self.events.iter().flatten().flat_map(|logs| logs.iter());
-        self.snapshots.size()
-            + events.map(|log| size_of::<Log>() + log.data.data.len()).sum::<usize>()
+        let snapshots: usize = self.snapshots.saved.values().map(|it| it.cells.size()).sum();
+        snapshots + events.map(|log| size_of::<Log>() + log.data.data.len()).sum::<usize>()
     }
 }
 
@@ -90,7 +90,7 @@ pub(crate) struct Cheats {
     /// The number of versions that `compact` keeps.
     base: usize,
     /// Roughly the memory of the versions added since `freeze`, in cells.
-    growth: usize,
+    pub growth: usize,
     pub(super) per_tx: TxCheatState,
     /// The `msg.sender` that `prankHere` gives to the frame that called it.
     pub new_sender: Option<Address>,
@@ -171,15 +171,11 @@ impl Cheats {
     /// Makes the present version the base. Call this before `store` is frozen, while its journal
     /// still leads back to the empty chain.
     pub fn freeze(&mut self, store: &CellStore) {
-        let has_snapshots = !self.version(store.peek(Env::Cheats.cell())).snapshots.is_empty();
+        let has_snapshots =
+            !self.version(store.peek(Env::Cheats.cell())).snapshots.saved.is_empty();
         let needed = if has_snapshots { store.journal_since(Mark::default()) } else { &[] };
         self.pre_image_values = Some(needed.to_vec());
         (self.base, self.growth) = (self.versions.len(), 0);
-    }
-
-    /// Roughly the memory of the versions added since `freeze`, in cells.
-    pub fn growth(&self) -> usize {
-        self.growth
     }
 
     pub fn compact(&mut self) {

@@ -8,9 +8,7 @@ use alloy_dyn_abi::{DynSolType, DynSolValue};
 use alloy_primitives::{B256, Bytes, keccak256};
 use itertools::Itertools;
 
-use super::context::CheatContext;
-use super::table::Purity::Pure;
-use super::table::{CheatResult, CheatcodeTable, require};
+use super::{CheatContext, CheatResult, CheatcodeTable, Pure, require};
 
 /// The most parts in a type, which stops a recursive or exponentially growing definition.
 const MAX_PARTS: usize = 1000;
@@ -49,10 +47,9 @@ impl<'a> Definitions<'a> {
         *parts = parts.checked_sub(1)?;
         let levels = levels.checked_sub(1)?;
         if let Some((item, length)) = name.strip_suffix(']').and_then(|it| it.rsplit_once('[')) {
-            let length = if length.is_empty() {
-                None
-            } else {
-                Some(length.parse::<NonZeroU32>().ok()?.get() as usize)
+            let length = match length {
+                "" => None,
+                digits => Some(digits.parse::<NonZeroU32>().ok()?.get() as usize),
             };
             return Some(Eip712Type::Array(Box::new(self.kind(item, parts, levels)?), length));
         }

@@ -67,10 +67,10 @@ pub(super) struct Cheatcode {
     pub signature: String,
     /// The returned type, or a tuple of them.
     returns: &'static str,
+    /// Empty for a Foundry cheatcode that is not supported.
     family: &'static str,
     pub purity: Purity,
-    /// `None` for a Foundry cheatcode that is not supported.
-    pub handler: Option<Handler>,
+    pub handler: Handler,
 }
 
 pub(super) struct CheatcodeTable {
@@ -81,7 +81,9 @@ pub(super) struct CheatcodeTable {
 static TABLE: LazyLock<CheatcodeTable> = LazyLock::new(|| {
     let mut table = CheatcodeTable { entries: SelectorMap::default(), family: "" };
     for signature in include_str!("missing.txt").split_whitespace() {
-        table.insert(Purity::Stateful, signature.into(), "()", None);
+        table.add_raw(Purity::Stateful, signature.into(), "()", move |cx, _| {
+            Err(cx.unsupported(&format!("the cheatcode `vm.{signature}`")))
+        });
     }
     for (family, declare) in FAMILIES {
         table.family = family;
@@ -128,17 +130,8 @@ impl CheatcodeTable {
         returns: &'static str,
         run: impl Fn(&mut CheatContext<'_>, &[u8]) -> CheatResult<Bytes> + Send + Sync + 'static,
     ) {
-        self.insert(purity, signature, returns, Some(Box::new(run)));
-    }
-
-    fn insert(
-        &mut self,
-        purity: Purity,
-        signature: String,
-        returns: &'static str,
-        handler: Option<Handler>,
-    ) {
-        let entry = Cheatcode { signature, returns, family: self.family, purity, handler };
+        let entry =
+            Cheatcode { signature, returns, family: self.family, purity, handler: Box::new(run) };
         if let Some(twin) = self.entries.insert(selector_of(&entry.signature), entry) {
             unreachable!("{} is declared twice, or is also in missing.txt", twin.signature);
         }
@@ -157,7 +150,7 @@ pub(super) use overloads;
 
 /// Each supported cheatcode's family and signature, in the order of the manual.
 pub fn cheatcode_signatures() -> Vec<(&'static str, &'static str)> {
-    let supported = TABLE.entries.values().filter(|entry| entry.handler.is_some());
+    let supported = TABLE.entries.values().filter(|entry| !entry.family.is_empty());
     let mut rows: Vec<_> = supported.map(|entry| (entry.family, &*entry.signature)).collect();
     rows.sort_by_key(|&(family, signature)| {
         (FAMILIES.iter().position(|(name, _)| *name == family), signature)
@@ -168,7 +161,6 @@ pub fn cheatcode_signatures() -> Vec<(&'static str, &'static str)> {
 /// A call of a cheatcode, as a trace shows it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct CheatcodeCall {
-    /// The name, such as `prank`.
     pub name: &'static str,
     /// The arguments; `None` if they are malformed or may hold a secret.
     pub arguments: Option<Vec<DynSolValue>>,
@@ -241,11 +233,8 @@ mod tests {
         ] {
             let calldata = [&selector_of(signature)[..], &words].concat();
             let call = describe_cheatcode(&calldata, &words).unwrap();
-            assert_eq!(
-                (call.arguments, call.results.is_some()),
-                (None, shows_results),
-                "{signature}"
-            );
+            assert_eq!(call.arguments, None, "{signature}");
+            assert_eq!(call.results.is_some(), shows_results, "{signature}");
         }
     }
 

@@ -1,16 +1,18 @@
 //! Values to text and back, and operations on strings.
 
 use alloy_dyn_abi::{DynSolType, DynSolValue};
-use alloy_primitives::{Address, B256, Bytes, I256, U256};
+use alloy_primitives::U256;
 
-use super::table::Purity::Pure;
-use super::table::{AbiValue, CheatResult, CheatcodeTable};
+use super::{AbiValue, CheatResult, CheatcodeTable, Pure};
 use crate::secrets;
 
 /// A type that cheatcodes read from text.
 pub(super) trait FromText: AbiValue + ToString {
     /// The type's part in a cheatcode's name, such as `Uint` in `parseUint`.
-    const TITLE: &str;
+    fn title() -> String {
+        let name = Self::NAME.trim_end_matches("256");
+        name[..1].to_uppercase() + &name[1..]
+    }
 
     fn parse(text: &str) -> CheatResult<Self> {
         let value = parse_as(&DynSolType::parse(Self::NAME)?, text)?;
@@ -18,15 +20,9 @@ pub(super) trait FromText: AbiValue + ToString {
     }
 }
 
-macro_rules! parsed {
-    ($($type:ty => $title:literal),*) => {
-        $(impl FromText for $type { const TITLE: &str = $title; })*
-    };
-}
-parsed!(bool => "Bool", U256 => "Uint", I256 => "Int", Address => "Address", B256 => "Bytes32");
-parsed!(Bytes => "Bytes", String => "String");
+impl<T: AbiValue + ToString> FromText for T {}
 
-/// Calls a generic function for each [`FromText`] type but `String`.
+/// Calls a generic function for each type that cheatcodes read from text, but `String`.
 macro_rules! for_each_text_type {
     ($function:ident($table:ident)) => {
         $function::<bool>($table);
@@ -60,7 +56,7 @@ pub(super) fn declare(table: &mut CheatcodeTable) {
 
 fn declare_conversions<T: FromText>(table: &mut CheatcodeTable) {
     table.add(Pure, "toString", |_, (value,): (T,)| Ok(value.to_string()));
-    table.add(Pure, &format!("parse{}", T::TITLE), |_, (text,): (String,)| T::parse(&text));
+    table.add(Pure, &format!("parse{}", T::title()), |_, (text,): (String,)| T::parse(&text));
 }
 
 /// The error leaves the text out, since it may come from the environment.

@@ -2,8 +2,7 @@
 
 use alloy_primitives::{Address, B256, Bytes, U256, address};
 
-use super::table::Purity::Pure;
-use super::table::{CheatcodeTable, overloads};
+use super::{CheatcodeTable, Pure, overloads};
 
 /// The proxy that forge installs for `CREATE2`.
 pub const CREATE2_DEPLOYER: Address = address!("0x4e59b44847b379578588920cA78FbF26c0B4956C");

@@ -3,14 +3,13 @@
 use alloy_primitives::{B256, Bytes, Log, U256, keccak256};
 use alloy_sol_types::SolValue;
 
-use super::CONSOLE_ADDRESS;
 use super::console::{console_line, leading_text};
-use super::context::CheatContext;
-use super::state::Cheats;
-use super::table::Purity::{Pure, Stateful};
-use super::table::{CheatResult, CheatcodeRevert, CheatcodeTable, overloads, require};
+use super::{
+    CONSOLE_ADDRESS, CheatContext, CheatResult, CheatcodeRevert, CheatcodeTable, Cheats, Pure,
+    Stateful, overloads, require,
+};
 use crate::chain::outcome::{ASSUME_REVERT, Emitted, FailedAssertion, FrameResult, SKIP_REVERT};
-use crate::chain::state::store::{AccountId, CellKind, CellStore};
+use crate::chain::state::{AccountId, CellKind, CellStore};
 
 /// How the message of a failed assertion begins, unless the user gave another.
 pub(super) const ASSERTION_FAILED: &str = "assertion failed";

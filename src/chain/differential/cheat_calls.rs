@@ -32,7 +32,6 @@ const TEXTS: [&str; 10] = [
 pub const CONTEXT_READER: &[u8] =
     &hex!("33600052 42602052 600054604052 3615601857 42600155 5b 60606000f3");
 
-/// One call of a cheatcode.
 #[derive(Clone, Debug)]
 pub struct CheatCall {
     pub calldata: Vec<u8>,

@@ -4,10 +4,8 @@ use alloy_primitives::hex;
 use alloy_sol_types::SolValue;
 use tempfile::TempDir;
 
-use super::cheat_calls::{CheatCallGenerator, ENDPOINTS, FILE, encode, families, member};
-use super::lockstep::chain_with;
+use super::cheat_calls::{ENDPOINTS, FILE};
 use super::node::{MockChain, MockNode};
-use super::reference::Reference;
 use super::*;
 use crate::config::{
     CheatcodeRules, CheatcodeSettings, ForkSettings, FsPermission, RpcEndpoints, Settings,
@@ -147,13 +145,9 @@ fn run_world(
 
 #[test]
 fn worlds_with_cheatcodes_agree_with_revm() {
-    let followed = families().into_iter().flatten().filter(|it| reference_cheats::follows(it));
-    let followed = Vec::from_iter(followed);
-    let mut counts = Counts::default();
-    for seed in seeds(16) {
-        counts += run_world(seed, true, |rng| followed.sample(rng, 12).copied().collect());
-    }
-    counts.assert_varied();
+    let followed = reference_cheats::followed();
+    let draw = |rng: &mut SmallRng| followed.sample(rng, 12).copied().collect();
+    let counts = Counts::assert_varied(seeds(16).map(|seed| run_world(seed, true, draw)));
     assert!(counts.with_revm > counts.transactions / 2);
 }
 
@@ -167,11 +161,9 @@ fn a_creation_clears_the_slots_that_its_transaction_has_not_accessed() {
     let load = encode("load(address,bytes32)", (target, slot).abi_encode_params());
     // Passes its calldata to the cheatcode address, and then creates an empty contract.
     let (before, after) = (hex!("36 5f5f 37 5f5f 36 5f5f 73"), hex!("5a f1 5f5f5f f0"));
-    let accounts = contracts([[&before[..], &CHEATCODE_ADDRESS[..], &after].concat()]);
-    let settings =
-        ChainSettings { cheatcodes: Some(Default::default()), ..settings(EvmVersion::Cancun) };
+    let code = [&before[..], &CHEATCODE_ADDRESS[..], &after].concat();
     for (data, expected) in [(Vec::new(), 0), (load, 7), (store(8), 8)] {
-        let mut chain = chain_with(&settings, &accounts);
+        let mut chain = cheating_chain(&[&code]);
         chain.call(&cheat(&store(7))).unwrap();
         let mut chain = chain.image().start(Default::default());
         // More empty cells than the journal has entries.
@@ -184,15 +176,14 @@ fn a_creation_clears_the_slots_that_its_transaction_has_not_accessed() {
 /// A world has a few families of cheatcodes, so that their members meet each other often.
 #[test]
 fn worlds_with_any_cheatcodes_agree() {
-    let (families, mut counts) = (families(), Counts::default());
-    for seed in seeds(families.len() as u64) {
-        counts += run_world(seed, false, |rng| {
+    let families = families();
+    Counts::assert_varied(seeds(families.len() as u64).map(|seed| {
+        run_world(seed, false, |rng| {
             let mut chosen = Vec::from_iter(families.sample(rng, 2));
             chosen.push(&families[(seed + seed / families.len() as u64) as usize % families.len()]);
             let mut signatures = vec!["selectFork(uint256)"];
             signatures.extend(chosen.repeat(4).into_iter().map(|family| member(family, rng)));
             signatures
-        });
-    }
-    counts.assert_varied();
+        })
+    }));
 }

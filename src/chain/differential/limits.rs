@@ -1,21 +1,14 @@
 //! The limits of a transaction, which revm does not have, and a panic in the middle of one.
 
-use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
 
-use alloy_primitives::{Bytes, hex};
+use alloy_primitives::hex;
 use alloy_sol_types::SolValue;
 
-use super::lockstep::chain_with;
 use super::*;
-use crate::chain::{CodeSource, MAX_GAS};
-use crate::compile::CodeKind;
 
 fn cheating_world(codes: &[&[u8]]) -> Lockstep {
-    let settings =
-        ChainSettings { cheatcodes: Some(Default::default()), ..settings(EvmVersion::Cancun) };
-    Lockstep::of(&chain_with(&settings, &contracts(codes.iter().map(|it| it.to_vec()))), None)
+    Lockstep::of(&cheating_chain(codes), None)
 }
 
 /// Code that runs `body` without end, with a count of the rounds on the stack.
@@ -28,8 +21,7 @@ fn endless(body: &[u8]) -> Vec<u8> {
 /// the gas that it used, and checks that the chains keep none of the memory.
 fn work_until_stopped(codes: &[&[u8]]) -> u64 {
     let mut world = cheating_world(codes);
-    let call = Transaction { gas_limit: MAX_GAS, ..call_to(0, &[]) };
-    let outcome = world.run(&call, TxMode::Call).unwrap();
+    let outcome = world.run(&unlimited_call(), TxMode::Call).unwrap();
     assert_eq!((outcome.status, outcome.out_of_gas), (Status::OutOfGas, true));
     assert!(world.jit.live_roots() > 0);
     for chain in &world.chains {
@@ -70,23 +62,9 @@ fn endless_creations_stop_at_the_limit_of_effects() {
 #[test]
 fn events_past_the_limit_end_the_frame_and_none_loses_its_data() {
     let mut world = cheating_world(&[&endless(&hex!("62080000 5f a0"))]);
-    let call = Transaction { gas_limit: MAX_GAS, ..call_to(0, &[]) };
-    assert_eq!(world.run(&call, TxMode::Call).unwrap().status, Status::OutOfGas);
+    assert_eq!(world.run(&unlimited_call(), TxMode::Call).unwrap().status, Status::OutOfGas);
     let sizes = world.chains[2].logs().iter().map(|it| it.log.data.data.len());
     assert_eq!(Vec::from_iter(sizes), [512 << 10; 65]);
-}
-
-#[derive(Debug)]
-struct Panicking;
-
-impl CodeSource for Panicking {
-    fn code(&self, _: &str, _: CodeKind, _: &BTreeMap<usize, Address>) -> anyhow::Result<Bytes> {
-        panic!("below native code")
-    }
-
-    fn runtime_code_like<'a>(&'a self, deployed: &'a [u8]) -> Option<&'a [u8]> {
-        Some(deployed)
-    }
 }
 
 #[test]
@@ -94,13 +72,12 @@ fn a_panic_unwinds_through_native_code() {
     let forward =
         |to: Address| [&hex!("36 5f5f 37 5f5f 36 5f 73")[..], &to[..], &hex!("5a fa 00")].concat();
     let mut world = cheating_world(&[&forward(contract(1)), &forward(CHEATCODE_ADDRESS)]);
-    let data = cheat_calls::encode("getCode(string)", "C".abi_encode());
+    let [data, fatal] = ["C", "!"].map(|name| encode("getCode(string)", name.abi_encode()));
     for _ in 0..5 {
         assert!(world.run(&call_to(0, &data), TxMode::Call).unwrap().succeeded());
     }
     assert_eq!(world.jit.live_roots(), 2);
     let chain = &mut world.chains[2];
-    chain.set_code_source(Arc::new(Panicking));
-    let payload = catch_unwind(AssertUnwindSafe(|| chain.call(&call_to(0, &data)))).unwrap_err();
+    let payload = catch_unwind(AssertUnwindSafe(|| chain.call(&call_to(0, &fatal)))).unwrap_err();
     assert_eq!(payload.downcast_ref(), Some(&"below native code"));
 }

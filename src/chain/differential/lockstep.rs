@@ -4,17 +4,17 @@ use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use alloy_primitives::{Address, Bytes, U256, hex};
+use alloy_primitives::{Bytes, U256, hex};
 
 use super::cheat_calls::CONTEXT_READER;
 use super::reference::{Account, Expected, Receipt, Reference};
 use crate::chain::cheatcodes::CheatState;
+use crate::chain::exec::TxMode;
 use crate::chain::exec::engine::InterpreterEngine;
 use crate::chain::jit::{Jit, JitCache};
-use crate::chain::state::fork_db::ForkId;
-use crate::chain::state::store::Env;
+use crate::chain::state::{Env, ForkId};
 use crate::chain::{
-    CellKind, Chain, CodeSource, Image, Location, Mark, Outcome, Transaction, WatchId,
+    CellKind, Chain, CodeSource, Image, Libraries, Location, Mark, Outcome, Transaction, WatchId,
 };
 use crate::compile::CodeKind;
 use crate::config::ChainSettings;
@@ -24,13 +24,6 @@ const MODES: [(bool, bool); 3] = [(false, false), (true, false), (true, true)];
 
 /// How a transaction ended, or the error that would end the run.
 type TxResult = Result<Outcome, String>;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum TxMode {
-    Call,
-    Query,
-    Deploy,
-}
 
 /// A state to which revm and all the chains can go back.
 pub struct SavedState(Option<Reference>, Vec<Mark>, Difference);
@@ -56,36 +49,34 @@ pub struct Counts {
     pub skipped: u64,
 }
 
-impl std::ops::AddAssign for Counts {
-    fn add_assign(&mut self, other: Self) {
-        self.transactions += other.transactions;
-        self.succeeded += other.succeeded;
-        self.with_revm += other.with_revm;
-        self.skipped += other.skipped;
-    }
-}
-
 impl Counts {
-    pub fn assert_varied(self) {
-        println!("{self:?}");
-        assert!(self.succeeded > self.transactions / 5 && self.skipped > self.transactions / 20);
+    /// The sum of the worlds' counts, which must show varied inputs.
+    pub fn assert_varied(worlds: impl Iterator<Item = Self>) -> Self {
+        let mut sum = Self::default();
+        for world in worlds {
+            sum.transactions += world.transactions;
+            sum.succeeded += world.succeeded;
+            sum.with_revm += world.with_revm;
+            sum.skipped += world.skipped;
+        }
+        println!("{sum:?}");
+        assert!(sum.succeeded > sum.transactions / 5 && sum.skipped > sum.transactions / 20);
+        sum
     }
 }
 
 /// A build that holds all code, so that all of it gets probes and native code. Every name stands for
-/// one small contract.
+/// one small contract, but asking for the name "!" panics.
 #[derive(Debug)]
 struct BuildOfAllCode;
 
 impl CodeSource for BuildOfAllCode {
-    fn code(&self, _: &str, kind: CodeKind, _: &BTreeMap<usize, Address>) -> anyhow::Result<Bytes> {
+    fn code(&self, name: &str, kind: CodeKind, _: &Libraries) -> anyhow::Result<Bytes> {
+        assert!(name != "!", "below native code");
         let init =
             [&[0x60, CONTEXT_READER.len() as u8][..], &hex!("80 600b 6000 39 6000 f3")].concat();
-        Ok(if kind == CodeKind::Init {
-            [&init, CONTEXT_READER].concat().into()
-        } else {
-            CONTEXT_READER.into()
-        })
+        let prefix = if kind == CodeKind::Init { &init[..] } else { &[] };
+        Ok([prefix, CONTEXT_READER].concat().into())
     }
 
     fn runtime_code_like<'a>(&'a self, deployed: &'a [u8]) -> Option<&'a [u8]> {
@@ -143,14 +134,10 @@ pub struct Lockstep {
 }
 
 impl Lockstep {
-    pub fn new(settings: &ChainSettings, accounts: &[Account]) -> Self {
-        Self::of(&chain_with(settings, accounts), Some(Reference::new(settings, accounts, &[])))
-    }
-
     /// Starts from an image of `chain`, whose state `reference` must have too.
     pub fn of(chain: &Chain, reference: Option<Reference>) -> Self {
         let image = chain.image();
-        let jit = Arc::new(JitCache::eager(chain.machine.spec, chain.machine.gas_table));
+        let jit = Arc::new(JitCache::eager(chain.machine.spec));
         let chains = MODES.map(|mode| start(&image, mode, &jit)).into();
         Self { first: reference.clone(), reference, image, chains, jit, counts: Counts::default() }
     }
@@ -161,9 +148,7 @@ impl Lockstep {
     }
 
     fn compare(&mut self, transaction: &Transaction<'_>, action: TxMode) -> Option<TxResult> {
-        let (creates, keeps) = (action == TxMode::Deploy, action != TxMode::Query);
-        let expected =
-            self.reference.as_mut().map(|reference| reference.run(transaction, creates, keeps));
+        let expected = self.reference.as_mut().map(|reference| reference.run(transaction, action));
         if matches!(expected, Some(Expected::Invalid)) {
             return None;
         }
@@ -171,12 +156,8 @@ impl Lockstep {
         for (chain, mode) in self.chains.iter_mut().zip(MODES) {
             chain.observers().clear();
             let mark = chain.mark();
-            let ending = match action {
-                TxMode::Call => chain.call(transaction),
-                TxMode::Query => chain.query(transaction),
-                TxMode::Deploy => chain.deploy(transaction, None).map(|(outcome, _)| outcome),
-            };
-            let ending = ending.map_err(|error| format!("{error:#}"));
+            let ending =
+                chain.machine.transact(transaction, action).map_err(|error| format!("{error:#}"));
             if let Some(Expected::Receipt(expected)) = &expected {
                 let logs = chain.logs().iter().filter(|it| !it.reverted).map(|it| it.log.clone());
                 let Outcome { status, output, gas_used, .. } = ending.clone().unwrap();
@@ -195,7 +176,7 @@ impl Lockstep {
         assert_eq!(seen[1], seen[2], "compiled: {transaction:?}");
         assert!(!self.jit.is_closed());
         self.compare_feedback();
-        if keeps {
+        if action != TxMode::Query {
             self.compare_with_revm();
         }
         let (ending, ..) = seen.pop()?;

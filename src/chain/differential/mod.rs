@@ -22,11 +22,12 @@ use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use revm::bytecode::opcode::{self as op, OpCode};
 
-use self::cheat_calls::CheatCall;
-use self::lockstep::{Counts, Lockstep, SavedState, TxMode};
+use self::cheat_calls::{CheatCall, CheatCallGenerator, encode, families, member};
+use self::lockstep::{Counts, Lockstep, SavedState, chain_with};
 use self::programs::{CONTRACTS, FUNCTIONS, ProgramWriter, contract, edge_word};
-use self::reference::Account;
-use super::{CHEATCODE_ADDRESS, Status, Transaction};
+use self::reference::{Account, Reference};
+use super::exec::TxMode;
+use super::{CHEATCODE_ADDRESS, Chain, MAX_GAS, Status, Transaction};
 use crate::config::{Block, ChainSettings, EvmVersion};
 
 const SENDERS: [Address; 2] = [Address::repeat_byte(0x51), Address::repeat_byte(0x52)];
@@ -75,7 +76,15 @@ fn contracts(codes: impl IntoIterator<Item = Vec<u8>>) -> Vec<Account> {
 }
 
 fn world(version: EvmVersion, codes: impl IntoIterator<Item = Vec<u8>>) -> Lockstep {
-    Lockstep::new(&settings(version), &[contracts(codes), SENDERS.map(funded).into()].concat())
+    let (settings, accounts) =
+        (settings(version), [contracts(codes), SENDERS.map(funded).into()].concat());
+    Lockstep::of(&chain_with(&settings, &accounts), Some(Reference::new(&settings, &accounts, &[])))
+}
+
+fn cheating_chain(codes: &[&[u8]]) -> Chain {
+    let settings =
+        ChainSettings { cheatcodes: Some(Default::default()), ..settings(EvmVersion::Cancun) };
+    chain_with(&settings, &contracts(codes.iter().map(|it| it.to_vec())))
 }
 
 fn random_version(rng: &mut SmallRng) -> EvmVersion {
@@ -85,15 +94,9 @@ fn random_version(rng: &mut SmallRng) -> EvmVersion {
     *versions.choose(rng).unwrap()
 }
 
-fn random_codes(
-    rng: &mut SmallRng,
-    version: EvmVersion,
-    cheat_calls: &[CheatCall],
-) -> Vec<Vec<u8>> {
+fn random_codes(rng: &mut SmallRng, version: EvmVersion, cheats: &[CheatCall]) -> Vec<Vec<u8>> {
     let old = version < EvmVersion::Cancun;
-    (0..CONTRACTS)
-        .map(|index| ProgramWriter::new(rng, index, old).with_cheat_calls(cheat_calls).contract())
-        .collect()
+    (0..CONTRACTS).map(|index| ProgramWriter::new(rng, index, old, cheats).contract()).collect()
 }
 
 fn random_world(seed: u64) -> (Lockstep, SmallRng) {
@@ -114,6 +117,10 @@ fn calldata(rng: &mut SmallRng) -> Vec<u8> {
 fn call_to(index: u8, data: &[u8]) -> Transaction<'_> {
     let (from, to) = (SENDERS[0], contract(index));
     Transaction { from, to, data, gas_limit: 1_000_000, ..Transaction::default() }
+}
+
+fn unlimited_call() -> Transaction<'static> {
+    Transaction { gas_limit: MAX_GAS, ..call_to(0, &[]) }
 }
 
 fn cheat(data: &[u8]) -> Transaction<'_> {
@@ -155,9 +162,8 @@ fn run_sequence(world: &mut Lockstep, cheat_calls: &[CheatCall], rng: &mut Small
         };
         match (rng.random_range(0..40), cheat_calls.choose(rng)) {
             (0, _) => {
-                let code =
-                    ProgramWriter::new(rng, 0, true).with_cheat_calls(cheat_calls).init_code();
-                world.run(&Transaction { data: &code, ..call }, TxMode::Deploy)
+                let code = ProgramWriter::new(rng, 0, true, cheat_calls).init_code();
+                world.run(&Transaction { data: &code, ..call }, TxMode::Deploy(None))
             }
             (1..10, Some(cheat_call)) => world.run(&cheat(&cheat_call.calldata), TxMode::Call),
             _ => world.run(&call, TxMode::Call),
@@ -170,13 +176,11 @@ fn run_sequence(world: &mut Lockstep, cheat_calls: &[CheatCall], rng: &mut Small
 
 #[test]
 fn random_sequences_agree() {
-    let mut counts = Counts::default();
-    for seed in seeds(30) {
+    Counts::assert_varied(seeds(30).map(|seed| {
         let (mut world, mut rng) = random_world(seed);
         run_sequence(&mut world, &[], &mut rng);
-        counts += world.counts;
-    }
-    counts.assert_varied();
+        world.counts
+    }));
 }
 
 /// Runs a call with each gas limit near its start and its end, and a sample of the others, up to
@@ -247,9 +251,7 @@ fn edge_operands_agree_for_every_opcode() {
                     _ => load.into(),
                 });
             }
-            code.extend(
-                [opcode].into_iter().chain(push(U256::from(32 * round))).chain([op::MSTORE]),
-            );
+            code.extend([vec![opcode], push(U256::from(32 * round)), vec![op::MSTORE]].concat());
         }
         code.extend([op::MSIZE, op::PUSH1, 0, op::RETURN]);
         for version in [EvmVersion::SpuriousDragon, EvmVersion::Osaka] {
@@ -270,8 +272,7 @@ fn recursion_agrees_at_the_depth_limit() {
         code.extend([call, op::PUSH0, op::MLOAD, op::ADD, op::PUSH0, op::MSTORE]);
         code.extend([op::PUSH1, 32, op::PUSH0, op::RETURN]);
         let mut world = world(EvmVersion::Cancun, [code]);
-        let outcome =
-            world.run(&Transaction { gas_limit: super::MAX_GAS, ..call_to(0, &[]) }, TxMode::Call);
+        let outcome = world.run(&unlimited_call(), TxMode::Call);
         assert!(U256::from_be_slice(&outcome.unwrap().output) > U256::from(900));
     }
 }
@@ -283,6 +284,6 @@ fn an_interrupt_ends_a_compiled_loop() {
     let chain = &mut world.chains[2];
     let interrupt = chain.machine.interrupt.clone();
     std::thread::spawn(move || interrupt.store(true, std::sync::atomic::Ordering::Relaxed));
-    let ended = chain.call(&Transaction { gas_limit: super::MAX_GAS, ..call_to(0, &[]) });
+    let ended = chain.call(&unlimited_call());
     assert!(ended.unwrap_err().is::<super::Interrupted>());
 }

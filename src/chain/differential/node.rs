@@ -2,8 +2,6 @@
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use alloy_primitives::{Address, B256, U64, U256, keccak256};
 use serde_json::{Value, json};
@@ -57,33 +55,29 @@ impl MockChain {
     }
 }
 
-pub struct MockNode {
-    socket: SocketAddr,
-    stopped: Arc<AtomicBool>,
-}
+pub struct MockNode(SocketAddr);
 
 impl MockNode {
     pub fn start(chains: Vec<MockChain>) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let node = Self { socket: listener.local_addr().unwrap(), stopped: Arc::default() };
-        let stopped = node.stopped.clone();
+        let node = Self(listener.local_addr().unwrap());
         std::thread::spawn(move || {
-            let streams = listener.incoming().take_while(|_| !stopped.load(Ordering::SeqCst));
-            streams.for_each(|stream| serve(&stream.unwrap(), &chains).unwrap());
+            let has_request = |it: &TcpStream| it.peek(&mut [0]).is_ok_and(|len| len > 0);
+            let streams = listener.incoming().map(Result::unwrap).take_while(has_request);
+            streams.for_each(|stream| serve(&stream, &chains).unwrap());
         });
         node
     }
 
     pub fn url(&self, chain: usize) -> String {
-        format!("http://{}/{chain}", self.socket)
+        format!("http://{}/{chain}", self.0)
     }
 }
 
 impl Drop for MockNode {
     fn drop(&mut self) {
-        self.stopped.store(true, Ordering::SeqCst);
-        // The listener looks at the flag only when a connection comes.
-        drop(TcpStream::connect(self.socket));
+        // A connection without a request ends the listener.
+        drop(TcpStream::connect(self.0));
     }
 }
 
@@ -97,12 +91,10 @@ fn serve(mut stream: &TcpStream, chains: &[MockChain]) -> io::Result<()> {
     };
     let request: Value =
         serde_json::from_reader(reader.take(number_after("content-length: ") as u64))?;
-    let chain = &chains[number_after("post /")];
+    let (chain, id) = (&chains[number_after("post /")], &request["id"]);
     let reply = match chain.answer(request["method"].as_str().unwrap(), &request["params"]) {
-        Some(result) => json!({"id": request["id"], "result": result}),
-        None => {
-            json!({"id": request["id"], "error": {"code": -32601, "message": "no such method"}})
-        }
+        Some(result) => json!({"id": id, "result": result}),
+        None => json!({"id": id, "error": {"code": -32601, "message": "no such method"}}),
     };
     let (body, head) = (reply.to_string(), "HTTP/1.1 200 OK\r\nConnection: close");
     stream.write_all(format!("{head}\r\nContent-Length: {}\r\n\r\n{body}", body.len()).as_bytes())

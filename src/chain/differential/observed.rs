@@ -2,21 +2,15 @@
 
 use std::sync::Arc;
 
-use alloy_primitives::{Address, Log};
+use alloy_primitives::Log;
 use itertools::Itertools;
-use rand::RngExt;
-use revm::bytecode::opcode as op;
 use revm::interpreter::CreateInputs;
 
-use super::lockstep::{TxMode, chain_with};
-use super::programs::{CONTRACTS, ProgramWriter};
-use super::{call_to, calldata, contracts, random_world, seeds, settings};
-use crate::chain::exec::inspector::Inspector;
-use crate::chain::exec::machine::Machine;
+use super::*;
+use crate::chain::IdRegistry;
+use crate::chain::exec::{Inspector, Machine};
 use crate::chain::inputs::CallInputs;
 use crate::chain::outcome::FrameResult;
-use crate::chain::{Chain, IdRegistry};
-use crate::config::EvmVersion;
 
 /// An inspector that wants no steps, and keeps each hook's name and arguments.
 #[derive(Default)]
@@ -58,7 +52,8 @@ fn an_inspector_without_steps_gets_the_same_events_with_shortcuts() {
             world.run(&call_to(index, &data), TxMode::Query);
             world.run(&call_to(index, &data), TxMode::Call);
         }
-        world.run(&call_to(0, &ProgramWriter::new(&mut rng, 0, true).init_code()), TxMode::Deploy);
+        let init = ProgramWriter::new(&mut rng, 0, true, &[]).init_code();
+        world.run(&call_to(0, &init), TxMode::Deploy(None));
         assert!(world.jit.live_roots() > 0, "native code ran under the inspector");
         let take = |chain: &mut Chain| std::mem::take(chain.inspector::<Events>().unwrap()).0;
         let (plain, cached, native) = world.chains.iter_mut().map(take).collect_tuple().unwrap();

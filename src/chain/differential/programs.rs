@@ -61,14 +61,9 @@ pub struct ProgramWriter<'a> {
 }
 
 impl<'a> ProgramWriter<'a> {
-    pub fn new(rng: &'a mut SmallRng, index: u8, old: bool) -> Self {
-        let (code, labels, uses, routines) = Default::default();
-        let (height, pinned, view, cheat_calls) = Default::default();
+    pub fn new(rng: &'a mut SmallRng, index: u8, old: bool, cheat_calls: &'a [CheatCall]) -> Self {
+        let (code, labels, uses, routines, height, pinned, view) = Default::default();
         Self { rng, code, labels, uses, height, pinned, index, old, view, routines, cheat_calls }
-    }
-
-    pub fn with_cheat_calls(self, cheat_calls: &'a [CheatCall]) -> Self {
-        Self { cheat_calls, ..self }
     }
 
     pub fn contract(mut self) -> Vec<u8> {
@@ -371,9 +366,7 @@ impl<'a> ProgramWriter<'a> {
 
     /// Creates a contract and keeps its address in slot 9, where later calls find it.
     fn create(&mut self) -> &mut Self {
-        let init = ProgramWriter::new(self.rng, self.index, self.old)
-            .with_cheat_calls(self.cheat_calls)
-            .init_code();
+        let init = ProgramWriter::new(self.rng, self.index, self.old, self.cheat_calls).init_code();
         self.write_bytes(&init);
         let salted = self.rng.random();
         if salted {

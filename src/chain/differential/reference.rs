@@ -14,12 +14,12 @@ use revm::state::AccountInfo;
 use revm::{Context, DatabaseCommit, ExecuteEvm, InspectEvm, MainBuilder, MainContext};
 
 use super::node::MockChain;
-use super::reference_cheats::{DeferredCheat, ReferenceCheats};
+use super::reference_cheats::{Cheat, ReferenceCheats};
+use crate::chain::exec::TxMode;
 use crate::chain::exec::machine::rules;
 use crate::chain::{CHEATCODE_ADDRESS, Status, Transaction};
 use crate::config::{Block, ChainSettings};
 
-/// An account's state.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Account {
     pub address: Address,
@@ -84,10 +84,8 @@ impl Fork {
     fn new(mock_chain: &MockChain) -> Self {
         let mut fork = Self { database: InMemoryDB::default(), block: mock_chain.block };
         for number in 0..=mock_chain.block.number.to() {
-            fork.database
-                .cache
-                .block_hashes
-                .insert(U256::from(number), mock_chain.block_hash(number));
+            let hash = mock_chain.block_hash(number);
+            fork.database.cache.block_hashes.insert(U256::from(number), hash);
         }
         mock_chain.accounts.iter().for_each(|account| fork.insert(account));
         fork
@@ -160,7 +158,8 @@ impl Reference {
         block.number = block.number.saturating_add(U256::from(blocks));
     }
 
-    pub fn run(&mut self, sent: &Transaction<'_>, creates: bool, keep: bool) -> Expected {
+    pub fn run(&mut self, sent: &Transaction<'_>, mode: TxMode) -> Expected {
+        let creates = matches!(mode, TxMode::Deploy(_));
         let transaction = TxEnv {
             caller: sent.from,
             kind: if creates { TxKind::Create } else { TxKind::Call(sent.to) },
@@ -194,7 +193,7 @@ impl Reference {
         if cheats.gave_up {
             return Expected::Unknown;
         }
-        if keep && ended.result.is_success() {
+        if mode != TxMode::Query && ended.result.is_success() {
             if self.cheats.is_none() {
                 ended.state.get_mut(&sent.from).unwrap().info.nonce -= u64::from(!creates);
             }
@@ -203,13 +202,13 @@ impl Reference {
             (block.coinbase, block.base_fee) = (env.beneficiary, U256::from(env.basefee));
             block.prevrandao = env.prevrandao.unwrap();
             match cheats.deferred.take() {
-                Some(DeferredCheat::SelectFork(id)) => self.state.select(id),
-                Some(DeferredCheat::MakePersistent(address)) => {
-                    _ = self.state.persistent.insert(address)
+                Some(Cheat::selectFork(call)) => self.state.select(call.id.to()),
+                Some(Cheat::makePersistent(call)) => _ = self.state.persistent.insert(call.account),
+                Some(Cheat::snapshotState(_)) => self.snapshots.push(self.state.clone().into()),
+                Some(Cheat::revertToState(call)) => {
+                    self.state = State::clone(&self.snapshots[call.id.to::<usize>()]);
                 }
-                Some(DeferredCheat::Snapshot) => self.snapshots.push(Rc::new(self.state.clone())),
-                Some(DeferredCheat::RevertTo(id)) => self.state = State::clone(&self.snapshots[id]),
-                None => {}
+                _ => {}
             }
             self.cheats = self.cheats.take().and(Some(cheats));
         }

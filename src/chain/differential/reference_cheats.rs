@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use alloy_primitives::{Address, B256, Bytes, U256};
+use alloy_primitives::{Address, Bytes, U256};
 use alloy_sol_types::{SolInterface, SolValue, sol};
 use revm::Inspector;
 use revm::bytecode::Bytecode;
@@ -13,12 +13,14 @@ use revm::context::JournalTr;
 use revm::context_interface::journaled_state::account::JournaledAccountTr;
 use revm::database::InMemoryDB;
 use revm::handler::MainnetContext;
+use revm::interpreter::InstructionResult::{Return, Revert};
 use revm::interpreter::{
     CallInputs, CallOutcome, CreateInputs, CreateOutcome, Gas, InstructionResult, InterpreterResult,
 };
 use revm::primitives::hardfork::SpecId;
 
-use self::Vm::VmCalls as Cheat;
+pub use self::Vm::VmCalls as Cheat;
+use super::cheat_calls::families;
 use crate::chain::{CHEATCODE_ADDRESS, CONSOLE_ADDRESS};
 use crate::config::CheatcodeRules;
 
@@ -57,16 +59,6 @@ sol! {
 type RevmContext<'a> = MainnetContext<&'a mut InMemoryDB>;
 type Reply = (InstructionResult, Bytes);
 
-/// A cheatcode that replaces or copies the database. The inspector follows one only where it is the
-/// whole transaction, and leaves the work until after the commit.
-#[derive(Clone, Copy)]
-pub enum DeferredCheat {
-    SelectFork(usize),
-    MakePersistent(Address),
-    Snapshot,
-    RevertTo(usize),
-}
-
 #[derive(Clone, Copy)]
 struct ReferencePrank {
     owner: Address,
@@ -104,7 +96,9 @@ pub struct ReferenceCheats {
     mocks: BTreeMap<(Address, Bytes), Reply>,
     open: Vec<OpenCall>,
     unrevertible: Vec<Unrevertible>,
-    pub deferred: Option<DeferredCheat>,
+    /// A cheatcode that replaces or copies the database. The inspector follows one only where it is
+    /// the whole transaction, and leaves the work until after the commit.
+    pub deferred: Option<Cheat>,
     pub gave_up: bool,
 }
 
@@ -143,13 +137,14 @@ impl ReferenceCheats {
         caller: Address,
         data: &[u8],
     ) -> Option<Reply> {
-        let word = |value: U256| Some((InstructionResult::Return, value.abi_encode().into()));
+        let word = |value: U256| Some((Return, value.abi_encode().into()));
         let is_plain = |context: &RevmContext<'_>, account| {
             account != CHEATCODE_ADDRESS
                 && !context.journaled_state.precompile_addresses().contains(&account)
         };
         let is_transaction = self.depth() == 0;
-        match Cheat::abi_decode(data).ok()? {
+        let cheat = Cheat::abi_decode(data).ok()?;
+        match cheat.clone() {
             Cheat::warp(call) => context.block.timestamp = call.value,
             Cheat::roll(call) => context.block.number = call.value,
             Cheat::fee(call) => context.block.basefee = call.value.try_into().ok()?,
@@ -192,45 +187,30 @@ impl ReferenceCheats {
             }
             Cheat::stopPrank(_) => drop(self.pranks.remove(&self.depth())),
             Cheat::mockCall(call) => {
-                self.mock(
-                    context,
-                    call.callee,
-                    call.data,
-                    (InstructionResult::Return, call.output),
-                );
+                self.mock(context, call.callee, call.data, (Return, call.output));
             }
             Cheat::mockCallRevert(call) => {
-                self.mock(
-                    context,
-                    call.callee,
-                    call.data,
-                    (InstructionResult::Revert, call.output),
-                );
+                self.mock(context, call.callee, call.data, (Revert, call.output));
             }
             Cheat::clearMockedCalls(_) => self.mocks.clear(),
             Cheat::assume(call) if call.condition => {}
-            Cheat::assume(_) => {
-                return Some((InstructionResult::Revert, b"FOUNDRY::ASSUME".into()));
-            }
+            Cheat::assume(_) => return Some((Revert, b"FOUNDRY::ASSUME".into())),
             Cheat::selectFork(call) if is_transaction && call.id < U256::from(self.forks) => {
-                self.deferred = Some(DeferredCheat::SelectFork(call.id.to()));
+                self.deferred = Some(cheat);
             }
-            Cheat::makePersistent(call) if is_transaction => {
-                self.deferred = Some(DeferredCheat::MakePersistent(call.account));
-            }
+            Cheat::makePersistent(_) if is_transaction => self.deferred = Some(cheat),
             Cheat::snapshotState(_) if is_transaction => {
-                (self.deferred, self.snapshots) =
-                    (Some(DeferredCheat::Snapshot), self.snapshots + 1);
+                (self.deferred, self.snapshots) = (Some(cheat), self.snapshots + 1);
                 return word(U256::from(self.snapshots - 1));
             }
             Cheat::revertToState(call) if is_transaction => {
                 let exists = call.id < U256::from(self.snapshots);
-                self.deferred = exists.then(|| DeferredCheat::RevertTo(call.id.to()));
+                self.deferred = exists.then_some(cheat);
                 return word(U256::from(exists));
             }
             _ => return None,
         }
-        Some((InstructionResult::Return, Bytes::new()))
+        Some((Return, Bytes::new()))
     }
 
     fn keep(&mut self, context: &mut RevmContext<'_>, write: Unrevertible) {
@@ -247,8 +227,8 @@ impl ReferenceCheats {
     ) -> Option<()> {
         let earlier = self.pranks.range(..=self.depth()).next_back();
         let overlaps = earlier.is_some_and(|(_, it)| !it.used || it.ongoing != ongoing);
-        self.pranks
-            .insert(self.depth(), ReferencePrank { owner, sender, origin, ongoing, used: false });
+        let prank = ReferencePrank { owner, sender, origin, ongoing, used: false };
+        self.pranks.insert(self.depth(), prank);
         (self.rules.pranks_may_overlap || !overlaps).then_some(())
     }
 
@@ -381,10 +361,9 @@ impl<'a> Inspector<RevmContext<'a>> for ReferenceCheats {
     }
 }
 
-/// Whether the inspector follows the cheatcode with this signature.
-pub fn follows(signature: &str) -> bool {
-    let hash: B256 = alloy_primitives::keccak256(signature);
-    Cheat::valid_selector(*hash.first_chunk().unwrap())
+/// The signatures of the cheatcodes that the inspector follows.
+pub fn followed() -> Vec<&'static str> {
+    families().into_iter().flatten().filter(|it| Cheat::SIGNATURES.contains(it)).collect()
 }
 
 /// Whether the inspector follows this call only as a transaction of its own.

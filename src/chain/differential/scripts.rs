@@ -3,7 +3,6 @@
 
 use alloy_sol_types::{SolCall, SolValue, sol};
 
-use super::cheat_calls::{CheatCallGenerator, encode, families, member};
 use super::cheating::{Externals, WorldPlan};
 use super::*;
 use crate::chain::CONSOLE_ADDRESS;
@@ -40,7 +39,6 @@ fn look() -> ScriptStep {
     inside(Op::StaticCall, 3, [own(Op::Look)])
 }
 
-/// A step that calls a cheatcode.
 fn cheat_step(cheat_call: &CheatCall, rng: &mut SmallRng) -> ScriptStep {
     let op = *[Op::Call, Op::StaticCall].choose(rng).unwrap();
     ScriptStep { op, target: CHEATCODE_ADDRESS, data: cheat_call.calldata.clone().into() }
@@ -152,40 +150,30 @@ fn exercise(
     }
 }
 
-fn players(forked: bool, with_revm: bool, rng: &mut SmallRng) -> (Lockstep, Externals) {
+/// Exercises each cheatcode of each group, among the others of its group, in a world of players.
+fn play_groups(seed: u64, with_revm: bool, groups: &[Vec<&'static str>]) -> Counts {
+    println!("world {seed}");
+    let (rng, forked) = (&mut SmallRng::seed_from_u64(seed), seed.is_multiple_of(2));
     let code = solidity::compiled("Player", &["--optimize"]).runtime.bytes.to_vec();
     let codes = [(); 2].map(|()| vec![code.clone(); CONTRACTS.into()]);
     let (version, set_up) = (EvmVersion::Cancun, Vec::new());
     let barred = (!with_revm).then(|| contract(2));
-    WorldPlan { version, codes, forked, with_revm, foundry: forked, barred, set_up }.build(rng)
+    let plan = WorldPlan { version, codes, forked, with_revm, foundry: forked, barred, set_up };
+    let mut world = plan.build(rng);
+    for group in groups {
+        group.iter().for_each(|signature| exercise(&mut world, signature, group, rng));
+    }
+    world.0.counts
 }
 
 #[test]
 fn every_cheatcode_agrees_in_every_frame() {
-    let mut counts = Counts::default();
-    for seed in seeds(2) {
-        println!("world {seed}");
-        let rng = &mut SmallRng::seed_from_u64(seed);
-        let mut world = players(seed.is_multiple_of(2), false, rng);
-        for family in families() {
-            family.iter().for_each(|signature| exercise(&mut world, signature, &family, rng));
-        }
-        counts += world.0.counts;
-    }
-    counts.assert_varied();
+    Counts::assert_varied(seeds(2).map(|seed| play_groups(seed, false, &families())));
 }
 
 #[test]
 fn scripts_agree_with_revm() {
-    let followed = families().into_iter().flatten().filter(|it| reference_cheats::follows(it));
-    let (followed, mut counts) = (Vec::from_iter(followed), Counts::default());
-    for seed in seeds(4) {
-        println!("world {seed}");
-        let rng = &mut SmallRng::seed_from_u64(seed);
-        let mut world = players(seed.is_multiple_of(2), true, rng);
-        followed.iter().for_each(|signature| exercise(&mut world, signature, &followed, rng));
-        counts += world.0.counts;
-    }
-    counts.assert_varied();
+    let groups = [reference_cheats::followed()];
+    let counts = Counts::assert_varied(seeds(4).map(|seed| play_groups(seed, true, &groups)));
     assert!(counts.with_revm > counts.transactions / 2);
 }

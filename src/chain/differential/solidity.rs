@@ -21,7 +21,7 @@ fn compiled_contracts_agree() {
         let mut world = world(EvmVersion::Cancun, []);
         let call =
             Transaction { to: SENDERS[0].create(1), gas_limit: 9_000_000, ..call_to(0, &[]) };
-        world.run(&Transaction { data: &market.init.bytes, ..call }, TxMode::Deploy).unwrap();
+        world.run(&Transaction { data: &market.init.bytes, ..call }, TxMode::Deploy(None)).unwrap();
         let mut rng = SmallRng::seed_from_u64(seeds(1).start);
         let mut succeeded = std::collections::BTreeSet::new();
         for sequence in seeds(10) {

@@ -16,9 +16,7 @@ use super::instructions::{OpcodeContext, charge};
 use super::machine::Machine;
 use crate::chain::inputs::{CallInputs, CallKind};
 use crate::chain::outcome::{FrameResult, Status};
-use crate::chain::state::accounts::Builtin;
-use crate::chain::state::code::CodeId;
-use crate::chain::state::store::AccountId;
+use crate::chain::state::{AccountId, Builtin, CodeId};
 
 /// `CALL`, `CALLCODE`, `DELEGATECALL` (EIP-7) and `STATICCALL` (EIP-214). revm's own instructions
 /// would box the inputs and leave the interpreter's loop.

@@ -7,8 +7,7 @@ use super::machine::Machine;
 use crate::chain::cheatcodes::CheatContext;
 use crate::chain::inputs::CallInputs;
 use crate::chain::outcome::{CreateOutcome, FrameResult};
-use crate::chain::state::accounts::Builtin;
-use crate::chain::state::store::{CellKind, Env};
+use crate::chain::state::{Builtin, CellKind, Env};
 
 impl Machine {
     #[inline(always)]
@@ -82,8 +81,8 @@ impl Machine {
             self.cheat_context().prank_create(inputs);
         }
         let address = self.cheats.has_expectations().then(|| {
-            let creator = self.store.account(inputs.caller());
-            inputs.created_address(self.store.read_field(creator, CellKind::Nonce).saturating_to())
+            let nonce = self.store.field_at(inputs.caller(), CellKind::Nonce);
+            inputs.created_address(self.store.read(nonce).saturating_to())
         });
         let mut outcome = self.execute_create(inputs, memory);
         if let Some(origin) = origin {

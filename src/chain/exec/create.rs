@@ -15,9 +15,7 @@ use super::instructions::OpcodeContext;
 use super::limits::EFFECTS_OF_CREATION;
 use super::machine::Machine;
 use crate::chain::outcome::{CreateOutcome, FrameResult};
-use crate::chain::state::accounts::CREATED;
-use crate::chain::state::code::CodeId;
-use crate::chain::state::store::{AccountId, CellKind};
+use crate::chain::state::{AccountId, CREATED, CellKind, CodeId};
 
 /// `CREATE` and `CREATE2` (EIP-1014). revm's instruction charges the gas and builds the inputs.
 pub(crate) fn opcode<const SALTED: bool>(context: OpcodeContext<'_>) -> InstructionExecResult {
@@ -143,11 +141,7 @@ impl Machine {
 
     /// Checks the size (EIP-170) and first byte (EIP-3541) of a constructor's output, charges for
     /// it (EIP-2) and installs it as the account's code.
-    fn deposit(
-        &mut self,
-        account: AccountId,
-        exit: &mut FrameResult,
-    ) -> Result<(), InstructionResult> {
+    fn deposit(&mut self, account: AccountId, exit: &mut FrameResult) -> InstructionExecResult {
         let code = &exit.output;
         let is_limited = self.active.depth > 0 || self.settings.limit_deployments;
         if is_limited && self.settings.code_size_limit.is_some_and(|limit| code.len() > limit) {

@@ -4,15 +4,14 @@ use revm::bytecode::Bytecode;
 use revm::interpreter::interpreter::ExtBytecode;
 use revm::interpreter::interpreter_types::LoopControl;
 use revm::interpreter::{
-    InputsImpl, InstructionResult, Interpreter, InterpreterAction, SharedMemory,
+    InputsImpl, InstructionExecResult, InstructionResult, Interpreter, InterpreterAction,
+    SharedMemory,
 };
 
 use super::instructions::INSTRUCTIONS;
 use super::machine::Machine;
 use crate::chain::outcome::{FrameResult, Status};
-use crate::chain::state::code::CodeId;
-use crate::chain::state::store::AccountId;
-use crate::chain::state::tx::ActiveFrame;
+use crate::chain::state::{AccountId, ActiveFrame, CodeId};
 
 /// The native stack that one frame may need, and the size of a new segment if less is left.
 const STACK_PER_FRAME: usize = 512 << 10;
@@ -47,7 +46,7 @@ impl Machine {
             ActiveFrame { account: frame.account, code: frame.code, depth: self.active.depth + 1 };
         let caller = std::mem::replace(&mut self.active, entered);
         let callers_branch = std::mem::take(&mut self.observers.last_branch);
-        self.observers.fit(self.codes.id_bound());
+        self.observers.fit(self.codes.id_bound);
         self.child_failure = None;
         self.call_cache.max_depth = self.call_cache.max_depth.max(entered.depth);
 
@@ -103,7 +102,7 @@ impl Machine {
         &mut self,
         caller: &mut Interpreter,
         exit: &FrameResult,
-    ) -> Result<(), InstructionResult> {
+    ) -> InstructionExecResult {
         if exit.is_fatal() {
             return Err(exit.result);
         }

@@ -11,8 +11,7 @@ use revm::primitives::hardfork::SpecId;
 
 use super::machine::Machine;
 use crate::chain::outcome::Emitted;
-use crate::chain::state::accounts::{CREATED, DESTROYED};
-use crate::chain::state::store::{CellId, CellKind, Env};
+use crate::chain::state::{CREATED, CellId, CellKind, DESTROYED, Env};
 
 impl Machine {
     /// These getters cannot list a read, so the patched instructions do that before they call them.

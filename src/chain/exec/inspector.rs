@@ -18,7 +18,7 @@ use super::instructions::INSTRUCTIONS;
 use super::machine::Machine;
 use crate::chain::inputs::CallInputs;
 use crate::chain::outcome::{CreateOutcome, FrameResult};
-use crate::chain::state::store::CellKind;
+use crate::chain::state::CellKind;
 
 /// An instruction that has just run.
 pub(in crate::chain) struct Stepped {
@@ -54,7 +54,6 @@ pub(in crate::chain) trait Inspector: Any {
     /// Runs after each call. `inputs` are as pranks and mocks have left them.
     fn call_end(&mut self, machine: &Machine, inputs: &CallInputs, result: &FrameResult) {}
 
-    /// Runs before each creation.
     fn create(&mut self, inputs: &CreateInputs) {}
 
     /// Runs after each creation. `inputs` are as pranks have left them, and `address` is where the
@@ -114,9 +113,8 @@ impl Machine {
         self.inspect(|hooks, _| hooks.create(inputs));
         let outcome = self.route_creation(inputs, memory);
         // A creation that raised the nonce has cached its address in `inputs`.
-        let creator = self.store.account(inputs.caller());
-        let nonce = self.store.peek(self.store.field(creator, CellKind::Nonce));
-        let address = inputs.created_address(nonce.saturating_to());
+        let nonce = self.store.field_at(inputs.caller(), CellKind::Nonce);
+        let address = inputs.created_address(self.store.peek(nonce).saturating_to());
         self.inspect(|hooks, _| hooks.create_end(inputs, address, &outcome.0));
         outcome
     }

@@ -7,13 +7,13 @@ use revm::interpreter::interpreter::EthInterpreter;
 use revm::interpreter::interpreter_types::Jumps;
 use revm::interpreter::{
     Instruction, InstructionContext, InstructionExecResult, InstructionResult, InstructionTable,
-    instruction_table,
+    Interpreter, instruction_table,
 };
 
 use super::machine::Machine;
 use super::{call, create};
 use crate::chain::observers::{Comparison, Relation};
-use crate::chain::state::store::Env;
+use crate::chain::state::Env;
 
 pub(crate) type OpcodeContext<'a> = InstructionContext<'a, Machine, EthInterpreter>;
 
@@ -111,9 +111,8 @@ fn jumpi(context: OpcodeContext<'_>) -> InstructionExecResult {
         let shape = &machine.codes[machine.active.code].shape;
         machine.observers.last_branch = pc as u32;
         if let Some(branch) = shape.probes.at(pc) {
-            machine
-                .observers
-                .hit(2 * (shape.first_branch + branch) + u32::from(!condition.is_zero()));
+            let edge = 2 * branch + u32::from(!condition.is_zero());
+            machine.observers.hit_all(2 * shape.first_branch, &[edge]);
         }
     }
     control::jumpi(OpcodeContext { interpreter, host: machine })
@@ -182,13 +181,6 @@ pub(crate) fn is_call(opcode: u8) -> bool {
 }
 
 #[inline]
-pub(crate) fn charge(
-    interpreter: &mut revm::interpreter::Interpreter,
-    cost: u64,
-) -> InstructionExecResult {
-    if interpreter.gas.record_regular_cost(cost) {
-        Ok(())
-    } else {
-        Err(InstructionResult::OutOfGas)
-    }
+pub(crate) fn charge(interpreter: &mut Interpreter, cost: u64) -> InstructionExecResult {
+    interpreter.gas.record_regular_cost(cost).then_some(()).ok_or(InstructionResult::OutOfGas)
 }

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use itertools::Itertools;
 use revm::context_interface::cfg::GasParams;
 use revm::interpreter::instructions::gas_table_spec;
 use revm::interpreter::{GasTable, InstructionResult, Interpreter};
@@ -14,15 +15,11 @@ use revm::state::AccountInfo;
 
 use super::engine::{Engine, InterpreterEngine};
 use super::inspector::AttachedInspector;
-use crate::chain::cache::keccak::KeccakCache;
-use crate::chain::cache::static_call::StaticCallCache;
+use crate::chain::cache::{KeccakCache, StaticCallCache};
 use crate::chain::cheatcodes::{CHEATCODE_ADDRESS, CONSOLE_ADDRESS, Cheats};
 use crate::chain::observers::Observers;
 use crate::chain::outcome::Site;
-use crate::chain::state::accounts::Builtin;
-use crate::chain::state::code::CodeTable;
-use crate::chain::state::store::{CellKind, CellStore, Mark};
-use crate::chain::state::tx::{ActiveFrame, TxState};
+use crate::chain::state::{ActiveFrame, Builtin, CellKind, CellStore, CodeTable, Mark, TxState};
 use crate::config::{ChainSettings, EvmVersion};
 
 /// The state to restore if a frame fails: the lengths of the journal and of the transaction's
@@ -97,10 +94,8 @@ impl Machine {
             settings,
         };
         let precompiles = Precompiles::new(PrecompileSpecId::from_spec_id(spec));
-        let mut precompiles: Vec<_> = precompiles.inner().iter().collect();
-        precompiles.sort_by_key(|(address, _)| **address);
         let Self { store, codes, tx, cheats, settings, .. } = &mut machine;
-        for (&address, precompile) in precompiles {
+        for (&address, precompile) in precompiles.inner().iter().sorted_by_key(|it| it.0) {
             let account = store.add_builtin(address, Builtin::Precompile(precompile));
             // Precompiles are always warm (EIP-2929).
             store.keep_warm(store.field(account, CellKind::Code));

@@ -10,8 +10,14 @@ mod create;
 pub(super) mod engine;
 mod frame;
 mod host;
-pub(super) mod inspector;
-pub(super) mod instructions;
+mod inspector;
+mod instructions;
 mod limits;
 pub(super) mod machine;
-pub(super) mod transaction;
+mod transaction;
+
+pub(super) use engine::Engine;
+pub(super) use inspector::{AttachedInspector, Inspector, Stepped};
+pub(super) use instructions::{INSTRUCTIONS, OpcodeContext, is_call, relation_of};
+pub(super) use machine::Machine;
+pub(super) use transaction::TxMode;

@@ -9,70 +9,28 @@ use revm::primitives::hardfork::SpecId;
 use super::machine::{FrameCheckpoint, Machine};
 use crate::chain::inputs::{CallInputs, CallKind, MAX_GAS, Transaction};
 use crate::chain::outcome::{FrameResult, Interrupted, Outcome, Wait};
-use crate::chain::state::store::{CellKind, Env};
+use crate::chain::state::{CellKind, Env};
 
-/// What becomes of a successful transaction's effects.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Effects {
-    Keep,
-    Drop,
+/// How a transaction is run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum TxMode {
+    Call,
+    /// A call whose effects are dropped even if it succeeds.
+    Query,
+    /// The data is init code, for this address or else for the sender's next address.
+    Deploy(Option<Address>),
 }
 
 impl Machine {
-    pub fn transact(&mut self, transaction: &Transaction<'_>, effects: Effects) -> Result<Outcome> {
-        self.run_transaction(transaction, false, effects, |machine, gas, memory| {
-            let callee = machine.store.account(transaction.to);
-            machine.store.warm(callee);
-            let call = CallInputs {
-                kind: CallKind::Call,
-                caller: transaction.from,
-                target: callee,
-                callee,
-                value: transaction.value,
-                input: 0..transaction.data.len(),
-                gas,
-                is_static: false,
-            };
-            machine.call(call, memory)
-        })
-    }
-
-    /// Runs `transaction.data` as init code, at `address` or at the sender's next address.
-    pub fn deploy(
-        &mut self,
-        transaction: &Transaction<'_>,
-        address: Option<Address>,
-    ) -> Result<(Outcome, Option<Address>)> {
-        let scheme =
-            address.map_or(CreateScheme::Create, |address| CreateScheme::Custom { address });
-        let code = Bytes::copy_from_slice(transaction.data);
-        let mut created = None;
-        let outcome =
-            self.run_transaction(transaction, true, Effects::Keep, |machine, gas, memory| {
-                let inputs =
-                    CreateInputs::new(transaction.from, scheme, transaction.value, code, gas, 0);
-                let exit;
-                (exit, created) = machine.create(inputs, memory);
-                exit
-            })?;
-        Ok((outcome, created))
-    }
-
-    fn run_transaction(
-        &mut self,
-        transaction: &Transaction<'_>,
-        creates: bool,
-        effects: Effects,
-        run: impl FnOnce(&mut Self, u64, &mut SharedMemory) -> FrameResult,
-    ) -> Result<Outcome> {
+    pub fn transact(&mut self, transaction: &Transaction<'_>, mode: TxMode) -> Result<Outcome> {
         let codes = self.codes.count();
         let checkpoint = self.begin(transaction);
         let limit = transaction.gas_limit.min(MAX_GAS);
-        let intrinsic = self.intrinsic_gas(transaction.data, creates);
+        let intrinsic = self.intrinsic_gas(transaction.data, matches!(mode, TxMode::Deploy(_)));
         let mut memory = self.engine.memory(transaction.data);
         memory.set_memory_limit(self.settings.memory_limit);
         let exit = match limit.checked_sub(intrinsic.initial_regular_gas) {
-            Some(gas) => run(self, gas, &mut memory),
+            Some(gas) => self.run_top_frame(transaction, mode, gas, &mut memory),
             None => {
                 self.tx.out_of_gas = true;
                 FrameResult::bare(InstructionResult::OutOfGas, 0)
@@ -87,7 +45,7 @@ impl Machine {
         }
         let fatal = failed_fetch.or(fatal);
         self.volatile_transactions += u64::from(self.tx.volatile);
-        let keep = exit.result.is_ok() && fatal.is_none() && effects == Effects::Keep;
+        let keep = exit.result.is_ok() && fatal.is_none() && mode != TxMode::Query;
         self.end(checkpoint, keep);
         if !keep {
             self.free_if_large(codes);
@@ -113,6 +71,32 @@ impl Machine {
             out_of_gas: self.tx.out_of_gas,
             assertion,
         })
+    }
+
+    #[inline]
+    fn run_top_frame(
+        &mut self,
+        transaction: &Transaction<'_>,
+        mode: TxMode,
+        gas: u64,
+        memory: &mut SharedMemory,
+    ) -> FrameResult {
+        let &Transaction { from: caller, to, data, value, .. } = transaction;
+        if let TxMode::Deploy(at) = mode {
+            let scheme =
+                at.map_or(CreateScheme::Create, |address| CreateScheme::Custom { address });
+            let inputs =
+                CreateInputs::new(caller, scheme, value, Bytes::copy_from_slice(data), gas, 0);
+            let (exit, address) = self.create(inputs, memory);
+            self.tx.deployed = address;
+            return exit;
+        }
+        let callee = self.store.account(to);
+        self.store.warm(callee);
+        let (kind, input, is_static) = (CallKind::Call, 0..data.len(), false);
+        let call =
+            CallInputs { kind, caller, target: callee, callee, value, input, gas, is_static };
+        self.call(call, memory)
     }
 
     /// The base and calldata cost (EIP-2028) and the calldata floor (EIP-7623). revm's function
@@ -168,13 +152,11 @@ impl Machine {
             for index in 0..self.store.transient.len() {
                 self.store.write(self.store.transient[index], U256::ZERO);
             }
+            self.cheat_context().commit_state();
         } else {
             self.store.checkpoint_revert(checkpoint.journal);
             self.tx.created.clear();
             self.tx.destroyed.clear();
-        }
-        if keep {
-            self.cheat_context().commit_state();
         }
     }
 

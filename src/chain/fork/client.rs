@@ -31,6 +31,8 @@ pub(crate) enum FetchError {
     Error(String),
 }
 
+pub(crate) type FetchResult<T = ()> = Result<T, FetchError>;
+
 impl From<FetchError> for anyhow::Error {
     fn from(failure: FetchError) -> Self {
         match failure {
@@ -40,7 +42,7 @@ impl From<FetchError> for anyhow::Error {
     }
 }
 
-pub(super) fn check_interrupt(interrupt: &AtomicBool) -> Result<(), FetchError> {
+pub(super) fn check_interrupt(interrupt: &AtomicBool) -> FetchResult {
     if interrupt.load(Ordering::Relaxed) { Err(FetchError::Interrupted) } else { Ok(()) }
 }
 
@@ -79,7 +81,7 @@ impl Client {
         method: &str,
         params: &Value,
         interrupt: &AtomicBool,
-    ) -> Result<T, FetchError> {
+    ) -> FetchResult<T> {
         let (mut attempts, mut wait) = (0, self.timeout / FIRST_WAIT_DIVISOR);
         loop {
             if let Some((when, failure)) = &*self.gave_up.lock()
@@ -123,7 +125,7 @@ impl Client {
         method: &str,
         params: &Value,
         interrupt: &AtomicBool,
-    ) -> Result<Result<T, RpcError>, FetchError> {
+    ) -> FetchResult<Result<T, RpcError>> {
         check_interrupt(interrupt)?;
         let body = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
         let request = self.agent.post(self.url.expose()).content_type("application/json");
@@ -146,9 +148,7 @@ impl Client {
     }
 
     fn failure(&self, method: &str, params: &Value, cause: &str) -> FetchError {
-        FetchError::Error(format!(
-            "the RPC request {method}{params} to {} failed: {cause}",
-            self.url
-        ))
+        let url = &self.url;
+        FetchError::Error(format!("the RPC request {method}{params} to {url} failed: {cause}"))
     }
 }

@@ -28,7 +28,7 @@ impl FetchedState {
     pub fn insert(&mut self, record: CacheRecord) {
         match record {
             CacheRecord::Preimage(bytes) => {
-                drop(self.preimages.insert(keccak256(&bytes).into(), bytes))
+                _ = self.preimages.insert(keccak256(&bytes).into(), bytes)
             }
             // The record with the code itself was lost, so the code must be fetched again.
             CacheRecord::Answer(RpcQuery::Code(_), hash)

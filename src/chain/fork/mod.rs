@@ -13,5 +13,5 @@ mod reply;
 mod trie;
 
 pub(super) use cache::RpcQuery;
-pub(super) use client::FetchError;
+pub(super) use client::{FetchError, FetchResult};
 pub(super) use remote::Remote;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 use alloy_primitives::map::AddressSet;
-use alloy_primitives::{Address, B256, Bytes, U256, keccak256};
+use alloy_primitives::{Address, B256, Bytes, U64, U256, keccak256};
 use anyhow::Result;
 use parking_lot::{Mutex, MutexGuard, RwLock};
 use serde::Deserialize;
@@ -13,9 +13,8 @@ use serde_json::json;
 use tracing::info;
 
 use super::cache::{self, CacheRecord, PinnedBlock, RpcQuery};
-use super::client::{Client, FetchError, POLL, check_interrupt};
+use super::client::{Client, FetchError, FetchResult, POLL, check_interrupt};
 use super::fetched::FetchedState;
-use super::pin::{fetch_header, fetch_pin, is_development, saved_pin};
 use super::trie;
 use crate::config::{Block, ForkSettings, SecretUrl};
 
@@ -70,12 +69,15 @@ impl Remote {
             return Ok(remote);
         }
         let client = Client::new(fork.url.clone())?;
-        let saved = match fork.block {
-            Some(number) => saved_pin(&client, cache, number, interrupt)?,
-            None => None,
-        };
+        let saved =
+            fork.block.and_then(|it| cache::read_pin(&cache::pin_path(cache, &fork.url, it)));
+        // A development chain's state can change without a new block, as with `anvil_setStorageAt`,
+        // so the block that an earlier run pinned there is used only if the node does not answer.
+        let is_live = saved.as_ref().is_some_and(PinnedBlock::is_development)
+            && client.attempt::<U64>("eth_chainId", &json!([]), interrupt)?.is_ok();
+        let saved = saved.filter(|_| !is_live);
         let confirmed = saved.is_none();
-        let pin = saved.map_or_else(|| fetch_pin(&client, fork.block, interrupt), Ok)?;
+        let pin = saved.map_or_else(|| client.fetch_pin(fork.block, interrupt), Ok)?;
         let pin_path = cache::pin_path(cache, &fork.url, pin.header.number.to());
         if confirmed {
             cache::write_pin(&pin_path, &pin);
@@ -93,7 +95,7 @@ impl Remote {
             query_locks: [const { Mutex::new(()) }; QUERY_LOCKS],
         }));
         // The newest block may be that of a development node which has forked a public chain.
-        if confirmed && (fork.block.is_none() || is_development(&remote.pin)) {
+        if confirmed && (fork.block.is_none() || remote.pin.is_development()) {
             cache::forget(&remote.state_path);
         }
         cache::read_records(&remote.state_path)
@@ -122,11 +124,7 @@ impl Remote {
     }
 
     /// An account's balance, nonce and code hash.
-    pub fn account(
-        &self,
-        address: Address,
-        interrupt: &AtomicBool,
-    ) -> Result<[U256; 3], FetchError> {
+    pub fn account(&self, address: Address, interrupt: &AtomicBool) -> FetchResult<[U256; 3]> {
         let queries = [RpcQuery::Balance, RpcQuery::Nonce, RpcQuery::Code].map(|of| of(address));
         let known = {
             let fetched = self.fetched.read();
@@ -144,7 +142,7 @@ impl Remote {
         Ok([balance?, nonce?, code?])
     }
 
-    pub fn answer(&self, query: RpcQuery, interrupt: &AtomicBool) -> Result<U256, FetchError> {
+    pub fn answer(&self, query: RpcQuery, interrupt: &AtomicBool) -> FetchResult<U256> {
         let known = || self.fetched.read().answer(query);
         if let Some(answer) = known() {
             return Ok(answer);
@@ -170,7 +168,7 @@ impl Remote {
         Ok(answer)
     }
 
-    fn fetch(&self, query: RpcQuery, interrupt: &AtomicBool) -> Result<U256, FetchError> {
+    fn fetch(&self, query: RpcQuery, interrupt: &AtomicBool) -> FetchResult<U256> {
         let block = self.pin.header.number;
         let word = |method, params| self.client.request(method, &params, interrupt);
         match query {
@@ -178,7 +176,7 @@ impl Remote {
             RpcQuery::Nonce(address) => word("eth_getTransactionCount", json!([address, block])),
             RpcQuery::Slot(address, key) => word("eth_getStorageAt", json!([address, key, block])),
             RpcQuery::BlockHash(number) => {
-                Ok(fetch_header(&self.client, Some(number), interrupt)?.hash.into())
+                Ok(self.client.fetch_header(Some(number), interrupt)?.hash.into())
             }
             RpcQuery::Code(address) => {
                 let code: Bytes =
@@ -196,15 +194,10 @@ impl Remote {
     }
 
     /// Caches the trie nodes on the path to a slot (EIP-1186), if the endpoint gives them at once.
-    fn fetch_proof(
-        &self,
-        address: Address,
-        key: U256,
-        stop: &AtomicBool,
-    ) -> Result<(), FetchError> {
+    fn fetch_proof(&self, address: Address, key: U256, interrupt: &AtomicBool) -> FetchResult {
         let params = json!([address, [B256::from(key)], self.pin.header.number]);
         let Ok(AccountProof { account_proof, storage_proof: [SlotProof { proof }] }) =
-            self.client.attempt("eth_getProof", &params, stop)?
+            self.client.attempt("eth_getProof", &params, interrupt)?
         else {
             return Ok(());
         };
@@ -239,12 +232,12 @@ impl Remote {
 
     /// Checks once that the endpoint still has the pinned block, so that the state of another chain
     /// cannot enter the cache.
-    fn confirm(&self, interrupt: &AtomicBool) -> Result<(), FetchError> {
+    fn confirm(&self, interrupt: &AtomicBool) -> FetchResult {
         if self.confirmed.load(Ordering::Relaxed) {
             return Ok(());
         }
         let number = self.pin.header.number;
-        let pin = fetch_pin(&self.client, Some(number.to()), interrupt)?;
+        let pin = self.client.fetch_pin(Some(number.to()), interrupt)?;
         if (pin.chain_id, pin.header.hash) != (self.pin.chain_id, self.pin.header.hash) {
             cache::write_pin(&self.pin_path, &pin);
             return Err(FetchError::Error(format!(
@@ -259,10 +252,7 @@ impl Remote {
 }
 
 /// Waits for a lock whose holder may be waiting for the network.
-fn lock<'a, T>(
-    mutex: &'a Mutex<T>,
-    interrupt: &AtomicBool,
-) -> Result<MutexGuard<'a, T>, FetchError> {
+fn lock<'a, T>(mutex: &'a Mutex<T>, interrupt: &AtomicBool) -> FetchResult<MutexGuard<'a, T>> {
     loop {
         if let Some(guard) = mutex.try_lock_for(POLL) {
             return Ok(guard);

@@ -75,18 +75,15 @@ pub(super) fn read(
 
 /// ureq's own messages may quote the URL, so none is passed on.
 fn transport_error(error: Error) -> RpcError {
+    let no_connection = |cause: &str| RpcError::Unreachable(cause.to_owned());
     match error {
         Error::Timeout(_) => transient("it timed out (MEDUSA_RPC_TIMEOUT sets the seconds)"),
-        Error::HostNotFound => RpcError::Unreachable("the host was not found".into()),
-        Error::Io(error) => {
-            RpcError::Unreachable(format!("the connection failed ({})", error.kind()))
-        }
+        Error::HostNotFound => no_connection("the host was not found"),
+        Error::Io(error) => no_connection(&format!("the connection failed ({})", error.kind())),
         Error::ConnectionFailed | Error::ConnectProxyFailed(_) => {
-            RpcError::Unreachable("the connection failed".into())
+            no_connection("the connection failed")
         }
-        Error::Tls(_) | Error::Rustls(_) => {
-            RpcError::Unreachable("the TLS handshake failed".into())
-        }
+        Error::Tls(_) | Error::Rustls(_) => no_connection("the TLS handshake failed"),
         Error::BadUri(_) | Error::Http(_) => RpcError::Permanent("the URL is not valid".into()),
         _ => transient("the reply is not valid HTTP"),
     }

@@ -6,8 +6,7 @@
 
 use alloy_primitives::map::U256Map;
 use alloy_primitives::{Address, B256, Bytes, U256, b256, keccak256};
-use alloy_rlp::Header;
-use smallvec::SmallVec;
+use alloy_rlp::{Header, PayloadView};
 
 const EMPTY_ROOT: B256 = b256!("56e81f171bcc55a6ff8345e692c0f86e5b48e01b996cadc001622fb5e363b421");
 
@@ -66,14 +65,8 @@ fn string(mut item: &[u8]) -> Option<&[u8]> {
     Header::decode_bytes(&mut item, false).ok()
 }
 
-fn items(mut list: &[u8]) -> Option<SmallVec<[&[u8]; 17]>> {
-    let (mut rest, mut items) = (Header::decode_bytes(&mut list, true).ok()?, SmallVec::new());
-    while !rest.is_empty() {
-        let item = rest;
-        let length = Header::decode(&mut rest).ok()?.payload_length;
-        rest = rest.get(length..)?;
-        items.push(&item[..item.len() - rest.len()]);
-    }
+fn items(mut list: &[u8]) -> Option<Vec<&[u8]>> {
+    let PayloadView::List(items) = Header::decode_raw(&mut list).ok()? else { return None };
     Some(items)
 }
 

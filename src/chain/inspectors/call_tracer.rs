@@ -8,12 +8,9 @@ use revm::interpreter::interpreter_types::Jumps;
 use revm::interpreter::{CreateInputs, InstructionResult, Interpreter};
 
 use super::source_maps::{Backtracer, SourceBacktrace, SourceMapCache, SourceMapLookup};
-use crate::chain::exec::inspector::{Inspector, Stepped};
-use crate::chain::exec::instructions::is_call;
-use crate::chain::exec::machine::Machine;
+use crate::chain::exec::{Inspector, Machine, Stepped, is_call};
 use crate::chain::inputs::{CallInputs, CallKind};
-use crate::chain::outcome::FrameResult;
-use crate::chain::outcome::Status;
+use crate::chain::outcome::{FrameResult, Status};
 
 /// Past this many bytes, a trace keeps only the calls that lead to its end.
 const MAX_BYTES: usize = 16 << 20;
@@ -28,7 +25,6 @@ pub struct TracedCall {
     /// The account whose code was called, or the new contract. The address is zero if a creation
     /// failed before its code ran, unless a prank changed the creator.
     pub address: Address,
-    /// The wei sent.
     pub value: U256,
     /// The calldata or init code.
     pub input: Bytes,
@@ -50,15 +46,12 @@ pub struct TracedCall {
     pub last_own: Option<u32>,
 }
 
-/// A call, or an event.
 #[derive(Clone, Debug)]
-#[allow(missing_docs)]
 pub enum TracedEvent {
     Call(Box<TracedCall>),
     Log(Log),
 }
 
-/// One entry of a trace.
 #[derive(Clone, Debug)]
 pub struct TraceEntry {
     /// The enclosing call, as an index in [`CallTrace::entries`].
@@ -67,12 +60,10 @@ pub struct TraceEntry {
     pub depth: usize,
     /// The backtrace of the instruction in the parent's code that made this entry.
     pub backtrace: SourceBacktrace,
-    /// What happened.
     pub event: TracedEvent,
 }
 
 impl TraceEntry {
-    /// The call, if this entry is one.
     pub fn call(&self) -> Option<&TracedCall> {
         match &self.event {
             TracedEvent::Call(call) => Some(call),

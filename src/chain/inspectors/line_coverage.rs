@@ -8,16 +8,13 @@ use revm::interpreter::Interpreter;
 use revm::interpreter::interpreter_types::Jumps;
 
 use super::source_maps::{SourceMapCache, SourceMapLookup};
-use crate::chain::exec::inspector::{Inspector, Stepped};
-use crate::chain::exec::machine::Machine;
+use crate::chain::exec::{Inspector, Machine, Stepped};
 
-/// Instructions that ran in a row, up to a jump or the end of their frame. A `JUMPDEST` does not
-/// end a block, so blocks may overlap.
+/// The instructions from pc `start` to `end`, which ran in a row up to a jump or the end of their
+/// frame. A `JUMPDEST` does not end a block, so blocks may overlap.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct BasicBlock {
-    /// The pc of the first instruction.
     pub start: u32,
-    /// The pc of the last instruction.
     pub end: u32,
     /// If the last instruction is a jump, whether the jump was taken.
     pub jumped: Option<bool>,
@@ -33,7 +30,6 @@ pub struct Hits {
 }
 
 impl Hits {
-    /// The hits of both kinds.
     pub fn total(self) -> u64 {
         self.succeeded + self.reverted
     }

@@ -16,7 +16,7 @@ pub use self::call_tracer::{CallTrace, TracedCall, TracedEvent};
 use self::line_coverage::LineCoverage;
 pub use self::line_coverage::{BasicBlock, BlockHits, Hits};
 pub use self::source_maps::{PcInfo, SourceBacktrace, SourceMap, SourceMapLookup};
-use super::exec::inspector::{AttachedInspector, Inspector};
+use super::exec::{AttachedInspector, Inspector};
 use super::handle::Chain;
 
 impl Chain {

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use alloy_primitives::map::U256Map;
 use revm::interpreter::Interpreter;
 
-use crate::chain::exec::machine::Machine;
-use crate::chain::state::code::CodeId;
+use crate::chain::exec::Machine;
+use crate::chain::state::CodeId;
 
 /// The most runtime codes whose source maps stay cached.
 const MAX_CACHED: usize = 4096;

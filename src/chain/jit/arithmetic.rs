@@ -50,10 +50,8 @@ impl Emitter<'_> {
             _ => {}
         }
         let limbs = std::array::from_fn(|it| self.combine(opcode, a.limbs[it], b.limbs[it]));
-        WordInfo::new(
-            limbs,
-            if opcode == op::AND { a.bits.min(b.bits) } else { a.bits.max(b.bits) },
-        )
+        let bits = if opcode == op::AND { a.bits.min(b.bits) } else { a.bits.max(b.bits) };
+        WordInfo::new(limbs, bits)
     }
 
     /// Shifts a limb left, or right if `by` is negative.

@@ -9,18 +9,23 @@ use cranelift_codegen::ir::types::{I32, I64, I64X2};
 use cranelift_codegen::ir::{
     AbiParam, Block, Function, Inst, InstBuilder, MemFlagsData, Signature, Value,
 };
+use revm::interpreter::Interpreter;
 
+use super::runtime::cache::CompiledCode;
 use super::runtime::frame::{JitFrame, MAX_DEFERRED, TEMPORARIES};
 use super::runtime::helpers;
 use super::side_exit::{Deferred, DeferredComparison, Resume, SideExit};
 use super::word::{Limb, VirtualStack, Word, WordInfo, ZERO};
-use crate::chain::exec::instructions::relation_of;
+use crate::chain::exec::relation_of;
 
 /// Nothing that a superblock touches can fault.
 pub(super) const FLAGS: MemFlagsData = MemFlagsData::new().with_notrap();
 const FIRST_TEMPORARY: i32 = offset_of!(JitFrame, temporaries) as i32;
 
 pub(super) struct Emitter<'a> {
+    pub code: &'a CompiledCode,
+    /// Runs instructions whose operands are all constants.
+    pub folder: Interpreter,
     pub cursor: FuncCursor<'a>,
     pub frame: Value,
     /// The top of revm's stack. Operands for helpers go above that top.
@@ -41,7 +46,7 @@ pub(super) struct Emitter<'a> {
 }
 
 impl<'a> Emitter<'a> {
-    pub fn new(function: &'a mut Function, top: VirtualStack) -> Self {
+    pub fn new(function: &'a mut Function, code: &'a CompiledCode, top: VirtualStack) -> Self {
         function.signature.params = vec![AbiParam::new(I64); 3];
         function.signature.returns = vec![AbiParam::new(I64)];
         let [entry, body, epilogue] = [(); 3].map(|()| function.dfg.make_block());
@@ -57,6 +62,8 @@ impl<'a> Emitter<'a> {
         cursor.insert_block(body);
         Self {
             needed_height: cursor.func.dfg.value_def(needed).unwrap_inst(),
+            code,
+            folder: Interpreter::default(),
             cursor,
             frame,
             stack,
@@ -280,10 +287,8 @@ impl<'a> Emitter<'a> {
         let overwritten = |&place: &i16| {
             place & 3 == DeferredComparison::ON_STACK && misplaced(&self.top, place.into())
         };
-        if self.comparisons[self.first_deferred()..]
-            .iter()
-            .any(|it| it.places.iter().any(overwritten))
-        {
+        let deferred = &self.comparisons[self.first_deferred()..];
+        if deferred.iter().any(|it| it.places.iter().any(overwritten)) {
             self.flush(helpers::flush);
         }
         // A limb that is still needed is loaded just before its place is overwritten.
@@ -293,10 +298,8 @@ impl<'a> Emitter<'a> {
             for at in (offset..offset + 32).step_by(8) {
                 if misplaced(&self.top, at) && limbs[index..].contains(&Limb::Stack(at)) {
                     let saved = Limb::Live(self.load(Limb::Stack(at)));
-                    limbs
-                        .iter_mut()
-                        .filter(|it| **it == Limb::Stack(at))
-                        .for_each(|it| *it = saved);
+                    let copies = limbs.iter_mut().filter(|it| **it == Limb::Stack(at));
+                    copies.for_each(|it| *it = saved);
                 }
             }
             let moved = |it: usize| {

@@ -9,22 +9,21 @@ use alloy_primitives::map::HashMap;
 use cranelift_codegen::ir::{Function, InstBuilder, Value};
 use revm::bytecode::opcode as op;
 use revm::context_interface::{DummyHost, Host};
+use revm::interpreter::instructions::gas_table_spec;
 use revm::interpreter::interpreter::EthInterpreter;
-use revm::interpreter::{
-    Gas, GasTable, InstructionContext, InstructionTable, Interpreter, instruction_table,
-};
+use revm::interpreter::{Gas, GasTable, InstructionContext, InstructionTable, instruction_table};
 use revm::primitives::hardfork::SpecId;
 
 use super::emitter::{Emitter, FLAGS};
 use super::memory::OFFSET_BITS;
 use super::offsets::{arity, find_offsets};
-use super::runtime::cache::{CompiledCode, EntryPoint, HotPath};
+use super::runtime::cache::{EntryPoint, HotPath};
 use super::runtime::frame::{GAS_RESERVE, JitFrame, STACK_RESERVE};
 use super::runtime::helpers::{self, BinaryHelper};
 use super::side_exit::{Resume, SideExit};
 use super::word::{Limb, Word, WordInfo};
-use crate::chain::exec::instructions::is_call;
-use crate::chain::state::store::Env;
+use crate::chain::exec::is_call;
+use crate::chain::state::Env;
 
 /// The most instructions in a superblock.
 pub(super) const MAX_LENGTH: usize = 1000;
@@ -41,7 +40,7 @@ static STOCK: InstructionTable<EthInterpreter, DummyHost> = instruction_table();
 
 pub(super) struct Translator {
     spec: SpecId,
-    gas_table: &'static GasTable,
+    gas_table: GasTable,
     host: DummyHost,
     /// By a hash of a `JUMPDEST` and its internal callers: the superblocks through that place.
     copies: HashMap<u64, u8>,
@@ -50,14 +49,9 @@ pub(super) struct Translator {
 }
 
 impl Translator {
-    pub fn new(spec: SpecId, gas_table: &'static GasTable) -> Self {
-        Self {
-            spec,
-            gas_table,
-            host: DummyHost::new(spec),
-            copies: HashMap::default(),
-            worst_gas: 0,
-        }
+    pub fn new(spec: SpecId) -> Self {
+        let (gas_table, host) = (gas_table_spec(spec), DummyHost::new(spec));
+        Self { spec, gas_table, host, copies: HashMap::default(), worst_gas: 0 }
     }
 
     /// Writes a superblock to `function` and returns its side exits, unless it would do nothing.
@@ -67,8 +61,8 @@ impl Translator {
         function: &mut Function,
     ) -> Option<Box<[SideExit]>> {
         let HotPath { code, side, pcs: path, .. } = *path;
-        let mut out = Emitter::new(function, side.map(|it| it.top.clone()).unwrap_or_default());
-        let mut folder = Interpreter::default();
+        let mut out =
+            Emitter::new(function, code, side.map(|it| it.top.clone()).unwrap_or_default());
         let mut visited = Vec::new();
         let offsets = find_offsets(&code.bytes, path);
         self.worst_gas = 0;
@@ -78,7 +72,7 @@ impl Translator {
             let ends_frame = matches!(opcode, op::STOP | op::RETURN | op::REVERT);
             let next = path.get(index + 1).copied();
             let joins = match code.roots.get(pc as usize) {
-                Some(root) if root.is_jumpdest => self.joins(code, &out, &mut visited, index),
+                Some(root) if root.is_jumpdest => self.joins(&out, &mut visited, index),
                 root => index > 0 && root.is_some_and(EntryPoint::is_compiled),
             };
             let (inputs, outputs) = arity(opcode);
@@ -86,7 +80,7 @@ impl Translator {
             let goes_on = affordable
                 && next.map_or(ends_frame, |next| {
                     out.top.deepen(inputs.into());
-                    can_reach(&out, code, opcode, next)
+                    can_reach(&out, opcode, next)
                 });
             if joins || !goes_on || !self.has_room(&out) {
                 if index == 0 {
@@ -110,7 +104,7 @@ impl Translator {
             if !slow && (op::ADD..=op::SAR).contains(&opcode) {
                 out.narrow_marked(offsets[index]);
             }
-            if !slow && self.instruction(&mut out, code, &mut folder, opcode, next) {
+            if !slow && self.instruction(&mut out, opcode, next) {
                 self.charge(&mut out, cost.into());
             } else {
                 let stops = self.step(&mut out, opcode, inputs);
@@ -127,13 +121,8 @@ impl Translator {
     }
 
     /// Whether the superblock should end at this `JUMPDEST`, rather than copy what follows once more.
-    fn joins(
-        &mut self,
-        code: &CompiledCode,
-        out: &Emitter<'_>,
-        visited: &mut Vec<u64>,
-        length: usize,
-    ) -> bool {
+    fn joins(&mut self, out: &Emitter<'_>, visited: &mut Vec<u64>, length: usize) -> bool {
+        let code = out.code;
         // The return addresses on the stack tell the callers of an internal function.
         let is_jumpdest = |pc: &usize| code.roots.get(*pc).is_some_and(|it| it.is_jumpdest);
         let constants = out.top.words.iter().filter_map(|word| word.small_constant());
@@ -142,13 +131,9 @@ impl Translator {
         let place = foldhash::quality::FixedState::default().hash_one(place);
         let root = &code.roots[out.deferred.pc as usize];
         let copies = self.copies.entry(place).or_default();
-        let has_superblock = root.is_compiled() && length > LONG;
+        let is_long = length > if root.is_compiled() { LONG } else { 2 * LONG };
         if length > 0 {
-            if has_superblock
-                || *copies >= MAX_COPIES
-                || visited.contains(&place)
-                || length > 2 * LONG
-            {
+            if is_long || *copies >= MAX_COPIES || visited.contains(&place) {
                 return true;
             }
             if !root.is_compiled() {
@@ -177,21 +162,14 @@ impl Translator {
     }
 
     /// Translates an instruction, unless revm must run it. Returns whether it was translated.
-    fn instruction(
-        &mut self,
-        out: &mut Emitter<'_>,
-        code: &CompiledCode,
-        folder: &mut Interpreter,
-        opcode: u8,
-        next: u32,
-    ) -> bool {
-        let pc = out.deferred.pc as usize;
+    fn instruction(&mut self, out: &mut Emitter<'_>, opcode: u8, next: u32) -> bool {
+        let (code, pc) = (out.code, out.deferred.pc as usize);
         let number = |number: usize| WordInfo::known(U256::from(number));
         let field = |offset: usize, bits| WordInfo::stored(Limb::Frame, offset as i32, bits);
         let result = match opcode {
             op::JUMPDEST | op::POP | op::JUMP => None,
             op::JUMPI => {
-                branch(out, code, next);
+                branch(out, next);
                 None
             }
             op::PUSH0..=op::PUSH32 => {
@@ -209,7 +187,7 @@ impl Translator {
                 return true;
             }
             op::ADD..=op::SIGNEXTEND | op::LT..=op::SAR => {
-                let Some(word) = self.compute(out, code, folder, opcode) else { return false };
+                let Some(word) = self.compute(out, opcode) else { return false };
                 Some(word)
             }
             op::MLOAD => Some(out.load_memory()),
@@ -263,18 +241,12 @@ impl Translator {
     }
 
     /// The result of an instruction that depends on its operands alone.
-    fn compute(
-        &mut self,
-        out: &mut Emitter<'_>,
-        code: &CompiledCode,
-        folder: &mut Interpreter,
-        opcode: u8,
-    ) -> Option<Word> {
+    fn compute(&mut self, out: &mut Emitter<'_>, opcode: u8) -> Option<Word> {
         let operands = Vec::from_iter((0..arity(opcode).0).map(|depth| out.top.peek(depth.into())));
         let (a, b) = (&operands[0], &operands[1.min(operands.len() - 1)]);
-        let probe = code.probes.at(out.deferred.pc as usize);
+        let probe = out.code.probes.at(out.deferred.pc as usize);
         let result = match operands.iter().rev().map(|word| word.constant()).collect() {
-            Some(constants) => self.fold(out, folder, opcode, constants)?,
+            Some(constants) => self.fold(out, opcode, constants)?,
             None => arithmetic(out, opcode, a, b)?,
         };
         if let Some(number) = probe {
@@ -287,28 +259,23 @@ impl Translator {
     }
 
     /// Has revm work out an instruction on constants.
-    fn fold(
-        &mut self,
-        out: &mut Emitter<'_>,
-        folder: &mut Interpreter,
-        opcode: u8,
-        constants: Vec<U256>,
-    ) -> Option<Word> {
+    fn fold(&mut self, out: &mut Emitter<'_>, opcode: u8, constants: Vec<U256>) -> Option<Word> {
+        let folder = &mut out.folder;
         folder.gas = Gas::new(MAX_INSTRUCTION_GAS);
         folder.stack.data_mut().clear();
         folder.stack.data_mut().extend(constants);
         let context = InstructionContext { interpreter: folder, host: &mut self.host };
         STOCK[opcode as usize].execute(context).ok()?;
-        self.charge(out, folder.gas.total_gas_spent());
-        folder.stack.pop().ok().map(WordInfo::known)
+        self.charge(out, out.folder.gas.total_gas_spent());
+        out.folder.stack.pop().ok().map(WordInfo::known)
     }
 }
 
 /// Whether the superblock can go on to `next`, as the recorded run did. That is impossible if the
 /// run would have failed a guard, and what the guard assumes decides this jump the other way.
-fn can_reach(out: &Emitter<'_>, code: &CompiledCode, opcode: u8, next: u32) -> bool {
+fn can_reach(out: &Emitter<'_>, opcode: u8, next: u32) -> bool {
     let may_jump = || {
-        code.roots.get(next as usize).is_some_and(|root| root.is_jumpdest)
+        out.code.roots.get(next as usize).is_some_and(|root| root.is_jumpdest)
             && out.top.peek(0).constant().is_none_or(|target| target == U256::from(next))
     };
     match opcode {
@@ -410,7 +377,7 @@ fn after_step(out: &mut Emitter<'_>, outputs: u8, next: u32, stops: Value, opcod
 
 /// Follows a `JUMPI` as it was recorded. The side exit is before the `JUMPI`, with a constant
 /// in place of the condition.
-fn branch(out: &mut Emitter<'_>, code: &CompiledCode, next: u32) {
+fn branch(out: &mut Emitter<'_>, next: u32) {
     let (target, condition, pc) = (out.top.peek(0), out.top.peek(1), out.deferred.pc);
     let mut jumps = next != pc + 1;
     if let Some(condition) = condition.constant() {
@@ -431,7 +398,7 @@ fn branch(out: &mut Emitter<'_>, code: &CompiledCode, next: u32) {
         let difference = out.load(difference);
         out.exit_if(difference, exit);
     }
-    if let Some(number) = code.probes.at(pc as usize) {
+    if let Some(number) = out.code.probes.at(pc as usize) {
         out.defer_edge(2 * number + u32::from(jumps));
     }
 }

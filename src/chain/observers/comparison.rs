@@ -20,7 +20,6 @@ pub enum Relation {
 
 /// One execution of a comparison.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs)]
 pub struct Comparison {
     /// The id of the comparing instruction, from the chain's [`IdRegistry`](super::IdRegistry).
     pub site: u32,
@@ -40,11 +39,8 @@ impl Comparison {
         let (difference, less) = self.left.overflowing_sub(self.right);
         let signs_differ = self.left.bit(255) != self.right.bit(255);
         let less = less ^ (signs_differ & (self.relation == Relation::SignedLess));
-        std::hint::select_unpredictable(
-            self.relation == Relation::Equal,
-            difference.is_zero(),
-            less,
-        )
+        let is_equality = self.relation == Relation::Equal;
+        std::hint::select_unpredictable(is_equality, difference.is_zero(), less)
     }
 }
 

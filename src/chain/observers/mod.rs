@@ -16,6 +16,7 @@ pub use ids::IdRegistry;
 const MAX_COMPARISONS: usize = 4096;
 
 /// The edges and comparisons of the calls since the last [`Observers::clear`].
+#[derive(Default)]
 pub struct Observers {
     /// By edge: the number of hits.
     counts: Vec<u32>,
@@ -36,17 +37,7 @@ pub struct Observers {
 
 impl Observers {
     pub(super) fn new() -> Self {
-        Self {
-            counts: Vec::new(),
-            taken: Vec::new(),
-            taken_len: 0,
-            armed: Vec::new(),
-            armed_count: 0,
-            arm_level: 1,
-            comparisons: Vec::new(),
-            most_comparisons: MAX_COMPARISONS,
-            last_branch: 0,
-        }
+        Self { arm_level: 1, most_comparisons: MAX_COMPARISONS, ..Self::default() }
     }
 
     /// Makes room for the branches and comparisons whose ids are below `bound`.
@@ -58,11 +49,6 @@ impl Observers {
             self.taken.resize(2 * bound + 1, 0);
             self.armed.resize(bound, 0);
         }
-    }
-
-    #[inline]
-    pub(super) fn hit(&mut self, edge: u32) {
-        self.hit_all(edge, &[0]);
     }
 
     /// Counts the edges `first + edges[i]`.
@@ -152,7 +138,6 @@ impl Observers {
         self.arm_level == 0 && self.has_room()
     }
 
-    /// Forgets the edges and comparisons.
     pub fn clear(&mut self) {
         for &edge in &self.taken[..self.taken_len] {
             self.counts[edge as usize] = 0;

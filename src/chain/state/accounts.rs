@@ -4,7 +4,7 @@ use alloy_primitives::{Address, U256};
 use revm::interpreter::{InstructionExecResult, InstructionResult};
 use revm::precompile::Precompile;
 
-use super::store::{AccountId, CellKind, CellStore};
+use super::store::{AccountId, CellId, CellKind, CellStore};
 
 // The bits of an `AccountStatus` cell.
 pub(crate) const CREATED: usize = 0;
@@ -32,6 +32,12 @@ impl CellStore {
     #[inline]
     pub fn builtin(&self, account: AccountId) -> Option<Builtin> {
         self.builtins.get(account.0 as usize).copied().flatten()
+    }
+
+    /// [`Self::field`] of the account that `address` now resolves to.
+    pub fn field_at(&mut self, address: Address, kind: CellKind) -> CellId {
+        let account = self.account(address);
+        self.field(account, kind)
     }
 
     /// Reads an account's `Balance`, `Nonce`, `Code` or `AccountStatus`.

@@ -18,17 +18,14 @@ use crate::compile::CodeKind;
 const MAX_CONSTRUCTORS: usize = 64;
 const MAX_CONSTRUCTOR_BYTES: usize = 256 << 10;
 
+/// The address of each library that `Chain::link_library` was given, by the library's number.
+pub type Libraries = BTreeMap<usize, Address>;
+
 /// Supplies the code for `getCode`, `getDeployedCode` and `deployCode`, and tells the project's own
 /// contracts from generated code.
 pub trait CodeSource: std::fmt::Debug + Send + Sync {
     /// The linked code of `Name`, `File.sol` or `File.sol:Name`, which a `:version` may follow.
-    /// `libraries` is what `Chain::link_library` was given.
-    fn code(
-        &self,
-        name: &str,
-        kind: CodeKind,
-        libraries: &BTreeMap<usize, Address>,
-    ) -> anyhow::Result<Bytes>;
+    fn code(&self, name: &str, kind: CodeKind, libraries: &Libraries) -> anyhow::Result<Bytes>;
 
     /// The unlinked runtime code of the compiled contract of which `deployed` seems an instance.
     fn runtime_code_like<'a>(&'a self, deployed: &'a [u8]) -> Option<&'a [u8]>;
@@ -48,6 +45,7 @@ pub(crate) struct Shape {
     pub first_comparison: u32,
 }
 
+#[derive(Default)]
 pub(crate) struct Code {
     /// The code's hash, as the `Code` cells hold it.
     pub hash: U256,
@@ -57,6 +55,7 @@ pub(crate) struct Code {
     has_run: bool,
 }
 
+#[derive(Default)]
 pub(crate) struct CodeTable {
     codes: Vec<Code>,
     ids: U256Map<CodeId>,
@@ -69,28 +68,19 @@ pub(crate) struct CodeTable {
     registry: Arc<IdRegistry>,
     /// By account id: the code that the account had when it was last looked up.
     last_seen: Vec<CodeId>,
-    id_bound: u32,
+    /// A bound on the ids of the branches and comparisons in the code that has run.
+    pub id_bound: u32,
     base: usize,
 }
 
 impl CodeTable {
     pub fn new() -> Self {
-        let none = Code {
-            hash: U256::ZERO,
-            bytecode: Bytecode::new(),
-            shape: Rc::default(),
-            has_run: true,
-        };
         Self {
-            codes: vec![none],
+            codes: vec![Code { has_run: true, ..Code::default() }],
             ids: U256Map::from_iter([(U256::ZERO, CodeId(0))]),
             hashes: HashMap::from_iter([(Bytes::new(), U256::ZERO)]),
-            constructors: HashMap::default(),
-            shapes: HashMap::default(),
-            registry: Arc::default(),
-            last_seen: Vec::new(),
-            id_bound: 0,
             base: 1,
+            ..Self::default()
         }
     }
 
@@ -133,8 +123,9 @@ impl CodeTable {
     pub fn prepare(&mut self, id: CodeId, build: Option<&dyn CodeSource>) -> Bytecode {
         let bytecode = self[id].bytecode.clone();
         if !self[id].has_run {
-            self[id].shape = self.shape(bytecode.original_byte_slice(), build);
-            self[id].has_run = true;
+            let shape = self.shape(bytecode.original_byte_slice(), build);
+            let code = &mut self.codes[id.0 as usize];
+            (code.shape, code.has_run) = (shape, true);
         }
         bytecode
     }
@@ -188,12 +179,6 @@ impl CodeTable {
             (number < 2 * shape.probes.branches).then_some((shape.hash, number))
         });
         names.next().expect("only shapes have edges")
-    }
-
-    /// A bound on the ids of the branches and comparisons in the code that has run.
-    #[inline]
-    pub fn id_bound(&self) -> u32 {
-        self.id_bound
     }
 
     /// The code that a `Code` cell names.
@@ -273,13 +258,6 @@ impl std::ops::Index<CodeId> for CodeTable {
     }
 }
 
-impl std::ops::IndexMut<CodeId> for CodeTable {
-    #[inline]
-    fn index_mut(&mut self, id: CodeId) -> &mut Code {
-        &mut self.codes[id.0 as usize]
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use alloy_primitives::hex;
@@ -298,12 +276,7 @@ mod tests {
     struct FixedCode;
 
     impl CodeSource for FixedCode {
-        fn code(
-            &self,
-            _: &str,
-            _: CodeKind,
-            _: &BTreeMap<usize, Address>,
-        ) -> anyhow::Result<Bytes> {
+        fn code(&self, _: &str, _: CodeKind, _: &Libraries) -> anyhow::Result<Bytes> {
             anyhow::bail!("no cheatcode runs here")
         }
 
@@ -334,7 +307,7 @@ mod tests {
             assert!(!run(&mut codes, &returns_data).probes.is_probed());
             assert_eq!(run(&mut codes, &[CLONE, &data]).hash, shape_of(CLONE));
         }
-        assert_eq!((codes.shapes.len(), codes.id_bound()), (1, 1));
+        assert_eq!((codes.shapes.len(), codes.id_bound), (1, 1));
     }
 
     #[test]
@@ -346,10 +319,8 @@ mod tests {
         assert!(!run(&mut codes, &[&hex!("36 5f 57 00 00")]).probes.is_probed());
         for immutables in (0..10).map(data) {
             let shape = run(&mut codes, &[COMPILED, &immutables]);
-            assert_eq!(
-                (shape.first_branch, shape.probes.at(3)),
-                (MAX_FOREIGN_SHAPES as u32, Some(0))
-            );
+            assert_eq!(shape.first_branch as usize, MAX_FOREIGN_SHAPES);
+            assert_eq!(shape.probes.at(3), Some(0));
         }
     }
 }

@@ -14,7 +14,7 @@ use alloy_primitives::map::{AddressMap, HashMap};
 use alloy_primitives::{Address, Bytes, U256};
 
 use super::store::{AccountId, CellId, CellKind, CellStore};
-use crate::chain::fork::{FetchError, Remote, RpcQuery};
+use crate::chain::fork::{FetchError, FetchResult, Remote, RpcQuery};
 
 /// The number and the remote block of a fork that a cheatcode created. The default stands for the
 /// chain that the run started on, which may itself be a configured fork.
@@ -27,12 +27,6 @@ pub(crate) struct ForkView {
     pub active: ForkId,
     /// The persistent accounts, each with the fork that holds it.
     pub persistent_accounts: Arc<BTreeMap<Address, ForkId>>,
-}
-
-impl ForkView {
-    pub fn fork_of(&self, address: Address) -> ForkId {
-        self.persistent_accounts.get(&address).copied().unwrap_or(self.active)
-    }
 }
 
 /// Where an account was fetched from, and what else can be fetched of it.
@@ -71,7 +65,7 @@ impl ForkDb {
     }
 
     /// While an error is pending only cached values are returned, since the transaction is lost.
-    fn fetch<T>(&mut self, fetch: impl FnOnce(&AtomicBool) -> Result<T, FetchError>) -> Option<T> {
+    fn fetch<T>(&mut self, fetch: impl FnOnce(&AtomicBool) -> FetchResult<T>) -> Option<T> {
         if self.error.is_some() {
             return fetch(&AtomicBool::new(true)).ok();
         }
@@ -90,10 +84,15 @@ impl CellStore {
         self.fork_db.as_mut().expect("forks are enabled")
     }
 
-    /// The account that an address now resolves to.
-    pub fn account_in_view(&mut self, address: Address) -> AccountId {
-        let fork = self.forked().view.fork_of(address);
-        let account = self.account_in(fork, address);
+    /// The account that an address now resolves to, when the store's address map lacks it.
+    #[cold]
+    pub(super) fn add_account(&mut self, address: Address) -> AccountId {
+        let account = match self.fork_db.as_ref().map(|db| &db.view) {
+            Some(ForkView { active, persistent_accounts }) => {
+                self.account_in(*persistent_accounts.get(&address).unwrap_or(active), address)
+            }
+            None => self.push_account(address),
+        };
         if !self.fetch_failed() {
             self.account_ids.insert(address, account);
         }
@@ -127,11 +126,8 @@ impl CellStore {
         let db = self.forked();
         db.accounts.insert((fork, address), account);
         db.remote_accounts.resize(account.0 as usize, RemoteAccount::default());
-        db.remote_accounts.push(RemoteAccount {
-            fork,
-            code,
-            has_storage: !(code | nonce).is_zero(),
-        });
+        let has_storage = !(code | nonce).is_zero();
+        db.remote_accounts.push(RemoteAccount { fork, code, has_storage });
         account
     }
 
@@ -141,9 +137,9 @@ impl CellStore {
         if !self.fork_db.as_ref().is_some_and(|db| db.remote_account(owner).has_storage) {
             return Some(U256::ZERO);
         }
-        let (question, db) = (RpcQuery::Slot(self.address(owner), key), self.forked());
+        let (query, db) = (RpcQuery::Slot(self.address(owner), key), self.forked());
         let remote = db.remote(db.remote_account(owner).fork)?;
-        db.fetch(|interrupt| remote.answer(question, interrupt))
+        db.fetch(|interrupt| remote.answer(query, interrupt))
     }
 
     fn set_initial_value(&mut self, account: AccountId, kind: CellKind, value: U256) {
@@ -161,11 +157,6 @@ impl CellStore {
         self.fork_db.as_ref()?.start
     }
 
-    /// The remote behind the active fork.
-    pub fn active_remote(&self) -> Option<&'static Remote> {
-        self.fork_db.as_ref().and_then(|db| db.remote(db.view.active))
-    }
-
     pub fn has_remote_code(&self, account: AccountId) -> bool {
         self.fork_db.as_ref().is_some_and(|db| !db.remote_account(account).code.is_zero())
     }
@@ -179,9 +170,9 @@ impl CellStore {
 
     /// The hash of a block up to the active fork's pinned one; zero if the fetch failed.
     pub fn remote_block_hash(&mut self, number: u64) -> Option<U256> {
-        let remote = self.active_remote().filter(|remote| remote.block().number >= number)?;
-        let fetch = |interrupt: &_| remote.answer(RpcQuery::BlockHash(number), interrupt);
-        Some(self.forked().fetch(fetch).unwrap_or_default())
+        let db = self.fork_db.as_mut()?;
+        let remote = db.remote(db.view.active).filter(|remote| remote.block().number >= number)?;
+        Some(db.fetch(|it| remote.answer(RpcQuery::BlockHash(number), it)).unwrap_or_default())
     }
 
     /// Whether the running code may have been given a placeholder.

@@ -4,9 +4,18 @@
 //! goes through one journal, and every read that can affect a result is listed, which is what makes
 //! the caches exact. A cell's initial value is zero or comes from a fork, never from local state.
 
-pub(super) mod accounts;
-pub(super) mod code;
-pub(super) mod diff;
-pub(super) mod fork_db;
-pub(super) mod store;
-pub(super) mod tx;
+mod accounts;
+mod code;
+mod diff;
+mod fork_db;
+mod store;
+mod tx;
+
+pub(super) use accounts::{Builtin, CHEATED, CREATED, DESTROYED};
+pub(super) use code::{Code, CodeId, CodeTable};
+pub use code::{CodeSource, Libraries};
+pub(super) use diff::StateDiff;
+pub(super) use fork_db::{ForkId, ForkView};
+pub(super) use store::{AccountId, CellId, CellStore, Env};
+pub use store::{CellKind, Location, Mark};
+pub(super) use tx::{ActiveFrame, TxState};

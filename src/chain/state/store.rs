@@ -15,7 +15,7 @@ use super::fork_db::{ForkDb, ForkId};
 use crate::config::Block;
 
 /// A cell's index in one chain's store.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct CellId(pub u32);
 
 /// An account's index in one chain's store.
@@ -26,16 +26,13 @@ pub(crate) struct AccountId(pub u32);
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[repr(u8)]
 pub enum CellKind {
-    /// An account's wei.
     #[default]
     Balance,
-    /// An account's nonce.
     Nonce,
     /// The hash of an account's code; zero without code.
     Code,
     /// Whether this transaction created or destroyed the account.
     AccountStatus,
-    /// A storage slot.
     Storage,
     /// A transient storage slot (EIP-1153).
     Transient,
@@ -93,7 +90,6 @@ impl Env {
 pub struct Location {
     /// The account; zero for a block field.
     pub address: Address,
-    /// What is stored.
     pub kind: CellKind,
     /// The slot, or the number of the block field.
     pub key: U256,
@@ -126,7 +122,7 @@ pub(crate) struct Cell {
     previous: Option<CellId>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Default)]
 struct AccountEntry {
     address: Address,
     /// The first of the account's [`CellKind::FIELDS`].
@@ -135,12 +131,6 @@ struct AccountEntry {
     last_slot: Option<CellId>,
     /// What `last_slot` was at `freeze`.
     last_frozen_slot: Option<CellId>,
-}
-
-impl AccountEntry {
-    fn new(address: Address, fields: CellId) -> Self {
-        Self { address, fields, last_slot: None, last_frozen_slot: None }
-    }
 }
 
 /// A position in the journal, which names the state at that time. The default names the base state.
@@ -195,7 +185,7 @@ impl CellStore {
     pub fn new(interrupt: Arc<AtomicBool>) -> Self {
         let mut store = Self {
             cells: Vec::new(),
-            accounts: vec![AccountEntry::new(Address::ZERO, CellId(0))],
+            accounts: vec![AccountEntry::default()],
             builtins: vec![None],
             account_ids: AddressMap::default(),
             slot_ids: HashMap::default(),
@@ -234,21 +224,11 @@ impl CellStore {
         }
     }
 
-    #[cold]
-    fn add_account(&mut self, address: Address) -> AccountId {
-        if self.fork_db.is_some() {
-            return self.account_in_view(address);
-        }
-        let id = self.push_account(address);
-        self.account_ids.insert(address, id);
-        id
-    }
-
     /// Adds an empty account, without mapping its address to it.
     pub fn push_account(&mut self, address: Address) -> AccountId {
         let id = AccountId(self.accounts.len() as u32);
         let [fields, ..] = CellKind::FIELDS.map(|kind| self.push_cell(id, kind, U256::ZERO));
-        self.accounts.push(AccountEntry::new(address, fields));
+        self.accounts.push(AccountEntry { address, fields, ..AccountEntry::default() });
         id
     }
 
@@ -284,10 +264,9 @@ impl CellStore {
         if let Some(&id) = self.slot_ids.get(&(owner, kind, key)) {
             return id;
         }
-        let first = if kind == CellKind::Storage {
-            self.initial_value(owner, key)
-        } else {
-            Some(U256::ZERO)
+        let first = match kind {
+            CellKind::Storage => self.initial_value(owner, key),
+            _ => Some(U256::ZERO),
         };
         // A slot that could not be fetched gets a placeholder of a kind that no lookup matches.
         let Some(first) = first else { return self.push_cell(owner, CellKind::AccountStatus, key) };
@@ -309,18 +288,17 @@ impl CellStore {
 
     /// The cell at `location` on `fork`, or else on the fork where the address now resolves.
     pub fn locate(&mut self, location: &Location, fork: Option<ForkId>) -> CellId {
-        if location.kind == CellKind::Env {
-            return CellId(location.key.to());
+        let &Location { address, kind, ref key } = location;
+        if kind == CellKind::Env {
+            return CellId(key.to());
         }
         let account = match fork {
-            Some(fork) => self.account_in(fork, location.address),
-            None => self.account(location.address),
+            Some(fork) => self.account_in(fork, address),
+            None => self.account(address),
         };
-        match location.kind {
-            CellKind::Storage | CellKind::Transient => {
-                self.slot(account, location.kind, &location.key)
-            }
-            kind => self.field(account, kind),
+        match kind {
+            CellKind::Storage | CellKind::Transient => self.slot(account, kind, key),
+            _ => self.field(account, kind),
         }
     }
 

@@ -7,7 +7,6 @@ use super::code::CodeId;
 use super::store::{AccountId, CellId};
 use crate::chain::outcome::{Emitted, FailedAssertion, Interrupted, Wait};
 
-/// The frame that is running.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct ActiveFrame {
     /// The account whose storage the frame uses.
@@ -29,6 +28,8 @@ pub(crate) struct TxState {
     /// What the transaction was waiting for when an interrupt ended it.
     pub interrupted_wait: Option<Wait>,
     pub created: Vec<Address>,
+    /// The address that a deployment made, until `Chain::deploy` takes it.
+    pub deployed: Option<Address>,
     pub destroyed: Vec<Address>,
     /// Writes by cheatcodes, which are applied again after an inner frame reverts.
     pub unrevertible: Vec<(CellId, U256)>,

@@ -7,14 +7,13 @@ use alloy_primitives::U256;
 use alloy_primitives::map::{HashMap, U256Map};
 use parking_lot::Mutex;
 use revm::bytecode::opcode as op;
-use revm::interpreter::GasTable;
 use revm::primitives::hardfork::SpecId;
 
 use super::compiler::SuperblockCompiler;
 use crate::bytecode::instructions;
 use crate::chain::jit::side_exit::SideExit;
 use crate::chain::observers::probes::{ProbeMap, executable};
-use crate::chain::state::code::Code;
+use crate::chain::state::Code;
 
 /// The heat at which a path is compiled. Compiling a path costs as much as interpreting it a few
 /// hundred times.
@@ -77,7 +76,6 @@ pub(in crate::chain::jit) struct HotPath<'a> {
 pub(in crate::chain) struct JitCache {
     pub(super) hot: u32,
     spec: SpecId,
-    gas_table: &'static GasTable,
     codes: Mutex<CompiledCodes>,
     compiler: Mutex<Option<SuperblockCompiler>>,
     bytes: AtomicUsize,
@@ -92,17 +90,17 @@ impl std::fmt::Debug for JitCache {
 }
 
 impl JitCache {
-    pub fn new(spec: SpecId, gas_table: &'static GasTable) -> Self {
+    pub fn new(spec: SpecId) -> Self {
         let (codes, compiler, bytes) = Default::default();
         let supported = cfg!(any(target_arch = "x86_64", target_arch = "aarch64"))
             && cfg!(all(target_endian = "little", target_pointer_width = "64"));
-        Self { hot: HOT, spec, gas_table, codes, compiler, bytes, closed: (!supported).into() }
+        Self { hot: HOT, spec, codes, compiler, bytes, closed: (!supported).into() }
     }
 
     /// A cache that compiles each path the first time that the path runs.
     #[cfg(test)]
-    pub fn eager(spec: SpecId, gas_table: &'static GasTable) -> Self {
-        Self { hot: 1, ..Self::new(spec, gas_table) }
+    pub fn eager(spec: SpecId) -> Self {
+        Self { hot: 1, ..Self::new(spec) }
     }
 
     /// The number of roots with executable code.
@@ -177,8 +175,7 @@ impl JitCache {
         let result = match &mut *slot {
             _ if self.is_closed() => return,
             Some(compiler) => work(compiler),
-            None => SuperblockCompiler::new(self.spec, self.gas_table)
-                .and_then(|it| work(slot.insert(it))),
+            None => SuperblockCompiler::new(self.spec).and_then(|it| work(slot.insert(it))),
         };
         if let Err(error) = result.map(|bytes| self.spend(bytes)) {
             tracing::warn!("contracts cannot be compiled to native code and run slower: {error:#}");

@@ -9,7 +9,6 @@ use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::settings::{self, Configurable};
 use cranelift_jit::{JITBuilder, JITModule};
 use cranelift_module::{Module, default_libcall_names};
-use revm::interpreter::GasTable;
 use revm::primitives::hardfork::SpecId;
 
 use super::cache::{EntryPoint, HotPath};
@@ -32,14 +31,11 @@ pub(super) struct SuperblockCompiler {
 }
 
 impl SuperblockCompiler {
-    pub fn new(spec: SpecId, gas_table: &'static GasTable) -> Result<Self> {
+    pub fn new(spec: SpecId) -> Result<Self> {
         let mut flags = settings::builder();
         // The translator has folded what can be folded.
         flags.set("opt_level", "none")?;
-        flags.set(
-            "enable_verifier",
-            if cfg!(all(test, debug_assertions)) { "true" } else { "false" },
-        )?;
+        flags.set("enable_verifier", &cfg!(all(test, debug_assertions)).to_string())?;
         flags.set("unwind_info", "false")?;
         let isa = cranelift_native::builder().map_err(|reason| anyhow!(reason))?;
         let isa = isa.finish(settings::Flags::new(flags))?;
@@ -47,7 +43,7 @@ impl SuperblockCompiler {
         Ok(Self {
             module: ManuallyDrop::new(module),
             context: Context::new(),
-            translator: Translator::new(spec, gas_table),
+            translator: Translator::new(spec),
             exits: Vec::new(),
             batch: Vec::new(),
             waiting: Vec::new(),

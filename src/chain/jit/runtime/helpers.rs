@@ -8,7 +8,7 @@ use revm::interpreter::InstructionResult;
 
 use super::frame::JitFrame;
 use crate::chain::jit::side_exit::{Deferred, SideExit};
-use crate::chain::state::store::CellId;
+use crate::chain::state::CellId;
 
 /// A word that native code has just written limb by limb.
 #[repr(transparent)]

@@ -37,9 +37,7 @@ use self::buffer::MemoryBuffer;
 use self::cache::{CompiledCode, EntryPoint, HotPath, JitCache};
 use super::side_exit::SideExit;
 use super::translate::MAX_LENGTH;
-use crate::chain::exec::engine::Engine;
-use crate::chain::exec::instructions::INSTRUCTIONS;
-use crate::chain::exec::machine::Machine;
+use crate::chain::exec::{Engine, INSTRUCTIONS, Machine};
 
 /// The heat that an entry point gains when a frame begins or a superblock ends there. Each later
 /// `JUMPDEST` gains only one, so that a path is compiled from its head.
