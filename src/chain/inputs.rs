@@ -15,9 +15,11 @@ pub const MAX_GAS: u64 = 1 << 34;
 pub struct Transaction<'a> {
     /// The sender and origin.
     pub from: Address,
+    /// The called account; a deployment ignores it.
     pub to: Address,
     /// The calldata, or the init code of a deployment.
     pub data: &'a [u8],
+    /// The wei sent.
     pub value: U256,
     /// Credit `value` to the sender first, so that the sender can always afford it.
     pub mint: bool,

@@ -4,13 +4,11 @@ use alloy_primitives::{Address, B256, Bytes, U256};
 
 use super::keys::Wallet;
 use super::{CheatContext, CheatResult, CheatcodeTable, Stateful, overloads, require};
-use crate::chain::state::{AccountId, Builtin, CHEATED, CellId, CellKind, Mark};
+use crate::chain::state::{AccountId, Builtin, CHEATED, CellKind, Mark};
 
 pub(super) fn declare(table: &mut CheatcodeTable) {
     table.add(Stateful, "deal", |cx, (account, balance): (Address, U256)| {
-        let cell = cx.store.field_at(account, CellKind::Balance);
-        cx.write_account_field(cell, balance);
-        Ok(())
+        set(cx, account, CellKind::Balance, balance)
     });
     // `load` warms its slot for free, so a cached call that used it would be charged wrongly.
     table.add(Stateful, "load", |cx, (account, slot): (Address, B256)| {
@@ -39,15 +37,15 @@ pub(super) fn declare(table: &mut CheatcodeTable) {
     table.add(Stateful, "setNonce", |cx, (account, nonce): (Address, u64)| {
         let allowed = nonce >= nonce_of(cx, account) || cx.config().rules.nonce_may_decrease;
         require(allowed, "`setNonce` cannot lower a nonce; use `setNonceUnsafe`")?;
-        set_nonce(cx, account, nonce)
+        set(cx, account, CellKind::Nonce, U256::from(nonce))
     });
     table.add(Stateful, "setNonceUnsafe", |cx, (account, nonce): (Address, u64)| {
-        set_nonce(cx, account, nonce)
+        set(cx, account, CellKind::Nonce, U256::from(nonce))
     });
     table.add(Stateful, "resetNonce", |cx, (account,): (Address,)| {
         let code = cx.store.field_at(account, CellKind::Code);
         let is_contract = !cx.store.read(code).is_zero();
-        set_nonce(cx, account, is_contract.into())
+        set(cx, account, CellKind::Nonce, U256::from(is_contract))
     });
 }
 
@@ -56,9 +54,14 @@ fn nonce_of(cx: &mut CheatContext<'_>, address: Address) -> u64 {
     cx.store.read(cell).saturating_to()
 }
 
-fn set_nonce(cx: &mut CheatContext<'_>, address: Address, nonce: u64) -> CheatResult {
-    let cell = cx.store.field_at(address, CellKind::Nonce);
-    cx.write_account_field(cell, U256::from(nonce));
+/// Sets a balance or a nonce. As in forge, the revert of an inner frame does not undo that.
+fn set(cx: &mut CheatContext<'_>, address: Address, kind: CellKind, value: U256) -> CheatResult {
+    let cell = cx.store.field_at(address, kind);
+    cx.write_unrevertible(cell, value);
+    if !cx.config().rules.keeps_reverted_account_writes {
+        cx.store.set_status(cx.store.cell(cell).owner, CHEATED);
+        cx.tx.cheat_writes.push(cell);
+    }
     Ok(())
 }
 
@@ -71,15 +74,6 @@ fn no_precompile(cx: &mut CheatContext<'_>, address: Address) -> CheatResult<Acc
 }
 
 impl CheatContext<'_> {
-    /// Sets a balance or a nonce. As in forge, the revert of an inner frame does not undo that.
-    fn write_account_field(&mut self, cell: CellId, value: U256) {
-        self.write_unrevertible(cell, value);
-        if !self.config().rules.keeps_reverted_account_writes {
-            self.store.set_status(self.store.cell(cell).owner, CHEATED);
-            self.tx.cheat_writes.push(cell);
-        }
-    }
-
     /// forge commits only the accounts that a transaction touched outside reverted frames. So a
     /// balance or nonce that a cheatcode set in a reverted frame is undone at the end of the
     /// transaction, unless the account was also written to or, being a contract, called. `start` is

@@ -11,7 +11,7 @@ use crate::secrets;
 const MAX_ALIAS: usize = 30;
 
 pub(super) fn declare(table: &mut CheatcodeTable) {
-    table.add(Stateful, "selectFork", |cx, (id,): (U256,)| select(cx, id).map(drop));
+    table.add(Stateful, "selectFork", |cx, (id,): (U256,)| cx.select_fork(id).map(drop));
     table.add(Stateful, "activeFork", |cx, ()| {
         Ok(U256::from(cx.active_fork().ok_or("no fork is active")?))
     });
@@ -36,9 +36,9 @@ pub(super) fn declare(table: &mut CheatcodeTable) {
         (endpoint: String, block: U256) => create(cx, &endpoint, Some(block)),
     });
     overloads!(table, Volatile, "createSelectFork", |cx| {
-        (endpoint: String) => create(cx, &endpoint, None).and_then(|id| select(cx, id)),
+        (endpoint: String) => create(cx, &endpoint, None).and_then(|id| cx.select_fork(id)),
         (endpoint: String, block: U256) =>
-            create(cx, &endpoint, Some(block)).and_then(|id| select(cx, id)),
+            create(cx, &endpoint, Some(block)).and_then(|id| cx.select_fork(id)),
     });
     table.add(Volatile, "rpcUrl", |cx, (endpoint,): (String,)| url_of(cx, &endpoint));
     table.add(Volatile, "rpcUrls", |cx, ()| {
@@ -54,11 +54,6 @@ fn each<'a>(
 ) -> CheatResult {
     accounts.iter().for_each(|&account| change(cx, account));
     Ok(())
-}
-
-fn select(cx: &mut CheatContext<'_>, id: U256) -> CheatResult<U256> {
-    cx.select_fork(id.saturating_to())?;
-    Ok(id)
 }
 
 /// An endpoint that does not answer ends the run, since a revert would be blamed on the test.

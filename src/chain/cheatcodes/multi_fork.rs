@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use alloy_primitives::{Address, U256};
-use anyhow::{Context, Result, anyhow};
+use anyhow::anyhow;
 use revm::interpreter::InstructionResult;
 
-use super::CheatContext;
+use super::{CheatContext, CheatResult};
 use crate::chain::fork::Remote;
 use crate::chain::state::{AccountId, CREATED, CellKind, Env, ForkId, ForkView};
 
@@ -70,13 +70,13 @@ impl CheatContext<'_> {
         self.forks().view.active.0.map(|(id, _)| id).or(self.store.start_remote().map(|_| 0))
     }
 
-    pub fn select_fork(&mut self, id: usize) -> Result<()> {
-        let left = self.active_fork();
+    /// Makes the fork with this `number` active, and returns that number.
+    pub fn select_fork(&mut self, number: U256) -> CheatResult<U256> {
+        let (id, left) = (number.saturating_to(), self.active_fork());
         if left == Some(id) {
-            return Ok(());
+            return Ok(number);
         }
-        let fork =
-            *self.forks().created.get(id).with_context(|| format!("there is no fork {id}"))?;
+        let fork = *self.forks().created.get(id).ok_or_else(|| format!("there is no fork {id}"))?;
         match left {
             Some(left) => {
                 let clock = CLOCK.map(|field| self.store.read(field.cell()));
@@ -95,7 +95,7 @@ impl CheatContext<'_> {
                 self.copy_account(address, ForkId::default(), fork.id);
             }
         }
-        Ok(())
+        Ok(number)
     }
 
     /// Runs when the first fork is selected. As in forge, the contracts that this transaction has

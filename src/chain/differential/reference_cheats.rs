@@ -68,13 +68,6 @@ struct ReferencePrank {
     used: bool,
 }
 
-/// A write that the revert of an inner frame does not undo.
-#[derive(Clone, Copy)]
-enum Unrevertible {
-    Balance(Address, U256),
-    Nonce(Address, u64),
-}
-
 /// What the end of a call or creation needs from its start.
 #[derive(Clone, Copy)]
 struct OpenCall {
@@ -95,7 +88,8 @@ pub struct ReferenceCheats {
     /// By callee and start of the calldata.
     mocks: BTreeMap<(Address, Bytes), Reply>,
     open: Vec<OpenCall>,
-    unrevertible: Vec<Unrevertible>,
+    /// The writes of balances and nonces, which the revert of an inner frame does not undo.
+    unrevertible: Vec<Cheat>,
     /// A cheatcode that replaces or copies the database. The inspector follows one only where it is
     /// the whole transaction, and leaves the work until after the commit.
     pub deferred: Option<Cheat>,
@@ -116,12 +110,11 @@ fn with_account<T>(
     result
 }
 
-impl Unrevertible {
-    fn write(self, context: &mut RevmContext<'_>) {
-        match self {
-            Self::Balance(address, wei) => with_account(context, address, |it| it.set_balance(wei)),
-            Self::Nonce(address, nonce) => with_account(context, address, |it| it.set_nonce(nonce)),
-        }
+fn write_field(context: &mut RevmContext<'_>, cheat: &Cheat) {
+    match cheat {
+        Cheat::deal(to) => with_account(context, to.account, |it| it.set_balance(to.balance)),
+        Cheat::setNonceUnsafe(to) => with_account(context, to.account, |it| it.set_nonce(to.nonce)),
+        _ => unreachable!("no other cheatcode writes an account's field"),
     }
 }
 
@@ -155,13 +148,9 @@ impl ReferenceCheats {
             }
             Cheat::getBlockTimestamp(_) => return word(context.block.timestamp),
             Cheat::getBlockNumber(_) => return word(context.block.number),
-            Cheat::deal(call) => {
-                self.keep(context, Unrevertible::Balance(call.account, call.balance))
-            }
+            Cheat::deal(_) => self.keep(context, cheat),
             // revm refuses a sender whose nonce cannot rise.
-            Cheat::setNonceUnsafe(call) if call.nonce < u64::MAX / 2 => {
-                self.keep(context, Unrevertible::Nonce(call.account, call.nonce));
-            }
+            Cheat::setNonceUnsafe(call) if call.nonce < u64::MAX / 2 => self.keep(context, cheat),
             Cheat::getNonce(call) => {
                 return word(U256::from(with_account(context, call.account, |it| it.nonce())));
             }
@@ -213,8 +202,8 @@ impl ReferenceCheats {
         Some((Return, Bytes::new()))
     }
 
-    fn keep(&mut self, context: &mut RevmContext<'_>, write: Unrevertible) {
-        write.write(context);
+    fn keep(&mut self, context: &mut RevmContext<'_>, write: Cheat) {
+        write_field(context, &write);
         self.unrevertible.push(write);
     }
 
@@ -272,7 +261,7 @@ impl ReferenceCheats {
             self.gave_up |= depth > 0
                 && !self.rules.keeps_reverted_account_writes
                 && self.unrevertible.len() > open.unrevertible;
-            self.unrevertible[open.unrevertible..].iter().for_each(|write| write.write(context));
+            self.unrevertible[open.unrevertible..].iter().for_each(|it| write_field(context, it));
         }
         if depth == 0 {
             self.unrevertible.clear();

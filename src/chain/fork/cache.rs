@@ -38,6 +38,14 @@ pub(super) struct PinnedBlock {
     pub header: BlockHeader,
 }
 
+impl PinnedBlock {
+    /// Whether the chain is anvil's, Hardhat's, Ganache's or that of `geth --dev`, whose history
+    /// changes with each start.
+    pub fn is_development(&self) -> bool {
+        matches!(self.chain_id, 1337 | 31337)
+    }
+}
+
 /// A value of the remote chain at the pinned block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

@@ -4,12 +4,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
+use alloy_primitives::U64;
 use anyhow::{Context, anyhow};
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tracing::debug;
 
+use super::cache::{BlockHeader, PinnedBlock};
 use super::reply::{self, RpcError};
 use crate::chain::outcome::Interrupted;
 use crate::config::SecretUrl;
@@ -73,6 +75,25 @@ impl Client {
             .max_idle_connections_per_host(64);
         let agent = config.build().new_agent();
         Ok(Self { url, agent, timeout, reached: false.into(), gave_up: Mutex::default() })
+    }
+
+    pub fn fetch_pin(&self, number: Option<u64>, stop: &AtomicBool) -> FetchResult<PinnedBlock> {
+        let chain_id: U64 = self.request("eth_chainId", &json!([]), stop)?;
+        Ok(PinnedBlock { chain_id: chain_id.to(), header: self.fetch_header(number, stop)? })
+    }
+
+    pub fn fetch_header(&self, number: Option<u64>, stop: &AtomicBool) -> FetchResult<BlockHeader> {
+        let tag = number.map_or("latest".to_owned(), |number| format!("{number:#x}"));
+        let header: Option<BlockHeader> =
+            self.request("eth_getBlockByNumber", &json!([tag, false]), stop)?;
+        header.filter(|header| number.is_none_or(|number| header.number == number)).ok_or_else(
+            || {
+                let (url, name) = (&self.url, number.map_or(tag, |number| number.to_string()));
+                FetchError::Error(format!(
+                    "{url} has no block {name}; choose one that its chain has"
+                ))
+            },
+        )
     }
 
     /// Sends a request, with retries and exponential backoff.

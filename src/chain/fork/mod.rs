@@ -7,7 +7,6 @@
 mod cache;
 mod client;
 mod fetched;
-mod pin;
 mod remote;
 mod reply;
 mod trie;

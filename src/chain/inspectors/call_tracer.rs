@@ -83,8 +83,8 @@ pub struct CallTrace {
 
 /// Builds a [`CallTrace`] within `MAX_BYTES`.
 #[derive(Default)]
-struct TraceBuilder {
-    trace: CallTrace,
+pub(super) struct TraceBuilder {
+    pub trace: CallTrace,
     /// The indices of the calls that have not ended, outermost first.
     open: Vec<usize>,
     bytes: usize,
@@ -139,7 +139,7 @@ impl TraceBuilder {
 
 pub(super) struct CallTracer {
     source_maps: SourceMapCache,
-    builder: TraceBuilder,
+    pub builder: TraceBuilder,
     /// One for each frame whose code is running.
     frames: Vec<Backtracer>,
     /// For each open call to a builtin: the assertions that had failed without reverting before it.
@@ -150,10 +150,6 @@ impl CallTracer {
     pub fn new(lookup: Arc<dyn SourceMapLookup>) -> Self {
         let (builder, frames, earlier_failures) = Default::default();
         Self { source_maps: SourceMapCache::new(lookup), builder, frames, earlier_failures }
-    }
-
-    pub fn take(&mut self) -> CallTrace {
-        std::mem::take(&mut self.builder).trace
     }
 }
 

@@ -47,7 +47,7 @@ pub type BlockHits = HashMap<(usize, BasicBlock), Hits>;
 
 pub(super) struct LineCoverage {
     source_maps: SourceMapCache,
-    counter: BlockCounter,
+    pub counter: BlockCounter,
     /// For each running frame: the id of its source map, and the first pc of its running block.
     frames: Vec<(Option<usize>, u32)>,
 }
@@ -56,10 +56,6 @@ impl LineCoverage {
     pub fn new(lookup: Arc<dyn SourceMapLookup>) -> Self {
         let (counter, frames) = Default::default();
         Self { source_maps: SourceMapCache::new(lookup), counter, frames }
-    }
-
-    pub fn take(&mut self) -> BlockHits {
-        std::mem::take(&mut self.counter.counts)
     }
 }
 
@@ -98,8 +94,8 @@ struct PendingBlock {
 /// A block is pending until a frame around it reverts or the transaction succeeds. Each open frame
 /// holds a block at most once, so memory is bounded by the depth of calls and the size of code.
 #[derive(Default)]
-struct BlockCounter {
-    counts: BlockHits,
+pub(super) struct BlockCounter {
+    pub counts: BlockHits,
     pending: Vec<PendingBlock>,
     /// Where each open frame's part of `pending` begins.
     frames: Vec<usize>,

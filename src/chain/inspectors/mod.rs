@@ -9,6 +9,7 @@ mod line_coverage;
 mod source_maps;
 
 use std::any::Any;
+use std::mem::take;
 use std::sync::Arc;
 
 use self::call_tracer::CallTracer;
@@ -28,7 +29,7 @@ impl Chain {
 
     /// The calls and events that the call tracer has seen since the last take.
     pub fn take_trace(&mut self) -> CallTrace {
-        self.inspector().map(CallTracer::take).unwrap_or_default()
+        self.inspector::<CallTracer>().map(|it| take(&mut it.builder).trace).unwrap_or_default()
     }
 
     /// Attaches a new inspector for line coverage. A watched call whose reads are unchanged is
@@ -39,7 +40,7 @@ impl Chain {
 
     /// The basic blocks that line coverage has counted since the last take.
     pub fn take_block_hits(&mut self) -> BlockHits {
-        self.inspector().map(LineCoverage::take).unwrap_or_default()
+        self.inspector::<LineCoverage>().map(|it| take(&mut it.counter.counts)).unwrap_or_default()
     }
 
     /// Detaches the inspector and keeps its records, or attaches that inspector again.
