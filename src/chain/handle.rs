@@ -13,7 +13,7 @@ use super::fork::Remote;
 use super::inputs::Transaction;
 use super::observers::{IdRegistry, Observers};
 use super::outcome::{Emitted, Outcome, Wait};
-use super::state::{CellKind, CellStore, CodeSource, Env, Location, Mark};
+use super::state::{CellKind, CellStore, Checkpoint, CodeSource, Env, Location};
 use crate::config::ChainSettings;
 
 /// Past this many cells, or bytes of code, added since the start, a reset drops them.
@@ -282,20 +282,21 @@ impl Chain {
         self.machine.store.reads.iter().map(|&cell| self.machine.store.location(cell))
     }
 
-    /// Each write since `mark`: the cell, the value that it replaced and its value now.
+    /// Each write since `checkpoint`: the cell, the value that it replaced and its value now.
     pub fn writes_since(
         &self,
-        mark: Mark,
+        checkpoint: Checkpoint,
     ) -> impl ExactSizeIterator<Item = (Location, U256, U256)> + DoubleEndedIterator {
         let store = &self.machine.store;
-        let writes = store.journal_since(mark).iter();
+        let writes = store.journal_since(checkpoint).iter();
         writes.map(|&(cell, old)| (store.location(cell), old, store.peek(cell)))
     }
 
-    /// Whether the last transaction changed the state, given the mark from just before it.
-    pub fn changed_since(&self, mark: Mark) -> bool {
+    /// Whether the last transaction changed the state, given the checkpoint from just before it.
+    pub fn changed_since(&self, checkpoint: Checkpoint) -> bool {
         let store = &self.machine.store;
-        store.journal_since(mark).iter().any(|&(cell, _)| store.original(cell) != store.peek(cell))
+        let mut writes = store.journal_since(checkpoint).iter();
+        writes.any(|&(cell, _)| store.original(cell) != store.peek(cell))
     }
 
     /// The edges and comparisons of the calls since they were last cleared.
@@ -315,13 +316,13 @@ impl Chain {
     }
 
     /// A checkpoint at the present state. Taking one costs nothing.
-    pub fn mark(&self) -> Mark {
+    pub fn checkpoint(&self) -> Checkpoint {
         self.machine.store.checkpoint()
     }
 
     /// Undoes every write since the checkpoint. Later checkpoints become invalid.
-    pub fn rewind(&mut self, mark: Mark) {
-        self.machine.store.checkpoint_revert(mark);
+    pub fn revert_to(&mut self, checkpoint: Checkpoint) {
+        self.machine.store.checkpoint_revert(checkpoint);
     }
 
     /// Reverts to the base state. Every other checkpoint becomes invalid.
@@ -331,7 +332,7 @@ impl Chain {
 
     /// Resets, and frees what past sequences added if that is more than `cells` or `code` bytes.
     pub(super) fn reset_within(&mut self, cells: usize, code: usize) {
-        self.rewind(Mark::default());
+        self.revert_to(Checkpoint::default());
         let machine = &mut self.machine;
         if machine.store.growth() + machine.cheats.growth > cells || machine.codes.growth() > code {
             machine.store.compact();

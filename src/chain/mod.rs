@@ -35,4 +35,4 @@ pub use observers::probes::shape_of;
 pub use observers::{Comparison, IdRegistry, Relation};
 pub use outcome::{ASSUME_REVERT, Emitted, Interrupted, Outcome, Site, Status, Wait};
 pub use snapshot::{Image, Snapshot};
-pub use state::{CellKind, CodeSource, Libraries, Location, Mark};
+pub use state::{CellKind, Checkpoint, CodeSource, Libraries, Location};

@@ -11,7 +11,7 @@ use super::exec::Machine;
 use super::fork::{FetchError, Remote};
 use super::handle::Chain;
 use super::jit::{Jit, JitCache};
-use super::state::{CellStore, Env, Location, Mark, StateDiff};
+use super::state::{CellStore, Checkpoint, Env, Location, StateDiff};
 use crate::config::ChainSettings;
 
 /// How a state differs from the base state of its chain.
@@ -86,7 +86,7 @@ impl Chain {
         let Machine { settings, spec, store, cheats, .. } = &self.machine;
         Image {
             settings: settings.clone(),
-            state: self.snapshot_at(self.mark()),
+            state: self.snapshot_at(self.checkpoint()),
             remote: store.start_remote(),
             fetch_error: store.fork_db.as_ref().and_then(|db| db.error.clone()),
             jit: settings.jit.then(|| Arc::new(JitCache::new(*spec))),
@@ -95,7 +95,7 @@ impl Chain {
     }
 
     /// The state as it was at `checkpoint`. The chain does not change.
-    pub fn snapshot_at(&self, checkpoint: Mark) -> Snapshot {
+    pub fn snapshot_at(&self, checkpoint: Checkpoint) -> Snapshot {
         let Machine { store, codes, cheats, .. } = &self.machine;
         let (diff, version) = StateDiff::at(checkpoint, store, codes);
         let state = version.map(|version| cheats.version(version));

@@ -21,7 +21,7 @@ pub use self::confirm::{Confirmation, confirm, confirm_value, needs_out_of_gas};
 pub use self::saved::NO_FULL_RUN;
 pub use self::snapshot::{ExecutorSnapshot, Position};
 use crate::cancel::CancellationToken;
-use crate::chain::{Chain, IdRegistry, Mark, Outcome};
+use crate::chain::{Chain, Checkpoint, IdRegistry, Outcome};
 use crate::harness::{Callable, Harness};
 use crate::locate::SourceMaps;
 use crate::providers::{
@@ -57,7 +57,7 @@ pub struct Execution {
     /// The call changed the state, its delay aside.
     pub changed: bool,
     /// The state after the delay and before the call.
-    pub before: Mark,
+    pub before: Checkpoint,
 }
 
 impl Execution {
@@ -163,7 +163,7 @@ impl Executor {
     pub fn execute(&mut self, step: &Step) -> Result<Execution> {
         let delay = step.delay();
         self.context.chain.advance(delay.seconds, delay.blocks);
-        let before = self.context.chain.mark();
+        let before = self.context.chain.checkpoint();
         match step {
             Step::Call(call)
                 if self.context.contracts.admit(&self.context.harness, call)
@@ -175,7 +175,7 @@ impl Executor {
         }
     }
 
-    fn call(&mut self, call: &Call, before: Mark) -> Result<Execution> {
+    fn call(&mut self, call: &Call, before: Checkpoint) -> Result<Execution> {
         let context = &mut self.context;
         let outcome = context.chain.call(&context.fuzzed_call(call));
         let function = &context.harness.build.catalog[call.function];

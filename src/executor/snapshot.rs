@@ -1,14 +1,14 @@
 //! Going back to an earlier state: within a sequence, or from a copy.
 
 use super::Executor;
-use crate::chain::{self, Mark};
+use crate::chain::{self, Checkpoint};
 use crate::providers::Instance;
 
 /// A point in the present sequence. The default is the sequence's start.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Position {
     /// The chain's journal at this point.
-    pub mark: Mark,
+    pub checkpoint: Checkpoint,
     created: usize,
     out_of_gas: bool,
 }
@@ -33,15 +33,15 @@ impl Executor {
     #[inline]
     pub fn position(&self) -> Position {
         let context = &self.context;
-        let (mark, created) = (context.chain.mark(), context.contracts.created.len());
-        Position { mark, created, out_of_gas: context.out_of_gas_earlier }
+        let (checkpoint, created) = (context.chain.checkpoint(), context.contracts.created.len());
+        Position { checkpoint, created, out_of_gas: context.out_of_gas_earlier }
     }
 
     /// Undoes everything since `position`. Later positions become void.
     #[inline]
     pub fn revert_to(&mut self, position: Position) {
         let context = &mut self.context;
-        context.chain.rewind(position.mark);
+        context.chain.revert_to(position.checkpoint);
         context.contracts.truncate(&context.harness, position.created);
         context.out_of_gas_earlier = position.out_of_gas;
     }
@@ -55,7 +55,7 @@ impl Executor {
     /// A copy of the state as it was at `position`.
     pub fn snapshot_at(&self, position: Position) -> ExecutorSnapshot {
         ExecutorSnapshot {
-            chain: self.context.chain.snapshot_at(position.mark),
+            chain: self.context.chain.snapshot_at(position.checkpoint),
             created: self.context.contracts.created[..position.created].into(),
             out_of_gas: position.out_of_gas,
         }

@@ -15,7 +15,7 @@ pub use self::edges::{EdgeFeedback, Novelty, bucket};
 pub use self::feature::Feature;
 use self::magnitudes::MagnitudeFeedback;
 pub use self::optima::OptimumFeedback;
-use crate::chain::{Chain, Comparison, Mark};
+use crate::chain::{Chain, Checkpoint, Comparison};
 
 /// The most writes of one call whose magnitudes are looked at.
 const MAX_WRITES: usize = 64;
@@ -119,7 +119,7 @@ impl Feedbacks {
 
     /// Judges what a successful call wrote since `before`, in the worker's sequence of this number.
     #[inline]
-    pub fn observe_writes(&mut self, chain: &Chain, before: Mark, sequence: u64) {
+    pub fn observe_writes(&mut self, chain: &Chain, before: Checkpoint, sequence: u64) {
         for (location, _, value) in chain.writes_since(before).take(MAX_WRITES) {
             self.features.extend(self.magnitudes.note(&location, value, sequence));
         }

@@ -7,7 +7,7 @@ use rand::RngExt;
 
 use super::layout::word_at;
 use super::{Random, Values, percent};
-use crate::chain::{Chain, Mark};
+use crate::chain::{Chain, Checkpoint};
 use crate::secrets;
 
 const MAX_RECENT: usize = 24;
@@ -60,7 +60,14 @@ impl Values {
     /// Samples the words that a successful call took, returned, logged and stored since `before`.
     /// The words also become persistent if the call `found` new coverage. Secrets are left out.
     #[inline]
-    pub fn learn(&mut self, chain: &Chain, input: &[u8], output: &[u8], before: Mark, found: bool) {
+    pub fn learn(
+        &mut self,
+        chain: &Chain,
+        input: &[u8],
+        output: &[u8],
+        before: Checkpoint,
+        found: bool,
+    ) {
         let (rng, dictionary) = (&mut self.rng, &mut self.dictionary);
         let persistent = found || percent(rng, 2);
         let pick: usize = rng.random::<u16>().into();

@@ -10,7 +10,7 @@ use super::contracts::Contracts;
 use super::line::{Evidence, LineFinder};
 use super::{Cause, Failure, FailureSignature, Finding, FindingFilter};
 use crate::cancel::CancellationToken;
-use crate::chain::{Chain, Mark, Outcome, Transaction};
+use crate::chain::{Chain, Checkpoint, Outcome, Transaction};
 use crate::harness::{Harness, TestId};
 use crate::locate::SourceMaps;
 use crate::sequence::{Call, escape_controls};
@@ -30,7 +30,7 @@ pub struct Context {
     pub(crate) evaluated: Vec<bool>,
     pub(super) lines: Option<LineFinder>,
     /// The state before the call that is being judged.
-    pub(crate) before_call: Mark,
+    pub(crate) before_call: Checkpoint,
     pub(crate) call_gas_limit: u64,
     pub(crate) test_gas_limit: u64,
     /// A frame ran out of gas in a call of this sequence that took effect.
@@ -69,7 +69,7 @@ impl Context {
             // A test without a function judges every call, or is the library user's to run.
             evaluated: harness.tests.iter().map(|test| test.function.is_none()).collect(),
             lines: source_maps.map(|source_maps| LineFinder { source_maps, chain: None }),
-            before_call: Mark::default(),
+            before_call: Checkpoint::default(),
             call_gas_limit: harness.settings.calls.gas_limit,
             test_gas_limit: harness.settings.tests.gas_limit,
             out_of_gas_earlier: false,

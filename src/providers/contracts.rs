@@ -4,7 +4,7 @@ use alloy_primitives::map::{AddressMap, HashSet, U256Map};
 use alloy_primitives::{Address, U256};
 use anyhow::Result;
 
-use crate::chain::{CellKind, Chain, Mark};
+use crate::chain::{CellKind, Chain, Checkpoint};
 use crate::harness::{Callable, Harness};
 use crate::sequence::{Call, FunctionId};
 
@@ -74,7 +74,12 @@ impl Contracts {
 
     /// Takes in the [etched](Harness::etched) contracts that the last call, which succeeded, has
     /// touched or put in place since `before`. Returns whether there were any.
-    pub fn discover_etched(&mut self, chain: &mut Chain, harness: &Harness, before: Mark) -> bool {
+    pub fn discover_etched(
+        &mut self,
+        chain: &mut Chain,
+        harness: &Harness,
+        before: Checkpoint,
+    ) -> bool {
         let Some(etched) = &harness.etched else { return false };
         let count = self.created.len();
         for &(address, artifact) in etched {

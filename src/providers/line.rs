@@ -11,7 +11,7 @@ use alloy_primitives::Log;
 use anyhow::Result;
 
 use super::{Cause, Context, FailureSignature};
-use crate::chain::{Chain, Mark, Transaction};
+use crate::chain::{Chain, Checkpoint, Transaction};
 use crate::harness::TestId;
 use crate::locate::{Place, SourceMaps, blame};
 
@@ -20,7 +20,7 @@ use crate::locate::{Place, SourceMaps, blame};
 pub(super) struct Evidence<'a> {
     pub transaction: Transaction<'a>,
     /// The state before the transaction.
-    pub before: Mark,
+    pub before: Checkpoint,
     /// The `AssertionFailed` event, if that is the failure.
     pub event: Option<&'a Log>,
 }

@@ -37,7 +37,7 @@ pub(super) fn judge(
         return false;
     }
     let transaction = context.test_call(address, &function.selector[..]);
-    let evidence = Evidence { transaction, before: context.chain.mark(), event: None };
+    let evidence = Evidence { transaction, before: context.chain.checkpoint(), event: None };
     context.report_function(function.test, signature, evidence, |context| {
         reason.map_or_else(|| classify::reason(context, outcome), str::to_owned)
     });

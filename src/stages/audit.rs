@@ -108,7 +108,7 @@ fn observe(executor: &mut Executor, testcase: &Testcase) -> Result<Observation> 
     let chain = executor.chain();
     chain.observers().clear();
     let (snapshot, hasher) =
-        (chain.snapshot_at(chain.mark()), foldhash::quality::FixedState::default());
+        (chain.snapshot_at(chain.checkpoint()), foldhash::quality::FixedState::default());
     let state =
         snapshot.cells().iter().fold(0u64, |sum, cell| sum.wrapping_add(hasher.hash_one(cell)));
     Ok(Observation { state, call, findings: executor.findings().collect() })

@@ -107,7 +107,9 @@ impl<'a> ChainSubject<'a> {
         let executed = self.executor.execute(step)?;
         if let Some(footprint) = &mut footprint {
             let chain = self.executor.chain();
-            footprint.writes.extend(chain.writes_since(start.mark).map(|it| it.0.fingerprint()));
+            footprint
+                .writes
+                .extend(chain.writes_since(start.checkpoint).map(|it| it.0.fingerprint()));
             if let Some(outcome) = &executed.outcome {
                 note_call(chain, &outcome.output, footprint);
             }
@@ -166,7 +168,7 @@ impl Subject for ChainSubject<'_> {
 
     fn digest(&mut self, keys: &[u64]) -> u64 {
         let chain = self.executor.chain();
-        let snapshot = chain.snapshot_at(chain.mark());
+        let snapshot = chain.snapshot_at(chain.checkpoint());
         let cells = snapshot.cells().iter().filter(|(it, _)| keys.contains(&it.fingerprint()));
         let hasher = foldhash::quality::FixedState::default();
         cells.fold(0, |digest, cell| digest ^ hasher.hash_one(cell))

@@ -144,12 +144,12 @@ fn state_follows_reverts_and_snapshots(project: &CompiledSuites) {
     assert!(!suite.run("cheatAndRevert()").succeeded());
     assert!(suite.run("untouched()").succeeded());
 
-    let (before, someone) = (suite.chain.mark(), Address::repeat_byte(7));
+    let (before, someone) = (suite.chain.checkpoint(), Address::repeat_byte(7));
     suite.cheat("startPrank(address)", someone.abi_encode()).unwrap();
     suite.cheat("label(address,string)", (someone, "Seven").abi_encode_params()).unwrap();
     assert!(!suite.run("untouched()").succeeded());
-    let pranked = suite.chain.snapshot_at(suite.chain.mark());
-    suite.chain.rewind(before);
+    let pranked = suite.chain.snapshot_at(suite.chain.checkpoint());
+    suite.chain.revert_to(before);
     assert!(suite.run("untouched()").succeeded() && suite.chain.labels().is_empty());
 
     suite.chain = suite.harness.image.start(Arc::default());

@@ -4,7 +4,7 @@ use alloy_primitives::{Address, B256, Bytes, U256};
 
 use super::keys::Wallet;
 use super::{CheatContext, CheatResult, CheatcodeTable, Stateful, overloads, require};
-use crate::chain::state::{AccountId, Builtin, CHEATED, CellKind, Mark};
+use crate::chain::state::{AccountId, Builtin, CHEATED, CellKind, Checkpoint};
 
 pub(super) fn declare(table: &mut CheatcodeTable) {
     table.add(Stateful, "deal", |cx, (account, balance): (Address, U256)| {
@@ -78,7 +78,7 @@ impl CheatContext<'_> {
     /// balance or nonce that a cheatcode set in a reverted frame is undone at the end of the
     /// transaction, unless the account was also written to or, being a contract, called. `start` is
     /// the transaction's checkpoint.
-    pub(crate) fn drop_untouched_writes(&mut self, start: Mark) {
+    pub(crate) fn drop_untouched_writes(&mut self, start: Checkpoint) {
         while let Some(cell) = self.tx.cheat_writes.pop() {
             let store = &mut *self.store;
             let account = store.cell(cell).owner;

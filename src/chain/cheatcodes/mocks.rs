@@ -158,7 +158,7 @@ impl CheatContext<'_> {
         // A private copy avoids contention between workers on a shared reference count.
         let (output, more) = (Bytes::copy_from_slice(outputs.last()?), outputs.len() > 1);
         let result = if *reverts { InstructionResult::Revert } else { InstructionResult::Return };
-        let (mark, mut exit) = (self.store.checkpoint(), FrameResult::bare(result, call.gas));
+        let (checkpoint, mut exit) = (self.store.checkpoint(), FrameResult::bare(result, call.gas));
         match call.transfer_value(self.store) {
             Ok(()) => {
                 exit.output = output;
@@ -169,7 +169,7 @@ impl CheatContext<'_> {
             Err(result) => exit = FrameResult::bare(result, call.gas),
         }
         if !exit.result.is_ok() {
-            self.store.checkpoint_revert(mark);
+            self.store.checkpoint_revert(checkpoint);
             exit.site = self.site;
         }
         Some(exit)

@@ -71,7 +71,7 @@ impl CheatContext<'_> {
     }
 
     /// Makes the fork with this `number` active, and returns that number.
-    pub fn select_fork(&mut self, number: U256) -> CheatResult<U256> {
+    pub(super) fn select_fork(&mut self, number: U256) -> CheatResult<U256> {
         let (id, left) = (number.saturating_to(), self.active_fork());
         if left == Some(id) {
             return Ok(number);

@@ -8,7 +8,7 @@ use alloy_primitives::map::HashMap;
 
 use super::multi_fork::Forks;
 use super::{CheatContext, CheatcodeTable, Stateful};
-use crate::chain::state::{CellId, CellKind, Env, Mark, StateDiff};
+use crate::chain::state::{CellId, CellKind, Checkpoint, Env, StateDiff};
 
 #[derive(Debug)]
 pub(super) struct StateSnapshot {
@@ -74,7 +74,7 @@ fn revert_to(cx: &mut CheatContext<'_>, id: U256) -> bool {
         return false;
     };
     let before_image = cx.cheats.pre_image_values.iter().flatten().filter(|_| saved.from_empty);
-    let log = cx.store.journal_since(Mark::default()).iter();
+    let log = cx.store.journal_since(Checkpoint::default()).iter();
     // Each cell's oldest value comes last.
     let mut values: HashMap<u32, U256> =
         before_image.chain(log).rev().map(|(cell, old)| (cell.0, *old)).collect();

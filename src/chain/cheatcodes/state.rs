@@ -20,7 +20,7 @@ use super::pranks::Prank;
 use super::recording::RecordedAccesses;
 use super::snapshots::Snapshots;
 use crate::chain::outcome::FailedAssertion;
-use crate::chain::state::{CellId, CellStore, Env, Mark};
+use crate::chain::state::{CellId, CellStore, Checkpoint, Env};
 
 const VERSION_GROWTH: usize = 4;
 
@@ -173,7 +173,7 @@ impl Cheats {
     pub fn freeze(&mut self, store: &CellStore) {
         let has_snapshots =
             !self.version(store.peek(Env::Cheats.cell())).snapshots.saved.is_empty();
-        let needed = if has_snapshots { store.journal_since(Mark::default()) } else { &[] };
+        let needed = if has_snapshots { store.journal_since(Checkpoint::default()) } else { &[] };
         self.pre_image_values = Some(needed.to_vec());
         (self.base, self.growth) = (self.versions.len(), 0);
     }

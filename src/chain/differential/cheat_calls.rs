@@ -135,9 +135,6 @@ impl CheatCallGenerator {
                 let len = rng.random_range(0..4);
                 DynSolValue::Array((0..len).map(|_| self.value(item, rng)).collect())
             }
-            DynSolType::FixedArray(item, len) => {
-                DynSolValue::FixedArray((0..*len).map(|_| self.value(item, rng)).collect())
-            }
             DynSolType::Tuple(items) => {
                 DynSolValue::Tuple(items.iter().map(|item| self.value(item, rng)).collect())
             }

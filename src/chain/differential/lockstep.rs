@@ -14,7 +14,8 @@ use crate::chain::exec::engine::InterpreterEngine;
 use crate::chain::jit::{Jit, JitCache};
 use crate::chain::state::{Env, ForkId};
 use crate::chain::{
-    CellKind, Chain, CodeSource, Image, Libraries, Location, Mark, Outcome, Transaction, WatchId,
+    CellKind, Chain, Checkpoint, CodeSource, Image, Libraries, Location, Outcome, Transaction,
+    WatchId,
 };
 use crate::compile::CodeKind;
 use crate::config::ChainSettings;
@@ -26,7 +27,7 @@ const MODES: [(bool, bool); 3] = [(false, false), (true, false), (true, true)];
 type TxResult = Result<Outcome, String>;
 
 /// A state to which revm and all the chains can go back.
-pub struct SavedState(Option<Reference>, Vec<Mark>, Difference);
+pub struct SavedState(Option<Reference>, Vec<Checkpoint>, Difference);
 
 /// A watched call, and how it last ended on each chain with shortcuts.
 pub struct Watched(Vec<(WatchId, Option<TxResult>)>);
@@ -113,7 +114,7 @@ fn start(image: &Image, (shortcuts, jit): (bool, bool), cache: &Arc<JitCache>) -
 fn difference(chain: &Chain) -> Difference {
     let store = &chain.machine.store;
     // Each cell's oldest value comes last.
-    let log = store.journal_since(Mark::default()).iter().rev();
+    let log = store.journal_since(Checkpoint::default()).iter().rev();
     let oldest = BTreeMap::from_iter(log.copied());
     let changed = oldest.into_iter().filter(|&(cell, old)| store.peek(cell) != old);
     let cells = changed.filter(|&(cell, _)| cell != Env::Cheats.cell());
@@ -155,7 +156,7 @@ impl Lockstep {
         let mut seen = Vec::new();
         for (chain, mode) in self.chains.iter_mut().zip(MODES) {
             chain.observers().clear();
-            let mark = chain.mark();
+            let checkpoint = chain.checkpoint();
             let ending =
                 chain.machine.transact(transaction, action).map_err(|error| format!("{error:#}"));
             if let Some(Expected::Receipt(expected)) = &expected {
@@ -169,7 +170,7 @@ impl Lockstep {
             let effects = (Vec::from_iter(logs), accounts, chain.labels(), difference(chain));
             seen.push((ending, chain.was_volatile(), effects));
             if matches!(expected, Some(Expected::Unknown)) {
-                chain.rewind(mark);
+                chain.revert_to(checkpoint);
             }
         }
         assert_eq!(seen[0], seen[1], "caches: {transaction:?}");
@@ -230,18 +231,18 @@ impl Lockstep {
     }
 
     pub fn position(&self) -> SavedState {
-        let marks = self.chains.iter().map(Chain::mark).collect();
-        SavedState(self.reference.clone(), marks, difference(&self.chains[0]))
+        let checkpoints = self.chains.iter().map(Chain::checkpoint).collect();
+        SavedState(self.reference.clone(), checkpoints, difference(&self.chains[0]))
     }
 
-    pub fn rewind(&mut self, SavedState(reference, marks, then): SavedState) {
-        self.chains.iter_mut().zip(marks).for_each(|(chain, mark)| chain.rewind(mark));
+    pub fn revert_to(&mut self, SavedState(reference, checkpoints, then): SavedState) {
+        self.chains.iter_mut().zip(checkpoints).for_each(|(chain, it)| chain.revert_to(it));
         self.arrive(reference, &then);
     }
 
     /// Goes back by way of a snapshot from the first chain, on stores that were compacted.
-    pub fn restore(&mut self, SavedState(reference, marks, then): SavedState) {
-        let snapshot = self.chains[0].snapshot_at(marks[0]);
+    pub fn restore(&mut self, SavedState(reference, checkpoints, then): SavedState) {
+        let snapshot = self.chains[0].snapshot_at(checkpoints[0]);
         self.reset();
         self.chains.iter_mut().for_each(|chain| chain.restore(&snapshot));
         self.arrive(reference, &then);

@@ -131,7 +131,7 @@ fn cheat(data: &[u8]) -> Transaction<'_> {
 fn act_between_calls(world: &mut Lockstep, positions: &mut Vec<SavedState>, rng: &mut SmallRng) {
     match rng.random_range(0..50) {
         0..3 => positions.push(world.position()),
-        3 | 4 if !positions.is_empty() => world.rewind(positions.pop().unwrap()),
+        3 | 4 if !positions.is_empty() => world.revert_to(positions.pop().unwrap()),
         5 if !positions.is_empty() => {
             world.restore(positions.pop().unwrap());
             positions.clear();

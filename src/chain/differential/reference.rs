@@ -130,12 +130,8 @@ impl Reference {
         rules.disable_block_gas_limit = true;
         rules.disable_eip3607 = true;
         rules.disable_base_fee = true;
-        let cheats = settings.cheatcodes.as_ref().map(|cheatcodes| {
-            let mut cheats = ReferenceCheats::default();
-            cheats.rules = cheatcodes.rules;
-            cheats.forks = forks.len();
-            cheats
-        });
+        let cheats =
+            settings.cheatcodes.as_ref().map(|it| ReferenceCheats::new(it.rules, forks.len()));
         let mut forks = Vec::from_iter(forks.iter().map(Fork::new));
         if forks.is_empty() {
             forks.push(Fork { database: InMemoryDB::default(), block: settings.block });

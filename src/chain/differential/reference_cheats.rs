@@ -79,9 +79,9 @@ struct OpenCall {
 
 #[derive(Clone, Default)]
 pub struct ReferenceCheats {
-    pub rules: CheatcodeRules,
+    rules: CheatcodeRules,
     /// How many forks and snapshots exist.
-    pub forks: usize,
+    forks: usize,
     snapshots: usize,
     /// By the depth of the frame that started the prank.
     pranks: BTreeMap<usize, ReferencePrank>,
@@ -119,6 +119,10 @@ fn write_field(context: &mut RevmContext<'_>, cheat: &Cheat) {
 }
 
 impl ReferenceCheats {
+    pub fn new(rules: CheatcodeRules, forks: usize) -> Self {
+        Self { rules, forks, ..Self::default() }
+    }
+
     /// The depth of the frame that makes the innermost open call.
     fn depth(&self) -> usize {
         self.open.len() - 1

@@ -86,10 +86,10 @@ fn find_cheat_call(
 ) -> Option<CheatCall> {
     let chain = &mut world.chains[0];
     (0..30).map(|_| generator.generate(member(signatures, rng), rng)).find(|cheat_call| {
-        let mark = chain.mark();
+        let checkpoint = chain.checkpoint();
         let succeeded = chain.call(&cheat(&cheat_call.calldata)).is_ok_and(|it| it.succeeded());
-        let changed = chain.mark() != mark;
-        chain.rewind(mark);
+        let changed = chain.checkpoint() != checkpoint;
+        chain.revert_to(checkpoint);
         succeeded && (changed || !must_change)
     })
 }
@@ -134,7 +134,7 @@ fn exercise(
             if round == 0 {
                 let before = world.position();
                 world.run(&call_to(0, &watched), TxMode::Call);
-                world.rewind(before);
+                world.revert_to(before);
             }
             let mut chosen = Vec::from_iter(steps.sample(rng, 4).cloned());
             chosen.insert(rng.random_range(0..4), probe.clone());

@@ -37,7 +37,7 @@ fn compiled_contracts_agree() {
                 }
                 world.advance(rng.random_range(0..2), 0);
             }
-            world.rewind(start);
+            world.revert_to(start);
         }
         assert_eq!(succeeded.len(), selectors.len());
     }

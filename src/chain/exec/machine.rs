@@ -19,14 +19,16 @@ use crate::chain::cache::{KeccakCache, StaticCallCache};
 use crate::chain::cheatcodes::{CHEATCODE_ADDRESS, CONSOLE_ADDRESS, Cheats};
 use crate::chain::observers::Observers;
 use crate::chain::outcome::Site;
-use crate::chain::state::{ActiveFrame, Builtin, CellKind, CellStore, CodeTable, Mark, TxState};
+use crate::chain::state::{
+    ActiveFrame, Builtin, CellKind, CellStore, Checkpoint, CodeTable, TxState,
+};
 use crate::config::{ChainSettings, EvmVersion};
 
 /// The state to restore if a frame fails: the lengths of the journal and of the transaction's
 /// lists.
 #[derive(Clone, Copy)]
 pub(crate) struct FrameCheckpoint {
-    pub journal: Mark,
+    pub journal: Checkpoint,
     warmed: usize,
     logs: usize,
     created: usize,

@@ -4,7 +4,7 @@ use alloy_primitives::{Bytes, U256};
 
 use super::code::CodeTable;
 use super::fork_db::ForkId;
-use super::store::{CellId, CellKind, CellStore, Env, Location, Mark};
+use super::store::{CellId, CellKind, CellStore, Checkpoint, Env, Location};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct StateDiff {
@@ -16,11 +16,11 @@ pub(crate) struct StateDiff {
 }
 
 impl StateDiff {
-    /// The diff as it was at `checkpoint`. The version of the cheatcode state means nothing on
+    /// The diff as it was at `end`. The version of the cheatcode state means nothing on
     /// another chain, so it is returned separately, if it differs.
-    pub fn at(checkpoint: Mark, store: &CellStore, codes: &CodeTable) -> (Self, Option<U256>) {
-        let journal = store.journal_since(Mark::default());
-        let earlier = journal.len() - store.journal_since(checkpoint).len();
+    pub fn at(end: Checkpoint, store: &CellStore, codes: &CodeTable) -> (Self, Option<U256>) {
+        let journal = store.journal_since(Checkpoint::default());
+        let earlier = journal.len() - store.journal_since(end).len();
         let mut order: Vec<_> = (0..journal.len()).map(|index| (journal[index].0, index)).collect();
         order.sort_unstable();
         let (mut diff, mut cells, mut cheats_version) = (Self::default(), Vec::new(), None);

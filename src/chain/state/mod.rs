@@ -17,5 +17,5 @@ pub use code::{CodeSource, Libraries};
 pub(super) use diff::StateDiff;
 pub(super) use fork_db::{ForkId, ForkView};
 pub(super) use store::{AccountId, CellId, CellStore, Env};
-pub use store::{CellKind, Location, Mark};
+pub use store::{CellKind, Checkpoint, Location};
 pub(super) use tx::{ActiveFrame, TxState};

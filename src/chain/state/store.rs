@@ -135,7 +135,7 @@ struct AccountEntry {
 
 /// A position in the journal, which names the state at that time. The default names the base state.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Mark(usize);
+pub struct Checkpoint(usize);
 
 const RECENT_BITS: u32 = 13;
 
@@ -161,7 +161,7 @@ pub(crate) struct CellStore {
     /// The numbers of cells and accounts that `compact` keeps.
     base: (usize, usize),
     transaction: u64,
-    transaction_start: Mark,
+    transaction_start: Checkpoint,
     /// The numbers of cells and accounts with which this transaction began.
     transaction_base: (usize, usize),
     first_scope: u64,
@@ -194,7 +194,7 @@ impl CellStore {
             transient: Vec::new(),
             base: (0, 0),
             transaction: 1,
-            transaction_start: Mark(0),
+            transaction_start: Checkpoint(0),
             transaction_base: (0, 0),
             first_scope: 1,
             scope: 1,
@@ -449,11 +449,11 @@ impl CellStore {
     }
 
     #[inline]
-    pub fn checkpoint(&self) -> Mark {
-        Mark(self.journal.len())
+    pub fn checkpoint(&self) -> Checkpoint {
+        Checkpoint(self.journal.len())
     }
 
-    pub fn checkpoint_revert(&mut self, checkpoint: Mark) {
+    pub fn checkpoint_revert(&mut self, checkpoint: Checkpoint) {
         for (id, old) in self.journal.drain(checkpoint.0..).rev() {
             let cell = &mut self.cells[id.0 as usize];
             cell.value = old;
@@ -462,14 +462,14 @@ impl CellStore {
     }
 
     /// Each write since `checkpoint`, with the value that it replaced.
-    pub fn journal_since(&self, checkpoint: Mark) -> &[(CellId, U256)] {
+    pub fn journal_since(&self, checkpoint: Checkpoint) -> &[(CellId, U256)] {
         &self.journal[checkpoint.0..]
     }
 
-    /// Makes the present state the base state, to which `Mark::default()` reverts.
+    /// Makes the present state the base state, to which `Checkpoint::default()` reverts.
     pub fn freeze(&mut self) {
         self.journal.clear();
-        self.transaction_start = Mark(0);
+        self.transaction_start = Checkpoint(0);
         self.base = (self.cells.len(), self.accounts.len());
         self.accounts.iter_mut().for_each(|account| account.last_frozen_slot = account.last_slot);
     }

@@ -64,12 +64,12 @@ fn rewinds_and_snapshots_keep_to_a_model() {
         for _ in 0..20 {
             let (slot, value) = (rng.random_range(0..4), [0, 9, 70][rng.random_range(..3usize)]);
             match rng.random_range(0..7) {
-                0 => marks.push((chain.mark(), model)),
+                0 => marks.push((chain.checkpoint(), model)),
                 1 => marks.pop().into_iter().for_each(|(mark, then)| {
-                    chain.rewind(mark);
+                    chain.revert_to(mark);
                     model = then;
                 }),
-                2 => snapshots.push((chain.snapshot_at(chain.mark()), model)),
+                2 => snapshots.push((chain.snapshot_at(chain.checkpoint()), model)),
                 3 if !snapshots.is_empty() => {
                     let (snapshot, then) = &snapshots[rng.random_range(..snapshots.len())];
                     chain.restore(snapshot);
@@ -101,7 +101,7 @@ fn a_cheatcode_snapshot_brings_back_remote_code() {
     let image = first.image();
     let [mut chain, mut other] = [(); 2].map(|()| image.start(Default::default()));
     cheat(&mut chain, "revertToState(uint256)");
-    other.restore(&chain.snapshot_at(chain.mark()));
+    other.restore(&chain.snapshot_at(chain.checkpoint()));
     assert_eq!(call(&mut other, STORE, &[1]).unwrap(), 70);
 }
 
