@@ -54,13 +54,16 @@ pub(in crate::chain) struct Jit {
     codes: RefCell<Vec<SeenCode>>,
 }
 
+/// The `Rc` keeps workers off each other's reference counts.
+#[allow(clippy::redundant_allocation)]
+type LocalCode = Rc<Arc<CompiledCode>>;
+
 #[derive(Clone, Default)]
 struct SeenCode {
     /// A chain reuses the ids of the code that it drops, so the hash tells whose record this is.
     hash: U256,
     frames: u32,
-    /// The `Rc` keeps workers off each other's reference counts.
-    compiled: Option<Rc<Arc<CompiledCode>>>,
+    compiled: Option<LocalCode>,
 }
 
 impl Jit {
@@ -70,7 +73,7 @@ impl Jit {
 
     /// The compiled form of the active frame's code, once that code has run often enough.
     #[inline]
-    fn compiled_code(&self, machine: &Machine) -> Option<Rc<Arc<CompiledCode>>> {
+    fn compiled_code(&self, machine: &Machine) -> Option<LocalCode> {
         if !machine.shortcuts || machine.inspected_opcodes().is_some() {
             return None;
         }
