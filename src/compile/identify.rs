@@ -109,14 +109,11 @@ fn hashed_metadata(code: &[u8]) -> Option<&[u8]> {
 mod tests {
     use proptest::collection::vec;
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
     use crate::compile::LinkReference;
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
-
         #[test]
         fn only_the_holes_may_differ(mut bytes in vec(any::<u8>(), 100), changed in 0..100usize) {
             bytes[0] = PUSH20;

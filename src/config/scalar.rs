@@ -97,7 +97,6 @@ fn parse_signed(text: &str) -> Result<(Sign, U256)> {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -149,8 +148,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
-
         #[test]
         fn every_spelling_gives_the_number(limbs: [u64; 4], shift in 0..256usize) {
             let number = U256::from_limbs(limbs) >> shift;

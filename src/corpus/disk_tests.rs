@@ -5,7 +5,6 @@ use std::sync::LazyLock;
 use alloy_primitives::U256;
 use proptest::prelude::*;
 use proptest::sample::Index;
-use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
 use super::file::MAX_FILE_BYTES;
@@ -201,7 +200,7 @@ fn pointers(value: &Value, prefix: String) -> Vec<String> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 3000, rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+    #![proptest_config(ProptestConfig::with_cases(3000))]
 
     /// Replaces nodes of the samples with other nodes and with awkward values.
     #[test]

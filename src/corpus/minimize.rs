@@ -169,13 +169,10 @@ impl SetCover {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
-
         #[test]
         fn the_kept_files_cover_every_feature_and_none_is_redundant(
             files in prop::collection::vec(prop::collection::hash_set(0..12u32, 0..5), 0..12),

@@ -159,7 +159,6 @@ mod tests {
     use alloy_sol_types::{Panic, Revert, SolError, SolValue};
     use proptest::collection::vec;
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
     use crate::compile::Project;
@@ -198,8 +197,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
-
         #[test]
         fn malformed_data_gives_printable_text(words in vec(prop_oneof![0..130u64, Just(u64::MAX)], 0..6)) {
             let data = words.iter().flat_map(SolValue::abi_encode).collect_vec();

@@ -72,7 +72,6 @@ impl MessageLiterals {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -92,8 +91,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
-
         #[test]
         fn run_time_values_do_not(number in -3..1000i64, word: u64, list: Vec<u8>) {
             let message = format!("Invalid: {number} != {word:#x} {list:?}, reason: GV-01: low");

@@ -2,7 +2,6 @@ use alloy_dyn_abi::DynSolValue;
 use alloy_primitives::{Address, U256};
 use itertools::Itertools;
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 use serde_json::json;
 
 use super::samples::{address, call, catalog, steps};
@@ -136,8 +135,6 @@ fn any_step() -> impl Strategy<Value = Step> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
-
     #[test]
     fn arguments_and_the_saved_form_round_trip(steps in prop::collection::vec(any_step(), 0..5)) {
         let catalog = catalog(&[VAULT, VAULT]);

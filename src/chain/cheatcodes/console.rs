@@ -139,7 +139,6 @@ mod tests {
     use alloy_primitives::{Bytes, I256};
     use alloy_sol_types::SolValue;
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -177,8 +176,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
-
         #[test]
         fn any_format_gives_a_line(format in "([%%sdioxe é]|%[0-9]{0,25}e){0,8}", word: [u8; 32]) {
             let arguments = (format, U256::from_be_bytes(word)).abi_encode_params();

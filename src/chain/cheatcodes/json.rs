@@ -205,13 +205,10 @@ fn guess_hex(digits: &str) -> CheatResult<DynSolValue> {
 mod tests {
     use alloy_primitives::U256;
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
-
         #[test]
         fn numbers_keep_their_digits(word: [u8; 32], shift in 0..256usize, name in "[a-z0-9_-]{1,4}") {
             let number = U256::from_be_bytes(word) >> shift;

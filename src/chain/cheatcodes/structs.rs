@@ -154,7 +154,6 @@ fn defined(cx: &mut CheatContext<'_>, text: &str) -> CheatResult<Eip712Type> {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -163,8 +162,6 @@ mod tests {
         r"([AB]\(((A|B|uint8|bytes|é)(\[[0-3x]?\]){0,2} ?[ab],?){0,3}\)|[()\[\], ]){0,3}";
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
-
         #[test]
         fn the_order_of_definitions_does_not_matter(parts in Just(SORTED.to_vec()).prop_shuffle()) {
             let hash = Eip712Type::parse(&parts.join(" ")).ok().map(|kind| kind.type_hash());

@@ -143,7 +143,6 @@ fn quote(message: &str, url: &SecretUrl) -> String {
 mod tests {
     use alloy_primitives::{Bytes, U256};
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
     use serde_json::json;
 
     use super::*;
@@ -176,8 +175,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
-
         #[test]
         fn quotes_hold_no_key(key in "[a-zA-Z0-9]{8,32}", before in ".{0,210}", after in ".{0,9}") {
             let url = format!("https://user:p%40{key}@localhost/v2/{key}").parse().unwrap();

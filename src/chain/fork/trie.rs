@@ -74,7 +74,6 @@ fn items(mut list: &[u8]) -> Option<Vec<&[u8]>> {
 mod tests {
     use proptest::collection::vec;
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -91,8 +90,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
-
         #[test]
         fn a_leaf_shows_its_slot_and_damage_never_panics(
             key: u64,

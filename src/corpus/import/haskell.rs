@@ -54,7 +54,6 @@ fn unescape(text: &str) -> Option<(Option<u8>, &str)> {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::unquote;
 
@@ -94,8 +93,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
-
         #[test]
         fn decimal_escapes_round_trip(bytes: Vec<u8>) {
             let escapes: Vec<_> = bytes.iter().map(|byte| format!("\\{byte}")).collect();

@@ -60,7 +60,6 @@ pub(super) fn lines<'a>(text: &'a str) -> Vec<Vec<Piece<'a>>> {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -74,8 +73,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
-
         #[test]
         fn pieces_add_up_to_the_lines(text in r#"([/*"'\\ é1.\n]|\r\n|if|uint8){0,24};"#) {
             let joined = lines(&text).into_iter().map(|line| String::from_iter(line.iter().map(|it| it.1)));

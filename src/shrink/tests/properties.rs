@@ -2,7 +2,6 @@
 
 use alloy_primitives::I256;
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use super::contracts::*;
 use super::model::Model;
@@ -90,7 +89,7 @@ fn an_optimum_is_kept_or_raised() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 60, rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+    #![proptest_config(ProptestConfig::with_cases(60))]
 
     #[test]
     fn the_result_fails_and_is_no_larger(

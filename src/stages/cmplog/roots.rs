@@ -94,8 +94,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
-
         #[test]
         fn a_secant_finds_the_root_of_a_line(slope in 1..1000i128, root: i64, x: i64) {
             let at = |x: i128| sample(x, slope * (x - i128::from(root)));
