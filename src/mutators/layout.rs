@@ -90,7 +90,7 @@ impl AbiLayout {
             DynSolType::String => Self::Blob { text: true },
             DynSolType::Array(item) => Self::List(Box::new(Self::of(item))),
             DynSolType::FixedArray(item, len) => Self::group(vec![Self::of(item)], *len),
-            DynSolType::Tuple(members) => Self::tuple(members),
+            DynSolType::Tuple(tuple) | DynSolType::CustomStruct { tuple, .. } => Self::tuple(tuple),
         }
     }
 

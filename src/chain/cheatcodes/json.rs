@@ -1,18 +1,17 @@
 //! The `parseJson*` and `keyExists*` cheatcodes.
 
 use std::collections::BTreeMap;
-use std::sync::LazyLock;
 
 use alloy_dyn_abi::{DynSolType, DynSolValue};
 use alloy_primitives::{Address, B256, Bytes, hex};
 use alloy_sol_types::SolValue;
 use itertools::Itertools;
-use regex::{Captures, Regex};
+use regex::{Captures, regex};
 use serde_json::Value;
 use serde_json::value::RawValue;
 use serde_json_path::JsonPath;
 
-use super::structs::Eip712Type;
+use super::structs::parse_type;
 use super::text::{FromText, for_each_text_type, parse_as};
 use super::{AbiValue, CheatResult, CheatcodeTable, Pure, overloads, require};
 
@@ -30,11 +29,11 @@ pub(super) fn declare(table: &mut CheatcodeTable) {
         (json: String, key: String) => guessed(&json, &key),
     });
     overloads!(table, Pure, "parseJsonType", |_| {
-        (json: String, kind: String) => encoded(&json, "$", &Eip712Type::parse(&kind)?),
-        (json: String, key: String, kind: String) => encoded(&json, &key, &Eip712Type::parse(&kind)?),
+        (json: String, kind: String) => encoded(&json, "$", &parse_type(&kind)?),
+        (json: String, key: String, kind: String) => encoded(&json, &key, &parse_type(&kind)?),
     });
     table.add(Pure, "parseJsonTypeArray", |_, (json, key, kind): (String, String, String)| {
-        encoded(&json, &key, &Eip712Type::Array(Box::new(Eip712Type::parse(&kind)?), None))
+        encoded(&json, &key, &DynSolType::Array(Box::new(parse_type(&kind)?)))
     });
     table.add(Pure, "parseJsonKeys", |_, (json, key): (String, String)| {
         let value = single(&json, &key)?;
@@ -55,7 +54,7 @@ fn declare_readers<T: FromText>(table: &mut CheatcodeTable) {
         let signature = format!("parseJson{}{suffix}(string,string)", T::title());
         table.add_raw(Pure, signature, kind, move |_, data| {
             let (json, key) = <(String, String)>::abi_decode_params(data)?;
-            encoded(&json, &key, &Eip712Type::parse(kind)?)
+            encoded(&json, &key, &parse_type(kind)?)
         });
     }
 }
@@ -63,11 +62,8 @@ fn declare_readers<T: FromText>(table: &mut CheatcodeTable) {
 /// The values that a JSONPath selects, with or without its `$`.
 fn select(json: &str, key: &str) -> CheatResult<Vec<Value>> {
     // forge also takes `.1`, `.a-b` and `.[0]`, which the standard has only as `['1']` and so on.
-    static STEP: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"'[^']*'|"[^"]*"|\.\.|\.(?<name>[\w-]+)|\.(?<rest>\[|$)"#)
-            .expect("it is valid")
-    });
-    let steps = STEP.replace_all(key.strip_prefix('$').unwrap_or(key), |step: &Captures<'_>| {
+    let step = regex!(r#"'[^']*'|"[^"]*"|\.\.|\.(?<name>[\w-]+)|\.(?<rest>\[|$)"#);
+    let steps = step.replace_all(key.strip_prefix('$').unwrap_or(key), |step: &Captures<'_>| {
         let name = step.name("name").map(|name| format!("['{}']", name.as_str()));
         name.unwrap_or_else(|| step.name("rest").map_or(&step[0], |it| it.as_str()).to_owned())
     });
@@ -79,11 +75,9 @@ fn select(json: &str, key: &str) -> CheatResult<Vec<Value>> {
 
 /// The most brackets and parentheses that are open at once in a path, outside its strings.
 fn nesting(path: &str) -> usize {
-    static STRING: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(?s)'(\\.|[^'\\])*'|"(\\.|[^"\\])*""#).expect("the pattern is valid")
-    });
+    let string = regex!(r#"(?s)'(\\.|[^'\\])*'|"(\\.|[^"\\])*""#);
     let (mut open, mut most) = (0_usize, 0);
-    for byte in STRING.split(path).flat_map(str::bytes) {
+    for byte in string.split(path).flat_map(str::bytes) {
         match byte {
             b'(' | b'[' => open += 1,
             b')' | b']' => open = open.saturating_sub(1),
@@ -120,33 +114,31 @@ fn single(json: &str, key: &str) -> CheatResult<Value> {
     found.map_err(|_| format!("{key:?} must select exactly one JSON value").into())
 }
 
-fn encoded(json: &str, key: &str, kind: &Eip712Type) -> CheatResult<Bytes> {
+fn encoded(json: &str, key: &str, kind: &DynSolType) -> CheatResult<Bytes> {
     Ok(coerce(&single(json, key)?, kind)?.abi_encode().into())
 }
 
-fn coerce(value: &Value, kind: &Eip712Type) -> CheatResult<DynSolValue> {
+fn coerce(value: &Value, kind: &DynSolType) -> CheatResult<DynSolValue> {
+    let each = |items: &[Value], item| items.iter().map(|it| coerce(it, item)).try_collect();
     match (value, kind) {
-        (Value::Array(items), Eip712Type::Array(item, length)) => {
-            require(length.is_none_or(|it| it == items.len()), "an array has the wrong length")?;
-            let items = items.iter().map(|it| coerce(it, item)).try_collect()?;
-            Ok(match length {
-                Some(_) => DynSolValue::FixedArray(items),
-                None => DynSolValue::Array(items),
-            })
+        (Value::Array(items), DynSolType::Array(item)) => each(items, item).map(DynSolValue::Array),
+        (Value::Array(items), DynSolType::FixedArray(item, length)) => {
+            require(*length == items.len(), "an array has the wrong length")?;
+            each(items, item).map(DynSolValue::FixedArray)
         }
-        (Value::Object(object), Eip712Type::Struct(_, fields)) => {
-            let fields = fields.iter().map(|(name, kind)| {
+        (Value::Object(object), DynSolType::CustomStruct { prop_names, tuple, .. }) => {
+            let fields = prop_names.iter().zip(tuple).map(|(name, kind)| {
                 coerce(object.get(name).ok_or_else(|| format!("{name:?} is missing"))?, kind)
             });
-            Ok(DynSolValue::Tuple(fields.try_collect()?))
+            fields.try_collect().map(DynSolValue::Tuple)
         }
-        (Value::String(text), Eip712Type::Scalar(kind)) => {
-            parse_as(kind, text.trim_start_matches(NUMBER))
-        }
-        (Value::Bool(_) | Value::Number(_) | Value::Null, Eip712Type::Scalar(kind)) => {
-            parse_as(kind, &value.to_string())
-        }
-        _ => Err("a JSON value does not have the shape of its type".into()),
+        (Value::Array(_) | Value::Object(_), _)
+        | (
+            _,
+            DynSolType::Array(_) | DynSolType::FixedArray(..) | DynSolType::CustomStruct { .. },
+        ) => Err("a JSON value does not have the shape of its type".into()),
+        (Value::String(text), _) => parse_as(kind, text.trim_start_matches(NUMBER)),
+        _ => parse_as(kind, &value.to_string()),
     }
 }
 
@@ -213,7 +205,7 @@ mod tests {
         fn numbers_keep_their_digits(word: [u8; 32], shift in 0..256usize, name in "[a-z0-9_-]{1,4}") {
             let number = U256::from_be_bytes(word) >> shift;
             let json = format!(r#"{{"{name}": [0.5, {{"n": {number} }}]}}"#);
-            let (key, kind) = (format!(".{name}[1].n"), Eip712Type::Scalar(DynSolType::Uint(256)));
+            let (key, kind) = (format!(".{name}[1].n"), DynSolType::Uint(256));
             prop_assert_eq!(guessed(&json, &key).ok(), Some(number.abi_encode().into()));
             prop_assert_eq!(encoded(&json, &key, &kind).ok(), Some(number.abi_encode().into()));
         }

@@ -4,24 +4,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroU32;
 
-use alloy_dyn_abi::{DynSolType, DynSolValue};
-use alloy_primitives::{B256, Bytes, keccak256};
+use alloy_dyn_abi::{DynSolType, PropertyDef, Resolver, TypeDef};
+use alloy_primitives::Bytes;
 use itertools::Itertools;
 
-use super::{CheatContext, CheatResult, CheatcodeTable, Pure, require};
+use super::{CheatContext, CheatResult, CheatcodeTable, Pure};
 
 /// The most parts in a type, which stops a recursive or exponentially growing definition.
 const MAX_PARTS: usize = 1000;
 /// Decoding and hashing recurse once for each level of a type.
 const MAX_DEPTH: usize = 64;
-
-pub(super) enum Eip712Type {
-    Scalar(DynSolType),
-    /// The items, and their number if it is fixed.
-    Array(Box<Eip712Type>, Option<usize>),
-    /// The name, and each field with its name.
-    Struct(String, Vec<(String, Eip712Type)>),
-}
 
 /// By name, each struct's fields as type and name.
 struct Definitions<'a>(BTreeMap<&'a str, Vec<(&'a str, &'a str)>>);
@@ -42,27 +34,30 @@ impl<'a> Definitions<'a> {
         Some((Self(structs), primary))
     }
 
-    /// The type of this name, if it fits in `parts` and `levels`.
-    fn kind(&self, name: &str, parts: &mut usize, levels: usize) -> Option<Eip712Type> {
+    /// The type of this name, if it fits in `parts` and `levels`. alloy's resolver has no limits.
+    fn kind(&self, name: &str, parts: &mut usize, levels: usize) -> Option<DynSolType> {
         *parts = parts.checked_sub(1)?;
         let levels = levels.checked_sub(1)?;
         if let Some((item, length)) = name.strip_suffix(']').and_then(|it| it.rsplit_once('[')) {
-            let length = match length {
-                "" => None,
-                digits => Some(digits.parse::<NonZeroU32>().ok()?.get() as usize),
-            };
-            return Some(Eip712Type::Array(Box::new(self.kind(item, parts, levels)?), length));
+            let item = Box::new(self.kind(item, parts, levels)?);
+            return Some(match length {
+                "" => DynSolType::Array(item),
+                _ => {
+                    DynSolType::FixedArray(item, length.parse::<NonZeroU32>().ok()?.get() as usize)
+                }
+            });
         }
         let Some(fields) = self.0.get(name) else {
             // A plain tuple goes to alloy's parser whole, with all the types inside it.
             let is_shallow = name.matches(['(', '[']).count() <= levels;
-            return is_shallow.then(|| name.parse().ok().map(Eip712Type::Scalar))?;
+            return is_shallow.then(|| name.parse().ok())?;
         };
         // Solidity has no empty struct, and an array of them takes memory without taking data.
         fields.first()?;
-        let fields =
-            fields.iter().map(|&(kind, name)| Some((name.into(), self.kind(kind, parts, levels)?)));
-        Some(Eip712Type::Struct(name.into(), fields.collect::<Option<_>>()?))
+        let prop_names = fields.iter().map(|&(_, name)| name.into()).collect();
+        let tuple =
+            fields.iter().map(|(kind, _)| self.kind(kind, parts, levels)).collect::<Option<_>>()?;
+        Some(DynSolType::CustomStruct { name: name.into(), prop_names, tuple })
     }
 }
 
@@ -70,85 +65,42 @@ fn stem(name: &str) -> &str {
     name.split('[').next().unwrap_or(name)
 }
 
-impl Eip712Type {
-    /// Reads struct definitions, or a plain Solidity type.
-    pub fn parse(text: &str) -> CheatResult<Self> {
-        let plain = || (Definitions(BTreeMap::new()), text);
-        let (definitions, primary) = Definitions::parse(text).unwrap_or_else(plain);
-        let kind = definitions.kind(primary, &mut { MAX_PARTS }, MAX_DEPTH);
-        Ok(kind.ok_or_else(|| {
-            format!("`{text:.200}` does not describe a type, or nests too deeply")
-        })?)
-    }
+/// Reads struct definitions, or a plain Solidity type.
+pub(super) fn parse_type(text: &str) -> CheatResult<DynSolType> {
+    let plain = || (Definitions(BTreeMap::new()), text);
+    let (definitions, primary) = Definitions::parse(text).unwrap_or_else(plain);
+    let kind = definitions.kind(primary, &mut { MAX_PARTS }, MAX_DEPTH);
+    kind.ok_or_else(|| {
+        format!("`{text:.200}` does not describe a type, or nests too deeply").into()
+    })
+}
 
-    fn abi(&self) -> DynSolType {
-        match self {
-            Self::Scalar(kind) => kind.clone(),
-            Self::Array(item, None) => DynSolType::Array(Box::new(item.abi())),
-            Self::Array(item, Some(length)) => {
-                DynSolType::FixedArray(Box::new(item.abi()), *length)
-            }
-            Self::Struct(_, fields) => {
-                DynSolType::Tuple(fields.iter().map(|it| it.1.abi()).collect())
-            }
-        }
+/// The primary struct's type and name, and a resolver that hashes its values.
+fn parse_struct(text: &str) -> CheatResult<(DynSolType, &str, Resolver)> {
+    let kind = parse_type(text)?;
+    let (definitions, primary) = Definitions::parse(text).ok_or("the type must be a struct")?;
+    let mut resolver = Resolver::default();
+    for (name, fields) in definitions.0 {
+        let fields = fields.into_iter().map(|(kind, name)| PropertyDef::new(kind, name));
+        resolver.ingest(TypeDef::new(name, fields.try_collect()?)?);
     }
-
-    /// The type's name in a field. Adds the definition of each struct in the type to `structs`.
-    fn define(&self, structs: &mut BTreeMap<String, String>) -> String {
-        match self {
-            Self::Scalar(kind) => kind.to_string(),
-            Self::Array(item, length) => {
-                format!("{}[{}]", item.define(structs), length.iter().join(""))
-            }
-            Self::Struct(name, fields) => {
-                let mut fields =
-                    fields.iter().map(|(it, kind)| format!("{} {it}", kind.define(structs)));
-                let definition = format!("{name}({})", fields.join(","));
-                structs.insert(name.clone(), definition);
-                name.clone()
-            }
-        }
-    }
-
-    /// EIP-712's `typeHash`: the primary struct, then the others sorted by name.
-    fn type_hash(&self) -> B256 {
-        let mut structs = BTreeMap::new();
-        let name = self.define(&mut structs);
-        keccak256(structs.remove(&name).into_iter().chain(structs.into_values()).join(""))
-    }
-
-    /// EIP-712's `hashStruct`, or the encoding of a member. `value` must be of this type.
-    fn hash(&self, value: &DynSolValue) -> B256 {
-        let parts = value.as_fixed_seq().or(value.as_array()).unwrap_or_default();
-        let words: Vec<B256> = match self {
-            Self::Scalar(_) => {
-                return value.as_word().unwrap_or_else(|| keccak256(value.abi_encode_packed()));
-            }
-            Self::Array(item, _) => parts.iter().map(|part| item.hash(part)).collect(),
-            Self::Struct(_, fields) => {
-                let fields = fields.iter().zip(parts).map(|((_, kind), part)| kind.hash(part));
-                [self.type_hash()].into_iter().chain(fields).collect()
-            }
-        };
-        keccak256(words.concat())
-    }
+    Ok((kind, primary, resolver))
 }
 
 pub(super) fn declare(table: &mut CheatcodeTable) {
-    table.add(Pure, "eip712HashType", |cx, (text,): (String,)| Ok(defined(cx, &text)?.type_hash()));
+    table.add(Pure, "eip712HashType", |cx, (text,): (String,)| {
+        let (_, name, resolver) = parse_struct(definition(cx, &text)?)?;
+        Ok(resolver.type_hash(name)?)
+    });
     table.add(Pure, "eip712HashStruct", |cx, (text, data): (String, Bytes)| {
-        let kind = defined(cx, &text)?;
-        Ok(kind.hash(&kind.abi().abi_decode(&data)?))
+        let (kind, _, resolver) = parse_struct(definition(cx, &text)?)?;
+        Ok(resolver.eip712_data_word(&kind.abi_decode(&data)?)?)
     });
 }
 
-fn defined(cx: &mut CheatContext<'_>, text: &str) -> CheatResult<Eip712Type> {
-    if !text.contains('(') {
-        return Err(cx.unsupported("an EIP-712 type that is given by name, not by definition,"));
-    }
-    let kind = Eip712Type::parse(text)?;
-    require(matches!(kind, Eip712Type::Struct(..)), "the type must be a struct").map(|()| kind)
+fn definition<'a>(cx: &mut CheatContext<'_>, text: &'a str) -> CheatResult<&'a str> {
+    let by_name = "an EIP-712 type that is given by name, not by definition,";
+    if text.contains('(') { Ok(text) } else { Err(cx.unsupported(by_name)) }
 }
 
 #[cfg(test)]
@@ -164,15 +116,15 @@ mod tests {
     proptest! {
         #[test]
         fn the_order_of_definitions_does_not_matter(parts in Just(SORTED.to_vec()).prop_shuffle()) {
-            let hash = Eip712Type::parse(&parts.join(" ")).ok().map(|kind| kind.type_hash());
-            prop_assert_eq!(hash, Some(keccak256(SORTED.concat())));
+            let text = parts.join(" ");
+            let (_, name, resolver) = parse_struct(&text).ok().unwrap();
+            prop_assert_eq!(resolver.encode_type(name).unwrap(), SORTED.concat());
         }
 
         #[test]
         fn malformed_and_recursive_types_never_panic(text in DEFINITIONS) {
-            if let Ok(kind) = Eip712Type::parse(&text) {
-                kind.type_hash();
-                kind.abi().abi_decode(&[0; 512]).iter().for_each(|value| _ = kind.hash(value));
+            if let Ok((kind, _, resolver)) = parse_struct(&text) {
+                _ = kind.abi_decode(&[0; 512]).and_then(|value| resolver.eip712_data_word(&value));
             }
         }
     }
