@@ -125,14 +125,9 @@ pub enum Wait {
 }
 
 /// The error of a transaction that the interrupt flag stopped. Its writes were undone.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, derive_more::Display)]
+#[display("interrupted")]
 pub struct Interrupted;
-
-impl std::fmt::Display for Interrupted {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("interrupted")
-    }
-}
 
 impl std::error::Error for Interrupted {}
 

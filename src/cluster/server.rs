@@ -1,7 +1,6 @@
 //! Connects to a server or a Redis Cluster, and keeps the password out of error messages.
 
 use std::collections::HashMap;
-use std::fmt;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -21,7 +20,8 @@ const TIMEOUT: Duration = Duration::from_secs(5);
 const AUTHORITY_VARIABLE: &str = "MEDUSA_CLUSTER_CA";
 
 /// A Redis or Valkey server, alone or in cluster mode.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Display)]
+#[display("{url}")]
 pub struct Server {
     url: SecretUrl,
     /// The node that the URL names.
@@ -38,7 +38,7 @@ pub(super) enum Connection {
 }
 
 /// A connection or a command failed. During a campaign, an outage only pauses the exchange.
-#[derive(Debug)]
+#[derive(Debug, derive_more::Display)]
 pub(super) struct Outage(String);
 
 impl Server {
@@ -164,18 +164,6 @@ fn cluster_client(
         builder = builder.certs(certificates);
     }
     Ok(builder.build()?)
-}
-
-impl fmt::Display for Server {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.url.fmt(f)
-    }
-}
-
-impl fmt::Display for Outage {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
 }
 
 impl std::error::Error for Outage {}

@@ -1,7 +1,7 @@
 //! The error of loading settings.
 
 /// The error of loading settings, to downcast from [`anyhow::Error`].
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, derive_more::Display)]
 pub enum ConfigError {
     /// A flag is bad, or the config is missing or cannot be parsed. The command line exits with 1.
     Unreadable(String),
@@ -18,13 +18,6 @@ impl ConfigError {
             Some(Self::Unreadable(_)) => Self::Unreadable(message).into(),
             _ => Self::Invalid(message).into(),
         }
-    }
-}
-
-impl std::fmt::Display for ConfigError {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let (Self::Unreadable(message) | Self::Invalid(message)) = self;
-        f.write_str(message)
     }
 }
 

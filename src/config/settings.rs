@@ -155,14 +155,9 @@ pub struct CheatcodeSettings {
 }
 
 /// RPC URLs by alias. They may hold keys, so `Debug` shows only the aliases.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, derive_more::Debug)]
+#[debug("{:?}", _0.keys())]
 pub struct RpcEndpoints(pub BTreeMap<String, String>);
-
-impl std::fmt::Debug for RpcEndpoints {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_set().entries(self.0.keys()).finish()
-    }
-}
 
 /// Access to a file, or to all below a folder.
 #[derive(Clone, Debug)]
@@ -183,7 +178,8 @@ pub struct ForkSettings {
 }
 
 /// A URL that may hold a key or a password. It prints as its scheme, host and port only.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq, derive_more::Debug)]
+#[debug("{self}")]
 pub struct SecretUrl(url::Url);
 
 impl SecretUrl {
@@ -205,12 +201,6 @@ impl std::fmt::Display for SecretUrl {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{}://{}", self.0.scheme(), self.0.host_str().unwrap_or_default())?;
         self.0.port().map_or(Ok(()), |port| write!(f, ":{port}"))
-    }
-}
-
-impl std::fmt::Debug for SecretUrl {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        std::fmt::Display::fmt(self, f)
     }
 }
 

@@ -7,14 +7,9 @@ use anyhow::{Context, Result, anyhow};
 use crate::chain::Interrupted;
 
 /// Marks the error of a hook. Such an error ends the whole run, not just one campaign.
-#[derive(Debug)]
+#[derive(Debug, derive_more::Display)]
+#[display("{_0} failed")]
 pub(crate) struct HookFailed(&'static str);
-
-impl std::fmt::Display for HookFailed {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{} failed", self.0)
-    }
-}
 
 /// Runs the hook that `name` describes. An error or a panic is marked as [`HookFailed`].
 pub(crate) fn call_hook<T>(name: &'static str, hook: impl FnOnce() -> Result<T>) -> Result<T> {

@@ -113,7 +113,10 @@ impl SetupStep {
 }
 
 /// A constructor or a set-up call failed. Running `steps` on a new chain reproduces the failure.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Display)]
+#[display("{message}")]
+#[derive(derive_more::Debug)]
+#[debug("DeployError({message:?})")]
 pub struct DeployError {
     /// The cause, and the fix if one is known.
     pub message: String,
@@ -123,18 +126,6 @@ pub struct DeployError {
     pub build: Arc<Build>,
     /// The steps so far, of which the last one failed.
     pub steps: Vec<SetupStep>,
-}
-
-impl std::fmt::Display for DeployError {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.message)
-    }
-}
-
-impl std::fmt::Debug for DeployError {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("DeployError").field("message", &self.message).finish_non_exhaustive()
-    }
 }
 
 impl std::error::Error for DeployError {}

@@ -26,7 +26,8 @@ static ASSERTION_HELPER: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// A line of a source file.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, derive_more::Display)]
+#[display("{path}:{line}")]
 pub struct Place {
     /// The file, as reports name it.
     pub path: String,
@@ -41,12 +42,6 @@ impl Place {
         let line = source.line(offset);
         let text = source.text.lines().nth(line - 1).unwrap_or_default().trim();
         Self { path: source.report_path.clone(), line, text: text.to_owned() }
-    }
-}
-
-impl std::fmt::Display for Place {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}:{}", self.path, self.line)
     }
 }
 

@@ -44,14 +44,8 @@ pub struct Context {
 }
 
 /// The context of an error from the chain: the name of the function or test that was running.
-#[derive(Debug)]
+#[derive(Debug, derive_more::Display)]
 pub struct Running(pub String);
-
-impl std::fmt::Display for Running {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.0)
-    }
-}
 
 impl Context {
     pub(crate) fn new(

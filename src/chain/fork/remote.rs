@@ -43,6 +43,8 @@ type ForkKey = (SecretUrl, Option<u64>, PathBuf);
 /// worker, suite and replay.
 static OPENED: Mutex<Vec<(ForkKey, &'static Remote)>> = Mutex::new(Vec::new());
 
+#[derive(derive_more::Debug)]
+#[debug("block {} of chain {}", pin.header.number, pin.chain_id)]
 pub(crate) struct Remote {
     client: Client,
     pin: PinnedBlock,
@@ -272,11 +274,5 @@ impl Eq for Remote {}
 impl Hash for Remote {
     fn hash<H: Hasher>(&self, state: &mut H) {
         std::ptr::hash(self, state);
-    }
-}
-
-impl std::fmt::Debug for Remote {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "block {} of chain {}", self.pin.header.number, self.pin.chain_id)
     }
 }

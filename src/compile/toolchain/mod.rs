@@ -4,7 +4,6 @@ mod download;
 mod installed;
 mod npm;
 
-use std::fmt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -17,6 +16,8 @@ use super::pragma::Requirement;
 use super::{cache, tool};
 
 /// A compiler that answers `--version` and `--standard-json`.
+#[derive(derive_more::Display)]
+#[display("solc {version} ({})", path.display())]
 pub(super) struct Solc {
     pub version: Version,
     pub path: PathBuf,
@@ -99,11 +100,5 @@ impl Solc {
     /// A hash that changes when the compiler does.
     pub(super) fn identity(&self) -> Result<String> {
         cache::key(&(cache::file_stamp(&self.path)?, &self.banner))
-    }
-}
-
-impl fmt::Display for Solc {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "solc {} ({})", self.version, self.path.display())
     }
 }

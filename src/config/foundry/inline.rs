@@ -14,7 +14,8 @@ const DEFAULT_PROFILE: &str = "default";
 const SECTIONS: [&str; 2] = ["invariant", "fuzz"];
 
 /// The config and flags that a Foundry project's settings came from, kept for inline config.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("FoundrySource({profile:?})")]
 pub struct FoundrySource {
     pub(super) config: Value,
     pub(super) flags: Overrides,
@@ -23,12 +24,6 @@ pub struct FoundrySource {
 }
 
 /// Shows no keys or flags, since they may hold RPC URLs.
-impl std::fmt::Debug for FoundrySource {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("FoundrySource").field("profile", &self.profile).finish_non_exhaustive()
-    }
-}
-
 impl FoundrySource {
     /// `text` is the content of `foundry.toml`, and `config` is the output of `forge config` for
     /// it. Keys that forge did not recognise are added to `ignored`.

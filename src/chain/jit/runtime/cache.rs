@@ -73,6 +73,8 @@ pub(in crate::chain::jit) struct HotPath<'a> {
 }
 
 /// Drops no code and no entry point for as long as it lives.
+#[derive(derive_more::Debug)]
+#[debug("JitCache({bytes:?} bytes)")]
 pub(in crate::chain) struct JitCache {
     pub(super) hot: u32,
     spec: SpecId,
@@ -81,12 +83,6 @@ pub(in crate::chain) struct JitCache {
     bytes: AtomicUsize,
     /// The cache is full, or this computer cannot run native code.
     closed: AtomicBool,
-}
-
-impl std::fmt::Debug for JitCache {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("JitCache").field("bytes", &self.bytes).finish_non_exhaustive()
-    }
 }
 
 impl JitCache {
