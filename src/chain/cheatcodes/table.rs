@@ -80,14 +80,17 @@ pub(super) struct CheatcodeTable {
 
 static TABLE: LazyLock<CheatcodeTable> = LazyLock::new(|| {
     let mut table = CheatcodeTable { entries: SelectorMap::default(), family: "" };
-    for signature in include_str!("missing.txt").split_whitespace() {
-        table.add_raw(Purity::Stateful, signature.into(), "()", move |cx, _| {
-            Err(cx.unsupported(&format!("the cheatcode `vm.{signature}`")))
-        });
-    }
     for (family, declare) in FAMILIES {
         table.family = family;
         declare(&mut table);
+    }
+    table.family = "";
+    for signature in include_str!("missing.txt").split_whitespace() {
+        if !table.entries.contains_key(&selector_of(signature)) {
+            table.add_raw(Purity::Stateful, signature.into(), "()", move |cx, _| {
+                Err(cx.unsupported(&format!("the cheatcode `vm.{signature}`")))
+            });
+        }
     }
     table
 });
@@ -133,7 +136,7 @@ impl CheatcodeTable {
         let entry =
             Cheatcode { signature, returns, family: self.family, purity, handler: Box::new(run) };
         if let Some(twin) = self.entries.insert(selector_of(&entry.signature), entry) {
-            unreachable!("{} is declared twice, or is also in missing.txt", twin.signature);
+            unreachable!("{} is declared twice", twin.signature);
         }
     }
 }
