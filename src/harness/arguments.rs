@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use alloy_dyn_abi::{DynSolType, DynSolValue, Specifier};
+use alloy_dyn_abi::{DynSolType, DynSolValue};
 use alloy_json_abi::Param;
 use alloy_primitives::{Address, B256, Bytes, Function};
 use anyhow::{Context, Result, bail, ensure};
@@ -10,7 +10,7 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use crate::config::{parse_address, parse_bool, parse_int, parse_uint};
-use crate::sequence::in_range;
+use crate::sequence::{abi_type, in_range};
 
 /// Returns the address of an earlier deployment, given its contract's name.
 type Lookup<'a> = &'a dyn Fn(&str) -> Result<Address>;
@@ -38,7 +38,7 @@ fn fields(
         let json = given.get(name);
         let json =
             json.with_context(|| format!("{name:?} is missing; give each of ({})", names()))?;
-        value(&param.resolve()?, &param.components, json, deployed).with_context(|| name.clone())
+        value(&abi_type(param)?, &param.components, json, deployed).with_context(|| name.clone())
     });
     Ok(DynSolValue::Tuple(values.collect::<Result<_>>()?))
 }

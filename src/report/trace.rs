@@ -121,7 +121,9 @@ impl TracePrinter<'_> {
     fn list(&self, values: &[DynSolValue]) -> String {
         let text = |value: &DynSolValue| match value {
             DynSolValue::Address(address) => self.address(*address),
-            DynSolValue::Tuple(items) => format!("({})", self.list(items)),
+            DynSolValue::Tuple(items) | DynSolValue::CustomStruct { tuple: items, .. } => {
+                format!("({})", self.list(items))
+            }
             DynSolValue::Array(items) | DynSolValue::FixedArray(items) => {
                 format!("[{}]", self.list(items))
             }

@@ -2,7 +2,7 @@
 
 use std::ops::{Index, Range};
 
-use alloy_dyn_abi::{DynSolType, Specifier};
+use alloy_dyn_abi::DynSolType;
 use alloy_json_abi::{Param, StateMutability};
 use alloy_primitives::Selector;
 
@@ -134,7 +134,7 @@ fn functions_of(index: usize, artifact: &Artifact) -> impl Iterator<Item = Funct
         mutability,
     };
     let types = |params: &[Param]| -> Option<Vec<_>> {
-        params.iter().map(|it| it.resolve().ok()).collect()
+        params.iter().map(|it| abi_type(it).ok()).collect()
     };
     let abi = &artifact.abi;
     let named = abi.functions().filter_map(move |it| {
@@ -149,4 +149,9 @@ fn functions_of(index: usize, artifact: &Artifact) -> impl Iterator<Item = Funct
     let receive = abi.receive.map(|it| bare("receive", Entry::Receive, it.state_mutability));
     let fallback = abi.fallback.map(|it| bare("fallback", Entry::Fallback, it.state_mutability));
     named.chain(receive).chain(fallback)
+}
+
+/// A parameter's type, with structs as tuples. alloy's `resolve` gives `CustomStruct` instead.
+pub fn abi_type(param: &Param) -> alloy_dyn_abi::Result<DynSolType> {
+    DynSolType::parse(&param.selector_type())
 }

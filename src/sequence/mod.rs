@@ -23,7 +23,7 @@ pub(crate) mod samples;
 mod tests;
 
 pub use arguments::{Arguments, children, children_mut, in_range, replace_addresses};
-pub use catalog::{Catalog, Entry, Function, FunctionId};
+pub use catalog::{Catalog, Entry, Function, FunctionId, abi_type};
 pub use json::step_json;
 pub use limits::{fit_to_limits, within_limits};
 pub use order::{compare, compare_steps};

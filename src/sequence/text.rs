@@ -52,7 +52,9 @@ pub fn value_text(value: &DynSolValue) -> String {
         DynSolValue::Function(pointer) => pointer.to_string(),
         DynSolValue::Bytes(bytes) => format!("hex\"{}\"", hex::encode(bytes)),
         DynSolValue::String(text) => return format!("{:?}", secrets::redact_value(text)),
-        DynSolValue::Tuple(items) => return format!("({})", list(items)),
+        DynSolValue::Tuple(items) | DynSolValue::CustomStruct { tuple: items, .. } => {
+            return format!("({})", list(items));
+        }
         _ => return format!("[{}]", list(children(value))),
     };
     secrets::redact(&text).into_owned()

@@ -131,5 +131,5 @@ fn debug_output_names_endpoints_without_their_urls() {
         json!({"main": "https://node.test/KEY", "other": {"endpoint": "ws://KEY@a.test"}});
     let settings = settings(json!({"rpc_endpoints": endpoints, "eth_rpc_url": "main"}), "");
     let printed = format!("{settings:?}");
-    assert!(printed.contains(r#"{"main", "other"}"#) && !printed.contains("KEY"), "{printed}");
+    assert!(printed.contains(r#"["main", "other"]"#) && !printed.contains("KEY"), "{printed}");
 }
