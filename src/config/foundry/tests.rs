@@ -1,5 +1,7 @@
 use std::time::Duration;
 
+use serde_json::{Value, json};
+
 use super::*;
 use crate::config::tests::{address, flags};
 

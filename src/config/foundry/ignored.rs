@@ -1,0 +1,33 @@
+//! The keys that have no effect on medusa, for the warning that names them.
+
+use serde_json::json;
+
+use super::DEFAULT_CALLER;
+use super::tree::Tree;
+
+/// The keys that medusa ignores and that differ from forge's default.
+pub(super) fn keys(keys: Tree) -> impl Iterator<Item = String> {
+    let defaults = [
+        ("invariant.call_override", json!(false)),
+        ("invariant.check_interval", json!(1)),
+        ("invariant.dictionary_weight", json!(80)),
+        ("invariant.include_storage", json!(true)),
+        ("invariant.include_push_bytes", json!(true)),
+        ("invariant.max_assume_rejects", json!(65536)),
+        ("invariant.failure_persist_dir", json!("cache/invariant")),
+        ("invariant.corpus_gzip", json!(true)),
+        ("invariant.corpus_min_mutations", json!(5)),
+        ("invariant.corpus_min_size", json!(0)),
+        ("invariant.show_solidity", json!(false)),
+        ("fuzz.dictionary_weight", json!(40)),
+        ("fuzz.max_test_rejects", json!(65536)),
+        ("isolate", json!(false)),
+        ("always_use_create_2_factory", json!(false)),
+        ("legacy_assertions", json!(false)),
+        ("enable_tx_gas_limit", json!(false)),
+        ("tx_origin", json!(DEFAULT_CALLER)),
+    ];
+    (defaults.into_iter())
+        .filter(move |(key, default)| keys.find(key).is_some_and(|value| value != default))
+        .map(|(key, _)| key.to_owned())
+}

@@ -1,0 +1,68 @@
+//! The keys that choose folders, tests, libraries and the fork.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use globset::Glob;
+use regex::Regex;
+use serde_json::Value;
+
+use super::tree::Tree;
+use crate::config::values::{self, resolve};
+use crate::config::*;
+
+/// Applies the keys that inline config cannot change.
+pub(super) fn apply(config: Tree, flags: &ProjectFlags, settings: &mut Settings) -> Result<()> {
+    let root = &settings.root;
+    // medusa's files go in a subfolder, apart from forge's.
+    let ours = |dir: PathBuf| resolve(root, dir).join("medusa");
+    let cache = ours(config.get("cache_path")?.unwrap_or("cache".into()));
+    let corpus = config.get("invariant.corpus_dir")?.map(ours);
+    settings.campaign.corpus_dir = Some(corpus.unwrap_or(cache.join("corpus")));
+    settings.chain.fork_cache = cache.join("rpc");
+
+    let glob = |text: &str| Ok(values::path_filter(&Glob::new(text)?, root)?);
+    let regex = |text: &str| Ok(Regex::new(text)?);
+    settings.tests.filter = TestFilter {
+        contract: config.parse("match_contract", regex)?,
+        not_contract: config.parse("no_match_contract", regex)?,
+        test: config.parse("match_test", regex)?,
+        not_test: config.parse("no_match_test", regex)?,
+        path: config.parse("match_path", glob)?,
+        not_path: config.parse("no_match_path", glob)?,
+    };
+    for library in config.get::<Vec<String>>("libraries")?.unwrap_or_default() {
+        let parts = library.rsplit_once(':');
+        let (name, address) = parts.context("libraries: write each one as path:Name:address")?;
+        settings.deploy.linked_libraries.push((name.trim().to_owned(), parse_address(address)?));
+    }
+
+    let endpoints = config.get::<BTreeMap<String, Value>>("rpc_endpoints")?.into_iter().flatten();
+    let url_of = |to: Value| to.as_str().or(to["endpoint"].as_str()).map(String::from);
+    let endpoints =
+        BTreeMap::from_iter(endpoints.filter_map(|(name, to)| Some((name, url_of(to)?))));
+    let url = flags.rpc_url.clone().or(config.get("eth_rpc_url")?);
+    let url = url.map(|url| expand_variables(endpoints.get(&url).unwrap_or(&url))).transpose()?;
+    let block = flags.rpc_block.or(config.parse("fork_block_number", parse_u64)?);
+    settings.chain.fork = values::fork(url.as_deref(), block)?;
+    let cheatcodes = settings.chain.cheatcodes.get_or_insert_default();
+    cheatcodes.rpc_endpoints = RpcEndpoints(endpoints);
+    cheatcodes.rules = Dialect::Foundry.rules().cheatcodes;
+    Ok(())
+}
+
+/// Replaces each `${NAME}` in an entry of `rpc_endpoints` with that environment variable.
+pub fn expand_variables(text: &str) -> Result<String> {
+    let (mut expanded, mut rest) = (String::new(), text);
+    while let Some((before, after)) = rest.split_once("${")
+        && let Some((name, after)) = after.split_once('}')
+    {
+        let value = std::env::var(name).ok();
+        expanded += before;
+        expanded +=
+            &value.with_context(|| format!("an RPC URL needs the variable {name}; set it"))?;
+        rest = after;
+    }
+    Ok(expanded + rest)
+}
