@@ -61,7 +61,7 @@ pub mod settings {
         Block, CallSettings, CampaignSettings, ChainSettings, CheatcodeRules, CheatcodeSettings,
         CompileSettings, ConfigError, CoverageFormat, DeploySettings, Dialect, DialectRules,
         EvmVersion, ForkSettings, FsPermission, OutputSettings, Predeploy, PredeployCode,
-        SecretUrl, StatelessSettings, Target, TestFilter, TestSettings,
+        RpcOptions, SecretUrl, StatelessSettings, Target, TestFilter, TestSettings,
     };
 }
 

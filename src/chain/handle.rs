@@ -9,7 +9,7 @@ use anyhow::Result;
 
 use super::cache::{ReadSets, WatchId};
 use super::exec::{AttachedInspector, Machine, TxMode};
-use super::fork::Remote;
+use super::fork::{Remote, RpcQuery};
 use super::inputs::Transaction;
 use super::observers::{IdRegistry, Observers};
 use super::outcome::{Emitted, Outcome, Wait};
@@ -39,7 +39,11 @@ impl Chain {
         if let Some(fork) = &settings.fork {
             let remote = Remote::open(fork, &settings.fork_cache, &machine.interrupt)?;
             machine.store.enable_forks(Some(remote));
-            block = remote.block();
+            block = remote.block(settings.fork_chain_id);
+            if fork.node_gas_price {
+                let price = remote.answer(RpcQuery::GasPrice, &machine.interrupt)?;
+                machine.cheat_context().keep_gas_price(price);
+            }
         }
         for (field, value) in Env::fields_of(&block) {
             machine.store.write(field.cell(), value);
@@ -189,10 +193,11 @@ impl Chain {
         self.set(address, CellKind::Storage, key, value);
     }
 
-    /// Sets an account's code.
+    /// Sets an account's code. On a fork, this counts as a deployment where the account is new.
     pub fn set_code(&mut self, address: Address, code: &[u8]) {
         let account = self.store().account(address);
         let Machine { store, codes, tx, .. } = &mut self.machine;
+        store.note_deployment(account);
         codes.set_code(store, tx, account, code);
     }
 
@@ -207,6 +212,15 @@ impl Chain {
     /// Whether any of the state comes from a remote chain.
     pub fn is_forked(&self) -> bool {
         self.machine.store.fork_db.is_some()
+    }
+
+    /// The configured fork's block number as its node counts, and the node's gas price if used.
+    pub fn fork_start(&self) -> Result<Option<(u64, Option<U256>)>> {
+        let Machine { store, settings, interrupt, .. } = &self.machine;
+        let Some(remote) = store.start_remote() else { return Ok(None) };
+        let is_priced = settings.fork.as_ref().is_some_and(|fork| fork.node_gas_price);
+        let price = is_priced.then(|| remote.answer(RpcQuery::GasPrice, interrupt)).transpose()?;
+        Ok(Some((remote.number(), price)))
     }
 
     /// Fails if something that was read since the last call could not be fetched.

@@ -141,7 +141,7 @@ fn chain(file: &EchidnaFile, flags: &ProjectFlags, chain: &mut ChainSettings) ->
     let url = flags.rpc_url.clone().or(variable("ECHIDNA_RPC_URL"));
     let block = variable("ECHIDNA_RPC_BLOCK").map(|block| parse_u64(&block)).transpose();
     let block = flags.rpc_block.or(block.context("ECHIDNA_RPC_BLOCK")?).or(file.rpc_block);
-    chain.fork = values::fork(url.as_deref().or(non_empty(&file.rpc_url)), block)?;
+    chain.fork = super::rpc::fork(url.as_deref().or(non_empty(&file.rpc_url)), block)?;
     Ok(())
 }
 

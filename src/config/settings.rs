@@ -11,6 +11,7 @@ use regex::Regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::rpc::{ForkSettings, RpcEndpoints};
 use super::{CheatcodeRules, Dialect, DialectRules, FoundrySource};
 
 /// Everything that a run needs. All paths are absolute.
@@ -127,6 +128,8 @@ pub struct ChainSettings {
     pub cheatcodes: Option<CheatcodeSettings>,
     /// A remote chain that supplies the state.
     pub fork: Option<ForkSettings>,
+    /// The chain id on every fork, in place of the node's.
+    pub fork_chain_id: Option<u64>,
     /// Where fetched state is kept between runs.
     pub fork_cache: PathBuf,
     /// Compile hot contracts to native code.
@@ -148,16 +151,11 @@ pub struct CheatcodeSettings {
     pub allow_internal_expect_revert: bool,
     /// The behaviours that depend on the dialect.
     pub rules: CheatcodeRules,
-    /// RPC URLs by alias. Values may hold `${VARIABLE}`.
+    /// RPC endpoints by alias.
     pub rpc_endpoints: RpcEndpoints,
     /// Names for addresses.
     pub labels: BTreeMap<Address, String>,
 }
-
-/// RPC URLs by alias. They may hold keys, so `Debug` shows only the aliases.
-#[derive(Clone, Default, derive_more::Debug)]
-#[debug("{:?}", _0.keys())]
-pub struct RpcEndpoints(pub BTreeMap<String, String>);
 
 /// Access to a file, or to all below a folder.
 #[derive(Clone, Debug)]
@@ -166,15 +164,6 @@ pub struct FsPermission {
     pub path: PathBuf,
     pub read: bool,
     pub write: bool,
-}
-
-/// A remote chain that supplies the state.
-#[derive(Clone, Debug)]
-pub struct ForkSettings {
-    /// The JSON-RPC endpoint.
-    pub url: SecretUrl,
-    /// The pinned block; the newest if `None`.
-    pub block: Option<u64>,
 }
 
 /// A URL that may hold a key or a password. It prints as its scheme, host and port only.

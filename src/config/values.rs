@@ -3,11 +3,11 @@
 use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use globset::{Glob, GlobMatcher, GlobSet};
 use itertools::Itertools;
 
-use super::{ForkSettings, SecretUrl};
+use super::SecretUrl;
 
 /// The trimmed text, unless it is empty: config files write `""` for "not set".
 pub(super) fn non_empty(text: &str) -> Option<&str> {
@@ -82,17 +82,6 @@ pub(super) fn url(text: &str, schemes: &[&str]) -> Result<SecretUrl> {
 pub fn cluster_url(text: &str) -> Result<SecretUrl> {
     let url = url(text, &["redis://", "rediss://", "valkey://", "valkeys://"]);
     url.context("bad server for --cluster").map_err(super::unreadable)
-}
-
-pub(super) fn fork(endpoint: Option<&str>, block: Option<u64>) -> Result<Option<ForkSettings>> {
-    let Some(endpoint) = endpoint else { return Ok(None) };
-    ensure!(!endpoint.is_empty(), "fork mode is on, but has no endpoint; set rpcUrl or --rpc-url");
-    Ok(Some(ForkSettings { url: rpc_url(endpoint)?, block }))
-}
-
-/// Reads the URL of a JSON-RPC endpoint. Errors never quote the URL.
-pub fn rpc_url(text: &str) -> Result<SecretUrl> {
-    url(text, &["http://", "https://"]).context("bad RPC endpoint")
 }
 
 /// A matcher for paths relative to `root`. The glob may be relative, start with `./` or be

@@ -56,33 +56,48 @@ fn each<'a>(
     Ok(())
 }
 
-/// An endpoint that does not answer ends the run, since a revert would be blamed on the test.
 fn create(cx: &mut CheatContext<'_>, endpoint: &str, block: Option<U256>) -> CheatResult<U256> {
-    let url = rpc_url(&url_of(cx, endpoint)?).map_err(|error| format!("{error:#}"))?;
-    let block =
-        block.map(u64::try_from).transpose().map_err(|_| "the block number is too large")?;
-    match Remote::open(&ForkSettings { url, block }, &cx.settings.fork_cache, cx.interrupt) {
-        Ok(remote) => Ok(U256::from(cx.create_fork(remote))),
-        Err(error) => {
-            cx.tx.fail(error);
-            Err("the fork could not be opened".into())
-        }
+    let block = block.map(block_number).transpose()?;
+    let fork = ForkSettings { block, ..settings_of(cx, endpoint)? };
+    let opened = Remote::open(&fork, &cx.settings.fork_cache, cx.interrupt);
+    let remote = or_end_run(cx, opened)?;
+    Ok(U256::from(cx.create_fork(remote)))
+}
+
+pub(super) fn block_number(number: U256) -> CheatResult<u64> {
+    u64::try_from(number).map_err(|_| "block number must be less than 2^64".into())
+}
+
+/// An endpoint that cannot be used ends the run, since a revert would be blamed on the test.
+pub(super) fn or_end_run<T>(
+    cx: &mut CheatContext<'_>,
+    result: Result<T, impl Into<anyhow::Error>>,
+) -> CheatResult<T> {
+    result.map_err(|error| {
+        cx.tx.fail(error.into());
+        "the endpoint could not be used".into()
+    })
+}
+
+/// The URL and options of an endpoint, which is an alias or a URL.
+pub(super) fn settings_of(cx: &mut CheatContext<'_>, endpoint: &str) -> CheatResult<ForkSettings> {
+    let url = rpc_url(&url_of(cx, endpoint)?);
+    let mut fork = ForkSettings::new(or_end_run(cx, url)?, None);
+    if let Some(entry) = cx.config().rpc_endpoints.0.get(endpoint) {
+        fork.options = entry.options.expanded(&cx.cheats.state().variables)?;
     }
+    Ok(fork)
 }
 
 fn url_of(cx: &CheatContext<'_>, endpoint: &str) -> CheatResult<String> {
     let is_name = |text: &str| text.chars().all(|c| c.is_alphanumeric() || "_- ".contains(c));
     match cx.config().rpc_endpoints.0.get(endpoint) {
-        Some(url) => {
-            let set = cx.cheats.state().variables.iter();
-            let url = set.fold(url.clone(), |url, (name, value)| {
-                url.replace(&format!("${{{name}}}"), value)
-            });
-            let url = expand_variables(&url)?;
+        Some(entry) => {
+            let url = expand_variables(&entry.url, &cx.cheats.state().variables)?;
             secrets::register(&format!("rpc_endpoints.{endpoint}"), &url);
             Ok(url)
         }
-        None if endpoint.contains("://") => Ok(endpoint.to_owned()),
+        None if endpoint.contains("://") || endpoint.ends_with(".ipc") => Ok(endpoint.to_owned()),
         // forge-std's `getChain` matches this exact message.
         None if endpoint.len() <= MAX_ALIAS && is_name(endpoint) => {
             Err(format!("invalid rpc url: {endpoint}").into())

@@ -66,6 +66,12 @@ impl CheatContext<'_> {
         created.len() - 1
     }
 
+    /// Makes `price` the gas price of all later transactions, as `txGasPrice` does.
+    pub fn keep_gas_price(&mut self, price: U256) {
+        self.cheats.edit().gas_price = Some(price);
+        self.commit_state();
+    }
+
     pub fn active_fork(&self) -> Option<usize> {
         self.forks().view.active.0.map(|(id, _)| id).or(self.store.start_remote().map(|_| 0))
     }
@@ -87,11 +93,14 @@ impl CheatContext<'_> {
         self.edit_forks().view.active = fork.id;
         self.sync_fork_view();
         let clock = fork.clock.into_iter().flat_map(|clock| CLOCK.into_iter().zip(clock));
-        for (field, value) in Env::fields_of(&fork.remote.block()).into_iter().chain(clock) {
+        let block = fork.remote.block(self.settings.fork_chain_id);
+        for (field, value) in Env::fields_of(&block).into_iter().chain(clock) {
             self.write_unrevertible(field.cell(), value);
         }
         if fork.clock.is_none() {
             for address in self.forks().copied_accounts.clone() {
+                let copy = self.store.account_in(fork.id, address);
+                self.store.note_deployment(copy);
                 self.copy_account(address, ForkId::default(), fork.id);
             }
         }
@@ -181,10 +190,10 @@ impl CheatContext<'_> {
     /// Checks a creation on a fork. The new contract inherits its creator's ban on cheatcodes.
     pub fn create_on_fork(&mut self, account: AccountId) -> Result<(), InstructionResult> {
         let address = self.store.address(account);
-        if self.store.has_remote_code(account) {
+        if !self.store.note_deployment(account) {
             return Err(self.tx.fail(anyhow!(
-                "creating a contract at {address} is not supported, since the storage of the \
-                 fork's contract there cannot be wiped; exclude the function that does it"
+                "creating a contract at {address} is not supported, since the storage that the \
+                 fork has there cannot be wiped; exclude the function that does it"
             )));
         }
         if !self.may_cheat() {

@@ -78,14 +78,14 @@ impl WorldPlan {
             allow_internal_expect_revert: rng.random(),
             rules: if self.foundry { CheatcodeRules::default() } else { medusa.rules().cheatcodes },
             rpc_endpoints: RpcEndpoints(
-                [0, 1].map(|it| (ENDPOINTS[it].to_owned(), node.url(it))).into(),
+                [0, 1].map(|it| (ENDPOINTS[it].to_owned(), node.url(it).into())).into(),
             ),
             ..CheatcodeSettings::default()
         };
         let url = node.url(0).parse().unwrap();
         let settings = ChainSettings {
             cheatcodes: Some(cheatcodes),
-            fork: self.forked.then_some(ForkSettings { url, block: None }),
+            fork: self.forked.then_some(ForkSettings::new(url, None)),
             fork_cache: folder.path().join("cache"),
             ..settings(self.version)
         };

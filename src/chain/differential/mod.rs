@@ -57,6 +57,7 @@ fn settings(evm_version: EvmVersion) -> ChainSettings {
         memory_limit: 1 << 20,
         cheatcodes: None,
         fork: None,
+        fork_chain_id: None,
         fork_cache: Default::default(),
         jit: true,
     }

@@ -16,6 +16,9 @@ use crate::config::SecretUrl;
 use crate::fs::{Mode, write_atomically};
 use crate::secrets;
 
+/// Raised when [`BlockHeader`] gains a field, so that pins saved without it are fetched again.
+const PIN_VERSION: u32 = 2;
+
 /// The fields of a block that we use, by their names in JSON-RPC.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -29,6 +32,8 @@ pub(super) struct BlockHeader {
     pub difficulty: Option<U256>,
     pub mix_hash: Option<B256>,
     pub state_root: Option<B256>,
+    /// Only on Arbitrum.
+    pub l1_block_number: Option<U64>,
 }
 
 /// The block that an endpoint gave for a number.
@@ -57,6 +62,8 @@ pub(crate) enum RpcQuery {
     Slot(Address, U256),
     StorageRoot(Address),
     BlockHash(u64),
+    /// The price that the node suggested when it was first asked.
+    GasPrice,
 }
 
 /// One line of a block's file.
@@ -72,7 +79,8 @@ pub(super) enum CacheRecord {
 /// reveal an API key. A password might be guessed from the hash, and so is left out of it.
 pub(super) fn pin_path(folder: &Path, url: &SecretUrl, number: u64) -> PathBuf {
     let parsed = url::Url::parse(url.expose()).expect("it was parsed before");
-    let hash = keccak256(format!("{} {number}", &parsed[url::Position::BeforeHost..]));
+    let hash =
+        keccak256(format!("{PIN_VERSION} {} {number}", &parsed[url::Position::BeforeHost..]));
     folder.join("pins").join(hex::encode(&hash[..8])).with_extension("json")
 }
 

@@ -6,19 +6,24 @@ use std::time::{Duration, Instant};
 
 use alloy_primitives::U64;
 use anyhow::{Context, anyhow};
+use itertools::Itertools;
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tracing::debug;
+use ureq::tls::{RootCerts, TlsConfig};
+use url::{Position, Url};
 
 use super::cache::{BlockHeader, PinnedBlock};
-use super::reply::{self, RpcError};
+use super::reply::{self, ErrorKind, RpcError};
 use crate::chain::outcome::Interrupted;
-use crate::config::SecretUrl;
+use crate::config::{RpcOptions, SecretUrl};
 
 const TIMEOUT_VARIABLE: &str = "MEDUSA_RPC_TIMEOUT";
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(20);
 const ATTEMPTS: u32 = 8;
+/// Enough for the waits to outlast a limit on the requests per minute.
+const ATTEMPTS_IF_RATE_LIMITED: u32 = 10;
 /// An endpoint that has never been reached is more likely mistyped than busy.
 const ATTEMPTS_TO_REACH: u32 = 3;
 /// The first wait is the time-out divided by this, and each further wait is twice as long.
@@ -26,7 +31,13 @@ const FIRST_WAIT_DIVISOR: u32 = 80;
 /// How often a waiting thread checks the interrupt flag.
 pub(super) const POLL: Duration = Duration::from_millis(50);
 
-/// Why a fetch gave no value. Its text is free of the URL's secrets.
+/// As in forge, no proxy is used for these hosts.
+const LOCAL_HOSTS: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
+
+/// One client for each endpoint, so that all its blocks share the connections.
+static CLIENTS: Mutex<Vec<&'static Client>> = Mutex::new(Vec::new());
+
+/// Why a fetch gave no value. Its text is free of the endpoint's secrets.
 #[derive(Clone, Debug)]
 pub(crate) enum FetchError {
     Interrupted,
@@ -50,6 +61,9 @@ pub(super) fn check_interrupt(interrupt: &AtomicBool) -> FetchResult {
 
 pub(super) struct Client {
     pub url: SecretUrl,
+    options: RpcOptions,
+    /// The secret parts of the URL and the headers, in lower case.
+    secrets: String,
     agent: ureq::Agent,
     timeout: Duration,
     reached: AtomicBool,
@@ -59,7 +73,17 @@ pub(super) struct Client {
 }
 
 impl Client {
-    pub fn new(url: SecretUrl) -> anyhow::Result<Self> {
+    pub fn shared(url: &SecretUrl, options: &RpcOptions) -> anyhow::Result<&'static Self> {
+        let mut clients = CLIENTS.lock();
+        if let Some(client) = clients.iter().find(|it| it.url == *url && it.options == *options) {
+            return Ok(client);
+        }
+        let client = Box::leak(Box::new(Self::new(url.clone(), options.clone())?));
+        clients.push(client);
+        Ok(client)
+    }
+
+    fn new(url: SecretUrl, options: RpcOptions) -> anyhow::Result<Self> {
         let timeout = match std::env::var(TIMEOUT_VARIABLE) {
             Ok(text) => (text.trim().parse().ok())
                 .filter(|seconds| (0.01..=3600.0).contains(seconds))
@@ -67,22 +91,41 @@ impl Client {
                 .with_context(|| format!("set {TIMEOUT_VARIABLE} to 0.01 to 3600 seconds"))?,
             Err(_) => DEFAULT_TIMEOUT,
         };
+        let parts = Url::parse(url.expose()).expect("it was parsed before");
+        let is_local = parts.host_str().is_some_and(|host| LOCAL_HOSTS.contains(&host));
+        let in_url = [
+            &parts[Position::BeforeUsername..Position::BeforeHost],
+            &parts[Position::BeforePath..],
+        ];
+        let in_headers = options.headers.iter().map(|(_, value)| value.as_str());
+        let secrets = in_url.into_iter().chain(in_headers).join(" ").to_lowercase();
         let config = ureq::Agent::config_builder()
+            .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
+            .proxy(ureq::Proxy::try_from_env().filter(|_| !is_local))
             .timeout_global(Some(timeout))
             .http_status_as_error(false)
             .max_redirects(0)
             .max_idle_connections(64)
             .max_idle_connections_per_host(64);
         let agent = config.build().new_agent();
-        Ok(Self { url, agent, timeout, reached: false.into(), gave_up: Mutex::default() })
+        let (reached, gave_up) = Default::default();
+        Ok(Self { url, options, secrets, agent, timeout, reached, gave_up })
     }
 
-    pub fn fetch_pin(&self, number: Option<u64>, stop: &AtomicBool) -> FetchResult<PinnedBlock> {
+    pub fn fetch_pin(
+        &'static self,
+        number: Option<u64>,
+        stop: &AtomicBool,
+    ) -> FetchResult<PinnedBlock> {
         let chain_id: U64 = self.request("eth_chainId", &json!([]), stop)?;
         Ok(PinnedBlock { chain_id: chain_id.to(), header: self.fetch_header(number, stop)? })
     }
 
-    pub fn fetch_header(&self, number: Option<u64>, stop: &AtomicBool) -> FetchResult<BlockHeader> {
+    pub fn fetch_header(
+        &'static self,
+        number: Option<u64>,
+        stop: &AtomicBool,
+    ) -> FetchResult<BlockHeader> {
         let tag = number.map_or("latest".to_owned(), |number| format!("{number:#x}"));
         let header: Option<BlockHeader> =
             self.request("eth_getBlockByNumber", &json!([tag, false]), stop)?;
@@ -96,14 +139,32 @@ impl Client {
         )
     }
 
-    /// Sends a request, with retries and exponential backoff.
+    /// Sends a request that only reads, with retries.
     pub fn request<T: DeserializeOwned>(
-        &self,
+        &'static self,
         method: &str,
         params: &Value,
         interrupt: &AtomicBool,
     ) -> FetchResult<T> {
-        let (mut attempts, mut wait) = (0, self.timeout / FIRST_WAIT_DIVISOR);
+        let name = || format!("{method}{params}");
+        let result = self.retry(name, interrupt, ErrorKind::may_pass, || {
+            self.attempt(method, params, interrupt)
+        });
+        result?.map_err(|error| self.failure(&name(), &error.to_string()))
+    }
+
+    /// Repeats `attempt` with exponential backoff, until it succeeds or has an error that is not
+    /// `worth_retrying`. `name` describes the request.
+    fn retry<T>(
+        &self,
+        name: impl Fn() -> String,
+        interrupt: &AtomicBool,
+        worth_retrying: fn(ErrorKind) -> bool,
+        attempt: impl Fn() -> FetchResult<Result<T, RpcError>>,
+    ) -> FetchResult<Result<T, RpcError>> {
+        let mut wait = self.options.first_wait.unwrap_or(self.timeout / FIRST_WAIT_DIVISOR);
+        let longest_wait = self.timeout.max(wait);
+        let mut attempts = 0;
         loop {
             if let Some((when, failure)) = &*self.gave_up.lock()
                 && when.elapsed() < self.timeout
@@ -111,26 +172,31 @@ impl Client {
                 return Err(failure.clone());
             }
             attempts += 1;
-            let (cause, most, asked_wait) = match self.attempt(method, params, interrupt)? {
-                Ok(result) => return Ok(result),
-                Err(RpcError::Permanent(cause)) => return Err(self.failure(method, params, &cause)),
-                Err(RpcError::Unreachable(cause)) if !self.reached.load(Ordering::Relaxed) => {
-                    (cause + "; check the URL", ATTEMPTS_TO_REACH, None)
-                }
-                Err(RpcError::Unreachable(cause)) => (cause, ATTEMPTS, None),
-                Err(RpcError::Transient(cause, asked_wait)) => (cause, ATTEMPTS, asked_wait),
+            let error = match attempt()? {
+                Err(error) if worth_retrying(error.kind) => error,
+                result => return Ok(result),
+            };
+            let unreached =
+                error.kind == ErrorKind::Unreachable && !self.reached.load(Ordering::Relaxed);
+            let most = match self.options.retries {
+                _ if unreached => ATTEMPTS_TO_REACH,
+                Some(retries) => retries.saturating_add(1),
+                None if error.kind == ErrorKind::RateLimit => ATTEMPTS_IF_RATE_LIMITED,
+                None => ATTEMPTS,
             };
             if attempts >= most {
+                let advice = if unreached { "check the URL" } else { "run again" };
                 let cause = format!(
-                    "{cause}. It was tried {attempts} times; run again or use another endpoint \
+                    "{error}. It was tried {attempts} times; {advice} or use another endpoint \
                      (what was fetched is cached)"
                 );
-                let failure = self.failure(method, params, &cause);
+                let failure = self.failure(&name(), &cause);
                 *self.gave_up.lock() = Some((Instant::now(), failure.clone()));
                 return Err(failure);
             }
-            debug!("Asking {} for {method} again: {cause}", self.url);
-            let until = Instant::now() + asked_wait.unwrap_or_default().min(self.timeout).max(wait);
+            debug!("Asking {} again: {error}", self.url);
+            wait = wait.min(longest_wait);
+            let until = Instant::now() + error.wait.unwrap_or_default().clamp(wait, longest_wait);
             while let Some(left) = until.checked_duration_since(Instant::now()) {
                 check_interrupt(interrupt)?;
                 std::thread::sleep(left.min(POLL));
@@ -139,37 +205,50 @@ impl Client {
         }
     }
 
-    /// Sends a request once. The HTTP exchange runs on a detached thread, so that an interrupt need
-    /// not wait for it.
+    /// Sends a request once, and decodes its result.
     pub fn attempt<T: DeserializeOwned>(
-        &self,
+        &'static self,
         method: &str,
         params: &Value,
         interrupt: &AtomicBool,
     ) -> FetchResult<Result<T, RpcError>> {
+        Ok(self.send(method, params, interrupt)?.and_then(reply::decode))
+    }
+
+    /// The HTTP exchange runs on a detached thread, so that an interrupt need not wait for it.
+    fn send(
+        &'static self,
+        method: &str,
+        params: &Value,
+        interrupt: &AtomicBool,
+    ) -> FetchResult<Result<Value, RpcError>> {
         check_interrupt(interrupt)?;
         let body = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
-        let request = self.agent.post(self.url.expose()).content_type("application/json");
+        let mut request = self.agent.post(self.url.expose()).content_type("application/json");
+        for (name, value) in &self.options.headers {
+            request = request.header(name, value);
+        }
         let (sender, receiver) = mpsc::channel();
-        let url = self.url.clone();
+        let max_mib = reply::max_mib(method);
+        let exchange = move || reply::read(request.send(body.to_string()), max_mib, &self.secrets);
         std::thread::Builder::new()
-            .spawn(move || sender.send(reply::read(request.send(body.to_string()), &url)))
-            .map_err(|error| self.failure(method, params, &error.to_string()))?;
+            .spawn(move || sender.send(exchange()))
+            .map_err(|error| self.failure(method, &error.to_string()))?;
         let reply = loop {
             match receiver.recv_timeout(POLL) {
                 Ok(reply) => break reply,
                 Err(RecvTimeoutError::Timeout) => check_interrupt(interrupt)?,
                 Err(RecvTimeoutError::Disconnected) => {
-                    return Err(self.failure(method, params, "the HTTP client crashed"));
+                    return Err(self.failure(method, "the HTTP client crashed"));
                 }
             }
         };
-        self.reached.fetch_or(!matches!(reply, Err(RpcError::Unreachable(_))), Ordering::Relaxed);
-        Ok(reply.and_then(reply::decode))
+        let unreachable = reply.as_ref().is_err_and(|it| it.kind == ErrorKind::Unreachable);
+        self.reached.fetch_or(!unreachable, Ordering::Relaxed);
+        Ok(reply)
     }
 
-    fn failure(&self, method: &str, params: &Value, cause: &str) -> FetchError {
-        let url = &self.url;
-        FetchError::Error(format!("the RPC request {method}{params} to {url} failed: {cause}"))
+    fn failure(&self, request: &str, cause: &str) -> FetchError {
+        FetchError::Error(format!("the RPC request {request} to {} failed: {cause}", self.url))
     }
 }

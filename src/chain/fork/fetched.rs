@@ -1,7 +1,7 @@
 //! The in-memory cache of one block's fetched values, and of those that trie proofs imply.
 
-use alloy_primitives::map::{AddressMap, HashMap, U256Map};
-use alloy_primitives::{Address, Bytes, U256, keccak256};
+use alloy_primitives::map::{AddressMap, AddressSet, HashMap, U256Map};
+use alloy_primitives::{Address, B256, Bytes, U256, keccak256};
 
 use super::cache::{CacheRecord, RpcQuery};
 use super::trie;
@@ -15,6 +15,8 @@ pub(super) struct FetchedState {
     /// Code and trie nodes, by their hashes.
     pub preimages: U256Map<Bytes>,
     empty_slots: AddressMap<usize>,
+    /// The accounts of which a slot that is not zero has been fetched.
+    filled: AddressSet,
 }
 
 impl FetchedState {
@@ -36,10 +38,17 @@ impl FetchedState {
             CacheRecord::Answer(query, answer) => {
                 if let RpcQuery::Slot(address, _) = query {
                     *self.empty_slots.entry(address).or_default() += usize::from(answer.is_zero());
+                    self.filled.extend((!answer.is_zero()).then_some(address));
                 }
                 self.answers.insert(query, answer);
             }
         }
+    }
+
+    /// Whether the account is known to have a slot that is not zero.
+    pub fn has_storage(&self, address: Address) -> bool {
+        let root = self.answers.get(&RpcQuery::StorageRoot(address));
+        self.filled.contains(&address) || root.is_some_and(|&it| B256::from(it) != trie::EMPTY_ROOT)
     }
 
     pub fn has_many_empty_slots(&self, address: Address) -> bool {

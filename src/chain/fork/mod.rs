@@ -2,11 +2,12 @@
 //!
 //! An [`RpcQuery`] enters a [`Remote`], and a word or a [`FetchError`] leaves: a failed request is
 //! never taken for a zero. Answers are shared by all threads and cached on disk. No error or log
-//! line holds a secret part of the endpoint's URL.
+//! line holds a secret part of the endpoint's URL or headers.
 
 mod cache;
 mod client;
 mod fetched;
+mod networks;
 mod remote;
 mod reply;
 mod trie;

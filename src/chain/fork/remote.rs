@@ -15,8 +15,8 @@ use tracing::info;
 use super::cache::{self, CacheRecord, PinnedBlock, RpcQuery};
 use super::client::{Client, FetchError, FetchResult, POLL, check_interrupt};
 use super::fetched::FetchedState;
-use super::trie;
-use crate::config::{Block, ForkSettings, SecretUrl};
+use super::{networks, trie};
+use crate::config::{Block, ForkSettings};
 
 const QUERY_LOCKS: usize = 64;
 /// After this many useless proofs in a row, the endpoint is taken to have none for this block.
@@ -36,17 +36,15 @@ struct SlotProof {
     proof: Vec<Bytes>,
 }
 
-/// An endpoint, the block that was asked for, and the cache's folder.
-type ForkKey = (SecretUrl, Option<u64>, PathBuf);
-
 /// Remotes last as long as the process, so that "the newest block" is the same one for every
-/// worker, suite and replay.
-static OPENED: Mutex<Vec<(ForkKey, &'static Remote)>> = Mutex::new(Vec::new());
+/// worker, suite and replay. Each is listed with the block that was asked for.
+static OPENED: Mutex<Vec<(Option<u64>, &'static Remote)>> = Mutex::new(Vec::new());
 
 #[derive(derive_more::Debug)]
 #[debug("block {} of chain {}", pin.header.number, pin.chain_id)]
 pub(crate) struct Remote {
-    client: Client,
+    pub(super) client: &'static Client,
+    cache: PathBuf,
     pin: PinnedBlock,
     pin_path: PathBuf,
     state_path: PathBuf,
@@ -55,6 +53,8 @@ pub(crate) struct Remote {
     fetched: RwLock<FetchedState>,
     failed_proofs: AtomicU32,
     too_large_for_proofs: Mutex<AddressSet>,
+    /// The addresses at which any chain of this process has deployed a contract.
+    deployed: RwLock<AddressSet>,
     /// Workers with the same query wait on one lock, so that only the first sends a request.
     query_locks: [Mutex<()>; QUERY_LOCKS],
 }
@@ -65,28 +65,38 @@ impl Remote {
         cache: &Path,
         interrupt: &AtomicBool,
     ) -> Result<&'static Self> {
-        let key = (fork.url.clone(), fork.block, cache.to_owned());
+        let client = Client::shared(&fork.url, &fork.options)?;
+        Ok(Self::open_with(client, fork.block, cache, interrupt)?)
+    }
+
+    fn open_with(
+        client: &'static Client,
+        block: Option<u64>,
+        cache: &Path,
+        interrupt: &AtomicBool,
+    ) -> FetchResult<&'static Self> {
         let mut opened = lock(&OPENED, interrupt)?;
-        if let Some(&(_, remote)) = opened.iter().find(|(other, _)| *other == key) {
+        let is_same = |it: &Self| std::ptr::eq(it.client, client) && it.cache == cache;
+        if let Some(&(_, remote)) = opened.iter().find(|it| it.0 == block && is_same(it.1)) {
             return Ok(remote);
         }
-        let client = Client::new(fork.url.clone())?;
-        let saved =
-            fork.block.and_then(|it| cache::read_pin(&cache::pin_path(cache, &fork.url, it)));
+        let url = &client.url;
+        let saved = block.and_then(|it| cache::read_pin(&cache::pin_path(cache, url, it)));
         // A development chain's state can change without a new block, as with `anvil_setStorageAt`,
         // so the block that an earlier run pinned there is used only if the node does not answer.
         let is_live = saved.as_ref().is_some_and(PinnedBlock::is_development)
             && client.attempt::<U64>("eth_chainId", &json!([]), interrupt)?.is_ok();
         let saved = saved.filter(|_| !is_live);
         let confirmed = saved.is_none();
-        let pin = saved.map_or_else(|| client.fetch_pin(fork.block, interrupt), Ok)?;
-        let pin_path = cache::pin_path(cache, &fork.url, pin.header.number.to());
+        let pin = saved.map_or_else(|| client.fetch_pin(block, interrupt), Ok)?;
+        let pin_path = cache::pin_path(cache, url, pin.header.number.to());
         if confirmed {
             cache::write_pin(&pin_path, &pin);
         }
-        info!("Forking chain {} at block {} from {}", pin.chain_id, pin.header.number, fork.url);
+        info!("Forking chain {} at block {} from {url}", pin.chain_id, pin.header.number);
         let remote = Box::leak(Box::new(Self {
             client,
+            cache: cache.to_owned(),
             state_path: cache::state_path(cache, &pin),
             pin,
             pin_path,
@@ -94,30 +104,46 @@ impl Remote {
             fetched: RwLock::default(),
             failed_proofs: AtomicU32::new(0),
             too_large_for_proofs: Mutex::default(),
+            deployed: RwLock::default(),
             query_locks: [const { Mutex::new(()) }; QUERY_LOCKS],
         }));
         // The newest block may be that of a development node which has forked a public chain.
-        if confirmed && (fork.block.is_none() || remote.pin.is_development()) {
+        if confirmed && (block.is_none() || remote.pin.is_development()) {
             cache::forget(&remote.state_path);
         }
         cache::read_records(&remote.state_path)
             .for_each(|record| remote.fetched.get_mut().insert(record));
-        opened.push((key, remote));
+        opened.push((block, remote));
         Ok(remote)
     }
 
-    pub fn block(&self) -> Block {
-        let header = &self.pin.header;
-        Block {
-            number: header.number.to(),
-            timestamp: header.timestamp,
-            chain_id: self.pin.chain_id,
-            coinbase: header.miner.unwrap_or_default(),
-            base_fee: header.base_fee_per_gas.unwrap_or_default(),
-            difficulty: header.difficulty.unwrap_or_default(),
-            prevrandao: header.mix_hash.unwrap_or_default(),
-            gas_limit: header.gas_limit.saturating_to(),
-        }
+    /// The number by which the node knows the pinned block. On Arbitrum, `NUMBER` returns another.
+    pub fn number(&self) -> u64 {
+        self.pin.header.number.to()
+    }
+
+    /// What block opcodes return at the pinned block, with `chain_id` in place of the node's.
+    pub fn block(&self, chain_id: Option<u64>) -> Block {
+        let chain_id = chain_id.unwrap_or(self.pin.chain_id);
+        Block { chain_id, ..networks::block(self.pin.chain_id, &self.pin.header) }
+    }
+
+    /// The address and code that stand for a precompile of this chain, if it has one.
+    pub fn system_contract(&self) -> Option<(Address, Bytes)> {
+        networks::system_contract(self.pin.chain_id, self.number())
+    }
+
+    /// Notes a local deployment at an address. A contract can be created only where there is no
+    /// storage (EIP-7610), so the address's slots need no requests from now on. Returns false, and
+    /// notes nothing, if the address is known to have storage.
+    pub fn note_deployment(&self, address: Address) -> bool {
+        let is_empty = !self.fetched.read().has_storage(address);
+        self.deployed.write().extend(is_empty.then_some(address));
+        is_empty
+    }
+
+    pub fn has_deployment(&self, address: Address) -> bool {
+        self.deployed.read().contains(&address)
     }
 
     /// The code with a hash that an [`RpcQuery::Code`] returned.
@@ -180,9 +206,12 @@ impl Remote {
             RpcQuery::BlockHash(number) => {
                 Ok(self.client.fetch_header(Some(number), interrupt)?.hash.into())
             }
+            RpcQuery::GasPrice => word("eth_gasPrice", json!([])),
             RpcQuery::Code(address) => {
-                let code: Bytes =
-                    self.client.request("eth_getCode", &json!([address, block]), interrupt)?;
+                let code = match self.system_contract() {
+                    Some((at, code)) if at == address => code,
+                    _ => self.client.request("eth_getCode", &json!([address, block]), interrupt)?,
+                };
                 Ok(if code.is_empty() { U256::ZERO } else { self.keep_preimage(code) })
             }
             RpcQuery::StorageRoot(_) => unreachable!("roots come with proofs"),

@@ -8,12 +8,15 @@ use alloy_primitives::map::U256Map;
 use alloy_primitives::{Address, B256, Bytes, U256, b256, keccak256};
 use alloy_rlp::{Header, PayloadView};
 
-const EMPTY_ROOT: B256 = b256!("56e81f171bcc55a6ff8345e692c0f86e5b48e01b996cadc001622fb5e363b421");
+pub(super) const EMPTY_ROOT: B256 =
+    b256!("56e81f171bcc55a6ff8345e692c0f86e5b48e01b996cadc001622fb5e363b421");
 
-/// The root of an existing account's storage, if `nodes` show it.
+/// The root of an account's storage, if `nodes` show it.
 pub(super) fn storage_root(nodes: &U256Map<Bytes>, state: B256, address: Address) -> Option<U256> {
-    let account = items(find(nodes, state, keccak256(address))?)?;
-    U256::try_from_be_slice(string(account.get(2)?)?)
+    match find(nodes, state, keccak256(address))? {
+        [] => Some(EMPTY_ROOT.into()),
+        account => U256::try_from_be_slice(string(items(account)?.get(2)?)?),
+    }
 }
 
 /// A slot's value, if `nodes` show it.

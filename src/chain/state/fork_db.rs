@@ -35,8 +35,7 @@ struct RemoteAccount {
     fork: ForkId,
     /// The hash of the account's remote code, or zero.
     code: U256,
-    /// The remote account has code or a nonce. No other account can have storage, so a contract that
-    /// was deployed locally costs no requests.
+    /// The account's slots are fetched. That ends once a contract is deployed at its address.
     has_storage: bool,
 }
 
@@ -126,7 +125,7 @@ impl CellStore {
         let db = self.forked();
         db.accounts.insert((fork, address), account);
         db.remote_accounts.resize(account.0 as usize, RemoteAccount::default());
-        let has_storage = !(code | nonce).is_zero();
+        let has_storage = db.remote(fork).is_some();
         db.remote_accounts.push(RemoteAccount { fork, code, has_storage });
         account
     }
@@ -137,9 +136,22 @@ impl CellStore {
         if !self.fork_db.as_ref().is_some_and(|db| db.remote_account(owner).has_storage) {
             return Some(U256::ZERO);
         }
-        let (query, db) = (RpcQuery::Slot(self.address(owner), key), self.forked());
+        let (address, db) = (self.address(owner), self.forked());
         let remote = db.remote(db.remote_account(owner).fork)?;
-        db.fetch(|interrupt| remote.answer(query, interrupt))
+        if remote.has_deployment(address) {
+            db.remote_accounts[owner.0 as usize].has_storage = false;
+            return Some(U256::ZERO);
+        }
+        db.fetch(|interrupt| remote.answer(RpcQuery::Slot(address, key), interrupt))
+    }
+
+    /// Notes that a contract is deployed at an account, so that its slots cost no requests. Returns
+    /// false if the remote account has code or storage, which a deployment cannot wipe.
+    pub fn note_deployment(&self, account: AccountId) -> bool {
+        let Some(db) = &self.fork_db else { return true };
+        let RemoteAccount { fork, code, has_storage } = db.remote_account(account);
+        let remote = db.remote(fork).filter(|_| has_storage);
+        code.is_zero() && remote.is_none_or(|it| it.note_deployment(self.address(account)))
     }
 
     fn set_initial_value(&mut self, account: AccountId, kind: CellKind, value: U256) {
@@ -171,7 +183,7 @@ impl CellStore {
     /// The hash of a block up to the active fork's pinned one; zero if the fetch failed.
     pub fn remote_block_hash(&mut self, number: u64) -> Option<U256> {
         let db = self.fork_db.as_mut()?;
-        let remote = db.remote(db.view.active).filter(|remote| remote.block().number >= number)?;
+        let remote = db.remote(db.view.active).filter(|remote| remote.number() >= number)?;
         Some(db.fetch(|it| remote.answer(RpcQuery::BlockHash(number), it)).unwrap_or_default())
     }
 

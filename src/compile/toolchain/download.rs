@@ -79,7 +79,9 @@ fn platform() -> Result<&'static str> {
 }
 
 fn get(url: &str, timeout: Duration) -> Result<Vec<u8>> {
+    let roots = ureq::tls::TlsConfig::builder().root_certs(ureq::tls::RootCerts::PlatformVerifier);
     let config = ureq::Agent::config_builder()
+        .tls_config(roots.build())
         .timeout_resolve(Some(CONNECT_TIMEOUT))
         .timeout_connect(Some(CONNECT_TIMEOUT))
         .timeout_global(Some(timeout));

@@ -1,6 +1,7 @@
 //! What the keys of `foundry.toml` mean, as `forge config --json` prints them.
 
 mod cheatcodes;
+mod endpoints;
 mod environment;
 mod ignored;
 mod inline;
@@ -17,7 +18,6 @@ use alloy_primitives::{Address, U256, address};
 use anyhow::{Context, Result};
 
 pub use self::inline::FoundrySource;
-pub use self::project::expand_variables;
 use self::tree::Tree;
 use super::*;
 

@@ -1,12 +1,10 @@
 //! The keys that choose folders, tests, libraries and the fork.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use globset::Glob;
 use regex::Regex;
-use serde_json::Value;
 
 use super::tree::Tree;
 use crate::config::values::{self, resolve};
@@ -38,31 +36,8 @@ pub(super) fn apply(config: Tree, flags: &ProjectFlags, settings: &mut Settings)
         settings.deploy.linked_libraries.push((name.trim().to_owned(), parse_address(address)?));
     }
 
-    let endpoints = config.get::<BTreeMap<String, Value>>("rpc_endpoints")?.into_iter().flatten();
-    let url_of = |to: Value| to.as_str().or(to["endpoint"].as_str()).map(String::from);
-    let endpoints =
-        BTreeMap::from_iter(endpoints.filter_map(|(name, to)| Some((name, url_of(to)?))));
-    let url = flags.rpc_url.clone().or(config.get("eth_rpc_url")?);
-    let url = url.map(|url| expand_variables(endpoints.get(&url).unwrap_or(&url))).transpose()?;
-    let block = flags.rpc_block.or(config.parse("fork_block_number", parse_u64)?);
-    settings.chain.fork = values::fork(url.as_deref(), block)?;
+    super::endpoints::apply(config, flags, &mut settings.chain)?;
     let cheatcodes = settings.chain.cheatcodes.get_or_insert_default();
-    cheatcodes.rpc_endpoints = RpcEndpoints(endpoints);
     cheatcodes.rules = Dialect::Foundry.rules().cheatcodes;
     Ok(())
-}
-
-/// Replaces each `${NAME}` in an entry of `rpc_endpoints` with that environment variable.
-pub fn expand_variables(text: &str) -> Result<String> {
-    let (mut expanded, mut rest) = (String::new(), text);
-    while let Some((before, after)) = rest.split_once("${")
-        && let Some((name, after)) = after.split_once('}')
-    {
-        let value = std::env::var(name).ok();
-        expanded += before;
-        expanded +=
-            &value.with_context(|| format!("an RPC URL needs the variable {name}; set it"))?;
-        rest = after;
-    }
-    Ok(expanded + rest)
 }

@@ -86,7 +86,8 @@ fn chain(fuzzing: &Fuzzing, root: &Path, flags: &ProjectFlags) -> Result<ChainSe
             rules: Dialect::Medusa.rules().cheatcodes,
             ..CheatcodeSettings::default()
         }),
-        fork: values::fork(url, flags.rpc_block.or(fork.rpc_block))?,
+        fork: super::rpc::fork(url, flags.rpc_block.or(fork.rpc_block))?,
+        fork_chain_id: None,
         fork_cache: root.join(".medusacache"),
         jit: true,
     })

@@ -123,11 +123,12 @@ impl<'a> FoundryTest<'a> {
         let settings = &self.harness.settings;
         let (block, is_foreign) =
             (&settings.chain.block, !settings.rules().shares_config_with_forge);
-        if settings.chain.fork.is_some() {
+        let chain = self.harness.build.new_chain(settings, Arc::default())?;
+        if let Some((number, gas_price)) = chain.fork_start()? {
             // The settings may name no block, and their URL may hold a secret.
-            let number = self.harness.build.new_chain(settings, Arc::default())?.block_number();
             self.setup
                 .push(format!("vm.createSelectFork(vm.envString(\"ETH_RPC_URL\"), {number});"));
+            self.setup.extend(gas_price.map(|price| format!("vm.txGasPrice({price});")));
         } else if is_foreign {
             self.setup.extend([
                 format!("vm.chainId({});", block.chain_id),

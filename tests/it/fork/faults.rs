@@ -12,11 +12,14 @@ use super::proxy::{Fault, KEY, Proxy};
 use super::{STORE, USER, call, fork, reopened, settings};
 use crate::support::in_own_process;
 
-const PASSING: [Fault; 8] = [
+const PASSING: [Fault; 11] = [
     Fault::HangUp,
     Fault::Status(429),
     Fault::Status(500),
     Fault::Error(-32005),
+    Fault::Refusal(403, -32005, "rate limit exceeded"),
+    Fault::Refusal(200, 1008, "maximum number of concurrent requests reached"),
+    Fault::Refusal(200, -32055, "upstream unavailable"),
     Fault::Body("<html>"),
     Fault::Body(r#"{"id":1,"result":null}"#),
     Fault::Body(r#"{"id":1,"result":""}"#),
@@ -57,8 +60,15 @@ fn endless_faults_end_the_call() {
                     proxy.take_requests();
                     proxy.script().always = Some(fault);
                     let error = format!("{:?}", call(&mut chain, STORE, &[1]).unwrap_err());
-                    assert!(error.contains("tried 8 times") && !error.contains(KEY), "{error}");
-                    assert_eq!(proxy.take_requests().len(), 8);
+                    let is_limit = matches!(
+                        fault,
+                        Fault::Status(429) | Fault::Error(_) | Fault::Refusal(_, -32005 | 1008, _)
+                    );
+                    let attempts = if is_limit { 10 } else { 8 };
+                    assert_eq!(error.contains("a rate limit was hit"), is_limit, "{error}");
+                    assert!(error.contains(&format!("tried {attempts} times")), "{error}");
+                    assert!(!error.contains(KEY), "{error}");
+                    assert_eq!(proxy.take_requests().len(), attempts);
                 });
             }
         });

@@ -3,6 +3,7 @@
 mod campaigns;
 mod faults;
 mod node;
+mod nodes;
 mod proxy;
 mod state;
 
@@ -28,7 +29,8 @@ fn settings(url: &str, block: Option<u64>, cache: &Path) -> ChainSettings {
         limit_deployments: true,
         memory_limit: 1 << 27,
         cheatcodes: Some(Default::default()),
-        fork: Some(ForkSettings { url: url.parse().unwrap(), block }),
+        fork: Some(ForkSettings::new(url.parse().unwrap(), block)),
+        fork_chain_id: None,
         fork_cache: cache.to_owned(),
         jit: true,
     }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use flate2::{Compression, write::GzEncoder};
 use parking_lot::{Mutex, MutexGuard};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::node::{AnvilNode, post};
 
@@ -22,6 +22,8 @@ pub enum Fault {
     Body(&'static str),
     /// A JSON-RPC error with this code, whose message quotes the key.
     Error(i64),
+    /// An HTTP status, with a JSON-RPC error that has this code and message.
+    Refusal(u16, i64, &'static str),
     Oversized,
     ZipBomb,
 }
@@ -35,6 +37,10 @@ pub struct ProxyScript {
     pub next: VecDeque<Fault>,
     /// How all later requests are answered.
     pub always: Option<Fault>,
+    /// The `Authorization` header without which a request is refused.
+    pub authorization: Option<&'static str>,
+    /// Fields that replace those of each block.
+    pub block_fields: Value,
     pub requests: Vec<String>,
 }
 
@@ -74,20 +80,40 @@ impl Proxy {
 fn serve(mut stream: TcpStream, script: &Mutex<ProxyScript>) -> io::Result<()> {
     let mut reader = BufReader::new(&stream);
     let headers = (&mut reader).lines().map_while(Result::ok).take_while(|line| !line.is_empty());
-    let length = |line: String| line.to_lowercase().strip_prefix("content-length: ")?.parse().ok();
-    let length = headers.filter_map(length).max().unwrap_or(0);
+    let headers = Vec::from_iter(headers);
+    let header = |name: &str| {
+        let mut pairs = headers.iter().filter_map(|line| line.split_once(": "));
+        pairs.find_map(|(key, value)| key.eq_ignore_ascii_case(name).then_some(value))
+    };
+    let length = header("content-length").map_or(0, |it| it.parse().unwrap());
+    let sent = header("authorization");
     let request = io::read_to_string((&mut reader).take(length))?;
-    let (fault, upstream) = {
+    let (fault, upstream, needed, block_fields) = {
         let mut script = script.lock();
         script.requests.push(request.clone());
         let fault =
             if script.answered == 0 { script.next.pop_front().or(script.always) } else { None };
         script.answered = script.answered.saturating_sub(1);
-        (fault, script.upstream.clone())
+        (fault, script.upstream.clone(), script.authorization, script.block_fields.clone())
     };
     let huge = || json!({"id": 1, "result": format!("0x{}", "0".repeat(9 << 20))}).to_string();
     let (status, header, body) = match fault {
-        None => (200, "", post(&upstream, &request).into_bytes()),
+        _ if needed.is_some() && needed != sent => {
+            (401, "", format!("unauthorized: {}", sent.unwrap_or_default()).into_bytes())
+        }
+        None => {
+            let mut reply: Value = serde_json::from_str(&post(&upstream, &request))?;
+            if request.contains("eth_getBlockBy")
+                && let Some(block) = reply["result"].as_object_mut()
+            {
+                block.extend(block_fields.as_object().cloned().unwrap_or_default());
+            }
+            (200, "", reply.to_string().into())
+        }
+        Some(Fault::Refusal(status, code, message)) => {
+            let error = json!({"code": code, "message": message});
+            (status, "", json!({"id": 1, "error": error}).to_string().into())
+        }
         Some(Fault::Silence) => return reader.read_to_end(&mut Vec::new()).map(drop),
         Some(Fault::HangUp) => return Ok(()),
         Some(Fault::Status(status)) => (status, "Retry-After: 0\r\n", KEY.into()),
