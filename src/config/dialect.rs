@@ -57,6 +57,13 @@ rules! {
         shares_config_with_forge: bool = [false, false, true],
         /// A call limit from the config is `runs` times `depth`.
         limit_counts_runs: bool = [false, false, true],
+        /// The longest array in a full run.
+        longest_array: usize = [100, 32, 255],
+        /// A fuzzed call never sends more than its sender has. Otherwise such a call reverts, unless
+        /// its value is minted.
+        value_within_balance: bool = [false, false, true],
+        /// The address of a deployed library is never drawn as an argument.
+        hides_library_addresses: bool = [false, false, true],
         /// If no contract is named and several could be tested, the first is. Otherwise that is an
         /// error.
         picks_first_contract: bool = [false, true, false],

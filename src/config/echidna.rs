@@ -250,6 +250,7 @@ fn tests(file: &EchidnaFile, mode: TestMode, settings: &mut Settings) {
     tests.gas_limit = file.prop_max_gas.unwrap_or(tests.gas_limit);
     tests.destruction = file.test_destruction;
     tests.stateless = StatelessSettings {
+        value_percent: 0,
         test_limit: settings.campaign.test_limit,
         timeout: settings.campaign.timeout,
         fail_on_revert: true,

@@ -267,6 +267,8 @@ pub struct CallSettings {
     pub gas_price: u64,
     /// The most wei sent to a payable function.
     pub max_value: U256,
+    /// The percentage of calls to payable functions for which a value is drawn.
+    pub value_percent: u8,
     /// A call's value is minted instead of being taken from the sender's balance.
     pub mint_value: bool,
     /// The longest wait before a call, in seconds, inclusive.
@@ -277,6 +279,8 @@ pub struct CallSettings {
     pub blocks_within_seconds: bool,
     /// The most calls in a sequence.
     pub sequence_length: usize,
+    /// If set, each full run draws its length from this to `sequence_length`.
+    pub shortest_full_run: Option<usize>,
     /// Call view and pure functions too.
     pub view_functions: bool,
     /// Call `receive` and `fallback` too.
@@ -291,6 +295,20 @@ pub struct CallSettings {
     pub deny: Vec<String>,
     /// How often to pick a function, relative to the default of 1.
     pub weights: BTreeMap<String, f64>,
+}
+
+impl CallSettings {
+    /// The lengths that a full run may have.
+    pub(crate) fn full_run_lengths(&self) -> std::ops::RangeInclusive<usize> {
+        let longest = self.sequence_length;
+        self.shortest_full_run.map_or(longest, |it| it.max(1).min(longest))..=longest
+    }
+
+    /// Gives `percent` of the calls to payable functions a value of any size, as forge does.
+    pub(crate) fn send_value(&mut self, percent: u8) {
+        self.value_percent = percent;
+        self.max_value = if percent > 0 { U256::MAX } else { U256::ZERO };
+    }
 }
 
 /// What counts as a test and as its failure.
@@ -378,6 +396,8 @@ pub struct StatelessSettings {
     pub timeout: Option<Duration>,
     /// A revert from another contract fails the test too.
     pub fail_on_revert: bool,
+    /// The percentage of calls to a payable test for which a value is drawn.
+    pub value_percent: u8,
 }
 
 /// The campaign's limits, workers and seed.
@@ -389,7 +409,8 @@ pub struct CampaignSettings {
     pub seed: u64,
     /// Time spent fuzzing.
     pub timeout: Option<Duration>,
-    /// Fuzzed calls in all; 0 is no limit.
+    /// Fuzzed calls in all; 0 is no limit. In a Foundry project, unless `limit_is_total` is set,
+    /// this is forge's `runs` times `depth`, and guided calls come on top.
     pub test_limit: u64,
     /// The campaigns of a Foundry project share `test_limit`. Otherwise each gets the whole limit.
     pub limit_is_total: bool,
@@ -444,6 +465,8 @@ pub struct OutputSettings {
     pub coverage_exclusions: globset::GlobSet,
     /// The patterns that `coverage_exclusions` was built from.
     pub coverage_exclusion_globs: Vec<String>,
+    /// Also leaves out the sources in whose path, from the project's folder, this is found.
+    pub no_match_coverage: Option<Regex>,
     /// Write `revert_report.json`.
     pub revert_report: bool,
     /// 0: the top frame of the last call. 1: all its frames. 2: all frames of every call.

@@ -15,7 +15,7 @@ impl Harness {
         steps: &[Step],
     ) -> SavedSequence {
         let calls = steps.iter().filter_map(Step::call).count();
-        let is_full_run = calls == self.settings.calls.sequence_length
+        let is_full_run = self.settings.calls.full_run_lengths().contains(&calls)
             && test.is_some_and(|it| self.needs_full_run(it));
         let mut saved = resolver.save(steps);
         saved.harness = self.saved_name().map(str::to_owned);
@@ -30,13 +30,17 @@ impl Harness {
         self.tests[test.0].rule == Rule::HoldsAtEnd
     }
 
-    /// A hash of the depth and of the handlers with their weights.
+    /// A hash of the depths and of the handlers with their weights.
     pub(crate) fn full_run_stamp(&self) -> String {
         let handlers = self.callables.iter();
         let handlers = handlers
             .map(|it| format!("{} {}", self.build.catalog[it.function].full_name(), it.weight));
-        let text =
-            format!("{}\n{}", self.settings.calls.sequence_length, handlers.sorted().join("\n"));
+        let (shortest, longest) = self.settings.calls.full_run_lengths().into_inner();
+        let text = format!(
+            "{}\n{}",
+            [shortest, longest].iter().dedup().join("-"),
+            handlers.sorted().join("\n")
+        );
         hex::encode(&keccak256(text)[..8])
     }
 }

@@ -28,7 +28,7 @@ impl FoundrySource {
     /// `text` is the content of `foundry.toml`, and `config` is the output of `forge config` for
     /// it. Keys that forge did not recognise are added to `ignored`.
     pub(super) fn new(
-        config: Value,
+        mut config: Value,
         text: &str,
         flags: &Overrides,
         ignored: &mut Vec<String>,
@@ -36,8 +36,10 @@ impl FoundrySource {
         let mut file = Value::Null;
         merge(&mut file, &toml::from_str(text).unwrap_or_default());
         let profile = normal(&std::env::var("FOUNDRY_PROFILE").unwrap_or(DEFAULT_PROFILE.into()));
+        let tables = [&file, &file["profile"][DEFAULT_PROFILE], &file["profile"][&profile]];
+        super::search::restore_newer_keys(&mut config, &tables);
         // Only these sections are checked: others have aliases that `forge config` does not print.
-        for keys in [&file, &file["profile"][DEFAULT_PROFILE], &file["profile"][&profile]] {
+        for keys in tables {
             for section in SECTIONS {
                 check_keys(&keys[section], &config[section], &format!("{section}."), ignored)
                     .map_err(unreadable)?;

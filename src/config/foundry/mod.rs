@@ -7,6 +7,7 @@ mod ignored;
 mod inline;
 mod limits;
 mod project;
+mod search;
 #[cfg(test)]
 mod tests;
 mod tree;
@@ -46,6 +47,7 @@ fn from_config(source: FoundrySource, root: &Path, ignored: &mut Vec<String>) ->
         senders: Vec::new(),
         gas_price: 0,
         max_value: U256::ZERO,
+        value_percent: 0,
         max_time_delay: 0,
         max_block_delay: 0,
         blocks_within_seconds: false,
@@ -89,6 +91,7 @@ fn apply(changed: Tree, config: Tree, to: &mut Settings, ignored: &mut Vec<Strin
     environment::apply(changed, to)?;
     cheatcodes::apply(changed, &to.root, to.chain.cheatcodes.as_mut())?;
     limits::apply(changed, config, to)?;
+    search::apply(changed, config, to, ignored)?;
     ignored.extend(ignored::keys(changed));
     Ok(())
 }

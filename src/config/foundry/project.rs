@@ -30,6 +30,7 @@ pub(super) fn apply(config: Tree, flags: &ProjectFlags, settings: &mut Settings)
         path: config.parse("match_path", glob)?,
         not_path: config.parse("no_match_path", glob)?,
     };
+    settings.output.no_match_coverage = config.parse("no_match_coverage", regex)?;
     for library in config.get::<Vec<String>>("libraries")?.unwrap_or_default() {
         let parts = library.rsplit_once(':');
         let (name, address) = parts.context("libraries: write each one as path:Name:address")?;

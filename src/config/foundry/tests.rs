@@ -122,9 +122,9 @@ fn keys_that_forge_drops_are_not_dropped_silently() {
     let mut source = |text| FoundrySource::new(config.clone(), text, &flags(""), &mut ignored);
     let error = source("[profile.default.invariant]\nfail_on_reverts = true").unwrap_err();
     assert!(error.to_string().contains("did you mean `invariant.fail_on_revert`"));
-    let source = source("[invariant]\nfail-on-revert = false\ndepth_mode = 1").unwrap();
+    let source = source("[invariant]\nfail-on-revert = false\nnovelty = 1").unwrap();
     from_config(source, &std::env::temp_dir(), &mut ignored).unwrap();
-    assert_eq!(ignored, ["invariant.depth_mode", "invariant.call_override"]);
+    assert_eq!(ignored, ["invariant.novelty", "invariant.call_override"]);
 }
 
 #[test]

@@ -51,6 +51,7 @@ pub(super) fn settings(file: &MedusaFile, root: &Path, flags: &ProjectFlags) -> 
             coverage_exclusions: values::globs(&fuzzing.coverage_exclusions)
                 .context("coverageExclusions")?,
             coverage_exclusion_globs: fuzzing.coverage_exclusions.clone(),
+            no_match_coverage: None,
             revert_report: fuzzing.revert_reporter_enabled,
             trace_verbosity: fuzzing.testing.verbosity,
             log_level: logging.level.into(),
@@ -143,6 +144,8 @@ fn calls(fuzzing: &Fuzzing) -> CallSettings {
         gas_limit: fuzzing.transaction_gas_limit,
         gas_price: 1,
         max_value: fuzzing.max_call_value.0,
+        value_percent: 85,
+        shortest_full_run: None,
         mint_value: false,
         max_time_delay: fuzzing.block_timestamp_delay_max,
         max_block_delay: fuzzing.block_number_delay_max,
