@@ -12,7 +12,7 @@ inputs:
     description: The config file. By default medusa looks for one.
     default: ""
   timeout:
-    description: Seconds of fuzzing for each harness.
+    description: Seconds of fuzzing in all, which a Foundry project's campaigns share. Compiling, shrinking and reports come on top.
     default: "300"
   corpus-dir:
     description: Where the corpus and the coverage reports go. Cache it to go on where the last run stopped.
@@ -27,20 +27,24 @@ inputs:
 runs:
   using: composite
   steps:
-    - name: Identify medusa's sources
+    - name: Identify medusa's sources and the runner's image
       id: sources
       shell: bash
       run: |
         cd "$GITHUB_ACTION_PATH"
         hash=$(find Cargo.toml Cargo.lock src -type f | LC_ALL=C sort | xargs cat | git hash-object --stdin)
         echo "hash=$hash" >> "$GITHUB_OUTPUT"
+        # A binary from a newer image may not start on an older one. Containers and self-hosted
+        # runners name no image, so the version of glibc is part of the key too.
+        glibc=$(getconf GNU_LIBC_VERSION 2>/dev/null || true)
+        echo "image=${ImageOS:-}-${glibc// /}" >> "$GITHUB_OUTPUT"
 
     - name: Restore medusa
       id: cache
       uses: actions/cache/restore@v4
       with:
         path: ${{ runner.temp }}/medusa
-        key: medusa-binary-${{ runner.os }}-${{ runner.arch }}-${{ steps.sources.outputs.hash }}
+        key: medusa-binary-${{ runner.os }}-${{ runner.arch }}-${{ steps.sources.outputs.image }}-${{ steps.sources.outputs.hash }}
 
     - name: Build medusa
       if: steps.cache.outputs.cache-hit != 'true'

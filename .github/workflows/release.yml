@@ -12,12 +12,18 @@ jobs:
     strategy:
       matrix:
         include:
-          # An older Ubuntu gives a binary that runs on more versions of glibc.
-          - { os: ubuntu-22.04, target: x86_64-unknown-linux-gnu }
-          - { os: ubuntu-22.04-arm, target: aarch64-unknown-linux-gnu }
+          # A binary needs the glibc that it was built on. The container keeps that at Ubuntu
+          # 22.04's, whichever runners GitHub offers.
+          - os: ubuntu-24.04
+            container: buildpack-deps:22.04
+            target: x86_64-unknown-linux-gnu
+          - os: ubuntu-24.04-arm
+            container: buildpack-deps:22.04
+            target: aarch64-unknown-linux-gnu
           - { os: macos-latest, target: aarch64-apple-darwin }
           - { os: windows-latest, target: x86_64-pc-windows-msvc }
     runs-on: ${{ matrix.os }}
+    container: ${{ matrix.container }}
     timeout-minutes: 60
     defaults:
       run:
@@ -26,6 +32,12 @@ jobs:
       PACKAGE: medusa-${{ github.ref_name }}-${{ matrix.target }}
     steps:
       - uses: actions/checkout@v4
+      - name: Install rustup, which the container lacks
+        if: matrix.container
+        run: |
+          curl --proto '=https' --fail --silent --show-error https://sh.rustup.rs |
+            sh -s -- -y --default-toolchain none
+          echo "$HOME/.cargo/bin" >>"$GITHUB_PATH"
       - run: rustup toolchain install 1.95 --profile minimal
       - run: cargo +1.95 install --locked --path . --root installed
       - name: Pack the binary with its manual

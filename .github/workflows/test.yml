@@ -40,6 +40,5 @@ jobs:
       # These runners lack Redis, LCOV, crytic-compile and Vyper, so their tests are left out by name.
       - run: >-
           cargo test --locked -- --skip cluster:: --skip compile::crytic::
-          --skip functions_and_branches_never_contradict_their_lines
-          --skip a_vyper_function_with_a_decimal_is_named
+          --skip compile::vyper:: --skip functions_and_branches_never_contradict_their_lines
         if: runner.os != 'Linux'
