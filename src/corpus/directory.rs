@@ -18,19 +18,22 @@ use crate::sequence::{Resolver, SavedSequence, Step};
 /// How much of the content's hash names a file.
 const NAME_BYTES: usize = 12;
 
-/// The folders in loading order, with the extension that tells sequences from reports. The first of
-/// each kind is ours, and the rest are Medusa's and Echidna's.
-const FOLDERS: [(SequenceKind, &str, &str); 10] = [
-    (SequenceKind::Failure, SequenceKind::Failure.folder(), "json"),
-    (SequenceKind::Failure, "test_results", "json"),
-    (SequenceKind::Failure, "reproducers", "txt"),
-    (SequenceKind::Failure, "reproducers-unshrunk", "txt"),
-    (SequenceKind::Failure, "reproducers-optimizations", "txt"),
-    (SequenceKind::Sequence, SequenceKind::Sequence.folder(), "json"),
-    (SequenceKind::Sequence, "call_sequences", "json"),
-    (SequenceKind::Sequence, "call_sequences/immutable", "json"),
-    (SequenceKind::Sequence, "call_sequences/mutable", "json"),
-    (SequenceKind::Sequence, "coverage", "txt"),
+/// Whether a file's name, in lower case, is that of a sequence.
+type NameFilter = fn(&str) -> bool;
+
+/// The folders in loading order. The first of each kind is ours, and the rest are Medusa's and
+/// Echidna's.
+const FOLDERS: [(SequenceKind, &str, NameFilter); 10] = [
+    (SequenceKind::Failure, SequenceKind::Failure.folder(), is_json),
+    (SequenceKind::Failure, "test_results", is_json),
+    (SequenceKind::Failure, "reproducers", is_echidnas),
+    (SequenceKind::Failure, "reproducers-unshrunk", is_echidnas),
+    (SequenceKind::Failure, "reproducers-optimizations", is_echidnas),
+    (SequenceKind::Sequence, SequenceKind::Sequence.folder(), is_json),
+    (SequenceKind::Sequence, "call_sequences", is_json),
+    (SequenceKind::Sequence, "call_sequences/immutable", is_json),
+    (SequenceKind::Sequence, "call_sequences/mutable", is_json),
+    (SequenceKind::Sequence, "coverage", is_echidnas),
 ];
 
 /// Why a sequence was kept.
@@ -172,10 +175,10 @@ impl CorpusDirectory {
 
     pub(super) fn files(&self) -> DirectoryListing {
         let (mut files, mut unlisted) = (Vec::new(), Vec::new());
-        for (kind, name, extension) in FOLDERS {
+        for (kind, name, filter) in FOLDERS {
             let (folder, imported) = (self.directory.join(name), name != kind.folder());
             let listed = |path| ListedFile { path, kind, imported, harness: OnceLock::new() };
-            match list(&folder, extension).map_err(|it| SkipReason::Unreadable(it.to_string())) {
+            match list(&folder, filter).map_err(|it| SkipReason::Unreadable(it.to_string())) {
                 Ok(paths) => files.extend(paths.into_iter().map(listed)),
                 Err(cause) => unlisted.push(listed(folder).skipped(None, cause)),
             }
@@ -230,15 +233,28 @@ impl ListedFile {
     }
 }
 
-/// The regular files of a folder that have `extension`, sorted.
-fn list(folder: &Path, extension: &str) -> io::Result<Vec<PathBuf>> {
+fn is_json(name: &str) -> bool {
+    name.ends_with(".json")
+}
+
+/// Echidna loads files of any name. Its folders may also hold hidden files, and the coverage
+/// reports and Foundry tests of any of the three tools.
+fn is_echidnas(name: &str) -> bool {
+    let starts = [".", "covered.", "revert_report."];
+    let ends = [".html", ".info", ".lcov", ".sol"];
+    !starts.iter().any(|it| name.starts_with(it)) && !ends.iter().any(|it| name.ends_with(it))
+}
+
+/// The regular files of a folder whose names pass `filter`, sorted.
+fn list(folder: &Path, filter: NameFilter) -> io::Result<Vec<PathBuf>> {
     let entries = match fs::read_dir(folder) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
         entries => entries?,
     };
     let mut paths = entries.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
     paths.retain(|path| {
-        path.extension().is_some_and(|it| it.eq_ignore_ascii_case(extension)) && path.is_file()
+        filter(&path.file_name().unwrap_or_default().to_string_lossy().to_lowercase())
+            && path.is_file()
     });
     paths.sort_unstable();
     Ok(paths)

@@ -87,6 +87,36 @@ fn echidna_files_load() {
 }
 
 #[test]
+fn echidnas_addresses_are_hex_with_or_without_0x() {
+    for name in ["coverage/current.txt", "reproducers/old.txt"] {
+        let text = fs::read_to_string(Path::new(SAMPLES).join(name)).unwrap();
+        let addresses = regex::regex!(r#"("_?(?:src|dst)":\s*")0x|(")0x([[:xdigit:]]{40}")"#);
+        let bare = addresses.replace_all(&text, "$1$2$3");
+        assert_ne!(bare, text);
+        let file = SequenceFile::parse(bare.as_bytes()).unwrap();
+        assert_eq!(file.resolve(&resolver()).unwrap(), sample(name));
+    }
+}
+
+#[test]
+fn echidnas_files_load_under_any_name_but_a_reports() {
+    let directory = tempfile::tempdir().unwrap();
+    let sequences = ["a.json", "b", "c.bak"];
+    let others = [".gitkeep", "covered.1.txt", "lcov.info", "revert_report.json", "A.t.sol"];
+    for folder in ["reproducers", "coverage"].map(|it| directory.path().join(it)) {
+        fs::create_dir(&folder).unwrap();
+        for name in sequences {
+            fs::copy(Path::new(SAMPLES).join("reproducers/old.txt"), folder.join(name)).unwrap();
+        }
+        others.iter().for_each(|name| fs::write(folder.join(name), "no sequence").unwrap());
+    }
+    let loaded = CorpusDirectory::new(directory.path()).load(&resolver(), None);
+    let names: Vec<_> = loaded.entries.iter().map(|it| it.path.file_name().unwrap()).collect();
+    assert_eq!(names, [sequences, sequences].concat());
+    assert_eq!(loaded.skipped, []);
+}
+
+#[test]
 fn failures_load_first_and_other_harnesses_are_passed_over() {
     let store = CorpusDirectory::new(SAMPLES);
     let loaded = store.load(&resolver(), Some("Vault"));

@@ -1,7 +1,7 @@
 //! Imports Echidna's sequence files.
 
 use alloy_dyn_abi::{DynSolType, DynSolValue};
-use alloy_primitives::{Address, B256, I256, U256, keccak256};
+use alloy_primitives::{Address, B256, I256, U160, U256, keccak256};
 use itertools::Itertools;
 use serde::Deserialize;
 
@@ -14,9 +14,9 @@ pub struct EchidnaTx {
     #[serde(alias = "_call")]
     call: EchidnaCall,
     #[serde(alias = "_src")]
-    src: U256,
+    src: EchidnaAddress,
     #[serde(alias = "_dst")]
-    dst: U256,
+    dst: EchidnaAddress,
     #[serde(alias = "_gasprice'")]
     gasprice: U256,
     #[serde(alias = "_value")]
@@ -41,7 +41,7 @@ enum EchidnaCall {
 enum EchidnaValue {
     AbiUInt(usize, U256),
     AbiInt(usize, I256),
-    AbiAddress(U256),
+    AbiAddress(EchidnaAddress),
     AbiBool(bool),
     AbiBytes(usize, ByteString),
     AbiBytesDynamic(ByteString),
@@ -55,7 +55,7 @@ enum EchidnaValue {
 #[derive(Debug, Deserialize)]
 #[serde(untagged)]
 enum FunctionPointer {
-    AddressAndSelector(U256, U256),
+    AddressAndSelector(EchidnaAddress, U256),
     Packed(ByteString),
 }
 
@@ -81,7 +81,7 @@ impl EchidnaTx {
         let [Ok(seconds), Ok(blocks)] = self.delay.map(u64::try_from) else {
             return Err(SkipReason::Malformed("a delay does not fit in 64 bits".to_owned()));
         };
-        let (delay, target) = (Delay { seconds, blocks }, address(self.dst));
+        let (delay, target) = (Delay { seconds, blocks }, self.dst.0);
         let (function, data) = match &self.call {
             EchidnaCall::NoCall => return Ok(Step::NoCall(delay)),
             EchidnaCall::SolCreate(_) => return Err(SkipReason::Deploys),
@@ -93,7 +93,7 @@ impl EchidnaTx {
             }
             EchidnaCall::SolCall(name, values) => named(resolver, target, name, values)?,
         };
-        let (sender, gas_price) = (address(self.src), self.gasprice.saturating_to());
+        let (sender, gas_price) = (self.src.0, self.gasprice.saturating_to());
         Ok(Step::Call(Call { target, function, sender, data, value: self.value, gas_price, delay }))
     }
 }
@@ -150,7 +150,7 @@ impl EchidnaValue {
         Some(match (self, kind) {
             (Self::AbiUInt(bits, number), _) => DynSolValue::Uint(*number, *bits),
             (Self::AbiInt(bits, number), _) => DynSolValue::Int(*number, *bits),
-            (Self::AbiAddress(word), _) => address(*word).into(),
+            (Self::AbiAddress(address), _) => address.0.into(),
             (Self::AbiBool(flag), _) => (*flag).into(),
             (Self::AbiBytes(size, bytes), _) if bytes.0.len() <= *size => {
                 DynSolValue::FixedBytes(B256::right_padding_from(&bytes.0), *size)
@@ -168,9 +168,9 @@ impl EchidnaValue {
             (Self::AbiTuple(items), DynSolType::Tuple(kinds)) => {
                 DynSolValue::Tuple(convert(items, kinds.iter())?)
             }
-            (Self::AbiFunction(FunctionPointer::AddressAndSelector(word, selector)), _) => {
+            (Self::AbiFunction(FunctionPointer::AddressAndSelector(address, selector)), _) => {
                 let selector = u32::try_from(*selector).ok()?.to_be_bytes();
-                DynSolValue::Function((address(*word), selector).into())
+                DynSolValue::Function((address.0, selector).into())
             }
             (Self::AbiFunction(FunctionPointer::Packed(bytes)), _) => {
                 DynSolValue::Function(bytes.0.as_slice().try_into().ok()?)
@@ -198,7 +198,17 @@ impl EchidnaType {
     }
 }
 
-/// Old files write addresses without leading zeros.
-fn address(word: U256) -> Address {
-    Address::from_word(word.into())
+/// Hex digits. Old files leave out the `0x` or the leading zeros.
+#[derive(Debug, Deserialize)]
+#[serde(try_from = "String")]
+struct EchidnaAddress(Address);
+
+impl TryFrom<String> for EchidnaAddress {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let digits = text.strip_prefix("0x").unwrap_or(&text);
+        let number = U160::from_str_radix(digits, 16).ok().filter(|_| !digits.is_empty());
+        number.map(|it| Self(it.into())).ok_or_else(|| format!("{text:.66} is not an address"))
+    }
 }
