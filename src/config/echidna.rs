@@ -24,6 +24,7 @@ const P256_VERIFY: Address = address!("0x000000000000000000000000000000000000010
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct EchidnaFile {
     test_mode: Option<TestMode>,
+    check_asserts: bool,
     prefix: Option<String>,
     test_limit: Option<u64>,
     seq_len: Option<u64>,
@@ -82,7 +83,6 @@ enum EchidnaFormat {
 
 impl ConfigFile for EchidnaFile {
     const IGNORED: &[&str] = &[
-        "checkAsserts",
         "dictFreq",
         "disableOnchainSources",
         "disableSlither",
@@ -120,7 +120,14 @@ pub(super) fn settings(
     settings.deploy = deploy(file, flags)?;
     calls(file, &mut settings.calls)?;
     campaign(file, base, &mut settings.campaign);
-    tests(file, flags.test_mode.or(file.test_mode).unwrap_or(TestMode::Property), &mut settings);
+    let mode = flags.test_mode.or(file.test_mode);
+    tests(file, mode.unwrap_or(TestMode::Property), &mut settings);
+    // Echidna 1 checked assertions beside the properties. Test modes replaced the key.
+    match (file.check_asserts, mode) {
+        (true, None) => (settings.tests.assertions, settings.tests.assertion_events) = (true, true),
+        (true, Some(_)) => ignored.push("checkAsserts beside a test mode".into()),
+        (false, _) => {}
+    }
     output(file, base, &mut settings.output, ignored)?;
     Ok(settings)
 }

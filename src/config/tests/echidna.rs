@@ -106,3 +106,20 @@ fn errors_name_the_cause() {
         ("cryticArgs: ['--compile-libraries=Lib:0x20']", "", 6, "(Lib,0x1000)"),
     ]);
 }
+
+#[test]
+fn check_asserts_adds_assertions_unless_a_mode_is_chosen() {
+    for (text, arguments, expected) in [
+        ("checkAsserts: true", "", [true, true, true]),
+        ("checkAsserts: false", "", [true, false, false]),
+        ("checkAsserts: true\ntestMode: property", "", [true, false, false]),
+        ("checkAsserts: true", "--test-mode assertion", [false, true, true]),
+    ] {
+        let tests = settings(text, arguments).unwrap().tests;
+        assert_eq!(
+            [tests.properties, tests.assertions, tests.assertion_events],
+            expected,
+            "{text}"
+        );
+    }
+}
