@@ -29,7 +29,9 @@ pub(super) struct FuzzArgs {
 }
 
 pub(super) fn run(arguments: FuzzArgs, log: &Log) -> Result<Exit> {
-    let mut settings = log.load_settings(&arguments.overrides)?;
+    let settings = log.load_settings(&arguments.overrides);
+    report::remove_previous(&arguments.overrides.reports);
+    let mut settings = settings?;
     if arguments.overrides.reports.coverage_dir.is_none() {
         report::drop_unwritable_coverage(&mut settings.output);
     }

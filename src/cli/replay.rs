@@ -55,17 +55,18 @@ pub(super) fn prepare(
     files: &[PathBuf],
     log: &Log,
 ) -> Result<(Replayer, Settings)> {
-    let mut settings = log.load_settings(overrides)?;
-    let output = &mut settings.output;
-    output.coverage_dir.take_if(|_| overrides.reports.coverage_dir.is_none());
+    let (settings, reports) = (log.load_settings(overrides), &overrides.reports);
     let inputs = files.iter().flat_map(dunce::canonicalize).collect_vec();
-    for report in output.json_report.iter().chain(&output.junit_report) {
+    for report in reports.json_report.iter().chain(&reports.junit_report) {
         ensure!(
             !dunce::canonicalize(report).is_ok_and(|path| inputs.contains(&path)),
             "a report would replace the sequence {}; choose another path",
             report.display()
         );
     }
+    report::remove_previous(reports);
+    let mut settings = settings?;
+    settings.output.coverage_dir.take_if(|_| reports.coverage_dir.is_none());
     report::check_paths(&settings)?;
     let replayer = Replayer::new(settings.clone());
     let stopper = replayer.stopper();

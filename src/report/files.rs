@@ -11,7 +11,7 @@ use tracing::{info, warn};
 
 use super::{Report, coverage, foundry, github, html, json, junit, lcov, reverts};
 use crate::chain::Interrupted;
-use crate::config::{CoverageFormat, OutputSettings, Settings};
+use crate::config::{CoverageFormat, OutputSettings, ReportFlags, Settings};
 use crate::fs::{Mode, write_atomically};
 
 const LCOV: &str = "lcov.info";
@@ -46,6 +46,18 @@ pub fn check_paths(settings: &Settings) -> Result<()> {
         check_file(file).with_context(|| advice(file))?;
     }
     output.reproducer_dir.iter().try_for_each(|dir| check_folder(dir).with_context(|| advice(dir)))
+}
+
+/// Removes an earlier run's JSON and JUnit reports, which would pass for this run's if it ended
+/// before writing its own. A link's target is emptied instead, so that the link stays valid.
+pub fn remove_previous(flags: &ReportFlags) {
+    let paths = chain!(&flags.json_report, &flags.junit_report);
+    for path in paths.filter(|path| path.is_file() && !is_stream(path)) {
+        let removed = if path.is_symlink() { fs::write(path, "") } else { fs::remove_file(path) };
+        if let Err(error) = removed {
+            warn!("cannot remove the previous report {}: {error}", shown(path));
+        }
+    }
 }
 
 /// Turns coverage reports off if their folder cannot be written, as in a read-only corpus.

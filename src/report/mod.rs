@@ -29,7 +29,7 @@ use alloy_primitives::I256;
 use rayon::prelude::*;
 
 pub use self::corpus::{CorpusDiff, CorpusStats, Removal};
-pub use self::files::{check_paths, drop_unwritable_coverage};
+pub use self::files::{check_paths, drop_unwritable_coverage, remove_previous};
 pub(crate) use self::foundry::literals::string as string_literal;
 pub use self::limits::{ReplayLimits, SLOW_CALL};
 use self::replay::{ReplayContext, TracedReplay};
