@@ -38,7 +38,7 @@ pub struct Artifact {
     pub source: usize,
     /// The compiler run that produced the artifact, as an index in [`Project::builds`].
     pub build: usize,
-    /// The compiler's version, such as `0.8.28` for solc or `vyper 0.4.3`.
+    /// The compiler's version, such as `0.8.28` for Solidity, `vyper 0.4.3` or `yul 0.8.28`.
     pub compiler: String,
     pub is_library: bool,
     /// The ABI. A library's ABI lacks the items whose types cannot be encoded.

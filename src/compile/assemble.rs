@@ -1,4 +1,4 @@
-//! Builds a [`Project`] from the output of solc, forge or crytic-compile.
+//! Builds a [`Project`] from the output of solc, vyper, forge or crytic-compile.
 
 use std::collections::BTreeMap;
 
@@ -11,7 +11,8 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::ast::{self, ContractInfos};
-use super::{Artifact, ArtifactCode, LinkReference, Project, Source};
+use super::selection::is_vyper;
+use super::{Artifact, ArtifactCode, LinkReference, Project, Source, vyper_map, vyper_outline};
 
 /// The length of a library's placeholder in hex bytecode, which is that of an address.
 const PLACEHOLDER_LENGTH: usize = 40;
@@ -57,6 +58,9 @@ impl Assembler {
     ) -> Result<()> {
         if !self.sources.contains_key(path) {
             let mut source = Source { path: path.to_owned(), text, ..Source::default() };
+            if is_vyper(path.as_ref()) {
+                vyper_outline::read(&mut source);
+            }
             let declarations = ast.map(|ast| ast::read(ast, &mut source)).transpose();
             let declarations =
                 declarations.with_context(|| format!("bad syntax tree of {path}"))?;
@@ -107,7 +111,10 @@ impl Assembler {
             let count = paths.last_key_value().map_or(0, |(id, _)| id + 1);
             (0..count).map(|id| paths.get(&id).and_then(index)).collect()
         });
-        Project { artifacts, builds: builds.collect(), sources, ..Project::default() }
+        let mut project =
+            Project { artifacts, builds: builds.collect(), sources, ..Project::default() };
+        vyper_map::convert(&mut project);
+        project
     }
 }
 

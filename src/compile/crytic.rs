@@ -1,4 +1,4 @@
-//! Compiles projects other than plain Solidity and Foundry, such as Hardhat's, through
+//! Compiles projects other than plain sources and Foundry, such as Hardhat's, through
 //! crytic-compile.
 
 use std::collections::BTreeMap;
@@ -43,13 +43,15 @@ struct CompilerInfo {
 struct FileName {
     absolute: PathBuf,
     relative: String,
-    /// The path that was given to the compiler.
+    /// The path that was given to the compiler, without the prefixes that Hardhat 3 adds.
     used: String,
 }
 
 #[derive(Deserialize)]
 struct ExportedUnit {
     ast: Box<RawValue>,
+    /// Absent for a file that has only imports, errors, constants or free functions.
+    #[serde(default)]
     contracts: BTreeMap<String, ExportedContract>,
 }
 
@@ -61,6 +63,22 @@ struct ExportedContract {
     bin_runtime: String,
     srcmap: String,
     srcmap_runtime: String,
+}
+
+/// The root of a file's syntax tree.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct TreeRoot {
+    /// solc's name for the file, from which it derives the placeholders of libraries.
+    absolute_path: Option<String>,
+    src: Option<String>,
+    id: Option<usize>,
+    children: Vec<TreeChild>,
+}
+
+#[derive(Deserialize)]
+struct TreeChild {
+    src: String,
 }
 
 /// Maps each placeholder that solc could write for a library to the library's path and name.
@@ -78,6 +96,8 @@ pub(super) fn compile(settings: &Settings, target: &Path) -> Result<Project> {
     let mut command = Command::new(program);
     command.current_dir(&root).arg(target).args(forwarded(&settings.compile.crytic_args));
     command.args(["--export-format", "standard", "--export-dir"]).arg(export_dir.path());
+    // An empty list also overrides the one in crytic-compile's config file.
+    command.arg("--compile-libraries=");
     if !settings.compile.solc_args.is_empty() {
         command.arg(format!("--solc-args={}", settings.compile.solc_args.join(" ")));
     }
@@ -125,9 +145,11 @@ fn add(assembler: &mut Assembler, root: &Path, mut compilation: Compilation) -> 
         // The compiler read the file unchanged, so converting line ends must not move any byte.
         let text = text.replace("\r\n", " \n").replace('\r', "\n");
         assembler.add_source(&path, text, is_solc.then_some(&unit.ast))?;
-        ids.extend(source_id(&unit.ast).map(|id| (id, path.clone())));
+        let tree: TreeRoot = serde_json::from_str(unit.ast.get()).unwrap_or_default();
+        ids.extend(tree.source_id().map(|id| (id, path.clone())));
+        let compiled_as = tree.absolute_path.as_ref().unwrap_or(&file.used);
         for (name, contract) in unit.contracts {
-            let qualified = format!("{}:{name}", file.used);
+            let qualified = format!("{compiled_as}:{name}");
             let hashed = format!("__${}$__", &hex::encode(keccak256(&qualified))[..34]);
             for placeholder in
                 [hashed, format!("__{qualified:_<36.36}__"), format!("__{name:_<36.36}__")]
@@ -151,24 +173,13 @@ fn add(assembler: &mut Assembler, root: &Path, mut compilation: Compilation) -> 
     Ok(())
 }
 
-/// The id by which source maps refer to a file. solc has the id in the root's `src`, Vyper in an
-/// object around the tree, and solc's legacy tree only in the `src` of the root's children.
-fn source_id(ast: &RawValue) -> Option<usize> {
-    #[derive(Deserialize)]
-    struct Top {
-        src: Option<String>,
-        id: Option<usize>,
-        #[serde(default)]
-        children: Vec<Child>,
+impl TreeRoot {
+    /// The id by which source maps refer to the file. solc has the id in the root's `src`, Vyper in
+    /// an object around the tree, and solc's legacy tree only in the `src` of the root's children.
+    fn source_id(&self) -> Option<usize> {
+        let src = self.src.as_ref().or(self.children.first().map(|child| &child.src));
+        src.map_or(self.id, |src| src.rsplit(':').next()?.parse().ok())
     }
-    #[derive(Deserialize)]
-    struct Child {
-        src: String,
-    }
-
-    let top: Top = serde_json::from_str(ast.get()).ok()?;
-    let src = top.src.or(top.children.into_iter().next().map(|child| child.src));
-    src.map_or(top.id, |src| src.rsplit(':').next()?.parse().ok())
 }
 
 /// Adds link references to bytecode. The export has none, so they are derived from the
@@ -193,4 +204,37 @@ fn immutables(code: &[u8]) -> Vec<Offsets> {
         .filter(|it| it.opcode == op::PUSH32 && it.immediate == [0; 32])
         .map(|it| Offsets { start: it.pc + 1, length: 32 })
         .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    /// Hardhat 3 compiles `contracts/A.sol` as `project/contracts/A.sol`, and a package's file as
+    /// `npm/NAME@VERSION/...`. crytic-compile exports both under their names in Hardhat 2.
+    #[test]
+    fn libraries_are_found_by_the_name_that_solc_was_given() {
+        let root = tempfile::tempdir().unwrap();
+        for compiled_as in ["project/contracts/L.sol", "npm/math@1.0.0/contracts/L.sol"] {
+            let absolute = root.path().join("L.sol");
+            fs::write(&absolute, "").unwrap();
+            let hash = hex::encode(keccak256(format!("{compiled_as}:L")));
+            let contract = |code: &str| json!({"abi": [], "bin": "", "bin-runtime": code, "srcmap": "", "srcmap-runtime": ""});
+            let export = json!({
+                "compiler": {"compiler": "solc", "version": "0.8.28"},
+                "filenames": [{"absolute": absolute, "relative": "L.sol", "used": "contracts/L.sol"}],
+                "source_units": {"L.sol": {
+                    "ast": {"absolutePath": compiled_as, "nodeType": "SourceUnit", "src": "0:0:0"},
+                    "contracts": {"H": contract(&format!("73__${}$__", &hash[..34])), "L": contract("")},
+                }},
+            });
+            let mut assembler = Assembler::default();
+            let compilation = serde_json::from_str(&export.to_string()).unwrap();
+            add(&mut assembler, root.path(), compilation).unwrap();
+            let link = &assembler.finish().artifacts[0].runtime.links[0];
+            assert_eq!((&*link.path, &*link.name, link.offset), ("L.sol", "L", 1));
+        }
+    }
 }

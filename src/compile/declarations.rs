@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
+use anyhow::Result;
 use itertools::Itertools;
 use walkdir::WalkDir;
 
@@ -33,17 +34,18 @@ impl Declarations {
             let entries = self.folders.iter().flat_map(|it| WalkDir::new(it).follow_links(true));
             let sources = entries.flatten().filter(|it| is_source(it.path()));
             let files = sources.flat_map(|it| dunce::canonicalize(it.path())).unique();
-            files.flat_map(|file| contracts_in(&file)).counts()
+            files.flat_map(|file| contracts_in(&file).unwrap_or_default()).counts()
         });
         let compiled = project.artifacts.iter().filter(|artifact| artifact.name == name);
         counts.get(name).is_some_and(|&count| count > compiled.unique_by(|it| it.source).count())
     }
 }
 
-/// The contracts that a source file declares. A Vyper file is one contract, named after the file.
-fn contracts_in(file: &Path) -> Vec<String> {
+/// The contracts that a source file declares. A Vyper or Yul file is one contract, named after the
+/// file.
+pub(super) fn contracts_in(file: &Path) -> Result<Vec<String>> {
     if !is_solidity(file) {
-        return Vec::from_iter(file.file_stem().map(|stem| stem.to_string_lossy().into_owned()));
+        return Ok(Vec::from_iter(file.file_stem().map(|it| it.to_string_lossy().into_owned())));
     }
-    read_source(file).map(|text| SourceOutline::of(&text).contracts).unwrap_or_default()
+    read_source(file).map(|text| SourceOutline::of(&text).contracts)
 }

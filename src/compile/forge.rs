@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
@@ -12,23 +13,31 @@ use tracing::info;
 
 use super::cache::{self, CacheEntry};
 use super::imports::{ImportGraph, ImportResolver};
+use super::options::CompilerArgs;
 use super::outline::read_source;
 use super::pragma::Requirement;
+use super::selection::{is_source, is_vyper, is_yul};
 use super::toolchain::{Solc, svm_compilers};
-use super::{Project, Source, forge_output, reproducers, selection, solc, tool};
+use super::vyper::{self, Vyper};
+use super::{Project, Source, forge_output, out_folder, reproducers, selection, solc, tool};
 use crate::config::{Settings, forge};
 
-/// Overrides the project settings that would rewrite the sources, clean the user's folders, fail a
-/// build for warnings, or only cost time.
-const OVERRIDES: [(&str, &str); 8] = [
-    ("FOUNDRY_DYNAMIC_TEST_LINKING", "false"),
+/// Overrides the project settings that would clean the user's folders, fail a build for warnings,
+/// or only cost time.
+const OVERRIDES: [(&str, &str); 5] = [
     ("FOUNDRY_FORCE", "false"),
-    ("FOUNDRY_CACHE", "true"),
     ("FOUNDRY_DENY", "never"),
     ("FOUNDRY_DENY_WARNINGS", "false"),
     ("FOUNDRY_SIZES", "false"),
-    ("FOUNDRY_BUILD_INFO", "false"),
     ("FOUNDRY_LINT_LINT_ON_BUILD", "false"),
+];
+
+/// Further overrides for the build that medusa reads, which must be incremental and must not
+/// rewrite the sources.
+const OWN_BUILD_OVERRIDES: [(&str, &str); 3] = [
+    ("FOUNDRY_DYNAMIC_TEST_LINKING", "false"),
+    ("FOUNDRY_CACHE", "true"),
+    ("FOUNDRY_BUILD_INFO", "false"),
 ];
 
 /// The keys of `forge config` that compilation needs.
@@ -37,21 +46,31 @@ struct ForgeConfig {
     src: PathBuf,
     test: PathBuf,
     script: PathBuf,
+    out: PathBuf,
     libs: Vec<PathBuf>,
     remappings: Vec<String>,
     include_paths: Vec<PathBuf>,
     /// A version or a path.
     solc: Option<String>,
+    #[serde(default)]
+    vyper: VyperConfig,
+}
+
+#[derive(Default, Deserialize)]
+struct VyperConfig {
+    path: Option<PathBuf>,
 }
 
 /// A build as it is cached.
 #[derive(Deserialize, Serialize)]
 struct CachedBuild {
     project: Project,
-    /// Set if forge had no suitable compiler and medusa supplied one: the sources' version ranges,
-    /// and that compiler's [`Solc::identity`].
-    supplied_solc: Option<(Vec<String>, String)>,
+    supplied_solc: Option<SuppliedSolc>,
 }
+
+/// Set if forge had no suitable compiler and medusa supplied one: the sources' version ranges, and
+/// that compiler's [`Solc::identity`].
+type SuppliedSolc = (Vec<String>, String);
 
 struct ForgeBuilder<'a> {
     root: &'a Path,
@@ -79,7 +98,12 @@ fn own_config(settings: &Settings, folder: &Path) -> Option<PathBuf> {
     (dunce::canonicalize(file.parent()?).ok()? == folder).then(|| file.clone())
 }
 
-pub(super) fn compile(settings: &Settings, root: &Path, target: &Path) -> Result<Project> {
+pub(super) fn compile(
+    settings: &Settings,
+    options: &CompilerArgs,
+    root: &Path,
+    target: &Path,
+) -> Result<Project> {
     let config_file = own_config(settings, root).unwrap_or_else(|| root.join(forge::CONFIG_FILE));
     let mut json = forge::config(forge::command(root, &config_file)?)?;
     let config =
@@ -87,21 +111,30 @@ pub(super) fn compile(settings: &Settings, root: &Path, target: &Path) -> Result
     if let Value::Object(keys) = &mut json {
         keys.retain(|key, _| key != "fuzz" && key != "invariant");
     }
-    let solc = pinned_solc(settings, root, &config)?;
-    let config_key = cache::key(&(json, tools_key(solc.as_ref())?))?;
 
     let own = [&config.src, &config.test, &config.script].map(|folder| root.join(folder));
     let own = own.into_iter().chain((target != root && target.is_dir()).then(|| target.into()));
     let libs: Vec<_> = config.libs.iter().map(|folder| root.join(folder)).collect();
     let is_library = |path: &Path| libs.iter().any(|folder| folder == path);
-    let files = selection::solidity_files(root, own, is_library);
+    let files = selection::source_files(root, own, |it| is_source(it) || is_yul(it), is_library);
+    if is_vyper(target) && !files.iter().any(|file| root.join(file) == target) {
+        // forge looks for Vyper only if the project's own folders have Vyper sources.
+        return vyper::compile(settings, options, target);
+    }
 
+    let solc = pinned_solc(settings, root, &config)?;
+    let config_key = cache::key(&(json, tools_key(solc.as_ref())?))?;
     match &solc {
         Some(solc) => info!("Using forge with {solc}"),
         None => info!("Using forge"),
     }
     let builder = ForgeBuilder { root, config_file, config, config_key, solc, files };
-    selection::build_needed(settings, root, target, &builder.files, |roots| builder.build(roots))
+    let project =
+        selection::build_needed(settings, root, target, &builder.files, |it| builder.build(it))?;
+    if out_folder::is_read(&project, &builder.config.out) {
+        builder.update_out_folder().map_err(explain)?;
+    }
+    Ok(project)
 }
 
 fn pinned_solc(settings: &Settings, root: &Path, config: &ForgeConfig) -> Result<Option<Solc>> {
@@ -132,14 +165,19 @@ fn tools_key(solc: Option<&Solc>) -> Result<String> {
 impl ForgeBuilder<'_> {
     fn build(&self, roots: &[String]) -> Result<Project> {
         // The same settings, tools and texts give the same artifacts, so forge need not even start.
-        let entry = CacheEntry::new(&(self.root.to_string_lossy(), &self.config_key, roots))?;
+        let vyper = self.vyper_identity(roots)?;
+        let entry =
+            CacheEntry::new(&(self.root.to_string_lossy(), &self.config_key, &vyper, roots))?;
         if let Some(build) = entry.load::<CachedBuild>().filter(|build| self.is_current(build)) {
             return Ok(build.project);
         }
         info!("Compiling");
         loop {
             let start = SystemTime::now();
-            let build = self.build_with_any_solc(roots).map_err(explain)?;
+            let (project, supplied_solc) = self
+                .with_any_solc(roots, |solc, flags| self.run_forge(roots, solc, &vyper, flags))
+                .map_err(explain)?;
+            let build = CachedBuild { project, supplied_solc };
             // Build again if a source was saved during the build: its text would not match its
             // artifacts.
             if !self.was_edited(&build.project, start..SystemTime::now()) {
@@ -147,6 +185,28 @@ impl ForgeBuilder<'_> {
                 return Ok(build.project);
             }
         }
+    }
+
+    /// The [`Vyper::identity`] of the compiler that forge will use, if `roots` need one.
+    fn vyper_identity(&self, roots: &[String]) -> Result<Option<String>> {
+        let is_needed = roots.iter().any(|file| is_vyper(Path::new(file)));
+        let identity = || Vyper::find(self.config.vyper.path.as_deref(), self.root)?.identity();
+        is_needed.then(identity).transpose()
+    }
+
+    /// Builds what `forge test` builds, where it does, for tests that read artifacts from disk.
+    fn update_out_folder(&self) -> Result<()> {
+        info!("Building into {}, which the tests read", self.config.out.display());
+        let folders = [&self.config.src, &self.config.test];
+        let is_inside = |file: &&String| folders.iter().any(|it| Path::new(file).starts_with(it));
+        let roots: Vec<_> = self.files.iter().filter(is_inside).cloned().collect();
+        let _lock = cache::lock(&self.cache_folder("out")?)?;
+        self.with_any_solc(&roots, |solc, flags| {
+            let mut command = self.build_command(solc, flags)?;
+            command.args(folders.iter().map(|it| self.root.join(it)).filter(|it| it.is_dir()));
+            tool::run(command.args(["--skip", reproducers::GLOB]), b"")
+        })?;
+        Ok(())
     }
 
     fn was_edited(&self, project: &Project, period: Range<SystemTime>) -> bool {
@@ -159,7 +219,7 @@ impl ForgeBuilder<'_> {
         let is_unchanged = |source: &Source| {
             read_source(&self.root.join(&source.path)).is_ok_and(|text| text == source.text)
         };
-        let is_still_chosen = |(pragmas, identity): &(Vec<String>, String)| {
+        let is_still_chosen = |(pragmas, identity): &SuppliedSolc| {
             let requirement = Requirement::new(pragmas.iter().map(|it| (&**it, "the sources")));
             let solc = Solc::find(None, &requirement, self.root);
             solc.and_then(|solc| solc.identity()).is_ok_and(|today| today == *identity)
@@ -167,38 +227,64 @@ impl ForgeBuilder<'_> {
         project.sources.iter().all(is_unchanged) && supplied_solc.iter().all(is_still_chosen)
     }
 
-    /// Builds with the pinned compiler or one that forge has, or else with one from [`Solc::find`].
-    fn build_with_any_solc(&self, roots: &[String]) -> Result<CachedBuild> {
-        let by_forge = |project| CachedBuild { project, supplied_solc: None };
-        let error = match self.run_forge(roots, self.solc.as_ref(), &["--offline"]) {
+    /// Calls `build` with the pinned compiler or none, so that forge takes one that it has, or else
+    /// with one from [`Solc::find`]. `build` is also given flags for forge.
+    fn with_any_solc<T>(
+        &self,
+        roots: &[String],
+        build: impl Fn(Option<&Solc>, &[&str]) -> Result<T>,
+    ) -> Result<(T, Option<SuppliedSolc>)> {
+        let by_forge = |built| (built, None);
+        let error = match build(self.solc.as_ref(), &["--offline"]) {
             Err(error) if self.solc.is_none() && lacks_compiler(&error) => error,
             result => return result.map(by_forge),
         };
         let resolver =
             ImportResolver::new(self.root, &self.config.remappings, &self.config.include_paths)?;
-        let graph = ImportGraph::load(&resolver, roots).with_context(|| error.to_string())?;
+        let for_solc: Vec<_> =
+            roots.iter().filter(|it| !is_vyper(Path::new(it))).cloned().collect();
+        let graph = ImportGraph::load(&resolver, &for_solc).with_context(|| error.to_string())?;
         let requirement = graph.requirement(graph.units.keys().map(String::as_str));
         if !requirement.is_satisfiable() {
             // Only forge can use several versions in one build, and it has to fetch them itself.
-            return self.run_forge(roots, None, &[]).map(by_forge);
+            return build(None, &[]).map(by_forge);
         }
         let solc = Solc::find(None, &requirement, self.root)?;
         info!("forge has no compiler that fits; using {solc}");
-        let project = self.run_forge(roots, Some(&solc), &["--offline"])?;
-        Ok(CachedBuild { project, supplied_solc: Some((requirement.ranges(), solc.identity()?)) })
+        Ok((build(Some(&solc), &["--offline"])?, Some((requirement.ranges(), solc.identity()?))))
     }
 
-    fn run_forge(&self, roots: &[String], solc: Option<&Solc>, flags: &[&str]) -> Result<Project> {
-        // forge keeps the artifacts of other compilers and profiles, and tells compilers apart by
-        // their version number alone, so each compiler and profile gets its own folder.
-        let variant = (tools_key(solc)?, std::env::var("FOUNDRY_PROFILE").ok());
+    fn build_command(&self, solc: Option<&Solc>, flags: &[&str]) -> Result<Command> {
+        let mut command = forge::command(self.root, &self.config_file)?;
+        command.envs(OVERRIDES).args(["build", "--root"]).arg(self.root).args(flags);
+        if let Some(solc) = solc {
+            command.arg("--use").arg(&solc.path);
+        }
+        Ok(command)
+    }
+
+    /// This project's folder in medusa's cache for the builds that `variant` stands for.
+    fn cache_folder(&self, variant: impl Serialize) -> Result<PathBuf> {
         let folders = cache::cache_dir()?.join("forge");
         cache::remove_old(&folders);
-        let folder = folders.join(cache::key(&(self.root.to_string_lossy(), variant))?);
+        Ok(folders.join(cache::key(&(self.root.to_string_lossy(), variant))?))
+    }
+
+    fn run_forge(
+        &self,
+        roots: &[String],
+        solc: Option<&Solc>,
+        vyper: &Option<String>,
+        flags: &[&str],
+    ) -> Result<Project> {
+        // forge keeps the artifacts of other compilers and profiles, and tells compilers apart by
+        // their version number alone, so each compiler and profile gets its own folder.
+        let profile = std::env::var("FOUNDRY_PROFILE").ok();
+        let folder = self.cache_folder((tools_key(solc)?, vyper, profile))?;
         let _lock = cache::lock(&folder)?;
 
-        let mut command = forge::command(self.root, &self.config_file)?;
-        command.envs(OVERRIDES).args(["build", "--ast", "--root"]).arg(self.root);
+        let mut command = self.build_command(solc, flags)?;
+        command.envs(OWN_BUILD_OVERRIDES).arg("--ast");
         command.arg("--out").arg(folder.join(forge_output::OUT));
         command.arg("--cache-path").arg(folder.join(forge_output::CACHE));
         command.env("FOUNDRY_BUILD_INFO_PATH", folder.join(forge_output::BUILD_INFO));
@@ -213,17 +299,16 @@ impl ForgeBuilder<'_> {
         } else {
             command.args(roots.iter().map(|file| self.root.join(file)));
         }
-        if let Some(solc) = solc {
-            command.arg("--use").arg(&solc.path);
-        }
-        tool::run(command.args(flags), b"")?;
+        tool::run(&mut command, b"")?;
         forge_output::read(self.root, &folder, roots)
     }
 }
 
 fn lacks_compiler(error: &anyhow::Error) -> bool {
     let printed = error.to_string();
-    !printed.contains("Compiler run failed") && printed.to_lowercase().contains("version")
+    let is_about_solc =
+        !printed.contains("Compiler run failed") && !printed.contains("Vyper sources");
+    is_about_solc && printed.to_lowercase().contains("version")
 }
 
 /// Adds the fix to the errors that have a known one.

@@ -18,6 +18,7 @@ use super::Project;
 use super::assemble::{Assembler, RawCode};
 use super::imports::{reachable, unit_name};
 use super::outline::{SourceOutline, read_source};
+use super::selection::{is_solidity, is_vyper};
 
 pub(super) const OUT: &str = "out";
 pub(super) const CACHE: &str = "cache";
@@ -67,13 +68,19 @@ pub(super) fn read(root: &Path, folder: &Path, roots: &[String]) -> Result<Proje
         let path = unit_name(root, Path::new(key));
         let text = read_source(&root.join(key))?;
         // forge also writes an artifact for a file without contracts. Only its syntax tree is used.
-        let contracts = SourceOutline::of(&text).contracts;
+        let contracts = is_solidity(Path::new(key)).then(|| SourceOutline::of(&text).contracts);
+        let language = match contracts {
+            Some(_) => "",
+            None if is_vyper(Path::new(key)) => "vyper ",
+            None => "yul ",
+        };
         for (name, (version, _), indexed) in
             index.files.get(key).into_iter().flat_map(|f| f.built_as(&variants))
         {
             let file: ArtifactFile = read_json(&folder.join(OUT).join(&indexed.path))?;
-            assembler.add_source(&path, text.clone(), file.ast.as_deref())?;
-            if !contracts.contains(name) {
+            let ast = file.ast.as_deref().filter(|_| contracts.is_some());
+            assembler.add_source(&path, text.clone(), ast)?;
+            if contracts.as_ref().is_some_and(|declared| !declared.contains(name)) {
                 continue;
             }
             let build = match builds.entry(&indexed.build_id) {
@@ -88,7 +95,8 @@ pub(super) fn read(root: &Path, folder: &Path, roots: &[String]) -> Result<Proje
             };
             let abi = file.abi.unwrap_or_default();
             let code = [file.bytecode, file.deployed_bytecode].map(Option::unwrap_or_default);
-            let compiler = Version::new(version.major, version.minor, version.patch).to_string();
+            let compiler =
+                format!("{language}{}.{}.{}", version.major, version.minor, version.patch);
             assembler.add_contract(&path, name, build, &compiler, abi, code)?;
         }
         assembler.add_source(&path, text, None)?;

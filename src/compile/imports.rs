@@ -115,7 +115,7 @@ impl<'a> ImportResolver<'a> {
         } else {
             self.search(folder, remapped.as_ref().unwrap_or(&name))
         };
-        found.map(|path| unit_name(self.root, &path)).with_context(|| {
+        found.map(|path| unit_name(self.root, &real_package_path(path))).with_context(|| {
             let remapped =
                 remapped.map(|to| format!(" (remapped to \"{to}\")")).unwrap_or_default();
             format!(
@@ -151,6 +151,13 @@ impl<'a> ImportResolver<'a> {
         let candidates = [self.root.join(name)].into_iter().chain(included).chain(installed);
         candidates.map(|path| normalize(&path)).find(|path| path.is_file())
     }
+}
+
+/// Follows the links to a file in `node_modules`, as Node does. pnpm keeps a package's dependencies
+/// beside the link's target, and several links to one package must give one source unit.
+fn real_package_path(path: PathBuf) -> PathBuf {
+    let is_installed = path.components().any(|part| part.as_os_str() == "node_modules");
+    if is_installed { dunce::canonicalize(&path).unwrap_or(path) } else { path }
 }
 
 fn is_relative(import: &str) -> bool {

@@ -1,4 +1,4 @@
-//! Compiles a project, by running solc, forge or crytic-compile.
+//! Compiles a project, by running solc, vyper, forge or crytic-compile.
 //!
 //! [`compile()`] turns [`Settings`] into a [`Project`]: the artifacts, and the sources with their
 //! literals and spans. Whichever tool ran, libraries are unlinked and artifacts are sorted by path
@@ -18,6 +18,7 @@ mod imports;
 mod legacy_ast;
 mod literals;
 mod options;
+mod out_folder;
 mod outline;
 mod pragma;
 mod report_paths;
@@ -27,8 +28,11 @@ mod solc;
 mod source_map;
 mod tool;
 mod toolchain;
+mod vyper;
+mod vyper_map;
+mod vyper_outline;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
@@ -74,7 +78,10 @@ pub fn compile(settings: &Settings) -> Result<Project> {
     match (framework, foundry_root) {
         (Some("solc"), _) => solc::compile(settings, &options, &target),
         (None | Some("foundry"), Some(root)) if !is_other || root == target => {
-            forge::compile(settings, &root, &target)
+            forge::compile(settings, &options, &root, &target)
+        }
+        (None | Some("vyper"), _) if selection::is_vyper(&target) => {
+            vyper::compile(settings, &options, &target)
         }
         (None, _) if !is_other => solc::compile(settings, &options, &target),
         _ => crytic::compile(settings, &target),
@@ -85,6 +92,14 @@ fn needs_crytic_compile(target: &Path) -> bool {
     if target.is_dir() {
         OTHER_FRAMEWORKS.iter().any(|marker| target.join(marker).is_file())
     } else {
-        !selection::is_solidity(target)
+        !is_source(target)
     }
+}
+
+/// The folder from which a plain target's sources are named: the project's, if that holds `target`.
+fn source_root(settings: &Settings, target: &Path) -> Result<PathBuf> {
+    let root = dunce::canonicalize(&settings.root)
+        .with_context(|| format!("cannot open {}", settings.root.display()))?;
+    let folder = if target.is_dir() { target } else { target.parent().unwrap_or(target) };
+    Ok(if target.starts_with(&root) { root } else { folder.to_owned() })
 }

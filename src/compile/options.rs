@@ -16,6 +16,8 @@ pub(super) struct CompilerArgs {
     pub ignored: Vec<String>,
     /// The framework named by `--compile-force-framework`, in lower case.
     pub framework: Option<String>,
+    /// The compiler named by `--vyper`.
+    pub vyper: Option<PathBuf>,
 }
 
 impl CompilerArgs {
@@ -26,6 +28,7 @@ impl CompilerArgs {
             let mut value = || args.next().with_context(|| format!("{arg} needs a value"));
             match arg {
                 "--compile-force-framework" => options.framework = Some(value()?.to_lowercase()),
+                "--vyper" => options.vyper = Some(value()?.into()),
                 "--solc-args" | "--solc-remaps" => {
                     options.read_solc(value()?.split_whitespace())?
                 }

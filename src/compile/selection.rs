@@ -9,8 +9,9 @@ use regex::Regex;
 use walkdir::WalkDir;
 
 use super::Project;
+use super::declarations::contracts_in;
 use super::imports::unit_name;
-use super::outline::{SourceOutline, read_source, without_comments};
+use super::outline::without_comments;
 use super::reproducers::is_reproducer;
 use crate::config::{Predeploy, Settings};
 
@@ -27,18 +28,31 @@ static ARTIFACT_USE: LazyLock<Regex> = LazyLock::new(|| {
 
 /// Whether `path` names a Solidity or Vyper file.
 pub(crate) fn is_source(path: &Path) -> bool {
-    is_solidity(path) || path.extension().is_some_and(|it| it.eq_ignore_ascii_case("vy"))
+    is_solidity(path) || is_vyper(path)
 }
 
 pub(super) fn is_solidity(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("sol"))
+    has_extension(path, "sol")
 }
 
-/// The Solidity files below `folders`, relative to `root`. `node_modules`, generated reproducers,
+pub(super) fn is_vyper(path: &Path) -> bool {
+    has_extension(path, "vy")
+}
+
+pub(super) fn is_yul(path: &Path) -> bool {
+    has_extension(path, "yul")
+}
+
+fn has_extension(path: &Path, extension: &str) -> bool {
+    path.extension().is_some_and(|it| it.eq_ignore_ascii_case(extension))
+}
+
+/// The `wanted` files below `folders`, relative to `root`. `node_modules`, generated reproducers,
 /// and paths for which `foreign` is true are left out.
-pub(super) fn solidity_files(
+pub(super) fn source_files(
     root: &Path,
     folders: impl IntoIterator<Item = PathBuf>,
+    wanted: impl Fn(&Path) -> bool,
     foreign: impl Fn(&Path) -> bool,
 ) -> Vec<String> {
     let entries = folders.into_iter().flat_map(|folder| {
@@ -47,7 +61,7 @@ pub(super) fn solidity_files(
         })
     });
     let paths = entries.flatten().map(|entry| entry.into_path());
-    let files = paths.filter(|path| is_solidity(path) && path.is_file() && !is_reproducer(path));
+    let files = paths.filter(|path| wanted(path) && path.is_file() && !is_reproducer(path));
     files.map(|file| unit_name(root, &file)).sorted().dedup().collect()
 }
 
@@ -141,8 +155,8 @@ fn bare(name: &str) -> &str {
 /// The files that declare a wanted contract. An unreadable file is included, so that compiling it
 /// reports the error.
 fn declaring(root: &Path, files: &[String], wanted: impl Fn(&str) -> bool) -> Vec<String> {
-    let declares = |text: String| SourceOutline::of(&text).contracts.iter().any(|it| wanted(it));
-    let found = files.iter().filter(|file| read_source(&root.join(file)).map_or(true, declares));
+    let declares = |names: Vec<String>| names.iter().any(|it| wanted(it));
+    let found = files.iter().filter(|file| contracts_in(&root.join(file)).map_or(true, declares));
     found.cloned().collect()
 }
 

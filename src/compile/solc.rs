@@ -90,10 +90,7 @@ pub(super) fn compile(
     if !options.ignored.is_empty() {
         warn!("these solc arguments have no effect: {}", options.ignored.join(" "));
     }
-    let root = dunce::canonicalize(&settings.root)
-        .with_context(|| format!("cannot open {}", settings.root.display()))?;
-    let folder = if target.is_dir() { target } else { target.parent().unwrap_or(target) };
-    let root = if target.starts_with(&root) { &root } else { folder };
+    let root = &super::source_root(settings, target)?;
 
     let listed = root.join("remappings.txt");
     let listed = if listed.is_file() { read_source(&listed)? } else { String::new() };
@@ -106,7 +103,8 @@ pub(super) fn compile(
         let name = path.file_name().unwrap_or_default();
         name.as_encoded_bytes().starts_with(b".") || path == target.join("lib")
     };
-    let files = selection::solidity_files(root, target.is_dir().then(|| target.into()), is_foreign);
+    let folder = target.is_dir().then(|| target.into());
+    let files = selection::source_files(root, folder, selection::is_solidity, is_foreign);
     selection::build_needed(settings, root, target, &files, |roots| {
         build(settings, options, root, &ImportGraph::load(&resolver, roots)?, roots)
     })

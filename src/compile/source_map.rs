@@ -8,11 +8,11 @@ use crate::bytecode;
 /// One entry of a source map.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct SourceElement {
-    offset: u32,
-    length: u32,
+    pub(super) offset: u32,
+    pub(super) length: u32,
     /// The compiler's source id; `None` for compiler-generated code.
-    source_id: Option<u32>,
-    jump: Jump,
+    pub(super) source_id: Option<u32>,
+    pub(super) jump: Jump,
 }
 
 /// Whether an instruction jumps into a function, returns from one, or stays in its own.
@@ -26,7 +26,7 @@ pub enum Jump {
 
 /// Reads solc's compressed source map: entries `offset:length:source:jump`, separated by `;`. An
 /// empty or missing field repeats the previous entry's, and -1 means none. `None` if malformed.
-fn parse(map: &str) -> Option<Vec<SourceElement>> {
+pub(super) fn parse(map: &str) -> Option<Vec<SourceElement>> {
     let number = |text: &str| if text == "-1" { Some(0) } else { text.parse().ok() };
     let mut element = SourceElement::default();
     let entries = map.split(';').filter(|_| !map.is_empty()).map(|entry| {

@@ -1,15 +1,32 @@
-//! Reads the settings that are given as arguments for crytic-compile.
+//! Reads the settings that are given to crytic-compile, as arguments or in its config file.
 
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
+use itertools::Itertools;
 use regex::Regex;
+use serde_json::Value;
+use tracing::info;
 
-use super::{Settings, parse_address, values};
+use super::{CompileSettings, Dialect, Settings, document, parse_address, unreadable, values};
 
-/// Reads `--compile-libraries` and `--solc`. The compiler's path is relative to `base`.
+const CONFIG_FILE: &str = "crytic_compile.config.json";
+/// The keys of that file that also govern the builds that medusa makes without crytic-compile.
+const KEYS: [&str; 5] =
+    ["solc", "solc_remaps", "solc_args", "compile_force_framework", "compile_libraries"];
+
+/// Reads the config file, `--compile-libraries` and `--solc`. Paths are relative to `base`.
 pub(super) fn apply(base: &Path, settings: &mut Settings) -> Result<()> {
-    let Settings { compile, deploy, .. } = settings;
+    let Settings { dialect, compile, deploy, .. } = settings;
+    if *dialect != Dialect::Foundry && !compile.solc_only {
+        let named = values_of(&compile.crytic_args, "--config-file").last();
+        let name = named.as_deref().unwrap_or(CONFIG_FILE);
+        if base.join(name).is_file() {
+            add_arguments_from(&base.join(name), compile)
+                .map_err(|error| unreadable(format!("cannot use {name}: {error:#}")))?;
+            info!("Using {name}");
+        }
+    }
     for refused in ["--export-format", "--export-dir"] {
         if values_of(&compile.crytic_args, refused).next().is_some() {
             bail!("medusa sets {refused} itself; remove it from the arguments for crytic-compile");
@@ -28,6 +45,36 @@ pub(super) fn apply(base: &Path, settings: &mut Settings) -> Result<()> {
     }
     if let Some(solc) = values_of(&compile.crytic_args, "--solc").last() {
         compile.solc_path = Some(values::program(base, &solc));
+    }
+    Ok(())
+}
+
+/// Turns the [`KEYS`] of crytic-compile's config `file` into arguments. As in crytic-compile, an
+/// argument that is already given wins.
+fn add_arguments_from(file: &Path, compile: &mut CompileSettings) -> Result<()> {
+    let mut keys = document::parse(&document::read(file)?, false)?;
+    for key in KEYS {
+        let value = match keys.remove(key) {
+            None | Some(Value::Null) => continue,
+            Some(Value::String(text)) => text,
+            Some(Value::Array(words)) if words.iter().all(Value::is_string) => {
+                words.iter().filter_map(Value::as_str).join(" ")
+            }
+            Some(other) => bail!("{key} must be a string, not {other}"),
+        };
+        let flag = format!("--{}", key.replace('_', "-"));
+        let is_default = value.is_empty() || (key, &*value) == ("solc", "solc");
+        let is_given = values_of(&compile.crytic_args, &flag).next().is_some()
+            || key == "solc_args" && !compile.solc_args.is_empty()
+            || key == "solc" && compile.solc_path.is_some();
+        if !is_default && !is_given {
+            compile.crytic_args.push(format!("{flag}={value}"));
+        }
+    }
+    let is_for_solc = |key: &&String| key.starts_with("solc_") || key.starts_with("compile_");
+    let others = keys.keys().filter(is_for_solc).join(", ");
+    if !others.is_empty() {
+        info!("These keys apply only to projects that crytic-compile builds: {others}");
     }
     Ok(())
 }

@@ -27,7 +27,13 @@ pub fn command(root: &Path, file: &Path) -> Result<Command> {
     let mut command = Command::new(program);
     command.current_dir(root).stdin(Stdio::null()).env("NO_COLOR", "1");
     command.env("FOUNDRY_DISABLE_NIGHTLY_WARNING", "1");
-    command.env("FOUNDRY_CONFIG", file);
+    // With this variable, forge reads `file` in place of each dependency's own config too, and so
+    // loses the dependencies' remappings.
+    if file.ends_with(CONFIG_FILE) {
+        command.env_remove("FOUNDRY_CONFIG");
+    } else {
+        command.env("FOUNDRY_CONFIG", file);
+    }
     Ok(command)
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use alloy_dyn_abi::{DynSolType, Specifier};
+use alloy_dyn_abi::DynSolType;
 use alloy_primitives::Address;
 use anyhow::{Result, bail, ensure};
 use itertools::Itertools;
@@ -15,7 +15,7 @@ use super::{
     WarningKind, filters,
 };
 use crate::config::Settings;
-use crate::sequence::{Entry, Function, FunctionId};
+use crate::sequence::{Entry, Function, FunctionId, abi_type};
 
 /// Why a harness without callable functions cannot pass.
 pub const NOTHING_TO_CALL: &str = "there is no function to call: each is a test, or filtered out; add a public function, widen the filters, or pass --all-contracts";
@@ -104,7 +104,7 @@ impl<'a> HarnessBuilder<'a> {
         let compiled = &self.build.project.artifacts[artifact];
         // A library's functions may take storage pointers, and are not meant to be called directly.
         for function in compiled.abi.functions().filter(|_| !compiled.is_library) {
-            let Some(odd) = function.inputs.iter().find(|it| it.resolve().is_err()) else {
+            let Some(odd) = function.inputs.iter().find(|it| abi_type(it).is_err()) else {
                 continue;
             };
             let name = format!("{}.{}", compiled.name, function.signature());

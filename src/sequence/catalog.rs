@@ -5,6 +5,7 @@ use std::ops::{Index, Range};
 use alloy_dyn_abi::DynSolType;
 use alloy_json_abi::{Param, StateMutability};
 use alloy_primitives::Selector;
+use regex::regex;
 
 use crate::compile::Artifact;
 
@@ -80,7 +81,7 @@ pub struct Catalog {
 
 impl Catalog {
     /// Lists the functions of `artifacts`. A function is left out if a parameter's type is outside
-    /// the ABI, such as a library's storage pointer or Vyper's `decimal`.
+    /// the ABI, such as a library's storage pointer.
     pub fn new(artifacts: &[Artifact]) -> Self {
         let mut catalog = Self::default();
         for (index, artifact) in artifacts.iter().enumerate() {
@@ -152,6 +153,8 @@ fn functions_of(index: usize, artifact: &Artifact) -> impl Iterator<Item = Funct
 }
 
 /// A parameter's type, with structs as tuples. alloy's `resolve` gives `CustomStruct` instead.
+///
+/// A fixed-point number, such as Vyper's `decimal`, is the integer that the ABI encodes it as.
 pub fn abi_type(param: &Param) -> alloy_dyn_abi::Result<DynSolType> {
-    DynSolType::parse(&param.selector_type())
+    DynSolType::parse(&regex!(r"fixed(\d+)x\d+").replace_all(&param.selector_type(), "int$1"))
 }

@@ -82,3 +82,25 @@ fn an_echidna_config_is_converted_and_its_losses_named() {
     let forked = settings("rpcUrl: http://localhost/SECRET", "").unwrap();
     assert!(!render_yaml(&forked, &forked.root).unwrap().contains("SECRET"));
 }
+
+#[test]
+fn crytic_compiles_config_fills_in_what_the_arguments_leave_open() {
+    let project = TempProject::new(&[
+        (
+            "crytic_compile.config.json",
+            r#"{"solc": "solc", "solc_remaps": ["a/=b/", "c/=d/"], "solc_args": "--optimize",
+                "compile_libraries": "(L, 0x10)", "compile_force_framework": null}"#,
+        ),
+        ("other.json", r#"{"solc_args": true}"#),
+    ]);
+    let Settings { compile, deploy, .. } = project.load("").unwrap();
+    let [remaps, args, libraries] =
+        ["--solc-remaps=a/=b/ c/=d/", "--solc-args=--optimize", "--compile-libraries=(L, 0x10)"];
+    assert_eq!(compile.crytic_args, [remaps, args, libraries]);
+    assert_eq!(deploy.linked_libraries, [("L".to_owned(), address("0x10"))]);
+
+    let given = project.load("--solc-args=--via-ir --crytic-args=--solc-remaps=e/=f/").unwrap();
+    assert_eq!(given.compile.crytic_args, ["--solc-remaps=e/=f/", libraries]);
+    let error = project.load("--crytic-args=--config-file=other.json").unwrap_err().to_string();
+    assert!(error.contains("other.json: solc_args must be a string"), "{error}");
+}

@@ -122,7 +122,8 @@ impl<'a> SpanIndex<'a> {
     pub fn dominates_next(&self, statement: usize) -> bool {
         let [this, next] = [statement, statement + 1].map(|it| &self.source.statements[it]);
         let between = self.source.text.get(this.end..next.start);
-        between.is_some_and(|text| !text.contains(['{', '}', ')']) && !text.contains("else"))
+        let has_else = |text: &str| text.contains("else") || text.contains("elif");
+        between.is_some_and(|text| !text.contains(['{', '}', ')']) && !has_else(text))
             && self.guard(this) == self.guard(next)
     }
 

@@ -1,4 +1,4 @@
-//! Hardhat and Vyper, through the real crytic-compile.
+//! Hardhat, through the real crytic-compile.
 
 use super::*;
 use crate::support::{copy_of, in_own_process, lacks};
@@ -21,11 +21,14 @@ fn a_hardhat_project_compiles() {
         let folder = copy_of("compile/hardhat");
         crate::support::write(&folder.path().join("package.json"), "{}");
         std::os::unix::fs::symlink(modules(), folder.path().join("node_modules")).unwrap();
+        let config = r#"{"compile_libraries": "(Fees,0x20)"}"#;
+        crate::support::write(&folder.path().join("crytic_compile.config.json"), config);
         let mut settings = settings(folder.path(), ".");
         settings.compile.crytic_args = vec!["--compile-libraries".into(), "(Fees,0x10)".into()];
         let project = compile(&settings).unwrap();
 
         assert_eq!(names(&project), ["contracts/Fees.sol:Fees", "contracts/Vault.sol:Vault"]);
+        assert!(project.sources.iter().any(|it| it.path == "contracts/Errors.sol"));
         let code = &project.artifacts[1].runtime;
         assert_eq!((&*code.links[0].path, &*code.links[0].name), ("contracts/Fees.sol", "Fees"));
         assert_eq!(code.immutables.len(), 1);
@@ -39,24 +42,11 @@ fn a_hardhat_project_compiles() {
 }
 
 #[test]
-fn a_vyper_contract_compiles() {
-    if lacks(&["crytic-compile", "vyper"]) {
-        return;
-    }
-    let folder = copy_of("compile/vyper");
-    let project = build(folder.path(), "Counter.vy").unwrap();
-    assert_eq!(names(&project), ["Counter.vy:Counter"]);
-    assert!(project.artifacts[0].abi.function("add").is_some());
-    assert_eq!(project.identify(&[deployed(&project, "Counter"), vec![9; 32]].concat()), Some(0));
-    assert_eq!(place_of(&project, "Counter", "self.count += amount").unwrap(), "Counter.vy:14");
-}
-
-#[test]
 fn a_missing_crytic_compile_says_how_to_install_it() {
     in_own_process(
         |child| _ = child.env("PATH", ""),
         || {
-            let error = error_of(build(copy_of("compile/vyper").path(), "Counter.vy"));
+            let error = error_of(build(copy_of("compile/hardhat").path(), "."));
             assert!(error.contains("pip install crytic-compile"), "{error}");
         },
     );

@@ -3,8 +3,10 @@
 mod crytic;
 mod facts;
 mod forge;
+mod projects;
 mod solc;
 mod staleness;
+mod vyper;
 
 use std::path::Path;
 

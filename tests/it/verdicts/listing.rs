@@ -104,19 +104,6 @@ fn a_function_whose_calls_were_all_discarded_has_not_passed() {
 }
 
 #[test]
-fn a_vyper_function_with_a_decimal_is_named() {
-    if crate::support::lacks(&["crytic-compile", "vyper"]) {
-        return;
-    }
-    let source = "# @version 0.3.10\nlevel: uint256\n\n@external\ndef pour(amount: uint256) -> decimal:\n    \
-        self.level = amount\n    return 1.5\n\n@external\ndef setRate(rate: decimal):\n    assert rate < 2.5, UNREACHABLE\n";
-    let run = fuzz(folder_with(&[("Tank.vy", source)]).path(), "Tank.vy --test-limit 100");
-    assert_eq!(warnings(&run, "limit")[0]["function"], "Tank.setRate(fixed168x10)");
-    assert_eq!(run.test("Tank.setRate(fixed168x10)")["status"], "not-run");
-    assert_eq!(run.test("Tank.pour(uint256)")["status"], "passed");
-}
-
-#[test]
 fn a_short_timeout_starves_no_quick_test() {
     let tests =
         (0..400).map(|it| format!("function testFuzz_{it}(uint256) public {{}}")).join("\n");
