@@ -13,7 +13,7 @@ use super::{Event, Progress, Results, SuiteResults, worker};
 use crate::cluster::{self, Server};
 use crate::corpus::{CorpusDirectory, SequenceKind};
 use crate::executor::ExecutorFactory;
-use crate::harness::{NOTHING_TO_CALL, TestId, unless_interrupted};
+use crate::harness::{NOTHING_TO_CALL, TestId, Warning, WarningKind, unless_interrupted};
 use crate::stages::{FunctionCounters, Stats, full_run};
 use crate::triage::{TestState, Update, Verdict};
 
@@ -242,6 +242,10 @@ impl Coordinator<'_> {
         };
         self.emit(Event::SuiteStopped(&suite));
         self.archive.warnings(&suite.tests).for_each(|warning| results.warn(warning));
+        if let Some(message) = harness.image.unknown_selectors() {
+            let message = format!("{}: {message}", harness.name);
+            results.warn(Warning { kind: WarningKind::Limit, message, test: None, function: None });
+        }
         results.edges.extend(self.shared.totals.edges.lock().iter());
         results.errors.append(&mut self.errors);
         results.suites.push(suite);

@@ -25,6 +25,7 @@ pub use cheatcodes::{
     CHEATCODE_ADDRESS, CONSOLE_ADDRESS, CREATE2_DEPLOYER, Encoded, cheatcode_signatures,
     console_line, describe_cheatcode, event_line,
 };
+pub use exec::CREATE2_DEPLOYER_CODE;
 pub use handle::Chain;
 pub use inputs::{CallKind, MAX_GAS, Transaction};
 pub use inspectors::{
@@ -35,4 +36,6 @@ pub use observers::probes::shape_of;
 pub use observers::{Comparison, IdRegistry, Relation};
 pub use outcome::{ASSUME_REVERT, Emitted, Interrupted, Outcome, Site, Status, Wait};
 pub use snapshot::{Image, Snapshot};
-pub use state::{CellKind, Checkpoint, CodeSource, Libraries, Location};
+pub use state::{
+    CellKind, Checkpoint, CodeSource, GenesisAccount, Libraries, Location, parse_genesis,
+};

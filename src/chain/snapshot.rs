@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicBool;
 
 use alloy_primitives::U256;
 
-use super::cheatcodes::{Artifacts, CheatState};
+use super::cheatcodes::{Artifacts, CheatState, UnknownSelectors};
 use super::exec::Machine;
 use super::fork::{FetchError, Remote};
 use super::handle::Chain;
@@ -53,6 +53,7 @@ pub struct Image {
     fetch_error: Option<FetchError>,
     jit: Option<Arc<JitCache>>,
     artifacts: Artifacts,
+    unknown_selectors: Arc<UnknownSelectors>,
 }
 
 impl Image {
@@ -68,10 +69,17 @@ impl Image {
         }
         self.state.apply(&mut machine);
         machine.cheats.artifacts = self.artifacts.clone();
+        machine.cheats.unknown_selectors = self.unknown_selectors.clone();
         machine.cheats.freeze(&machine.store);
         machine.store.freeze();
         machine.codes.freeze();
         Chain { machine, read_sets: Default::default(), paused_inspector: None }
+    }
+
+    /// A warning, if the deployment or a chain of this image called the cheatcode address with a
+    /// selector that is no cheatcode.
+    pub fn unknown_selectors(&self) -> Option<String> {
+        self.unknown_selectors.warning()
     }
 
     /// The state, as a difference from an empty chain.
@@ -91,6 +99,7 @@ impl Chain {
             fetch_error: store.fork_db.as_ref().and_then(|db| db.error.clone()),
             jit: settings.jit.then(|| Arc::new(JitCache::new(*spec))),
             artifacts: cheats.artifacts.clone(),
+            unknown_selectors: cheats.unknown_selectors.clone(),
         }
     }
 

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use alloy_primitives::{Address, Bytes};
+use alloy_primitives::{Address, Bytes, Selector};
 use anyhow::{Context, Result, ensure};
 
 use super::Build;
 use crate::chain::{Chain, CodeSource, Libraries};
 use crate::compile::{ArtifactCode, CodeKind, LinkReference, Project};
 use crate::config::Settings;
+use crate::sequence::Entry;
 
 fn library_of(project: &Project, link: &LinkReference) -> Result<usize> {
     let name = match link.path.as_str() {
@@ -73,6 +74,19 @@ impl Build {
     }
 }
 
+/// What forge-std, Chimera, crytic's helpers and Medusa's manual call the cheatcodes' interface.
+const CHEATCODE_INTERFACES: [&str; 9] = [
+    "Vm",
+    "VmSafe",
+    "IVm",
+    "Hevm",
+    "IHevm",
+    "CheatCodes",
+    "ICheatCodes",
+    "StdCheats",
+    "IStdCheats",
+];
+
 impl CodeSource for Build {
     fn code(&self, name: &str, kind: CodeKind, libraries: &Libraries) -> Result<Bytes> {
         let versioned = name.rsplit_once(':').filter(|(_, it)| it.starts_with(char::is_numeric));
@@ -90,5 +104,17 @@ impl CodeSource for Build {
 
     fn runtime_code_like<'a>(&'a self, deployed: &'a [u8]) -> Option<&'a [u8]> {
         Some(&self.project.artifacts[self.project.identify(deployed)?].runtime.bytes)
+    }
+
+    fn declared_cheatcode(&self, selector: Selector) -> Option<&str> {
+        let interfaces = (0..self.project.artifacts.len()).filter(|&index| {
+            let name = &self.project.artifacts[index].name;
+            CHEATCODE_INTERFACES.iter().any(|known| known.eq_ignore_ascii_case(name))
+                && !self.is_deployable(index)
+        });
+        let mut functions = interfaces.flat_map(|index| self.catalog.of_artifact(index));
+        functions
+            .find(|(_, it)| it.entry == Entry::Selector(selector))
+            .map(|(_, it)| &*it.signature)
     }
 }

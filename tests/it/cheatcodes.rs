@@ -204,7 +204,7 @@ fn what_is_missing_ends_the_run(project: &CompiledSuites) {
     let mut suite = project.steps(|_| {});
     suite.cheat("record()", Vec::new()).unwrap();
     for (signature, arguments, expected) in [
-        ("startBroadcast()", Vec::new(), "`vm.startBroadcast()` is not supported"),
+        ("prompt(string)", "".abi_encode(), "`vm.prompt(string)` is not supported"),
         ("getCode(string)", "Absent".abi_encode(), "there is no contract `Absent`"),
         ("accesses(address)", Address::ZERO.abi_encode(), "in a later transaction"),
     ] {
@@ -331,7 +331,11 @@ fn a_malformed_json_path_costs_no_report() {
         }"#;
     let run = fuzz(folder_with(&[("Deep.sol", source)]).path(), "Deep.sol --test-limit 3");
     let reason = &run.report["functions"][0]["reasons"][0]["reason"];
-    assert_eq!(reason, "reverted: the JSON path is nested too deeply", "{}", run.stderr);
+    assert_eq!(
+        reason, "reverted: vm.keyExistsJson: the JSON path is nested too deeply",
+        "{}",
+        run.stderr
+    );
 }
 
 #[test]

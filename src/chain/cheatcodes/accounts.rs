@@ -3,7 +3,7 @@
 use alloy_primitives::{Address, B256, Bytes, U256};
 
 use super::keys::Wallet;
-use super::{CheatContext, CheatResult, CheatcodeTable, Stateful, overloads, require};
+use super::{CheatContext, CheatResult, CheatcodeTable, Stateful, overloads};
 use crate::chain::state::{AccountId, Builtin, CHEATED, CellKind, Checkpoint};
 
 pub(super) fn declare(table: &mut CheatcodeTable) {
@@ -31,27 +31,28 @@ pub(super) fn declare(table: &mut CheatcodeTable) {
         Ok(())
     });
     overloads!(table, Stateful, "getNonce", |cx| {
-        (account: Address) => Ok(nonce_of(cx, account)),
-        (wallet: Wallet) => Ok(nonce_of(cx, wallet.0)),
+        (account: Address) => Ok(cx.nonce_of(account)),
+        (wallet: Wallet) => Ok(cx.nonce_of(wallet.0)),
     });
     table.add(Stateful, "setNonce", |cx, (account, nonce): (Address, u64)| {
-        let allowed = nonce >= nonce_of(cx, account) || cx.config().rules.nonce_may_decrease;
-        require(allowed, "`setNonce` cannot lower a nonce; use `setNonceUnsafe`")?;
-        set(cx, account, CellKind::Nonce, U256::from(nonce))
+        let current = cx.nonce_of(account);
+        if nonce < current && !cx.config().rules.nonce_may_decrease {
+            return Err(format!(
+                "new nonce ({nonce}) must be strictly equal to or higher than the account's \
+                 current nonce ({current})"
+            )
+            .into());
+        }
+        cx.set_nonce(account, nonce)
     });
     table.add(Stateful, "setNonceUnsafe", |cx, (account, nonce): (Address, u64)| {
-        set(cx, account, CellKind::Nonce, U256::from(nonce))
+        cx.set_nonce(account, nonce)
     });
     table.add(Stateful, "resetNonce", |cx, (account,): (Address,)| {
         let code = cx.store.field_at(account, CellKind::Code);
         let is_contract = !cx.store.read(code).is_zero();
-        set(cx, account, CellKind::Nonce, U256::from(is_contract))
+        cx.set_nonce(account, is_contract.into())
     });
-}
-
-fn nonce_of(cx: &mut CheatContext<'_>, address: Address) -> u64 {
-    let cell = cx.store.field_at(address, CellKind::Nonce);
-    cx.store.read(cell).saturating_to()
 }
 
 /// Sets a balance or a nonce. As in forge, the revert of an inner frame does not undo that.
@@ -65,15 +66,26 @@ fn set(cx: &mut CheatContext<'_>, address: Address, kind: CellKind, value: U256)
     Ok(())
 }
 
-fn no_precompile(cx: &mut CheatContext<'_>, address: Address) -> CheatResult<AccountId> {
+pub(super) fn no_precompile(cx: &mut CheatContext<'_>, address: Address) -> CheatResult<AccountId> {
     let account = cx.store.account(address);
     match cx.store.builtin(account) {
-        Some(Builtin::Precompile(_)) => Err(format!("{address} is a precompile").into()),
+        Some(Builtin::Precompile(_)) => {
+            Err(format!("cannot use precompile {address} as an argument").into())
+        }
         _ => Ok(account),
     }
 }
 
 impl CheatContext<'_> {
+    pub(super) fn nonce_of(&mut self, address: Address) -> u64 {
+        let cell = self.store.field_at(address, CellKind::Nonce);
+        self.store.read(cell).saturating_to()
+    }
+
+    pub(super) fn set_nonce(&mut self, address: Address, nonce: u64) -> CheatResult {
+        set(self, address, CellKind::Nonce, U256::from(nonce))
+    }
+
     /// forge commits only the accounts that a transaction touched outside reverted frames. So a
     /// balance or nonce that a cheatcode set in a reverted frame is undone at the end of the
     /// transaction, unless the account was also written to or, being a contract, called. `start` is

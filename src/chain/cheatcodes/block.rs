@@ -14,15 +14,20 @@ pub(super) fn declare(table: &mut CheatcodeTable) {
     table.add(Stateful, "warp", |cx, (timestamp,): (U256,)| set(cx, Env::Timestamp, timestamp));
     table.add(Stateful, "roll", |cx, (number,): (U256,)| set(cx, Env::Number, number));
     table.add(Stateful, "fee", |cx, (base_fee,): (U256,)| {
-        set(cx, Env::BaseFee, within_64_bits(base_fee)?)
+        set(cx, Env::BaseFee, within_64_bits(base_fee, "base fee")?)
     });
-    table.add(Stateful, "chainId", |cx, (id,): (U256,)| set(cx, Env::ChainId, within_64_bits(id)?));
+    table.add(Stateful, "chainId", |cx, (id,): (U256,)| {
+        set(cx, Env::ChainId, within_64_bits(id, "chain ID")?)
+    });
     table.add(Stateful, "coinbase", |cx, (account,): (Address,)| {
         set(cx, Env::Coinbase, account.into_word().into())
     });
     table.add(Stateful, "difficulty", |cx, (value,): (U256,)| {
         let allowed = !merged(cx) || cx.config().rules.difficulty_after_merge;
-        require(allowed, "since Paris, use `prevrandao` instead of `difficulty`")?;
+        require(
+            allowed,
+            "`difficulty` is not supported after the Paris hard fork, use `prevrandao` instead",
+        )?;
         set(cx, Env::Difficulty, value)
     });
     overloads!(table, Stateful, "prevrandao", |cx| {
@@ -30,7 +35,7 @@ pub(super) fn declare(table: &mut CheatcodeTable) {
         (value: U256) => set_prevrandao(cx, value),
     });
     table.add(Stateful, "txGasPrice", |cx, (price,): (U256,)| {
-        cx.cheats.edit().gas_price = Some(within_64_bits(price)?);
+        cx.cheats.edit().gas_price = Some(within_64_bits(price, "gas price")?);
         cx.store.set_transaction_field(Env::GasPrice, price);
         Ok(())
     });
@@ -48,13 +53,20 @@ fn merged(cx: &CheatContext<'_>) -> bool {
     cx.settings.evm_version >= EvmVersion::Paris
 }
 
-fn within_64_bits(value: U256) -> CheatResult<U256> {
-    require(value.bit_len() <= 64, "the value must be less than 2^64").map(|()| value)
+pub(super) fn within_64_bits(value: U256, what: &str) -> CheatResult<U256> {
+    if value.bit_len() <= 64 {
+        Ok(value)
+    } else {
+        Err(format!("{what} must be less than 2^64").into())
+    }
 }
 
 /// `PREVRANDAO` replaced `DIFFICULTY` in Paris (EIP-4399).
 fn set_prevrandao(cx: &mut CheatContext<'_>, value: U256) -> CheatResult {
-    require(merged(cx), "before Paris, use `difficulty` instead of `prevrandao`")?;
+    require(
+        merged(cx),
+        "`prevrandao` is not supported before the Paris hard fork, use `difficulty` instead",
+    )?;
     set(cx, Env::Prevrandao, value)
 }
 

@@ -23,14 +23,7 @@ pub(super) fn declare(table: &mut CheatcodeTable) {
         (key: U256, name: String) => named_wallet(cx, key, name),
         (name: String) => named_wallet(cx, keccak256(&name).into(), name),
     });
-    table.add(Stateful, "rememberKey", |cx, (key,): (U256,)| {
-        let address = address_of(cx, key)?;
-        if !cx.cheats.state().keys.contains(&(address, key)) {
-            cx.cheats.per_tx.growth += cx.cheats.state().keys.len();
-            Arc::make_mut(&mut cx.cheats.edit().keys).push((address, key));
-        }
-        Ok(address)
-    });
+    table.add(Stateful, "rememberKey", |cx, (key,): (U256,)| remember(cx, key));
     declare_signer(table, "sign", sign);
     declare_signer(table, "signCompact", sign_compact);
 
@@ -54,6 +47,15 @@ fn declare_signer<R: AbiValue>(
         (signer: Address, digest: B256) => sign(remembered(cx, Some(signer))?, digest),
         (digest: B256) => sign(remembered(cx, None)?, digest),
     });
+}
+
+pub(super) fn remember(cx: &mut CheatContext<'_>, key: U256) -> CheatResult<Address> {
+    let address = address_of(cx, key)?;
+    if !cx.cheats.state().keys.contains(&(address, key)) {
+        cx.cheats.per_tx.growth += cx.cheats.state().keys.len();
+        Arc::make_mut(&mut cx.cheats.edit().keys).push((address, key));
+    }
+    Ok(address)
 }
 
 /// The key of `signer`, or the only key.
@@ -81,7 +83,7 @@ fn named_wallet(cx: &mut CheatContext<'_>, key: U256, name: String) -> CheatResu
     Ok(wallet)
 }
 
-fn address_of(cx: &mut CheatContext<'_>, key: U256) -> CheatResult<Address> {
+pub(super) fn address_of(cx: &mut CheatContext<'_>, key: U256) -> CheatResult<Address> {
     let cache = &mut cx.cheats.addresses_of_keys;
     if let Some(&address) = cache.get(&key) {
         return Ok(address);
@@ -93,7 +95,7 @@ fn address_of(cx: &mut CheatContext<'_>, key: U256) -> CheatResult<Address> {
 }
 
 /// Returns `v`, `r` and `s`.
-fn sign(key: U256, digest: B256) -> CheatResult<(u16, B256, B256)> {
+pub(super) fn sign(key: U256, digest: B256) -> CheatResult<(u16, B256, B256)> {
     let signature = SECP256K1.sign_ecdsa_recoverable(Message::from_digest(digest.0), &secret(key)?);
     let (parity, bytes) = signature.serialize_compact();
     let v = 27 + i32::from(parity) as u16;

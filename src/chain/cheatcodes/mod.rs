@@ -1,17 +1,23 @@
 //! Foundry's cheatcodes, Medusa's `prankHere`, and `console.log`, with one file for each family.
 //!
 //! The executor calls in with a [`CheatContext`]: for a call to the cheatcode address, and before
-//! and after other calls for pranks, mocks and expectations. A return value, a revert or a creation
+//! and after other calls for pranks, mocks and expectations. A return value, a revert or a [`Sequel`]
 //! for the executor to run leaves; cheatcodes never run EVM code themselves. Each cheatcode
 //! declares its purity, on which the exactness of the caches rests.
 
 mod accounts;
+mod allocs;
 mod artifacts;
 mod asserts;
+mod blobs;
 mod block;
+mod block_hashes;
+mod broadcasts;
 mod commands;
 mod console;
 mod context;
+mod deferred;
+mod delegations;
 mod encoded;
 mod environment;
 mod expectations;
@@ -25,6 +31,7 @@ mod mocks;
 mod multi_fork;
 mod pranks;
 mod random;
+mod raw_transactions;
 mod recording;
 mod reverts;
 mod snapshots;
@@ -32,14 +39,17 @@ mod state;
 mod structs;
 mod table;
 mod text;
+mod unknown;
 mod utilities;
 mod verdicts;
+mod warmth;
 
 use alloy_primitives::{Address, address};
 
 pub(super) use artifacts::Artifacts;
 pub use console::{console_line, event_line};
-pub(super) use context::CheatContext;
+pub(super) use context::{CheatContext, Sequel};
+pub(super) use deferred::{InnerExecutor, InnerKind};
 pub use encoded::Encoded;
 pub(super) use state::{CheatState, Cheats};
 use table::Purity::{Pure, Stateful, Volatile};
@@ -47,6 +57,7 @@ use table::{
     AbiValue, CheatResult, CheatcodeError, CheatcodeRevert, CheatcodeTable, overloads, require,
 };
 pub use table::{cheatcode_signatures, describe_cheatcode};
+pub(super) use unknown::UnknownSelectors;
 pub use utilities::CREATE2_DEPLOYER;
 
 /// Where cheatcodes are called.
@@ -58,8 +69,15 @@ type Declare = fn(&mut CheatcodeTable);
 
 const FAMILIES: &[(&str, Declare)] = &[
     ("Pranks", pranks::declare),
+    ("Broadcasts", broadcasts::declare),
+    ("Delegations", delegations::declare),
+    ("Signed transactions", raw_transactions::declare),
     ("Block", block::declare),
+    ("Block hashes", block_hashes::declare),
+    ("Blobs", blobs::declare),
     ("Accounts", accounts::declare),
+    ("Whole accounts", allocs::declare),
+    ("Warm and cold slots", warmth::declare),
     ("Assertions", asserts::declare),
     ("Discarding and skipping", verdicts::declare),
     ("Expected reverts", reverts::declare),

@@ -8,17 +8,32 @@ use crate::chain::inputs::{CallInputs, CallKind};
 use crate::chain::state::{CellKind, Env};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Prank {
+pub(crate) struct Prank {
     /// The depth of the frame whose calls the prank alters.
     pub depth: usize,
     /// The contract that started the prank.
     owner: Address,
-    sender: Address,
+    pub sender: Address,
     origin: Option<Address>,
-    /// The prank came from `startPrank`, and lasts until `stopPrank`.
-    ongoing: bool,
+    /// The prank came from `startPrank` or `startBroadcast`, and lasts until it is stopped.
+    pub ongoing: bool,
+    pub is_broadcast: bool,
     delegate: bool,
     used: bool,
+}
+
+impl Prank {
+    /// A prank of the calls that the running frame makes.
+    pub fn new(
+        cx: &CheatContext<'_>,
+        sender: Address,
+        origin: Option<Address>,
+        ongoing: bool,
+    ) -> Self {
+        let (depth, owner) = (cx.frame.depth, cx.call.caller);
+        let (is_broadcast, delegate, used) = (false, false, false);
+        Self { depth, owner, sender, origin, ongoing, is_broadcast, delegate, used }
+    }
 }
 
 pub(super) fn declare(table: &mut CheatcodeTable) {
@@ -32,7 +47,9 @@ pub(super) fn declare(table: &mut CheatcodeTable) {
         });
     }
     table.add(Stateful, "stopPrank", |cx, ()| {
-        if let Some(index) = cx.prank_of_frame() {
+        if let Some(index) = cx.prank_of_frame()
+            && !cx.cheats.state().pranks[index].is_broadcast
+        {
             cx.cheats.edit().pranks.remove(index);
         }
         Ok(())
@@ -43,17 +60,14 @@ pub(super) fn declare(table: &mut CheatcodeTable) {
         Ok(())
     });
     table.add(Stateful, "readCallers", |cx, ()| {
-        let origin = Address::from_word(cx.store.read(Env::Origin.cell()).into());
-        // The modes are forge-std's `None`, `Prank` and `RecurrentPrank`.
-        Ok(nearest(cx).map_or((0, origin, origin), |prank| {
-            (3 + u16::from(prank.ongoing), prank.sender, prank.origin.unwrap_or(origin))
+        let origin = cx.origin();
+        // The modes are forge-std's `None`, `Broadcast`, `RecurrentBroadcast`, `Prank` and
+        // `RecurrentPrank`.
+        Ok(cx.nearest_prank().or(cx.broadcaster()).map_or((0, origin, origin), |prank| {
+            let mode = if prank.is_broadcast { 1 } else { 3 } + u16::from(prank.ongoing);
+            (mode, prank.sender, prank.origin.unwrap_or(origin))
         }))
     });
-}
-
-/// The prank of this frame, or else of the closest one around it.
-fn nearest(cx: &CheatContext<'_>) -> Option<Prank> {
-    cx.cheats.state().pranks.iter().rfind(|it| it.depth <= cx.frame.depth).copied()
 }
 
 fn start(
@@ -66,26 +80,43 @@ fn start(
     if delegate {
         let code = cx.store.field_at(sender, CellKind::Code);
         let has_code = !cx.store.read(code).is_zero();
-        require(has_code, "a prank of delegate calls needs a sender that has code")?;
+        require(has_code, "cannot `prank` delegate call from an EOA")?;
     }
+    cx.drop_ended_pranks();
+    require(
+        cx.broadcaster().is_none(),
+        "cannot `prank` for a broadcasted transaction; pass the desired `tx.origin` into the \
+         `broadcast` cheatcode call",
+    )?;
     if !cx.config().rules.pranks_may_overlap
-        && let Some(earlier) = nearest(cx)
+        && let Some(earlier) = cx.nearest_prank()
     {
-        require(earlier.used, "the previous prank has not been used yet")?;
-        require(earlier.ongoing == ongoing, "`prank` and `startPrank` cannot overlap")?;
+        require(earlier.used, "cannot overwrite a prank until it is applied at least once")?;
+        require(
+            earlier.ongoing == ongoing,
+            "cannot override an ongoing prank with a single vm.prank; use vm.startPrank to override \
+             the current prank",
+        )?;
     }
-    let depth = cx.frame.depth;
-    let prank =
-        Prank { depth, owner: cx.call.caller, sender, origin, ongoing, delegate, used: false };
-    let pranks = &mut cx.cheats.edit().pranks;
-    match pranks.binary_search_by_key(&depth, |it| it.depth) {
-        Ok(index) => pranks[index] = prank,
-        Err(index) => pranks.insert(index, prank),
-    }
+    cx.add_prank(Prank { delegate, ..Prank::new(cx, sender, origin, ongoing) });
     Ok(())
 }
 
 impl CheatContext<'_> {
+    /// The prank of this frame, or else of the closest one around it.
+    pub(super) fn nearest_prank(&self) -> Option<Prank> {
+        self.cheats.state().pranks.iter().rfind(|it| it.depth <= self.frame.depth).copied()
+    }
+
+    /// Replaces any prank of the same depth.
+    pub(super) fn add_prank(&mut self, prank: Prank) {
+        let pranks = &mut self.cheats.edit().pranks;
+        match pranks.binary_search_by_key(&prank.depth, |it| it.depth) {
+            Ok(index) => pranks[index] = prank,
+            Err(index) => pranks.insert(index, prank),
+        }
+    }
+
     fn prank_of_frame(&self) -> Option<usize> {
         self.cheats.state().pranks.iter().rposition(|it| it.depth == self.frame.depth)
     }
@@ -101,12 +132,14 @@ impl CheatContext<'_> {
         }
     }
 
-    pub fn prank_call(&mut self, call: &mut CallInputs) {
-        let Some(prank) = self.use_prank(call.caller, call.kind) else { return };
+    /// Applies the frame's prank to `call`. Returns the broadcast, if the prank is one.
+    pub fn prank_call(&mut self, call: &mut CallInputs) -> Option<Prank> {
+        let prank = self.use_prank(call.caller, call.kind)?;
         call.caller = prank.sender;
         if prank.delegate && call.kind == CallKind::DelegateCall {
             call.target = self.store.account(prank.sender);
         }
+        prank.is_broadcast.then_some(prank)
     }
 
     pub fn prank_create(&mut self, inputs: &mut CreateInputs) {

@@ -6,6 +6,8 @@ use std::sync::Arc;
 use alloy_primitives::U256;
 use alloy_primitives::map::HashMap;
 
+use super::blobs::Blobs;
+use super::block_hashes::BlockHashes;
 use super::multi_fork::Forks;
 use super::{CheatContext, CheatcodeTable, Stateful};
 use crate::chain::state::{CellId, CellKind, Checkpoint, Env, StateDiff};
@@ -17,6 +19,10 @@ pub(super) struct StateSnapshot {
     /// That chain started empty, and not from an image.
     from_empty: bool,
     forks: Arc<Forks>,
+    blobs: Arc<Blobs>,
+    block_hashes: Arc<BlockHashes>,
+    /// What `txGasPrice` had set, and what `tx.gasprice` was.
+    gas_price: (Option<U256>, U256),
 }
 
 impl PartialEq for StateSnapshot {
@@ -61,7 +67,15 @@ fn save(cx: &mut CheatContext<'_>) -> U256 {
     let (cells, _) = StateDiff::at(cx.store.checkpoint(), cx.store, cx.codes);
     cx.cheats.per_tx.growth += cells.size() / 100;
     let from_empty = cx.cheats.pre_image_values.is_none();
-    let saved = StateSnapshot { cells, from_empty, forks: cx.cheats.state().forks.clone() };
+    let (price, state) = (cx.store.read(Env::GasPrice.cell()), cx.cheats.state());
+    let saved = StateSnapshot {
+        cells,
+        from_empty,
+        forks: state.forks.clone(),
+        blobs: state.blobs.clone(),
+        block_hashes: state.block_hashes.clone(),
+        gas_price: (state.gas_price, price),
+    };
     let snapshots = edit(cx);
     let id = snapshots.next_id;
     snapshots.next_id += U256::ONE;
@@ -105,6 +119,10 @@ fn revert_to(cx: &mut CheatContext<'_>, id: U256) -> bool {
             _ => store.write(cell, value),
         }
     }
+    let state = cx.cheats.edit();
+    (state.blobs, state.block_hashes) = (saved.blobs.clone(), saved.block_hashes.clone());
+    state.gas_price = saved.gas_price.0;
+    cx.store.set_transaction_field(Env::GasPrice, saved.gas_price.1);
     if cx.cheats.state().forks != saved.forks {
         cx.cheats.edit().forks = saved.forks.clone();
         cx.sync_fork_view();

@@ -12,6 +12,9 @@ use smallvec::SmallVec;
 
 use super::CheatContext;
 use super::artifacts::Artifacts;
+use super::blobs::Blobs;
+use super::block_hashes::BlockHashes;
+use super::delegations::Attachments;
 use super::expectations::Expectations;
 use super::mappings::{Mappings, Preimage};
 use super::mocks::Mocks;
@@ -19,6 +22,7 @@ use super::multi_fork::Forks;
 use super::pranks::Prank;
 use super::recording::RecordedAccesses;
 use super::snapshots::Snapshots;
+use super::unknown::UnknownSelectors;
 use crate::chain::outcome::FailedAssertion;
 use crate::chain::state::{CellId, CellStore, Checkpoint, Env};
 
@@ -29,6 +33,9 @@ const VERSION_GROWTH: usize = 4;
 pub(crate) struct CheatState {
     /// At most one for each depth, the deepest last.
     pub(super) pranks: SmallVec<[Prank; 2]>,
+    pub(super) attachments: Arc<Attachments>,
+    pub(super) blobs: Arc<Blobs>,
+    pub(super) block_hashes: Arc<BlockHashes>,
     pub(super) labels: Arc<AddressMap<String>>,
     /// The keys passed to `rememberKey`, with their addresses.
     pub(super) keys: Arc<Vec<(Address, U256)>>,
@@ -66,6 +73,8 @@ pub(super) struct TxCheatState {
     pub preimages: BTreeMap<(Address, B256), Preimage>,
     /// The size of the transaction's calldata, with which the memory begins.
     pub calldata_size: usize,
+    /// A transaction from a node is running inside this one.
+    pub runs_remote_transaction: bool,
     /// The timestamp and the block number that cheatcodes last set.
     pub clock: [Option<U256>; 2],
     /// The cell of the `random*` stream, and the last value drawn.
@@ -100,6 +109,7 @@ pub(crate) struct Cheats {
     pub(super) failure_slot: Option<CellId>,
     pub(super) addresses_of_keys: U256Map<Address>,
     pub artifacts: Artifacts,
+    pub unknown_selectors: Arc<UnknownSelectors>,
     /// On a chain that started from an image: the values that the image overwrote, if a
     /// `vm.snapshotState` from before the image needs them.
     pub(super) pre_image_values: Option<Vec<(CellId, U256)>>,

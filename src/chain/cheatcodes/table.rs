@@ -29,6 +29,18 @@ impl<E: Display> From<E> for CheatcodeRevert {
     }
 }
 
+impl CheatcodeRevert {
+    /// Puts the cheatcode's name before the text, as forge does. An assertion's text needs none,
+    /// and forge-std compares that of `rpcUrl`.
+    pub fn named(self, name: &str) -> Self {
+        if name.starts_with("assert") || name == "rpcUrl" {
+            return self;
+        }
+        let error = CheatcodeError::abi_decode(&self.0);
+        error.map_or(self, |error| format!("vm.{name}: {}", error.message).into())
+    }
+}
+
 pub(super) type CheatResult<T = ()> = Result<T, CheatcodeRevert>;
 
 pub(super) fn require(condition: bool, otherwise: &str) -> CheatResult {
@@ -65,12 +77,21 @@ type Handler = Box<dyn Fn(&mut CheatContext<'_>, &[u8]) -> CheatResult<Bytes> + 
 
 pub(super) struct Cheatcode {
     pub signature: String,
+    /// The length of the name, with which the signature begins.
+    name_len: usize,
     /// The returned type, or a tuple of them.
     returns: &'static str,
     /// Empty for a Foundry cheatcode that is not supported.
     family: &'static str,
     pub purity: Purity,
     pub handler: Handler,
+}
+
+impl Cheatcode {
+    #[inline]
+    pub fn name(&self) -> &str {
+        &self.signature[..self.name_len]
+    }
 }
 
 pub(super) struct CheatcodeTable {
@@ -133,8 +154,9 @@ impl CheatcodeTable {
         returns: &'static str,
         run: impl Fn(&mut CheatContext<'_>, &[u8]) -> CheatResult<Bytes> + Send + Sync + 'static,
     ) {
+        let (name_len, family) = (signature.find('(').unwrap_or_default(), self.family);
         let entry =
-            Cheatcode { signature, returns, family: self.family, purity, handler: Box::new(run) };
+            Cheatcode { signature, name_len, returns, family, purity, handler: Box::new(run) };
         if let Some(twin) = self.entries.insert(selector_of(&entry.signature), entry) {
             unreachable!("{} is declared twice", twin.signature);
         }
@@ -174,14 +196,16 @@ pub struct CheatcodeCall {
 /// Names and decodes a call to the cheatcode address. `output` is what it returned, if it did.
 pub fn describe_cheatcode(calldata: &[u8], output: &[u8]) -> Option<CheatcodeCall> {
     let (entry, arguments) = find(calldata)?;
-    let (name, parameters) = entry.signature.split_at(entry.signature.find('(')?);
+    let (name, parameters) = entry.signature.split_at(entry.name_len);
     let decode = |types: &str, data| match DynSolType::parse(types).ok()?.abi_decode_params(data) {
         Ok(DynSolValue::Tuple(values)) => Some(values),
         other => other.ok().map(|value| vec![value]),
     };
     let takes_url = name.starts_with("rpc") || name.ends_with("Fork");
     let gives_key = ["deriveKey", "createWallet"].contains(&name);
-    let takes_key = ["addr", "rememberKey", "sign", "signCompact"].contains(&name)
+    let takes_key = ["addr", "rememberKey"].contains(&name)
+        || name.starts_with("sign")
+        || ["broadcast(uint256)", "startBroadcast(uint256)"].contains(&&*entry.signature)
         || parameters.contains(Wallet::NAME);
     let secret_input =
         takes_url || gives_key || takes_key || ["setEnv", "ffi", "tryFfi"].contains(&name);
@@ -231,6 +255,8 @@ mod tests {
             ("sign(uint256,bytes32)", true),
             ("signCompact((address,uint256,uint256,uint256),bytes32)", true),
             ("getNonce((address,uint256,uint256,uint256))", true),
+            ("startBroadcast(uint256)", true),
+            ("signAndAttachDelegation(address,uint256)", true),
             ("createWallet(uint256)", false),
             ("deriveKey(string,uint32)", false),
         ] {

@@ -3,8 +3,9 @@
 use alloy_primitives::Bytes;
 use revm::interpreter::{CreateInputs, InstructionResult, SharedMemory};
 
+use super::inner::Suspended;
 use super::machine::Machine;
-use crate::chain::cheatcodes::CheatContext;
+use crate::chain::cheatcodes::{CheatContext, Sequel};
 use crate::chain::inputs::CallInputs;
 use crate::chain::outcome::{CreateOutcome, FrameResult};
 use crate::chain::state::{Builtin, CellKind, Env};
@@ -46,8 +47,14 @@ impl Machine {
     }
 
     fn call_cheatcode(&mut self, call: &CallInputs, memory: &mut SharedMemory) -> FrameResult {
-        let (exit, deployment) = self.cheat_context().run_cheatcode(call, memory);
-        let Some(inputs) = deployment else { return exit };
+        let (exit, sequel) = self.cheat_context().run_cheatcode(call, memory);
+        let inputs = match sequel {
+            None => return exit,
+            Some(Sequel::Deferred(rest)) => {
+                return rest.finish(&mut Suspended { machine: self, memory }, call.gas);
+            }
+            Some(Sequel::Creation(inputs)) => inputs,
+        };
         // `deployCode` creates its contract as the calling frame would, and with that frame's gas.
         let (FrameResult { output, gas_left, site, .. }, address) = self.create(*inputs, memory);
         match address {
@@ -63,9 +70,10 @@ impl Machine {
 
     fn intercept_call(&mut self, call: &mut CallInputs, memory: &mut SharedMemory) -> FrameResult {
         let origin = self.store.peek(Env::Origin.cell());
-        self.cheat_context().prank_call(call);
+        let broadcast = self.cheat_context().prank_call(call);
         let mocked = self.cheat_context().count_and_mock_call(call, memory);
-        let exit = mocked.unwrap_or_else(|| self.execute_call(call, memory));
+        let answer = mocked.or_else(|| self.cheat_context().broadcast_call(broadcast?, call));
+        let exit = answer.unwrap_or_else(|| self.execute_call(call, memory));
         self.cheat_context().end_prank(origin);
         exit
     }

@@ -1,6 +1,7 @@
 //! Contract creation.
 
 use alloy_primitives::{Bytes, U256};
+use revm::context_interface::CreateScheme;
 use revm::interpreter::instructions::contract;
 use revm::interpreter::interpreter_types::LoopControl;
 use revm::interpreter::{
@@ -28,7 +29,12 @@ pub(crate) fn opcode<const SALTED: bool>(context: OpcodeContext<'_>) -> Instruct
         return suspended;
     };
     interpreter.bytecode.reset_action();
-    let (exit, address) = machine.create(*inputs, &mut interpreter.memory);
+    let (exit, address) = match inputs.scheme() {
+        CreateScheme::Create2 { salt } if machine.cheat_context().is_broadcasting() => {
+            machine.create_through_factory(&inputs, salt, &mut interpreter.memory)
+        }
+        _ => machine.create(*inputs, &mut interpreter.memory),
+    };
 
     machine.resume(interpreter, &exit)?;
     // Only a reverted creation leaves return data (EIP-211).

@@ -2,7 +2,7 @@
 //!
 //! The flags that let a host skip a cold load are ignored: the frame runs out of gas either way.
 
-use alloy_primitives::{Address, B256, KECCAK256_EMPTY, Log, U256, keccak256};
+use alloy_primitives::{Address, B256, KECCAK256_EMPTY, Log, U256};
 use revm::context_interface::cfg::GasParams;
 use revm::context_interface::context::{SStoreResult, SelfDestructResult, StateLoad};
 use revm::context_interface::host::{Host, LoadError};
@@ -43,9 +43,8 @@ impl Host for Machine {
         self.env(Env::BaseFee)
     }
 
-    /// There are no blobs, so the fee is the minimum (EIP-4844).
     fn blob_gasprice(&self) -> U256 {
-        U256::ONE
+        U256::from(self.cheats.blob_fee().blob_gasprice)
     }
 
     fn gas_limit(&self) -> U256 {
@@ -88,8 +87,8 @@ impl Host for Machine {
         self.env_address(Env::Origin)
     }
 
-    fn blob_hash(&self, _index: usize) -> Option<U256> {
-        None
+    fn blob_hash(&self, index: usize) -> Option<U256> {
+        self.cheats.blob_hash(index).map(Into::into)
     }
 
     /// Twice the limit of runtime code (EIP-3860).
@@ -106,10 +105,8 @@ impl Host for Machine {
         false
     }
 
-    /// A fork's real hash, or the made-up one that forge and Echidna use.
     fn block_hash(&mut self, number: u64) -> Option<B256> {
-        let real = self.store.remote_block_hash(number);
-        Some(real.map_or_else(|| keccak256(number.to_string()), B256::from))
+        Some(self.cheat_context().block_hash(number))
     }
 
     fn selfdestruct(

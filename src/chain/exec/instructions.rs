@@ -63,6 +63,8 @@ pub(crate) static INSTRUCTIONS: InstructionTable<EthInterpreter, Machine> = {
         ORIGIN => |context| read_env(context, op::ORIGIN, &[Env::Origin]),
         GASPRICE => |context| read_env(context, op::GASPRICE, &[Env::GasPrice]),
         DIFFICULTY => |context| read_env(context, op::DIFFICULTY, &[Env::Difficulty, Env::Prevrandao]),
+        BLOBHASH => read_cheats::<{ op::BLOBHASH }>,
+        BLOBBASEFEE => read_cheats::<{ op::BLOBBASEFEE }>,
         CALL => call::opcode::<{ op::CALL }>,
         CALLCODE => call::opcode::<{ op::CALLCODE }>,
         DELEGATECALL => call::opcode::<{ op::DELEGATECALL }>,
@@ -80,6 +82,12 @@ fn read_env(context: OpcodeContext<'_>, opcode: u8, fields: &[Env]) -> Instructi
         context.host.store.touch(field.cell());
     }
     UNPATCHED[opcode as usize].execute(context)
+}
+
+/// Runs an opcode that reads the cheatcode state, which no entry of the call cache covers.
+fn read_cheats<const OPCODE: u8>(context: OpcodeContext<'_>) -> InstructionExecResult {
+    context.host.call_cache.mark_uncacheable();
+    UNPATCHED[OPCODE as usize].execute(context)
 }
 
 /// Runs an opcode that allocates, within the transaction's limits.

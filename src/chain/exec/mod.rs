@@ -8,8 +8,10 @@ mod call;
 mod cheat_hooks;
 mod create;
 pub(super) mod engine;
+mod factory;
 mod frame;
 mod host;
+mod inner;
 mod inspector;
 mod instructions;
 mod limits;
@@ -17,6 +19,7 @@ pub(super) mod machine;
 mod transaction;
 
 pub(super) use engine::Engine;
+pub use factory::CREATE2_DEPLOYER_CODE;
 pub(super) use inspector::{AttachedInspector, Inspector, Stepped};
 pub(super) use instructions::{INSTRUCTIONS, OpcodeContext, is_call, relation_of};
 pub(super) use machine::Machine;

@@ -9,7 +9,7 @@ use revm::primitives::hardfork::SpecId;
 use super::machine::{FrameCheckpoint, Machine};
 use crate::chain::inputs::{CallInputs, CallKind, MAX_GAS, Transaction};
 use crate::chain::outcome::{FrameResult, Interrupted, Outcome, Wait};
-use crate::chain::state::{CellKind, Env};
+use crate::chain::state::{AccountId, CellKind, Env};
 
 /// How a transaction is run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -124,20 +124,27 @@ impl Machine {
         self.store.set_transaction_field(Env::GasPrice, U256::from(transaction.gas_price));
         self.cheat_context().begin_transaction(transaction.data.len());
         let checkpoint = self.checkpoint();
-        // The sender (EIP-2929) and, since Shanghai, the coinbase (EIP-3651) start warm.
-        let sender = self.store.account(transaction.from);
-        self.store.warm(sender);
-        if self.spec.is_enabled_in(SpecId::SHANGHAI) {
-            let coinbase = Address::from_word(self.store.read(Env::Coinbase.cell()).into());
-            let coinbase = self.store.account(coinbase);
-            self.store.warm(coinbase);
-        }
+        let sender = self.warm_at_start(transaction.from);
         if transaction.mint && !transaction.value.is_zero() {
             let funds =
                 self.store.read_field(sender, CellKind::Balance).saturating_add(transaction.value);
             self.store.write_field(sender, CellKind::Balance, funds);
         }
         checkpoint
+    }
+
+    /// The sender (EIP-2929) and, since Shanghai, the coinbase (EIP-3651) start warm. Returns the
+    /// sender's account.
+    #[inline]
+    pub(super) fn warm_at_start(&mut self, sender: Address) -> AccountId {
+        let sender = self.store.account(sender);
+        self.store.warm(sender);
+        if self.spec.is_enabled_in(SpecId::SHANGHAI) {
+            let coinbase = Address::from_word(self.store.read(Env::Coinbase.cell()).into());
+            let coinbase = self.store.account(coinbase);
+            self.store.warm(coinbase);
+        }
+        sender
     }
 
     fn end(&mut self, checkpoint: FrameCheckpoint, keep: bool) {

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use alloy_primitives::map::{HashMap, U256Map};
-use alloy_primitives::{Address, Bytes, U256, keccak256};
+use alloy_primitives::{Address, Bytes, Selector, U256, keccak256};
 use revm::bytecode::Bytecode;
 
 use super::store::{AccountId, CellKind, CellStore};
@@ -29,6 +29,11 @@ pub trait CodeSource: std::fmt::Debug + Send + Sync {
 
     /// The unlinked runtime code of the compiled contract of which `deployed` seems an instance.
     fn runtime_code_like<'a>(&'a self, deployed: &'a [u8]) -> Option<&'a [u8]>;
+
+    /// The signature with this selector in the project's own interface for the cheatcodes.
+    fn declared_cheatcode(&self, _selector: Selector) -> Option<&str> {
+        None
+    }
 }
 
 /// An index in the [`CodeTable`]. The default stands for no code, and for init code.

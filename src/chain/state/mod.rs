@@ -8,6 +8,7 @@ mod accounts;
 mod code;
 mod diff;
 mod fork_db;
+mod genesis;
 mod store;
 mod tx;
 
@@ -16,6 +17,7 @@ pub(super) use code::{Code, CodeId, CodeTable};
 pub use code::{CodeSource, Libraries};
 pub(super) use diff::StateDiff;
 pub(super) use fork_db::{ForkId, ForkView};
+pub use genesis::{GenesisAccount, parse_genesis};
 pub(super) use store::{AccountId, CellId, CellStore, Env};
 pub use store::{CellKind, Checkpoint, Location};
 pub(super) use tx::{ActiveFrame, TxState};

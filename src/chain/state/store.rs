@@ -408,6 +408,34 @@ impl CellStore {
         self.first_write(id).unwrap_or_else(|| self.peek(id))
     }
 
+    /// Makes a cell cold, unless it is always warm.
+    pub fn cool(&mut self, id: CellId) {
+        let cell = &mut self.cells[id.0 as usize];
+        if cell.warm != u64::MAX {
+            cell.warm = 0;
+        }
+        self.begin_scope();
+    }
+
+    /// Each write of this transaction that no revert has undone, with the value that it replaced.
+    pub fn writes_of_transaction(&self) -> &[(CellId, U256)] {
+        self.journal_since(self.transaction_start)
+    }
+
+    /// The cells that this transaction has read or written, with repeats.
+    pub fn accessed(&self) -> impl Iterator<Item = CellId> {
+        self.reads.iter().copied().chain(self.writes_of_transaction().iter().map(|&(id, _)| id))
+    }
+
+    /// The storage slots of `account` that this transaction has read or written, by key.
+    pub fn accessed_slots(&self, account: AccountId) -> Vec<CellId> {
+        let is_slot = |cell: &Cell| cell.owner == account && cell.kind == CellKind::Storage;
+        let mut slots: Vec<_> = self.accessed().filter(|&id| is_slot(self.cell(id))).collect();
+        slots.sort_unstable_by_key(|&id| self.cell(id).key);
+        slots.dedup();
+        slots
+    }
+
     pub fn keep_warm(&mut self, id: CellId) {
         self.cells[id.0 as usize].warm = u64::MAX;
     }

@@ -1,17 +1,12 @@
 //! Deploys a suite at forge's addresses.
 
-use alloy_primitives::{Bytes, bytes, keccak256};
+use alloy_primitives::{Bytes, keccak256};
 use anyhow::Result;
 
 use super::SET_UP;
-use crate::chain::CREATE2_DEPLOYER;
+use crate::chain::{CREATE2_DEPLOYER, CREATE2_DEPLOYER_CODE};
 use crate::harness::deployer::LIBRARY_DEPLOYER;
 use crate::harness::{Deployer, SetupStep, link};
-
-const CREATE2_DEPLOYER_CODE: Bytes = bytes!(
-    "7fffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffe0"
-    "3601600081602082378035828234f58015156039578182fd5b8082525050506014600cf3"
-);
 
 /// Deploys the libraries and the suite, and calls `setUp`. Returns false if the suite calls
 /// `vm.skip`.
