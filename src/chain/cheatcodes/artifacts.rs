@@ -45,7 +45,7 @@ fn code(cx: &mut CheatContext<'_>, name: &str, kind: CodeKind) -> CheatResult<By
     if let Some(stem) = name.strip_suffix(".json") {
         // forge's `out/File.sol/Name.json` may be stale or absent, since we build elsewhere.
         let mut parts = stem.rsplit('/');
-        let ours = parts.next().zip(parts.next().filter(|file| file.ends_with(".sol")));
+        let ours = parts.next().zip(parts.next().filter(|file| file.contains('.')));
         let ours = ours.and_then(|(contract, file)| compiled(&format!("{file}:{contract}")).ok());
         return ours.map_or_else(|| code_in_file(cx, name, kind), Ok);
     }
