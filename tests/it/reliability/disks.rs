@@ -40,9 +40,9 @@ fn an_unwritable_corpus_changes_no_verdict() {
 
 #[cfg(unix)]
 #[test]
-fn a_full_disk_costs_no_failure_and_no_earlier_report() {
+fn a_full_disk_costs_no_failure_and_leaves_no_misleading_report() {
     let project = vault();
-    let earlier = fuzz(project.path(), "--test-limit 1").report;
+    assert_eq!(fuzz(project.path(), "--test-limit 1").exit, 0);
     let script =
         r#"trap '' XFSZ; ulimit -f 0; exec "$0" fuzz --fail-fast --json-report report.json"#;
     let mut shell = std::process::Command::new("sh");
@@ -52,7 +52,7 @@ fn a_full_disk_costs_no_failure_and_no_earlier_report() {
     assert_eq!(output.status.code(), Some(7), "{stderr}");
     assert!(stderr.contains("cannot write the JSON report"), "{stderr}");
     assert!(String::from_utf8(output.stdout).unwrap().contains("2) Vault.transfer("));
-    let report = std::fs::read(project.path().join("report.json")).unwrap();
-    assert_eq!(serde_json::from_slice::<serde_json::Value>(&report).unwrap(), earlier);
+    // Neither a part of this run's report, nor the earlier one in which every test passed.
+    assert!(!project.path().join("report.json").exists());
     assert_eq!(reload(project.path()), 0);
 }
