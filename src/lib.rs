@@ -60,8 +60,8 @@ pub mod settings {
     pub use crate::config::{
         Block, CallSettings, CampaignSettings, ChainSettings, CheatcodeRules, CheatcodeSettings,
         CompileSettings, ConfigError, CoverageFormat, DeploySettings, Dialect, DialectRules,
-        EvmVersion, ForkSettings, FsPermission, OutputSettings, Predeploy, PredeployCode,
-        RpcOptions, SecretUrl, StatelessSettings, Target, TestFilter, TestSettings,
+        EvmVersion, ExecutionSettings, ForkSettings, FsPermission, OutputSettings, Predeploy,
+        PredeployCode, RpcOptions, SecretUrl, StatelessSettings, Target, TestFilter, TestSettings,
     };
 }
 

@@ -17,6 +17,7 @@ pub(super) fn identity(harness: &Harness) -> String {
     let mut facts = vec![
         format!("protocol {PROTOCOL}"),
         format!("rules {:?}", harness.settings.chain.evm_version),
+        format!("execution {:?}", harness.settings.chain.execution),
         format!("any sender {}", harness.any_sender),
         format!("judged {sender} {assertion_events} {fail_on_revert}"),
     ];

@@ -12,7 +12,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::rpc::{ForkSettings, RpcEndpoints};
-use super::{CheatcodeRules, Dialect, DialectRules, FoundrySource};
+use super::{CheatcodeRules, Dialect, DialectRules, ExecutionSettings, FoundrySource};
 
 /// Everything that a run needs. All paths are absolute.
 #[derive(Clone, Debug)]
@@ -115,6 +115,8 @@ pub struct Block {
 pub struct ChainSettings {
     /// The hardfork.
     pub evm_version: EvmVersion,
+    /// How forge runs the calls of a test.
+    pub execution: ExecutionSettings,
     /// The block before the first deployment.
     pub block: Block,
     /// The largest runtime code that a creation may return (EIP-170).

@@ -35,7 +35,7 @@ pub(super) fn declare(table: &mut CheatcodeTable) {
     table.add(Stateful, "blobBaseFee", |cx, (excess,): (U256,)| {
         since_cancun(cx, "blobBaseFee")?;
         let excess_blob_gas: u64 = within_64_bits(excess, "the excess blob gas")?.to();
-        let fraction = if cx.settings.evm_version >= EvmVersion::Prague {
+        let fraction = if cx.evm_version() >= EvmVersion::Prague {
             BLOB_BASE_FEE_UPDATE_FRACTION_PRAGUE
         } else {
             BLOB_BASE_FEE_UPDATE_FRACTION_CANCUN
@@ -58,7 +58,7 @@ pub(super) fn declare(table: &mut CheatcodeTable) {
 }
 
 fn since_cancun(cx: &CheatContext<'_>, name: &str) -> CheatResult {
-    if cx.settings.evm_version >= EvmVersion::Cancun {
+    if cx.evm_version() >= EvmVersion::Cancun {
         return Ok(());
     }
     Err(format!("`{name}` is not supported before the Cancun hard fork").into())

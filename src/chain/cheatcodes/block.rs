@@ -50,7 +50,7 @@ pub(super) fn declare(table: &mut CheatcodeTable) {
 }
 
 fn merged(cx: &CheatContext<'_>) -> bool {
-    cx.settings.evm_version >= EvmVersion::Paris
+    cx.evm_version() >= EvmVersion::Paris
 }
 
 pub(super) fn within_64_bits(value: U256, what: &str) -> CheatResult<U256> {

@@ -55,10 +55,14 @@ impl CheatContext<'_> {
         self.cheats.state().pranks.iter().find(|prank| prank.is_broadcast).copied()
     }
 
-    /// Whether the running frame broadcasts, so that the factory must make its `CREATE2`.
+    /// Whether the factory must make the running frame's `CREATE2`: if that frame broadcasts, or by
+    /// `always_use_create_2_factory` if it is the top frame or has a prank.
     #[inline]
-    pub fn is_broadcasting(&self) -> bool {
-        self.broadcaster().is_some_and(|broadcast| broadcast.depth == self.frame.depth)
+    pub fn creates_through_factory(&self) -> bool {
+        let depth = self.frame.depth;
+        let has_prank = || self.cheats.state().pranks.iter().any(|prank| prank.depth == depth);
+        self.broadcaster().is_some_and(|broadcast| broadcast.depth == depth)
+            || self.settings.execution.always_use_create2_factory && (depth == 1 || has_prank())
     }
 
     /// Treats `call` as a transaction. Returns a result if the call must not be made.
@@ -75,7 +79,9 @@ impl CheatContext<'_> {
                 "`staticcall`s are not allowed after `broadcast`; use `startBroadcast` instead";
             return require(broadcast.ongoing, refusal);
         }
-        let used = 1 + self.send_attachments(broadcast.sender)?;
+        // An isolated call raises the nonce itself.
+        let used = u64::from(!self.settings.execution.isolate)
+            + self.send_attachments(broadcast.sender)?;
         let nonce = self.nonce_of(broadcast.sender).saturating_add(used);
         self.set_nonce(broadcast.sender, nonce)
     }

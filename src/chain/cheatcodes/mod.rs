@@ -23,6 +23,7 @@ mod environment;
 mod expectations;
 mod files;
 mod forks;
+mod gas;
 mod json;
 mod keys;
 mod labels;
@@ -89,6 +90,8 @@ const FAMILIES: &[(&str, Declare)] = &[
     ("Compiled contracts", artifacts::declare),
     ("Addresses of creations", utilities::declare_addresses),
     ("Forks", forks::declare),
+    ("Gas", gas::declare),
+    ("Rules of the EVM", gas::declare_rules),
     ("Keys", keys::declare),
     ("Labels", labels::declare),
     ("Random values", random::declare),

@@ -16,6 +16,7 @@ use super::blobs::Blobs;
 use super::block_hashes::BlockHashes;
 use super::delegations::Attachments;
 use super::expectations::Expectations;
+use super::gas::GasState;
 use super::mappings::{Mappings, Preimage};
 use super::mocks::Mocks;
 use super::multi_fork::Forks;
@@ -25,6 +26,7 @@ use super::snapshots::Snapshots;
 use super::unknown::UnknownSelectors;
 use crate::chain::outcome::FailedAssertion;
 use crate::chain::state::{CellId, CellStore, Checkpoint, Env};
+use crate::config::EvmVersion;
 
 const VERSION_GROWTH: usize = 4;
 
@@ -49,6 +51,9 @@ pub(crate) struct CheatState {
     /// `Some` while events are recorded: those that `getRecordedLogs` has not returned yet.
     pub(super) events: Option<Vec<Arc<[Log]>>>,
     pub(super) gas_price: Option<U256>,
+    pub gas: GasState,
+    /// The hardfork that `setEvmVersion` chose.
+    pub evm_version: Option<EvmVersion>,
     /// Some transaction called `record`.
     pub(super) has_recorded: bool,
 }

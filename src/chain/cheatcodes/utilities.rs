@@ -7,12 +7,8 @@ use super::{CheatcodeTable, Pure, overloads};
 /// The proxy that forge installs for `CREATE2`.
 pub const CREATE2_DEPLOYER: Address = address!("0x4e59b44847b379578588920cA78FbF26c0B4956C");
 
-const WITHOUT_EFFECT: &str = "pauseGasMetering() resumeGasMetering() resetGasMetering() \
-    pauseTracing() resumeTracing() breakpoint(string) breakpoint(string,bool) \
-    snapshotValue(string,uint256) snapshotValue(string,string,uint256) \
-    startSnapshotGas(string) startSnapshotGas(string,string)";
-const RETURNING_ZERO: &str = "snapshotGasLastCall(string) snapshotGasLastCall(string,string) \
-    stopSnapshotGas() stopSnapshotGas(string) stopSnapshotGas(string,string)";
+const WITHOUT_EFFECT: &str = "pauseTracing() resumeTracing() breakpoint(string) breakpoint(string,bool) \
+    snapshotValue(string,uint256) snapshotValue(string,string,uint256)";
 
 pub(super) fn declare_addresses(table: &mut CheatcodeTable) {
     table.add(Pure, "computeCreateAddress", |_, (creator, nonce): (Address, U256)| {
@@ -28,10 +24,5 @@ pub(super) fn declare_addresses(table: &mut CheatcodeTable) {
 pub(super) fn declare_no_ops(table: &mut CheatcodeTable) {
     for signature in WITHOUT_EFFECT.split(' ') {
         table.add_raw(Pure, signature.into(), "()", |_, _| Ok(Bytes::new()));
-    }
-    for signature in RETURNING_ZERO.split(' ') {
-        table.add_raw(Pure, signature.into(), "uint256", |_, _| {
-            Ok(U256::ZERO.to_be_bytes_vec().into())
-        });
     }
 }

@@ -3,7 +3,7 @@
 use alloy_primitives::{Address, B256};
 use revm::context_interface::transaction::{AccessList, AccessListItem};
 
-use super::{CheatContext, CheatcodeTable, Stateful};
+use super::{CheatContext, CheatcodeTable, Cheats, Stateful};
 use crate::chain::state::CellId;
 
 pub(super) fn declare(table: &mut CheatcodeTable) {
@@ -37,6 +37,13 @@ pub(super) fn declare(table: &mut CheatcodeTable) {
         cx.edit_attachments().access_list = AccessList::default();
         Ok(())
     });
+}
+
+impl Cheats {
+    /// The access list of isolated calls.
+    pub fn access_list(&self) -> &AccessList {
+        &self.state().attachments.access_list
+    }
 }
 
 /// forge marks only a slot that the transaction has already loaded, so `warmSlot` only undoes a

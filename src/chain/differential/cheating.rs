@@ -8,7 +8,8 @@ use super::cheat_calls::{ENDPOINTS, FILE};
 use super::node::{MockChain, MockNode};
 use super::*;
 use crate::config::{
-    CheatcodeRules, CheatcodeSettings, ForkSettings, FsPermission, RpcEndpoints, Settings,
+    CheatcodeRules, CheatcodeSettings, ExecutionSettings, ForkSettings, FsPermission, RpcEndpoints,
+    Settings,
 };
 
 /// The number of contracts that are local in a world on a fork. The others are remote.
@@ -85,6 +86,10 @@ impl WorldPlan {
         let url = node.url(0).parse().unwrap();
         let settings = ChainSettings {
             cheatcodes: Some(cheatcodes),
+            execution: ExecutionSettings {
+                isolate: self.foundry && !self.with_revm,
+                ..Default::default()
+            },
             fork: self.forked.then_some(ForkSettings::new(url, None)),
             fork_cache: folder.path().join("cache"),
             ..settings(self.version)

@@ -4,8 +4,10 @@
 
 mod cheat_calls;
 mod cheating;
+mod isolation;
 mod limits;
 mod lockstep;
+mod metering;
 mod node;
 mod observed;
 mod programs;
@@ -51,6 +53,7 @@ fn settings(evm_version: EvmVersion) -> ChainSettings {
     };
     ChainSettings {
         evm_version,
+        execution: Default::default(),
         block,
         code_size_limit: Some(0x6000),
         limit_deployments: true,

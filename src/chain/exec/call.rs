@@ -16,7 +16,7 @@ use super::instructions::{OpcodeContext, charge};
 use super::machine::Machine;
 use crate::chain::inputs::{CallInputs, CallKind};
 use crate::chain::outcome::{FrameResult, Status};
-use crate::chain::state::{AccountId, Builtin, CodeId};
+use crate::chain::state::{AccountId, CodeId};
 
 /// `CALL`, `CALLCODE`, `DELEGATECALL` (EIP-7) and `STATICCALL` (EIP-214). revm's own instructions
 /// would box the inputs and leave the interpreter's loop.
@@ -92,7 +92,7 @@ impl Machine {
 
     /// The account that EIP-7702 code points to.
     #[inline]
-    fn delegate(&mut self, code: CodeId) -> Option<AccountId> {
+    pub(super) fn delegate(&mut self, code: CodeId) -> Option<AccountId> {
         let address = self.codes[code].bytecode.eip7702_address()?;
         Some(self.store.account(address))
     }
@@ -131,6 +131,18 @@ impl Machine {
     /// Makes a call to which pranks and mocks have been applied, and reverts it if it fails.
     #[inline]
     pub fn execute_call(&mut self, call: &CallInputs, memory: &mut SharedMemory) -> FrameResult {
+        if self.changes_rules() {
+            self.under_new_rules(|machine| machine.execute_call(call, memory))
+        } else if self.isolates() {
+            self.isolate_call(call, memory)
+        } else {
+            self.run_call(call, memory)
+        }
+    }
+
+    /// [`Self::execute_call`] within the running transaction and under its rules.
+    #[inline]
+    pub fn run_call(&mut self, call: &CallInputs, memory: &mut SharedMemory) -> FrameResult {
         if self.active.depth > CALL_STACK_LIMIT as usize {
             return FrameResult::bare(InstructionResult::CallTooDeep, call.gas);
         }
@@ -162,6 +174,7 @@ impl Machine {
             && self.inspector.is_none()
             && !self.observers.logs_all()
             && !self.nears_access_limit()
+            && !self.tx.meter.is_altered
             && !self.cheats.affects_inner_frames(self.active.depth)
     }
 
@@ -173,7 +186,7 @@ impl Machine {
         {
             return FrameResult { site: self.site(), ..FrameResult::bare(result, call.gas) };
         }
-        if let Some(Builtin::Precompile(precompile)) = self.store.builtin(call.callee) {
+        if let Some(precompile) = self.precompile(call.callee) {
             return self.run_precompile(precompile, call, memory);
         }
         let mut code = self.codes.code_of(&mut self.store, call.callee);

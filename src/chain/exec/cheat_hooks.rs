@@ -8,7 +8,7 @@ use super::machine::Machine;
 use crate::chain::cheatcodes::{CheatContext, Sequel};
 use crate::chain::inputs::CallInputs;
 use crate::chain::outcome::{CreateOutcome, FrameResult};
-use crate::chain::state::{Builtin, CellKind, Env};
+use crate::chain::state::{Builtin, CellKind, Env, FrameGas};
 
 impl Machine {
     #[inline(always)]
@@ -40,9 +40,11 @@ impl Machine {
             _ if self.cheats.intercepts_calls() => self.intercept_call(call, memory),
             _ => self.execute_call(call, memory),
         };
+        let (gas, failed) = (FrameGas::of(call.gas, &exit), !exit.result.is_ok());
         if self.cheats.has_expectations() {
             self.cheat_context().check_call(call, &mut exit);
         }
+        self.tx.meter.record_call(gas, failed && exit.result.is_ok());
         exit
     }
 
@@ -56,6 +58,7 @@ impl Machine {
             Some(Sequel::Creation(inputs)) => inputs,
         };
         // `deployCode` creates its contract as the calling frame would, and with that frame's gas.
+        self.tx.deploys_code = self.isolates();
         let (FrameResult { output, gas_left, site, .. }, address) = self.create(*inputs, memory);
         match address {
             _ if self.tx.fatal.is_some() => {
@@ -96,9 +99,11 @@ impl Machine {
         if let Some(origin) = origin {
             self.cheat_context().end_prank(origin);
         }
+        let (gas, failed) = (FrameGas::of(inputs.gas_limit(), &outcome.0), outcome.1.is_none());
         if self.cheats.has_expectations() {
             self.cheat_context().check_creation(address, &mut outcome);
         }
+        self.tx.meter.record_creation(gas, failed && outcome.0.result.is_ok());
         outcome
     }
 

@@ -30,7 +30,7 @@ pub(crate) fn opcode<const SALTED: bool>(context: OpcodeContext<'_>) -> Instruct
     };
     interpreter.bytecode.reset_action();
     let (exit, address) = match inputs.scheme() {
-        CreateScheme::Create2 { salt } if machine.cheat_context().is_broadcasting() => {
+        CreateScheme::Create2 { salt } if machine.cheat_context().creates_through_factory() => {
             machine.create_through_factory(&inputs, salt, &mut interpreter.memory)
         }
         _ => machine.create(*inputs, &mut interpreter.memory),
@@ -56,6 +56,21 @@ impl Machine {
 
     /// Makes a creation to which pranks have been applied, and reverts it if it fails.
     pub fn execute_create(
+        &mut self,
+        inputs: &CreateInputs,
+        memory: &mut SharedMemory,
+    ) -> CreateOutcome {
+        if self.changes_rules() {
+            self.under_new_rules(|machine| machine.execute_create(inputs, memory))
+        } else if self.isolates() {
+            self.isolate_creation(inputs, memory)
+        } else {
+            self.run_creation(inputs, memory)
+        }
+    }
+
+    /// [`Self::execute_create`] within the running transaction and under its rules.
+    pub fn run_creation(
         &mut self,
         inputs: &CreateInputs,
         memory: &mut SharedMemory,

@@ -49,12 +49,20 @@ impl Machine {
         self.observers.fit(self.codes.id_bound);
         self.child_failure = None;
         self.call_cache.max_depth = self.call_cache.max_depth.max(entered.depth);
+        let callers_gas = self.tx.meter.paused.take();
+        if self.tx.meter.is_altered {
+            self.set_gas_aside(&mut interpreter);
+        }
 
         let result = stacker::maybe_grow(STACK_PER_FRAME, STACK_SEGMENT, || {
             self.engine.clone().run(self, &mut interpreter)
         });
+        if self.tx.meter.is_altered {
+            self.restore_paused_gas(&mut interpreter);
+        }
         let exit = self.leave(&mut interpreter, result);
 
+        self.tx.meter.paused = callers_gas;
         self.active = caller;
         self.observers.last_branch = callers_branch;
         memory.free_child_context();

@@ -11,7 +11,7 @@ use revm::primitives::hardfork::SpecId;
 
 use super::machine::Machine;
 use crate::chain::outcome::Emitted;
-use crate::chain::state::{CREATED, CellId, CellKind, DESTROYED, Env};
+use crate::chain::state::{CREATED, CREATED_EARLIER, CellId, CellKind, DESTROYED, Env};
 
 impl Machine {
     /// These getters cannot list a read, so the patched instructions do that before they call them.
@@ -121,7 +121,8 @@ impl Host for Machine {
         let balance = self.store.read_field(account, CellKind::Balance);
         let status = self.store.read_field(account, CellKind::AccountStatus);
         // Since Cancun, only a contract created in this transaction is deleted (EIP-6780).
-        let is_deleted = status.bit(CREATED) || !self.spec.is_enabled_in(SpecId::CANCUN);
+        let is_new = status.bit(CREATED) && !status.bit(CREATED_EARLIER);
+        let is_deleted = is_new || !self.spec.is_enabled_in(SpecId::CANCUN);
         if target != account {
             let sum = self.store.read_field(target, CellKind::Balance).wrapping_add(balance);
             self.store.write_field(target, CellKind::Balance, sum);

@@ -11,6 +11,7 @@ use revm::interpreter::{
 };
 
 use super::machine::Machine;
+use super::metering::metered;
 use super::{call, create};
 use crate::chain::observers::{Comparison, Relation};
 use crate::chain::state::Env;
@@ -40,7 +41,7 @@ pub(crate) static INSTRUCTIONS: InstructionTable<EthInterpreter, Machine> = {
         MOD => |context| arithmetic::rem(log_operands(context, op::MOD)),
         KECCAK256 => keccak256,
         GAS => gas,
-        SSTORE => effect::<{ op::SSTORE }>,
+        SSTORE => |context| metered(context, op::SSTORE, effect::<{ op::SSTORE }>),
         TSTORE => effect::<{ op::TSTORE }>,
         SLOAD => lookup::<{ op::SLOAD }>,
         TLOAD => lookup::<{ op::TLOAD }>,
@@ -65,12 +66,12 @@ pub(crate) static INSTRUCTIONS: InstructionTable<EthInterpreter, Machine> = {
         DIFFICULTY => |context| read_env(context, op::DIFFICULTY, &[Env::Difficulty, Env::Prevrandao]),
         BLOBHASH => read_cheats::<{ op::BLOBHASH }>,
         BLOBBASEFEE => read_cheats::<{ op::BLOBBASEFEE }>,
-        CALL => call::opcode::<{ op::CALL }>,
-        CALLCODE => call::opcode::<{ op::CALLCODE }>,
-        DELEGATECALL => call::opcode::<{ op::DELEGATECALL }>,
-        STATICCALL => call::opcode::<{ op::STATICCALL }>,
-        CREATE => create::opcode::<false>,
-        CREATE2 => create::opcode::<true>,
+        CALL => |context| metered(context, op::CALL, call::opcode::<{ op::CALL }>),
+        CALLCODE => |context| metered(context, op::CALLCODE, call::opcode::<{ op::CALLCODE }>),
+        DELEGATECALL => |context| metered(context, op::DELEGATECALL, call::opcode::<{ op::DELEGATECALL }>),
+        STATICCALL => |context| metered(context, op::STATICCALL, call::opcode::<{ op::STATICCALL }>),
+        CREATE => |context| metered(context, op::CREATE, create::opcode::<false>),
+        CREATE2 => |context| metered(context, op::CREATE2, create::opcode::<true>),
     }
     table
 };
@@ -181,7 +182,14 @@ fn gas(context: OpcodeContext<'_>) -> InstructionExecResult {
     if !is_call(context.interpreter.bytecode.opcode()) {
         context.host.call_cache.mark_uncacheable();
     }
-    system::gas(context)
+    let Some(paused) = context.host.tx.meter.paused else { return system::gas(context) };
+    let left = paused.remaining.saturating_sub(context.host.gas_table[op::GAS as usize].into());
+    context
+        .interpreter
+        .stack
+        .push(U256::from(left))
+        .then_some(())
+        .ok_or(InstructionResult::StackOverflow)
 }
 
 pub(crate) fn is_call(opcode: u8) -> bool {

@@ -10,12 +10,16 @@ mod create;
 pub(super) mod engine;
 mod factory;
 mod frame;
+mod hardfork;
 mod host;
 mod inner;
 mod inspector;
 mod instructions;
+mod isolation;
+mod legacy_assertions;
 mod limits;
 pub(super) mod machine;
+mod metering;
 mod transaction;
 
 pub(super) use engine::Engine;

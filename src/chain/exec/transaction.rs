@@ -25,7 +25,7 @@ impl Machine {
     pub fn transact(&mut self, transaction: &Transaction<'_>, mode: TxMode) -> Result<Outcome> {
         let codes = self.codes.count();
         let checkpoint = self.begin(transaction);
-        let limit = transaction.gas_limit.min(MAX_GAS);
+        let limit = self.tx.gas_limit;
         let intrinsic = self.intrinsic_gas(transaction.data, matches!(mode, TxMode::Deploy(_)));
         let mut memory = self.engine.memory(transaction.data);
         memory.set_memory_limit(self.settings.memory_limit);
@@ -37,7 +37,13 @@ impl Machine {
             }
         };
 
-        let assertion = self.cheat_context().take_failed_assertion(&exit);
+        let mut assertion = self.cheat_context().take_failed_assertion(&exit);
+        if self.settings.execution.legacy_assertions == Some(transaction.to)
+            && assertion.is_none()
+            && exit.result.is_ok()
+        {
+            assertion = self.legacy_failure(transaction.to, transaction.from);
+        }
         let fatal = self.tx.fatal.take();
         let failed_fetch = self.take_fetch_error();
         if failed_fetch.as_ref().is_some_and(|error| error.is::<Interrupted>()) {
@@ -51,26 +57,41 @@ impl Machine {
             self.free_if_large(codes);
         }
         let spent = limit - exit.gas_left;
-        let work = spent.saturating_sub(self.tx.gas_burned);
+        let work = (spent + self.tx.gas_unmetered).saturating_sub(self.tx.gas_burned);
         if let Some(error) = fatal {
             self.tx.unfinished_work = self.tx.unfinished_work.and(Some(work));
             return Err(error);
         }
         let unexecuted = intrinsic.initial_regular_gas + self.tx.gas_cached;
         self.gas_executed = self.gas_executed.wrapping_add(work.saturating_sub(unexecuted));
-        // The refund is at most half of the gas spent, and a fifth since London (EIP-3529).
-        let quotient = if self.spec.is_enabled_in(SpecId::LONDON) { 5 } else { 2 };
-        let refund = (exit.refund.max(0) as u64).min(spent / quotient);
         Ok(Outcome {
             status: exit.result.into(),
             output: exit.output,
-            // Calldata sets a floor on the gas charged (EIP-7623).
-            gas_used: (spent - refund).max(intrinsic.floor_gas),
+            gas_used: self.charged_gas(spent, exit.refund, &intrinsic).0,
             work,
             site: exit.site,
             out_of_gas: self.tx.out_of_gas,
             assertion,
         })
+    }
+
+    /// The gas that a node charges for a transaction, and the refund that has gone into it.
+    #[inline]
+    pub(super) fn charged_gas(
+        &self,
+        spent: u64,
+        refund: i64,
+        intrinsic: &InitialAndFloorGas,
+    ) -> (u64, u64) {
+        // The refund is at most half of the gas spent, and a fifth since London (EIP-3529).
+        let quotient = if self.spec.is_enabled_in(SpecId::LONDON) { 5 } else { 2 };
+        let refund = (refund.max(0) as u64).min(spent / quotient);
+        // Calldata sets a floor on the gas charged (EIP-7623).
+        if spent - refund < intrinsic.floor_gas {
+            (intrinsic.floor_gas, 0)
+        } else {
+            (spent - refund, refund)
+        }
     }
 
     #[inline]
@@ -101,7 +122,7 @@ impl Machine {
 
     /// The base and calldata cost (EIP-2028) and the calldata floor (EIP-7623). revm's function
     /// counts zero bytes one at a time and twice, which is measurable on short calls.
-    fn intrinsic_gas(&self, data: &[u8], creates: bool) -> InitialAndFloorGas {
+    pub(super) fn intrinsic_gas(&self, data: &[u8], creates: bool) -> InitialAndFloorGas {
         let params = &self.gas_params;
         if creates {
             return params.initial_tx_gas(data, true, 0, 0, 0, None);
@@ -119,10 +140,12 @@ impl Machine {
 
     fn begin(&mut self, transaction: &Transaction<'_>) -> FrameCheckpoint {
         self.tx.reset();
+        self.tx.gas_limit = transaction.gas_limit.min(MAX_GAS);
         self.store.begin_transaction();
         self.store.set_transaction_field(Env::Origin, transaction.from.into_word().into());
         self.store.set_transaction_field(Env::GasPrice, U256::from(transaction.gas_price));
         self.cheat_context().begin_transaction(transaction.data.len());
+        self.tx.meter.is_altered = self.cheats.state().gas.alters_metering();
         let checkpoint = self.checkpoint();
         let sender = self.warm_at_start(transaction.from);
         if transaction.mint && !transaction.value.is_zero() {
@@ -139,12 +162,17 @@ impl Machine {
     pub(super) fn warm_at_start(&mut self, sender: Address) -> AccountId {
         let sender = self.store.account(sender);
         self.store.warm(sender);
+        self.warm_coinbase();
+        sender
+    }
+
+    #[inline]
+    pub(super) fn warm_coinbase(&mut self) {
         if self.spec.is_enabled_in(SpecId::SHANGHAI) {
             let coinbase = Address::from_word(self.store.read(Env::Coinbase.cell()).into());
             let coinbase = self.store.account(coinbase);
             self.store.warm(coinbase);
         }
-        sender
     }
 
     fn end(&mut self, checkpoint: FrameCheckpoint, keep: bool) {

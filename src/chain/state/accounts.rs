@@ -11,6 +11,8 @@ pub(crate) const CREATED: usize = 0;
 pub(crate) const DESTROYED: usize = 1;
 /// A cheatcode set the account's balance or nonce in a frame that has not reverted.
 pub(crate) const CHEATED: usize = 2;
+/// The account was created before the present isolated call, and so in another transaction.
+pub(crate) const CREATED_EARLIER: usize = 3;
 
 /// An account whose calls Rust code answers.
 #[derive(Clone, Copy)]

@@ -12,6 +12,7 @@ use alloy_primitives::{Address, U256};
 
 use super::accounts::Builtin;
 use super::fork_db::{ForkDb, ForkId};
+use super::isolation::Isolation;
 use crate::config::Block;
 
 /// A cell's index in one chain's store.
@@ -111,13 +112,15 @@ pub(crate) struct Cell {
     /// The last scope that added the cell to `reads`. In that scope the cell is also warm.
     pub read_in_scope: u64,
     pub value: U256,
-    /// The cell is warm (EIP-2929) while this is at least the transaction's number.
-    warm: u64,
+    /// The cell is warm (EIP-2929) while this is at least the store's `epoch`.
+    pub(super) warm: u64,
     /// A bit for each watched call that has read the cell.
     watchers: u64,
     /// The journal index of the cell's first write in this transaction. The index is stale unless
     /// the entry there belongs to this cell and this transaction.
     first_write: u32,
+    /// The same for the open isolated call.
+    first_isolated_write: u32,
     /// The next link in the list of the owner's slots.
     previous: Option<CellId>,
 }
@@ -160,11 +163,13 @@ pub(crate) struct CellStore {
     pub transient: Vec<CellId>,
     /// The numbers of cells and accounts that `compact` keeps.
     base: (usize, usize),
-    transaction: u64,
+    /// The scope in which all cells last became cold.
+    pub(super) epoch: u64,
     transaction_start: Checkpoint,
     /// The numbers of cells and accounts with which this transaction began.
     transaction_base: (usize, usize),
-    first_scope: u64,
+    pub(super) first_scope: u64,
+    pub(super) isolation: Isolation,
     /// A new scope begins with each transaction, cacheable call and revert.
     scope: u64,
     /// The cells that this transaction read, each at most once for each scope.
@@ -193,10 +198,11 @@ impl CellStore {
             journal: Vec::new(),
             transient: Vec::new(),
             base: (0, 0),
-            transaction: 1,
+            epoch: 1,
             transaction_start: Checkpoint(0),
             transaction_base: (0, 0),
             first_scope: 1,
+            isolation: Isolation::default(),
             scope: 1,
             reads: Vec::new(),
             warmed: Vec::new(),
@@ -325,11 +331,14 @@ impl CellStore {
         if cell.read_in_scope == self.scope {
             return false;
         }
-        cell.read_in_scope = self.scope;
+        let last_read = std::mem::replace(&mut cell.read_in_scope, self.scope);
         self.reads.push(id);
-        let cold = cell.warm < self.transaction;
+        let cold = cell.warm < self.epoch;
         if cold {
-            cell.warm = self.transaction;
+            if self.isolation.outer_scopes.contains(&last_read) {
+                self.isolation.shared.push((id, cell.warm));
+            }
+            cell.warm = self.epoch;
             self.warmed.push(id);
         }
         cold
@@ -348,6 +357,9 @@ impl CellStore {
         }
         if self.first_write(id).is_none() {
             self.cells[id.0 as usize].first_write = self.journal.len() as u32;
+        }
+        if self.isolation.start.is_some() && self.first_isolated_write(id).is_none() {
+            self.cells[id.0 as usize].first_isolated_write = self.journal.len() as u32;
         }
         let cell = &mut self.cells[id.0 as usize];
         self.dirty_watchers |= cell.watchers;
@@ -369,7 +381,8 @@ impl CellStore {
         for id in self.filled_slots(account) {
             if self.cell(id).read_in_scope < self.first_scope && self.first_write(id).is_none() {
                 self.write(id, U256::ZERO);
-                self.cells[id.0 as usize].first_write = self.journal.len() as u32;
+                let (cell, index) = (&mut self.cells[id.0 as usize], self.journal.len() as u32);
+                (cell.first_write, cell.first_isolated_write) = (index, index);
                 self.journal.push((id, U256::ZERO));
             }
         }
@@ -397,15 +410,37 @@ impl CellStore {
 
     #[inline]
     fn first_write(&self, id: CellId) -> Option<U256> {
-        let index = self.cell(id).first_write as usize;
-        let &(written, old) =
-            self.journal.get(index).filter(|_| index >= self.transaction_start.0)?;
+        self.replaced_value(id, self.cell(id).first_write, self.transaction_start)
+    }
+
+    #[inline]
+    fn first_isolated_write(&self, id: CellId) -> Option<U256> {
+        self.replaced_value(id, self.cell(id).first_isolated_write, self.isolation.start?)
+    }
+
+    /// The value in the journal's entry `index`, if that is a write of this cell since `start`.
+    #[inline]
+    fn replaced_value(&self, id: CellId, index: u32, start: Checkpoint) -> Option<U256> {
+        let index = index as usize;
+        let &(written, old) = self.journal.get(index).filter(|_| index >= start.0)?;
         (written == id).then_some(old)
     }
 
-    /// A cell's value when the transaction began, by which `SSTORE` is priced (EIP-2200).
+    /// A cell's value when the transaction or the open isolated call began, by which `SSTORE` is
+    /// priced (EIP-2200).
     pub fn original(&self, id: CellId) -> U256 {
-        self.first_write(id).unwrap_or_else(|| self.peek(id))
+        let replaced = match self.isolation.start {
+            Some(_) => self.first_isolated_write(id),
+            None => self.first_write(id),
+        };
+        replaced.unwrap_or_else(|| self.peek(id))
+    }
+
+    /// Makes all cells cold, apart from those that are always warm.
+    #[inline]
+    pub fn begin_epoch(&mut self) {
+        self.begin_scope();
+        self.epoch = self.scope;
     }
 
     /// Makes a cell cold, unless it is always warm.
@@ -445,12 +480,12 @@ impl CellStore {
     }
 
     pub fn begin_transaction(&mut self) {
-        self.transaction += 1;
+        self.isolation.reset();
         self.transaction_start = self.checkpoint();
         self.reads.clear();
         self.transient.clear();
         self.warmed.clear();
-        self.begin_scope();
+        self.begin_epoch();
         self.transaction_base = (self.cells.len(), self.accounts.len());
         (self.first_scope, self.reverted_warmings) = (self.scope, 0);
     }

@@ -2,8 +2,10 @@
 
 use alloy_primitives::{Address, Bytes, U256};
 use revm::interpreter::InstructionResult;
+use revm::precompile::Precompiles;
 
 use super::code::CodeId;
+use super::meter::GasMeter;
 use super::store::{AccountId, CellId};
 use crate::chain::outcome::{Emitted, FailedAssertion, Interrupted, Wait};
 
@@ -31,12 +33,24 @@ pub(crate) struct TxState {
     /// The address that a deployment made, until `Chain::deploy` takes it.
     pub deployed: Option<Address>,
     pub destroyed: Vec<Address>,
+    /// How many of `created`, and how many of `destroyed`, an isolated call has dealt with.
+    pub earlier_creations: usize,
+    pub finished_selfdestructs: usize,
+    /// The next creation comes from `deployCode`, and so is not isolated.
+    pub deploys_code: bool,
+    /// The precompiles in force, if `setEvmVersion` has replaced the chain's own.
+    pub precompiles: Option<&'static Precompiles>,
     /// Writes by cheatcodes, which are applied again after an inner frame reverts.
     pub unrevertible: Vec<(CellId, U256)>,
     /// The balance and nonce cells in `unrevertible`, in a Foundry project.
     pub cheat_writes: Vec<CellId>,
-    /// The gas that halted frames forfeited without executing anything for it.
+    pub gas_limit: u64,
+    pub meter: GasMeter,
+    /// The gas that was charged without executing anything for it, such as what halted frames
+    /// forfeited.
     pub gas_burned: u64,
+    /// The gas that was executed without being charged, as when metering is paused.
+    pub gas_unmetered: u64,
     /// The gas charged for calls that the `STATICCALL` cache answered.
     pub gas_cached: u64,
     /// Some frame ran out of gas.
@@ -57,6 +71,8 @@ impl TxState {
         self.created.clear();
         self.destroyed.clear();
         (self.log_bytes, self.effects, self.gas_cached, self.gas_burned) = (0, 0, 0, 0);
+        (self.earlier_creations, self.finished_selfdestructs, self.gas_unmetered) = (0, 0, 0);
+        (self.meter, self.deploys_code) = (GasMeter::default(), false);
         (self.unfinished_work, self.interrupted_wait) = (None, None);
         (self.out_of_gas, self.volatile, self.assertion) = (false, false, None);
     }

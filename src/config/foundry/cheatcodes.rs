@@ -29,6 +29,7 @@ pub(super) fn apply(
     let internal = keys.parse("allow_internal_expect_revert", parse_bool)?;
     set(&mut settings.allow_internal_expect_revert, internal);
     set(&mut settings.labels, keys.get("labels")?);
+    settings.labels.append(&mut keys.get("tracing.labels")?.unwrap_or_default());
     let permission = |Permission { access, path }| {
         let both = access == true || access == "true" || access == "read-write";
         let (read, write) = (both || access == "read", both || access == "write");

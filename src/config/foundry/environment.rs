@@ -1,7 +1,7 @@
 //! The keys that set up the EVM, the block and the accounts.
 
 use alloy_primitives::B256;
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::set;
 use super::tree::Tree;
@@ -9,7 +9,6 @@ use crate::config::*;
 
 pub(super) fn apply(keys: Tree, settings: &mut Settings) -> Result<()> {
     let Settings { chain, deploy, calls, .. } = settings;
-    set(&mut chain.evm_version, keys.parse("evm_version", evm_version)?);
     set(&mut chain.memory_limit, keys.parse("memory_limit", parse_u64)?);
     let code_size_limit = keys.parse("code_size_limit", parse_u64)?;
     set(&mut chain.code_size_limit, code_size_limit.map(|limit| Some(values::size(limit))));
@@ -32,10 +31,4 @@ pub(super) fn apply(keys: Tree, settings: &mut Settings) -> Result<()> {
 fn chain_id(text: &str) -> Result<u64> {
     let named = text.parse::<alloy_chains::NamedChain>();
     named.map(u64::from).or_else(|_| parse_u64(text))
-}
-
-fn evm_version(name: &str) -> Result<EvmVersion> {
-    let version = <EvmVersion as clap::ValueEnum>::from_str(name, true).ok();
-    version
-        .with_context(|| format!("{name:?} is not supported; choose one from homestead to osaka"))
 }

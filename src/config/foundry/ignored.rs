@@ -1,5 +1,6 @@
 //! The keys that have no effect on medusa, for the warning that names them.
 
+use alloy_primitives::B256;
 use serde_json::json;
 
 use super::DEFAULT_CALLER;
@@ -18,10 +19,13 @@ pub(super) fn keys(keys: Tree) -> impl Iterator<Item = String> {
         ("fuzz.max_test_rejects", json!(65536)),
         ("fuzz.run", json!(null)),
         ("fuzz.worker", json!(null)),
-        ("isolate", json!(false)),
-        ("always_use_create_2_factory", json!(false)),
-        ("legacy_assertions", json!(false)),
-        ("enable_tx_gas_limit", json!(false)),
+        ("create2_deployer", json!("0x4e59b44847b379578588920ca78fbf26c0b4956c")),
+        ("create2_library_salt", json!(B256::ZERO)),
+        ("network", json!("ethereum")),
+        ("celo", json!(false)),
+        ("gas_snapshot_check", json!(false)),
+        ("symbolic.enabled", json!(false)),
+        // forge's tests ignore this key too.
         ("tx_origin", json!(DEFAULT_CALLER)),
     ];
     (defaults.into_iter())

@@ -3,6 +3,9 @@
 mod cheatcodes;
 mod endpoints;
 mod environment;
+mod execution;
+#[cfg(test)]
+mod execution_tests;
 mod ignored;
 mod inline;
 mod limits;
@@ -91,6 +94,7 @@ fn apply(changed: Tree, config: Tree, to: &mut Settings, ignored: &mut Vec<Strin
     environment::apply(changed, to)?;
     cheatcodes::apply(changed, &to.root, to.chain.cheatcodes.as_mut())?;
     limits::apply(changed, config, to)?;
+    execution::apply(changed, config, to)?;
     search::apply(changed, config, to, ignored)?;
     ignored.extend(ignored::keys(changed));
     Ok(())

@@ -6,7 +6,7 @@ use super::*;
 use crate::config::tests::{address, flags};
 
 /// The settings of a project for which forge prints `config`.
-fn settings(mut config: Value, arguments: &str) -> Settings {
+pub(super) fn settings(mut config: Value, arguments: &str) -> Settings {
     for (key, default) in [("runs", 256), ("depth", 500)] {
         let value = config["invariant"][key].take();
         config["invariant"][key] = if value.is_null() { default.into() } else { value };

@@ -77,6 +77,7 @@ fn chain(fuzzing: &Fuzzing, root: &Path, flags: &ProjectFlags) -> Result<ChainSe
     let url = flags.rpc_url.as_deref().or(fork.fork_mode_enabled.then_some(&fork.rpc_url));
     Ok(ChainSettings {
         evm_version: EvmVersion::Prague,
+        execution: Default::default(),
         block: Block { chain_id: 1, gas_limit: (1 << 60) - 1, ..Block::default() },
         code_size_limit: (!config.code_size_check_disabled).then_some(CODE_SIZE_LIMIT),
         limit_deployments: true,

@@ -4,6 +4,7 @@
 //! uses. The test makes low-level calls, so it needs none of the project's types.
 
 pub(super) mod literals;
+mod moved;
 mod script;
 
 use std::collections::HashMap;
@@ -14,6 +15,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use tracing::{info, warn};
 
+use self::moved::MovedContracts;
 use self::script::FoundryTest;
 use super::files::shown;
 use super::{ReplayContext, Report, replay};
@@ -48,7 +50,10 @@ pub(super) fn write(report: &Report<'_>, folder: &Path) -> Vec<Result<()>> {
                 continue;
             }
             let source = FoundryTest::new(test, found, replay, setup_pranks).source();
-            let saved = source.and_then(|source| save(folder, name, &source));
+            let saved = source.and_then(|source| {
+                let moved = MovedContracts::find(cx, harness, &found.sequence)?;
+                save(folder, name, &moved.rewrite(&source)?)
+            });
             let saved = saved.map(|path| info!("Wrote a Foundry test to {}", shown(&path)));
             outcomes.push(saved.with_context(|| {
                 format!("cannot write a Foundry test for {name} in {}", folder.display())

@@ -23,6 +23,7 @@ const USER: Address = address!("0000000000000000000000000000000000000b0b");
 
 fn settings(url: &str, block: Option<u64>, cache: &Path) -> ChainSettings {
     ChainSettings {
+        execution: Default::default(),
         evm_version: EvmVersion::Osaka,
         block: Default::default(),
         code_size_limit: None,

@@ -1,6 +1,7 @@
 //! Deployments, lists of tests and verdicts, mostly with steps written out in place of a campaign.
 
 mod deployment;
+mod execution;
 mod foundry;
 mod runs;
 mod verdicts;
