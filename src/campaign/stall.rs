@@ -36,6 +36,7 @@ pub(super) fn diagnose(
         Some(Wait::Command) => {
             "it was waiting for an `ffi` command; look for one that hangs".to_owned()
         }
+        Some(Wait::Sleep) => "it was waiting in `vm.sleep`; bound the duration".to_owned(),
         Some(Wait::Fetch) => {
             "it was waiting for the RPC node; check the node, or raise the timeout".to_owned()
         }

@@ -120,6 +120,8 @@ pub(super) const SKIP_REVERT: &[u8] = b"FOUNDRY::SKIP";
 pub enum Wait {
     /// An `ffi` command.
     Command,
+    /// The end of `vm.sleep`.
+    Sleep,
     /// A fork's RPC node.
     Fetch,
 }

@@ -9,6 +9,7 @@ use alloy_json_abi::JsonAbi;
 use alloy_primitives::{Bytes, U256};
 use serde::{Deserialize, Serialize};
 
+use super::SourceStruct;
 use super::identify::CodeIndex;
 use super::source_map::SourceElement;
 
@@ -99,6 +100,8 @@ pub struct Source {
     pub strings: BTreeSet<Bytes>,
     /// The functions and modifiers that have a body.
     pub functions: Vec<SourceFunction>,
+    /// The structs, inside and outside contracts.
+    pub structs: Vec<SourceStruct>,
     /// The span of each statement that is not a block; for `if` and loops, of the condition.
     pub statements: Vec<Range<usize>>,
     /// The whole span of each `if`, loop, `?:`, `require` and `assert`.

@@ -1,4 +1,4 @@
-//! Reads a file's functions, statements, branches and contracts from solc's syntax tree.
+//! Reads a file's functions, statements, branches, structs and contracts from solc's syntax tree.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -9,7 +9,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::outline::doc_comments;
-use super::{InlineConfig, Source, SourceFunction, legacy_ast, literals};
+use super::{InlineConfig, Source, SourceFunction, SourceStruct, legacy_ast, literals};
 
 /// Long `else if` chains and sums nest deeper than a default stack allows.
 const STACK_SIZE: usize = 256 << 20;
@@ -77,6 +77,7 @@ fn span(node: &Value) -> Option<Range<usize>> {
 fn visit<'a>(node: &'a Value, mut contract: Option<&'a str>, source: &mut Source) {
     match kind(node) {
         "ContractDefinition" => contract = node["name"].as_str(),
+        "StructDefinition" => source.structs.push(SourceStruct::read(node, contract)),
         "FunctionDefinition" | "ModifierDefinition" if node["body"].is_object() => {
             let name = function_name(node);
             let name = contract.map_or(name.to_owned(), |contract| format!("{contract}.{name}"));

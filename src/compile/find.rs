@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use itertools::Itertools;
 
-use super::Project;
+use super::{Artifact, Project};
 
 /// How alike, from 0 to 1, a name must be to count as a near miss.
 const NEAR: f64 = 0.8;
@@ -32,6 +32,18 @@ impl Project {
                 found.iter().map(|&index| self.qualified_name(index)).join(", ")
             ),
         }
+    }
+
+    /// Like [`Self::find`], but a compiler's `:version` may follow the name.
+    pub fn find_build(&self, name: &str) -> Result<usize> {
+        let versioned = name.rsplit_once(':').filter(|(_, it)| it.starts_with(char::is_numeric));
+        let Some((name, version)) = versioned else { return self.find(name) };
+        let any = &self.artifacts[self.find(name)?];
+        let is_wanted = |it: &Artifact| {
+            (it.source, &it.name) == (any.source, &any.name) && it.compiler == version
+        };
+        let found = self.artifacts.iter().position(is_wanted);
+        found.with_context(|| format!("solc {version} did not build it"))
     }
 
     /// An artifact's name as `path:Name`.
@@ -93,7 +105,7 @@ pub(crate) fn narrow(candidates: &mut Vec<usize>, is_preferred: impl Fn(usize) -
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::compile::{Artifact, ArtifactCode, Source};
+    use crate::compile::{ArtifactCode, Source};
 
     fn project() -> Project {
         let paths = ["src/Vault.sol", "test/src/Vault.sol", "src/MyToken.sol"];

@@ -19,7 +19,7 @@ use crate::config::{Predeploy, Settings};
 /// 1 is set if the match is a declaration instead; group 2 is the name, if that is a literal.
 static ARTIFACT_USE: LazyLock<Regex> = LazyLock::new(|| {
     let names = concat!(
-        r"\.get(?:Deployed)?Code|deployCode(?:To)?|(?:target|exclude)Artifact",
+        r"\.get(?:Code|DeployedCode|Selectors)|deployCode(?:To)?|(?:target|exclude)Artifact",
         "|targetArtifactSelector|targetInterface"
     );
     Regex::new(&format!(r#"(function +)?(?:{names})\([[:space:]]*(?:["']([^"']*)["'])?"#))

@@ -147,6 +147,12 @@ pub struct CheatcodeSettings {
     pub ffi: bool,
     /// The paths that file cheatcodes may use.
     pub fs_permissions: Vec<FsPermission>,
+    /// The folder where `forge build` writes artifacts.
+    pub out: PathBuf,
+    /// The file that `forge bind-json` writes, which defines EIP-712 types by name.
+    pub json_bindings: PathBuf,
+    /// The source file of the Foundry suite that runs, relative to `root`.
+    pub suite_file: Option<String>,
     /// A failed `vm.assert*` sets the failure slot and continues, instead of reverting.
     pub assertions_continue: bool,
     /// `expectRevert` may match a revert of the frame that asked for it.

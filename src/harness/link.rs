@@ -89,17 +89,13 @@ const CHEATCODE_INTERFACES: [&str; 9] = [
 
 impl CodeSource for Build {
     fn code(&self, name: &str, kind: CodeKind, libraries: &Libraries) -> Result<Bytes> {
-        let versioned = name.rsplit_once(':').filter(|(_, it)| it.starts_with(char::is_numeric));
-        let mut index = self.project.find(versioned.map_or(name, |(name, _)| name))?;
-        let artifacts = &self.project.artifacts;
-        if let Some((_, version)) = versioned {
-            let mut twins = (0..artifacts.len()).filter(|&it| self.is_same_contract(it, index));
-            let twin = twins.find(|&it| artifacts[it].compiler == version);
-            index = twin.with_context(|| format!("solc {version} did not build it"))?;
-        }
-        let code = artifacts[index].code(kind);
+        let code = self.project.artifacts[self.project.find_build(name)?].code(kind);
         ensure!(!code.bytes.is_empty(), "it is abstract or an interface");
         link(&self.project, code, libraries)
+    }
+
+    fn project(&self) -> Option<&Project> {
+        Some(&self.project)
     }
 
     fn runtime_code_like<'a>(&'a self, deployed: &'a [u8]) -> Option<&'a [u8]> {

@@ -213,7 +213,7 @@ fn what_is_missing_ends_the_run(project: &CompiledSuites) {
     }
     // No argument, however malformed, panics or corrupts the chain.
     for (_, signature) in
-        cheatcode_signatures().into_iter().filter(|(family, _)| *family != "Forks")
+        cheatcode_signatures().into_iter().filter(|it| it.0 != "Forks" && it.1 != "sleep(uint256)")
     {
         for arguments in [vec![0; 3], vec![0; 256], vec![0xff; 256]] {
             drop(suite.cheat(signature, arguments));

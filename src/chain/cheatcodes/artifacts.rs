@@ -1,16 +1,22 @@
-//! `getCode`, `getDeployedCode` and `deployCode`, which take the project's contracts by name.
+//! The cheatcodes that look up the project's contracts, by name or by code.
 
-use std::sync::Arc;
+use std::path::Path;
+use std::sync::{Arc, LazyLock};
 
-use alloy_primitives::{Address, B256, Bytes, U256};
+use alloy_json_abi::JsonAbi;
+use alloy_primitives::{Address, B256, Bytes, Selector, U256};
 use anyhow::anyhow;
 use revm::context_interface::CreateScheme;
 use revm::interpreter::CreateInputs;
+use serde::Deserialize;
+use serde_json::Value;
 
-use super::files::{Access, permitted};
-use super::{CheatContext, CheatResult, CheatcodeRevert, CheatcodeTable, Stateful, overloads};
+use super::files::read_text;
+use super::{
+    CheatContext, CheatResult, CheatcodeRevert, CheatcodeTable, Pure, Stateful, overloads,
+};
 use crate::chain::state::{CodeSource, Libraries};
-use crate::compile::CodeKind;
+use crate::compile::{CodeKind, Project};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Artifacts {
@@ -18,11 +24,33 @@ pub(crate) struct Artifacts {
     pub libraries: Libraries,
 }
 
-/// Only a name that turns out to be a file makes the transaction volatile, in [`code_in_file`].
+const NO_MATCH: &str = "no matching artifact found";
+
+impl CheatContext<'_> {
+    /// The compiled project, which is empty if the chain has none.
+    pub(super) fn project(&self) -> &Project {
+        static EMPTY: LazyLock<Project> = LazyLock::new(Project::default);
+        self.cheats.artifacts.source.as_ref().and_then(|it| it.project()).unwrap_or(&EMPTY)
+    }
+}
+
+/// Only a name that turns out to be a file makes the transaction volatile, in [`look_up`].
 pub(super) fn declare(table: &mut CheatcodeTable) {
     for (name, kind) in [("getCode", CodeKind::Init), ("getDeployedCode", CodeKind::Runtime)] {
         table.add(Stateful, name, move |cx, (name,): (String,)| code(cx, &name, kind));
     }
+    table.add(Stateful, "getSelectors", |cx, (name,): (String,)| {
+        let compiled = |cx: &CheatContext<'_>, name: &str| {
+            Ok(selectors(&cx.project().artifacts[cx.project().find_build(name)?].abi))
+        };
+        look_up(cx, &name, compiled, |file| Ok(selectors(&JsonAbi::deserialize(&file["abi"])?)))
+    });
+    table.add(Pure, "getArtifactPathByCode", |cx, (code,): (Bytes,)| {
+        artifact_path(cx, cx.project().identify_init(&code))
+    });
+    table.add(Pure, "getArtifactPathByDeployedCode", |cx, (code,): (Bytes,)| {
+        artifact_path(cx, cx.project().identify(&code))
+    });
     overloads!(table, Stateful, "deployCode", |cx| {
         (name: String) => deploy(cx, &name, &[], U256::ZERO, None),
         (name: String, value: U256) => deploy(cx, &name, &[], value, None),
@@ -36,38 +64,63 @@ pub(super) fn declare(table: &mut CheatcodeTable) {
     });
 }
 
-fn code(cx: &mut CheatContext<'_>, name: &str, kind: CodeKind) -> CheatResult<Bytes> {
-    let Artifacts { source, libraries } = &cx.cheats.artifacts;
-    let compiled = |name: &str| match source {
-        Some(source) => source.code(name, kind, libraries),
-        None => Err(anyhow!("this chain has no compiled project")),
-    };
+/// Takes something from the contract `name`, which may also be the path of an artifact's JSON.
+fn look_up<T>(
+    cx: &mut CheatContext<'_>,
+    name: &str,
+    compiled: impl Fn(&CheatContext<'_>, &str) -> anyhow::Result<T>,
+    in_file: impl FnOnce(Value) -> CheatResult<T>,
+) -> CheatResult<T> {
     if let Some(stem) = name.strip_suffix(".json") {
         // forge's `out/File.sol/Name.json` may be stale or absent, since we build elsewhere.
         let mut parts = stem.rsplit('/');
         let ours = parts.next().zip(parts.next().filter(|file| file.contains('.')));
-        let ours = ours.and_then(|(contract, file)| compiled(&format!("{file}:{contract}")).ok());
-        return ours.map_or_else(|| code_in_file(cx, name, kind), Ok);
+        let ours =
+            ours.and_then(|(contract, file)| compiled(cx, &format!("{file}:{contract}")).ok());
+        return ours.map(Ok).unwrap_or_else(|| {
+            cx.tx.volatile = true;
+            in_file(serde_json::from_str(&read_text(cx, name)?)?)
+        });
     }
-    // An unknown contract ends the run, since a revert would silently hide the code that follows.
-    compiled(name).map_err(|error| {
-        cx.tx.fail(error.context(format!("a cheatcode asked for the code of {name:?}")));
+    compiled(cx, name).map_err(|error| {
+        if cx.cheats.has_expectations() {
+            return NO_MATCH.into();
+        }
+        // A revert that the test does not expect would silently hide the code that follows.
+        cx.tx.fail(error.context(format!("a cheatcode asked for the contract {name:?}")));
         CheatcodeRevert(Bytes::new())
     })
 }
 
-/// Reads an artifact of forge, Hardhat or Huff.
-fn code_in_file(cx: &mut CheatContext<'_>, path: &str, kind: CodeKind) -> CheatResult<Bytes> {
-    cx.tx.volatile = true;
-    let file = std::fs::read(permitted(cx, path, Access::Read)?)?;
-    let artifact: serde_json::Value = serde_json::from_slice(&file)?;
-    let keys = match kind {
-        CodeKind::Init => ["bytecode", "bin"],
-        CodeKind::Runtime => ["deployedBytecode", "runtime"],
+fn code(cx: &mut CheatContext<'_>, name: &str, kind: CodeKind) -> CheatResult<Bytes> {
+    let compiled = |cx: &CheatContext<'_>, name: &str| match &cx.cheats.artifacts {
+        Artifacts { source: Some(source), libraries, .. } => source.code(name, kind, libraries),
+        _ => Err(anyhow!("this chain has no compiled project")),
     };
-    let text =
-        keys.iter().find_map(|key| artifact[key].as_str().or(artifact[key]["object"].as_str()));
-    Ok(text.and_then(|it| it.parse().ok()).ok_or_else(|| format!("{path} has no linked code"))?)
+    look_up(cx, name, compiled, |file| {
+        // The first key is that of forge and Hardhat, and the second that of Huff.
+        let keys = match kind {
+            CodeKind::Init => ["bytecode", "bin"],
+            CodeKind::Runtime => ["deployedBytecode", "runtime"],
+        };
+        let text = keys.iter().find_map(|key| file[key].as_str().or(file[key]["object"].as_str()));
+        Ok(text
+            .and_then(|it| it.parse().ok())
+            .ok_or_else(|| format!("{name} has no linked code"))?)
+    })
+}
+
+fn selectors(abi: &JsonAbi) -> Vec<Selector> {
+    abi.functions().map(|function| function.selector()).collect()
+}
+
+/// Where `forge build` writes an artifact.
+fn artifact_path(cx: &CheatContext<'_>, artifact: Option<usize>) -> CheatResult<String> {
+    let artifact = &cx.project().artifacts[artifact.ok_or(NO_MATCH)?];
+    let source = Path::new(&cx.project().sources[artifact.source].path);
+    let settings = cx.config();
+    let folder = settings.root.join(&settings.out).join(source.file_name().unwrap_or_default());
+    Ok(folder.join(format!("{}.json", artifact.name)).display().to_string())
 }
 
 fn deploy(

@@ -1,4 +1,4 @@
-//! Runs the commands of `ffi`.
+//! `ffi` and its variants, which run a command.
 
 use std::io::{self, Read};
 use std::process::{Child, Command, Output, Stdio};
@@ -6,17 +6,55 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
 
-use alloy_primitives::{Bytes, hex};
+use alloy_primitives::{Bytes, U256, hex};
 
-use super::{CheatContext, CheatResult, require};
+use super::text::FromText;
+use super::{CheatContext, CheatResult, CheatcodeTable, Volatile, require};
 use crate::chain::outcome::Wait;
+use crate::secrets;
 
 const MAX_MIB: u64 = 64;
 /// How often the interrupt flag is checked.
-const POLL: Duration = Duration::from_millis(20);
+pub(super) const POLL: Duration = Duration::from_millis(20);
+/// The exit code that forge gives for a command that a signal ended.
+const SIGNALLED: i32 = 69;
 
-/// The command's output without surrounding space, decoded if it is hex.
-pub(super) fn run(cx: &mut CheatContext<'_>, words: &[String]) -> CheatResult<Bytes> {
+pub(super) fn declare(table: &mut CheatcodeTable) {
+    type Words = (Vec<String>,);
+    table.add(Volatile, "ffi", |cx, (words,): Words| Ok(decoded(&printed(cx, &words)?)));
+    table.add(Volatile, "ffiString", |cx, (words,): Words| printed_text(cx, &words));
+    table.add(Volatile, "ffiUint", |cx, (words,): Words| {
+        <U256 as FromText>::parse(&printed_text(cx, &words)?, "the output")
+    });
+    table.add(Volatile, "ffiBytes", |cx, (words,): Words| {
+        Ok(Bytes::from(hex::decode(printed(cx, &words)?).map_err(|_| "the output is not hex")?))
+    });
+    table.add(Volatile, "tryFfi", |cx, (words,): Words| {
+        let Output { status, stdout, stderr } = run(cx, &words)?;
+        Ok((status.code().unwrap_or(SIGNALLED), decoded(stdout.trim_ascii()), Bytes::from(stderr)))
+    });
+}
+
+/// `output`, decoded if it is hex.
+fn decoded(output: &[u8]) -> Bytes {
+    hex::decode(output).unwrap_or_else(|_| output.to_vec()).into()
+}
+
+/// The output of a command that must succeed, without surrounding space.
+fn printed(cx: &mut CheatContext<'_>, words: &[String]) -> CheatResult<Vec<u8>> {
+    let output = run(cx, words)?;
+    if !output.status.success() {
+        let said = String::from_utf8_lossy(output.stderr.trim_ascii());
+        return Err(format!("{} failed with {}: {said}", words[0], output.status).into());
+    }
+    Ok(output.stdout.trim_ascii().to_vec())
+}
+
+fn printed_text(cx: &mut CheatContext<'_>, words: &[String]) -> CheatResult<String> {
+    Ok(String::from_utf8(printed(cx, words)?)?)
+}
+
+fn run(cx: &mut CheatContext<'_>, words: &[String]) -> CheatResult<Output> {
     let settings = cx.config();
     require(settings.ffi, "`ffi` is off; turn on `ffi`, `enableFFI` or `allowFFI` in the config")?;
     let (program, arguments) = words.split_first().ok_or("`ffi` needs a command")?;
@@ -28,12 +66,11 @@ pub(super) fn run(cx: &mut CheatContext<'_>, words: &[String]) -> CheatResult<By
         cx.tx.interrupted_wait = Some(Wait::Command);
     }
     let output = output.map_err(|error| format!("cannot run {program}: {error}"))?;
-    if !output.status.success() {
-        let said = String::from_utf8_lossy(output.stderr.trim_ascii());
-        return Err(format!("{program} failed with {}: {said}", output.status).into());
+    secrets::register_found_in(&decoded(output.stdout.trim_ascii()));
+    for stream in [&output.stdout, &output.stderr] {
+        secrets::register_found_in(stream);
     }
-    let text = output.stdout.trim_ascii();
-    Ok(hex::decode(text).unwrap_or_else(|_| text.to_vec()).into())
+    Ok(output)
 }
 
 /// Like [`Command::output`], but an interrupt or endless output ends the command.

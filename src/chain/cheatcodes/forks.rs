@@ -89,7 +89,7 @@ pub(super) fn settings_of(cx: &mut CheatContext<'_>, endpoint: &str) -> CheatRes
     Ok(fork)
 }
 
-fn url_of(cx: &CheatContext<'_>, endpoint: &str) -> CheatResult<String> {
+pub(super) fn url_of(cx: &CheatContext<'_>, endpoint: &str) -> CheatResult<String> {
     let is_name = |text: &str| text.chars().all(|c| c.is_alphanumeric() || "_- ".contains(c));
     match cx.config().rpc_endpoints.0.get(endpoint) {
         Some(entry) => {

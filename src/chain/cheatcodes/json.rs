@@ -1,201 +1,124 @@
-//! The `parseJson*` and `keyExists*` cheatcodes.
-
-use std::collections::BTreeMap;
+//! The cheatcodes that read a document: `parseJson*`, `parseToml*` and `keyExists*`.
 
 use alloy_dyn_abi::{DynSolType, DynSolValue};
-use alloy_primitives::{Address, B256, Bytes, hex};
+use alloy_primitives::{Bytes, U256};
 use alloy_sol_types::SolValue;
 use itertools::Itertools;
-use regex::{Captures, regex};
 use serde_json::Value;
-use serde_json::value::RawValue;
-use serde_json_path::JsonPath;
 
-use super::structs::parse_type;
-use super::text::{FromText, for_each_text_type, parse_as};
-use super::{AbiValue, CheatResult, CheatcodeTable, Pure, overloads, require};
-
-/// Prefixes a string that stands for a JSON number whose digits a float would lose.
-const NUMBER: &str = "\0number ";
-
-/// The deepest nesting in a document, which is also forge's limit.
-const MAX_DEPTH: usize = 127;
-/// The deepest nesting in a path. Its parser recurses, and backtracks at each level.
-const MAX_PATH_DEPTH: usize = 8;
+use super::conversion::{coerce, guess};
+use super::document::{Format, JSON, select};
+use super::structs::declared_type;
+use super::text::{text_types, title};
+use super::{CheatContext, CheatResult, CheatcodeTable, Pure, overloads, serialization};
+use crate::compile::Project;
 
 pub(super) fn declare(table: &mut CheatcodeTable) {
-    overloads!(table, Pure, "parseJson", |_| {
-        (json: String) => guessed(&json, "$"),
-        (json: String, key: String) => guessed(&json, &key),
+    declare_readers(table, &JSON);
+    table.add(Pure, "keyExists", |_, (text, key): (String, String)| exists(&JSON, &text, &key));
+    table.add(Pure, "parseJsonArrayLength", |_, (text, key): (String, String)| {
+        let document = (JSON.parse)(&text)?;
+        Ok(U256::from(container(&document, &key, "array", Value::as_array)?.len()))
     });
-    overloads!(table, Pure, "parseJsonType", |_| {
-        (json: String, kind: String) => encoded(&json, "$", &parse_type(&kind)?),
-        (json: String, key: String, kind: String) => encoded(&json, &key, &parse_type(&kind)?),
+    serialization::declare(table);
+}
+
+pub(super) fn declare_readers(table: &mut CheatcodeTable, format: &'static Format) {
+    let parse = format!("parse{}", format.title);
+    overloads!(table, Pure, &parse, |cx| {
+        (text: String) => guessed(cx.project(), format, &text, "$"),
+        (text: String, key: String) => guessed(cx.project(), format, &text, &key),
     });
-    table.add(Pure, "parseJsonTypeArray", |_, (json, key, kind): (String, String, String)| {
-        encoded(&json, &key, &DynSolType::Array(Box::new(parse_type(&kind)?)))
+    let typed = move |cx: &CheatContext<'_>, text: &str, key: &str, kind: &str, is_array| {
+        let kind = declared_type(cx.project(), kind)?;
+        let kind = if is_array { DynSolType::Array(Box::new(kind)) } else { kind };
+        encoded(format, text, key, &kind, None)
+    };
+    overloads!(table, Pure, &format!("{parse}Type"), |cx| {
+        (text: String, kind: String) => typed(cx, &text, "$", &kind, false),
+        (text: String, key: String, kind: String) => typed(cx, &text, &key, &kind, false),
     });
-    table.add(Pure, "parseJsonKeys", |_, (json, key): (String, String)| {
-        let value = single(&json, &key)?;
-        let object = value.as_object().ok_or_else(|| format!("{key:?} is not an object"))?;
-        Ok(object.keys().cloned().collect_vec())
+    overloads!(table, Pure, &format!("{parse}TypeArray"), |cx| {
+        (text: String, key: String, kind: String) => typed(cx, &text, &key, &kind, true),
     });
-    for name in ["keyExistsJson", "keyExists"] {
-        table.add(Pure, name, |_, (json, key): (String, String)| {
-            Ok(!select(&json, &key)?.is_empty())
+    table.add(Pure, &format!("{parse}Keys"), |_, (text, key): (String, String)| {
+        let document = (format.parse)(&text)?;
+        Ok(container(&document, &key, "object", Value::as_object)?.keys().cloned().collect_vec())
+    });
+    table.add(Pure, &format!("keyExists{}", format.title), |_, (text, key): (String, String)| {
+        exists(format, &text, &key)
+    });
+    for (name, kind) in text_types() {
+        let suffix = if name.ends_with("[]") { "Array" } else { "" };
+        let reader = format!("{parse}{}{suffix}", title(name));
+        let wanted = kind.clone();
+        table.add_raw(Pure, format!("{reader}(string,string)"), name, move |_, data| {
+            let (text, key) = <(String, String)>::abi_decode_params(data)?;
+            encoded(format, &text, &key, &wanted, None)
+        });
+        table.add_raw(Pure, format!("{reader}(string,string,{name})"), name, move |_, data| {
+            let (text, key, default) = after_two_strings(data, &kind)?;
+            encoded(format, &text, &key, &kind, Some(default))
         });
     }
-    for_each_text_type!(declare_readers(table));
-    declare_readers::<String>(table);
 }
 
-fn declare_readers<T: FromText>(table: &mut CheatcodeTable) {
-    for (suffix, kind) in [("", T::NAME), ("Array", <Vec<T> as AbiValue>::NAME)] {
-        let signature = format!("parseJson{}{suffix}(string,string)", T::title());
-        table.add_raw(Pure, signature, kind, move |_, data| {
-            let (json, key) = <(String, String)>::abi_decode_params(data)?;
-            encoded(&json, &key, &parse_type(kind)?)
-        });
-    }
+/// Decodes the arguments `(string, string, kind)`.
+pub(super) fn after_two_strings(
+    data: &[u8],
+    kind: &DynSolType,
+) -> CheatResult<(String, String, DynSolValue)> {
+    let (first, second) = <(String, String)>::abi_decode_params(data)?;
+    // The first two words are the offsets of the strings.
+    let parameters =
+        DynSolType::Tuple(vec![DynSolType::Uint(256), DynSolType::Uint(256), kind.clone()]);
+    let all = parameters.abi_decode_params(data)?;
+    Ok((first, second, all.as_tuple().expect("a tuple was decoded")[2].clone()))
 }
 
-/// The values that a JSONPath selects, with or without its `$`.
-fn select(json: &str, key: &str) -> CheatResult<Vec<Value>> {
-    // forge also takes `.1`, `.a-b` and `.[0]`, which the standard has only as `['1']` and so on.
-    let step = regex!(r#"'[^']*'|"[^"]*"|\.\.|\.(?<name>[\w-]+)|\.(?<rest>\[|$)"#);
-    let steps = step.replace_all(key.strip_prefix('$').unwrap_or(key), |step: &Captures<'_>| {
-        let name = step.name("name").map(|name| format!("['{}']", name.as_str()));
-        name.unwrap_or_else(|| step.name("rest").map_or(&step[0], |it| it.as_str()).to_owned())
-    });
-    require(nesting(&steps) <= MAX_PATH_DEPTH, "the JSON path is nested too deeply")?;
-    let path = JsonPath::parse(&format!("${steps}"))?;
-    let document = document(serde_json::from_str(json)?, MAX_DEPTH)?;
-    Ok(path.query(&document).into_iter().cloned().collect())
+fn exists(format: &Format, text: &str, key: &str) -> CheatResult<bool> {
+    Ok(!select(&(format.parse)(text)?, key)?.is_empty())
 }
 
-/// The most brackets and parentheses that are open at once in a path, outside its strings.
-fn nesting(path: &str) -> usize {
-    let string = regex!(r#"(?s)'(\\.|[^'\\])*'|"(\\.|[^"\\])*""#);
-    let (mut open, mut most) = (0_usize, 0);
-    for byte in string.split(path).flat_map(str::bytes) {
-        match byte {
-            b'(' | b'[' => open += 1,
-            b')' | b']' => open = open.saturating_sub(1),
-            _ => {}
-        }
-        most = most.max(open);
-    }
-    most
+/// The one object or array, as `noun` says, that `key` selects.
+fn container<'a, T>(
+    document: &'a Value,
+    key: &str,
+    noun: &str,
+    view: fn(&Value) -> Option<&T>,
+) -> CheatResult<&'a T> {
+    let [value] = select(document, key)?[..] else {
+        return Err(format!("key {key:?} must return exactly one JSON {noun}").into());
+    };
+    Ok(view(value).ok_or_else(|| format!("JSON value at {key:?} is not an {noun}"))?)
 }
 
-/// Reads a value that may nest `levels` deep. serde_json's own `Value` would round large numbers,
-/// and starts counting levels anew under a key with a special name.
-fn document(raw: &RawValue, levels: usize) -> CheatResult<Value> {
-    let json = raw.get();
-    let inner = |raw| document(raw, levels.checked_sub(1).ok_or("the JSON is nested too deeply")?);
-    Ok(if json.starts_with('[') {
-        let items: Vec<&RawValue> = serde_json::from_str(json)?;
-        Value::Array(items.into_iter().map(inner).try_collect()?)
-    } else if json.starts_with('{') {
-        let fields: BTreeMap<String, &RawValue> = serde_json::from_str(json)?;
-        // The values are slices of the text, so their addresses give the order of the fields.
-        let fields = fields.into_iter().sorted_by_key(|(_, raw)| raw.get().as_ptr());
-        Value::Object(fields.map(|(name, raw)| CheatResult::Ok((name, inner(raw)?))).try_collect()?)
-    } else {
-        match serde_json::from_str(json)? {
-            Value::Number(number) if number.is_f64() => format!("{NUMBER}{json}").into(),
-            scalar => scalar,
-        }
-    })
-}
-
-fn single(json: &str, key: &str) -> CheatResult<Value> {
-    let found = select(json, key)?.into_iter().exactly_one();
-    found.map_err(|_| format!("{key:?} must select exactly one JSON value").into())
-}
-
-fn encoded(json: &str, key: &str, kind: &DynSolType) -> CheatResult<Bytes> {
-    Ok(coerce(&single(json, key)?, kind)?.abi_encode().into())
-}
-
-fn coerce(value: &Value, kind: &DynSolType) -> CheatResult<DynSolValue> {
-    let each = |items: &[Value], item| items.iter().map(|it| coerce(it, item)).try_collect();
-    match (value, kind) {
-        (Value::Array(items), DynSolType::Array(item)) => each(items, item).map(DynSolValue::Array),
-        (Value::Array(items), DynSolType::FixedArray(item, length)) => {
-            require(*length == items.len(), "an array has the wrong length")?;
-            each(items, item).map(DynSolValue::FixedArray)
-        }
-        (Value::Object(object), DynSolType::CustomStruct { prop_names, tuple, .. }) => {
-            let fields = prop_names.iter().zip(tuple).map(|(name, kind)| {
-                coerce(object.get(name).ok_or_else(|| format!("{name:?} is missing"))?, kind)
-            });
-            fields.try_collect().map(DynSolValue::Tuple)
-        }
-        (Value::Array(_) | Value::Object(_), _)
-        | (
-            _,
-            DynSolType::Array(_) | DynSolType::FixedArray(..) | DynSolType::CustomStruct { .. },
-        ) => Err("a JSON value does not have the shape of its type".into()),
-        (Value::String(text), _) => parse_as(kind, text.trim_start_matches(NUMBER)),
-        _ => parse_as(kind, &value.to_string()),
-    }
-}
-
-fn guessed(json: &str, key: &str) -> CheatResult<Bytes> {
-    let value = match &*select(json, key)? {
-        [] => return Ok(Bytes::new()),
-        [value] => guess(value)?,
-        values => DynSolValue::Array(values.iter().map(guess).try_collect()?),
+fn encoded(
+    format: &Format,
+    text: &str,
+    key: &str,
+    kind: &DynSolType,
+    default: Option<DynSolValue>,
+) -> CheatResult<Bytes> {
+    let value = match (&*select(&(format.parse)(text)?, key)?, default) {
+        ([value], _) => coerce(value, kind)?,
+        ([], Some(default)) => default,
+        _ => return Err(format!("path {key:?} must return exactly one JSON value").into()),
     };
     Ok(value.abi_encode().into())
 }
 
-/// Infers the Solidity type from the value, as forge does. An object's fields are sorted by name.
-fn guess(value: &Value) -> CheatResult<DynSolValue> {
-    let number = |text: &str| match text.starts_with('-') {
-        true => parse_as(&DynSolType::Int(256), text),
-        false => parse_as(&DynSolType::Uint(256), text),
+fn guessed(project: &Project, format: &Format, text: &str, key: &str) -> CheatResult<Bytes> {
+    let value = match &*select(&(format.parse)(text)?, key)? {
+        [] => return Ok(Bytes::new()),
+        [value] => guess(project, value)?,
+        values => DynSolValue::Array(values.iter().map(|it| guess(project, it)).try_collect()?),
     };
-    Ok(match value {
-        Value::Null => DynSolValue::FixedBytes(B256::ZERO, 32),
-        Value::Bool(flag) => (*flag).into(),
-        Value::Number(value) => number(&value.to_string())?,
-        Value::Array(items) => DynSolValue::Array(items.iter().map(guess).try_collect()?),
-        Value::Object(fields) => {
-            let fields = fields.iter().sorted_by_key(|(name, _)| *name);
-            DynSolValue::Tuple(fields.map(|(_, field)| guess(field)).try_collect()?)
-        }
-        Value::String(text) if text.starts_with(NUMBER) => number(&text[NUMBER.len()..])?,
-        Value::String(text) => match text.strip_prefix("0x") {
-            Some(digits) if digits.bytes().all(|it| it.is_ascii_hexdigit()) => guess_hex(digits)?,
-            // Numbers past 64 bits are usually quoted.
-            _ if is_large_number(text) => number(text).unwrap_or_else(|_| text.clone().into()),
-            _ => text.clone().into(),
-        },
-    })
-}
-
-fn is_large_number(text: &str) -> bool {
-    let digits = text.strip_prefix('-').unwrap_or(text);
-    !digits.is_empty()
-        && digits.bytes().all(|it| it.is_ascii_digit())
-        && text.parse::<i64>().is_err()
-}
-
-fn guess_hex(digits: &str) -> CheatResult<DynSolValue> {
-    require(digits.len() != 39, "an address in the JSON lacks a digit")?;
-    let bytes = hex::decode("0".repeat(digits.len() % 2) + digits)?;
-    Ok(match bytes.len() {
-        20 => Address::from_slice(&bytes).into(),
-        32 => DynSolValue::FixedBytes(B256::from_slice(&bytes), 32),
-        _ => DynSolValue::Bytes(bytes),
-    })
+    Ok(value.abi_encode().into())
 }
 
 #[cfg(test)]
 mod tests {
-    use alloy_primitives::U256;
     use proptest::prelude::*;
 
     use super::*;
@@ -206,8 +129,9 @@ mod tests {
             let number = U256::from_be_bytes(word) >> shift;
             let json = format!(r#"{{"{name}": [0.5, {{"n": {number} }}]}}"#);
             let (key, kind) = (format!(".{name}[1].n"), DynSolType::Uint(256));
-            prop_assert_eq!(guessed(&json, &key).ok(), Some(number.abi_encode().into()));
-            prop_assert_eq!(encoded(&json, &key, &kind).ok(), Some(number.abi_encode().into()));
+            let expected = Some(Bytes::from(number.abi_encode()));
+            prop_assert_eq!(&guessed(&Project::default(), &JSON, &json, &key).ok(), &expected);
+            prop_assert_eq!(encoded(&JSON, &json, &key, &kind, None).ok(), expected);
         }
 
         #[test]
@@ -218,7 +142,8 @@ mod tests {
             let json = format!(r#"{{"a": ["{text}", 1e400, null], "é": {{"a": "{text}"}}}}"#);
             for json in [json.replace("1e400", "-1e40"), json, format!("\"{text}\"")] {
                 for key in [&key, "$"] {
-                    prop_assert_eq!(guessed(&json, key).map_or(0, |it| it.len() % 32), 0);
+                    let answer = guessed(&Project::default(), &JSON, &json, key);
+                    prop_assert_eq!(answer.map_or(0, |it| it.len() % 32), 0);
                 }
             }
         }

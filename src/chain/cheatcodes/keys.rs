@@ -2,17 +2,20 @@
 
 use std::sync::Arc;
 
-use alloy_primitives::{Address, B256, U256, keccak256};
-use coins_bip32::prelude::SigningKey;
-use coins_bip39::{English, Mnemonic};
+use alloy_primitives::{Address, B256, Bytes, U256, keccak256};
 use itertools::Itertools;
+use k256::ecdsa::hazmat::SignPrimitive;
+use k256::{NonZeroScalar, Secp256k1};
 use secp256k1::{Message, SECP256K1, SecretKey};
 
-use super::{AbiValue, CheatContext, CheatResult, CheatcodeTable, Pure, Stateful, overloads};
-use crate::secrets;
+use super::curves::{coordinates, private_key};
+use super::{
+    AbiValue, CheatContext, CheatResult, CheatcodeTable, Pure, Stateful, mnemonics, overloads,
+};
 
 const MAX_CACHED_KEYS: usize = 1 << 14;
-const DEFAULT_PATH: &str = "m/44'/60'/0'/0/";
+/// Begins both a keychain signature of the Tempo chain, version 2, and the data that it signs.
+const KEYCHAIN_TAG: &[u8] = &[0x04];
 
 /// forge-std's `Wallet`: the address, the public key's x and y, and the private key.
 pub(super) type Wallet = (Address, U256, U256, U256);
@@ -24,14 +27,34 @@ pub(super) fn declare(table: &mut CheatcodeTable) {
         (name: String) => named_wallet(cx, keccak256(&name).into(), name),
     });
     table.add(Stateful, "rememberKey", |cx, (key,): (U256,)| remember(cx, key));
+    table.add(Stateful, "getWallets", |cx, ()| {
+        Ok(cx.cheats.state().keys.iter().map(|&(address, _)| address).collect_vec())
+    });
     declare_signer(table, "sign", sign);
     declare_signer(table, "signCompact", sign_compact);
 
     table.add(Pure, "addr", |cx, (key,): (U256,)| address_of(cx, key));
-    overloads!(table, Pure, "deriveKey", |_| {
-        (phrase: String, index: u32) => derive(&phrase, DEFAULT_PATH, index),
-        (phrase: String, path: String, index: u32) => derive(&phrase, &path, index),
+    table.add(Pure, "signWithNonceUnsafe", |_, (key, digest, nonce)| {
+        sign_with_nonce(key, digest, nonce)
     });
+    for name in ["signKeychain", "signKeychainAdmin"] {
+        table.add(Pure, name, |_, (key, account, digest): (U256, Address, B256)| {
+            let (v, r, s) =
+                sign(key, keccak256([KEYCHAIN_TAG, &digest[..], &account[..]].concat()))?;
+            Ok(Bytes::from([KEYCHAIN_TAG, &account[..], &r[..], &s[..], &[v as u8]].concat()))
+        });
+    }
+    mnemonics::declare(table);
+}
+
+/// Makes `key` one that signs for its address, which is returned.
+pub(super) fn remember(cx: &mut CheatContext<'_>, key: U256) -> CheatResult<Address> {
+    let address = address_of(cx, key)?;
+    if !cx.cheats.state().keys.contains(&(address, key)) {
+        cx.cheats.per_tx.growth += cx.cheats.state().keys.len();
+        Arc::make_mut(&mut cx.cheats.edit().keys).push((address, key));
+    }
+    Ok(address)
 }
 
 fn declare_signer<R: AbiValue>(
@@ -49,15 +72,6 @@ fn declare_signer<R: AbiValue>(
     });
 }
 
-pub(super) fn remember(cx: &mut CheatContext<'_>, key: U256) -> CheatResult<Address> {
-    let address = address_of(cx, key)?;
-    if !cx.cheats.state().keys.contains(&(address, key)) {
-        cx.cheats.per_tx.growth += cx.cheats.state().keys.len();
-        Arc::make_mut(&mut cx.cheats.edit().keys).push((address, key));
-    }
-    Ok(address)
-}
-
 /// The key of `signer`, or the only key.
 fn remembered(cx: &CheatContext<'_>, signer: Option<Address>) -> CheatResult<U256> {
     let keys = cx.cheats.state().keys.iter();
@@ -67,13 +81,12 @@ fn remembered(cx: &CheatContext<'_>, signer: Option<Address>) -> CheatResult<U25
 }
 
 fn secret(key: U256) -> CheatResult<SecretKey> {
-    SecretKey::from_byte_array(key.to_be_bytes())
-        .map_err(|_| "a private key must be above 0 and below the order of secp256k1".into())
+    Ok(SecretKey::from_byte_array(private_key::<Secp256k1>(key)?)?)
 }
 
 fn wallet(key: U256) -> CheatResult<Wallet> {
     let point = secret(key)?.public_key(SECP256K1).serialize_uncompressed();
-    let (x, y) = (U256::from_be_slice(&point[1..33]), U256::from_be_slice(&point[33..]));
+    let (x, y) = coordinates(&point);
     Ok((Address::from_raw_public_key(&point[1..]), x, y, key))
 }
 
@@ -109,14 +122,14 @@ fn sign_compact(key: U256, digest: B256) -> CheatResult<(B256, B256)> {
     Ok((r, s))
 }
 
-fn derive(phrase: &str, path: &str, index: u32) -> CheatResult<U256> {
-    // The library's error would repeat the phrase.
-    let mnemonic = Mnemonic::<English>::new_from_phrase(phrase)
-        .map_err(|_| "the phrase is not an English BIP-39 mnemonic")?;
-    let path = format!("{}/{index}", path.trim_end_matches('/'));
-    let derived = mnemonic.derive_key(&*path, None)?;
-    let key: &SigningKey = derived.as_ref();
-    let key = U256::from_be_slice(&key.to_bytes());
-    secrets::register_derived_key(phrase, &path, key);
-    Ok(key)
+/// Like [`sign`], with the ephemeral key `nonce` in place of that of RFC 6979.
+fn sign_with_nonce(key: U256, digest: B256, nonce: U256) -> CheatResult<(u16, B256, B256)> {
+    let key = NonZeroScalar::try_from(&private_key::<Secp256k1>(key)?[..])?;
+    let nonce = NonZeroScalar::try_from(&nonce.to_be_bytes::<32>()[..])
+        .map_err(|_| "the nonce must be above 0 and below the order of secp256k1")?;
+    // k256 gives the low `s` that EIP-2 asks for, and the parity that goes with it.
+    let (signature, recovery) = key.try_sign_prehashed(*nonce, &digest.0.into())?;
+    let v = 27 + u16::from(recovery.is_some_and(|it| it.is_y_odd()));
+    let (r, s) = signature.split_bytes();
+    Ok((v, B256::new(r.into()), B256::new(s.into())))
 }

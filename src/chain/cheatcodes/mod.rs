@@ -13,21 +13,28 @@ mod blobs;
 mod block;
 mod block_hashes;
 mod broadcasts;
+mod chains;
 mod commands;
 mod console;
 mod context;
+mod conversion;
+mod curves;
 mod deferred;
 mod delegations;
+mod document;
 mod encoded;
+mod encodings;
 mod environment;
 mod expectations;
 mod files;
 mod forks;
 mod gas;
+mod host;
 mod json;
 mod keys;
 mod labels;
 mod mappings;
+mod mnemonics;
 mod mocks;
 mod multi_fork;
 mod pranks;
@@ -35,11 +42,13 @@ mod random;
 mod raw_transactions;
 mod recording;
 mod reverts;
+mod serialization;
 mod snapshots;
 mod state;
 mod structs;
 mod table;
 mod text;
+mod toml;
 mod unknown;
 mod utilities;
 mod verdicts;
@@ -93,12 +102,17 @@ const FAMILIES: &[(&str, Declare)] = &[
     ("Gas", gas::declare),
     ("Rules of the EVM", gas::declare_rules),
     ("Keys", keys::declare),
+    ("Curves", curves::declare),
     ("Labels", labels::declare),
     ("Random values", random::declare),
     ("Text", text::declare),
+    ("Encodings and sorting", encodings::declare),
     ("JSON", json::declare),
+    ("TOML", toml::declare),
     ("EIP-712", structs::declare),
     ("Environment", environment::declare),
     ("Files and commands", files::declare),
+    ("Public chains", chains::declare),
+    ("Clock and Foundry's version", host::declare),
     ("Without effect", utilities::declare_no_ops),
 ];

@@ -1,9 +1,10 @@
-//! The `random*` cheatcodes.
+//! The `random*` cheatcodes and `shuffle`.
 //!
 //! Their values follow from the transaction's origin and calldata and from earlier draws. So they
 //! vary with the fuzzer's inputs, and a sequence replays the same under any seed.
 
 use alloy_primitives::{Address, B256, Bytes, FixedBytes, I256, U256, keccak256};
+use itertools::Itertools;
 
 use super::{
     CHEATCODE_ADDRESS, CheatContext, CheatResult, CheatcodeTable, Stateful, overloads, require,
@@ -40,6 +41,13 @@ pub(super) fn declare(table: &mut CheatcodeTable) {
         let words = std::iter::successors(Some(bytes::<32>(cx)), |word| Some(keccak256(!*word)));
         Ok(words.flat_map(|word| word.0).take(length).collect::<Bytes>())
     });
+    table.add(Stateful, "shuffle", |cx, (items,): (Vec<U256>,)| {
+        // One draw serves all items, since each draw hashes the transaction's calldata.
+        let seed = B256::from(draw(cx));
+        let rank = |index: usize| keccak256([seed, U256::from(index).into()].concat());
+        let ranked = items.into_iter().enumerate().sorted_by_cached_key(|&(index, _)| rank(index));
+        Ok(ranked.map(|(_, item)| item).collect_vec())
+    });
     table.add(Stateful, "setSeed", |cx, (seed,): (U256,)| {
         let cell = stream(cx);
         cx.write_unrevertible(cell, seed);
@@ -69,11 +77,11 @@ fn bytes<const N: usize>(cx: &mut CheatContext<'_>) -> FixedBytes<N> {
 }
 
 fn unused_bits(bits: U256) -> CheatResult<usize> {
-    Ok(256_usize.checked_sub(bits.saturating_to()).ok_or("a word has at most 256 bits")?)
+    Ok(256_usize.checked_sub(bits.saturating_to()).ok_or("number of bits cannot exceed 256")?)
 }
 
 fn between(cx: &mut CheatContext<'_>, least: U256, most: U256) -> CheatResult<U256> {
-    let span = most.checked_sub(least).ok_or("the minimum is above the maximum")?;
+    let span = most.checked_sub(least).ok_or("min must be less than or equal to max")?;
     let value = draw(cx);
     Ok(span.checked_add(U256::ONE).map_or(value, |count| least + value % count))
 }

@@ -4,6 +4,7 @@
 //! whose number is written to a cell. Reverting that cell therefore reverts the cheatcode state.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use alloy_primitives::map::{AddressMap, U256Map};
@@ -22,6 +23,7 @@ use super::mocks::Mocks;
 use super::multi_fork::Forks;
 use super::pranks::Prank;
 use super::recording::RecordedAccesses;
+use super::serialization::JsonObjects;
 use super::snapshots::Snapshots;
 use super::unknown::UnknownSelectors;
 use crate::chain::outcome::FailedAssertion;
@@ -46,6 +48,7 @@ pub(crate) struct CheatState {
     pub(super) snapshots: Arc<Snapshots>,
     /// The variables that `setEnv` set.
     pub(super) variables: Arc<BTreeMap<String, String>>,
+    pub(super) json_objects: Arc<JsonObjects>,
     /// `Some` while mappings are recorded.
     pub(super) mappings: Option<Arc<Mappings>>,
     /// `Some` while events are recorded: those that `getRecordedLogs` has not returned yet.
@@ -84,6 +87,8 @@ pub(super) struct TxCheatState {
     pub clock: [Option<U256>; 2],
     /// The cell of the `random*` stream, and the last value drawn.
     pub last_draw: Option<(CellId, U256)>,
+    /// Where `readLine` goes on in each file.
+    pub read_offsets: BTreeMap<PathBuf, u64>,
     /// The assertion that set the failure slot.
     pub slot_failure: Option<FailedAssertion>,
     /// The first failed assertion that did not revert, or that a console line reported.

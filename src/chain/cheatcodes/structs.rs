@@ -3,12 +3,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroU32;
+use std::path::Path;
 
-use alloy_dyn_abi::{DynSolType, PropertyDef, Resolver, TypeDef};
-use alloy_primitives::Bytes;
+use alloy_dyn_abi::{DynSolType, PropertyDef, Resolver, TypeDef, TypedData};
+use alloy_primitives::{B256, Bytes};
 use itertools::Itertools;
+use regex::regex;
+use serde_json::Value;
 
-use super::{CheatContext, CheatResult, CheatcodeTable, Pure};
+use super::document::{digits, strict_json};
+use super::files::read_text;
+use super::{CheatContext, CheatResult, CheatcodeTable, Pure, Stateful, Volatile, overloads};
+use crate::compile::Project;
 
 /// The most parts in a type, which stops a recursive or exponentially growing definition.
 const MAX_PARTS: usize = 1000;
@@ -66,13 +72,35 @@ fn stem(name: &str) -> &str {
 }
 
 /// Reads struct definitions, or a plain Solidity type.
-pub(super) fn parse_type(text: &str) -> CheatResult<DynSolType> {
+fn parse_type(text: &str) -> CheatResult<DynSolType> {
     let plain = || (Definitions(BTreeMap::new()), text);
     let (definitions, primary) = Definitions::parse(text).unwrap_or_else(plain);
     let kind = definitions.kind(primary, &mut { MAX_PARTS }, MAX_DEPTH);
     kind.ok_or_else(|| {
         format!("`{text:.200}` does not describe a type, or nests too deeply").into()
     })
+}
+
+/// Like [`parse_type`], but a struct that the project declares has its fields in that order.
+pub(super) fn declared_type(project: &Project, text: &str) -> CheatResult<DynSolType> {
+    fn reorder(project: &Project, kind: &mut DynSolType) {
+        match kind {
+            DynSolType::Array(item) | DynSolType::FixedArray(item, _) => reorder(project, item),
+            DynSolType::CustomStruct { name, prop_names, tuple } => {
+                tuple.iter_mut().for_each(|field| reorder(project, field));
+                let mut named = project.structs().filter(|it| it.is_called(name));
+                if let Some(declared) = named.find(|it| it.has_fields(prop_names.iter())) {
+                    let place = |name: &str| declared.fields.iter().position(|it| it.0 == name);
+                    let fields = prop_names.drain(..).zip(tuple.drain(..));
+                    (*prop_names, *tuple) = fields.sorted_by_key(|(name, _)| place(name)).unzip();
+                }
+            }
+            _ => {}
+        }
+    }
+    let mut kind = parse_type(text)?;
+    reorder(project, &mut kind);
+    Ok(kind)
 }
 
 /// The primary struct's type and name, and a resolver that hashes its values.
@@ -87,20 +115,83 @@ fn parse_struct(text: &str) -> CheatResult<(DynSolType, &str, Resolver)> {
     Ok((kind, primary, resolver))
 }
 
+/// Only a type that is given by name makes the transaction volatile, in [`definition`].
 pub(super) fn declare(table: &mut CheatcodeTable) {
-    table.add(Pure, "eip712HashType", |cx, (text,): (String,)| {
-        let (_, name, resolver) = parse_struct(definition(cx, &text)?)?;
-        Ok(resolver.type_hash(name)?)
+    table.add(Stateful, "eip712HashType", |cx, (text,): (String,)| {
+        hash_type(&definition(cx, text)?)
     });
-    table.add(Pure, "eip712HashStruct", |cx, (text, data): (String, Bytes)| {
-        let (kind, _, resolver) = parse_struct(definition(cx, &text)?)?;
-        Ok(resolver.eip712_data_word(&kind.abi_decode(&data)?)?)
+    table.add(Stateful, "eip712HashStruct", |cx, (text, data): (String, Bytes)| {
+        hash_struct(&definition(cx, text)?, &data)
     });
+    overloads!(table, Volatile, "eip712HashType", |cx| {
+        (file: String, name: String) => hash_type(&binding(cx, file.as_ref(), &name)?),
+    });
+    overloads!(table, Volatile, "eip712HashStruct", |cx| {
+        (file: String, name: String, data: Bytes) =>
+            hash_struct(&binding(cx, file.as_ref(), &name)?, &data),
+    });
+    table.add(Pure, "eip712HashTypedData", |_, (json,): (String,)| hash_typed_data(&json));
 }
 
-fn definition<'a>(cx: &mut CheatContext<'_>, text: &'a str) -> CheatResult<&'a str> {
-    let by_name = "an EIP-712 type that is given by name, not by definition,";
-    if text.contains('(') { Ok(text) } else { Err(cx.unsupported(by_name)) }
+fn hash_type(definition: &str) -> CheatResult<B256> {
+    let (_, name, resolver) = parse_struct(definition)?;
+    Ok(resolver.type_hash(name)?)
+}
+
+fn hash_struct(definition: &str, data: &[u8]) -> CheatResult<B256> {
+    let (kind, _, resolver) = parse_struct(definition)?;
+    Ok(resolver.eip712_data_word(&kind.abi_decode(data)?)?)
+}
+
+/// The definition for a text that is either a definition or the name of a type.
+fn definition(cx: &mut CheatContext<'_>, text: String) -> CheatResult<String> {
+    if text.contains('(') {
+        return Ok(text);
+    }
+    cx.tx.volatile = true;
+    binding(cx, &cx.config().json_bindings, &text)
+}
+
+/// The definition of the type `name` in a file that `forge bind-json` wrote.
+fn binding(cx: &CheatContext<'_>, file: &Path, name: &str) -> CheatResult<String> {
+    let source = read_text(cx, file)?;
+    let schemas = regex!(r#"string constant schema_([\w$]+)\s*=\s*"([^"]*)";"#);
+    let found = schemas.captures_iter(&source).find(|schema| schema[1] == *name);
+    let missing = || format!("'{name}' not found in '{}'; run `forge bind-json`", file.display());
+    Ok(found.ok_or_else(missing)?[2].to_owned())
+}
+
+/// The digest that a wallet signs for the JSON of `eth_signTypedData_v4`.
+fn hash_typed_data(json: &str) -> CheatResult<B256> {
+    /// alloy takes a large number only as a string.
+    fn quote_numbers(value: &mut Value) {
+        match value {
+            Value::Array(items) => items.iter_mut().for_each(quote_numbers),
+            Value::Object(fields) => fields.values_mut().for_each(quote_numbers),
+            _ => *value = digits(value).map(Value::from).unwrap_or_else(|| value.take()),
+        }
+    }
+    let mut document = match strict_json(json)? {
+        // ethers.js sends the JSON as a string.
+        Value::String(inner) => strict_json(&inner)?,
+        document => document,
+    };
+    quote_numbers(&mut document);
+
+    // alloy would follow the types to any depth.
+    let types = document["types"].as_object().ok_or("the typed data has no `types`")?;
+    let structs = types.iter().map(|(name, fields)| {
+        let fields = fields.as_array()?.iter();
+        let fields = fields.map(|it| it["type"].as_str().zip(it["name"].as_str()));
+        Some((name.as_str(), fields.collect::<Option<_>>()?))
+    });
+    let structs = structs.collect::<Option<_>>().ok_or("each field needs a `name` and a `type`")?;
+    let primary = document["primaryType"].as_str().ok_or("the typed data has no `primaryType`")?;
+    if primary != "EIP712Domain" {
+        let kind = Definitions(structs).kind(primary, &mut { MAX_PARTS }, MAX_DEPTH);
+        kind.ok_or("`types` does not describe the `primaryType`, or nests too deeply")?;
+    }
+    Ok(serde_json::from_value::<TypedData>(document)?.eip712_signing_hash()?)
 }
 
 #[cfg(test)]

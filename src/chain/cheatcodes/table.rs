@@ -202,13 +202,13 @@ pub fn describe_cheatcode(calldata: &[u8], output: &[u8]) -> Option<CheatcodeCal
         other => other.ok().map(|value| vec![value]),
     };
     let takes_url = name.starts_with("rpc") || name.ends_with("Fork");
-    let gives_key = ["deriveKey", "createWallet"].contains(&name);
-    let takes_key = ["addr", "rememberKey"].contains(&name)
-        || name.starts_with("sign")
+    let gives_key = ["deriveKey", "createWallet", "createEd25519Key"].contains(&name);
+    let takes_key = name == "addr"
+        || ["rememberKey", "sign", "publicKey", "ecMul"].iter().any(|it| name.starts_with(it))
         || ["broadcast(uint256)", "startBroadcast(uint256)"].contains(&&*entry.signature)
         || parameters.contains(Wallet::NAME);
-    let secret_input =
-        takes_url || gives_key || takes_key || ["setEnv", "ffi", "tryFfi"].contains(&name);
+    let runs_command = name.starts_with("ffi") || name == "tryFfi";
+    let secret_input = takes_url || gives_key || takes_key || runs_command || name == "setEnv";
     // The values of environment variables are registered as secrets and redacted later, but a file
     // or a command's output may hold secrets that are not.
     let is_unvetted = entry.purity == Purity::Volatile && !name.starts_with("env");
@@ -257,6 +257,11 @@ mod tests {
             ("getNonce((address,uint256,uint256,uint256))", true),
             ("startBroadcast(uint256)", true),
             ("signAndAttachDelegation(address,uint256)", true),
+            ("signP256(uint256,bytes32)", true),
+            ("publicKeyEd25519(bytes32)", true),
+            ("ecMulAffine(uint256,uint256,uint256)", true),
+            ("createEd25519Key(bytes32)", false),
+            ("rememberKeys(string,string,uint32)", true),
             ("createWallet(uint256)", false),
             ("deriveKey(string,uint32)", false),
         ] {

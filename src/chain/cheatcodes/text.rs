@@ -1,26 +1,34 @@
 //! Values to text and back, and operations on strings.
 
 use alloy_dyn_abi::{DynSolType, DynSolValue};
-use alloy_primitives::U256;
+use alloy_primitives::{U256, hex};
 
 use super::{AbiValue, CheatResult, CheatcodeTable, Pure};
 use crate::secrets;
 
 /// A type that cheatcodes read from text.
 pub(super) trait FromText: AbiValue + ToString {
-    /// The type's part in a cheatcode's name, such as `Uint` in `parseUint`.
-    fn title() -> String {
-        let name = Self::NAME.trim_end_matches("256");
-        name[..1].to_uppercase() + &name[1..]
-    }
-
-    fn parse(text: &str) -> CheatResult<Self> {
-        let value = parse_as(&DynSolType::parse(Self::NAME)?, text)?;
+    /// An error calls the text `subject`.
+    fn parse(text: &str, subject: &str) -> CheatResult<Self> {
+        let value = parse_subject(&DynSolType::parse(Self::NAME)?, text, subject)?;
         Ok(Self::abi_decode(&value.abi_encode())?)
     }
 }
 
 impl<T: AbiValue + ToString> FromText for T {}
+
+/// The types that cheatcodes read from text, and arrays of them, each with its name.
+pub(super) fn text_types() -> impl Iterator<Item = (&'static str, DynSolType)> {
+    let names = "bool bool[] uint256 uint256[] int256 int256[] address address[] \
+        bytes32 bytes32[] bytes bytes[] string string[]";
+    names.split(' ').map(|name| (name, name.parse().expect("a valid type")))
+}
+
+/// The part that a type or its array has in a cheatcode's name, such as `Uint` in `parseUint`.
+pub(super) fn title(kind: &str) -> String {
+    let name = kind.trim_end_matches("[]").trim_end_matches("256");
+    name[..1].to_uppercase() + &name[1..]
+}
 
 /// Calls a generic function for each type that cheatcodes read from text, but `String`.
 macro_rules! for_each_text_type {
@@ -56,11 +64,17 @@ pub(super) fn declare(table: &mut CheatcodeTable) {
 
 fn declare_conversions<T: FromText>(table: &mut CheatcodeTable) {
     table.add(Pure, "toString", |_, (value,): (T,)| Ok(value.to_string()));
-    table.add(Pure, &format!("parse{}", T::title()), |_, (text,): (String,)| T::parse(&text));
+    table.add(Pure, &format!("parse{}", title(T::NAME)), |_, (text,): (String,)| {
+        T::parse(&text, "the text")
+    });
 }
 
-/// The error leaves the text out, since it may come from the environment.
 pub(super) fn parse_as(kind: &DynSolType, text: &str) -> CheatResult<DynSolValue> {
+    parse_subject(kind, text, "the text")
+}
+
+/// The error says `subject` in place of the text, which may be a secret.
+fn parse_subject(kind: &DynSolType, text: &str, subject: &str) -> CheatResult<DynSolValue> {
     let parsed = match kind {
         DynSolType::String => Some(DynSolValue::String(text.into())),
         DynSolType::Bool => match text.to_ascii_lowercase().as_str() {
@@ -70,7 +84,14 @@ pub(super) fn parse_as(kind: &DynSolType, text: &str) -> CheatResult<DynSolValue
         },
         _ => kind.coerce_str(text).ok(),
     };
-    parsed.ok_or_else(|| format!("the text is not a valid `{kind}`").into())
+    parsed.ok_or_else(|| {
+        let takes_hex = !matches!(kind, DynSolType::Bool | DynSolType::Address);
+        let cause = match takes_hex && !text.is_empty() && hex::check_raw(text) {
+            true => r#": missing hex prefix ("0x") for hex string"#,
+            false => "",
+        };
+        format!("failed parsing {subject} as type `{kind}`{cause}").into()
+    })
 }
 
 /// An integer with a point before its last `decimals` digits.

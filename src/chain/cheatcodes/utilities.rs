@@ -12,7 +12,7 @@ const WITHOUT_EFFECT: &str = "pauseTracing() resumeTracing() breakpoint(string) 
 
 pub(super) fn declare_addresses(table: &mut CheatcodeTable) {
     table.add(Pure, "computeCreateAddress", |_, (creator, nonce): (Address, U256)| {
-        let nonce = u64::try_from(nonce).map_err(|_| "a nonce must be less than 2^64")?;
+        let nonce = u64::try_from(nonce).map_err(|_| "nonce must be less than 2^64")?;
         Ok(creator.create(nonce))
     });
     overloads!(table, Pure, "computeCreate2Address", |_| {

@@ -54,7 +54,9 @@ pub fn encode(signature: &str, arguments: Vec<u8>) -> Vec<u8> {
 
 /// The signatures of the supported cheatcodes, by family.
 pub fn families() -> Vec<Vec<&'static str>> {
-    let rows = cheatcode_signatures();
+    let mut rows = cheatcode_signatures();
+    // Two chains read different times, and a drawn duration may be years.
+    rows.retain(|(family, _)| !family.starts_with("Clock"));
     rows.chunk_by(|a, b| a.0 == b.0).map(|rows| rows.iter().map(|row| row.1).collect()).collect()
 }
 

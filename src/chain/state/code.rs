@@ -12,7 +12,7 @@ use super::store::{AccountId, CellKind, CellStore};
 use super::tx::TxState;
 use crate::chain::observers::IdRegistry;
 use crate::chain::observers::probes::{ProbeMap, shape_of};
-use crate::compile::CodeKind;
+use crate::compile::{CodeKind, Project};
 
 /// The most pieces of init code that stay analysed, and the size of each.
 const MAX_CONSTRUCTORS: usize = 64;
@@ -26,6 +26,11 @@ pub type Libraries = BTreeMap<usize, Address>;
 pub trait CodeSource: std::fmt::Debug + Send + Sync {
     /// The linked code of `Name`, `File.sol` or `File.sol:Name`, which a `:version` may follow.
     fn code(&self, name: &str, kind: CodeKind, libraries: &Libraries) -> anyhow::Result<Bytes>;
+
+    /// The artifacts and sources, if the code was compiled.
+    fn project(&self) -> Option<&Project> {
+        None
+    }
 
     /// The unlinked runtime code of the compiled contract of which `deployed` seems an instance.
     fn runtime_code_like<'a>(&'a self, deployed: &'a [u8]) -> Option<&'a [u8]>;

@@ -28,6 +28,8 @@ pub(super) fn apply(
     set(&mut settings.assertions_continue, reverts.map(|reverts| !reverts));
     let internal = keys.parse("allow_internal_expect_revert", parse_bool)?;
     set(&mut settings.allow_internal_expect_revert, internal);
+    set(&mut settings.out, keys.get("out")?);
+    set(&mut settings.json_bindings, keys.get("bind_json.out")?);
     set(&mut settings.labels, keys.get("labels")?);
     settings.labels.append(&mut keys.get("tracing.labels")?.unwrap_or_default());
     let permission = |Permission { access, path }| {

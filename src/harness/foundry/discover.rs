@@ -69,7 +69,11 @@ fn plans_of(
         let above = inline.iter().filter(|config| config.function.as_deref() == function);
         above.map(|config| config.line.as_str()).collect_vec()
     };
-    let suite_settings = settings.with_inline(&lines(None))?;
+    let mut suite_settings = settings.with_inline(&lines(None))?;
+    if let Some(cheatcodes) = &mut suite_settings.chain.cheatcodes {
+        let source = &build.project.sources[build.project.artifacts[suite].source];
+        cheatcodes.suite_file = Some(source.path.clone());
+    }
 
     let mut deployments: HashMap<String, SharedDeployment> = HashMap::new();
     let mut plan = |name: String, settings: Settings, scope| {
