@@ -3,15 +3,17 @@
 pub mod support;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Parser;
 use itertools::Itertools;
 
 use support::forge::Forge;
-use support::project::{BenchProject, BenchTarget, Field, Selection};
+use support::medusa::Limit;
+use support::project::{BenchProject, Field, Selection};
 use support::table::{Table, count_spread, figure, spread};
-use support::{Find, Tools, medusa};
+use support::{Find, Tools, medusa, medusa_go};
 
 /// Fuzzes projects with several seeds, on one worker, and counts the distinct failures.
 #[derive(Parser)]
@@ -20,6 +22,9 @@ struct BugsFlags {
     projects: Selection,
     #[command(flatten)]
     tools: Tools,
+    /// Compare with this build of Trail of Bits' Medusa
+    #[arg(long, value_name = "PATH", value_parser = support::program)]
+    medusa_go: Option<PathBuf>,
     /// The budget of each campaign, in CPU seconds
     #[arg(long, default_value_t = 20, value_parser = clap::value_parser!(u64).range(1..))]
     seconds: u64,
@@ -80,12 +85,23 @@ impl BugsFlags {
             all.push(Series { project: project.name.clone(), tool, trials });
             anyhow::Ok(())
         };
+        let medusa_go = self.medusa_go.as_ref().zip(project.medusa_go.as_ref());
+        let limit = match medusa_go {
+            Some(_) => Limit::CpuSeconds(self.seconds),
+            None => Limit::Seconds(self.seconds),
+        };
+        // Medusa reports one failure of each test, so only tests can be counted alike.
+        let distinct_by = medusa_go.map(|_| Field::Test).or(project.distinct_by);
         if let Some(target) = &project.medusa {
+            let trial = |seed, without: Option<&str>| {
+                let run = medusa::fuzz(&self.tools, target, limit, seed, 1, without)?;
+                let trial = self.trial(project, run.finds(), distinct_by, run.cost);
+                Ok(Trial { branches: Some(run.report.stats.branches as usize), ..trial })
+            };
             medusa::start(&self.tools, target)?;
-            add("medusa".into(), &|seed| self.medusa(project, target, seed, None))?;
+            add("medusa".into(), &|seed| trial(seed, None))?;
             for technique in &self.without {
-                let trial = |seed| self.medusa(project, target, seed, Some(technique));
-                add(format!("medusa without {technique}"), &trial)?;
+                add(format!("medusa without {technique}"), &|seed| trial(seed, Some(technique)))?;
             }
         }
         if let (Some(program), Some(suite)) = (&self.tools.forge, &project.forge) {
@@ -95,19 +111,14 @@ impl BugsFlags {
                 Ok(self.trial(project, finds, None, cost))
             })?;
         }
+        if let Some((program, config)) = medusa_go {
+            // Medusa takes no seed.
+            add("Medusa (Go)".into(), &|_| {
+                let run = medusa_go::fuzz(&self.tools, program, config, self.seconds)?;
+                Ok(self.trial(project, run.finds(), distinct_by, run.cost))
+            })?;
+        }
         Ok(all)
-    }
-
-    fn medusa(
-        &self,
-        project: &BenchProject,
-        target: &BenchTarget,
-        seed: u64,
-        without: Option<&str>,
-    ) -> Result<Trial> {
-        let run = medusa::fuzz(&self.tools, target, self.seconds, seed, 1, without)?;
-        let trial = self.trial(project, run.finds(), project.distinct_by, run.cost);
-        Ok(Trial { branches: Some(run.report.stats.branches as usize), ..trial })
     }
 
     fn trial(

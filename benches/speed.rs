@@ -8,9 +8,10 @@ use anyhow::{Result, ensure};
 use clap::{Parser, ValueEnum};
 
 use support::forge::Forge;
+use support::medusa::Limit;
 use support::project::{BenchProject, BenchTarget, Selection};
 use support::table::{Table, figure};
-use support::{Throughput, Tools, medusa, recon};
+use support::{Throughput, Tools, medusa, medusa_go, recon};
 
 /// Runs projects under medusa and each given peer in turn.
 #[derive(Parser)]
@@ -22,6 +23,9 @@ struct SpeedFlags {
     /// Compare with this recon-fuzzer
     #[arg(long, value_name = "PATH", value_parser = support::program)]
     recon: Option<PathBuf>,
+    /// Compare with this build of Trail of Bits' Medusa
+    #[arg(long, value_name = "PATH", value_parser = support::program)]
+    medusa_go: Option<PathBuf>,
     /// How long each campaign fuzzes
     #[arg(long, default_value_t = 60, value_parser = clap::value_parser!(u64).range(1..))]
     seconds: u64,
@@ -53,6 +57,7 @@ struct PeerComparison {
 struct SpeedResults {
     forge: PeerComparison,
     recon: PeerComparison,
+    medusa_go: PeerComparison,
     workers: Table,
     start: Table,
 }
@@ -63,6 +68,7 @@ fn main() -> Result<()> {
     let mut results = SpeedResults {
         forge: PeerComparison::new("forge"),
         recon: PeerComparison::new("recon-fuzzer"),
+        medusa_go: PeerComparison::new("Medusa (Go)"),
         workers: Table::new(
             "Project | One worker, calls/s | Two workers, calls/s | Ratio | Peak MB, one | Peak MB, two",
         ),
@@ -73,8 +79,10 @@ fn main() -> Result<()> {
         |project| project.name.clone(),
         |project| flags.measure(project, &mut results),
     );
-    let (forge, recon) = (results.forge.finish(), results.recon.finish());
-    print!("{forge}{recon}{}{}", results.workers, results.start);
+    for comparison in [results.forge, results.recon, results.medusa_go] {
+        print!("{}", comparison.finish());
+    }
+    print!("{}{}", results.workers, results.start);
     outcome
 }
 
@@ -83,6 +91,7 @@ impl SpeedFlags {
         if self.parts.contains(&SpeedPart::Peers) {
             self.against_forge(project, &mut results.forge)?;
             self.against_recon(project, &mut results.recon)?;
+            self.against_medusa_go(project, &mut results.medusa_go)?;
         }
         let Some(target) = &project.medusa else { return Ok(()) };
         if self.parts.contains(&SpeedPart::Workers) {
@@ -125,6 +134,20 @@ impl SpeedFlags {
         Ok(())
     }
 
+    fn against_medusa_go(
+        &self,
+        project: &BenchProject,
+        comparison: &mut PeerComparison,
+    ) -> Result<()> {
+        let (Some(program), Some(config)) = (&self.medusa_go, &project.medusa_go) else {
+            return Ok(());
+        };
+        let ours = self.fuzz_within(&config.target(), Limit::CpuSeconds(self.seconds), 1)?.work();
+        let theirs = medusa_go::fuzz(&self.tools, program, config, self.seconds)?.work()?;
+        comparison.add(&project.name, &ours, &theirs, Default::default());
+        Ok(())
+    }
+
     fn two_workers(&self, name: &str, target: &BenchTarget) -> Result<Vec<String>> {
         let runs = [self.fuzz(target, 1)?, self.fuzz(target, 2)?];
         let [one, two] =
@@ -144,10 +167,19 @@ impl SpeedFlags {
         Ok(row)
     }
 
-    /// A timed campaign, after a start that compiles.
     fn fuzz(&self, target: &BenchTarget, workers: u64) -> Result<medusa::MedusaRun> {
+        self.fuzz_within(target, Limit::Seconds(self.seconds), workers)
+    }
+
+    /// A timed campaign, after a start that compiles.
+    fn fuzz_within(
+        &self,
+        target: &BenchTarget,
+        limit: Limit,
+        workers: u64,
+    ) -> Result<medusa::MedusaRun> {
         medusa::start(&self.tools, target)?;
-        medusa::fuzz(&self.tools, target, self.seconds, self.seed.into(), workers, None)
+        medusa::fuzz(&self.tools, target, limit, self.seed.into(), workers, None)
     }
 }
 

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::metered::{self, Budget};
 use super::process::{self, Cost};
 use super::project::BenchTarget;
 use super::{Find, Throughput, Tools};
@@ -46,15 +47,26 @@ pub struct JsonTest {
     pub other_failures: Vec<JsonTest>,
 }
 
-/// Fuzzes from an empty corpus for `seconds`, with no shrinking and no stop at a failure.
+/// How long a campaign lasts.
+#[derive(Clone, Copy)]
+pub enum Limit {
+    Seconds(u64),
+    CpuSeconds(u64),
+}
+
+/// Fuzzes from an empty corpus, with no shrinking and no stop at a failure.
 pub fn fuzz(
     tools: &Tools,
     target: &BenchTarget,
-    seconds: u64,
+    limit: Limit,
     seed: u64,
     workers: u64,
     without: Option<&str>,
 ) -> Result<MedusaRun> {
+    let (seconds, cpu_seconds) = match limit {
+        Limit::Seconds(seconds) => (seconds, None),
+        Limit::CpuSeconds(seconds) => (0, Some(seconds)),
+    };
     let mut flags = vec![
         "--test-limit=0".to_owned(),
         format!("--timeout={seconds}"),
@@ -62,18 +74,24 @@ pub fn fuzz(
         format!("--workers={workers}"),
     ];
     flags.extend(without.map(|technique| format!("--without={technique}")));
-    campaign(tools, target, &flags)
+    campaign(tools, target, &flags, cpu_seconds)
 }
 
 /// Starts, makes one call and ends. The first such run also fills the build cache.
 pub fn start(tools: &Tools, target: &BenchTarget) -> Result<Cost> {
-    Ok(campaign(tools, target, &["--test-limit=1".into(), "--workers=1".into()])?.cost)
+    Ok(campaign(tools, target, &["--test-limit=1".into(), "--workers=1".into()], None)?.cost)
 }
 
-fn campaign(tools: &Tools, target: &BenchTarget, flags: &[String]) -> Result<MedusaRun> {
+fn campaign(
+    tools: &Tools,
+    target: &BenchTarget,
+    flags: &[String],
+    cpu_seconds: Option<u64>,
+) -> Result<MedusaRun> {
     let always = ["--shrink-limit=0", "--fail-fast=false"];
     let chosen = target.args.iter().chain(flags).map(String::as_str);
-    let run = run(tools, &target.root, ["fuzz"].into_iter().chain(always).chain(chosen))?;
+    let args = ["fuzz"].into_iter().chain(always).chain(chosen);
+    let run = run_within(tools, &target.root, args, cpu_seconds)?;
     ensure!(run.report.stats.calls > 0, "medusa made no call in {}", target.root.display());
     Ok(run)
 }
@@ -84,11 +102,27 @@ pub fn run(
     root: &Path,
     args: impl IntoIterator<Item = impl AsRef<OsStr>>,
 ) -> Result<MedusaRun> {
+    run_within(tools, root, args, None)
+}
+
+/// Like [`run`], but presses Ctrl-C after `cpu_seconds`.
+fn run_within(
+    tools: &Tools,
+    root: &Path,
+    args: impl IntoIterator<Item = impl AsRef<OsStr>>,
+    cpu_seconds: Option<u64>,
+) -> Result<MedusaRun> {
     let scratch = tempfile::tempdir()?;
     let file = scratch.path().join("report.json");
     let mut command = tools.command(&tools.medusa, root, scratch.path())?;
     command.args(args).arg("--json-report").arg(&file);
-    let ended = process::run(command.arg("--corpus-dir").arg(scratch.path().join("corpus")))?;
+    command.arg("--corpus-dir").arg(scratch.path().join("corpus"));
+    let ended = match cpu_seconds {
+        Some(cpu_seconds) => {
+            metered::run(command, &Budget { cpu_seconds, after: None, signal: "INT" })?.ended
+        }
+        None => process::run(&mut command)?,
+    };
     let finished = matches!(ended.status.code(), Some(0 | 7));
     ensure!(finished, "medusa ended with {}:\n{}", ended.status, ended.tail());
     let report = serde_json::from_slice(&std::fs::read(file)?).context("bad JSON report")?;

@@ -2,6 +2,8 @@
 
 pub mod forge;
 pub mod medusa;
+pub mod medusa_go;
+pub mod metered;
 pub mod process;
 pub mod project;
 pub mod recon;

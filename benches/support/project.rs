@@ -31,6 +31,7 @@ pub struct BenchProject {
     pub medusa: Option<BenchTarget>,
     pub forge: Option<BenchSuite>,
     pub recon: Option<BenchHarness>,
+    pub medusa_go: Option<BenchConfig>,
     /// A failure whose test or reason contains one of these is no bug.
     #[serde(default)]
     pub ignore: Vec<String>,
@@ -74,6 +75,14 @@ pub struct BenchHarness {
     pub contract: String,
 }
 
+/// A Medusa config.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct BenchConfig {
+    pub root: PathBuf,
+    pub config: String,
+}
+
 impl Selection {
     pub fn load(&self) -> Result<Vec<BenchProject>> {
         let mut projects = Vec::new();
@@ -97,6 +106,7 @@ fn read(file: &Path) -> Result<Vec<BenchProject>> {
             project.medusa.as_mut().map(|it| &mut it.root),
             project.forge.as_mut().map(|it| &mut it.root),
             project.recon.as_mut().map(|it| &mut it.root),
+            project.medusa_go.as_mut().map(|it| &mut it.root),
         ];
         ensure!(roots.iter().any(Option::is_some), "{} names no tool", project.name);
         for root in roots.into_iter().flatten() {
@@ -120,6 +130,13 @@ impl BenchSuite {
     pub fn target(&self) -> BenchTarget {
         let args = [vec!["--config=foundry.toml".to_owned()], self.filters()].concat();
         BenchTarget { root: self.root.clone(), args }
+    }
+}
+
+impl BenchConfig {
+    /// The same project, for medusa.
+    pub fn target(&self) -> BenchTarget {
+        BenchTarget { root: self.root.clone(), args: vec![format!("--config={}", self.config)] }
     }
 }
 
