@@ -77,6 +77,7 @@ pub struct Catalog {
     functions: Vec<Function>,
     by_artifact: Vec<Range<u32>>,
     contracts: Vec<String>,
+    with_code: Vec<usize>,
 }
 
 impl Catalog {
@@ -89,6 +90,7 @@ impl Catalog {
             catalog.functions.extend(functions_of(index, artifact));
             catalog.by_artifact.push(start..catalog.functions.len() as u32);
             catalog.contracts.push(artifact.name.clone());
+            catalog.with_code.extend((!artifact.init.bytes.is_empty()).then_some(index));
         }
         catalog
     }
@@ -101,6 +103,11 @@ impl Catalog {
     /// The bare name of each artifact.
     pub fn contracts(&self) -> &[String] {
         &self.contracts
+    }
+
+    /// The artifacts that are neither abstract nor interfaces.
+    pub fn with_code(&self) -> impl Iterator<Item = usize> {
+        self.with_code.iter().copied()
     }
 
     /// Every function.

@@ -77,9 +77,18 @@ impl<'a> Resolver<'a> {
         self.deployed.get(&address).map(|found| found.0).ok_or(Unresolved::Address(address))
     }
 
+    /// The address and artifact of each contract of the set-up, in no particular order.
+    pub fn deployed(&self) -> impl Iterator<Item = (Address, usize)> {
+        self.deployed.iter().map(|(&address, &(artifact, _))| (address, artifact))
+    }
+
     /// The function that `calldata` reaches in the contract that the set-up deployed at `target`.
     pub fn dispatch(&self, target: Address, calldata: &[u8]) -> Result<FunctionId, Unresolved> {
-        let artifact = self.artifact_at(target)?;
+        self.dispatch_in(self.artifact_at(target)?, calldata)
+    }
+
+    /// The function of `artifact` that `calldata` reaches.
+    pub fn dispatch_in(&self, artifact: usize, calldata: &[u8]) -> Result<FunctionId, Unresolved> {
         let reached = self.catalog.of_artifact(artifact).filter(|it| reaches(calldata, it.1));
         reached.min_by_key(|(_, function)| function.entry).map(|(id, _)| id).ok_or_else(|| {
             Unresolved::Function(self.catalog.contracts()[artifact].clone(), "fallback()".into())
@@ -168,23 +177,27 @@ impl<'a> Resolver<'a> {
         delay: Delay,
         moved: &AddressMap<Address>,
     ) -> Result<Call, Unresolved> {
-        let follow = |address| moved.get(&address).copied().unwrap_or(address);
-        let target = follow(saved.target);
-        let (function, data) = self.function_of(saved, target)?;
+        let current = moved.get(&saved.target).unwrap_or(&saved.target);
+        let (function, data) = self.function_of(saved, *current)?;
         let declared = &self.catalog[function];
         if !reaches(&data, declared) {
             return Err(Unresolved::Calldata(declared.full_name()));
         }
-        let SavedCall { value, gas_price, .. } = *saved;
-        let sender = follow(saved.sender);
-        let mut call = Call { target, function, sender, data, value, gas_price, delay };
+        let SavedCall { target, sender, value, gas_price, .. } = *saved;
+        Ok(self.follow(Call { target, function, sender, data, value, gas_price, delay }, moved))
+    }
+
+    /// Replaces each address that has `moved`, as the target, as the sender and in the arguments.
+    pub fn follow(&self, mut call: Call, moved: &AddressMap<Address>) -> Call {
+        let follow = |address| moved.get(&address).copied().unwrap_or(address);
+        (call.target, call.sender) = (follow(call.target), follow(call.sender));
         if !moved.is_empty()
             && let Arguments::Values(mut values) = call.arguments(self.catalog)
         {
             values.iter_mut().for_each(|value| replace_addresses(value, &follow));
-            call.data = declared.calldata(Arguments::Values(values));
+            call.data = self.catalog[call.function].calldata(Arguments::Values(values));
         }
-        Ok(call)
+        call
     }
 
     /// The current function for a saved call, and the calldata that calls it.

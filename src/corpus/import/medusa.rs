@@ -7,6 +7,7 @@ use itertools::Itertools;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::addresses;
 use crate::corpus::SkipReason;
 use crate::sequence::{
     Arguments, Call, Delay, Entry, Function, FunctionId, Resolver, Step, Unresolved,
@@ -43,11 +44,21 @@ struct MedusaArguments {
 }
 
 pub fn resolve(elements: &[MedusaElement], resolver: &Resolver) -> Result<Vec<Step>, SkipReason> {
+    let calls = || elements.iter().map(|element| &element.call);
+    let called = calls().filter_map(|call| call.to).unique().collect_vec();
+    let places = addresses::locate(&called, resolver, |address, artifact| {
+        let mut received = calls().filter(|call| call.to == Some(address));
+        received.all(|call| call.calldata(resolver, artifact).is_ok())
+    });
+    let moved = places.iter().map(|(&old, &(new, _))| (old, new));
+    let moved = moved.filter(|(old, new)| old != new).collect();
     let step = |(index, element): (usize, &MedusaElement)| {
         let message = &element.call;
         let target = message.to.ok_or(SkipReason::Deploys)?;
-        let (function, data) = message.calldata(resolver, target)?;
-        Ok(Step::Call(Call {
+        // For an address that was not recognised, the set-up's contract there names what is wrong.
+        let artifact = places.get(&target).map_or(resolver.artifact_at(target), |it| Ok(it.1))?;
+        let (function, data) = message.calldata(resolver, artifact)?;
+        let call = Call {
             target,
             function,
             sender: message.from,
@@ -55,7 +66,8 @@ pub fn resolve(elements: &[MedusaElement], resolver: &Resolver) -> Result<Vec<St
             value: message.value.unwrap_or_default(),
             gas_price: message.gas_price.unwrap_or_default().saturating_to(),
             delay: element.applied_delay(index == 0),
-        }))
+        };
+        Ok(Step::Call(resolver.follow(call, &moved)))
     };
     elements.iter().enumerate().map(step).collect()
 }
@@ -76,13 +88,13 @@ impl MedusaCall {
     fn calldata(
         &self,
         resolver: &Resolver,
-        target: Address,
+        artifact: usize,
     ) -> Result<(FunctionId, Vec<u8>), SkipReason> {
-        let (catalog, artifact) = (resolver.catalog(), resolver.artifact_at(target)?);
+        let catalog = resolver.catalog();
         let data = self.data.as_ref().map_or(&[][..], |data| data);
         let named = self.data_abi_values.as_ref().and_then(|it| Some((it.method()?, it)));
         let Some((method, values)) = named else {
-            return Ok((resolver.dispatch(target, data)?, data.to_vec()));
+            return Ok((resolver.dispatch_in(artifact, data)?, data.to_vec()));
         };
         let calldata = |function: &Function| match function.entry {
             // Old files leave out the calldata.
