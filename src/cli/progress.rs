@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use crate::campaign::{Event, Progress};
 use crate::config::{OutputSettings, Settings};
 use crate::harness::Harness;
-use crate::report;
+use crate::report::{self, ARROW};
 use crate::sequence::escape_controls;
 use crate::triage::{TestState, Verdict};
 
@@ -47,6 +47,7 @@ pub(super) struct ProgressDisplay {
     /// The calls per second over the last full period.
     rate: Option<u64>,
     failures: u64,
+    has_started: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -65,7 +66,7 @@ impl ProgressDisplay {
             true => DisplayMode::Live,
             false => DisplayMode::Plain,
         };
-        Self { mode, earlier: Progress::default(), rate: None, failures: 0 }
+        Self { mode, earlier: Progress::default(), rate: None, failures: 0, has_started: false }
     }
 
     pub fn show(&mut self, event: Event<'_>) {
@@ -86,14 +87,15 @@ impl ProgressDisplay {
                 self.failures += 1;
                 // If the run stops here, the results follow at once.
                 if !harness.settings.campaign.stop_on_failure {
-                    print(&(report::found_text(harness, test, found) + "\n"));
+                    let with_traces = self.mode == DisplayMode::Plain;
+                    print(&(report::found_text(harness, test, found, with_traces) + "\n"));
                 }
             }
             Event::SuiteStopped(suite) => {
                 clear_bar();
                 let limit = suite.harness.settings.campaign.test_limit;
                 if limit > 0 && suite.stats.calls >= limit {
-                    tracing::info!("Transaction test limit reached, halting now...");
+                    tracing::info!("{ARROW}Transaction test limit reached, halting now...");
                 }
             }
             _ => {}
@@ -103,6 +105,10 @@ impl ProgressDisplay {
     fn start(&mut self, harness: &Harness) {
         (self.earlier, self.rate, self.failures) = (Progress::default(), None, 0);
         if self.mode == DisplayMode::Plain {
+            // Scripts date a failure by the status line before it, and drop one that has none.
+            if !std::mem::replace(&mut self.has_started, true) {
+                tracing::info!("{}", self.status_line(&self.earlier));
+            }
             let tests = harness.tests.iter().filter(|test| !test.latent);
             return print(&tests.map(|test| report::test_heading(test, Verdict::NotRun)).join(""));
         }
@@ -122,7 +128,7 @@ impl ProgressDisplay {
 
     fn status_line(&self, now: &Progress) -> String {
         format!(
-            "fuzz: elapsed: {}, calls: {} ({}/sec), seq/s: {}, branches: {}, corpus: {}, failures: {}/{}, gas/s: {}",
+            "{ARROW}fuzz: elapsed: {}, calls: {} ({}/sec), seq/s: {}, branches: {}, corpus: {}, failures: {}/{}, gas/s: {}",
             duration_text(now.elapsed),
             now.stats.calls,
             self.per_second(now, |it| it.stats.calls),
@@ -222,10 +228,11 @@ mod tests {
             earlier: progress(60, 1000),
             rate: None,
             failures: 1,
+            has_started: true,
         };
         assert_eq!(
             display.status_line(&progress(63, 4000)),
-            "fuzz: elapsed: 1m03s, calls: 4000 (1000/sec), seq/s: 10, branches: 7, corpus: 2, failures: 1/40, gas/s: 10000"
+            "⇾ fuzz: elapsed: 1m03s, calls: 4000 (1000/sec), seq/s: 10, branches: 7, corpus: 2, failures: 1/40, gas/s: 10000"
         );
     }
 

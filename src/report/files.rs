@@ -9,7 +9,7 @@ use itertools::{Itertools, chain};
 use tempfile::NamedTempFile;
 use tracing::{info, warn};
 
-use super::{Report, coverage, foundry, github, html, json, junit, lcov, reverts};
+use super::{ARROW, Report, coverage, foundry, github, html, json, junit, lcov, reverts};
 use crate::chain::Interrupted;
 use crate::config::{CoverageFormat, OutputSettings, ReportFlags, Settings};
 use crate::fs::{Mode, write_atomically};
@@ -113,8 +113,8 @@ fn replace(path: &Path, content: &str) -> Result<()> {
 
 fn save(what: &str, path: &Path, content: Result<String>) -> Result<()> {
     let written = content.and_then(|content| replace(path, &content));
-    written.with_context(|| format!("cannot write the {what} to {}", path.display()))?;
-    info!("Wrote the {what} to {}", shown(path));
+    written.with_context(|| format!("cannot write the {what} report to {}", path.display()))?;
+    info!("{ARROW}{} report(s) saved to: {}", what.to_lowercase(), shown(path));
     Ok(())
 }
 
@@ -125,8 +125,8 @@ impl Report<'_> {
     pub fn write_all(&self, output: &OutputSettings) -> Vec<anyhow::Error> {
         let summary = github::runner_path("GITHUB_STEP_SUMMARY");
         let outcomes = chain!(
-            output.json_report.iter().map(|path| save("JSON report", path, json::render(self))),
-            output.junit_report.iter().map(|path| save("JUnit report", path, junit::render(self))),
+            output.json_report.iter().map(|path| save("JSON", path, json::render(self))),
+            output.junit_report.iter().map(|path| save("JUnit", path, junit::render(self))),
             summary.into_iter().map(|path| self.append_summary(path)),
             output.reproducer_dir.iter().flat_map(|folder| foundry::write(self, folder)),
             output.coverage_dir.iter().flat_map(|folder| self.write_coverage(output, folder)),
@@ -148,7 +148,7 @@ impl Report<'_> {
         if output.revert_report {
             let path = folder.join(REVERTS);
             let content = reverts::render(&self.functions, &fs::read(&path).unwrap_or_default());
-            outcomes.push(save("revert report", &path, content));
+            outcomes.push(save("revert", &path, content));
         }
         if output.coverage_formats.is_empty() {
             return outcomes;
@@ -157,8 +157,8 @@ impl Report<'_> {
         match coverage::measure(cx, suites, exclusions) {
             Ok(files) => outcomes.extend(output.coverage_formats.iter().map(|format| {
                 let (what, name, content) = match format {
-                    CoverageFormat::Lcov => ("LCOV report", LCOV, lcov::render(&files)),
-                    CoverageFormat::Html => ("HTML report", HTML, html::render(self, &files)),
+                    CoverageFormat::Lcov => ("LCOV", LCOV, lcov::render(&files)),
+                    CoverageFormat::Html => ("HTML", HTML, html::render(self, &files)),
                 };
                 save(what, &folder.join(name), content)
             })),

@@ -35,7 +35,7 @@ pub use self::limits::{ReplayLimits, SLOW_CALL};
 use self::replay::{ReplayContext, TracedReplay};
 pub use self::replay::{deployment_trace, sequence_trace};
 use self::reverts::FunctionReport;
-pub use self::text::{found_text, test_heading};
+pub use self::text::{ARROW, found_text, test_heading};
 use crate::campaign::Results;
 use crate::harness::{Harness, Test};
 use crate::sequence::Step;

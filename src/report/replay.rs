@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use alloy_dyn_abi::DynSolValue;
+use alloy_json_abi::Param;
 use alloy_primitives::B256;
 use anyhow::Result;
 use itertools::Itertools;
@@ -18,7 +20,7 @@ use crate::executor::{Executor, ExecutorFactory};
 use crate::harness::{Build, DeployError, Harness, Rule, TestId, TestKind};
 use crate::locate::{Place, SourceMaps, blame};
 use crate::providers::{Cause, SequenceEnd};
-use crate::sequence::{Step, arguments_text, step_text};
+use crate::sequence::{Arguments, Step, arguments_text, step_text, value_text};
 
 /// What all replays of one run share.
 pub(super) struct ReplayContext {
@@ -261,7 +263,13 @@ fn step_line(harness: &Harness, chain: &Chain, step: &Step) -> String {
     let Step::Call(call) = step else {
         return format!("{} (block={block}, time={time})", step_text(catalog, step));
     };
-    let arguments = arguments_text(catalog, call);
+    let arguments = match call.arguments(catalog) {
+        Arguments::Values(values) => {
+            let params = values.iter().zip(&catalog[call.function].params);
+            params.map(|(value, param)| argument_text(value, param)).join(", ")
+        }
+        Arguments::Raw(_) => arguments_text(catalog, call),
+    };
     format!(
         "{}({arguments}) (block={block}, time={time}, gas={}, gasprice={}, value={}, sender={})",
         catalog[call.function].full_name(),
@@ -270,4 +278,19 @@ fn step_line(harness: &Harness, chain: &Chain, step: &Step) -> String {
         call.value,
         short_address(call.sender),
     )
+}
+
+/// A value with its structs in Medusa's braces, since scripts end the arguments at a parenthesis.
+fn argument_text(value: &DynSolValue, param: &Param) -> String {
+    match value {
+        DynSolValue::Tuple(fields) => {
+            let field =
+                |(value, it): (_, &Param)| format!("{}: {}", it.name, argument_text(value, it));
+            format!("{{{}}}", fields.iter().zip(&param.components).map(field).join(", "))
+        }
+        DynSolValue::Array(items) | DynSolValue::FixedArray(items) => {
+            format!("[{}]", items.iter().map(|item| argument_text(item, param)).join(", "))
+        }
+        _ => value_text(value),
+    }
 }

@@ -8,12 +8,14 @@ use itertools::Itertools;
 use super::files::shown;
 use super::limits::{ReplayLimits, SLOW_CALL};
 use super::lines::{Lines, Tone};
-use super::replay::ReplayContext;
+use super::replay::{ReplayContext, TracedReplay};
 use super::{Report, TestReport};
 use crate::config::Settings;
 use crate::harness::{Harness, Test, TestId, TestKind};
 use crate::triage::{Reproducer, Verdict};
 
+/// How Medusa starts each entry of its log. Scripts split the log at it.
+pub const ARROW: &str = "⇾ ";
 /// The most functions that the summary names as never having succeeded.
 const MAX_NEVER_SUCCEEDED: usize = 20;
 
@@ -46,7 +48,7 @@ pub(super) fn badge(status: Verdict) -> (u8, &'static str, Tone) {
 
 fn heading(name: &str, kind: TestKind, status: Verdict) -> Lines {
     let (mut lines, (_, label, tone)) = (Lines::default(), badge(status));
-    lines.push(tone, format!("[{label}] {} Test: {name}", kind_name(kind)));
+    lines.push(tone, format!("{ARROW}[{label}] {} Test: {name}", kind_name(kind)));
     lines
 }
 
@@ -55,18 +57,52 @@ pub fn test_heading(test: &Test, status: Verdict) -> String {
     heading(&test.name, test.kind, status).styled()
 }
 
-/// A failure as it is shown while the campaign goes on: styled, and without its traces.
-pub fn found_text(harness: &Arc<Harness>, test: TestId, found: &Reproducer) -> String {
+/// A failure as it is shown while the campaign goes on, styled. Without its traces it is short
+/// enough for a terminal, but scripts look for its end in them.
+pub fn found_text(
+    harness: &Arc<Harness>,
+    test: TestId,
+    found: &Reproducer,
+    with_traces: bool,
+) -> String {
     let limits = ReplayLimits { per_call: Some(SLOW_CALL), ..Default::default() };
     let cx = ReplayContext::new(&harness.build, limits);
-    let replay = cx.trace(harness, &found.sequence, Some(test), Some(found.signature.cause));
-    let test = &harness.tests[test.0];
-    let mut lines = Lines::default();
-    lines.push(Tone::Bad, format!("{} fails: {}", test.name, found.reason));
-    lines.append(&replay.place_lines());
-    lines.append(&replay.sequence);
-    lines.append(&replay_command(&harness.settings, found));
+    let mut replay = cx.trace(harness, &found.sequence, Some(test), Some(found.signature.cause));
+    if !with_traces {
+        replay.traces = Lines::default();
+    }
+    let Test { name, kind, .. } = &harness.tests[test.0];
+    let mut lines = heading(name, *kind, Verdict::Failed);
+    lines.append(&failure_lines(name, *kind, &harness.settings, found, &replay));
     lines.styled()
+}
+
+fn subject(name: &str) -> String {
+    format!("Test for method \"{name}\"")
+}
+
+fn failure_lines(
+    name: &str,
+    kind: TestKind,
+    settings: &Settings,
+    found: &Reproducer,
+    replay: &TracedReplay,
+) -> Lines {
+    let outcome = match kind {
+        TestKind::Assertion => "resulted in an assertion failure",
+        _ => "failed",
+    };
+    let mut lines = Lines::default();
+    lines.push(
+        Tone::Plain,
+        format!("{} {outcome} after the following call sequence:", subject(name)),
+    );
+    lines.append(&replay.sequence);
+    lines.append(&replay.traces);
+    lines.push(Tone::Bad, format!("Reason: {}", found.reason));
+    lines.append(&replay.place_lines());
+    lines.append(&replay_command(settings, found));
+    lines
 }
 
 pub(super) fn replay_command(settings: &Settings, found: &Reproducer) -> Lines {
@@ -85,7 +121,7 @@ impl TestReport<'_> {
     /// The lines below the test's heading.
     pub(super) fn details(&self) -> Lines {
         let (mut lines, name) = (Lines::default(), &self.result.name);
-        let subject = format!("Test for method \"{name}\"");
+        let subject = subject(name);
         if let Some(error) = &self.result.error {
             lines.push(Tone::Warning, format!("{subject} could not be judged: {error}"));
         }
@@ -94,22 +130,18 @@ impl TestReport<'_> {
             lines.append(&replay.sequence);
             lines.append(&replay.traces);
         }
-        let outcome = match self.result.kind {
-            TestKind::Assertion => "resulted in an assertion failure",
-            _ => "failed",
-        };
         for (index, (found, replay)) in self.failures.iter().enumerate() {
             if index > 0 {
                 lines.push(Tone::Plain, "");
                 lines.push(Tone::Bad, format!("Failure {} of {}:", index + 1, self.failures.len()));
             }
-            let heading = format!("{subject} {outcome} after the following call sequence:");
-            lines.push(Tone::Plain, heading);
-            lines.append(&replay.sequence);
-            lines.append(&replay.traces);
-            lines.push(Tone::Bad, format!("Reason: {}", found.reason));
-            lines.append(&replay.place_lines());
-            lines.append(&replay_command(&self.harness.settings, found));
+            lines.append(&failure_lines(
+                name,
+                self.result.kind,
+                &self.harness.settings,
+                found,
+                replay,
+            ));
         }
         lines
     }
@@ -119,7 +151,7 @@ impl Report<'_> {
     /// The results and the summary, styled with ANSI codes. Failures come last, to stay on screen.
     pub fn text(&self) -> String {
         let mut lines = Lines::default();
-        lines.push(Tone::Heading, "Fuzzer stopped, test results follow below ...");
+        lines.push(Tone::Heading, format!("{ARROW}Fuzzer stopped, test results follow below ..."));
         let order = |it: &&TestReport<'_>| {
             (badge(it.result.status).0, kind_name(it.result.kind), it.result.name.clone())
         };
@@ -138,7 +170,7 @@ impl Report<'_> {
         self.push_never_succeeded(&mut lines);
         self.push_failures(&mut lines);
         let tone = if self.results.failed() { Tone::Bad } else { Tone::Heading };
-        lines.push(tone, format!("Test summary: {}", self.summary()));
+        lines.push(tone, format!("{ARROW}Test summary: {}", self.summary()));
         lines.styled()
     }
 

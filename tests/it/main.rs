@@ -15,6 +15,7 @@ mod fork;
 mod harness;
 mod layout;
 mod library;
+mod medusa_run;
 mod planted;
 mod reliability;
 mod report;

@@ -50,7 +50,7 @@ fn signals_end_a_campaign_with_its_results() {
     for signals in [&["TERM"][..], &["INT"], &["INT", "INT"]] {
         let project = vault();
         let mut running = BackgroundRun::start(project.path(), "--json-report report.json");
-        running.await_line("property_solvent() fails");
+        running.await_line("[FAILED] Property Test");
         signals.iter().for_each(|name| running.signal(name));
         let (exit, stdout) = running.finish();
         assert_eq!(exit, Some(7), "{signals:?}");

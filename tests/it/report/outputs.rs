@@ -52,7 +52,7 @@ fn a_failure_has_medusas_lines_a_trace_and_its_source_line() {
     let project = project(1);
     let printed = run(fuzz(project.path()).args(["--junit-report", "out/junit.xml"]), 7);
     let parts = [
-        "Fuzzer stopped, test results follow below ...\n[PASSED] Assertion Test: C.open()\n",
+        "Fuzzer stopped, test results follow below ...\n⇾ [PASSED] Assertion Test: C.open()\n",
         "[FAILED] Assertion Test: C.take(uint8)\n",
         "Test for method \"C.take(uint8)\" resulted in an assertion failure after the following call sequence:\n",
         "[Call Sequence]\n1) C.open()() (block=1, time=1, gas=12500000, gasprice=",
@@ -67,8 +67,11 @@ fn a_failure_has_medusas_lines_a_trace_and_its_source_line() {
         "Test summary: 2 test(s) passed, 1 test(s) failed\n",
     ];
     assert_in_order(&printed.stdout, &parts);
-    let parts =
-        ["[NOT STARTED] Assertion Test: C.open()", "C.take(uint8) fails", "Replay: medusa replay "];
+    let parts = [
+        "[NOT STARTED] Assertion Test: C.open()",
+        "[FAILED] Assertion Test: C.take(uint8)",
+        "Replay: medusa replay ",
+    ];
     assert_in_order(&printed.stderr, &parts);
     let parts = [
         "tests=\"3\"",
