@@ -14,7 +14,7 @@ use clap::{Parser, ValueEnum};
 use medusa::internal::cluster::{self, Channel, EntryId, Heartbeat, Server, Stream, poll_interval};
 
 use support::Tools;
-use support::medusa::{MedusaRun, fuzz, start};
+use support::medusa::{Limit, MedusaRun, fuzz, start};
 use support::project::{BenchTarget, Selection};
 use support::table::{Table, figure, spread};
 
@@ -93,7 +93,9 @@ impl ClusterFlags {
     ) -> Result<Vec<MedusaRun>> {
         let args = [&target.args[..], &[format!("--cluster={}", redis.url)]].concat();
         let target = BenchTarget { root: target.root.clone(), args };
-        at_once(seeds, |&seed| fuzz(&self.tools, &target, self.seconds, seed, 1, None))
+        at_once(seeds, |&seed| {
+            fuzz(&self.tools, &target, Limit::Seconds(self.seconds), seed, 1, None)
+        })
     }
 
     fn race(&self, target: &BenchTarget) -> Result<Table> {
@@ -102,7 +104,14 @@ impl ClusterFlags {
         );
         let mut ratios = Vec::new();
         for seed in 1..=self.seeds {
-            let process = times_to_bugs(&[fuzz(&self.tools, target, self.seconds, seed, 2, None)?]);
+            let process = times_to_bugs(&[fuzz(
+                &self.tools,
+                target,
+                Limit::Seconds(self.seconds),
+                seed,
+                2,
+                None,
+            )?]);
             let nodes =
                 self.nodes(&RedisProcess::start(self)?, target, &[seed, seed + self.seeds])?;
             let nodes = times_to_bugs(&nodes);
@@ -121,7 +130,7 @@ impl ClusterFlags {
         let speed = |run: &MedusaRun| run.report.stats.calls as f64 / run.report.stats.seconds;
         for seed in 1..=self.seeds {
             // With no other node, the same seed makes the same calls.
-            let alone = fuzz(&self.tools, target, self.seconds, seed, 1, None)?;
+            let alone = fuzz(&self.tools, target, Limit::Seconds(self.seconds), seed, 1, None)?;
             let node = self.nodes(&RedisProcess::start(self)?, target, &[seed])?.remove(0);
             speeds.push(100.0 * (1.0 - speed(&node) / speed(&alone)));
             let [node, alone] = [node, alone].map(|run| run.work().calls_per_cpu_second());
