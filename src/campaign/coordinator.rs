@@ -187,7 +187,7 @@ impl Coordinator<'_> {
             stats: self.stats(),
             sequences: totals.sequences(),
             since_new_branch: elapsed.saturating_sub(last_branch),
-            test_limit: campaign.call_limit,
+            test_limit: totals.expected_calls(),
             timeout: campaign.timeout,
             states: triage.registry.states(),
         }

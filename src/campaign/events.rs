@@ -61,7 +61,7 @@ pub struct Progress {
     pub sequences: u64,
     /// The time since a branch was first taken.
     pub since_new_branch: Duration,
-    /// The campaign's limit on calls; 0 is none.
+    /// The campaign's limit on calls; 0 is none. Where forge's `runs` sets it, new edges raise it.
     pub test_limit: u64,
     /// The campaign's limit on time.
     pub timeout: Option<Duration>,

@@ -13,7 +13,6 @@ use crate::cluster::Server;
 use crate::compile::Declarations;
 use crate::corpus::CorpusDirectory;
 use crate::harness::{Build, Harness, HookFailed, Plan, TestKind, catch_panic};
-use crate::stages::full_run;
 use crate::triage::Verdict;
 
 const INTERRUPTED: &str = "the run was interrupted";
@@ -166,7 +165,7 @@ impl<'a> CampaignRun<'a> {
         };
         let timeout =
             if settings.timeout_is_total { settings.timeout.map(share) } else { settings.timeout };
-        (full_run::call_limit(harness, call_limit), timeout)
+        (call_limit, timeout)
     }
 
     pub fn finish(self) -> Results {

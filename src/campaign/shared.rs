@@ -80,7 +80,8 @@ impl<'a> Shared<'a> {
         let Campaign { ref harness, hooks, .. } = campaign;
         let mut constants = Constants::gather(harness);
         if !campaign.techniques.has(Technique::Dictionary) {
-            constants = Constants { contracts: constants.contracts, ..Constants::default() };
+            let Constants { contracts, hidden_libraries, .. } = constants;
+            constants = Constants { contracts, hidden_libraries, ..Constants::default() };
         }
         let (to_coordinator, to_exchange) = (messages.clone(), exchange.clone());
         // A receiver that has gone has nothing left to save or share.
@@ -102,8 +103,10 @@ impl<'a> Shared<'a> {
             simpler_values: value_hook.map(|hook| until_error(hook, messages.clone())),
         };
         let due = campaign.timeout.and_then(|timeout| triage.started.checked_add(timeout));
-        let totals =
-            Totals::new(campaign.call_limit, due.map(|due| (triage.phases.fuzzing.clone(), due)));
+        let timeout = due.map(|due| (triage.phases.fuzzing.clone(), due));
+        let run_length =
+            harness.limit_counts_runs().then_some(harness.settings.calls.sequence_length);
+        let totals = Totals::new(campaign.call_limit, run_length, timeout);
         Self {
             fuzzing_workers: AtomicUsize::new(harness.settings.campaign.workers),
             campaign,

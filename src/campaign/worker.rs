@@ -17,7 +17,9 @@ use crate::harness::{call_hook, catch_panic, unless_interrupted};
 use crate::mutators::Generator;
 use crate::providers::SequenceEnd;
 use crate::sequence::Step;
-use crate::stages::{AuditStage, CallBudget, Discoveries, FuzzState, RunOptions, Stages};
+use crate::stages::{
+    AuditStage, CallBudget, Discoveries, FuzzState, LimitReached, RunOptions, Stages,
+};
 use crate::triage::Triage;
 
 /// The memory for the corpora of all workers together, and the least for one.
@@ -84,11 +86,11 @@ impl<'a> Worker<'a> {
             shared.triage.executors.start_worker(&shared.triage.phases.fuzzing)?,
             Generator::new(harness.clone(), shared.constants.clone(), *techniques, seed),
             Corpus::new((CORPUS_BYTES / settings.workers).max(MIN_CORPUS_BYTES), settings.prune),
-            CallBudget::new(shared.totals.clone(), harness.limit_counts_runs()),
+            CallBudget::new(shared.totals.clone()),
         );
         shared.send(Message::WorkerCreated(index));
         let (stages, audit, triage) =
-            (Stages::new(harness), AuditStage::new(seed), Triage::new(&shared.triage));
+            (Stages::new(&state), AuditStage::new(seed), Triage::new(&shared.triage));
         Ok(Self { index, shared, state, stages, audit, triage, finds_seen: 0 })
     }
 
@@ -119,8 +121,11 @@ impl<'a> Worker<'a> {
             if self.is_done() {
                 return Ok(());
             }
-            if !self.run_hooked_sequence()? {
-                self.stages.perform(&mut self.state)?;
+            match self.search() {
+                Err(error)
+                    if error.is::<LimitReached>()
+                        && self.stages.perform_owed_run(&mut self.state)? => {}
+                searched => searched?,
             }
             self.pass_on(Origin::Fuzzed)?;
             self.audit.perform(&mut self.state)?;
@@ -132,6 +137,11 @@ impl<'a> Worker<'a> {
                 self.triage.shrink_a_while(shared.totals.stats().calls)?;
             }
         }
+    }
+
+    /// Runs the sequence hook's next sequence, or else a stage.
+    fn search(&mut self) -> Result<()> {
+        if self.run_hooked_sequence()? { Ok(()) } else { self.stages.perform(&mut self.state) }
     }
 
     /// With nothing to call, only time can break a property.

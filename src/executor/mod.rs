@@ -10,6 +10,7 @@
 mod confirm;
 mod saved;
 mod snapshot;
+mod value;
 
 use std::sync::Arc;
 use std::vec::Drain;
@@ -52,7 +53,7 @@ pub struct Executor {
 #[derive(Clone, Debug)]
 pub struct Execution {
     /// How the call ended. `None` for a wait, and for a call that was not made because its sender
-    /// may not send, or its function is not callable at its target.
+    /// may not send or cannot pay, or its function is not callable at its target.
     pub outcome: Option<Outcome>,
     /// The call changed the state, its delay aside.
     pub changed: bool,
@@ -167,7 +168,8 @@ impl Executor {
         match step {
             Step::Call(call)
                 if self.context.contracts.admit(&self.context.harness, call)
-                    && self.may_send(call.sender) =>
+                    && self.may_send(call.sender)
+                    && self.affordable_value(call) == call.value =>
             {
                 self.call(call, before)
             }

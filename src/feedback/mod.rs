@@ -75,6 +75,12 @@ impl Feedbacks {
         self.novelty = Novelty::None;
     }
 
+    /// Whether the step has earned a new edge or a best value.
+    pub fn is_major(&self) -> bool {
+        self.novelty == Novelty::Edge
+            || self.features.iter().any(|it| matches!(it, Feature::Best { .. }))
+    }
+
     /// Judges and clears the edges and comparisons of a call, or of a round of tests, that ends a
     /// sequence of `length` steps. Returns a count of them, which is a measure of time that repeats.
     #[inline]

@@ -11,6 +11,7 @@ use super::constants::Constants;
 use super::dataflow::Dataflow;
 use super::encode::Encoder;
 use super::layout::{AbiLayout, Leaf};
+use super::uniform::{UniformDraw, random_address};
 use super::{Random, Technique, Techniques, Values, percent};
 use crate::harness::{Callable, Harness, fixture_key};
 use crate::sequence::{Call, Delay, Entry, Function, FunctionId};
@@ -19,6 +20,8 @@ use crate::sequence::{Call, Delay, Entry, Function, FunctionId};
 const MAX_TEMPLATES: usize = 16;
 /// The most calldata to reserve ahead.
 const MAX_RESERVED_BYTES: usize = 1024;
+/// A call is long if its arrays, strings and `bytes` take more bytes than this.
+const LONG_TAIL: usize = 2048;
 
 /// The precomputed layout of one function, and the templates learned for it.
 struct FunctionInfo {
@@ -115,13 +118,51 @@ impl Generator {
         }
     }
 
-    /// A call drawn as forge draws one: the function by the user's weights alone, any sender, and
-    /// always a wait. The choices made for the current sequence do not apply.
-    pub fn uniform_call(&mut self, callables: &[Callable]) -> Option<Call> {
+    /// A call drawn as forge draws one: the function by the user's weights alone, any sender, fresh
+    /// arguments, and always a wait. The choices made for the current sequence do not apply.
+    pub fn uniform_call(&mut self, callables: &[Callable], long_arrays: bool) -> Option<Call> {
         (self.wait_percent, self.main_sender) = (100, None);
         self.values.rescale();
         let callable = *callables.choose_weighted(self.rng(), |it| it.weight).ok()?;
-        Some(self.call_to(callable, None))
+        let mut call = self.call_without_data(callable);
+        // Few of forge's calls share a sender, unless the suite lists them.
+        if self.harness.any_sender && percent(self.rng(), 85) {
+            let stranger = random_address(&mut self.values);
+            call.sender = if self.may_send(stranger) { stranger } else { call.sender };
+        }
+        let longest_array = long_arrays.then_some(self.harness.settings.rules().longest_array);
+        let draw = UniformDraw::new(self.rng(), longest_array);
+        let function = &self.harness.build.catalog[call.function];
+        let info = FunctionInfo::of(&mut self.functions, &self.harness, call.function);
+        if let Entry::Selector(selector) = function.entry {
+            call.data.extend(selector);
+            let mut encoder = Encoder::uniform(&mut self.values, &mut call.data, draw);
+            encoder.arguments(&info.layout, None, &info.fixtures);
+        } else {
+            call.data = calldata(&mut self.values, function, info, None, None);
+        }
+        Some(call)
+    }
+
+    /// Whether any function that may be called takes an array, a string or `bytes`.
+    pub fn has_dynamic_arguments(&self) -> bool {
+        let Harness { callables, when_created, build, .. } = &*self.harness;
+        let created = when_created.iter().flatten().map(|it| it.0);
+        let mut functions = callables.iter().map(|it| it.function).chain(created);
+        functions.any(|id| AbiLayout::tuple(&build.catalog[id].inputs).is_dynamic())
+    }
+
+    /// The bytes of a function's calldata that precede its arrays, strings and `bytes`.
+    pub(super) fn head_size(&mut self, function: FunctionId) -> usize {
+        let layout = &FunctionInfo::of(&mut self.functions, &self.harness, function).layout;
+        let head = if let AbiLayout::Group { head, .. } = layout { *head } else { 0 };
+        head.saturating_add(self.harness.build.catalog[function].arguments_offset())
+    }
+
+    /// Whether a call's arrays are far longer than guided calls' usually are.
+    #[inline]
+    pub fn is_long(&mut self, call: &Call) -> bool {
+        call.data.len() > LONG_TAIL && call.data.len() - LONG_TAIL > self.head_size(call.function)
     }
 
     /// A call to one of `callables`, if there are any.
@@ -145,11 +186,10 @@ impl Generator {
         self.chooser.choose(&self.harness.build.catalog, callables, &mut self.values.rng)
     }
 
-    /// A call to one function. Its `bytes` arguments hold `inner_call`, if there is one.
-    pub fn call_to(&mut self, callable: Callable, inner_call: Option<&[u8]>) -> Call {
+    fn call_without_data(&mut self, callable: Callable) -> Call {
         let (sender, value) = (self.sender(), self.value(callable.function));
         let waits = percent(&mut self.values.rng, self.wait_percent);
-        let mut call = Call {
+        Call {
             target: callable.address,
             function: callable.function,
             sender,
@@ -157,7 +197,12 @@ impl Generator {
             value,
             gas_price: self.harness.settings.calls.gas_price,
             delay: if waits { self.wait() } else { Delay::default() },
-        };
+        }
+    }
+
+    /// A call to one function. Its `bytes` arguments hold `inner_call`, if there is one.
+    pub fn call_to(&mut self, callable: Callable, inner_call: Option<&[u8]>) -> Call {
+        let mut call = self.call_without_data(callable);
         let info = FunctionInfo::of(&mut self.functions, &self.harness, callable.function);
         let rng = &mut self.values.rng;
         let chosen = info.templates.choose(rng).filter(|_| percent(rng, 45));
@@ -206,6 +251,7 @@ impl Generator {
         let is_plain = || {
             let is_precompile = address[..18] == [0; 18];
             !is_precompile
+                && self.values.constants.is_usable(address)
                 && !self.harness.excluded_senders.contains(&address)
                 && self.values.constants.contracts.binary_search(&address).is_err()
         };
@@ -213,7 +259,9 @@ impl Generator {
     }
 
     fn value(&mut self, function: FunctionId) -> U256 {
-        if !self.harness.build.catalog[function].is_payable() || percent(self.rng(), 15) {
+        let without_value = 100u8.saturating_sub(self.harness.settings.calls.value_percent);
+        if !self.harness.build.catalog[function].is_payable() || percent(self.rng(), without_value)
+        {
             return U256::ZERO;
         }
         self.values.number_up_to(self.harness.settings.calls.max_value)
@@ -258,7 +306,8 @@ impl Generator {
         if changed {
             self.dataflow.last_writer = call.function.index();
         }
-        if !changed || !self.techniques.has(Technique::Weights) {
+        // As a template, a long call would pass its cost on to calls that nothing meters.
+        if !changed || !self.techniques.has(Technique::Weights) || self.is_long(call) {
             return;
         }
         let templates =

@@ -31,6 +31,8 @@ pub struct Constants {
     /// On a fork, a fixed set that replaces random addresses, since each new address costs RPC
     /// requests. Empty without a fork.
     pub fork_addresses: Vec<Address>,
+    /// The deployed libraries, if the dialect never draws their addresses.
+    pub hidden_libraries: Vec<Address>,
 }
 
 impl Constants {
@@ -53,16 +55,18 @@ impl Constants {
         }
         let project = &harness.build.project;
         // A library holds no funds or roles, so its address is of no use as an argument.
-        for &(address, artifact) in &harness.deployed {
-            if project.artifacts[artifact].is_library {
-                contracts.remove(&address);
-            }
+        let libraries = harness.deployed.iter().filter(|it| project.artifacts[it.1].is_library);
+        let mut libraries = libraries.map(|it| it.0).collect_vec();
+        contracts.retain(|address| !libraries.contains(address));
+        if !harness.settings.rules().hides_library_addresses {
+            libraries.clear();
         }
+        let usable = Self { hidden_libraries: libraries, ..Self::default() };
         let literals = project.sources.iter().flat_map(|source| &source.numbers);
         let literals = literals.map(|&number| number.min(number.wrapping_neg()));
         accounts.extend(operands.iter().chain(&stored).filter_map(as_address));
-        contracts.retain(|address| is_usable(*address));
-        accounts.retain(|address| is_usable(*address) && !contracts.contains(address));
+        contracts.retain(|address| usable.is_usable(*address));
+        accounts.retain(|address| usable.is_usable(*address) && !contracts.contains(address));
         let strings = project.sources.iter().flat_map(|source| source.strings.iter().cloned());
         let forked = if chain.is_forked() { FORK_ADDRESSES } else { 0 };
         Self {
@@ -73,19 +77,21 @@ impl Constants {
             contracts: contracts.into_iter().collect(),
             accounts: accounts.into_iter().collect(),
             fork_addresses: (0..forked).map(|it| Address::from_word(keccak256([it]))).collect(),
+            ..usable
         }
+    }
+
+    /// Whether `address` may be an argument or a sender. With the address of the cheatcodes or of
+    /// the console, a contract could do what no real caller can make it do.
+    pub fn is_usable(&self, address: Address) -> bool {
+        ![CHEATCODE_ADDRESS, CONSOLE_ADDRESS].contains(&address)
+            && !self.hidden_libraries.contains(&address)
     }
 }
 
 /// `word` as an address, if its bit length is that of an address and too high for a likely amount.
 pub fn as_address(word: &U256) -> Option<Address> {
     (145..=160).contains(&word.bit_len()).then(|| Address::from_word((*word).into()))
-}
-
-/// Whether `address` may be an argument. With the address of the cheatcodes or of the console, a
-/// contract could do what no real caller can make it do.
-pub fn is_usable(address: Address) -> bool {
-    address != CHEATCODE_ADDRESS && address != CONSOLE_ADDRESS
 }
 
 /// What `code` pushes, without its jump targets and its metadata.

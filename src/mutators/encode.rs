@@ -6,11 +6,14 @@ use rand::seq::IndexedRandom;
 use smallvec::SmallVec;
 
 use super::layout::{AbiLayout, WordType, length_at, word_at};
+use super::uniform::UniformDraw;
 use super::{Values, percent};
 
 /// Beyond this many bytes of calldata, new arrays are empty, which bounds the size of nested
 /// arrays.
 const MAX_CALLDATA_WITH_ARRAYS: usize = 16 << 10;
+/// Where arrays are long, new ones are short beyond this many bytes, and empty soon after.
+const MAX_CALLDATA_WITH_LONG_ARRAYS: usize = 256 << 10;
 
 /// Encodes the arguments of one call.
 pub struct Encoder<'a> {
@@ -26,6 +29,8 @@ pub struct Encoder<'a> {
     earlier: SmallVec<[(WordType, U256); 8]>,
     /// The length of the previous array. Most arrays reuse it, as parallel arrays require.
     last_length: Option<usize>,
+    /// Replaces the guided choice of fresh values and sizes.
+    uniform: Option<UniformDraw>,
 }
 
 impl<'a> Encoder<'a> {
@@ -37,8 +42,23 @@ impl<'a> Encoder<'a> {
         inner_call: Option<&'a [u8]>,
     ) -> Self {
         let repeat_percent = if percent(&mut values.rng, 25) { 45 } else { 3 };
-        let earlier = SmallVec::new();
-        Self { values, out, change_percent, inner_call, repeat_percent, earlier, last_length: None }
+        Self {
+            values,
+            out,
+            change_percent,
+            inner_call,
+            repeat_percent,
+            earlier: SmallVec::new(),
+            last_length: None,
+            uniform: None,
+        }
+    }
+
+    /// Appends arguments to `out` that are drawn as `draw` says.
+    pub fn uniform(values: &'a mut Values, out: &'a mut Vec<u8>, draw: UniformDraw) -> Self {
+        let guided = Self::new(values, out, 0, None);
+        let repeat_percent = if draw.uses_dictionary { guided.repeat_percent } else { 0 };
+        Self { uniform: Some(draw), repeat_percent, ..guided }
     }
 
     /// Encodes the parameters that `layout` describes. `fixtures` has encodings to prefer for each.
@@ -87,6 +107,9 @@ impl<'a> Encoder<'a> {
 
     fn list_length(&mut self, old: Option<usize>) -> usize {
         let length = match (old, self.last_length) {
+            _ if let Some(longest) = self.uniform.and_then(|it| it.longest_array) => {
+                self.long_list_length(longest)
+            }
             _ if self.out.len() > MAX_CALLDATA_WITH_ARRAYS => 0,
             (_, Some(length)) if percent(&mut self.values.rng, 75) => length,
             (Some(length), _) if !self.changes() => length,
@@ -94,6 +117,15 @@ impl<'a> Encoder<'a> {
             _ => self.values.list_length(),
         };
         *self.last_length.insert(length)
+    }
+
+    fn long_list_length(&mut self, longest: usize) -> usize {
+        match (self.out.len().checked_sub(MAX_CALLDATA_WITH_LONG_ARRAYS), self.last_length) {
+            (Some(MAX_CALLDATA_WITH_ARRAYS..), _) => 0,
+            (Some(_), _) => self.values.list_length(),
+            (None, Some(length)) if percent(&mut self.values.rng, 40) => length,
+            (None, _) => self.values.rng.random_range(..=longest),
+        }
     }
 
     /// Lays out heads, then tails. `write` gets each member's index and the offset of its head.
@@ -135,6 +167,7 @@ impl<'a> Encoder<'a> {
                 repeated
             }
             Some(old) => self.values.mutate(word, word.adopt(old)),
+            None if let Some(draw) = self.uniform => draw.word(self.values, word),
             None => self.values.word(word),
         };
         if self.earlier.len() < self.earlier.inline_size() {
@@ -155,6 +188,7 @@ impl<'a> Encoder<'a> {
                     self.values.rng.random();
             }
             (_, Some(call)) if !text => self.out.extend_from_slice(call),
+            _ if let Some(draw) = self.uniform => draw.blob(self.values, text, self.out),
             _ => self.values.blob(text, self.out),
         }
         let length = self.out.len() - start;
@@ -186,7 +220,12 @@ mod tests {
         for round in 0..2000 {
             let mut data = Vec::new();
             let old = template.as_deref().filter(|_| round % 5 != 0);
-            Encoder::new(&mut values, &mut data, 30, None).arguments(&layout, old, &[]);
+            if round % 10 == 0 {
+                let draw = UniformDraw::new(&mut values.rng, Some(12));
+                Encoder::uniform(&mut values, &mut data, draw).arguments(&layout, None, &[]);
+            } else {
+                Encoder::new(&mut values, &mut data, 30, None).arguments(&layout, old, &[]);
+            }
             let mut leaves = Vec::new();
             assert_eq!(layout.leaves(&data, &data, &mut leaves), Some(()));
             let leaf = *leaves.choose(&mut values.rng).unwrap();
@@ -195,6 +234,15 @@ mod tests {
             assert!(!matches!(decoded, Arguments::Raw(_)), "round {round}");
             template = Some(data);
         }
+    }
+
+    #[test]
+    fn nested_long_arrays_are_bounded() {
+        let layout = AbiLayout::tuple(&["uint8[][][][]".parse().unwrap()]);
+        let mut values = Values::new(Random::seed_from_u64(3), Arc::default(), vec![Address::ZERO]);
+        let (draw, mut data) = (UniformDraw::new(&mut values.rng, Some(255)), Vec::new());
+        Encoder::uniform(&mut values, &mut data, draw).arguments(&layout, None, &[]);
+        assert_eq!(data.len() / MAX_CALLDATA_WITH_LONG_ARRAYS, 1);
     }
 
     #[test]

@@ -15,6 +15,7 @@ mod encode;
 mod layout;
 mod sequences;
 mod technique;
+mod uniform;
 mod values;
 mod variable;
 

@@ -29,6 +29,8 @@ pub enum Technique {
     Schedule,
     /// Hill climbing for optimization tests.
     Climbing,
+    /// Unguided runs with long arguments, where neither `runs` nor `afterInvariant` asks for runs.
+    Lengths,
 }
 
 /// The techniques in use.

@@ -6,7 +6,7 @@ use alloy_primitives::{Address, U256};
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 
-use super::constants::{Constants, as_address, is_usable};
+use super::constants::{Constants, as_address};
 use super::dictionary::Dictionary;
 use super::layout::WordType;
 use super::{Random, percent};
@@ -78,7 +78,7 @@ impl Values {
         if number <= max { number } else { number % (max + U256::ONE) }
     }
 
-    fn uniform(&mut self, bits: usize) -> U256 {
+    pub(super) fn uniform(&mut self, bits: usize) -> U256 {
         U256::from_limbs(self.rng.random()) >> (256 - bits)
     }
 
@@ -113,7 +113,7 @@ impl Values {
         }
     }
 
-    fn constant(&mut self, bits: usize) -> Option<U256> {
+    pub(super) fn constant(&mut self, bits: usize) -> Option<U256> {
         let pool = match self.rng.random_range(0..10u8) {
             0..4 => &self.constants.literals,
             4..8 => &self.constants.operands,
@@ -187,7 +187,7 @@ impl Values {
             91..97 => self.constant(160).map(|word| Address::from_word(word.into())),
             _ => Some(Address::from_word(self.uniform(160).into())),
         };
-        let known = known.filter(|address| is_usable(*address));
+        let known = known.filter(|address| self.constants.is_usable(*address));
         known.or_else(|| self.senders.choose(&mut self.rng).copied()).unwrap_or_default()
     }
 

@@ -6,7 +6,6 @@ use alloy_primitives::{Address, U256};
 use rand::seq::SliceRandom;
 
 use super::Generator;
-use super::constants::is_usable;
 use super::layout::{Leaf, WordType, word_at};
 use crate::secrets;
 use crate::sequence::Step;
@@ -116,7 +115,16 @@ impl Generator {
                 add_up_to(VariableField::Value, limits.max_value);
             }
             variables.push(Variable::new(index, VariableField::Sender, WordType::Address));
-            let leaves = self.leaves(call).into_iter();
+            let mut leaves = self.leaves(call);
+            if leaves.len() >= MAX_VARIABLES {
+                // The items of a long array must not crowd out the call's other arguments.
+                let head = self.head_size(call.function);
+                leaves.shuffle(self.rng());
+                leaves.sort_by_key(|leaf| leaf.offset >= head);
+                let in_head = leaves.partition_point(|leaf| leaf.offset < head);
+                leaves.truncate((in_head + MAX_VARIABLES / 2).max(MAX_VARIABLES - 1));
+            }
+            let leaves = leaves.into_iter();
             variables.extend(
                 leaves.map(|leaf| Variable::new(index, VariableField::Argument(leaf), leaf.word)),
             );
@@ -134,7 +142,11 @@ impl Generator {
         let mut steps = steps.to_vec();
         let step = &mut steps[variable.step];
         match variable.field {
-            _ if variable.word == WordType::Address && !is_usable(address) => return None,
+            _ if variable.word == WordType::Address
+                && !self.values.constants.is_usable(address) =>
+            {
+                return None;
+            }
             // Saving a sequence can remove a secret only from a word of calldata.
             _ if !variable.is_argument() && secrets::taints(&word) => return None,
             VariableField::Seconds => step.delay_mut().seconds = word.to(),

@@ -74,6 +74,7 @@ pub(super) fn extend(
     for _ in 0..calls {
         let next = first.take().or_else(|| next_call(state, previous.as_ref(), repeat_chance));
         let Some(mut step) = next else { break };
+        state.executor.limit_value(&mut step);
         if state.chance(sharpen_chance) {
             step = sharpen(state, step)?;
         }

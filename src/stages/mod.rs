@@ -14,6 +14,7 @@ pub mod full_run;
 mod function_stats;
 mod havoc;
 mod hill_climb;
+mod long_arrays;
 mod probe;
 mod scheduler;
 mod splice;
@@ -23,13 +24,12 @@ use anyhow::Result;
 use rand::RngExt;
 
 pub use self::audit::AuditStage;
-pub use self::budget::{CallBudget, Stats, Totals};
+pub use self::budget::{CallBudget, LimitReached, Stats, Totals};
 use self::cmplog::CmpLogStage;
 use self::full_run::FullRunStage;
 pub use self::function_stats::{FunctionCounters, FunctionStats, RevertStats};
 use self::scheduler::StageScheduler;
 pub use self::state::{Discoveries, FuzzState, NewTestcase, RunOptions};
-use crate::harness::Harness;
 use crate::mutators::Technique;
 
 /// One worker's stages, and the choice of which goes next.
@@ -41,13 +41,19 @@ pub struct Stages {
 }
 
 impl Stages {
-    pub fn new(harness: &Harness) -> Self {
-        Self { full_runs: FullRunStage::new(harness), ..Self::default() }
+    pub fn new(state: &FuzzState) -> Self {
+        Self { full_runs: FullRunStage::new(state), ..Self::default() }
     }
 
     /// Tells the stages of a testcase that the corpus has gained.
     pub fn on_testcase(&mut self, state: &FuzzState, new: &NewTestcase) {
         self.cmplog.enqueue(state, new);
+    }
+
+    /// Makes one of forge's `runs`, which the limit on guided calls does not cover. Returns whether
+    /// any was left.
+    pub fn perform_owed_run(&mut self, state: &mut FuzzState) -> Result<bool> {
+        self.full_runs.as_mut().map_or(Ok(false), |full_runs| full_runs.perform_owed(state))
     }
 
     /// Performs one stage: one sequence, or one series of probes.

@@ -18,6 +18,8 @@ use crate::triage::UnconfirmedFailure;
 
 /// What a call, or a round of tests, costs apart from its code, in branches.
 const STEP_EFFORT: u64 = 30;
+/// A step and its tests are costly if they take more branches than this.
+const COSTLY_EFFORT: u64 = 20_000;
 
 /// How steps are run.
 #[derive(Clone, Copy)]
@@ -25,13 +27,15 @@ pub struct RunOptions {
     /// Calls use up the call limit and count in the statistics.
     pub counted: bool,
     pub cmplog: CmpLog,
+    /// A costly step joins the corpus only for a new edge or a best value.
+    pub spares_corpus: bool,
 }
 
 impl RunOptions {
     /// For steps that a stage made.
-    pub const FUZZ: Self = Self { counted: true, cmplog: CmpLog::Off };
+    pub const FUZZ: Self = Self { counted: true, cmplog: CmpLog::Off, spares_corpus: false };
     /// For steps that came from disk, from another node or from another worker.
-    pub const REPLAY: Self = Self { counted: false, cmplog: CmpLog::Off };
+    pub const REPLAY: Self = Self { counted: false, ..Self::FUZZ };
 }
 
 /// What the stages have found and the worker has yet to pass on.
@@ -238,7 +242,7 @@ impl FuzzState {
     /// Executes a step, checks the tests, and keeps the sequence with that step if the feedbacks
     /// find it interesting. The caller then appends the step, or returns to a cursor.
     pub(super) fn evaluate(&mut self, step: &Step, options: RunOptions) -> Result<StepResult> {
-        let RunOptions { counted, cmplog } = options;
+        let RunOptions { counted, cmplog, spares_corpus } = options;
         if counted && step.call().is_some() {
             self.budget.take_call()?;
         }
@@ -279,7 +283,11 @@ impl FuzzState {
         if let Some((call, outcome)) = call.filter(|_| added_coverage || !is_solving) {
             self.generator.note(call, execution.changed, added_coverage, outcome.work);
         }
-        if !self.feedbacks.features.is_empty() {
+        if counted && self.feedbacks.novelty == Novelty::Edge {
+            self.budget.note_new_edge();
+        }
+        let is_too_costly = spares_corpus && effort > COSTLY_EFFORT && !self.feedbacks.is_major();
+        if !self.feedbacks.features.is_empty() && !is_too_costly {
             self.keep(step, before, reverted, effort, cmplog);
         }
         let discarded = execution.outcome.as_ref().is_none_or(Outcome::discarded);

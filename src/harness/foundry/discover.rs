@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use alloy_primitives::U256;
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 use regex::Regex;
@@ -157,7 +156,8 @@ fn campaign_key(Settings { chain, deploy, calls, tests, campaign, .. }: &Setting
 fn single_call(mut settings: Settings) -> Settings {
     let Settings { deploy, calls, tests, campaign, .. } = &mut settings;
     (calls.sequence_length, calls.max_time_delay, calls.max_block_delay) = (1, 0, 0);
-    (calls.max_value, calls.created_contracts) = (U256::ZERO, false);
+    (calls.shortest_full_run, calls.created_contracts) = (None, false);
+    calls.send_value(tests.stateless.value_percent);
     (campaign.test_limit, campaign.timeout) = (tests.stateless.test_limit, tests.stateless.timeout);
     if calls.senders.is_empty() {
         calls.senders.push(deploy.deployer);

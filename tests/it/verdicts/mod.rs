@@ -4,6 +4,7 @@ mod after_invariant;
 mod audit;
 mod distinct;
 mod figures;
+mod forge_search;
 mod listing;
 mod saved;
 

@@ -1,0 +1,146 @@
+//! At a Foundry project's own settings, the search reaches what forge's reaches, and no more.
+
+use serde_json::json;
+
+use super::*;
+use crate::support::copy_of;
+
+const VM: &str = "interface Vm {
+        function deal(address, uint256) external;
+        function warp(uint256) external;
+        function roll(uint256) external;
+    }
+    Vm constant vm = Vm(0x7109709ECfa91a80626fF3989D68f67F5b1DD12D);";
+
+/// A Foundry project of `testdata/`, set to build with the tests' solc.
+fn project(name: &str) -> TempDir {
+    let project = copy_of(name);
+    let profile = "[profile.default]";
+    edit(project.path(), "foundry.toml", profile, &format!("{profile}\nsolc = {:?}", solc()));
+    project
+}
+
+/// Fuzzes without what earlier runs saved.
+fn afresh(project: &TempDir, arguments: &str) -> FinishedRun {
+    let _ = std::fs::remove_dir_all(project.path().join("cache/medusa/corpus"));
+    fuzz(project.path(), arguments)
+}
+
+fn calls_made(run: &FinishedRun) -> u64 {
+    run.report["stats"]["calls"].as_u64().unwrap()
+}
+
+#[test]
+fn the_default_runs_find_bugs_that_need_long_arguments() {
+    let project = project("long-arguments");
+    let found = (1..=5).map(|seed| afresh(&project, &format!("--seed {seed} --shrink-limit 0")));
+    let found: usize = found.map(|run| run.failed().len()).sum();
+    // forge finds 94 in 100.
+    assert!(found >= 23, "{found} of 25");
+}
+
+#[test]
+fn long_arrays_reach_handlers_under_any_limit() {
+    let source = "contract Batch {
+            uint256 public lost;
+            function pay(address[] calldata to) external {
+                for (uint256 i; i < to.length; i++) require(to[i] != address(0));
+                lost += to.length / 200;
+            }
+        }
+        contract Suite {
+            Batch batch = new Batch();
+            function invariant_whole() public view { require(batch.lost() == 0); }
+        }";
+    let project = foundry("[invariant]\nruns = 8\ndepth = 16", source);
+    for limit in ["", "--test-limit 50000 --fail-fast"] {
+        let run = afresh(&project, &format!("--shrink-limit 0 {limit}"));
+        assert_eq!(Vec::from_iter(run.failed()), ["Suite.invariant_whole()"], "{limit}");
+    }
+}
+
+#[test]
+fn guided_calls_come_on_top_of_the_runs_but_not_of_the_flag() {
+    let source = "contract Suite { function testNothing(uint256[] calldata) public pure {} }";
+    let project = foundry("[fuzz]\nruns = 300", source);
+    let first = afresh(&project, "");
+    assert!((600..700).contains(&calls_made(&first)), "{}", first.stdout);
+    assert_eq!(afresh(&project, "").report["stats"]["gas"], first.report["stats"]["gas"]);
+    assert!((600..=2700).contains(&calls_made(&afresh(&project, "--workers 4"))));
+    for workers in [1, 4] {
+        assert_eq!(
+            calls_made(&afresh(&project, &format!("--test-limit 77 --workers {workers}"))),
+            77
+        );
+    }
+}
+
+#[test]
+fn ether_follows_payable_value_weight_and_the_senders_balance() {
+    let source = format!(
+        "{VM}
+        contract Bank {{ function pay() external payable {{}} }}
+        contract Suite {{
+            Bank bank;
+            function setUp() public {{ bank = new Bank(); vm.deal(address(0xa11ce), 100 ether); }}
+            function targetSenders() public pure returns (address[] memory all) {{
+                all = new address[](2);
+                (all[0], all[1]) = (address(0xa11ce), address(0xb0b00));
+            }}
+            function invariant_empty() public view {{ require(address(bank).balance == 0); }}
+            function invariant_unminted() public view {{ require(address(bank).balance <= 100 ether); }}
+            function testFree(uint256) public payable {{ require(msg.value == 0); }}
+        }}"
+    );
+    let config = "[fuzz]\npayable_value_weight = 0
+        [invariant]\nruns = 50\ndepth = 20\nfail_on_revert = true\npayable_value_weight = 0";
+    let project = foundry(config, &source);
+    assert_exit(&fuzz(project.path(), ""), 0);
+    edit(project.path(), "foundry.toml", "weight = 0", "weight = 15");
+    let paid = fuzz(project.path(), "");
+    assert_eq!(
+        Vec::from_iter(paid.failed()),
+        ["Suite.invariant_empty()", "Suite.testFree(uint256)"]
+    );
+    assert_eq!(paid.test("Suite.invariant_empty()")["sequence"][0]["value"], "1");
+    assert!(!paid.stderr.contains("payable_value_weight"), "{}", paid.stderr);
+}
+
+#[test]
+fn after_invariant_sees_runs_of_random_depth() {
+    let source = "contract Handler { uint256 public calls; function go() external { calls++; } }
+        contract Suite {
+            Handler h = new Handler();
+            function invariant_nothing() public pure {}
+            function afterInvariant() public view {
+                require(h.calls() >= 5, 'below min_depth');
+                require(h.calls() == 9, 'short');
+            }
+        }";
+    let config = "[invariant]\nruns = 40\ndepth = 9\nmin_depth = 5\ndepth_mode = 'fixed'";
+    let project = foundry(config, source);
+    assert_exit(&fuzz(project.path(), ""), 0);
+    edit(project.path(), "foundry.toml", "fixed", "random");
+    for limit in ["", "--test-limit 1"] {
+        let run = fuzz(project.path(), limit);
+        let hook = run.test("Suite.afterInvariant()");
+        assert_eq!(
+            (&hook["reason"], &hook["otherFailures"]),
+            (&json!("reverted: short"), &json!(null))
+        );
+    }
+}
+
+#[test]
+fn a_linked_librarys_address_is_no_argument() {
+    let source = "library Linked { function twice(uint256 x) public pure returns (uint256) { return 2 * x; } }
+        contract Suite {
+            function testOne(address who) public pure { require(who != address(Linked)); }
+            function testMany(address[] calldata all) public pure {
+                for (uint256 i; i < all.length; i++) require(all[i] != address(Linked));
+            }
+            function testOwn(address who) public view { require(who != address(this)); }
+        }";
+    let run = fuzz(foundry("[fuzz]\nruns = 1000", source).path(), "");
+    assert_eq!(Vec::from_iter(run.failed()), ["Suite.testOwn(address)"]);
+}
