@@ -1,10 +1,10 @@
 //! [`Chain`], through which the rest of the program runs transactions and reads and writes state.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use alloy_primitives::{Address, Bytes, U256};
+use alloy_primitives::{Address, Bytes, Selector, U256};
 use anyhow::Result;
 
 use super::cache::{ReadSets, WatchId};
@@ -248,6 +248,12 @@ impl Chain {
     /// `roll`, and the position of the `random*` stream. Returns whether that changed the state.
     pub fn keep_clock_and_draws(&mut self) -> bool {
         self.machine.cheats.keep_clock_and_draws(&mut self.machine.store)
+    }
+
+    /// Each contract and function that a storage hook calls back.
+    pub fn hook_functions(&self) -> BTreeSet<(Address, Selector)> {
+        let Machine { cheats, store, .. } = &self.machine;
+        cheats.version(store.peek(Env::Cheats.cell())).hook_functions()
     }
 
     /// The events of the last transaction, those of reverted frames included.

@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::PathBuf;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use alloy_json_abi::JsonAbi;
 use alloy_primitives::{Bytes, U256};
 use serde::{Deserialize, Serialize};
 
 use super::SourceStruct;
+use super::StorageLayout;
 use super::identify::CodeIndex;
 use super::source_map::SourceElement;
 
@@ -49,6 +50,8 @@ pub struct Artifact {
     pub runtime: ArtifactCode,
     /// The `forge-config:` lines above the contract and above the functions that it declares.
     pub inline_config: Vec<InlineConfig>,
+    /// Where the variables lie, if a Foundry project's `extra_output` asks for `storageLayout`.
+    pub storage_layout: Option<Arc<StorageLayout>>,
 }
 
 /// Bytecode with zeros where library addresses and immutables go.

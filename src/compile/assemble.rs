@@ -77,7 +77,7 @@ impl Assembler {
         compiler: &str,
         abi: Vec<Value>,
         [init, runtime]: [RawCode; 2],
-    ) -> Result<()> {
+    ) -> Result<&mut Artifact> {
         let context = || format!("cannot read the compiled {path}:{name}");
         let declaration = self.sources.get(path).with_context(context)?.1.get(name);
         let declaration = declaration.cloned().unwrap_or_default();
@@ -95,9 +95,9 @@ impl Assembler {
             init: init.decode().with_context(context)?,
             runtime: runtime.decode().with_context(context)?,
             inline_config: declaration.inline_config,
+            storage_layout: None,
         };
-        self.artifacts.push((path.to_owned(), artifact));
-        Ok(())
+        Ok(&mut self.artifacts.push_mut((path.to_owned(), artifact)).1)
     }
 
     pub(super) fn finish(mut self) -> Project {

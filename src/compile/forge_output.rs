@@ -6,6 +6,7 @@
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use semver::Version;
@@ -14,11 +15,11 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::Project;
 use super::assemble::{Assembler, RawCode};
 use super::imports::{reachable, unit_name};
 use super::outline::{SourceOutline, read_source};
 use super::selection::{is_solidity, is_vyper};
+use super::{Project, StorageLayout};
 
 pub(super) const OUT: &str = "out";
 pub(super) const CACHE: &str = "cache";
@@ -54,6 +55,7 @@ struct ArtifactFile {
     bytecode: Option<RawCode>,
     deployed_bytecode: Option<RawCode>,
     ast: Option<Box<RawValue>>,
+    storage_layout: Option<Arc<StorageLayout>>,
 }
 
 /// A compiler version and a profile.
@@ -97,7 +99,8 @@ pub(super) fn read(root: &Path, folder: &Path, roots: &[String]) -> Result<Proje
             let code = [file.bytecode, file.deployed_bytecode].map(Option::unwrap_or_default);
             let compiler =
                 format!("{language}{}.{}.{}", version.major, version.minor, version.patch);
-            assembler.add_contract(&path, name, build, &compiler, abi, code)?;
+            let artifact = assembler.add_contract(&path, name, build, &compiler, abi, code)?;
+            artifact.storage_layout = file.storage_layout;
         }
         assembler.add_source(&path, text, None)?;
     }

@@ -26,6 +26,7 @@ mod reproducers;
 mod selection;
 mod solc;
 mod source_map;
+mod storage_layout;
 mod structs;
 mod tool;
 mod toolchain;
@@ -45,6 +46,7 @@ pub(crate) use outline::without_comments;
 pub(crate) use reproducers::reproducer_name;
 pub(crate) use selection::is_source;
 pub use source_map::{CodeKind, Jump, SourceLocation};
+pub use storage_layout::{StorageEncoding, StorageLayout, StorageType, StorageVariable};
 pub use structs::SourceStruct;
 pub use toolchain::solc_executable;
 

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::Build;
 use crate::chain::{Chain, CodeSource, Libraries};
-use crate::compile::{ArtifactCode, CodeKind, LinkReference, Project};
+use crate::compile::{ArtifactCode, CodeKind, LinkReference, Project, StorageLayout};
 use crate::config::Settings;
 use crate::sequence::Entry;
 
@@ -100,6 +100,12 @@ impl CodeSource for Build {
 
     fn runtime_code_like<'a>(&'a self, deployed: &'a [u8]) -> Option<&'a [u8]> {
         Some(&self.project.artifacts[self.project.identify(deployed)?].runtime.bytes)
+    }
+
+    fn contract_like(&self, deployed: &[u8]) -> Option<(String, Option<Arc<StorageLayout>>)> {
+        let artifact = &self.project.artifacts[self.project.identify(deployed)?];
+        let path = &self.project.sources[artifact.source].path;
+        Some((format!("{path}:{}", artifact.name), artifact.storage_layout.clone()))
     }
 
     fn declared_cheatcode(&self, selector: Selector) -> Option<&str> {

@@ -1,5 +1,7 @@
 //! Cheatcodes give the verdicts that they give in forge, and follow the chain's state.
 
+mod watching;
+
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
@@ -202,11 +204,9 @@ fn random_values_repeat_and_vary_with_the_sender(project: &CompiledSuites) {
 
 fn what_is_missing_ends_the_run(project: &CompiledSuites) {
     let mut suite = project.steps(|_| {});
-    suite.cheat("record()", Vec::new()).unwrap();
     for (signature, arguments, expected) in [
         ("prompt(string)", "".abi_encode(), "`vm.prompt(string)` is not supported"),
         ("getCode(string)", "Absent".abi_encode(), "there is no contract `Absent`"),
-        ("accesses(address)", Address::ZERO.abi_encode(), "in a later transaction"),
     ] {
         let error = format!("{:#}", suite.cheat(signature, arguments).unwrap_err());
         assert!(error.contains(expected), "{error}");

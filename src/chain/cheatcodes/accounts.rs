@@ -13,6 +13,7 @@ pub(super) fn declare(table: &mut CheatcodeTable) {
     // `load` warms its slot for free, so a cached call that used it would be charged wrongly.
     table.add(Stateful, "load", |cx, (account, slot): (Address, B256)| {
         let account = cx.store.account(account);
+        cx.fill_arbitrary_slot(account, slot.into());
         let cell = cx.store.slot(account, CellKind::Storage, &slot.into());
         Ok(B256::from(cx.store.read(cell)))
     });
@@ -23,6 +24,7 @@ pub(super) fn declare(table: &mut CheatcodeTable) {
             cx.record_failure_slot_write(String::new());
         }
         cx.store.write(cell, value.into());
+        cx.settle_arbitrary_slot(account, slot.into());
         Ok(())
     });
     table.add(Stateful, "etch", |cx, (account, code): (Address, Bytes)| {

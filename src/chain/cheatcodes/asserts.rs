@@ -176,6 +176,11 @@ impl Assertion {
             Condition::Compares(_, operator) => {
                 format!("{message}: {} {operator} {}", operand(0)?, operand(1)?)
             }
+            Condition::ApproxRel
+                if self.delta(arguments)?.is_none() && !arguments.word(1)?.is_zero() =>
+            {
+                format!("{message}: overflow in delta calculation")
+            }
             Condition::ApproxAbs | Condition::ApproxRel => format!(
                 "{message}: {} !~= {} (max delta: {}, real delta: {})",
                 operand(0)?,

@@ -1,38 +1,35 @@
-//! `expectEmit` and `expectCall`, and the check of all expectations at the end of each call.
+//! `expectCall` and its variants, and the check of all expectations at the end of each call.
 
-use alloy_primitives::{Address, Bytes, Log, U256};
+use alloy_primitives::{Address, Bytes, U256};
 use revm::context_interface::cfg::gas::CALL_STIPEND;
 
+use super::creations::ExpectedCreations;
+use super::emits::ExpectedEmits;
 use super::reverts::{AssumeNoRevert, ExpectedRevert};
 use super::{CheatContext, CheatResult, CheatcodeTable, Stateful, overloads, require};
-use crate::chain::inputs::CallInputs;
-use crate::chain::outcome::{Emitted, FrameResult};
+use crate::chain::inputs::{CallInputs, CallKind};
+use crate::chain::outcome::FrameResult;
 
-/// What must still happen in this transaction.
-#[derive(Default)]
+/// What must still happen.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) struct Expectations {
     pub revert: Option<ExpectedRevert>,
     pub assumed: Option<AssumeNoRevert>,
-    events: Vec<ExpectedEvent>,
+    pub emits: ExpectedEmits,
+    pub creations: ExpectedCreations,
+    /// As in forge, these are checked at the end of every transaction, and never dropped.
     calls: Vec<ExpectedCall>,
 }
 
-struct ExpectedEvent {
-    depth: usize,
-    /// The index in the transaction's logs of the event that the test emitted as the template.
-    template: usize,
-    /// Whether to compare topics 1 to 3, and the data.
-    checks: [bool; 4],
-    emitter: Option<Address>,
-    count: u64,
-}
-
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 struct ExpectedCall {
     callee: Address,
     data: Bytes,
     value: Option<U256>,
-    /// The least and the most gas.
-    gas: Option<(u64, u64)>,
+    gas: Option<u64>,
+    /// More gas than `gas` matches too.
+    is_least_gas: bool,
+    only_delegate: bool,
     /// The exact number of calls. Without one, `least` or more calls pass.
     exactly: Option<u64>,
     least: u64,
@@ -40,115 +37,100 @@ struct ExpectedCall {
 }
 
 pub(super) fn declare(table: &mut CheatcodeTable) {
-    overloads!(table, Stateful, "expectEmit", |cx| {
-        () => expect_event(cx, [true; 4], None, 1),
-        (emitter: Address) => expect_event(cx, [true; 4], Some(emitter), 1),
-        (count: u64) => expect_event(cx, [true; 4], None, count),
-        (emitter: Address, count: u64) => expect_event(cx, [true; 4], Some(emitter), count),
-        (a: bool, b: bool, c: bool, data: bool) => expect_event(cx, [a, b, c, data], None, 1),
-        (a: bool, b: bool, c: bool, data: bool, emitter: Address) =>
-            expect_event(cx, [a, b, c, data], Some(emitter), 1),
-        (a: bool, b: bool, c: bool, data: bool, count: u64) =>
-            expect_event(cx, [a, b, c, data], None, count),
-        (a: bool, b: bool, c: bool, data: bool, emitter: Address, count: u64) =>
-            expect_event(cx, [a, b, c, data], Some(emitter), count),
-    });
+    let call = |callee, value, data, exactly| ExpectedCall {
+        callee,
+        data,
+        value,
+        exactly,
+        least: 1,
+        ..ExpectedCall::default()
+    };
     overloads!(table, Stateful, "expectCall", |cx| {
-        (callee: Address, data: Bytes) => expect_call(cx, callee, data, None, None, None),
+        (callee: Address, data: Bytes) => expect(cx, call(callee, None, data, None)),
         (callee: Address, data: Bytes, count: u64) =>
-            expect_call(cx, callee, data, None, None, Some(count)),
+            expect(cx, call(callee, None, data, Some(count))),
         (callee: Address, value: U256, data: Bytes) =>
-            expect_call(cx, callee, data, Some(value), None, None),
+            expect(cx, call(callee, Some(value), data, None)),
         (callee: Address, value: U256, data: Bytes, count: u64) =>
-            expect_call(cx, callee, data, Some(value), None, Some(count)),
+            expect(cx, call(callee, Some(value), data, Some(count))),
     });
-    for (name, leeway) in [("expectCall", 0), ("expectCallMinGas", u64::MAX)] {
+    for (name, is_least_gas) in [("expectCall", false), ("expectCallMinGas", true)] {
+        let with_gas = move |callee, value: U256, gas: u64, data, exactly| {
+            let gas = Some(gas.saturating_add(if value.is_zero() { 0 } else { CALL_STIPEND }));
+            ExpectedCall { gas, is_least_gas, ..call(callee, Some(value), data, exactly) }
+        };
         overloads!(table, Stateful, name, |cx| {
             (callee: Address, value: U256, gas: u64, data: Bytes) =>
-                expect_call(cx, callee, data, Some(value), Some((gas, leeway)), None),
+                expect(cx, with_gas(callee, value, gas, data, None)),
             (callee: Address, value: U256, gas: u64, data: Bytes, count: u64) =>
-                expect_call(cx, callee, data, Some(value), Some((gas, leeway)), Some(count)),
+                expect(cx, with_gas(callee, value, gas, data, Some(count))),
         });
     }
-}
-
-fn expect_event(
-    cx: &mut CheatContext<'_>,
-    checks: [bool; 4],
-    emitter: Option<Address>,
-    count: u64,
-) -> CheatResult {
-    let (depth, next) = (cx.frame.depth, cx.tx.logs.len());
-    let events = &mut cx.expectations().events;
-    let template = events.last().map_or(next, |last| next.max(last.template + 1));
-    events.push(ExpectedEvent { depth, template, checks, emitter, count });
-    Ok(())
-}
-
-/// `gas` is the least gas, and how much more there may be.
-fn expect_call(
-    cx: &mut CheatContext<'_>,
-    callee: Address,
-    data: Bytes,
-    value: Option<U256>,
-    gas: Option<(u64, u64)>,
-    exactly: Option<u64>,
-) -> CheatResult {
-    let sends = value.is_some_and(|value| !value.is_zero());
-    let stipend = if sends { CALL_STIPEND } else { 0 };
-    let gas = gas.map(|(least, leeway)| {
-        let least = least.saturating_add(stipend);
-        (least, least.saturating_add(leeway))
+    table.add(Stateful, "expectDelegateCall", move |cx, (callee, data): (Address, Bytes)| {
+        expect(cx, ExpectedCall { only_delegate: true, ..call(callee, None, data, None) })
     });
+    super::emits::declare(table);
+    super::creations::declare(table);
+}
+
+fn expect(cx: &mut CheatContext<'_>, new: ExpectedCall) -> CheatResult {
     let calls = &mut cx.expectations().calls;
-    match calls.iter_mut().find(|call| call.callee == callee && call.data == data) {
-        Some(call) => {
-            let uncounted = call.exactly.is_none() && exactly.is_none();
-            require(uncounted, "a call with a count can be expected only once")?;
-            call.least += 1;
-        }
-        None => calls.push(ExpectedCall { callee, data, value, gas, exactly, least: 1, seen: 0 }),
-    }
+    let is_same = |it: &&mut ExpectedCall| {
+        (it.callee, &it.data, it.only_delegate) == (new.callee, &new.data, new.only_delegate)
+    };
+    let Some(earlier) = calls.iter_mut().find(is_same) else {
+        calls.push(new);
+        return Ok(());
+    };
+    // Tests may match forge's text, typing error included.
+    require(new.exactly.is_none(), "counted expected calls can only bet set once")?;
+    let refusal = "cannot overwrite a counted expectCall with a non-counted expectCall";
+    require(earlier.exactly.is_none(), refusal)?;
+    earlier.least += 1;
     Ok(())
 }
 
-impl ExpectedEvent {
-    fn matches(&self, template: &Log, log: &Log) -> bool {
-        let mut topics = template.topics().iter().zip(log.topics()).enumerate();
-        self.emitter.is_none_or(|emitter| emitter == log.address)
-            && template.topics().len() == log.topics().len()
-            && topics.all(|(index, (a, b))| a == b || index > 0 && !self.checks[index - 1])
-            && (!self.checks[3] || template.data.data == log.data.data)
+impl ExpectedCall {
+    fn check(&self) -> CheatResult {
+        let Self { callee, data, exactly, least, seen, .. } = self;
+        if exactly.map_or(seen >= least, |exactly| *seen == exactly) {
+            return Ok(());
+        }
+        let least_gas = if self.is_least_gas { "minimum " } else { "" };
+        let conditions = [
+            self.value.map(|value| format!(", value {value}")),
+            self.gas.map(|gas| format!(", {least_gas}gas {gas}")),
+            self.only_delegate.then(|| ", call type DelegateCall".into()),
+        ];
+        let conditions = String::from_iter(conditions.into_iter().flatten());
+        let [wanted, seen] = [exactly.unwrap_or(*least), *seen]
+            .map(|count| format!("{count} time{}", if count == 1 { "" } else { "s" }));
+        Err(format!(
+            "expected call to {callee} with data {data}{conditions} to be called {wanted}, \
+             but was called {seen}"
+        )
+        .into())
     }
 }
 
-/// The events must come in order, with any others between them.
-fn check_events(events: &[ExpectedEvent], logs: &[Emitted]) -> CheatResult {
-    let mut next = 0;
-    for event in events {
-        let template = &logs.get(event.template).ok_or("no event followed `expectEmit`")?.log;
-        let from = if event.count == 0 { 0 } else { next };
-        let mut found = (from.max(event.template)..logs.len()).filter(|&index| {
-            event.matches(template, &logs[index].log)
-                && events.binary_search_by_key(&index, |it| it.template).is_err()
-        });
-        match event.count.checked_sub(1) {
-            Some(skipped) => next = 1 + found.nth(skipped as usize).ok_or("log != expected log")?,
-            None => require(found.next().is_none(), "an event that was ruled out was emitted")?,
+impl Expectations {
+    /// Checks a call from `depth` that succeeded.
+    fn check_success(&mut self, call: &CallInputs, depth: usize) -> CheatResult {
+        if !call.is_static {
+            self.emits.check_call(depth)?;
         }
+        if depth == 0 {
+            self.calls.iter().try_for_each(ExpectedCall::check)?;
+            self.emits.check_transaction()?;
+            self.creations.check_transaction()?;
+        }
+        Ok(())
     }
-    Ok(())
-}
 
-fn check_calls(calls: &[ExpectedCall]) -> CheatResult {
-    for ExpectedCall { callee, data, exactly, least, seen, .. } in calls {
-        if exactly.map_or(seen < least, |exactly| *seen != exactly) {
-            let wanted = exactly.unwrap_or(*least);
-            let message = format!("expected {wanted} calls to {callee} with {data}, not {seen}");
-            return Err(message.into());
-        }
+    /// Roughly the memory of a copy, in cells.
+    pub fn size(&self) -> usize {
+        2 * self.calls.len()
     }
-    Ok(())
 }
 
 impl CheatContext<'_> {
@@ -160,10 +142,12 @@ impl CheatContext<'_> {
         let Some(expectations) = &mut self.cheats.per_tx.expectations else { return };
         let callee = self.store.address(call.callee);
         for expected in &mut expectations.calls {
+            let has_gas = |gas| call.gas == gas || expected.is_least_gas && call.gas > gas;
             let matches = expected.callee == callee
                 && input.starts_with(&expected.data)
                 && (expected.value.is_none() || expected.value == call.sent())
-                && expected.gas.is_none_or(|(least, most)| (least..=most).contains(&call.gas));
+                && expected.gas.is_none_or(has_gas)
+                && (!expected.only_delegate || call.kind == CallKind::DelegateCall);
             expected.seen += u64::from(matches);
         }
     }
@@ -171,23 +155,24 @@ impl CheatContext<'_> {
     /// Checks the expectations after a call, which may turn its success into a revert or back.
     #[cold]
     pub(crate) fn check_call(&mut self, call: &CallInputs, exit: &mut FrameResult) {
-        let target = self.store.address(call.target);
-        if !self.check_revert(Some(target), exit) && exit.result.is_ok() {
-            let (depth, logs) = (self.frame.depth, &self.tx.logs);
-            let Some(expected) = &mut self.cheats.per_tx.expectations else { return };
-            let mut verdict = if depth == 0 { check_calls(&expected.calls) } else { Ok(()) };
-            if depth == 0 || !call.is_static && expected.events.iter().any(|it| it.depth == depth) {
-                verdict = verdict.and(check_events(&std::mem::take(&mut expected.events), logs));
-            }
-            if let Err(revert) = verdict {
-                self.set_result(exit, Err(revert));
-            }
+        let (target, depth) = (self.store.address(call.target), self.frame.depth);
+        if !self.check_reverted_call(target, exit)
+            && exit.result.is_ok()
+            && let Err(revert) = self.expectations().check_success(call, depth)
+        {
+            self.set_result(exit, Err(revert));
         }
+        self.drop_met_expectations();
+    }
+
+    /// Lets calls take the fast path again if nothing is expected any more.
+    pub(super) fn drop_met_expectations(&mut self) {
         self.cheats.per_tx.expectations.take_if(|it| {
             it.revert.is_none()
                 && it.assumed.is_none()
-                && it.events.is_empty()
                 && it.calls.is_empty()
+                && it.emits.is_empty()
+                && it.creations.is_empty()
         });
     }
 }

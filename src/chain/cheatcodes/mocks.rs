@@ -41,6 +41,12 @@ pub(super) fn declare(table: &mut CheatcodeTable) {
         declare_single::<Bytes>(table, name, reverts);
         declare_single::<Selector>(table, name, reverts);
     }
+    overloads!(table, Stateful, "mockCall", |cx| {
+        (callee: Address, data: Bytes, output: Bytes, injects_code: bool) => {
+            let add = if injects_code { add } else { add_without_code };
+            add(cx, callee, (data, None), vec![output], false)
+        },
+    });
     overloads!(table, Stateful, "mockCalls", |cx| {
         (callee: Address, data: Bytes, outputs: Vec<Bytes>) =>
             add(cx, callee, (data, None), outputs, false),
@@ -77,7 +83,7 @@ fn add(
     cx: &mut CheatContext<'_>,
     callee: Address,
     pattern: MockPattern,
-    mut outputs: Vec<Bytes>,
+    outputs: Vec<Bytes>,
     reverts: bool,
 ) -> CheatResult {
     let account = cx.store.account(callee);
@@ -85,6 +91,16 @@ fn add(
         // Solidity refuses to call an account without code.
         cx.codes.set_code(cx.store, cx.tx, account, &[0]);
     }
+    add_without_code(cx, callee, pattern, outputs, reverts)
+}
+
+fn add_without_code(
+    cx: &mut CheatContext<'_>,
+    callee: Address,
+    pattern: MockPattern,
+    mut outputs: Vec<Bytes>,
+    reverts: bool,
+) -> CheatResult {
     outputs.reverse();
     let mock = Mock { pattern, outputs, reverts };
     if cx.cheats.state().mocks.calls.get(&callee).is_none_or(|it| !it.contains(&mock)) {

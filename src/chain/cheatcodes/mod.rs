@@ -7,21 +7,26 @@
 
 mod accounts;
 mod allocs;
+mod arbitrary_storage;
 mod artifacts;
 mod asserts;
 mod blobs;
 mod block;
 mod block_hashes;
 mod broadcasts;
+mod carried;
 mod chains;
 mod commands;
 mod console;
 mod context;
 mod conversion;
+mod creations;
 mod curves;
 mod deferred;
 mod delegations;
+mod diff_summary;
 mod document;
+mod emits;
 mod encoded;
 mod encodings;
 mod environment;
@@ -42,9 +47,14 @@ mod random;
 mod raw_transactions;
 mod recording;
 mod reverts;
+mod safe_memory;
 mod serialization;
+mod slot_names;
 mod snapshots;
 mod state;
+mod state_diffs;
+mod steps;
+mod storage_hooks;
 mod structs;
 mod table;
 mod text;
@@ -62,6 +72,8 @@ pub(super) use context::{CheatContext, Sequel};
 pub(super) use deferred::{InnerExecutor, InnerKind};
 pub use encoded::Encoded;
 pub(super) use state::{CheatState, Cheats};
+pub(super) use steps::Step;
+pub(super) use storage_hooks::Callback;
 use table::Purity::{Pure, Stateful, Volatile};
 use table::{
     AbiValue, CheatResult, CheatcodeError, CheatcodeRevert, CheatcodeTable, overloads, require,
@@ -91,10 +103,14 @@ const FAMILIES: &[(&str, Declare)] = &[
     ("Assertions", asserts::declare),
     ("Discarding and skipping", verdicts::declare),
     ("Expected reverts", reverts::declare),
-    ("Expected events and calls", expectations::declare),
+    ("Expected events, calls and creations", expectations::declare),
+    ("Safe memory", safe_memory::declare),
     ("Mocks", mocks::declare),
     ("Snapshots", snapshots::declare),
     ("Recording", recording::declare),
+    ("State diffs", state_diffs::declare),
+    ("Storage hooks", storage_hooks::declare),
+    ("Arbitrary storage", arbitrary_storage::declare),
     ("Mappings", mappings::declare),
     ("Compiled contracts", artifacts::declare),
     ("Addresses of creations", utilities::declare_addresses),

@@ -61,7 +61,7 @@ fn stream(cx: &mut CheatContext<'_>) -> CellId {
     cx.store.slot(account, CellKind::Storage, &B256::right_padding_from(b"random").into())
 }
 
-fn draw(cx: &mut CheatContext<'_>) -> U256 {
+pub(super) fn draw(cx: &mut CheatContext<'_>) -> U256 {
     let cell = stream(cx);
     let last = B256::from(cx.store.read(cell));
     // Without the origin, a function without arguments that reverts on its first draw always would.

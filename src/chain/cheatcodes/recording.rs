@@ -1,20 +1,36 @@
 //! `record` and `recordLogs`, which record storage accesses and events.
-//!
-//! forge-std's `StdStorage` never stops the recording that it starts. So that later calls are not
-//! slowed, a recording of accesses ends with its transaction, and a later `accesses` ends the run.
 
-use alloy_primitives::{Address, B256};
+use alloy_primitives::{Address, B256, Log};
 use alloy_sol_types::SolValue;
+use serde_json::{Value, json};
 
-use super::{CheatcodeTable, Cheats, Stateful};
+use super::carried::{Batches, Lifetime};
+use super::{CheatContext, CheatcodeTable, Cheats, Stateful};
 use crate::chain::outcome::Emitted;
-use crate::chain::state::{CellId, CellStore};
+use crate::chain::state::{CellId, CellStore, Location};
 
-#[derive(Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) struct RecordedAccesses {
-    /// Each access in order, and whether it was a write.
+    /// The accesses of earlier transactions in order, and whether each was a write.
+    pub earlier: Batches<(Location, bool)>,
+    /// The same for this transaction.
     cells: Vec<(CellId, bool)>,
     pub stopped: bool,
+    lifetime: Lifetime,
+}
+
+impl RecordedAccesses {
+    fn latest(&self, store: &CellStore) -> impl Iterator<Item = (Location, bool)> {
+        self.cells.iter().map(|&(cell, written)| (store.location(cell), written))
+    }
+
+    /// The recording as the next transaction finds it.
+    pub fn carry(mut self, store: &CellStore) -> Option<Self> {
+        let lifetime = self.lifetime.carry()?;
+        self.earlier.latest = self.latest(store).collect();
+        self.earlier.seal();
+        Some(Self { cells: Vec::new(), lifetime, ..self })
+    }
 }
 
 pub(super) fn declare(table: &mut CheatcodeTable) {
@@ -34,17 +50,16 @@ pub(super) fn declare(table: &mut CheatcodeTable) {
     let returns = "(bytes32[],bytes32[])";
     table.add_raw(Stateful, "accesses(address)".into(), returns, |cx, arguments| {
         let (account,) = <(Address,)>::abi_decode_params(arguments)?;
-        if cx.cheats.per_tx.accesses.is_none() && cx.cheats.state().has_recorded {
-            return Err(cx.unsupported("`vm.accesses` in a later transaction than `vm.record`"));
-        }
-        let owner = cx.store.account(account);
         let (mut reads, mut writes) = (Vec::new(), Vec::new());
-        for &(cell, written) in cx.cheats.per_tx.accesses.iter().flat_map(|it| &it.cells) {
-            let cell = cx.store.cell(cell);
-            if cell.owner == owner {
-                reads.push(B256::from(cell.key));
-                writes.extend(written.then(|| B256::from(cell.key)));
+        if let Some(recorded) = &mut cx.cheats.per_tx.accesses {
+            recorded.lifetime.read();
+            let all = recorded.earlier.iter().copied().chain(recorded.latest(cx.store));
+            for (location, written) in all.filter(|it| it.0.address == account) {
+                reads.push(B256::from(location.key));
+                writes.extend(written.then(|| B256::from(location.key)));
             }
+        } else if cx.cheats.state().has_recorded {
+            return Err(cx.ended_recording("accesses", "record"));
         }
         Ok((reads, writes).abi_encode_params().into())
     });
@@ -54,11 +69,21 @@ pub(super) fn declare(table: &mut CheatcodeTable) {
         Ok(())
     });
     table.add(Stateful, "getRecordedLogs", |cx, ()| {
-        cx.cheats.record_logs(&cx.tx.logs);
-        let batches = cx.cheats.edit().events.as_mut().map(std::mem::take).unwrap_or_default();
-        let logs = batches.iter().flat_map(|batch| batch.iter());
-        Ok(Vec::from_iter(logs.map(|it| (it.topics().to_vec(), it.data.data.clone(), it.address))))
+        Ok(take_logs(cx, |log| (log.topics().to_vec(), log.data.data.clone(), log.address)))
     });
+    table.add(Stateful, "getRecordedLogsJson", |cx, ()| {
+        let logs = take_logs(cx, |log| {
+            let emitter = log.address.to_string();
+            json!({"topics": log.topics(), "data": log.data.data, "emitter": emitter})
+        });
+        Ok(Value::from(logs).to_string())
+    });
+}
+
+fn take_logs<T>(cx: &mut CheatContext<'_>, convert: impl Fn(&Log) -> T) -> Vec<T> {
+    cx.cheats.record_logs(&cx.tx.logs);
+    let batches = cx.cheats.edit().events.as_mut().map(std::mem::take).unwrap_or_default();
+    batches.iter().flat_map(|batch| batch.iter()).map(convert).collect()
 }
 
 impl Cheats {

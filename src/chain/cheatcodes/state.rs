@@ -15,6 +15,7 @@ use super::CheatContext;
 use super::artifacts::Artifacts;
 use super::blobs::Blobs;
 use super::block_hashes::BlockHashes;
+use super::carried::Carried;
 use super::delegations::Attachments;
 use super::expectations::Expectations;
 use super::gas::GasState;
@@ -25,6 +26,8 @@ use super::pranks::Prank;
 use super::recording::RecordedAccesses;
 use super::serialization::JsonObjects;
 use super::snapshots::Snapshots;
+use super::state_diffs::StateDiffRecording;
+use super::steps::{Hashes, StepRules};
 use super::unknown::UnknownSelectors;
 use crate::chain::outcome::FailedAssertion;
 use crate::chain::state::{CellId, CellStore, Checkpoint, Env};
@@ -57,24 +60,34 @@ pub(crate) struct CheatState {
     pub gas: GasState,
     /// The hardfork that `setEvmVersion` chose.
     pub evm_version: Option<EvmVersion>,
-    /// Some transaction called `record`.
+    pub(super) carried: Option<Arc<Carried>>,
+    pub(super) step_rules: Option<Arc<StepRules>>,
+    /// Some transaction called `record`, or `startStateDiffRecording`.
     pub(super) has_recorded: bool,
+    pub(super) has_recorded_diffs: bool,
 }
 
 impl CheatState {
-    /// Roughly the bytes of the parts that can grow with each call: snapshots and recorded events.
+    /// Roughly the bytes of the parts that can grow with each call: snapshots and recordings.
     pub(crate) fn size(&self) -> usize {
         let events = self.events.iter().flatten().flat_map(|logs| logs.iter());
         let snapshots: usize = self.snapshots.saved.values().map(|it| it.cells.size()).sum();
-        snapshots + events.map(|log| size_of::<Log>() + log.data.data.len()).sum::<usize>()
+        let carried = self.carried.as_ref().map_or(0, |it| it.size());
+        snapshots
+            + carried
+            + events.map(|log| size_of::<Log>() + log.data.data.len()).sum::<usize>()
     }
 }
 
-/// The state that ends with the transaction.
+/// The state that ends with the transaction, apart from what is [`Carried`].
 #[derive(Default)]
 pub(super) struct TxCheatState {
     pub accesses: Option<RecordedAccesses>,
     pub expectations: Option<Box<Expectations>>,
+    pub state_diff: Option<Box<StateDiffRecording>>,
+    pub hashes: Option<Box<Hashes>>,
+    /// The callback of a storage hook is running.
+    pub is_in_hook: bool,
     /// The number of the transaction's logs that the event recorder has already copied or skipped.
     pub logs_recorded: usize,
     /// What each account hashed while mappings were recorded.
@@ -115,6 +128,8 @@ pub(crate) struct Cheats {
     pub new_sender: Option<Address>,
     /// The executor must call [`Self::record_access`] and [`Self::record_hash`].
     pub recording: bool,
+    /// Some frames may be [stepped](super::steps).
+    pub stepping: bool,
     /// The failure slot, if cheatcodes are on.
     pub(super) failure_slot: Option<CellId>,
     pub(super) addresses_of_keys: U256Map<Address>,
@@ -144,13 +159,21 @@ impl Cheats {
     /// Whether the next call or creation may be altered or checked.
     #[inline]
     pub fn intercepts_calls(&self) -> bool {
-        !self.working.pranks.is_empty() || self.mock_fingerprint() != 0 || self.has_expectations()
+        self.records_state_diff()
+            || !self.working.pranks.is_empty()
+            || self.mock_fingerprint() != 0
+            || self.has_expectations()
     }
 
     /// Whether the end of each call and creation must be checked.
     #[inline]
     pub fn has_expectations(&self) -> bool {
         self.per_tx.expectations.is_some()
+    }
+
+    #[inline]
+    pub fn records_state_diff(&self) -> bool {
+        self.per_tx.state_diff.is_some()
     }
 
     /// A hash of which calls are mocked; zero for none.
@@ -163,12 +186,14 @@ impl Cheats {
     pub(super) fn update_recording(&mut self) {
         let accesses = self.per_tx.accesses.as_ref().is_some_and(|it| !it.stopped);
         self.recording = accesses || self.working.mappings.is_some();
+        self.stepping = self.records_state_diff() || self.working.step_rules.is_some();
     }
 
     /// Whether what happens inside the next call from `depth` may be altered or recorded.
     #[inline]
     pub fn affects_inner_frames(&self, depth: usize) -> bool {
         self.recording
+            || self.stepping
             || self.has_expectations()
             || self.working.pranks.last().is_some_and(|prank| prank.depth > depth)
     }
@@ -226,6 +251,9 @@ impl CheatContext<'_> {
         self.load_state();
         let cheats = &mut *self.cheats;
         cheats.per_tx = TxCheatState { calldata_size, ..TxCheatState::default() };
+        if cheats.working.carried.is_some() {
+            cheats.resume_carried();
+        }
         cheats.update_recording();
         if let Some(price) = cheats.working.gas_price {
             self.store.set_transaction_field(Env::GasPrice, price);

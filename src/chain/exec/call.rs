@@ -123,7 +123,7 @@ impl Machine {
     #[inline]
     pub fn call(&mut self, mut call: CallInputs, memory: &mut SharedMemory) -> FrameResult {
         if self.inspector.is_some() {
-            return self.inspect_call(&mut call, memory);
+            return self.inspect_call(&mut call, memory, Self::route_call);
         }
         self.route_call(&mut call, memory)
     }

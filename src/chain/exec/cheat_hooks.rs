@@ -31,6 +31,12 @@ impl Machine {
     #[inline]
     pub fn route_call(&mut self, call: &mut CallInputs, memory: &mut SharedMemory) -> FrameResult {
         let mut exit = match self.store.builtin(call.callee) {
+            Some(Builtin::Cheatcodes) if self.cheats.has_expectations() => {
+                let must_revert = self.cheat_context().expects_cheatcode_revert();
+                let mut exit = self.call_cheatcode(call, memory);
+                self.cheat_context().check_cheatcode(must_revert, &mut exit);
+                return exit;
+            }
             Some(Builtin::Cheatcodes) => return self.call_cheatcode(call, memory),
             Some(Builtin::Console) => {
                 self.cheat_context()
@@ -40,6 +46,9 @@ impl Machine {
             _ if self.cheats.intercepts_calls() => self.intercept_call(call, memory),
             _ => self.execute_call(call, memory),
         };
+        if self.cheats.records_state_diff() {
+            self.cheat_context().record_frame_end(Some(call.target), &exit);
+        }
         let (gas, failed) = (FrameGas::of(call.gas, &exit), !exit.result.is_ok());
         if self.cheats.has_expectations() {
             self.cheat_context().check_call(call, &mut exit);
@@ -76,6 +85,9 @@ impl Machine {
         let broadcast = self.cheat_context().prank_call(call);
         let mocked = self.cheat_context().count_and_mock_call(call, memory);
         let answer = mocked.or_else(|| self.cheat_context().broadcast_call(broadcast?, call));
+        if answer.is_none() && self.cheats.records_state_diff() {
+            self.cheat_context().record_call(call, memory);
+        }
         let exit = answer.unwrap_or_else(|| self.execute_call(call, memory));
         self.cheat_context().end_prank(origin);
         exit
@@ -91,17 +103,23 @@ impl Machine {
         if origin.is_some() {
             self.cheat_context().prank_create(inputs);
         }
-        let address = self.cheats.has_expectations().then(|| {
+        let is_watched = self.cheats.has_expectations() || self.cheats.records_state_diff();
+        let address = is_watched.then(|| {
             let nonce = self.store.field_at(inputs.caller(), CellKind::Nonce);
             inputs.created_address(self.store.read(nonce).saturating_to())
         });
-        let mut outcome = self.execute_create(inputs, memory);
+        let intercepted = address.and_then(|it| self.cheat_context().begin_creation(inputs, it));
+        let mut outcome = intercepted.unwrap_or_else(|| self.execute_create(inputs, memory));
+        if self.cheats.records_state_diff() {
+            let account = outcome.1.or(address).map(|it| self.store.account(it));
+            self.cheat_context().record_frame_end(account, &outcome.0);
+        }
         if let Some(origin) = origin {
             self.cheat_context().end_prank(origin);
         }
         let (gas, failed) = (FrameGas::of(inputs.gas_limit(), &outcome.0), outcome.1.is_none());
         if self.cheats.has_expectations() {
-            self.cheat_context().check_creation(address, &mut outcome);
+            self.cheat_context().check_creation(inputs, address, &mut outcome);
         }
         self.tx.meter.record_creation(gas, failed && outcome.0.result.is_ok());
         outcome

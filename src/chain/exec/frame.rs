@@ -72,13 +72,15 @@ impl Machine {
 
     /// Runs the active frame on revm's interpreter.
     pub fn interpret(&mut self, interpreter: &mut Interpreter) -> InstructionResult {
-        if let Some(&wanted) = self.inspected_opcodes() {
-            return self.inspect_frame(interpreter, wanted);
+        if self.inspected_opcodes().is_some() || self.is_stepped() {
+            return self.step_through(interpreter);
         }
         let gas_table = self.gas_table;
         loop {
-            if let Err(result) = interpreter.step(&INSTRUCTIONS, gas_table, self) {
-                return result;
+            match interpreter.step(&INSTRUCTIONS, gas_table, self) {
+                Ok(()) => {}
+                Err(InstructionResult::Suspend) => return self.step_through(interpreter),
+                Err(result) => return result,
             }
         }
     }

@@ -14,7 +14,6 @@ use revm::interpreter::{
     CreateInputs, InstructionExecResult, InstructionResult, Interpreter, SharedMemory,
 };
 
-use super::instructions::INSTRUCTIONS;
 use super::machine::Machine;
 use crate::chain::inputs::CallInputs;
 use crate::chain::outcome::{CreateOutcome, FrameResult};
@@ -95,11 +94,12 @@ impl Machine {
         &mut self,
         inputs: &mut CallInputs,
         memory: &mut SharedMemory,
+        run: impl FnOnce(&mut Self, &mut CallInputs, &mut SharedMemory) -> FrameResult,
     ) -> FrameResult {
         self.inspect(|hooks, machine| {
             hooks.call(machine, inputs, &memory.global_slice_range(inputs.input.clone()));
         });
-        let result = self.route_call(inputs, memory);
+        let result = run(self, inputs, memory);
         self.inspect(|hooks, machine| hooks.call_end(machine, inputs, &result));
         result
     }
@@ -119,22 +119,25 @@ impl Machine {
         outcome
     }
 
-    /// Interprets the active frame, with the step hooks around the `wanted` opcodes.
-    #[cold]
-    pub(super) fn inspect_frame(
-        &mut self,
-        interpreter: &mut Interpreter,
-        wanted: [bool; 256],
-    ) -> InstructionResult {
+    /// Interprets the active frame, with the inspector's step hooks and the cheatcodes around its
+    /// instructions. Without such hooks, the frame may have begun in another loop.
+    #[inline(never)]
+    pub(super) fn step_through(&mut self, interpreter: &mut Interpreter) -> InstructionResult {
+        let Some(&wanted) = self.inspected_opcodes() else {
+            loop {
+                if let Err(result) = self.step(interpreter) {
+                    return result;
+                }
+            }
+        };
         self.inspect(|hooks, machine| hooks.initialize_interp(interpreter, machine));
-        let gas_table = self.gas_table;
         loop {
             let (pc, opcode) = (interpreter.bytecode.pc() as u32, interpreter.bytecode.opcode());
             let is_wanted = wanted[usize::from(opcode)];
             if is_wanted && let Some(inspector) = &mut self.inspector {
                 inspector.hooks.step(interpreter);
             }
-            let result = interpreter.step(&INSTRUCTIONS, gas_table, self);
+            let result = self.step(interpreter);
             if (is_wanted || result.is_err())
                 && let Some(inspector) = &mut self.inspector
             {

@@ -12,6 +12,7 @@ use revm::interpreter::{
 
 use super::machine::Machine;
 use super::metering::metered;
+use super::stepping::revert_with;
 use super::{call, create};
 use crate::chain::observers::{Comparison, Relation};
 use crate::chain::state::Env;
@@ -49,11 +50,11 @@ pub(crate) static INSTRUCTIONS: InstructionTable<EthInterpreter, Machine> = {
         EXTCODESIZE => lookup::<{ op::EXTCODESIZE }>,
         EXTCODEHASH => lookup::<{ op::EXTCODEHASH }>,
         EXTCODECOPY => lookup::<{ op::EXTCODECOPY }>,
-        LOG0 => effect::<{ op::LOG0 }>,
-        LOG1 => effect::<{ op::LOG1 }>,
-        LOG2 => effect::<{ op::LOG2 }>,
-        LOG3 => effect::<{ op::LOG3 }>,
-        LOG4 => effect::<{ op::LOG4 }>,
+        LOG0 => log::<{ op::LOG0 }>,
+        LOG1 => log::<{ op::LOG1 }>,
+        LOG2 => log::<{ op::LOG2 }>,
+        LOG3 => log::<{ op::LOG3 }>,
+        LOG4 => log::<{ op::LOG4 }>,
         NUMBER => |context| read_env(context, op::NUMBER, &[Env::Number]),
         BLOCKHASH => |context| read_env(context, op::BLOCKHASH, &[Env::Number]),
         TIMESTAMP => |context| read_env(context, op::TIMESTAMP, &[Env::Timestamp]),
@@ -66,12 +67,12 @@ pub(crate) static INSTRUCTIONS: InstructionTable<EthInterpreter, Machine> = {
         DIFFICULTY => |context| read_env(context, op::DIFFICULTY, &[Env::Difficulty, Env::Prevrandao]),
         BLOBHASH => read_cheats::<{ op::BLOBHASH }>,
         BLOBBASEFEE => read_cheats::<{ op::BLOBBASEFEE }>,
-        CALL => |context| metered(context, op::CALL, call::opcode::<{ op::CALL }>),
-        CALLCODE => |context| metered(context, op::CALLCODE, call::opcode::<{ op::CALLCODE }>),
-        DELEGATECALL => |context| metered(context, op::DELEGATECALL, call::opcode::<{ op::DELEGATECALL }>),
-        STATICCALL => |context| metered(context, op::STATICCALL, call::opcode::<{ op::STATICCALL }>),
-        CREATE => |context| metered(context, op::CREATE, create::opcode::<false>),
-        CREATE2 => |context| metered(context, op::CREATE2, create::opcode::<true>),
+        CALL => |context| nested(context, op::CALL, call::opcode::<{ op::CALL }>),
+        CALLCODE => |context| nested(context, op::CALLCODE, call::opcode::<{ op::CALLCODE }>),
+        DELEGATECALL => |context| nested(context, op::DELEGATECALL, call::opcode::<{ op::DELEGATECALL }>),
+        STATICCALL => |context| nested(context, op::STATICCALL, call::opcode::<{ op::STATICCALL }>),
+        CREATE => |context| nested(context, op::CREATE, create::opcode::<false>),
+        CREATE2 => |context| nested(context, op::CREATE2, create::opcode::<true>),
     }
     table
 };
@@ -95,10 +96,32 @@ fn read_cheats<const OPCODE: u8>(context: OpcodeContext<'_>) -> InstructionExecR
 fn effect<const OPCODE: u8>(context: OpcodeContext<'_>) -> InstructionExecResult {
     context.host.tx.add_effects(1);
     context.host.check_effects()?;
-    if (op::LOG0..=op::LOG4).contains(&OPCODE) {
-        context.host.check_log_bytes()?;
-    }
     UNPATCHED[OPCODE as usize].execute(context)
+}
+
+/// Emits an event, within the transaction's limits, and shows it to `expectEmit`.
+fn log<const OPCODE: u8>(context: OpcodeContext<'_>) -> InstructionExecResult {
+    let OpcodeContext { interpreter, host: machine } = context;
+    machine.check_log_bytes()?;
+    effect::<OPCODE>(OpcodeContext { interpreter, host: machine })?;
+    if machine.cheats.has_expectations()
+        && let Some(output) = machine.cheat_context().check_log()
+    {
+        return revert_with(interpreter, output);
+    }
+    Ok(())
+}
+
+/// Runs a call or a creation, in which a cheatcode may change how the calling frame must run.
+#[inline(always)]
+fn nested(
+    context: OpcodeContext<'_>,
+    opcode: u8,
+    run: impl FnOnce(OpcodeContext<'_>) -> InstructionExecResult,
+) -> InstructionExecResult {
+    let OpcodeContext { interpreter, host: machine } = context;
+    metered(OpcodeContext { interpreter, host: machine }, opcode, run)?;
+    machine.suspend_if_stepped()
 }
 
 /// Runs an opcode that may add a cell to the store, within the transaction's limits.

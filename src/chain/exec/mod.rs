@@ -20,6 +20,7 @@ mod legacy_assertions;
 mod limits;
 pub(super) mod machine;
 mod metering;
+mod stepping;
 mod transaction;
 
 pub(super) use engine::Engine;

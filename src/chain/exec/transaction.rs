@@ -187,6 +187,7 @@ impl Machine {
             for index in 0..self.store.transient.len() {
                 self.store.write(self.store.transient[index], U256::ZERO);
             }
+            self.cheat_context().carry_over();
             self.cheat_context().commit_state();
         } else {
             self.store.checkpoint_revert(checkpoint.journal);

@@ -12,7 +12,7 @@ use super::store::{AccountId, CellKind, CellStore};
 use super::tx::TxState;
 use crate::chain::observers::IdRegistry;
 use crate::chain::observers::probes::{ProbeMap, shape_of};
-use crate::compile::{CodeKind, Project};
+use crate::compile::{CodeKind, Project, StorageLayout};
 
 /// The most pieces of init code that stay analysed, and the size of each.
 const MAX_CONSTRUCTORS: usize = 64;
@@ -34,6 +34,11 @@ pub trait CodeSource: std::fmt::Debug + Send + Sync {
 
     /// The unlinked runtime code of the compiled contract of which `deployed` seems an instance.
     fn runtime_code_like<'a>(&'a self, deployed: &'a [u8]) -> Option<&'a [u8]>;
+
+    /// The `path:Name` of that contract, and its storage layout if the build has one.
+    fn contract_like(&self, _deployed: &[u8]) -> Option<(String, Option<Arc<StorageLayout>>)> {
+        None
+    }
 
     /// The signature with this selector in the project's own interface for the cheatcodes.
     fn declared_cheatcode(&self, _selector: Selector) -> Option<&str> {

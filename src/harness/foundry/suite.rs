@@ -29,7 +29,7 @@ pub(in crate::harness) struct DeployedSuite<'a> {
     pub(super) build: &'a Build,
     pub(super) settings: &'a Settings,
     pub(super) deployment: &'a Deployment,
-    chain: Chain,
+    pub(super) chain: Chain,
     watchdog: &'a Watchdog,
 }
 

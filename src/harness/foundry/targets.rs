@@ -71,6 +71,10 @@ impl DeployedSuite<'_> {
         let mut targets = self.contracts(&filter, &listed)?;
         self.apply_interfaces(&mut targets)?;
         self.apply_selectors(&mut targets)?;
+        // As in forge, a storage hook's callback is a handler only if a selector names it.
+        for (address, selector) in self.chain.hook_functions() {
+            targets.entry(address).and_modify(|target| target.excluded.push(selector));
+        }
         for (&address, target) in &targets {
             self.list(builder, Some(address), target);
         }

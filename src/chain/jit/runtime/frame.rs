@@ -309,6 +309,11 @@ impl JitFrame<'_> {
             self.ended = INSTRUCTIONS[usize::from(deferred.opcode)].execute(context).err();
         }
         if self.ended.is_some() {
+            // The frame has become stepped, so it leaves by a side exit, which completes its stack.
+            if self.ended.take_if(|it| *it == InstructionResult::Suspend).is_some() {
+                self.sync_from_interpreter();
+                self.floor = u64::MAX;
+            }
             return true;
         }
         self.sync_from_interpreter();

@@ -74,7 +74,7 @@ impl Jit {
     /// The compiled form of the active frame's code, once that code has run often enough.
     #[inline]
     fn compiled_code(&self, machine: &Machine) -> Option<LocalCode> {
-        if !machine.shortcuts || machine.inspected_opcodes().is_some() {
+        if !machine.shortcuts || machine.inspected_opcodes().is_some() || machine.is_stepped() {
             return None;
         }
         let (code, id) = (&machine.codes[machine.active.code], machine.active.code.0 as usize);
@@ -111,8 +111,10 @@ impl Engine for Jit {
                 assert!(self.buffer.backs(&interpreter.memory));
                 TieredFrame { jit: self, code: &code, machine, interpreter }.run()
             }
-            None => Err(machine.interpret(interpreter)),
+            None => Err(InstructionResult::Suspend),
         };
+        let is_unfinished = result == InstructionResult::Suspend;
+        let result = if is_unfinished { machine.interpret(interpreter) } else { result };
         self.buffer.end_frame(&mut interpreter.memory);
         result
     }
@@ -138,6 +140,7 @@ impl TieredFrame<'_> {
             let (mut entry, mut side) = (code.roots.get(self.interpreter.bytecode.pc()), None);
             if entry.is_some_and(|root| !root.code().is_null()) {
                 (entry, side) = self.run_native()?;
+                self.machine.suspend_if_stepped()?;
                 heat = HEAD_HEAT;
             }
             match entry {
