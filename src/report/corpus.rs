@@ -141,8 +141,7 @@ impl ReachedSource {
         let mut reached = Self::default();
         let Some(SuiteResults { harness, .. }) = suites.first() else { return Ok(reached) };
         let cx = ReplayContext::new(&harness.build, ReplayLimits::default());
-        let exclusions = &harness.settings.output.coverage_exclusions;
-        for file in coverage::measure(&cx, &suites, exclusions)? {
+        for file in coverage::measure(&cx, &suites, &harness.settings.output)? {
             let path = || file.source.report_path.clone();
             let lines = file.lines.iter().filter(|(_, hits)| hits.total() > 0);
             reached.lines.extend(lines.map(|(&line, _)| (path(), line)));

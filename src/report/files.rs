@@ -153,8 +153,7 @@ impl Report<'_> {
         if output.coverage_formats.is_empty() {
             return outcomes;
         }
-        let (suites, exclusions) = (&self.results.suites, &output.coverage_exclusions);
-        match coverage::measure(cx, suites, exclusions) {
+        match coverage::measure(cx, &self.results.suites, output) {
             Ok(files) => outcomes.extend(output.coverage_formats.iter().map(|format| {
                 let (what, name, content) = match format {
                     CoverageFormat::Lcov => ("LCOV", LCOV, lcov::render(&files)),

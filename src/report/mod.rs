@@ -22,6 +22,7 @@ mod replay;
 mod reverts;
 mod text;
 mod trace;
+mod waits;
 
 use std::sync::Arc;
 
@@ -53,8 +54,8 @@ pub struct Report<'a> {
 struct TestReport<'a> {
     harness: &'a Arc<Harness>,
     result: &'a TestResult,
-    failures: Vec<(&'a Reproducer, TracedReplay)>,
-    best: Option<(I256, &'a [Step], TracedReplay)>,
+    failures: Vec<(Reproducer, TracedReplay)>,
+    best: Option<(I256, Vec<Step>, TracedReplay)>,
 }
 
 impl<'a> Report<'a> {
@@ -82,11 +83,17 @@ impl<'a> Report<'a> {
 
 impl<'a> TestReport<'a> {
     fn new(cx: &ReplayContext, harness: &'a Arc<Harness>, result: &'a TestResult) -> Self {
-        let replay = |steps, cause| cx.trace(harness, steps, Some(result.test), cause);
-        let failures =
-            result.failures.iter().map(|it| (it, replay(&it.sequence, Some(it.signature.cause))));
-        let best =
-            result.best.as_ref().map(|(value, steps)| (*value, &steps[..], replay(steps, None)));
+        let replay = |steps: &[Step], cause| cx.trace(harness, steps, Some(result.test), cause);
+        let failures = result.failures.iter().map(|found| {
+            let found = cx.shown(harness, result.test, found);
+            let replay = replay(&found.sequence, Some(found.signature.cause));
+            (found, replay)
+        });
+        let best = result.best.as_ref().map(|(value, steps)| {
+            let steps = cx.with_waits(harness, result.test, steps);
+            let replay = replay(&steps, None);
+            (*value, steps, replay)
+        });
         Self { harness, result, failures: failures.collect(), best }
     }
 

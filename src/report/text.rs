@@ -67,6 +67,7 @@ pub fn found_text(
 ) -> String {
     let limits = ReplayLimits { per_call: Some(SLOW_CALL), ..Default::default() };
     let cx = ReplayContext::new(&harness.build, limits);
+    let found = &cx.shown(harness, test, found);
     let mut replay = cx.trace(harness, &found.sequence, Some(test), Some(found.signature.cause));
     if !with_traces {
         replay.traces = Lines::default();

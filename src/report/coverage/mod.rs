@@ -11,7 +11,6 @@ mod outline;
 
 use std::collections::{BTreeMap, HashMap};
 
-use globset::GlobSet;
 use itertools::Itertools;
 use rayon::prelude::*;
 
@@ -21,6 +20,7 @@ use super::ReplayContext;
 use crate::campaign::SuiteResults;
 use crate::chain::Hits;
 use crate::compile::Source;
+use crate::config::OutputSettings;
 use crate::locate::source_maps::is_test_library;
 
 /// The coverage of one source file.
@@ -44,11 +44,11 @@ struct FileHits {
     branches: HashMap<usize, (Hits, [u64; 2])>,
 }
 
-/// Replays the suites, and maps what ran to the sources that `exclusions` leave, sorted by path.
+/// Replays the suites, and maps what ran to the sources that `output` does not exclude, sorted by path.
 pub(super) fn measure<'a>(
     cx: &'a ReplayContext,
     suites: &[SuiteResults],
-    exclusions: &GlobSet,
+    output: &OutputSettings,
 ) -> anyhow::Result<Vec<FileCoverage<'a>>> {
     let sources = &cx.source_maps.project().sources;
     let outlines: Vec<_> = sources.iter().map(SpanIndex::new).collect();
@@ -64,7 +64,9 @@ pub(super) fn measure<'a>(
         }
     }
     let shown = outlines.iter().zip(file_hits).filter(|(SpanIndex { source, .. }, _)| {
-        !is_test_library(source) && !exclusions.is_match(&source.path)
+        !is_test_library(source)
+            && !output.coverage_exclusions.is_match(&source.path)
+            && !output.no_match_coverage.as_ref().is_some_and(|it| it.is_match(&source.path))
     });
     let files = shown.map(|(outline, file_hits)| file_hits.into_file(outline));
     Ok(files

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::*;
-use crate::support::copy_of;
+use crate::support::{copy_of, forge};
 
 const VM: &str = "interface Vm {
         function deal(address, uint256) external;
@@ -143,4 +143,82 @@ fn a_linked_librarys_address_is_no_argument() {
         }";
     let run = fuzz(foundry("[fuzz]\nruns = 1000", source).path(), "");
     assert_eq!(Vec::from_iter(run.failed()), ["Suite.testOwn(address)"]);
+}
+
+#[test]
+fn time_that_reverted_calls_moved_is_shown_as_a_wait_and_ends_with_a_fix() {
+    let source = format!(
+        "{VM}
+        contract Forward {{
+            function go() external {{ vm.warp(block.timestamp + 1 days); vm.roll(block.number + 2); revert(); }}
+        }}
+        contract Back {{ function go() external {{ vm.warp(0); revert(); }} }}
+        contract Late {{
+            Forward h = new Forward();
+            function invariant_time() public view {{ require(block.timestamp < 3 days); }}
+        }}
+        contract Early {{
+            Back h = new Back();
+            function invariant_time() public view {{ require(block.timestamp > 0); }}
+        }}"
+    );
+    let project = foundry("[invariant]\nruns = 4\ndepth = 10", &source);
+    let found = fuzz(project.path(), "--reproducer-dir test/repro");
+    let wait = json!([{"timeDelay": 3 * 86_400, "blockDelay": 6}]);
+    assert_eq!(found.test("Late.invariant_time()")["sequence"], wait);
+    assert_eq!(found.calls("Early.invariant_time()"), ["go()"]);
+    let output = forge(project.path()).args(["test", "--mp", "test/repro/*"]).output().unwrap();
+    let printed = String::from_utf8_lossy(&output.stdout);
+    assert!(
+        printed.contains("0 tests passed, 2 failed") && !printed.contains("setUp"),
+        "{printed}"
+    );
+
+    let replay =
+        format!("replay {}", found.test("Late.invariant_time()")["file"].as_str().unwrap());
+    assert_exit(&run(project.path(), &replay), 7);
+    edit(project.path(), "test/S.t.sol", "vm.warp(block.timestamp + 1 days);", "");
+    assert_exit(&run(project.path(), &replay), 0);
+}
+
+#[test]
+fn no_match_coverage_leaves_sources_out() {
+    let source = "import '../src/Kept.sol'; import '../src/mocks/Mock.sol';
+        contract Suite { Kept kept = new Kept(); Mock mock = new Mock(); function invariant_ok() public {} }";
+    let project = foundry("no_match_coverage = '^test/|mocks'", source);
+    for (file, name) in [("src/Kept.sol", "Kept"), ("src/mocks/Mock.sol", "Mock")] {
+        let source = format!(
+            "{HEADER}contract {name} {{ uint256 n; function go{name}() external {{ n++; }} }}"
+        );
+        write(&project.path().join(file), source);
+    }
+    assert_exit(&fuzz(project.path(), "--test-limit 50 --coverage-dir coverage"), 0);
+    let lcov = std::fs::read_to_string(project.path().join("coverage/lcov.info")).unwrap();
+    assert_eq!(
+        Vec::from_iter(lcov.lines().filter(|it| it.starts_with("SF:"))),
+        ["SF:src/Kept.sol"]
+    );
+}
+
+/// The verdicts are forge's, except that a handler fails in place of the invariant, and that an
+/// invariant which returns false fails.
+#[test]
+fn odd_suites_get_forges_verdicts() {
+    let run = fuzz(project("forge-differences").path(), "");
+    let failed = [
+        "After4.afterInvariant()",
+        "Bad.go()",
+        "HH.go(uint256)",
+        "Helper2.invariant_both()",
+        "Placed.invariant_zero()",
+        "PrankOpen.invariant_p()",
+        "RetFalse.invariant_f()",
+        "V1.go()",
+        "WarpRevert.invariant_time()",
+    ];
+    assert_eq!(Vec::from_iter(run.failed()), failed);
+    assert_eq!(run.test("Etched.invariant_ok()")["status"], "error");
+    for helped in ["HH.go(uint256)", "Helper2.invariant_both()"] {
+        assert_eq!(run.test(helped)["otherFailures"].as_array().map(Vec::len), Some(1), "{helped}");
+    }
 }
