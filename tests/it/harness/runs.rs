@@ -44,7 +44,7 @@ fn nothing_passes_on_reverts_or_discarded_calls_alone() {
 
     let choosy = fuzz(project.path(), "--match-contract Choosy");
     assert_eq!(choosy.exit, 6, "{}", choosy.stderr);
-    assert!(choosy.stderr.contains("vm.assume discarded all 65792 calls"), "{}", choosy.stderr);
+    assert!(choosy.stderr.contains("vm.assume discarded all 131329 calls"), "{}", choosy.stderr);
     assert_eq!(choosy.test("Choosy.test_never(uint256)")["status"], "error");
     assert_eq!(choosy.test("Choosy.test_often(uint256)")["status"], "passed");
 }
