@@ -14,6 +14,8 @@ pub struct ExecutionSettings {
     /// An isolated call may delete a contract that an earlier one created, as if both were one
     /// transaction (EIP-6780). forge allows that from 1.8 on.
     pub isolated_calls_share_creations: bool,
+    /// From Prague on, the history contract (EIP-2935) serves block hashes, as from forge 1.8 on.
+    pub block_history: bool,
     /// An isolated call may have more gas than the block.
     pub disable_block_gas_limit: bool,
     /// The top frame's `CREATE2` becomes a call of forge's factory.

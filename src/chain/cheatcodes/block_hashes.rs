@@ -27,11 +27,16 @@ pub(super) fn declare(table: &mut CheatcodeTable) {
 }
 
 impl CheatContext<'_> {
+    /// The hash that `setBlockhash` gave to a block.
+    pub fn chosen_block_hash(&mut self, number: u64) -> Option<B256> {
+        // No cell holds these hashes.
+        self.call_cache.mark_uncacheable();
+        self.cheats.state().block_hashes.get(&(self.active_fork(), number)).copied()
+    }
+
     /// The hash that was set, a fork's real hash, or the made-up one that forge and Echidna use.
     pub fn block_hash(&mut self, number: u64) -> B256 {
-        // No cell holds the hashes that were set.
-        self.call_cache.mark_uncacheable();
-        let set = self.cheats.state().block_hashes.get(&(self.active_fork(), number)).copied();
+        let set = self.chosen_block_hash(number);
         let known = set.or_else(|| self.store.remote_block_hash(number).map(B256::from));
         known.unwrap_or_else(|| keccak256(number.to_string()))
     }

@@ -4,6 +4,7 @@
 
 mod cheat_calls;
 mod cheating;
+mod history;
 mod isolation;
 mod limits;
 mod lockstep;

@@ -216,6 +216,9 @@ impl Machine {
             is_static: call.is_static,
             gas: call.gas,
         };
+        if self.history_code == Some(code) {
+            return self.run_history(call, frame, memory);
+        }
         self.run_frame(frame, memory)
     }
 

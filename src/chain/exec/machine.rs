@@ -20,7 +20,7 @@ use crate::chain::cheatcodes::{CHEATCODE_ADDRESS, CONSOLE_ADDRESS, Cheats};
 use crate::chain::observers::Observers;
 use crate::chain::outcome::Site;
 use crate::chain::state::{
-    ActiveFrame, Builtin, CellKind, CellStore, Checkpoint, CodeTable, TxState,
+    ActiveFrame, Builtin, CellKind, CellStore, Checkpoint, CodeId, CodeTable, TxState,
 };
 use crate::config::{ChainSettings, EvmVersion};
 
@@ -66,6 +66,8 @@ pub(crate) struct Machine {
     /// Backs the reference that `Host::load_account_info_skip_cold_load` returns.
     pub loaded_account: AccountInfo,
     pub interrupt: Arc<AtomicBool>,
+    /// The code of the history contract (EIP-2935), if the chain serves it.
+    pub history_code: Option<CodeId>,
 }
 
 impl Machine {
@@ -93,6 +95,7 @@ impl Machine {
             child_failure: None,
             loaded_account: AccountInfo::default(),
             interrupt,
+            history_code: None,
             settings,
         };
         let precompiles = Precompiles::new(PrecompileSpecId::from_spec_id(spec));
@@ -109,6 +112,7 @@ impl Machine {
             codes.set_code(store, tx, account, &[0]);
             cheats.add_failure_slot(store, account);
         }
+        machine.add_history();
         machine
     }
 

@@ -11,6 +11,7 @@ pub(super) mod engine;
 mod factory;
 mod frame;
 mod hardfork;
+mod history;
 mod host;
 mod inner;
 mod inspector;
