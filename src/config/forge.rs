@@ -43,6 +43,7 @@ pub fn config(mut command: Command) -> Result<Value> {
     // forge quotes the faulty line of the config, which may hold an RPC key.
     let stderr = String::from_utf8_lossy(&output.stderr);
     let stderr = regex!(r#"\w+://[^\s"']+"#).replace_all(stderr.trim(), "<URL>");
+    let stderr = regex!(r"\b(auth|eth_rpc_headers) *=.*").replace_all(&stderr, "$1 = <SECRET>");
     ensure!(
         output.status.success(),
         super::unreadable(format!("`forge config` failed:\n{stderr}"))

@@ -17,8 +17,9 @@ pub(crate) enum InnerKind {
     /// limits on gas (EIP-7825) and init code (EIP-3860).
     Simulated,
     /// As `Broadcast`, but it was fetched from a node, and so may call only pure cheatcodes.
-    #[allow(dead_code)]
     Remote,
+    /// As `Remote`, but it only builds a fork's state, so no inspector sees it.
+    History,
 }
 
 /// The executor, as deferred work sees it.
@@ -68,7 +69,8 @@ pub(crate) struct OuterTransaction {
 impl Cheats {
     pub fn enter_inner(&mut self, tx: &TxEnv, kind: InnerKind) -> OuterTransaction {
         let is_remote = self.per_tx.runs_remote_transaction;
-        self.per_tx.runs_remote_transaction |= kind == InnerKind::Remote;
+        self.per_tx.runs_remote_transaction |=
+            matches!(kind, InnerKind::Remote | InnerKind::History);
         OuterTransaction {
             blob_hashes: self.replace_blob_hashes(tx.blob_hashes.clone()),
             is_remote,

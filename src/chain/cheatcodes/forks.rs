@@ -3,7 +3,7 @@
 use alloy_primitives::{Address, U256};
 
 use super::{CheatContext, CheatResult, CheatcodeTable, Stateful, Volatile, overloads};
-use crate::chain::fork::Remote;
+use crate::chain::fork::{Client, Remote};
 use crate::config::{ForkSettings, expand_variables, rpc_url};
 use crate::secrets;
 
@@ -40,6 +40,8 @@ pub(super) fn declare(table: &mut CheatcodeTable) {
         (endpoint: String, block: U256) =>
             create(cx, &endpoint, Some(block)).and_then(|id| cx.select_fork(id)),
     });
+    super::fork_history::declare(table);
+    super::rpc::declare(table);
     table.add(Volatile, "rpcUrl", |cx, (endpoint,): (String,)| url_of(cx, &endpoint));
     table.add(Volatile, "rpcUrls", |cx, ()| {
         Ok(endpoints(cx)?.into_iter().map(<[String; 2]>::from).collect::<Vec<_>>())
@@ -61,7 +63,7 @@ fn create(cx: &mut CheatContext<'_>, endpoint: &str, block: Option<U256>) -> Che
     let fork = ForkSettings { block, ..settings_of(cx, endpoint)? };
     let opened = Remote::open(&fork, &cx.settings.fork_cache, cx.interrupt);
     let remote = or_end_run(cx, opened)?;
-    Ok(U256::from(cx.create_fork(remote)))
+    Ok(U256::from(cx.create_fork(remote, remote)))
 }
 
 pub(super) fn block_number(number: U256) -> CheatResult<u64> {
@@ -79,8 +81,13 @@ pub(super) fn or_end_run<T>(
     })
 }
 
+pub(super) fn client_of(cx: &mut CheatContext<'_>, endpoint: &str) -> CheatResult<&'static Client> {
+    let ForkSettings { url, options, .. } = settings_of(cx, endpoint)?;
+    or_end_run(cx, Client::shared(&url, &options))
+}
+
 /// The URL and options of an endpoint, which is an alias or a URL.
-pub(super) fn settings_of(cx: &mut CheatContext<'_>, endpoint: &str) -> CheatResult<ForkSettings> {
+fn settings_of(cx: &mut CheatContext<'_>, endpoint: &str) -> CheatResult<ForkSettings> {
     let url = rpc_url(&url_of(cx, endpoint)?);
     let mut fork = ForkSettings::new(or_end_run(cx, url)?, None);
     if let Some(entry) = cx.config().rpc_endpoints.0.get(endpoint) {

@@ -7,20 +7,20 @@ use alloy_primitives::{Address, U256};
 use anyhow::anyhow;
 use revm::interpreter::InstructionResult;
 
-use super::{CheatContext, CheatResult};
+use super::{CheatContext, CheatResult, require};
 use crate::chain::fork::Remote;
 use crate::chain::state::{AccountId, CREATED, CellKind, Env, ForkId, ForkView};
 
 /// The part of the cheatcode state that is about forks.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Forks {
-    view: ForkView,
-    /// By id. A configured fork is added as the first when a cheatcode creates another.
+    pub(super) view: ForkView,
+    /// By id. A configured fork is added as the first when a cheatcode needs the list.
     created: Vec<CreatedFork>,
     /// The local contracts that each fork gets a copy of.
     copied_accounts: Vec<Address>,
-    /// The contracts that remote code created.
-    remote_created: BTreeSet<Address>,
+    /// The accounts that got their code from remote code or a remote transaction.
+    pub(super) remote_created: BTreeSet<Address>,
     /// The accounts that were passed to `allowCheatcodes`.
     pub(super) allowed: BTreeSet<Address>,
 }
@@ -29,6 +29,8 @@ pub(crate) struct Forks {
 struct CreatedFork {
     id: ForkId,
     remote: &'static Remote,
+    /// The block that the fork starts in. For a fork at a transaction, it follows that of `remote`.
+    block: &'static Remote,
     /// The fork's block number and timestamp when it was last deselected.
     clock: Option<[U256; 2]>,
 }
@@ -54,16 +56,38 @@ impl CheatContext<'_> {
         }
     }
 
-    /// Adds a fork and returns its id.
-    pub fn create_fork(&mut self, remote: &'static Remote) -> usize {
+    /// The list of forks, with the configured one in it.
+    fn edit_created(&mut self) -> &mut Vec<CreatedFork> {
         let start = self.store.start_remote();
         let created = &mut self.edit_forks().created;
         if let Some(remote) = start.filter(|_| created.is_empty()) {
-            created.push(CreatedFork { id: ForkId::default(), remote, clock: None });
+            created.push(CreatedFork { id: ForkId::default(), remote, block: remote, clock: None });
         }
-        let id = ForkId(Some((created.len(), remote)));
-        created.push(CreatedFork { id, remote, clock: None });
+        created
+    }
+
+    /// Adds a fork with the state of `remote` and the block fields of `block`, and returns its id.
+    pub fn create_fork(&mut self, remote: &'static Remote, block: &'static Remote) -> usize {
+        self.persist_caller();
+        let created = self.edit_created();
+        let id = ForkId::new(created.len(), remote);
+        created.push(CreatedFork { id, remote, block, clock: None });
         created.len() - 1
+    }
+
+    /// The number and the remote state of the fork with this id, or else of the active fork.
+    pub(super) fn fork_or_active(
+        &mut self,
+        id: Option<U256>,
+    ) -> CheatResult<(usize, &'static Remote)> {
+        let id = id.or(self.active_fork().map(U256::from)).ok_or("No fork active")?;
+        let fork = self.edit_created().get(id.saturating_to::<usize>());
+        let fork = fork.ok_or_else(|| format!("Requested fork `{id}` does not exist"))?;
+        Ok((id.to(), fork.remote))
+    }
+
+    pub(super) fn fork_id(&self, number: usize) -> ForkId {
+        self.forks().created[number].id
     }
 
     /// Makes `price` the gas price of all later transactions, as `txGasPrice` does.
@@ -73,57 +97,103 @@ impl CheatContext<'_> {
     }
 
     pub fn active_fork(&self) -> Option<usize> {
-        self.forks().view.active.0.map(|(id, _)| id).or(self.store.start_remote().map(|_| 0))
+        self.forks()
+            .view
+            .active
+            .0
+            .map(|it| it.number as usize)
+            .or(self.store.start_remote().map(|_| 0))
     }
 
     /// Makes the fork with this `number` active, and returns that number.
     pub(super) fn select_fork(&mut self, number: U256) -> CheatResult<U256> {
-        let (id, left) = (number.saturating_to(), self.active_fork());
-        if left == Some(id) {
-            return Ok(number);
-        }
-        let fork = *self.forks().created.get(id).ok_or_else(|| format!("there is no fork {id}"))?;
+        require(self.broadcaster().is_none(), "cannot select forks during a broadcast")?;
+        let ((id, _), left) = (self.fork_or_active(Some(number))?, self.active_fork());
+        self.persist_caller();
         match left {
+            Some(left) if left == id => return Ok(number),
             Some(left) => {
                 let clock = CLOCK.map(|field| self.store.read(field.cell()));
                 self.edit_forks().created[left].clock = Some(clock);
             }
-            None => self.leave_local_chain(),
+            // As in forge, the contracts that this transaction has created are copied to every fork.
+            None => self.edit_forks().copied_accounts = self.contracts_to_copy(),
         }
-        self.edit_forks().view.active = fork.id;
-        self.sync_fork_view();
-        let clock = fork.clock.into_iter().flat_map(|clock| CLOCK.into_iter().zip(clock));
-        let block = fork.remote.block(self.settings.fork_chain_id);
-        for (field, value) in Env::fields_of(&block).into_iter().chain(clock) {
-            self.write_unrevertible(field.cell(), value);
-        }
-        if fork.clock.is_none() {
-            for address in self.forks().copied_accounts.clone() {
-                let copy = self.store.account_in(fork.id, address);
-                self.store.note_deployment(copy);
-                self.copy_account(address, ForkId::default(), fork.id);
-            }
-        }
+        self.enter_fork(id, &[]);
         Ok(number)
     }
 
-    /// Runs when the first fork is selected. As in forge, the contracts that this transaction has
-    /// created are copied to every fork. One whose code is still running cannot be copied, and
-    /// becomes persistent instead.
-    fn leave_local_chain(&mut self) {
-        self.make_persistent(self.store.address(self.frame.account));
-        for cell in self.store.transient.clone() {
-            let cell = self.store.cell(cell);
-            if cell.kind != CellKind::AccountStatus || !cell.value.bit(CREATED) {
+    /// Replaces a fork's state and block, as [`Self::create_fork`] sets them. As in forge, the active
+    /// fork keeps the contracts that this transaction has created, and loses all other writes.
+    pub(super) fn roll_fork(
+        &mut self,
+        number: usize,
+        remote: &'static Remote,
+        block: &'static Remote,
+    ) {
+        self.persist_caller();
+        let old = self.fork_id(number);
+        let id = old.rolled(remote);
+        self.edit_forks().created[number] = CreatedFork { id, remote, block, clock: None };
+        if self.active_fork() == Some(number) {
+            let kept = self.contracts_to_copy();
+            self.enter_fork(number, &kept);
+        }
+    }
+
+    /// Makes a fork active. If it never was, it gets the `kept` contracts from the fork that is
+    /// left, and the contracts that every fork gets.
+    fn enter_fork(&mut self, number: usize, kept: &[Address]) {
+        let fork = self.forks().created[number];
+        let left = std::mem::replace(&mut self.edit_forks().view.active, fork.id);
+        self.sync_fork_view();
+        let clock = fork.clock.into_iter().flat_map(|clock| CLOCK.into_iter().zip(clock));
+        let block = fork.block.block(self.settings.fork_chain_id);
+        for (field, value) in Env::fields_of(&block).into_iter().chain(clock) {
+            self.write_unrevertible(field.cell(), value);
+        }
+        if fork.clock.is_some() {
+            return;
+        }
+        let local = self.forks().copied_accounts.clone();
+        let local = local.iter().filter(|it| !kept.contains(it)).map(|&it| (it, ForkId::default()));
+        for (address, from) in local.chain(kept.iter().map(|&it| (it, left))) {
+            let [original, copy] = [from, fork.id].map(|it| self.store.account_in(it, address));
+            self.store.note_deployment(copy);
+            self.copy_account(address, from, fork.id);
+            if self.store.read_field(original, CellKind::AccountStatus).bit(CREATED) {
+                self.store.set_status(copy, CREATED);
+            }
+        }
+    }
+
+    /// As in forge, a contract that creates, selects or rolls a fork becomes persistent.
+    fn persist_caller(&mut self) {
+        if self.frame.depth > 0 {
+            self.make_persistent(self.store.address(self.frame.account));
+        }
+    }
+
+    /// The contracts that this transaction has created on the active fork. One whose constructor is
+    /// still running cannot be copied, and becomes persistent instead.
+    fn contracts_to_copy(&mut self) -> Vec<Address> {
+        let mut finished = Vec::new();
+        for id in self.store.transient.clone() {
+            let cell = self.store.cell(id);
+            if cell.kind != CellKind::AccountStatus
+                || !cell.value.bit(CREATED)
+                || self.store.fork_of(id) != self.forks().view.active
+            {
                 continue;
             }
             let address = self.store.address(cell.owner);
             if self.tx.created.contains(&address) {
-                self.edit_forks().copied_accounts.push(address);
+                finished.push(address);
             } else {
                 self.make_persistent(address);
             }
         }
+        finished
     }
 
     /// Copies an account's fields, and the slots that were changed.

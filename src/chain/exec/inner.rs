@@ -16,7 +16,7 @@ use super::machine::Machine;
 use crate::chain::cheatcodes::{CheatContext, InnerExecutor, InnerKind};
 use crate::chain::inputs::MAX_GAS;
 use crate::chain::outcome::FrameResult;
-use crate::chain::state::{CellKind, Env};
+use crate::chain::state::{CellId, CellKind, Env};
 
 /// A machine during a call to a cheatcode.
 pub(super) struct Suspended<'a> {
@@ -33,7 +33,10 @@ impl InnerExecutor for Suspended<'_> {
         let machine = &mut *self.machine;
         if kind != InnerKind::Simulated {
             let base_fee = machine.store.read(Env::BaseFee.cell()).saturating_to();
-            return machine.run_inner(tx, kind, base_fee, self.memory);
+            let detached = machine.inspector.take_if(|_| kind == InnerKind::History);
+            let result = machine.run_inner(tx, kind, base_fee, self.memory);
+            machine.inspector = detached.or(machine.inspector.take());
+            return result;
         }
         let free = TxEnv { gas_price: 0, gas_priority_fee: None, ..tx.clone() };
         machine.run_inner(&free, kind, 0, self.memory)
@@ -170,23 +173,31 @@ impl Machine {
         }
     }
 
-    /// Runs `body` with every cell cold and with transient storage of its own, and then deletes the
-    /// accounts that it destroyed.
+    /// Runs `body` with every cell cold, and with original values (EIP-2200), transient storage and
+    /// account statuses of its own. Then deletes the accounts that it destroyed.
     fn as_own_transaction<T>(&mut self, body: impl FnOnce(&mut Self) -> T) -> T {
-        let (warmed, destroyed) = (self.store.warmed.clone(), self.tx.destroyed.len());
-        let transient: Vec<_> =
-            self.store.transient.iter().map(|&cell| (cell, self.store.peek(cell))).collect();
-        warmed.iter().for_each(|&cell| self.store.cool(cell));
-        transient.iter().for_each(|&(cell, _)| self.store.write(cell, U256::ZERO));
+        let (outer, destroyed) = (self.store.begin_isolated(), self.tx.destroyed.len());
+        let statuses = self.take_statuses();
         let result = body(self);
         for &address in &self.tx.destroyed[destroyed..] {
             self.store.apply_selfdestruct(address);
         }
-        for index in transient.len()..self.store.transient.len() {
-            self.store.write(self.store.transient[index], U256::ZERO);
-        }
-        transient.into_iter().for_each(|(cell, value)| self.store.write(cell, value));
-        warmed.into_iter().for_each(|cell| _ = self.store.touch(cell));
+        self.take_statuses();
+        self.store.end_isolated(outer);
+        statuses.into_iter().for_each(|(cell, status)| self.store.write(cell, status));
         result
+    }
+
+    /// Clears the status of each account that has one, and returns those statuses.
+    fn take_statuses(&mut self) -> Vec<(CellId, U256)> {
+        let mut statuses = Vec::new();
+        for cell in self.store.transient.clone() {
+            let status = self.store.peek(cell);
+            if self.store.cell(cell).kind == CellKind::AccountStatus && !status.is_zero() {
+                statuses.push((cell, status));
+                self.store.write(cell, U256::ZERO);
+            }
+        }
+        statuses
     }
 }

@@ -5,6 +5,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use alloy_primitives::U64;
+use alloy_primitives::map::B256Map;
 use anyhow::{Context, anyhow};
 use itertools::Itertools;
 use parking_lot::Mutex;
@@ -41,6 +42,8 @@ static CLIENTS: Mutex<Vec<&'static Client>> = Mutex::new(Vec::new());
 #[derive(Clone, Debug)]
 pub(crate) enum FetchError {
     Interrupted,
+    /// The node has answered that it has no such block.
+    NoBlock(String),
     Error(String),
 }
 
@@ -50,7 +53,7 @@ impl From<FetchError> for anyhow::Error {
     fn from(failure: FetchError) -> Self {
         match failure {
             FetchError::Interrupted => Interrupted.into(),
-            FetchError::Error(text) => anyhow!(text),
+            FetchError::NoBlock(text) | FetchError::Error(text) => anyhow!(text),
         }
     }
 }
@@ -59,8 +62,11 @@ pub(super) fn check_interrupt(interrupt: &AtomicBool) -> FetchResult {
     if interrupt.load(Ordering::Relaxed) { Err(FetchError::Interrupted) } else { Ok(()) }
 }
 
-pub(super) struct Client {
-    pub url: SecretUrl,
+/// A connection to one endpoint.
+pub(crate) struct Client {
+    pub(super) url: SecretUrl,
+    /// The block numbers of the transactions that have been looked up.
+    pub(super) blocks_of_transactions: Mutex<B256Map<u64>>,
     options: RpcOptions,
     /// The secret parts of the URL and the headers, in lower case.
     secrets: String,
@@ -108,11 +114,11 @@ impl Client {
             .max_idle_connections(64)
             .max_idle_connections_per_host(64);
         let agent = config.build().new_agent();
-        let (reached, gave_up) = Default::default();
-        Ok(Self { url, options, secrets, agent, timeout, reached, gave_up })
+        let (blocks_of_transactions, reached, gave_up) = Default::default();
+        Ok(Self { url, blocks_of_transactions, options, secrets, agent, timeout, reached, gave_up })
     }
 
-    pub fn fetch_pin(
+    pub(super) fn fetch_pin(
         &'static self,
         number: Option<u64>,
         stop: &AtomicBool,
@@ -121,7 +127,7 @@ impl Client {
         Ok(PinnedBlock { chain_id: chain_id.to(), header: self.fetch_header(number, stop)? })
     }
 
-    pub fn fetch_header(
+    pub(super) fn fetch_header(
         &'static self,
         number: Option<u64>,
         stop: &AtomicBool,
@@ -132,7 +138,7 @@ impl Client {
         header.filter(|header| number.is_none_or(|number| header.number == number)).ok_or_else(
             || {
                 let (url, name) = (&self.url, number.map_or(tag, |number| number.to_string()));
-                FetchError::Error(format!(
+                FetchError::NoBlock(format!(
                     "{url} has no block {name}; choose one that its chain has"
                 ))
             },
@@ -140,17 +146,47 @@ impl Client {
     }
 
     /// Sends a request that only reads, with retries.
-    pub fn request<T: DeserializeOwned>(
+    pub(super) fn request<T: DeserializeOwned>(
         &'static self,
         method: &str,
         params: &Value,
         interrupt: &AtomicBool,
     ) -> FetchResult<T> {
+        self.request_with(method, params, interrupt, reply::decode)
+    }
+
+    /// [`Self::request`], for a result that `decode` reads.
+    pub(super) fn request_with<T>(
+        &'static self,
+        method: &str,
+        params: &Value,
+        interrupt: &AtomicBool,
+        decode: fn(Value) -> Result<T, RpcError>,
+    ) -> FetchResult<T> {
         let name = || format!("{method}{params}");
         let result = self.retry(name, interrupt, ErrorKind::may_pass, || {
-            self.attempt(method, params, interrupt)
+            Ok(self.send(method, params, interrupt)?.and_then(decode))
         });
         result?.map_err(|error| self.failure(&name(), &error.to_string()))
+    }
+
+    /// Sends a test's own request, and returns the result or the node's refusal. The request may
+    /// change the node, so it is repeated only after a rate limit. Errors leave out the parameters,
+    /// which may hold a key.
+    pub fn relay(
+        &'static self,
+        method: &str,
+        params: &Value,
+        interrupt: &AtomicBool,
+    ) -> FetchResult<Result<Value, String>> {
+        use ErrorKind::{Busy, RateLimit, Refused};
+        let name = || method.escape_debug().to_string();
+        let send = || self.send(method, params, interrupt);
+        match self.retry(name, interrupt, |kind| kind == RateLimit, send)? {
+            Ok(result) => Ok(Ok(result)),
+            Err(RpcError { kind: Busy | Refused, cause, .. }) => Ok(Err(cause)),
+            Err(error) => Err(self.failure(&name(), &error.to_string())),
+        }
     }
 
     /// Repeats `attempt` with exponential backoff, until it succeeds or has an error that is not
@@ -206,7 +242,7 @@ impl Client {
     }
 
     /// Sends a request once, and decodes its result.
-    pub fn attempt<T: DeserializeOwned>(
+    pub(super) fn attempt<T: DeserializeOwned>(
         &'static self,
         method: &str,
         params: &Value,

@@ -7,11 +7,15 @@
 mod cache;
 mod client;
 mod fetched;
+mod history;
+mod mined;
 mod networks;
 mod remote;
 mod reply;
 mod trie;
 
 pub(super) use cache::RpcQuery;
-pub(super) use client::{FetchError, FetchResult};
+pub(super) use client::{Client, FetchError, FetchResult};
+pub(super) use history::{MinedLog, TransactionInBlock};
+pub(super) use mined::MinedTransaction;
 pub(super) use remote::Remote;

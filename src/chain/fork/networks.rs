@@ -1,4 +1,4 @@
-//! Where a chain's EVM shows something other than the fields of its block headers.
+//! The ways in which other chains differ from Ethereum.
 
 use alloy_chains::Chain;
 use alloy_primitives::{Address, Bytes, U256, address, hex};
@@ -9,6 +9,19 @@ use crate::config::Block;
 const BSC_CHAIN_IDS: [u64; 2] = [56, 97];
 /// Arbitrum's precompile `ArbSys`, for which nodes give the code `INVALID`.
 const ARB_SYS: Address = address!("0000000000000000000000000000000000000064");
+/// Arbitrum's internal transactions, and the deposits of the OP Stack.
+const SYSTEM_TYPES: [u8; 2] = [0x6a, 0x7e];
+/// The senders of the system transactions that have an ordinary type: Polygon's, Monad's and
+/// MegaETH's.
+const SYSTEM_SENDERS: [Address; 3] = [
+    Address::ZERO,
+    address!("6f49a8f621353f12378d0046e7d7e4b9b249dc9e"),
+    address!("a887dcb9d5f39ef79272801d05abdf707cfbbd1d"),
+];
+
+pub(super) fn is_system_transaction(kind: u8, sender: Address) -> bool {
+    SYSTEM_TYPES.contains(&kind) || SYSTEM_SENDERS.contains(&sender)
+}
 
 /// What block opcodes return in the block with this header.
 pub(super) fn block(chain_id: u64, header: &BlockHeader) -> Block {

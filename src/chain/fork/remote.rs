@@ -3,6 +3,7 @@
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::sync::{Arc, Once, OnceLock};
 
 use alloy_primitives::map::AddressSet;
 use alloy_primitives::{Address, B256, Bytes, U64, U256, keccak256};
@@ -15,6 +16,7 @@ use tracing::info;
 use super::cache::{self, CacheRecord, PinnedBlock, RpcQuery};
 use super::client::{Client, FetchError, FetchResult, POLL, check_interrupt};
 use super::fetched::FetchedState;
+use super::mined::MinedTransaction;
 use super::{networks, trie};
 use crate::config::{Block, ForkSettings};
 
@@ -43,7 +45,7 @@ static OPENED: Mutex<Vec<(Option<u64>, &'static Remote)>> = Mutex::new(Vec::new(
 #[derive(derive_more::Debug)]
 #[debug("block {} of chain {}", pin.header.number, pin.chain_id)]
 pub(crate) struct Remote {
-    pub(super) client: &'static Client,
+    pub client: &'static Client,
     cache: PathBuf,
     pin: PinnedBlock,
     pin_path: PathBuf,
@@ -55,6 +57,10 @@ pub(crate) struct Remote {
     too_large_for_proofs: Mutex<AddressSet>,
     /// The addresses at which any chain of this process has deployed a contract.
     deployed: RwLock<AddressSet>,
+    /// Those of the pinned block, once they have been fetched.
+    pub(super) transactions: OnceLock<Arc<[MinedTransaction]>>,
+    /// The log has named the block.
+    announced: Once,
     /// Workers with the same query wait on one lock, so that only the first sends a request.
     query_locks: [Mutex<()>; QUERY_LOCKS],
 }
@@ -66,10 +72,16 @@ impl Remote {
         interrupt: &AtomicBool,
     ) -> Result<&'static Self> {
         let client = Client::shared(&fork.url, &fork.options)?;
-        Ok(Self::open_with(client, fork.block, cache, interrupt)?)
+        let remote = Self::at(client, fork.block, cache, interrupt)?;
+        remote.announced.call_once(|| {
+            let (chain, number) = (remote.pin.chain_id, remote.number());
+            info!("Forking chain {chain} at block {number} from {}", fork.url);
+        });
+        Ok(remote)
     }
 
-    fn open_with(
+    /// A block of an endpoint's chain; the newest if `None`.
+    pub fn at(
         client: &'static Client,
         block: Option<u64>,
         cache: &Path,
@@ -93,7 +105,6 @@ impl Remote {
         if confirmed {
             cache::write_pin(&pin_path, &pin);
         }
-        info!("Forking chain {} at block {} from {url}", pin.chain_id, pin.header.number);
         let remote = Box::leak(Box::new(Self {
             client,
             cache: cache.to_owned(),
@@ -105,6 +116,8 @@ impl Remote {
             failed_proofs: AtomicU32::new(0),
             too_large_for_proofs: Mutex::default(),
             deployed: RwLock::default(),
+            transactions: OnceLock::new(),
+            announced: Once::new(),
             query_locks: [const { Mutex::new(()) }; QUERY_LOCKS],
         }));
         // The newest block may be that of a development node which has forked a public chain.
@@ -120,6 +133,10 @@ impl Remote {
     /// The number by which the node knows the pinned block. On Arbitrum, `NUMBER` returns another.
     pub fn number(&self) -> u64 {
         self.pin.header.number.to()
+    }
+
+    pub(super) fn hash(&self) -> B256 {
+        self.pin.header.hash
     }
 
     /// What block opcodes return at the pinned block, with `chain_id` in place of the node's.

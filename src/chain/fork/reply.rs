@@ -64,8 +64,9 @@ impl ErrorKind {
         let busy = regex!(
             "(?i)limit|too many|timeout|timed out|try again|retry|temporar|header not found"
         );
-        if message.starts_with("execution reverted") {
-            // The rest of the message is a contract's.
+        // A contract words the rest of a revert's message, and a query for too many events has the
+        // code of a rate limit.
+        if regex!(r"^execution reverted|more than \d+ results|block range").is_match(message) {
             Self::Refused
         } else if rate_limit.is_match(message) || has_code(&RATE_LIMIT_CODES) {
             if regex!("(?i)month").is_match(message) { Self::Quota } else { Self::RateLimit }
@@ -207,9 +208,19 @@ fn result_of(body: &[u8], secrets: &str) -> Result<Value, RpcError> {
 /// Text must be hex, since the lenient parsers of numbers and bytes take `""` for zero.
 pub(super) fn decode<T: DeserializeOwned>(result: Value) -> Result<T, RpcError> {
     let is_hex = result.as_str().is_some_and(|text| text.starts_with("0x"));
-    let result = Some(result).filter(|result| is_hex || result.is_object() || result.is_null());
-    let value = result.and_then(|result| serde_json::from_value(result).ok());
-    value.ok_or_else(|| ErrorKind::Broken.because("the result is malformed"))
+    if is_hex || result.is_object() || result.is_null() {
+        decode_any(result)
+    } else {
+        Err(malformed())
+    }
+}
+
+pub(super) fn decode_any<T: DeserializeOwned>(result: Value) -> Result<T, RpcError> {
+    serde_json::from_value(result).map_err(|_| malformed())
+}
+
+fn malformed() -> RpcError {
+    ErrorKind::Broken.because("the result is malformed")
 }
 
 /// A server's message without control characters, and without any word of `secrets`.
@@ -271,6 +282,7 @@ mod tests {
             (-32055, "upstream unavailable", Busy),
             (-32000, "header not found", Busy),
             (-32601, "method not found", Refused),
+            (-32005, "query returned more than 10000 results", Refused),
             (3, "execution reverted: rate limit", Refused),
         ] {
             let reply = json!({"id": 1, "error": {"code": code, "message": message}});

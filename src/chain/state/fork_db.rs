@@ -16,10 +16,31 @@ use alloy_primitives::{Address, Bytes, U256};
 use super::store::{AccountId, CellId, CellKind, CellStore};
 use crate::chain::fork::{FetchError, FetchResult, Remote, RpcQuery};
 
-/// The number and the remote block of a fork that a cheatcode created. The default stands for the
-/// chain that the run started on, which may itself be a configured fork.
+/// Names the accounts of a fork that a cheatcode created or rolled. The default stands for the chain
+/// that the run started on, which may itself be a configured fork.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub(crate) struct ForkId(pub Option<(usize, &'static Remote)>);
+pub(crate) struct ForkId(pub Option<RolledFork>);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct RolledFork {
+    /// The id that cheatcodes use.
+    pub number: u32,
+    /// How often the fork has been rolled. Each roll starts with new accounts, even at the same block.
+    pub rolls: u32,
+    pub remote: &'static Remote,
+}
+
+impl ForkId {
+    pub fn new(number: usize, remote: &'static Remote) -> Self {
+        Self(Some(RolledFork { number: number as u32, rolls: 0, remote }))
+    }
+
+    /// The same fork after a roll to `remote`.
+    pub fn rolled(self, remote: &'static Remote) -> Self {
+        let (number, rolls) = self.0.map_or((0, 0), |fork| (fork.number, fork.rolls));
+        Self(Some(RolledFork { number, rolls: rolls + 1, remote }))
+    }
+}
 
 /// Decides on which fork each address resolves.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -56,7 +77,7 @@ pub(crate) struct ForkDb {
 
 impl ForkDb {
     fn remote(&self, fork: ForkId) -> Option<&'static Remote> {
-        fork.0.map(|(_, remote)| remote).or(self.start)
+        fork.0.map(|fork| fork.remote).or(self.start)
     }
 
     fn remote_account(&self, account: AccountId) -> RemoteAccount {

@@ -2,6 +2,7 @@
 
 mod campaigns;
 mod faults;
+mod history;
 mod node;
 mod nodes;
 mod proxy;
