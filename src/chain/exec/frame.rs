@@ -62,6 +62,8 @@ impl Machine {
         }
         let exit = self.leave(&mut interpreter, result);
 
+        // A storage hook's frame can resume metering while its caller's gas is still set aside.
+        self.tx.meter.is_altered |= callers_gas.is_some();
         self.tx.meter.paused = callers_gas;
         self.active = caller;
         self.observers.last_branch = callers_branch;
