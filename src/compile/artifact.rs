@@ -27,6 +27,9 @@ pub struct Project {
     /// The folder that each [`Source::report_path`] is relative to.
     #[serde(skip)]
     pub report_root: PathBuf,
+    /// The remappings of a Foundry project.
+    #[serde(skip)]
+    pub remappings: Vec<String>,
     #[serde(skip)]
     pub(crate) code_index: OnceLock<CodeIndex>,
 }

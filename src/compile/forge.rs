@@ -134,7 +134,7 @@ pub(super) fn compile(
     if out_folder::is_read(&project, &builder.config.out) {
         builder.update_out_folder().map_err(explain)?;
     }
-    Ok(project)
+    Ok(Project { remappings: builder.config.remappings, ..project })
 }
 
 fn pinned_solc(settings: &Settings, root: &Path, config: &ForgeConfig) -> Result<Option<Solc>> {

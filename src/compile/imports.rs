@@ -6,6 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 
+use super::Project;
 use super::outline::{SourceOutline, read_source};
 use super::pragma::Requirement;
 use crate::config::relative;
@@ -83,6 +84,13 @@ pub(super) fn reachable<'a, I: Iterator<Item = &'a str>>(
         pending.extend(next(name).filter(|name| seen.insert(name)));
     }
     seen
+}
+
+impl Project {
+    /// What `path` means in the file `importer`, if one of the project's remappings applies.
+    pub fn remap(&self, importer: &str, path: &str) -> Option<String> {
+        ImportResolver::new(Path::new(""), &self.remappings, &[]).ok()?.remap(importer, path)
+    }
 }
 
 impl<'a> ImportResolver<'a> {

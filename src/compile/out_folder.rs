@@ -13,10 +13,12 @@ use super::outline::without_comments;
 pub(super) fn is_read(project: &Project, out: &Path) -> bool {
     let Some(Component::Normal(name)) = out.components().next_back() else { return false };
     let name = regex::escape(&name.to_string_lossy());
-    let names_folder = Regex::new(&format!(r#"\b{name}(?:/|\\\\)|["'/.]{name}["']|FOUNDRY_OUT"#));
+    let names_folder = Regex::new(&format!(
+        r#"\b{name}(?:/|\\\\)|["'/.]{name}["']|FOUNDRY_OUT|\.getArtifactPathBy"#
+    ));
     let names_folder = names_folder.expect("an escaped name is a valid pattern");
     let uses_files = regex!(
-        r"\.(?:read(?:File|FileBinary|Line|Dir)|exists|is(?:File|Dir)|fsMetadata|copyFile|ffi|tryFfi)\s*\("
+        r"\.(?:read(?:File|FileBinary|Line|Dir)|exists|is(?:File|Dir)|fsMetadata|copyFile|ffi\w*|tryFfi)\s*\("
     );
     // forge-std only passes on the paths that its callers give.
     let own = || project.sources.iter().filter(|source| !source.path.contains("forge-std"));
@@ -38,6 +40,7 @@ mod tests {
             (&["vm.envOr('FOUNDRY_OUT', usual); vm.ffi(words)"], "artifacts", true),
             (&["vm.readFile('build/forge/A.sol/A.json')"], "build/forge", true),
             (&["vm.readFile('layout/a.json'); uint out; // out/A.sol"], "out", false),
+            (&["vm.readFile(vm.getArtifactPathByCode(code))"], "out", true),
             (&["vm.readDir('./out')"], "out", true),
             (&["vm.ffi(words); require(ok, 'cannot opt out')"], "out", false),
             (&["log('out', amount)"], "out", false),

@@ -20,4 +20,5 @@ mod planted;
 mod reliability;
 mod report;
 mod secrets;
+mod values;
 mod verdicts;

@@ -82,8 +82,10 @@ fn look_up<T>(
             in_file(serde_json::from_str(&read_text(cx, name)?)?)
         });
     }
-    compiled(cx, name).map_err(|error| {
-        if cx.cheats.has_expectations() {
+    let importer = cx.config().suite_file.as_deref().unwrap_or_default();
+    let remapped = cx.project().remap(importer, name).and_then(|name| compiled(cx, &name).ok());
+    remapped.map_or_else(|| compiled(cx, name), Ok).map_err(|error| {
+        if cx.cheats.per_tx.expectations.as_ref().is_some_and(|it| it.revert.is_some()) {
             return NO_MATCH.into();
         }
         // A revert that the test does not expect would silently hide the code that follows.

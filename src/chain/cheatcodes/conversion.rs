@@ -85,8 +85,9 @@ fn guess_fields(project: &Project, object: &Map<String, Value>) -> CheatResult<V
             return guess(project, &object[name]);
         }
         match kind.parse() {
-            Ok(kind) => coerce(&object[name], &kind),
-            Err(_) => guess_items(project, &object[name], kind),
+            // alloy takes any `Contract.Name` for an enum.
+            Ok(plain) if !kind.contains('.') => coerce(&object[name], &plain),
+            _ => guess_items(project, &object[name], kind),
         }
     });
     fields.collect()

@@ -11,6 +11,7 @@ use secp256k1::{Message, SECP256K1, SecretKey};
 use super::curves::{coordinates, private_key};
 use super::{
     AbiValue, CheatContext, CheatResult, CheatcodeTable, Pure, Stateful, mnemonics, overloads,
+    require,
 };
 
 const MAX_CACHED_KEYS: usize = 1 << 14;
@@ -125,8 +126,9 @@ fn sign_compact(key: U256, digest: B256) -> CheatResult<(B256, B256)> {
 /// Like [`sign`], with the ephemeral key `nonce` in place of that of RFC 6979.
 fn sign_with_nonce(key: U256, digest: B256, nonce: U256) -> CheatResult<(u16, B256, B256)> {
     let key = NonZeroScalar::try_from(&private_key::<Secp256k1>(key)?[..])?;
+    require(!nonce.is_zero(), "nonce cannot be 0")?;
     let nonce = NonZeroScalar::try_from(&nonce.to_be_bytes::<32>()[..])
-        .map_err(|_| "the nonce must be above 0 and below the order of secp256k1")?;
+        .map_err(|_| "invalid nonce scalar")?;
     // k256 gives the low `s` that EIP-2 asks for, and the parity that goes with it.
     let (signature, recovery) = key.try_sign_prehashed(*nonce, &digest.0.into())?;
     let v = 27 + u16::from(recovery.is_some_and(|it| it.is_y_odd()));

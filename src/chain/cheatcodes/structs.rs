@@ -13,13 +13,17 @@ use serde_json::Value;
 
 use super::document::{digits, strict_json};
 use super::files::read_text;
-use super::{CheatContext, CheatResult, CheatcodeTable, Pure, Stateful, Volatile, overloads};
+use super::{
+    CheatContext, CheatResult, CheatcodeTable, Pure, Stateful, Volatile, overloads, require,
+};
 use crate::compile::Project;
 
 /// The most parts in a type, which stops a recursive or exponentially growing definition.
 const MAX_PARTS: usize = 1000;
 /// Decoding and hashing recurse once for each level of a type.
 const MAX_DEPTH: usize = 64;
+/// The most values in a type. alloy makes room for all of them before it reads any data.
+const MAX_VALUES: usize = 1 << 16;
 
 /// By name, each struct's fields as type and name.
 struct Definitions<'a>(BTreeMap<&'a str, Vec<(&'a str, &'a str)>>);
@@ -76,9 +80,23 @@ fn parse_type(text: &str) -> CheatResult<DynSolType> {
     let plain = || (Definitions(BTreeMap::new()), text);
     let (definitions, primary) = Definitions::parse(text).unwrap_or_else(plain);
     let kind = definitions.kind(primary, &mut { MAX_PARTS }, MAX_DEPTH);
+    let kind = kind.filter(|kind| values_in(kind) <= MAX_VALUES);
     kind.ok_or_else(|| {
-        format!("`{text:.200}` does not describe a type, or nests too deeply").into()
+        format!("`{text:.200}` does not describe a type, or is too large or deep").into()
     })
+}
+
+/// The values in a type, containers included, with one item for each dynamic array.
+fn values_in(kind: &DynSolType) -> usize {
+    let inside = match kind {
+        DynSolType::Array(item) => values_in(item),
+        DynSolType::FixedArray(item, length) => values_in(item).saturating_mul(*length),
+        DynSolType::Tuple(tuple) | DynSolType::CustomStruct { tuple, .. } => {
+            tuple.iter().map(values_in).fold(0, usize::saturating_add)
+        }
+        _ => 0,
+    };
+    inside.saturating_add(1)
 }
 
 /// Like [`parse_type`], but a struct that the project declares has its fields in that order.
@@ -189,7 +207,8 @@ fn hash_typed_data(json: &str) -> CheatResult<B256> {
     let primary = document["primaryType"].as_str().ok_or("the typed data has no `primaryType`")?;
     if primary != "EIP712Domain" {
         let kind = Definitions(structs).kind(primary, &mut { MAX_PARTS }, MAX_DEPTH);
-        kind.ok_or("`types` does not describe the `primaryType`, or nests too deeply")?;
+        let fits = kind.is_some_and(|kind| values_in(&kind) <= MAX_VALUES);
+        require(fits, "`types` does not describe the `primaryType`, or is too large or deep")?;
     }
     Ok(serde_json::from_value::<TypedData>(document)?.eip712_signing_hash()?)
 }
@@ -203,6 +222,14 @@ mod tests {
     const SORTED: [&str; 3] = ["Top(B[2] b,A[] a)", "A(bytes text,B b)", "B(uint8 n)"];
     const DEFINITIONS: &str =
         r"([AB]\(((A|B|uint8|bytes|é)(\[[0-3x]?\]){0,2} ?[ab],?){0,3}\)|[()\[\], ]){0,3}";
+
+    #[test]
+    fn a_type_is_refused_before_room_is_made_for_it() {
+        assert!(parse_type("uint8[256][200]").is_ok());
+        for text in ["uint8[4000000000][]", "(()[4000000000],bool)", "A(B[300] b)B(bool[300] c)"] {
+            assert!(parse_type(text).is_err(), "{text}");
+        }
+    }
 
     proptest! {
         #[test]

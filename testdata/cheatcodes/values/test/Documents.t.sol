@@ -162,8 +162,8 @@ contract StricterDocuments is Base {
     function test_endless_types(bool) external {
         string memory json =
             '{"primaryType": "A", "types": {"A": [{"name": "a", "type": "A"}]}, "domain": {}, "message": {}}';
-        refuses(abi.encodeCall(vm.eip712HashTypedData, (json)), "nests too deeply");
-        refuses(abi.encodeCall(vm.serializeJsonType, ("uint8[4000000000]", abi.encode(1))), "");
-        refuses(abi.encodeCall(vm.serializeJsonType, ("(()[4000000000],uint8)", abi.encode(1))), "");
+        refuses(abi.encodeCall(vm.eip712HashTypedData, (json)), "too large or deep");
+        refuses(abi.encodeCall(vm.serializeJsonType, ("uint8[4000000000]", abi.encode(1))), "too large");
+        refuses(abi.encodeCall(vm.serializeJsonType, ("(()[4000000000],uint8)", abi.encode(1))), "too large");
     }
 }

@@ -104,7 +104,7 @@ contract NewerMachine is Base {
     }
 
     function test_selectors(bool) external view {
-        bytes4[] memory selectors = vm.getSelectors("Counter");
+        bytes4[] memory selectors = vm.getSelectors("@suites/Machine.t.sol:Counter");
         assert(selectors.length == 1 && selectors[0] == bytes4(keccak256("count()")));
     }
 }
