@@ -7,6 +7,7 @@
 //! - Text from contracts and configs is escaped for each format, and secrets are redacted.
 //! - Nothing here prints results: `cli` prints the returned text.
 
+mod cheat_use;
 mod corpus;
 mod coverage;
 mod files;

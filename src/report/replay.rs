@@ -8,14 +8,13 @@ use alloy_primitives::B256;
 use anyhow::Result;
 use itertools::Itertools;
 
+use super::cheat_use::CheatUse;
 use super::limits::ReplayLimits;
 use super::lines::{Lines, Tone};
 use super::text::kind_name;
 use super::trace::{short_address, trace_lines};
 use crate::bytecode::{instructions, op};
-use crate::chain::{
-    CHEATCODE_ADDRESS, CallTrace, Chain, SourceMapLookup, TracedCall, describe_cheatcode,
-};
+use crate::chain::{CallTrace, Chain, SourceMapLookup, TracedCall};
 use crate::executor::{Executor, ExecutorFactory};
 use crate::harness::{Build, DeployError, Harness, Rule, TestId, TestKind};
 use crate::locate::{Place, SourceMaps, blame};
@@ -43,7 +42,7 @@ pub(super) struct TracedReplay {
     pub failing_event: Option<B256>,
     /// Whether some called contract uses transient storage, which a Foundry test must then clear.
     pub uses_transient_storage: bool,
-    pub starts_prank: bool,
+    pub cheats: CheatUse,
 }
 
 /// The steps of `sequence` with their traces, then the trace of `test` in the final state, as
@@ -77,12 +76,6 @@ pub fn deployment_trace(error: &anyhow::Error) -> Option<String> {
     lines.push(Tone::Heading, "[Execution Trace]");
     lines.append(&trace_lines(&source_maps, &chain, settings, &trace));
     Some(lines.styled())
-}
-
-pub(super) fn starts_prank(trace: &CallTrace) -> bool {
-    calls(trace).filter(|call| call.address == CHEATCODE_ADDRESS).any(|call| {
-        describe_cheatcode(&call.input, &[]).is_some_and(|call| call.name == "startPrank")
-    })
 }
 
 fn calls(trace: &CallTrace) -> impl Iterator<Item = &TracedCall> {
@@ -210,7 +203,7 @@ impl TracedReplay {
                 it.opcode == op::TSTORE && source_maps.locate(map_id, it.pc as u32).is_some()
             })
         };
-        self.starts_prank |= starts_prank(trace);
+        self.cheats.note(trace);
         self.uses_transient_storage |=
             calls(trace).filter_map(|it| it.map_id).unique().any(has_tstore);
     }

@@ -17,8 +17,9 @@ use tracing::{info, warn};
 
 use self::moved::MovedContracts;
 use self::script::FoundryTest;
+use super::cheat_use::CheatUse;
 use super::files::shown;
-use super::{ReplayContext, Report, replay};
+use super::{ReplayContext, Report};
 use crate::chain::Chain;
 use crate::compile::reproducer_name;
 use crate::fs::{Mode, staged};
@@ -34,11 +35,11 @@ const NAME: &str = "\0";
 /// Writes a test for each failure.
 pub(super) fn write(report: &Report<'_>, folder: &Path) -> Vec<Result<()>> {
     let Some(cx) = &report.replays else { return Vec::new() };
-    let (mut outcomes, mut pranking_setups) = (Vec::new(), HashMap::new());
+    let (mut outcomes, mut setups) = (Vec::new(), HashMap::new());
     for test in report.tests.iter().filter(|test| test.result.status == Verdict::Failed) {
         let (harness, name) = (test.harness, &test.result.name);
-        let setup_pranks = pranking_setups.entry(Arc::as_ptr(&harness.setup));
-        let setup_pranks = *setup_pranks.or_insert_with(|| may_start_prank(cx, harness));
+        let setup = setups.entry(Arc::as_ptr(&harness.setup));
+        let setup = &*setup.or_insert_with(|| cheats_of_deployment(cx, harness));
         for (found, replay) in &test.failures {
             if matches!(found.signature.cause, Cause::Destruction | Cause::Custom) {
                 warn!("{name} gets no Foundry test, since forge cannot check it");
@@ -49,7 +50,14 @@ pub(super) fn write(report: &Report<'_>, folder: &Path) -> Vec<Result<()>> {
                 warn!("{name} gets no Foundry test, since that would hold the secret {secret}");
                 continue;
             }
-            let source = FoundryTest::new(test, found, replay, setup_pranks).source();
+            if !setup.pranking_here.is_empty() || !replay.cheats.pranks_here_only_at_top() {
+                warn!(
+                    "{name} gets no Foundry test, since forge lacks `prankHere`, and a test can \
+                     imitate it only in a contract that nothing but the sequence calls"
+                );
+                continue;
+            }
+            let source = FoundryTest::new(test, found, replay, setup.nests_pranks).source();
             let saved = source.and_then(|source| {
                 let moved = MovedContracts::find(cx, harness, &found.sequence)?;
                 save(folder, name, &moved.rewrite(&source)?)
@@ -63,11 +71,13 @@ pub(super) fn write(report: &Report<'_>, folder: &Path) -> Vec<Result<()>> {
     outcomes
 }
 
-/// Whether the deployment calls `startPrank`, or cannot be replayed to find out.
-fn may_start_prank(cx: &ReplayContext, harness: &Harness) -> bool {
-    let mut pranks = false;
-    let visit = |chain: &mut Chain| pranks |= replay::starts_prank(&chain.take_trace());
-    cx.redeploy(harness, Chain::trace_calls, visit).is_err() || pranks
+/// A deployment that cannot be replayed is taken to nest pranks.
+fn cheats_of_deployment(cx: &ReplayContext, harness: &Harness) -> CheatUse {
+    let mut cheats = CheatUse::default();
+    let visit = |chain: &mut Chain| cheats.note(&chain.take_trace());
+    let is_unknown = cx.redeploy(harness, Chain::trace_calls, visit).is_err();
+    cheats.nests_pranks |= is_unknown;
+    cheats
 }
 
 /// Saves `source` under a name derived from its content. An existing file is kept, since the user

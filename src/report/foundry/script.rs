@@ -36,7 +36,7 @@ pub(super) struct FoundryTest<'a> {
     replay: &'a TracedReplay,
     harness: &'a Harness,
     /// Whether calls go through a relay contract. forge refuses to nest `startPrank` and `prank`,
-    /// so a harness that uses `startPrank` cannot be called under the test's own prank.
+    /// so a harness that uses `startPrank` or broadcasts cannot be called under the test's own prank.
     relayed: bool,
     imports: BTreeSet<String>,
     /// The contracts that have a name in the test.
@@ -58,7 +58,7 @@ impl<'a> FoundryTest<'a> {
             found,
             replay,
             harness: test.harness,
-            relayed: setup_pranks || replay.starts_prank,
+            relayed: setup_pranks || replay.cheats.nests_pranks,
             imports: BTreeSet::new(),
             constants: Vec::new(),
             literals: SolidityLiterals::default(),
@@ -230,12 +230,23 @@ impl<'a> FoundryTest<'a> {
             data = format!("abi.encodeWithSignature({arguments})");
         }
         let (sender, target) = (self.address(call.sender), self.address(call.target));
+        self.imitate_prank_here(call.target);
         self.body.extend(mint(&sender, call.value).filter(|_| settings.calls.mint_value));
         let mut calls = self.found.sequence.iter().filter_map(Step::call);
         if calls.any(|call| call.gas_price != settings.calls.gas_price) {
             self.body.push(format!("vm.txGasPrice({});", call.gas_price));
         }
         format!("_call({sender}, {target}, {}, {data})", call.value)
+    }
+
+    /// Has the code at `address` rewritten before its first call, if it uses `prankHere`.
+    fn imitate_prank_here(&mut self, address: Address) {
+        if self.replay.cheats.pranking_here.contains(&address) {
+            let statement = format!("_imitatePrankHere({});", self.address(address));
+            if !self.body.contains(&statement) {
+                self.body.push(statement);
+            }
+        }
     }
 
     fn failing_call(&self) -> Result<&'a TracedCall> {
@@ -285,6 +296,7 @@ impl<'a> FoundryTest<'a> {
         let function = &self.harness.build.catalog[test.function.context("it has no function")?];
         let sender = self.address(self.harness.settings.tests.sender);
         let target = self.address(self.failing_call()?.address);
+        self.imitate_prank_here(self.failing_call()?.address);
         let data = format!("abi.encodeWithSignature({})", string(&function.signature));
         let gas = self.harness.settings.tests.gas_limit;
         let send = format!("_send({sender}, {target}, 0, {gas}, {data})");

@@ -160,3 +160,64 @@ fn a_reproducer_builds_beside_a_contract_for_an_older_solc() {
     let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
     assert!(printed.contains("[FAIL: property_low() returned false]"), "{printed}");
 }
+
+#[test]
+fn prank_here_is_imitated_where_that_is_faithful() {
+    let source = "interface Vm { function prankHere(address) external; }
+        contract C {
+            mapping(address => uint256) visits;
+            function visit() internal { visits[msg.sender]++; }
+            function both() external {
+                visit();
+                Vm(0x7109709ECfa91a80626fF3989D68f67F5b1DD12D).prankHere(address(7));
+                visit(); // the bug
+                require(visits[tx.origin] > 0);
+            }
+            function property_unseen() external view returns (bool) { return visits[address(7)] < 2; }
+        }";
+    for optimizer in [false, true] {
+        let config = format!("[profile.default]\noptimizer = {optimizer}");
+        let project = folder_with(&[("foundry.toml", &config), ("src/C.sol", source)]);
+        let root = project.path();
+        run(fuzz(root).args(["src/C.sol", "--reproducer-dir", "test/repro"]), 7);
+        assert!(matches!(&forge_verdicts(root)[..], [(false, _)]));
+        write(&root.join("src/C.sol"), source.replace("visit(); // the bug", ""));
+        assert!(matches!(&forge_verdicts(root)[..], [(true, _)]));
+    }
+    let nested = source.replace("visit(); // the bug", "visit(); this.property_unseen();");
+    let project = folder_with(&[("C.sol", &nested)]);
+    let output =
+        fuzz(project.path()).args(["C.sol", "--reproducer-dir", "repro"]).output().unwrap();
+    assert!(String::from_utf8_lossy(&output.stderr).contains("forge lacks `prankHere`"));
+    assert!(!project.path().join("repro").exists());
+}
+
+#[test]
+fn a_suite_that_deploys_through_a_script_is_reproduced() {
+    let source = "interface Vm { function startBroadcast(uint256) external; function stopBroadcast() external; }
+        contract Dial { uint256 public level; function turn() external { level++; } }
+        contract Script {
+            Vm constant vm = Vm(0x7109709ECfa91a80626fF3989D68f67F5b1DD12D);
+            function run() external returns (Dial dial) {
+                vm.startBroadcast(1);
+                new Dial{salt: 0}().turn();
+                dial = new Dial();
+                vm.stopBroadcast();
+            }
+        }
+        contract Suite {
+            Dial dial;
+            function setUp() external { dial = new Script().run(); }
+            function excludeArtifacts() external pure returns (string[] memory names) {
+                names = new string[](1);
+                names[0] = 'Script';
+            }
+            function invariant_low() external view { require(dial.level() < 2, 'high'); }
+        }";
+    let project = folder_with(&[("foundry.toml", "[profile.default]"), ("test/S.t.sol", source)]);
+    let root = project.path();
+    run(fuzz(root).args(["--reproducer-dir", "test/repro"]), 7);
+    let output = forge(root).args(["test", "--mt", "test_reproduce"]).output().unwrap();
+    let printed = String::from_utf8_lossy(&output.stdout);
+    assert!(printed.contains("[FAIL: high] test_reproduce()"), "{printed}");
+}
