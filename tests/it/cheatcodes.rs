@@ -1,5 +1,6 @@
 //! Cheatcodes give the verdicts that they give in forge, and follow the chain's state.
 
+mod newer;
 mod watching;
 
 use std::collections::BTreeMap;

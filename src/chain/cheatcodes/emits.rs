@@ -79,6 +79,17 @@ fn expect(
     Ok(())
 }
 
+/// Expects one whole `event`, for which the test emits no template.
+pub(super) fn expect_event(
+    cx: &mut CheatContext<'_>,
+    emitter: Address,
+    event: LogData,
+) -> CheatResult {
+    expect(cx, ALL, Some(emitter), false, 1)?;
+    cx.expectations().emits.pending.back_mut().expect("one was just added").template = Some(event);
+    Ok(())
+}
+
 impl ExpectedEmit {
     fn has_content_of(&self, log: &Log) -> bool {
         let Some(template) = &self.template else { return false };

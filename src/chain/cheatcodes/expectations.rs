@@ -73,6 +73,11 @@ pub(super) fn declare(table: &mut CheatcodeTable) {
     super::creations::declare(table);
 }
 
+/// Expects at least one call that begins with `data`.
+pub(super) fn expect_call(cx: &mut CheatContext<'_>, callee: Address, data: Bytes) -> CheatResult {
+    expect(cx, ExpectedCall { callee, data, least: 1, ..ExpectedCall::default() })
+}
+
 fn expect(cx: &mut CheatContext<'_>, new: ExpectedCall) -> CheatResult {
     let calls = &mut cx.expectations().calls;
     let is_same = |it: &&mut ExpectedCall| {

@@ -59,6 +59,7 @@ mod steps;
 mod storage_hooks;
 mod structs;
 mod table;
+mod tempo;
 mod text;
 mod toml;
 mod unknown;
@@ -132,5 +133,6 @@ const FAMILIES: &[(&str, Declare)] = &[
     ("Files and commands", files::declare),
     ("Public chains", chains::declare),
     ("Clock and Foundry's version", host::declare),
+    ("Tempo", tempo::declare),
     ("Without effect", utilities::declare_no_ops),
 ];

@@ -70,9 +70,7 @@ impl Machine {
         outer_fields.into_iter().for_each(|(it, old)| self.store.set_transaction_field(it, old));
 
         let spent = intrinsic.initial_regular_gas + gas - exit.gas_left;
-        let refund = (exit.refund + refund).max(0) as u64;
-        let refund = refund.min(spent / self.gas_params.max_refund_quotient());
-        let used = (spent - refund).max(intrinsic.floor_gas);
+        let (used, _) = self.charged_gas(spent, exit.refund + refund, &intrinsic);
         self.credit(tx.caller, U256::from(tx.gas_limit - used) * U256::from(price));
         // Since London the base fee is burned (EIP-1559).
         let burned = if self.spec.is_enabled_in(SpecId::LONDON) { base_fee.into() } else { 0 };
