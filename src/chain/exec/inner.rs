@@ -59,13 +59,13 @@ impl Machine {
         fields.into_iter().for_each(|(it, value)| self.store.set_transaction_field(it, value));
         let outer_cheats = self.cheats.enter_inner(tx, kind);
         // The calling frame pays for none of the gas, so none of it may count against that frame.
-        let outer_gas = (self.tx.gas_burned, self.tx.gas_cached);
+        let outer_gas = (self.tx.gas_burned, self.tx.gas_cached, self.tx.gas_unmetered);
         // One level deeper, the calling frame's pranks and expected reverts do not apply.
         self.active.depth += 1;
         let gas = tx.gas_limit.min(MAX_GAS).saturating_sub(intrinsic.initial_regular_gas);
         let (exit, refund) = self.as_own_transaction(|machine| machine.run_body(tx, gas, memory));
         self.active.depth -= 1;
-        (self.tx.gas_burned, self.tx.gas_cached) = outer_gas;
+        (self.tx.gas_burned, self.tx.gas_cached, self.tx.gas_unmetered) = outer_gas;
         self.cheats.leave_inner(outer_cheats);
         outer_fields.into_iter().for_each(|(it, old)| self.store.set_transaction_field(it, old));
 
@@ -160,7 +160,7 @@ impl Machine {
         self.store.write(cell, balance);
     }
 
-    fn warm_access_list(&mut self, list: &AccessList) {
+    pub(super) fn warm_access_list(&mut self, list: &AccessList) {
         for item in list.iter() {
             let account = self.store.account(item.address);
             self.store.warm(account);

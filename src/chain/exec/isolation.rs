@@ -139,6 +139,7 @@ impl Machine {
         self.tx.add_effects(1 + 2 * outer.transient.len());
         self.store.warm(sender);
         self.warm_coinbase();
+        self.warm_access_list(&access_list);
         Some(IsolatedTx { outer, forwarded, intrinsic, gas: limit - intrinsic.initial_regular_gas })
     }
 

@@ -152,3 +152,17 @@ contract Doomed {
         return address(box);
     }
 }
+
+/// forge-config: default.isolate = true
+contract IsolatedAccessList is Measuring {
+    function test_isPaidForAndWarm(bool) public {
+        uint256[6] memory gas;
+        box.set(2);
+        gas[0] = cost(abi.encodeCall(Box.set, 3));
+        Vm.AccessListItem[] memory list = new Vm.AccessListItem[](1);
+        list[0] = Vm.AccessListItem(address(box), new bytes32[](1));
+        vm.accessList(list);
+        gas[1] = cost(abi.encodeCall(Box.set, 4));
+        expect(gas, "27174 29368");
+    }
+}

@@ -10,12 +10,16 @@ interface Vm {
         uint64 remaining;
     }
 
-    function assertEq(uint256, uint256) external pure;
+    struct AccessListItem {
+        address target;
+        bytes32[] keys;
+    }
+
+    function accessList(AccessListItem[] calldata) external;
     function assertEq(string calldata, string calldata) external pure;
     function computeCreateAddress(address, uint256) external pure returns (address);
     function computeCreate2Address(bytes32, bytes32) external pure returns (address);
     function deployCode(string calldata) external returns (address);
-    function etch(address, bytes calldata) external;
     function expectRevert() external;
     function getEvmVersion() external pure returns (string memory);
     function getNonce(address) external view returns (uint64);
