@@ -35,7 +35,7 @@ fn the_default_runs_find_bugs_that_need_long_arguments() {
     let project = project("long-arguments");
     let found = (1..=5).map(|seed| afresh(&project, &format!("--seed {seed} --shrink-limit 0")));
     let found: usize = found.map(|run| run.failed().len()).sum();
-    // forge finds 94 in 100.
+    // forge misses a few in a hundred too.
     assert!(found >= 23, "{found} of 25");
 }
 
