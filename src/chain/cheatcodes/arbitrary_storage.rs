@@ -6,13 +6,15 @@
 //! account itself, says that the slot is settled: read or written before. The other, in the
 //! cheatcode account, holds the value drawn, which the account's copies share.
 
+use std::collections::BTreeSet;
+
 use alloy_primitives::{Address, B256, U256, keccak256};
 
 use super::random::draw;
 use super::{
     CHEATCODE_ADDRESS, CheatContext, CheatResult, CheatcodeTable, Stateful, overloads, require,
 };
-use crate::chain::state::{AccountId, CellId, CellKind};
+use crate::chain::state::{AccountId, CellKind, CellStore};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct ArbitraryStorage {
@@ -78,11 +80,14 @@ impl CheatContext<'_> {
             return;
         }
         let cell = self.store.slot(account, CellKind::Storage, &slot);
-        // A warm slot was accessed before `setArbitraryStorage`, so its zero may have been meant.
-        if self.store.touch(cell) && self.store.peek(cell).is_zero() || storage.overwrites {
-            let cheatcodes = self.store.account(CHEATCODE_ADDRESS);
-            let drawn = self.store.slot(cheatcodes, CellKind::Storage, &storage.key_of(slot));
-            if self.store.read(drawn).is_zero() {
+        let cheatcodes = self.store.account(CHEATCODE_ADDRESS);
+        let drawn = self.store.slot(cheatcodes, CellKind::Storage, &storage.key_of(slot));
+        let is_drawn = !self.store.read(drawn).is_zero();
+        // A warm slot was accessed before `setArbitraryStorage`, so its zero may have been meant,
+        // unless `revertToState` has taken its value away.
+        let is_unused = self.store.touch(cell) || is_drawn;
+        if is_unused && self.store.peek(cell).is_zero() || storage.overwrites {
+            if !is_drawn {
                 let value = draw(self);
                 self.write_unrevertible(drawn, value);
             }
@@ -90,34 +95,37 @@ impl CheatContext<'_> {
         }
     }
 
-    /// Which other slots have a cell depends on what the chain ran before, so they must not matter.
-    fn changed_or_warm_slots(&mut self, account: AccountId) -> Vec<CellId> {
-        let mut cells = Vec::from_iter(self.store.slots(account));
-        cells.retain(|&cell| {
-            let (location, value) = (self.store.location(cell), self.store.peek(cell));
-            location.kind == CellKind::Storage
-                && self.store.initial_value(account, location.key) != Some(value)
-        });
-        let warm = self.store.warmed.iter().filter(|&&cell| {
-            let cell = self.store.cell(cell);
-            cell.owner == account && cell.kind == CellKind::Storage
-        });
-        cells.extend(warm);
-        cells.sort_unstable_by_key(|&cell| self.store.cell(cell).key);
-        cells.dedup();
-        cells
+    /// The keys of an account's slots that are warm, and of those that are changed. Which other
+    /// slots have a cell depends on what the chain ran before, so they must not matter.
+    fn warm_and_changed_slots(&mut self, account: AccountId) -> [BTreeSet<U256>; 2] {
+        let store = &mut *self.store;
+        let slot_of = |store: &CellStore, cell| {
+            let cell = store.cell(cell);
+            (cell.owner == account && cell.kind == CellKind::Storage)
+                .then_some((cell.key, cell.value))
+        };
+        let warm = store.warmed.iter().filter_map(|&cell| Some(slot_of(store, cell)?.0)).collect();
+        let mut slots = Vec::from_iter(store.slots(account).filter_map(|it| slot_of(store, it)));
+        slots.retain(|&(key, value)| store.initial_value(account, key) != Some(value));
+        [warm, slots.into_iter().map(|(key, _)| key).collect()]
     }
 
+    /// As in forge, a slot of the target ends up warm if the source's is.
     fn copy_storage(&mut self, source: AccountId, target: AccountId) {
         // No cell records which slots were changed, so the read set cannot cover this copy.
         self.tx.volatile = true;
-        let cells = [source, target].map(|account| self.changed_or_warm_slots(account)).concat();
-        self.tx.add_effects(cells.len());
-        for cell in cells {
-            let key = self.store.cell(cell).key;
-            let [from, to] =
-                [source, target].map(|it| self.store.slot(it, CellKind::Storage, &key));
+        let slots = [source, target].map(|account| self.warm_and_changed_slots(account));
+        let ([[warm, _], _], keys) =
+            (&slots, BTreeSet::from_iter(slots.iter().flatten().flatten()));
+        self.tx.add_effects(keys.len());
+        for key in keys {
+            let [from, to] = [source, target].map(|it| self.store.slot(it, CellKind::Storage, key));
             self.store.write(to, self.store.peek(from));
+            if warm.contains(key) {
+                self.store.touch(to);
+            } else {
+                self.store.cool(to);
+            }
         }
     }
 }

@@ -90,6 +90,11 @@ fn well_formed<T>(decoded: Option<T>) -> CheatResult<T> {
     decoded.ok_or_else(|| "the assertion's arguments are malformed".into())
 }
 
+/// forge writes a point even for zero decimals.
+fn show_number(word: U256, signed: bool, decimals: Option<U256>) -> String {
+    with_decimals(word, signed, decimals) + if decimals == Some(U256::ZERO) { ".0" } else { "" }
+}
+
 impl Assertion {
     fn compare(self, left: (Encoded<'_>, usize), right: (Encoded<'_>, usize)) -> Option<Ordering> {
         if matches!(self.scalar, DynSolType::String | DynSolType::Bytes) {
@@ -106,8 +111,8 @@ impl Assertion {
     fn show(self, values: Encoded<'_>, index: usize, decimals: Option<U256>) -> Option<String> {
         let word = values.word(index)?;
         Some(match self.scalar {
-            DynSolType::Uint(_) => with_decimals(word, false, decimals),
-            DynSolType::Int(_) => with_decimals(word, true, decimals),
+            DynSolType::Uint(_) => show_number(word, false, decimals),
+            DynSolType::Int(_) => show_number(word, true, decimals),
             DynSolType::Bool => (!word.is_zero()).to_string(),
             DynSolType::Address => Address::from_word(word.into()).to_string(),
             DynSolType::FixedBytes(_) => B256::from(word).to_string(),
@@ -169,7 +174,7 @@ impl Assertion {
         };
         let show_delta = |delta| match self.condition {
             Condition::ApproxRel => with_decimals(delta, false, Some(U256::from(16))) + "%",
-            _ => with_decimals(delta, false, decimals),
+            _ => show_number(delta, false, decimals),
         };
         Some(match self.condition {
             Condition::Is(_) => message.into_owned(),

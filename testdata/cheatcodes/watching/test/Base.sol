@@ -34,6 +34,8 @@ interface Vm {
     }
 
     function assertEq(string memory, string memory) external pure;
+    function assertEqDecimal(uint256, uint256, uint256) external pure;
+    function assertApproxEqRel(uint256, uint256, uint256) external pure;
     function contains(string memory, string memory) external pure returns (bool);
     function toString(address) external pure returns (string memory);
     function load(address, bytes32) external returns (uint256);

@@ -97,6 +97,13 @@ contract Reverts is Suite {
         vm.prank(address(2));
     }
 
+    function test_messages_of_assertions() external {
+        vm._expectCheatcodeRevert("assertion failed: 0.0 != 1.0");
+        vm.assertEqDecimal(0, 1, 0);
+        vm._expectCheatcodeRevert("assertion failed: overflow in delta calculation");
+        vm.assertApproxEqRel(type(uint256).max, 1, 1);
+    }
+
     function test_fails_if_the_cheatcode_succeeds() external {
         vm._expectCheatcodeRevert("");
         vm.prank(address(1));
