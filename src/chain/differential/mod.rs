@@ -176,7 +176,8 @@ fn run_sequence(world: &mut Lockstep, cheat_calls: &[CheatCall], rng: &mut Small
         let (index, data, watched) = &mut watches[rng.random_range(0..2)];
         world.check(watched, &call_to(*index, data));
     }
-    assert!(world.jit.live_roots() > 0);
+    // A state diff that the set-up began keeps every frame on the interpreter.
+    assert!(world.jit.live_roots() > 0 || world.chains[0].machine.cheats.stepping);
 }
 
 #[test]
