@@ -37,6 +37,8 @@ fn mine_transactions(node: &AnvilNode) -> String {
     let (delegation, authority) = delegation();
     let store = |value: u8| hex::encode_prefixed([2, value].map(B256::with_last_byte).concat());
     let accesses = json!([{"address": STORE, "storageKeys": [B256::with_last_byte(2)]}]);
+    // anvil and forge refund a delegation as if its account existed, even if it does not.
+    node.ask("anvil_setBalance", json!([authority, "0x1"]));
     node.ask("evm_setAutomine", json!([false]));
     let mut variables =
         format!("SENDER={sender}\nAUTHORITY={authority}\nEMITTER={}\n", sender.create(1));

@@ -8,7 +8,7 @@ use super::node::{AnvilNode, CHAIN_ID};
 use super::proxy::{Fault, KEY, Proxy};
 use super::{STORE, STORE_CODE, USER, call, fork};
 use crate::command::{fuzz, medusa};
-use crate::support::{copy_of, solc, write};
+use crate::support::{copy_of, folder_with, solc, write};
 
 /// The word that `code` leaves on the stack.
 fn evaluate(chain: &mut Chain, code: &str) -> U256 {
@@ -143,4 +143,12 @@ fn foundrys_keys_for_endpoints_and_the_chain_apply() {
     open.script().always = Some(Fault::Status(503));
     assert!(run("", "--mc Configured --fork-url hasty").1.contains("tried 2 times"));
     assert_eq!(open.take_requests().len(), 2);
+}
+
+#[test]
+fn a_syntax_error_beside_auth_does_not_show_it() {
+    let config = "[rpc_endpoints]\nnode = { auth = \"Bearer letmein\", endpoint }";
+    let run = fuzz(folder_with(&[("foundry.toml", config)]).path(), "");
+    assert!(run.stderr.contains("auth = <SECRET>"), "{}", run.stderr);
+    assert!(!run.stderr.contains("letmein"), "{}", run.stderr);
 }
