@@ -63,3 +63,34 @@ fn a_reproducer_finds_the_contracts_that_isolation_moved() {
     let verdicts = forge_verdicts(project.path(), &["--match-test", "test_reproduce"]);
     assert_eq!(Vec::from_iter(verdicts.into_values()), [(false, "broken".into())]);
 }
+
+/// forge 1.7.1 lacks these cheatcodes. Foundry 1.8 records a frame as it records a call.
+#[test]
+fn the_last_frame_may_be_a_creation() {
+    let source = "pragma solidity ^0.8.28;
+        interface Vm {
+            function isIsolateMode() external view returns (bool);
+            function lastFrameGas() external view returns (uint64, uint64, uint64, int64, uint64);
+            function snapshotGasLastCall(string calldata) external returns (uint256);
+            function snapshotGasLastFrame(string calldata) external returns (uint256);
+        }
+        Vm constant vm = Vm(0x7109709ECfa91a80626fF3989D68f67F5b1DD12D);
+        contract Suite {
+            /// forge-config: default.isolate = true
+            function test_isolated(bool) public {
+                try vm.lastFrameGas() { revert('there was a frame'); } catch {}
+                address(0xF1).call('');
+                require(vm.isIsolateMode() && vm.snapshotGasLastFrame('call') == 21000);
+                assembly { pop(create(0, 0, 0)) }
+                (, uint64 used,,,) = vm.lastFrameGas();
+                require(used == 53000 && vm.snapshotGasLastCall('call') == 21000);
+            }
+            function test_plain(bool) public view { require(!vm.isIsolateMode()); }
+        }";
+    let config = "[profile.default]\nsolc = '0.8.28'\nisolate = false\n[fuzz]\nruns = 2";
+    let project = folder_with(&[("foundry.toml", config), ("test/Suite.t.sol", source)]);
+    let run = fuzz(project.path(), "");
+    for name in ["Suite.test_isolated(bool)", "Suite.test_plain(bool)"] {
+        assert_eq!(run.test(name)["status"], "passed", "{}", run.stderr);
+    }
+}
