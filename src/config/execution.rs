@@ -16,6 +16,9 @@ pub struct ExecutionSettings {
     pub isolated_calls_share_creations: bool,
     /// From Prague on, the history contract (EIP-2935) serves block hashes, as from forge 1.8 on.
     pub block_history: bool,
+    /// The project's forge is older than 1.8. There `load` refuses precompiles, blob hashes end with
+    /// their transaction, and a snapshot leaves the gas price alone.
+    pub is_older_forge: bool,
     /// An isolated call may have more gas than the block.
     pub disable_block_gas_limit: bool,
     /// The top frame's `CREATE2` becomes a call of forge's factory.

@@ -12,6 +12,9 @@ pub(super) fn declare(table: &mut CheatcodeTable) {
     });
     // `load` warms its slot for free, so a cached call that used it would be charged wrongly.
     table.add(Stateful, "load", |cx, (account, slot): (Address, B256)| {
+        if cx.settings.execution.is_older_forge {
+            no_precompile(cx, account)?;
+        }
         let account = cx.store.account(account);
         cx.fill_arbitrary_slot(account, slot.into());
         let cell = cx.store.slot(account, CellKind::Storage, &slot.into());

@@ -24,12 +24,16 @@ pub(super) struct Blobs {
 pub(super) fn declare(table: &mut CheatcodeTable) {
     table.add(Stateful, "blobhashes", |cx, (hashes,): (Vec<B256>,)| {
         since_cancun(cx, "blobhashes")?;
-        cx.cheats.per_tx.growth += hashes.len();
-        cx.cheats.replace_blob_hashes(hashes);
+        if cx.settings.execution.is_older_forge {
+            cx.cheats.per_tx.blob_hashes = Some(hashes);
+        } else {
+            cx.cheats.per_tx.growth += hashes.len();
+            Arc::make_mut(&mut cx.cheats.edit().blobs).hashes = hashes;
+        }
         Ok(())
     });
     table.add(Stateful, "getBlobhashes", |cx, ()| {
-        since_cancun(cx, "getBlobhashes").map(|()| cx.cheats.state().blobs.hashes.clone())
+        since_cancun(cx, "getBlobhashes").map(|()| cx.cheats.blob_hashes().to_vec())
     });
     // Despite their names, forge's two cheatcodes set and get the excess blob gas.
     table.add(Stateful, "blobBaseFee", |cx, (excess,): (U256,)| {
@@ -65,12 +69,12 @@ fn since_cancun(cx: &CheatContext<'_>, name: &str) -> CheatResult {
 }
 
 impl Cheats {
-    pub(super) fn replace_blob_hashes(&mut self, hashes: Vec<B256>) -> Vec<B256> {
-        std::mem::replace(&mut Arc::make_mut(&mut self.edit().blobs).hashes, hashes)
+    fn blob_hashes(&self) -> &[B256] {
+        self.per_tx.blob_hashes.as_ref().unwrap_or(&self.state().blobs.hashes)
     }
 
     pub fn blob_hash(&self, index: usize) -> Option<B256> {
-        self.state().blobs.hashes.get(index).copied()
+        self.blob_hashes().get(index).copied()
     }
 
     pub fn blob_fee(&self) -> BlobExcessGasAndPrice {

@@ -62,7 +62,7 @@ impl CheatContext<'_> {
 
 /// What an inner transaction replaces of the cheatcode state while it runs.
 pub(crate) struct OuterTransaction {
-    blob_hashes: Vec<B256>,
+    blob_hashes: Option<Vec<B256>>,
     is_remote: bool,
 }
 
@@ -72,13 +72,13 @@ impl Cheats {
         self.per_tx.runs_remote_transaction |=
             matches!(kind, InnerKind::Remote | InnerKind::History);
         OuterTransaction {
-            blob_hashes: self.replace_blob_hashes(tx.blob_hashes.clone()),
+            blob_hashes: self.per_tx.blob_hashes.replace(tx.blob_hashes.clone()),
             is_remote,
         }
     }
 
     pub fn leave_inner(&mut self, outer: OuterTransaction) {
         self.per_tx.runs_remote_transaction = outer.is_remote;
-        self.replace_blob_hashes(outer.blob_hashes);
+        self.per_tx.blob_hashes = outer.blob_hashes;
     }
 }

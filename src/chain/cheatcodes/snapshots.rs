@@ -121,8 +121,10 @@ fn revert_to(cx: &mut CheatContext<'_>, id: U256) -> bool {
     }
     let state = cx.cheats.edit();
     (state.blobs, state.block_hashes) = (saved.blobs.clone(), saved.block_hashes.clone());
-    state.gas_price = saved.gas_price.0;
-    cx.store.set_transaction_field(Env::GasPrice, saved.gas_price.1);
+    if !cx.settings.execution.is_older_forge {
+        state.gas_price = saved.gas_price.0;
+        cx.store.set_transaction_field(Env::GasPrice, saved.gas_price.1);
+    }
     if cx.cheats.state().forks != saved.forks {
         cx.cheats.edit().forks = saved.forks.clone();
         cx.sync_fork_view();

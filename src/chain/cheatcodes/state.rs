@@ -94,6 +94,8 @@ pub(super) struct TxCheatState {
     pub preimages: BTreeMap<(Address, B256), Preimage>,
     /// The size of the transaction's calldata, with which the memory begins.
     pub calldata_size: usize,
+    /// The blob hashes that hold in place of the lasting ones.
+    pub blob_hashes: Option<Vec<B256>>,
     /// A transaction from a node is running inside this one.
     pub runs_remote_transaction: bool,
     /// The timestamp and the block number that cheatcodes last set.

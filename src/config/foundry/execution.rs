@@ -22,6 +22,7 @@ pub(super) fn apply(changed: Tree, config: Tree, settings: &mut Settings) -> Res
     // `forge config` prints no version, but prints this key from 1.8 on.
     let is_recent = config.find("mutation_dir").is_some();
     (execution.isolated_calls_share_creations, execution.block_history) = (is_recent, is_recent);
+    execution.is_older_forge = !is_recent;
     set(&mut execution.disable_block_gas_limit, flag("disable_block_gas_limit")?);
     set(&mut execution.always_use_create2_factory, flag("always_use_create_2_factory")?);
     let is_legacy = flag("legacy_assertions")?.unwrap_or(execution.legacy_assertions.is_some());

@@ -140,3 +140,26 @@ contract WholeAccounts is Suite {
         assert(same(blocks.readFile("data/dump.json"), expected));
     }
 }
+
+/// What forge 1.8 does otherwise.
+contract OlderForge is Suite {
+    function setUp() external {
+        blocks.blobhashes(new bytes32[](3));
+    }
+
+    function test_blob_hashes_end_with_their_transaction() external {
+        assert(blocks.getBlobhashes().length == 0);
+    }
+
+    function test_snapshot_leaves_the_transaction_alone() external {
+        uint256 before = vm.snapshotState();
+        vm.txGasPrice(5);
+        blocks.blobhashes(new bytes32[](1));
+        vm.revertToState(before);
+        assert(tx.gasprice == 5 && blocks.getBlobhashes().length == 1);
+    }
+
+    function test_load_refuses_precompiles() external {
+        assert(refused(abi.encodeWithSignature("load(address,bytes32)", address(1), 0)));
+    }
+}
