@@ -33,6 +33,8 @@ pub struct Place {
     pub path: String,
     /// The line, counted from 1.
     pub line: usize,
+    /// Where the statement starts in the file, which tells apart two statements of one line.
+    pub offset: usize,
     /// The text of the line, without its indentation.
     pub text: String,
 }
@@ -41,7 +43,7 @@ impl Place {
     pub fn new(source: &Source, offset: usize) -> Self {
         let line = source.line(offset);
         let text = source.text.lines().nth(line - 1).unwrap_or_default().trim();
-        Self { path: source.report_path.clone(), line, text: text.to_owned() }
+        Self { path: source.report_path.clone(), line, offset, text: text.to_owned() }
     }
 }
 

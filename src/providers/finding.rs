@@ -37,7 +37,7 @@ pub struct FailureSignature {
     pub site: Site,
     /// A hash of the constant text in the failure's message.
     pub message: u64,
-    /// A hash of the user's line that led to `site`, if `site` is in shared code; otherwise 0.
+    /// A hash of the user's statement that led to `site`, if `site` is in shared code; otherwise 0.
     pub line: u64,
 }
 

@@ -84,7 +84,7 @@ impl Context {
         // An interrupt during the trace must not lose the failure. Confirming it adds the line.
         let place = self.trace_to_line(signature.cause, evidence).ok().flatten();
         let hash =
-            |it: Place| foldhash::quality::FixedState::default().hash_one((it.path, it.line));
+            |it: Place| foldhash::quality::FixedState::default().hash_one((it.path, it.offset));
         Some(FailureSignature { line: place.map_or(0, hash), ..signature })
     }
 
