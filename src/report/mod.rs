@@ -7,10 +7,10 @@
 //! - Text from contracts and configs is escaped for each format, and secrets are redacted.
 //! - Nothing here prints results: `cli` prints the returned text.
 
-mod cheat_use;
 mod corpus;
 mod coverage;
 mod files;
+mod forge_needs;
 mod foundry;
 mod github;
 mod html;

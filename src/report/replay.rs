@@ -8,7 +8,7 @@ use alloy_primitives::B256;
 use anyhow::Result;
 use itertools::Itertools;
 
-use super::cheat_use::CheatUse;
+use super::forge_needs::ForgeNeeds;
 use super::limits::ReplayLimits;
 use super::lines::{Lines, Tone};
 use super::text::kind_name;
@@ -42,7 +42,8 @@ pub(super) struct TracedReplay {
     pub failing_event: Option<B256>,
     /// Whether some called contract uses transient storage, which a Foundry test must then clear.
     pub uses_transient_storage: bool,
-    pub cheats: CheatUse,
+    /// What the sequence, without the deployment, needs of a Foundry test.
+    pub needs: ForgeNeeds,
 }
 
 /// The steps of `sequence` with their traces, then the trace of `test` in the final state, as
@@ -203,7 +204,7 @@ impl TracedReplay {
                 it.opcode == op::TSTORE && source_maps.locate(map_id, it.pc as u32).is_some()
             })
         };
-        self.cheats.note(trace);
+        self.needs.note(trace);
         self.uses_transient_storage |=
             calls(trace).filter_map(|it| it.map_id).unique().any(has_tstore);
     }

@@ -17,8 +17,8 @@ use tracing::{info, warn};
 
 use self::moved::MovedContracts;
 use self::script::FoundryTest;
-use super::cheat_use::CheatUse;
 use super::files::shown;
+use super::forge_needs::ForgeNeeds;
 use super::{ReplayContext, Report};
 use crate::chain::Chain;
 use crate::compile::reproducer_name;
@@ -39,7 +39,7 @@ pub(super) fn write(report: &Report<'_>, folder: &Path) -> Vec<Result<()>> {
     for test in report.tests.iter().filter(|test| test.result.status == Verdict::Failed) {
         let (harness, name) = (test.harness, &test.result.name);
         let setup = setups.entry(Arc::as_ptr(&harness.setup));
-        let setup = &*setup.or_insert_with(|| cheats_of_deployment(cx, harness));
+        let setup = *setup.or_insert_with(|| needs_of_deployment(cx, harness));
         for (found, replay) in &test.failures {
             if matches!(found.signature.cause, Cause::Destruction | Cause::Custom) {
                 warn!("{name} gets no Foundry test, since forge cannot check it");
@@ -50,14 +50,11 @@ pub(super) fn write(report: &Report<'_>, folder: &Path) -> Vec<Result<()>> {
                 warn!("{name} gets no Foundry test, since that would hold the secret {secret}");
                 continue;
             }
-            if !setup.pranking_here.is_empty() || !replay.cheats.pranks_here_only_at_top() {
-                warn!(
-                    "{name} gets no Foundry test, since forge lacks `prankHere`, and a test can \
-                     imitate it only in a contract that nothing but the sequence calls"
-                );
+            if setup.pranks_here || replay.needs.pranks_here {
+                warn!("{name} gets no Foundry test, since forge lacks `prankHere`");
                 continue;
             }
-            let source = FoundryTest::new(test, found, replay, setup.nests_pranks).source();
+            let source = FoundryTest::new(test, found, replay, setup).source();
             let saved = source.and_then(|source| {
                 let moved = MovedContracts::find(cx, harness, &found.sequence)?;
                 save(folder, name, &moved.rewrite(&source)?)
@@ -71,13 +68,12 @@ pub(super) fn write(report: &Report<'_>, folder: &Path) -> Vec<Result<()>> {
     outcomes
 }
 
-/// A deployment that cannot be replayed is taken to nest pranks.
-fn cheats_of_deployment(cx: &ReplayContext, harness: &Harness) -> CheatUse {
-    let mut cheats = CheatUse::default();
-    let visit = |chain: &mut Chain| cheats.note(&chain.take_trace());
+/// A deployment that cannot be replayed is taken to forbid a prank.
+fn needs_of_deployment(cx: &ReplayContext, harness: &Harness) -> ForgeNeeds {
+    let mut needs = ForgeNeeds::default();
+    let visit = |chain: &mut Chain| needs.note(&chain.take_trace());
     let is_unknown = cx.redeploy(harness, Chain::trace_calls, visit).is_err();
-    cheats.nests_pranks |= is_unknown;
-    cheats
+    ForgeNeeds { forbids_prank: needs.forbids_prank || is_unknown, ..needs }
 }
 
 /// Saves `source` under a name derived from its content. An existing file is kept, since the user

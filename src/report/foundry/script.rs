@@ -16,6 +16,7 @@ use crate::config::EvmVersion;
 use crate::harness::{Creation, Harness, Reverts, Rule, SetupStep, TestKind, error_message};
 use crate::providers::Cause;
 use crate::report::TestReport;
+use crate::report::forge_needs::ForgeNeeds;
 use crate::report::replay::TracedReplay;
 use crate::secrets;
 use crate::sequence::{Arguments, Call, Delay, Entry, Step};
@@ -35,8 +36,9 @@ pub(super) struct FoundryTest<'a> {
     found: &'a Reproducer,
     replay: &'a TracedReplay,
     harness: &'a Harness,
-    /// Whether calls go through a relay contract. forge refuses to nest `startPrank` and `prank`,
-    /// so a harness that uses `startPrank` or broadcasts cannot be called under the test's own prank.
+    /// Whether calls go through a relay contract, and not under a prank. The relay needs `isolate`
+    /// off, since forge would count each call in the harness's nonce. So where only `isolate` can
+    /// clear transient storage, a creation alone does not call for the relay.
     relayed: bool,
     imports: BTreeSet<String>,
     /// The contracts that have a name in the test.
@@ -51,14 +53,16 @@ impl<'a> FoundryTest<'a> {
         test: &'a TestReport<'a>,
         found: &'a Reproducer,
         replay: &'a TracedReplay,
-        setup_pranks: bool,
+        setup: ForgeNeeds,
     ) -> Self {
+        let relays =
+            |it: ForgeNeeds| it.forbids_prank || (it.creates && !replay.uses_transient_storage);
         Self {
             test,
             found,
             replay,
             harness: test.harness,
-            relayed: setup_pranks || replay.cheats.nests_pranks,
+            relayed: relays(setup) || relays(replay.needs),
             imports: BTreeSet::new(),
             constants: Vec::new(),
             literals: SolidityLiterals::default(),
@@ -230,23 +234,12 @@ impl<'a> FoundryTest<'a> {
             data = format!("abi.encodeWithSignature({arguments})");
         }
         let (sender, target) = (self.address(call.sender), self.address(call.target));
-        self.imitate_prank_here(call.target);
         self.body.extend(mint(&sender, call.value).filter(|_| settings.calls.mint_value));
         let mut calls = self.found.sequence.iter().filter_map(Step::call);
         if calls.any(|call| call.gas_price != settings.calls.gas_price) {
             self.body.push(format!("vm.txGasPrice({});", call.gas_price));
         }
         format!("_call({sender}, {target}, {}, {data})", call.value)
-    }
-
-    /// Has the code at `address` rewritten before its first call, if it uses `prankHere`.
-    fn imitate_prank_here(&mut self, address: Address) {
-        if self.replay.cheats.pranking_here.contains(&address) {
-            let statement = format!("_imitatePrankHere({});", self.address(address));
-            if !self.body.contains(&statement) {
-                self.body.push(statement);
-            }
-        }
     }
 
     fn failing_call(&self) -> Result<&'a TracedCall> {
@@ -296,7 +289,6 @@ impl<'a> FoundryTest<'a> {
         let function = &self.harness.build.catalog[test.function.context("it has no function")?];
         let sender = self.address(self.harness.settings.tests.sender);
         let target = self.address(self.failing_call()?.address);
-        self.imitate_prank_here(self.failing_call()?.address);
         let data = format!("abi.encodeWithSignature({})", string(&function.signature));
         let gas = self.harness.settings.tests.gas_limit;
         let send = format!("_send({sender}, {target}, 0, {gas}, {data})");

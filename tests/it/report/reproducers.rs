@@ -162,34 +162,42 @@ fn a_reproducer_builds_beside_a_contract_for_an_older_solc() {
 }
 
 #[test]
-fn prank_here_is_imitated_where_that_is_faithful() {
+fn a_failure_that_needs_prank_here_gets_no_foundry_test() {
     let source = "interface Vm { function prankHere(address) external; }
         contract C {
-            mapping(address => uint256) visits;
-            function visit() internal { visits[msg.sender]++; }
-            function both() external {
-                visit();
+            function visit() external {
                 Vm(0x7109709ECfa91a80626fF3989D68f67F5b1DD12D).prankHere(address(7));
-                visit(); // the bug
-                require(visits[tx.origin] > 0);
+                assert(msg.sender != address(7));
             }
-            function property_unseen() external view returns (bool) { return visits[address(7)] < 2; }
         }";
-    for optimizer in [false, true] {
-        let config = format!("[profile.default]\noptimizer = {optimizer}");
-        let project = folder_with(&[("foundry.toml", &config), ("src/C.sol", source)]);
-        let root = project.path();
-        run(fuzz(root).args(["src/C.sol", "--reproducer-dir", "test/repro"]), 7);
-        assert!(matches!(&forge_verdicts(root)[..], [(false, _)]));
-        write(&root.join("src/C.sol"), source.replace("visit(); // the bug", ""));
-        assert!(matches!(&forge_verdicts(root)[..], [(true, _)]));
-    }
-    let nested = source.replace("visit(); // the bug", "visit(); this.property_unseen();");
-    let project = folder_with(&[("C.sol", &nested)]);
+    let project = folder_with(&[("C.sol", source)]);
     let output =
         fuzz(project.path()).args(["C.sol", "--reproducer-dir", "repro"]).output().unwrap();
     assert!(String::from_utf8_lossy(&output.stderr).contains("forge lacks `prankHere`"));
     assert!(!project.path().join("repro").exists());
+}
+
+#[test]
+fn a_reproducer_fails_under_the_defaults_of_foundry_1_8() {
+    let dial = "contract Dial {
+            address public owner = msg.sender;
+            uint256 public level;
+            function turn() external { require(msg.sender == tx.origin); level++; }
+        }";
+    let suite = "import {Dial} from '../src/Dial.sol';
+        contract Suite {
+            Dial dial;
+            function setUp() external { dial = new Dial(); require(dial.owner() == address(this)); }
+            function invariant_low() external view { require(dial.level() < 2, 'high'); }
+        }";
+    let config = "[profile.default]\nisolate = true\ndynamic_test_linking = true";
+    let project =
+        folder_with(&[("foundry.toml", config), ("src/Dial.sol", dial), ("test/S.t.sol", suite)]);
+    let root = project.path();
+    run(fuzz(root).args(["--reproducer-dir", "test/repro"]), 7);
+    let output = forge(root).args(["test", "--mt", "test_reproduce"]).output().unwrap();
+    let printed = String::from_utf8_lossy(&output.stdout);
+    assert!(printed.contains("[FAIL: high] test_reproduce()"), "{printed}");
 }
 
 #[test]
