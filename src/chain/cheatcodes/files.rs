@@ -6,17 +6,14 @@ use std::path::{Component, Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
 use alloy_primitives::{Bytes, U256};
-use parking_lot::RwLock;
 use walkdir::WalkDir;
 
+use super::file_lock::FileLock;
 use super::{
     CheatContext, CheatResult, CheatcodeTable, Pure, Volatile, commands, overloads, require,
 };
 use crate::config::forge::CONFIG_FILE;
 use crate::secrets;
-
-/// Keeps a worker from reading a file that another has half written.
-static FILES: RwLock<()> = RwLock::new(());
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Access {
@@ -185,8 +182,6 @@ pub(super) fn use_file<T>(
     access: Access,
     action: impl FnOnce(PathBuf) -> io::Result<T>,
 ) -> CheatResult<T> {
-    let _reading = (access == Access::Read).then(|| FILES.read());
-    let _writing = (access == Access::Write).then(|| FILES.write());
     let done = action(permitted(cx, &path, access)?);
     done.map_err(|error| format!("{}: {error}", path.as_ref().display()).into())
 }
@@ -197,6 +192,9 @@ pub(super) fn permitted(
     path: impl AsRef<Path>,
     access: Access,
 ) -> CheatResult<PathBuf> {
+    if cx.config().fs_permissions.iter().any(|rule| rule.write) {
+        cx.cheats.per_tx.file_lock.get_or_init(|| FileLock::acquire(cx.interrupt));
+    }
     let real = resolve(&cx.config().root.join(&path)).filter(|real| is_granted(cx, real, access));
     let real = real.ok_or_else(|| refusal(path.as_ref(), access))?;
     let is_config = real.file_name().is_some_and(|it| it.eq_ignore_ascii_case(CONFIG_FILE));

@@ -31,6 +31,7 @@ mod encoded;
 mod encodings;
 mod environment;
 mod expectations;
+mod file_lock;
 mod files;
 mod fork_history;
 mod forks;

@@ -3,6 +3,7 @@
 //! A transaction changes a working copy. If the copy differs at the end, it becomes a new version,
 //! whose number is written to a cell. Reverting that cell therefore reverts the cheatcode state.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -18,6 +19,7 @@ use super::block_hashes::BlockHashes;
 use super::carried::Carried;
 use super::delegations::Attachments;
 use super::expectations::Expectations;
+use super::file_lock::FileLock;
 use super::gas::GasState;
 use super::mappings::{Mappings, Preimage};
 use super::mocks::Mocks;
@@ -102,6 +104,8 @@ pub(super) struct TxCheatState {
     pub clock: [Option<U256>; 2],
     /// The cell of the `random*` stream, and the last value drawn.
     pub last_draw: Option<(CellId, U256)>,
+    /// Held from the first use of a file, if the project lets tests write any.
+    pub file_lock: OnceCell<Option<FileLock>>,
     /// Where `readLine` goes on in each file.
     pub read_offsets: BTreeMap<PathBuf, u64>,
     /// The assertion that set the failure slot.
@@ -143,6 +147,12 @@ pub(crate) struct Cheats {
 }
 
 impl Cheats {
+    /// Lets other chains use files again, at the end of a transaction.
+    #[inline]
+    pub fn unlock_files(&mut self) {
+        self.per_tx.file_lock.take();
+    }
+
     pub fn new() -> Self {
         Self { versions: vec![Arc::default()], base: 1, ..Self::default() }
     }

@@ -176,6 +176,7 @@ impl Machine {
     }
 
     fn end(&mut self, checkpoint: FrameCheckpoint, keep: bool) {
+        self.cheats.unlock_files();
         self.tx.unrevertible.clear();
         if !self.tx.cheat_writes.is_empty() {
             self.cheat_context().drop_untouched_writes(checkpoint.journal);
