@@ -121,7 +121,7 @@ impl<'a> Archive<'a> {
         } else if entry.carried_over {
             "a function has gained parameters, and zeros for them do not show it".to_owned()
         } else if !within_limits(&harness.settings.calls, &entry.steps) {
-            "it exceeds the limits on value, delays or length, and does not show within them"
+            "it exceeds the limits on value, gas price, delays or length, and does not show within them"
                 .to_owned()
         } else if self.with_our_senders(entry.steps.clone()) != entry.steps {
             "one of its senders is no longer listed".to_owned()

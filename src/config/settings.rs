@@ -273,6 +273,8 @@ pub struct CallSettings {
     pub gas_limit: u64,
     /// What `tx.gasprice` returns. No fee is charged.
     pub gas_price: u64,
+    /// The lowest price that a saved or shrunk call may have; `gas_price` is the highest.
+    pub min_gas_price: u64,
     /// The most wei sent to a payable function.
     pub max_value: U256,
     /// The percentage of calls to payable functions for which a value is drawn.

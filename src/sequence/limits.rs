@@ -1,4 +1,4 @@
-//! Applies the limits on value, delay and length to sequences that were loaded or shrunk.
+//! Applies the limits on value, gas price, delay and length to sequences that were loaded or shrunk.
 
 use super::{Delay, Step};
 use crate::config::CallSettings;
@@ -7,15 +7,17 @@ use crate::config::CallSettings;
 /// steps, since the shrinker merges waits.
 pub fn within_limits<'a>(calls: &CallSettings, steps: impl IntoIterator<Item = &'a Step>) -> bool {
     let length = steps.into_iter().try_fold(0u64, |length, step| {
-        let affordable = step.call().is_none_or(|call| call.value <= calls.max_value);
+        let affordable = step.call().is_none_or(|call| {
+            call.value <= calls.max_value && call.gas_price == fit_price(calls, call.gas_price)
+        });
         length.checked_add(steps_for(calls, step.delay()).filter(|_| affordable)?)
     });
     length.is_some_and(|length| length <= calls.sequence_length as u64)
 }
 
 /// Makes `steps` obey the limits. If the steps are [within the limits](within_limits), long delays
-/// are split into waits, which changes no call. Otherwise values and delays are lowered to their
-/// limits, and the sequence is truncated.
+/// are split into waits, which changes no call. Otherwise values, prices and delays are moved to
+/// their limits, and the sequence is truncated.
 pub fn fit_to_limits(calls: &CallSettings, steps: Vec<Step>) -> Vec<Step> {
     let splits = within_limits(calls, &steps);
     let mut fitted = Vec::with_capacity(steps.len());
@@ -25,11 +27,18 @@ pub fn fit_to_limits(calls: &CallSettings, steps: Vec<Step>) -> Vec<Step> {
         while splits && !rest.is_zero() {
             fitted.push(Step::NoCall(take_delay(calls, &mut rest)));
         }
-        step.edit_call(|call| call.value = call.value.min(calls.max_value));
+        step.edit_call(|call| {
+            call.value = call.value.min(calls.max_value);
+            call.gas_price = fit_price(calls, call.gas_price);
+        });
         fitted.push(step);
     }
     fitted.truncate(calls.sequence_length);
     fitted
+}
+
+fn fit_price(calls: &CallSettings, price: u64) -> u64 {
+    price.max(calls.min_gas_price).min(calls.gas_price)
 }
 
 /// Takes as much from `rest` as one step may wait.

@@ -23,6 +23,7 @@ pub(super) fn apply(keys: Tree, settings: &mut Settings) -> Result<()> {
     set(&mut deploy.deployer, keys.parse("sender", parse_address)?);
     set(&mut deploy.account_balance, keys.parse("initial_balance", parse_uint)?);
     set(&mut calls.gas_price, keys.parse("gas_price", parse_u64)?);
+    calls.min_gas_price = calls.gas_price;
     super::endpoints::override_node(keys, chain);
     Ok(())
 }

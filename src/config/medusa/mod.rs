@@ -144,6 +144,7 @@ fn calls(fuzzing: &Fuzzing) -> CallSettings {
         senders: fuzzing.sender_addresses.iter().map(|account| account.0).collect(),
         gas_limit: fuzzing.transaction_gas_limit,
         gas_price: 1,
+        min_gas_price: 0,
         max_value: fuzzing.max_call_value.0,
         value_percent: 85,
         shortest_full_run: None,

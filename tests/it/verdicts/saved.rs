@@ -134,3 +134,20 @@ fn files_of_format_version_1_load_and_still_fail() {
     assert!(!run.stderr.contains("warning"), "{}", run.stderr);
     assert!(run.report["stats"]["corpus"].as_u64().unwrap() >= 8);
 }
+
+#[test]
+fn saved_calls_get_todays_gas_price() {
+    let source = "contract Meter {
+            uint256 public paid;
+            function pay() external { paid = tx.gasprice; }
+        }
+        contract Suite {
+            Meter meter = new Meter();
+            uint256 price = tx.gasprice;
+            function invariant_one_price() public view { require(meter.paid() % price == 0); }
+        }";
+    let project = foundry("gas_price = 3", source);
+    assert_exit(&fuzz(project.path(), "--test-limit 200"), 0);
+    edit(project.path(), "foundry.toml", "gas_price = 3", "gas_price = 7");
+    assert_exit(&fuzz(project.path(), "--test-limit 200"), 0);
+}
