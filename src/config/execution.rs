@@ -17,7 +17,8 @@ pub struct ExecutionSettings {
     /// From Prague on, the history contract (EIP-2935) serves block hashes, as from forge 1.8 on.
     pub block_history: bool,
     /// The project's forge is older than 1.8. There `load` refuses precompiles, blob hashes end with
-    /// their transaction, and a snapshot leaves the gas price alone.
+    /// their transaction, a snapshot leaves the gas price alone, and a constructor's caller is taken
+    /// for the reverter.
     pub is_older_forge: bool,
     /// An isolated call may have more gas than the block.
     pub disable_block_gas_limit: bool,

@@ -31,14 +31,6 @@ struct RevertPattern {
     of_cheatcode: bool,
 }
 
-/// Where a revert began. If a constructor reverts inside a call, forge 1.7 names the called account
-/// and forge 1.8 the new contract, so an expectation may name either.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-struct Reverter {
-    called: Option<Address>,
-    created: Option<Address>,
-}
-
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) struct ExpectedRevert {
     depth: usize,
@@ -46,7 +38,7 @@ pub(super) struct ExpectedRevert {
     /// How many calls must revert; zero if the next must not.
     count: u64,
     seen: u64,
-    reverter: Reverter,
+    reverter: Option<Address>,
     /// The frame that set the expectation has made a call since.
     called: bool,
 }
@@ -56,7 +48,7 @@ pub(super) struct AssumeNoRevert {
     depth: usize,
     /// The reverts that discard the call; any if it is empty.
     patterns: Vec<RevertPattern>,
-    reverter: Reverter,
+    reverter: Option<Address>,
 }
 
 pub(super) fn declare(table: &mut CheatcodeTable) {
@@ -119,7 +111,7 @@ fn assume(cx: &mut CheatContext<'_>, reverts: Vec<PotentialRevert>) -> CheatResu
         partial,
         ..whole(data, Some(reverter).filter(|it| !it.is_zero()))
     });
-    let (patterns, reverter) = (patterns.collect(), Reverter::default());
+    let (patterns, reverter) = (patterns.collect(), None);
     *slot = Some(AssumeNoRevert { depth, patterns, reverter });
     Ok(())
 }
@@ -145,9 +137,9 @@ fn shown(data: &[u8]) -> String {
 }
 
 impl RevertPattern {
-    fn check(&self, exit: &FrameResult, reverter: Reverter) -> CheatResult {
-        if let (Some(expected), Some(actual)) = (self.reverter, reverter.innermost())
-            && ![reverter.called, reverter.created].contains(&Some(expected))
+    fn check(&self, exit: &FrameResult, reverter: Option<Address>) -> CheatResult {
+        if let (Some(expected), Some(actual)) = (self.reverter, reverter)
+            && expected != actual
         {
             return Err(format!("Reverter != expected reverter: {actual} != {expected}").into());
         }
@@ -174,8 +166,8 @@ impl RevertPattern {
     }
 
     /// Why a revert fails an expectation whose count is zero.
-    fn explain_ruled_out(&self, exit: &FrameResult, reverter: Reverter) -> String {
-        let (actual, by) = (shown(&exit.output), reverter.innermost().unwrap_or_default());
+    fn explain_ruled_out(&self, exit: &FrameResult, reverter: Option<Address>) -> String {
+        let (actual, by) = (shown(&exit.output), reverter.unwrap_or_default());
         match (self.data.as_deref().map(|it| shown(it)), self.reverter) {
             (None, None) => "call reverted when it was expected not to revert".into(),
             (reason, from) if self.check(exit, reverter).is_ok() => {
@@ -198,19 +190,13 @@ impl RevertPattern {
     }
 }
 
-impl Reverter {
-    fn innermost(self) -> Option<Address> {
-        self.created.or(self.called)
-    }
-}
-
 impl ExpectedRevert {
     fn note_failed_call(&mut self, target: Address) {
         // With a count above one, forge takes the outermost call for the reverter.
         if self.count > 1 {
-            self.reverter = Reverter { called: Some(target), created: None };
+            self.reverter = Some(target);
         }
-        self.reverter.called.get_or_insert(target);
+        self.reverter.get_or_insert(target);
     }
 
     fn verdict(&self, exit: &FrameResult, own_reverts_count: bool) -> CheatResult {
@@ -239,7 +225,7 @@ impl CheatContext<'_> {
         let Some(expected) = slot.take() else { return };
         let (verdict, seen) = (expected.verdict(exit, own_reverts_count), expected.seen + 1);
         if verdict.is_ok() && seen < expected.count {
-            *slot = Some(ExpectedRevert { seen, reverter: Reverter::default(), ..expected });
+            *slot = Some(ExpectedRevert { seen, reverter: None, ..expected });
         }
         self.set_result(exit, verdict.map(|()| Bytes::from_static(&ZEROS)));
     }
@@ -270,7 +256,7 @@ impl CheatContext<'_> {
         let (depth, reverted) = (self.frame.depth, exit.result.is_revert());
         let slot = &mut self.expectations().assumed;
         if let Some(assumed) = slot.as_mut().filter(|_| reverted) {
-            assumed.reverter.called.get_or_insert(target);
+            assumed.reverter.get_or_insert(target);
         }
         let Some(assumed) = slot.take_if(|it| depth <= it.depth).filter(|_| reverted) else {
             return false;
@@ -288,17 +274,15 @@ impl CheatContext<'_> {
         address: Option<Address>,
         exit: &mut FrameResult,
     ) -> bool {
-        let depth = self.frame.depth;
+        let (depth, is_older_forge) = (self.frame.depth, self.settings.execution.is_older_forge);
         let Some(expected) = self.expected_revert().filter(|_| !exit.is_fatal()) else {
             return false;
         };
         let is_due = depth <= expected.depth && !expected.pattern.of_cheatcode;
-        if !exit.result.is_ok() {
-            let Reverter { called, created } = &mut expected.reverter;
-            if called.is_none() {
-                *created = created.or(address);
-                *called = address.filter(|_| is_due);
-            }
+        // If a constructor reverts inside a call, forge 1.7 names the called account as the
+        // reverter, and forge 1.8 the new contract.
+        if !exit.result.is_ok() && (is_due || !is_older_forge) {
+            expected.reverter = expected.reverter.or(address);
         }
         expected.called |= depth >= expected.depth;
         if is_due {

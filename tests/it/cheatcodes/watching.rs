@@ -13,7 +13,9 @@ fn watching_cheatcodes_work() {
                 Arc::new(Build::new(medusa::internal::compile::compile(&settings).unwrap()));
             let project = CompiledSuites { settings, build };
             verdicts_are_those_of_forge(&project, folder.path());
-            let plans = plan(&project.settings, &project.build).unwrap();
+            let mut newer = project.settings.clone();
+            newer.chain.execution.is_older_forge = false;
+            let plans = plan(&newer, &project.build).unwrap();
             verdicts_are_those_of_newer_forge(&project, &plans);
             a_recording_that_ended_is_not_read(&plans);
         },

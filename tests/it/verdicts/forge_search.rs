@@ -222,3 +222,44 @@ fn odd_suites_get_forges_verdicts() {
         assert_eq!(run.test(helped)["otherFailures"].as_array().map(Vec::len), Some(1), "{helped}");
     }
 }
+
+#[test]
+fn each_worker_reads_back_the_file_that_it_wrote() {
+    let source = "interface Vm {
+            function writeFileBinary(string calldata, bytes calldata) external;
+            function readFileBinary(string calldata) external returns (bytes memory);
+        }
+        contract Suite {
+            Vm constant vm = Vm(0x7109709ECfa91a80626fF3989D68f67F5b1DD12D);
+            function test_round_trip(uint256 x) public {
+                vm.writeFileBinary('x.bin', abi.encode(x));
+                assert(abi.decode(vm.readFileBinary('x.bin'), (uint256)) == x);
+            }
+        }";
+    let project = foundry("fs_permissions = [{ access = 'read-write', path = '.' }]", source);
+    let run = fuzz(project.path(), "--workers 4 --test-limit 4000");
+    assert_exit(&run, 0);
+    assert_eq!(calls_made(&run), 4000);
+}
+
+#[test]
+fn forge_1_7_does_not_take_a_reverting_constructor_for_the_reverter() {
+    let source = "interface Vm {
+            function expectRevert(address) external;
+            function computeCreateAddress(address, uint256) external returns (address);
+        }
+        contract Child { constructor() { revert(); } }
+        contract Factory { function make() external { new Child(); } }
+        contract Suite {
+            Vm constant vm = Vm(0x7109709ECfa91a80626fF3989D68f67F5b1DD12D);
+            Factory factory = new Factory();
+            function test_child(bool) public {
+                vm.expectRevert(vm.computeCreateAddress(address(factory), 1));
+                factory.make();
+            }
+        }";
+    let project = foundry("", source);
+    assert_exit(&fuzz(project.path(), ""), 7);
+    let output = forge(project.path()).arg("test").output().unwrap();
+    assert!(String::from_utf8_lossy(&output.stdout).contains("Reverter != expected reverter"));
+}
