@@ -76,8 +76,10 @@ pub fn expand_variables(text: &str, set: &BTreeMap<String, String>) -> Result<St
     {
         let value = set.get(name).cloned().or_else(|| std::env::var(name).ok());
         expanded += before;
-        expanded +=
-            &value.with_context(|| format!("an RPC endpoint needs the variable {name}; set it"))?;
+        // Tests match forge's words for this.
+        let missing =
+            || format!("environment variable `{name}` not found; an RPC endpoint needs it");
+        expanded += &value.with_context(missing)?;
         rest = after;
     }
     Ok(expanded + rest)

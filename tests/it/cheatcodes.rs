@@ -364,7 +364,12 @@ fn a_reverted_call_moves_the_clock_as_in_forge() {
     let folder = folder_with(&[("foundry.toml", config), ("test/Clock.t.sol", source)]);
     let run = fuzz(folder.path(), "");
     assert_eq!(run.failed(), ["Clock.invariant_early()"].into());
-    assert_eq!(run.calls("Clock.invariant_early()"), ["wait()"; 3]);
+    let steps = run.test("Clock.invariant_early()")["sequence"].as_array().unwrap();
+    assert!(steps.iter().all(|step| step.get("function").is_none()), "{steps:?}");
+    assert_eq!(
+        steps.iter().map(|step| step["timeDelay"].as_u64().unwrap()).sum::<u64>(),
+        3 * 86400
+    );
 
     let theirs = forge(folder.path()).args(["test", "--fuzz-seed", "1"]).output().unwrap();
     let theirs = String::from_utf8_lossy(&theirs.stdout);

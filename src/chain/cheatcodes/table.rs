@@ -107,11 +107,9 @@ static TABLE: LazyLock<CheatcodeTable> = LazyLock::new(|| {
     }
     table.family = "";
     for signature in include_str!("missing.txt").split_whitespace() {
-        if !table.entries.contains_key(&selector_of(signature)) {
-            table.add_raw(Purity::Stateful, signature.into(), "()", move |cx, _| {
-                Err(cx.unsupported(&format!("the cheatcode `vm.{signature}`")))
-            });
-        }
+        table.add_raw(Purity::Stateful, signature.into(), "()", move |cx, _| {
+            Err(cx.unsupported(&format!("the cheatcode `vm.{signature}`")))
+        });
     }
     table
 });
@@ -158,7 +156,7 @@ impl CheatcodeTable {
         let entry =
             Cheatcode { signature, name_len, returns, family, purity, handler: Box::new(run) };
         if let Some(twin) = self.entries.insert(selector_of(&entry.signature), entry) {
-            unreachable!("{} is declared twice", twin.signature);
+            unreachable!("{} is declared twice, or is also in missing.txt", twin.signature);
         }
     }
 }
