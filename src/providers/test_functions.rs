@@ -1,10 +1,10 @@
 //! Evaluates test functions, each only when something that it last read has changed.
 
-use alloy_primitives::{Address, Selector};
+use alloy_primitives::{Address, Selector, U256};
 use anyhow::{Context as _, Result};
 
 use super::{Context, Provider, Running, optimization, property};
-use crate::chain::{Outcome, WatchId};
+use crate::chain::{Chain, Outcome, WatchId};
 use crate::harness::{Rule, TestId};
 use crate::sequence::Entry;
 
@@ -21,9 +21,25 @@ pub(super) struct TestFunction {
 struct Watch {
     function: TestFunction,
     address: Address,
+    /// The code at `address` in the initial state.
+    code_hash: U256,
     id: WatchId,
     /// The function's last evaluation had something to report.
     reported: bool,
+}
+
+impl Watch {
+    /// Whether `outcome` only shows that other code, which lacks the function, has taken the
+    /// contract's place. A handler that passes an argument to `vm.etch` can do that to its suite.
+    fn is_overwritten(&self, chain: &mut Chain, outcome: &Outcome) -> bool {
+        // solc pushes a selector without its leading zeros.
+        let selector = self.function.selector;
+        let pushed = || &selector[selector.iter().take(3).take_while(|&&byte| byte == 0).count()..];
+        !outcome.succeeded()
+            && outcome.output.is_empty()
+            && chain.code_hash(self.address) != self.code_hash
+            && !chain.code(self.address).windows(pushed().len()).any(|bytes| bytes == pushed())
+    }
 }
 
 /// The test functions with certain rules.
@@ -52,8 +68,8 @@ impl TestFunctions {
             };
             functions.push(function);
             for &address in &test.addresses {
-                let id = context.chain.watch();
-                watches.push(Watch { function, address, id, reported: false });
+                let (code_hash, id) = (context.chain.code_hash(address), context.chain.watch());
+                watches.push(Watch { function, address, code_hash, id, reported: false });
             }
         }
         let settings = &harness.settings;
@@ -77,7 +93,8 @@ impl Provider for TestFunctions {
                 outcome = Some(context.chain.query(&call).with_context(running)?);
             }
             if let Some(outcome) = outcome {
-                watch.reported = conclude(context, function, watch.address, &outcome);
+                watch.reported = !watch.is_overwritten(&mut context.chain, &outcome)
+                    && conclude(context, function, watch.address, &outcome);
             }
         }
         for index in (0..context.contracts.created.len()).filter(|_| self.follows_creations) {

@@ -263,3 +263,23 @@ fn forge_1_7_does_not_take_a_reverting_constructor_for_the_reverter() {
     let output = forge(project.path()).arg("test").output().unwrap();
     assert!(String::from_utf8_lossy(&output.stdout).contains("Reverter != expected reverter"));
 }
+
+#[test]
+fn an_invariant_is_judged_on_etched_code_only_if_that_has_it() {
+    let source = "interface Vm { function etch(address, bytes calldata) external; }
+        contract Other { function kept() external {} function invariant_kept() external { revert(); } }
+        contract Handler {
+            address suite = msg.sender;
+            function overwrite() external {
+                Vm(0x7109709ECfa91a80626fF3989D68f67F5b1DD12D).etch(suite, type(Other).runtimeCode);
+            }
+        }
+        contract Suite {
+            function setUp() public { new Handler(); }
+            function invariant_kept() public {}
+            function invariant_lost() public {}
+        }";
+    let run = fuzz(foundry("", source).path(), "--test-limit 100");
+    assert_eq!(Vec::from_iter(run.failed()), ["Suite.invariant_kept()"]);
+    assert_eq!(run.test("Suite.invariant_lost()")["status"], "passed");
+}
