@@ -45,7 +45,7 @@ impl CmpDistanceFeedback {
 
     /// Notes an outcome. The first call to flip a site keeps its feature for good, since the
     /// result may only be branched on together with others.
-    #[inline]
+    #[inline(always)]
     pub fn cover(&mut self, comparison: &Comparison, features: &mut Vec<Feature>) {
         let site = self.site(comparison.site);
         if site.seen == BOTH {
@@ -92,6 +92,7 @@ impl CmpDistanceFeedback {
 }
 
 /// The gap between the operands: exact when near, else by its bit length.
+#[inline]
 fn distance(comparison: &Comparison) -> u64 {
     let (left, right) = (comparison.left, comparison.right);
     let gap: U256 = match comparison.relation {

@@ -34,7 +34,7 @@ impl Machine {
     }
 
     /// Runs one instruction under the cheatcodes in force.
-    #[inline]
+    #[inline(always)]
     pub(super) fn step(&mut self, interpreter: &mut Interpreter) -> InstructionExecResult {
         let opcode = interpreter.bytecode.opcode();
         if self.cheats.stepping {

@@ -158,7 +158,7 @@ impl Machine {
 
     /// The sender (EIP-2929) and, since Shanghai, the coinbase (EIP-3651) start warm. Returns the
     /// sender's account.
-    #[inline]
+    #[inline(always)]
     pub(super) fn warm_at_start(&mut self, sender: Address) -> AccountId {
         let sender = self.store.account(sender);
         self.store.warm(sender);

@@ -325,7 +325,7 @@ impl CellStore {
     }
 
     /// Lists a cell as read and makes it warm (EIP-2929). Returns whether it was cold.
-    #[inline]
+    #[inline(always)]
     pub fn touch(&mut self, id: CellId) -> bool {
         let cell = &mut self.cells[id.0 as usize];
         if cell.read_in_scope == self.scope {
@@ -336,6 +336,7 @@ impl CellStore {
         let cold = cell.warm < self.epoch;
         if cold {
             if self.isolation.outer_scopes.contains(&last_read) {
+                std::hint::cold_path();
                 self.isolation.shared.push((id, cell.warm));
             }
             cell.warm = self.epoch;
@@ -359,6 +360,7 @@ impl CellStore {
             self.cells[id.0 as usize].first_write = self.journal.len() as u32;
         }
         if self.isolation.start.is_some() && self.first_isolated_write(id).is_none() {
+            std::hint::cold_path();
             self.cells[id.0 as usize].first_isolated_write = self.journal.len() as u32;
         }
         let cell = &mut self.cells[id.0 as usize];
@@ -428,6 +430,7 @@ impl CellStore {
 
     /// A cell's value when the transaction or the open isolated call began, by which `SSTORE` is
     /// priced (EIP-2200).
+    #[inline]
     pub fn original(&self, id: CellId) -> U256 {
         let replaced = match self.isolation.start {
             Some(_) => self.first_isolated_write(id),
