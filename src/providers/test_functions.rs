@@ -4,7 +4,7 @@ use alloy_primitives::{Address, Selector, U256};
 use anyhow::{Context as _, Result};
 
 use super::{Context, Provider, Running, optimization, property};
-use crate::chain::{Chain, Outcome, WatchId};
+use crate::chain::{Chain, Outcome, Status, WatchId};
 use crate::harness::{Rule, TestId};
 use crate::sequence::Entry;
 
@@ -35,7 +35,7 @@ impl Watch {
         // solc pushes a selector without its leading zeros.
         let selector = self.function.selector;
         let pushed = || &selector[selector.iter().take(3).take_while(|&&byte| byte == 0).count()..];
-        !outcome.succeeded()
+        outcome.status == Status::Revert
             && outcome.output.is_empty()
             && chain.code_hash(self.address) != self.code_hash
             && !chain.code(self.address).windows(pushed().len()).any(|bytes| bytes == pushed())
