@@ -33,7 +33,7 @@ pub use error::ConfigError;
 use error::unreadable;
 pub use execution::ExecutionSettings;
 pub use flags::*;
-pub use foundry::FoundrySource;
+pub use foundry::{DEFAULT_CALLER, FoundrySource};
 use load::warn_ignored;
 pub use load::{load, load_in, load_to_convert};
 pub use medusa::file::Platform;

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::fs;
 
 use alloy_primitives::map::AddressMap;
-use alloy_primitives::{Address, B256, U64, U256, address};
+use alloy_primitives::{Address, B256, U64, U256};
 use itertools::Itertools;
 use serde_json::{Map, Value, json};
 
@@ -17,9 +17,7 @@ use super::{
     Volatile,
 };
 use crate::chain::state::{AccountId, CellKind, GenesisAccount, parse_genesis};
-
-/// forge's default sender, whose vast balance is no part of a dump.
-const DEFAULT_SENDER: Address = address!("1804c8AB1F12E6bbf3894d4083f33e07309d1f38");
+use crate::config::DEFAULT_CALLER;
 
 pub(super) fn declare(table: &mut CheatcodeTable) {
     table.add(Stateful, "cloneAccount", |cx, (source, target): (Address, Address)| {
@@ -72,7 +70,8 @@ fn write(cx: &mut CheatContext<'_>, address: Address, from: &GenesisAccount) {
 /// and then the other accounts by address.
 fn dump(cx: &mut CheatContext<'_>, path: &str) -> CheatResult {
     let file = permitted(cx, path, Access::Write)?;
-    let skipped = [CHEATCODE_ADDRESS, CONSOLE_ADDRESS, DEFAULT_SENDER, cx.origin(), cx.call.caller];
+    // The vast balance of forge's default sender is no part of a dump.
+    let skipped = [CHEATCODE_ADDRESS, CONSOLE_ADDRESS, DEFAULT_CALLER, cx.origin(), cx.call.caller];
     // A creation begins by raising the new account's nonce from zero.
     let writes = cx.store.writes_of_transaction().iter().enumerate();
     let began: AddressMap<usize> = writes

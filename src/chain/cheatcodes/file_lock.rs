@@ -2,12 +2,10 @@
 //! write and read.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 
-/// How often a waiting transaction checks the interrupt flag.
-const POLL: Duration = Duration::from_millis(20);
+use super::commands::POLL;
 
 static IS_LOCKED: Mutex<bool> = Mutex::new(false);
 static UNLOCKED: Condvar = Condvar::new();

@@ -2,6 +2,7 @@
 
 use alloy_primitives::{Address, U256};
 
+use super::block::within_64_bits;
 use super::{CheatContext, CheatResult, CheatcodeTable, Stateful, Volatile, overloads};
 use crate::chain::fork::{Client, Remote};
 use crate::config::{ForkSettings, expand_variables, rpc_url};
@@ -67,7 +68,7 @@ fn create(cx: &mut CheatContext<'_>, endpoint: &str, block: Option<U256>) -> Che
 }
 
 pub(super) fn block_number(number: U256) -> CheatResult<u64> {
-    u64::try_from(number).map_err(|_| "block number must be less than 2^64".into())
+    Ok(within_64_bits(number, "block number")?.to())
 }
 
 /// An endpoint that cannot be used ends the run, since a revert would be blamed on the test.

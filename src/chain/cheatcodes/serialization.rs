@@ -1,8 +1,8 @@
 //! The cheatcodes that build and write documents: `serialize*`, `writeJson` and `writeToml`.
 
 use std::collections::BTreeMap;
+use std::fs;
 use std::sync::Arc;
-use std::{fs, io};
 
 use alloy_dyn_abi::DynSolValue;
 use alloy_primitives::{Bytes, U256};
@@ -111,25 +111,18 @@ fn update(
 ) -> CheatResult {
     let names = key.trim_start_matches('$').split('.').filter(|it| !it.is_empty()).collect_vec();
     require((1..=MAX_DEPTH).contains(&names.len()), "the key is empty, or nested too deeply")?;
-    let updated = |old: Option<String>| {
-        let mut document = old.map_or(Ok(Map::new().into()), |text| (format.parse)(&text))?;
-        let mut place = &mut document;
-        for &name in &names {
-            let fields = place.as_object_mut();
-            let fields =
-                fields.ok_or_else(|| format!("the parent of `{name}` is not an object"))?;
-            place = fields.entry(name).or_insert_with(|| Map::new().into());
-        }
-        *place = value;
-        (format.print)(&document)
-    };
     permitted(cx, path, Access::Read)?;
-    // One use of the file, so that no other worker writes between the read and the write.
-    use_file(cx, path, Access::Write, |file| -> io::Result<CheatResult> {
-        let old = file.exists().then(|| fs::read_to_string(&file)).transpose()?;
-        match updated(old) {
-            Ok(text) => fs::write(&file, text).map(Ok),
-            Err(refusal) => Ok(Err(refusal)),
-        }
-    })?
+    let old = use_file(cx, path, Access::Write, |file| {
+        file.exists().then(|| fs::read_to_string(&file)).transpose()
+    })?;
+    let mut document = old.map_or(Ok(Map::new().into()), |text| (format.parse)(&text))?;
+    let mut place = &mut document;
+    for name in names {
+        let fields = place.as_object_mut();
+        let fields = fields.ok_or_else(|| format!("the parent of `{name}` is not an object"))?;
+        place = fields.entry(name).or_insert_with(|| Map::new().into());
+    }
+    *place = value;
+    let text = (format.print)(&document)?;
+    use_file(cx, path, Access::Write, |file| fs::write(file, text))
 }

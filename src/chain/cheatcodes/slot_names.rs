@@ -90,7 +90,7 @@ fn long_length(word: B256) -> Option<U256> {
 }
 
 /// Where the data of a long `bytes` or `string` begins.
-fn data_slot(slot: U256) -> U256 {
+pub(super) fn data_slot(slot: U256) -> U256 {
     keccak256(B256::from(slot)).into()
 }
 

@@ -7,6 +7,7 @@ use alloy_sol_types::SolValue;
 use super::accounts::no_precompile;
 use super::emits::expect_event;
 use super::expectations::expect_call;
+use super::slot_names::data_slot;
 use super::table::selector_of;
 use super::verdicts::discard;
 use super::{CheatContext, CheatResult, CheatcodeTable, Pure, Stateful, require};
@@ -60,7 +61,7 @@ fn set_logo(cx: &mut CheatContext<'_>, token: Address, uri: &str) -> CheatResult
     cx.store.write(head_cell, head);
     let old_bytes = old_head.saturating_to::<usize>() / 2;
     let old_bytes = if old_head.bit(0) && old_bytes <= MAX_LOGO_BYTES { old_bytes } else { 0 };
-    let start = U256::from_be_bytes(keccak256(B256::from(LOGO_SLOT)).0);
+    let start = data_slot(LOGO_SLOT);
     for index in 0..tail.len().max(old_bytes.div_ceil(32)) {
         let cell = cx.store.slot(account, CellKind::Storage, &(start + U256::from(index)));
         cx.store.touch(cell);

@@ -2,6 +2,7 @@
 
 use alloy_primitives::{Address, B256, Bytes, U256, address};
 
+use super::block::within_64_bits;
 use super::{CheatcodeTable, Pure, overloads};
 
 /// The proxy that forge installs for `CREATE2`.
@@ -12,8 +13,7 @@ const WITHOUT_EFFECT: &str = "pauseTracing() resumeTracing() breakpoint(string) 
 
 pub(super) fn declare_addresses(table: &mut CheatcodeTable) {
     table.add(Pure, "computeCreateAddress", |_, (creator, nonce): (Address, U256)| {
-        let nonce = u64::try_from(nonce).map_err(|_| "nonce must be less than 2^64")?;
-        Ok(creator.create(nonce))
+        Ok(creator.create(within_64_bits(nonce, "nonce")?.to()))
     });
     overloads!(table, Pure, "computeCreate2Address", |_| {
         (salt: B256, hash: B256) => Ok(CREATE2_DEPLOYER.create2(salt, hash)),

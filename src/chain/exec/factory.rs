@@ -1,5 +1,7 @@
 //! Makes a `CREATE2` as a call to the factory, which is how a script's transactions deploy.
 
+use std::ops::Range;
+
 use alloy_primitives::{Address, Bytes, U256, bytes};
 use revm::interpreter::interpreter_types::MemoryTr;
 use revm::interpreter::{CreateInputs, InstructionResult, SharedMemory};
@@ -59,19 +61,28 @@ impl Machine {
         gas: u64,
         memory: &mut SharedMemory,
     ) -> FrameResult {
-        let mut holder = memory.new_child_context();
-        holder.resize(data.len());
-        holder.set(0, data);
-        let start = holder.local_memory_offset();
-        let (kind, input, callee) =
-            (CallKind::Call, start..start + data.len(), self.store.account(to));
-        let is_static = false;
-        let call =
-            CallInputs { kind, caller, target: callee, callee, value, input, gas, is_static };
-        let exit = self.call(call, &mut holder);
-        // Native code expects the memory that is given back to be zeros.
-        holder.context_memory_mut().fill(0);
-        memory.free_child_context();
-        exit
+        let (kind, callee, is_static) = (CallKind::Call, self.store.account(to), false);
+        with_calldata(memory, data, |input, memory| {
+            let call =
+                CallInputs { kind, caller, target: callee, callee, value, input, gas, is_static };
+            self.call(call, memory)
+        })
     }
+}
+
+/// Runs `call` with `data` in a child of `memory`, and gives it the range of `data` there.
+pub(super) fn with_calldata(
+    memory: &mut SharedMemory,
+    data: &[u8],
+    call: impl FnOnce(Range<usize>, &mut SharedMemory) -> FrameResult,
+) -> FrameResult {
+    let mut holder = memory.new_child_context();
+    holder.resize(data.len());
+    holder.set(0, data);
+    let start = holder.local_memory_offset();
+    let exit = call(start..start + data.len(), &mut holder);
+    // Native code expects the memory that is given back to be zeros.
+    holder.context_memory_mut().fill(0);
+    memory.free_child_context();
+    exit
 }

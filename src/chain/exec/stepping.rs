@@ -4,9 +4,10 @@
 //! with `Suspend`, on which the fast loops and native code hand the frame to the stepping loop.
 
 use alloy_primitives::{Bytes, U256};
-use revm::interpreter::interpreter_types::{Jumps, LoopControl, MemoryTr};
+use revm::interpreter::interpreter_types::{Jumps, LoopControl};
 use revm::interpreter::{InstructionExecResult, InstructionResult, Interpreter, InterpreterAction};
 
+use super::factory::with_calldata;
 use super::instructions::INSTRUCTIONS;
 use super::machine::Machine;
 use crate::chain::cheatcodes::{CHEATCODE_ADDRESS, Callback, Step};
@@ -74,31 +75,28 @@ impl Machine {
         caller: &mut Interpreter,
     ) -> InstructionExecResult {
         self.check_frame_limits()?;
-        let mut memory = caller.memory.new_child_context();
-        memory.resize(callback.calldata.len());
-        memory.set(0, &callback.calldata);
-        let (callee, start) = (self.store.account(callback.to), memory.local_memory_offset());
-        let mut call = CallInputs {
-            kind: CallKind::Call,
-            caller: CHEATCODE_ADDRESS,
-            target: callee,
-            callee,
-            value: U256::ZERO,
-            input: start..start + callback.calldata.len(),
-            gas: caller.gas.remaining(),
-            is_static: false,
-        };
+        let (callee, gas) = (self.store.account(callback.to), caller.gas.remaining());
         let (warmed, child_failure) = (self.store.warmed.len(), self.child_failure);
-        let hidden = self.cheat_context().begin_callback();
-        let exit = self.inspect_call(&mut call, &mut memory, |machine, call, memory| {
-            machine.run_call(call, memory)
+        let exit = with_calldata(&mut caller.memory, &callback.calldata, |input, memory| {
+            let mut call = CallInputs {
+                kind: CallKind::Call,
+                caller: CHEATCODE_ADDRESS,
+                target: callee,
+                callee,
+                value: U256::ZERO,
+                input,
+                gas,
+                is_static: false,
+            };
+            let hidden = self.cheat_context().begin_callback();
+            let exit = self.inspect_call(&mut call, memory, |machine, call, memory| {
+                machine.run_call(call, memory)
+            });
+            self.cheat_context().end_callback(hidden);
+            self.store.revert_warmed(warmed);
+            self.tx.gas_unmetered += call.gas - exit.gas_left;
+            exit
         });
-        self.cheat_context().end_callback(hidden);
-        self.store.revert_warmed(warmed);
-        self.tx.gas_unmetered += call.gas - exit.gas_left;
-        // Native code counts on free memory being zeros.
-        memory.context_memory_mut().fill(0);
-        caller.memory.free_child_context();
 
         if exit.is_fatal() {
             return Err(exit.result);

@@ -26,7 +26,7 @@ use self::tree::Tree;
 use super::*;
 
 /// forge's sender of `setUp` and invariant calls, regardless of the `sender` key.
-const DEFAULT_CALLER: Address = address!("0x1804c8AB1F12E6bbf3894d4083f33e07309d1f38");
+pub const DEFAULT_CALLER: Address = address!("0x1804c8AB1F12E6bbf3894d4083f33e07309d1f38");
 
 /// The settings of the Foundry project whose config is `file`, with the content `text`.
 pub(super) fn settings(
