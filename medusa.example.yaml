@@ -31,6 +31,8 @@ fuzzing:
     - "0x10000"
     - "0x20000"
     - "0x30000"
+  # Add a sender that has code and a key: it answers callbacks, calls back, and signs.
+  attacker: false
   # Threads. Unset means one per core.
   workers: null
   # Seconds of fuzzing; 0 is no limit.

@@ -47,10 +47,12 @@ pub mod internal;
 pub use campaign::{Event, Fuzzer, Progress, Results, Stopper, SuiteResults, UnstartedTest};
 pub use config::Settings;
 pub use harness::{
-    Build, DeployError, Harness, Plan, Test, TestId, TestKind, Warning, WarningKind,
+    Attacker, Build, DeployError, Harness, Plan, Test, TestId, TestKind, Warning, WarningKind,
 };
 pub use report::Report;
-pub use sequence::{Arguments, Call, Catalog, Delay, Function, FunctionId, Step, step_text};
+pub use sequence::{
+    Arguments, Call, Callback, Catalog, Delay, Function, FunctionId, Step, step_text,
+};
 pub use stages::{FunctionStats, RevertStats, Stats};
 pub use triage::{Reproducer, TestResult, TestState, Verdict};
 pub use {alloy_dyn_abi, alloy_primitives, anyhow, rand};

@@ -6,6 +6,7 @@
 //! submodules may import each other, which a test enforces.
 
 mod cache;
+mod callbacks;
 mod cheatcodes;
 #[cfg(test)]
 mod differential;
@@ -21,6 +22,7 @@ mod snapshot;
 mod state;
 
 pub use cache::WatchId;
+pub use callbacks::{ATTACKER_CODE, usual_output};
 pub use cheatcodes::{
     CHEATCODE_ADDRESS, CONSOLE_ADDRESS, CREATE2_DEPLOYER, Encoded, cheatcode_signatures,
     console_line, describe_cheatcode, event_line,

@@ -60,6 +60,16 @@ impl Image {
     /// A chain with this base state. Setting `interrupt` makes its calls end at once with
     /// [`Interrupted`](crate::chain::Interrupted).
     pub fn start(&self, interrupt: Arc<AtomicBool>) -> Chain {
+        let mut chain = self.resume(interrupt);
+        let Machine { store, codes, cheats, .. } = &mut chain.machine;
+        cheats.freeze(store);
+        store.freeze();
+        codes.freeze();
+        chain
+    }
+
+    /// A chain in this state that can go on deploying, and then give another [image](Chain::image).
+    pub fn resume(&self, interrupt: Arc<AtomicBool>) -> Chain {
         let mut machine = Machine::new(self.settings.clone(), interrupt);
         if let Some(cache) = &self.jit {
             machine.engine = Rc::new(Jit::new(cache.clone()));
@@ -70,9 +80,6 @@ impl Image {
         self.state.apply(&mut machine);
         machine.cheats.artifacts = self.artifacts.clone();
         machine.cheats.unknown_selectors = self.unknown_selectors.clone();
-        machine.cheats.freeze(&machine.store);
-        machine.store.freeze();
-        machine.codes.freeze();
         Chain { machine, read_sets: Default::default(), paused_inspector: None }
     }
 
@@ -89,7 +96,8 @@ impl Image {
 }
 
 impl Chain {
-    /// The present state, to start other chains from. This chain must come from [`Chain::new`].
+    /// The present state, to start other chains from. This chain must come from [`Chain::new`] or
+    /// [`Image::resume`].
     pub fn image(&self) -> Image {
         let Machine { settings, spec, store, cheats, .. } = &self.machine;
         Image {

@@ -89,6 +89,7 @@ impl Overrides {
             ("--assertion-mode", flags.assertion_mode),
             ("--optimization-mode", flags.optimization_mode),
             ("--all-contracts", flags.all_contracts),
+            ("--attacker", flags.attacker),
         ];
         let valued = valued.into_iter().filter_map(|(flag, value)| Some([flag.to_owned(), value?]));
         let switches = switches.into_iter().filter(|(_, on)| *on).map(|(flag, _)| flag.to_owned());
@@ -112,6 +113,7 @@ impl Overrides {
             (campaign.test_limit, tests.stateless.test_limit) = (limit, limit);
             campaign.limit_is_total = true;
         }
+        calls.attacker |= self.project.attacker;
         calls.sequence_length = flags.seq_len.map_or(calls.sequence_length, values::size);
         campaign.shrink_limit = flags.shrink_limit.unwrap_or(campaign.shrink_limit);
         campaign.seed = flags.seed.unwrap_or(campaign.seed);

@@ -37,6 +37,7 @@ pub(super) struct EchidnaFile {
     deployer: Option<HexAddress>,
     psender: Option<HexAddress>,
     sender: Option<Vec<HexAddress>>,
+    attacker: bool,
     balance_addr: Option<Wei>,
     balance_contract: Wei,
     max_value: Option<Wei>,
@@ -205,6 +206,7 @@ fn calls(file: &EchidnaFile, calls: &mut CallSettings) -> Result<()> {
         ensure!(!senders.is_empty(), "sender is empty; list at least one address");
         calls.senders = senders.iter().map(|account| account.0).unique().collect();
     }
+    calls.attacker = file.attacker;
     calls.gas_limit = file.test_max_gas.unwrap_or(calls.gas_limit);
     calls.gas_price = file.max_gasprice;
     calls.max_value = file.max_value.map_or(U256::from(10u128.pow(20)), |wei| wei.0);

@@ -65,6 +65,9 @@ pub struct ProjectFlags {
     #[arg(long, visible_alias = "sender", value_name = "ADDRESSES")]
     #[arg(value_delimiter = ',', value_parser = parse_address)]
     pub senders: Vec<Address>,
+    /// Add a sender that has code and a key: it answers callbacks, calls back, and signs
+    #[arg(long)]
+    pub attacker: bool,
     /// The sender of deployments
     #[arg(long, value_name = "ADDRESS", value_parser = parse_address)]
     pub deployer: Option<Address>,

@@ -269,6 +269,10 @@ pub enum PredeployCode {
 pub struct CallSettings {
     /// The senders of fuzzed calls. Empty means random accounts without code.
     pub senders: Vec<Address>,
+    /// Add the attacker: a sender with code and a key, whose answers the search chooses.
+    pub attacker: bool,
+    /// The senders get code, and may make calls whenever they are called.
+    pub call_override: bool,
     /// The gas of each call.
     pub gas_limit: u64,
     /// What `tx.gasprice` returns. No fee is charged.

@@ -154,6 +154,7 @@ impl Executor {
         let Context { chain, harness, .. } = &mut self.context;
         if harness.any_sender {
             !harness.excluded_senders.contains(&sender) && !chain.is_contract(sender)
+                || harness.reentrant_senders.contains(&sender)
         } else {
             harness.senders.contains(&sender)
         }

@@ -58,6 +58,8 @@ impl<'a> HarnessBuilder<'a> {
             senders: plan.settings.calls.senders.clone(),
             any_sender: false,
             excluded_senders: Vec::new(),
+            attacker: None,
+            reentrant_senders: Vec::new(),
             tests: Vec::new(),
             skipped_tests: Vec::new(),
             warnings: Vec::new(),

@@ -6,6 +6,7 @@
 //! gives its initial state again.
 
 mod arguments;
+mod attacker;
 mod build;
 mod builder;
 mod candidates;
@@ -32,6 +33,7 @@ use std::sync::Arc;
 use alloy_dyn_abi::DynSolValue;
 use alloy_primitives::Address;
 
+pub use attacker::Attacker;
 pub use build::Build;
 pub use builder::NOTHING_TO_CALL;
 pub use candidates::{Candidates, DEPENDENCY_FOLDERS};
@@ -80,6 +82,11 @@ pub struct Harness {
     pub any_sender: bool,
     /// The accounts that never send.
     pub excluded_senders: Vec<Address>,
+    /// The attacker, if there is one. It is among `senders` and `reentrant_senders`.
+    pub attacker: Option<Attacker>,
+    /// The senders that have the attacker's code: the attacker, and under `call_override` the
+    /// others too.
+    pub reentrant_senders: Vec<Address>,
     /// The tests, indexed by [`TestId`].
     pub tests: Vec<Test>,
     /// The tests that were found but cannot run.

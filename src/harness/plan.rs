@@ -11,8 +11,8 @@ use super::builder::{self, HarnessBuilder};
 use super::deployer::Deployment;
 use super::watchdog::Watchdog;
 use super::{
-    Build, ChainSetup, Deployer, Harness, Rule, Test, TestKind, call_hook, configured, filters,
-    foundry,
+    Build, ChainSetup, Deployer, Harness, Rule, Test, TestKind, attacker, call_hook, configured,
+    filters, foundry,
 };
 use crate::cancel::CancellationToken;
 use crate::config::{Settings, Target};
@@ -164,6 +164,9 @@ impl Plan {
             return Ok(None);
         }
         let mut harness = builder.harness;
+        if !self.is_stateless() {
+            attacker::install(&mut harness, &watchdog)?;
+        }
         for (name, kind) in &extensions.tests {
             ensure!(
                 harness.tests.iter().all(|test| test.name != *name),

@@ -197,6 +197,7 @@ impl Generator {
             value,
             gas_price: self.harness.settings.calls.gas_price,
             delay: if waits { self.wait() } else { Delay::default() },
+            callbacks: Vec::new(),
         }
     }
 
@@ -217,7 +218,7 @@ impl Generator {
 
     /// `call` with some of its arguments changed, or its sender, value or delay.
     pub fn mutate(&mut self, call: &Call) -> Call {
-        let mut changed = Call { data: Vec::new(), ..*call };
+        let mut changed = Call { data: Vec::new(), callbacks: call.callbacks.clone(), ..*call };
         let function = &self.harness.build.catalog[call.function];
         let has_arguments = !function.inputs.is_empty() || function.entry == Entry::Fallback;
         if has_arguments && percent(&mut self.values.rng, 80) {

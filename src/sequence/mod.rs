@@ -6,6 +6,7 @@
 //! that shrinking descends. No saved, JSON or text form of a step holds a secret.
 
 mod arguments;
+mod callback;
 mod catalog;
 mod json;
 mod limits;
@@ -23,6 +24,7 @@ pub(crate) mod samples;
 mod tests;
 
 pub use arguments::{Arguments, children, children_mut, in_range, replace_addresses};
+pub use callback::Callback;
 pub use catalog::{Catalog, Entry, Function, FunctionId, abi_type};
 pub use json::step_json;
 pub use limits::{fit_to_limits, within_limits};

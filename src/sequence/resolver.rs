@@ -184,7 +184,11 @@ impl<'a> Resolver<'a> {
             return Err(Unresolved::Calldata(declared.full_name()));
         }
         let SavedCall { target, sender, value, gas_price, .. } = *saved;
-        Ok(self.follow(Call { target, function, sender, data, value, gas_price, delay }, moved))
+        let callbacks = Vec::new();
+        Ok(self.follow(
+            Call { target, function, sender, data, value, gas_price, delay, callbacks },
+            moved,
+        ))
     }
 
     /// Replaces each address that has `moved`, as the target, as the sender and in the arguments.

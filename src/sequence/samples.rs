@@ -38,6 +38,7 @@ pub(crate) fn call(catalog: &Catalog, text: &str) -> Call {
         value: U256::ZERO,
         gas_price: 0,
         delay: Delay::default(),
+        callbacks: Vec::new(),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use alloy_primitives::{Address, U256};
 
-use super::FunctionId;
+use super::{Callback, FunctionId};
 
 /// A wait, in seconds and blocks. Executing it applies no limit.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -29,6 +29,8 @@ pub struct Call {
     pub gas_price: u64,
     /// The wait before the call.
     pub delay: Delay,
+    /// How the attacker answers when it is called during this call. Empty without an attacker.
+    pub callbacks: Vec<Callback>,
 }
 
 /// One element of a sequence.

@@ -9,7 +9,6 @@ use super::tree::Tree;
 /// The keys that medusa ignores and that differ from forge's default.
 pub(super) fn keys(keys: Tree) -> impl Iterator<Item = String> {
     let defaults = [
-        ("invariant.call_override", json!(false)),
         ("invariant.check_interval", json!(1)),
         ("invariant.dictionary_weight", json!(80)),
         ("invariant.max_assume_rejects", json!(65536)),

@@ -4,10 +4,11 @@ use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
 use super::tree::Tree;
-use super::{Settings, parse_u64, set, values};
+use super::{Settings, parse_bool, parse_u64, set, values};
 
-/// The keys that medusa honours and that forge prints only from 1.8 on.
-const NEWER_KEYS: [&str; 4] = [
+/// The keys that medusa honours and that forge prints only from 1.8 on, or that are medusa's own.
+const NEWER_KEYS: [&str; 5] = [
+    "invariant.attacker",
     "invariant.payable_value_weight",
     "invariant.depth_mode",
     "invariant.min_depth",
@@ -61,6 +62,8 @@ pub(super) fn apply(
     Settings { calls, tests, .. }: &mut Settings,
     ignored: &mut Vec<String>,
 ) -> Result<()> {
+    set(&mut calls.attacker, changed.parse("invariant.attacker", parse_bool)?);
+    set(&mut calls.call_override, changed.parse("invariant.call_override", parse_bool)?);
     let percent = |text: &str| Ok(parse_u64(text)?.min(100) as u8);
     set(&mut tests.stateless.value_percent, changed.parse("fuzz.payable_value_weight", percent)?);
     if let Some(percent) = changed.parse("invariant.payable_value_weight", percent)? {

@@ -117,14 +117,14 @@ fn a_target_and_a_contract_are_filters() {
 
 #[test]
 fn keys_that_forge_drops_are_not_dropped_silently() {
-    let config = json!({"invariant": {"runs": 1, "fail_on_revert": false, "call_override": true}});
+    let config = json!({"invariant": {"runs": 1, "fail_on_revert": false, "show_solidity": true}});
     let mut ignored = Vec::new();
     let mut source = |text| FoundrySource::new(config.clone(), text, &flags(""), &mut ignored);
     let error = source("[profile.default.invariant]\nfail_on_reverts = true").unwrap_err();
     assert!(error.to_string().contains("did you mean `invariant.fail_on_revert`"));
     let source = source("[invariant]\nfail-on-revert = false\nnovelty = 1").unwrap();
     from_config(source, &std::env::temp_dir(), &mut ignored).unwrap();
-    assert_eq!(ignored, ["invariant.novelty", "invariant.call_override"]);
+    assert_eq!(ignored, ["invariant.novelty", "invariant.show_solidity"]);
 }
 
 #[test]

@@ -81,6 +81,8 @@ keys! {
         deployer_address: HexAddress = ACCOUNTS[2],
         /// The senders of fuzzed calls. The first also calls property and optimization tests.
         sender_addresses: Vec<HexAddress> = ACCOUNTS.to_vec(),
+        /// Add a sender that has code and a key: it answers callbacks, calls back, and signs.
+        attacker: bool,
         /// Threads. Unset means one per core.
         workers: Option<u64>,
         /// Seconds of fuzzing; 0 is no limit.

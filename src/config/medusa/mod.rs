@@ -142,6 +142,8 @@ fn calls(fuzzing: &Fuzzing) -> CallSettings {
     let testing = &fuzzing.testing;
     CallSettings {
         senders: fuzzing.sender_addresses.iter().map(|account| account.0).collect(),
+        attacker: fuzzing.attacker,
+        call_override: false,
         gas_limit: fuzzing.transaction_gas_limit,
         gas_price: 1,
         min_gas_price: 0,

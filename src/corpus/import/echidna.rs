@@ -94,7 +94,16 @@ impl EchidnaTx {
             EchidnaCall::SolCall(name, values) => named(resolver, target, name, values)?,
         };
         let (sender, gas_price) = (self.src.0, self.gasprice.saturating_to());
-        Ok(Step::Call(Call { target, function, sender, data, value: self.value, gas_price, delay }))
+        Ok(Step::Call(Call {
+            target,
+            function,
+            sender,
+            data,
+            value: self.value,
+            gas_price,
+            delay,
+            callbacks: Vec::new(),
+        }))
     }
 }
 

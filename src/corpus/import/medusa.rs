@@ -64,6 +64,7 @@ pub fn resolve(elements: &[MedusaElement], resolver: &Resolver) -> Result<Vec<St
             sender: message.from,
             data,
             value: message.value.unwrap_or_default(),
+            callbacks: Vec::new(),
             gas_price: message.gas_price.unwrap_or_default().saturating_to(),
             delay: element.applied_delay(index == 0),
         };

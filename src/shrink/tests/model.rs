@@ -158,6 +158,7 @@ impl Model {
                 sender: address(rng.random_range(1..4)),
                 value: U256::from(rng.random::<u64>()),
                 gas_price: rng.random(),
+                callbacks: Vec::new(),
                 delay: Delay {
                     seconds: rng.random_range(0..9999),
                     blocks: rng.random_range(0..99),

@@ -81,6 +81,7 @@ fn step(executor: &Executor, text: &str) -> Step {
         value: U256::ZERO,
         gas_price: 0,
         delay: Delay::default(),
+        callbacks: Vec::new(),
     })
 }
 
