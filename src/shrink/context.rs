@@ -77,21 +77,18 @@ impl<'a> ShrinkContext<'a> {
     pub fn replay(&mut self) -> Result<bool, Abort> {
         self.runner.restart()?;
         let steps = self.best().to_vec();
-        let results = self.runner.run(&steps)?;
-        Ok(self.judge_executed(&steps, results))
+        let results = self.run(&steps)?;
+        Ok(self.judge(&steps, &steps, results))
     }
 
     /// Evaluates `candidate` if it is smaller than the best sequence, first with its ids repaired
     /// (see [`links`]). Returns whether the best sequence improved.
     pub fn attempt(&mut self, candidate: &[Step]) -> Result<bool, Abort> {
-        if !self.is_smaller(candidate) {
-            return Ok(false);
-        }
         let improvements = self.state.improvements;
-        if let Some(relinked) = self.relink(candidate)?.filter(|it| self.is_smaller(it)) {
-            self.query(&relinked)?;
+        if let Some([relinked, ranked]) = self.relink(candidate)? {
+            self.query_as(&relinked, &ranked)?;
         }
-        if self.state.improvements == improvements {
+        if self.state.improvements == improvements && self.is_smaller(candidate) {
             self.query(candidate)?;
         }
         Ok(self.state.improvements != improvements)
@@ -107,23 +104,33 @@ impl<'a> ShrinkContext<'a> {
     /// Whether a prefix of `steps` reaches the best score, answered from the cache if possible. A
     /// prefix that improves on the best sequence replaces it.
     pub fn query(&mut self, steps: &[Step]) -> Result<bool, Abort> {
+        self.query_as(steps, steps)
+    }
+
+    /// Like [`Self::query`], but `ranked` stands for `steps` in comparisons with the best sequence.
+    fn query_as(&mut self, steps: &[Step], ranked: &[Step]) -> Result<bool, Abort> {
         self.runner.check_interrupt()?;
         self.charge(steps.len());
-        let known = self.state.cache.known(steps);
-        if known.len() == steps.len() || shows_failure(&known) {
-            return Ok(self.judge(steps, known));
+        let mut results = self.state.cache.known(steps);
+        if results.len() < steps.len() && !shows_failure(&results) {
+            results = self.execute(steps)?;
         }
-        self.visit(steps)
+        Ok(self.judge(steps, ranked, results))
     }
 
     /// Like [`Self::query`], but always executes, and so leaves the subject in the final state.
     pub fn visit(&mut self, steps: &[Step]) -> Result<bool, Abort> {
+        let results = self.execute(steps)?;
+        Ok(self.judge(steps, steps, results))
+    }
+
+    fn execute(&mut self, steps: &[Step]) -> Result<Vec<ScoredStep>, Abort> {
         if self.state.executed >= self.state.options.limit {
             return Err(Abort::Limit);
         }
-        let results = self.runner.run(steps)?;
+        let results = self.run(steps)?;
         self.state.executed += 1;
-        Ok(self.judge_executed(steps, results))
+        Ok(results)
     }
 
     /// Charges the slice for handling `steps` steps without executing them.
@@ -147,32 +154,43 @@ impl<'a> ShrinkContext<'a> {
         Ok(footprints)
     }
 
-    fn relink(&mut self, candidate: &[Step]) -> Result<Option<Vec<Step>>, Abort> {
+    /// `candidate` with its ids repaired and with the old ids, if the first is worth a try.
+    fn relink(&mut self, candidate: &[Step]) -> Result<Option<[Vec<Step>; 2]>, Abort> {
         // Edits seldom create links, so if there were none, skip the run that would find new ones.
         if self.state.links.is_empty() {
             return Ok(None);
         }
         self.footprints()?;
-        links::repair(&mut self.runner, &self.state.links, &self.state.best, candidate)
+        let links = links::affected(&self.state.links, self.best(), candidate);
+        let ranked = links::with_old_ids(&links, candidate);
+        if links.is_empty() || !self.is_smaller(&ranked) {
+            return Ok(None);
+        }
+        Ok(Some([links::repair(&mut self.runner, &links, &ranked)?, ranked]))
     }
 
-    fn judge_executed(&mut self, steps: &[Step], results: Vec<ScoredStep>) -> bool {
+    fn run(&mut self, steps: &[Step]) -> Result<Vec<ScoredStep>, Abort> {
+        let results = self.runner.run(steps)?;
         if self.state.options.reuse {
             self.state.cache.insert(steps, &results);
         }
-        self.judge(steps, results)
+        Ok(results)
     }
 
     /// Cuts `steps` after the first step with the highest score, and keeps that prefix if it
     /// improves on the best sequence. Returns whether the prefix reaches the best score.
-    fn judge(&mut self, steps: &[Step], mut results: Vec<ScoredStep>) -> bool {
+    fn judge(&mut self, steps: &[Step], ranked: &[Step], mut results: Vec<ScoredStep>) -> bool {
         let scores = chain([self.runner.initial], results.iter().map(|it| it.score));
         let peak = scores.enumerate().min_by_key(|&(_, it)| std::cmp::Reverse(rank(it)));
         let Some((length, score)) = peak.filter(|peak| peak.1 != Score::Absent) else {
             return false;
         };
         let order = rank(score).cmp(&rank(self.state.best_score));
-        if order.is_gt() || order.is_eq() && self.is_smaller(&steps[..length]) {
+        if order.is_gt()
+            || order.is_eq()
+                && self.is_smaller(&ranked[..length])
+                && steps[..length] != *self.best()
+        {
             results.truncate(length);
             self.state.best = steps[..length].to_vec();
             self.state.results = results;

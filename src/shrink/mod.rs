@@ -6,7 +6,8 @@
 //! - The best sequence is the input or a candidate that was seen to fail, so stopping early loses
 //!   nothing.
 //! - A candidate replaces the best sequence only if it is smaller by [`crate::sequence::compare`],
-//!   or raises the value of an optimization test.
+//!   the ids and commitments that follow from its other values aside, or if it raises the value of
+//!   an optimization test.
 //! - Work is done in *slices* with a gas budget each. The result depends on the input and the seed,
 //!   never on the budgets.
 

@@ -4,7 +4,7 @@ use super::automaton::Automaton;
 use super::passes::random::RandomStage;
 use super::passes::redraw::Redraw;
 use super::passes::{
-    Pass, PassCursor, amounts, cleanup, deletion, fields, numbers, order, pairs, senders,
+    Pass, PassCursor, amounts, cleanup, deletion, fields, numbers, order, pairs, senders, shared,
     structure, together,
 };
 use super::{Abort, ShrinkContext};
@@ -46,6 +46,7 @@ const TIERS: &[&[ShrinkTask]] = &[
         ShrinkTask::Pass(amounts::fold_waits),
         ShrinkTask::Pass(senders::replace_everywhere),
         ShrinkTask::Pass(senders::replace_each),
+        ShrinkTask::Pass(shared::whole_groups),
         ShrinkTask::Pass(structure::simplify),
         ShrinkTask::Pass(structure::shorten_together),
     ],
@@ -64,6 +65,7 @@ const TIERS: &[&[ShrinkTask]] = &[
         ShrinkTask::Pass(amounts::move_later),
         ShrinkTask::Pass(order::sort),
     ],
+    &[ShrinkTask::Pass(shared::subsets)],
     &[ShrinkTask::Pass(pairs::delete_far), ShrinkTask::Pass(amounts::merge_far)],
     // Repeats the random draws of tier 0, so that shrinking the result again changes nothing.
     &[ShrinkTask::Random],

@@ -73,6 +73,9 @@ pub struct StepFootprint {
     /// The dividend and modulus of each `MOD` and `SMOD`, as magnitudes.
     pub remainders: Vec<(U256, U256)>,
     /// Words that a later call may take as an id, in an order that does not depend on their
-    /// values: created addresses, returned words, and logged or hashed words.
+    /// values: created addresses, returned words and logged words.
     pub outputs: Vec<U256>,
+    /// The hashes that the call computed, in order, also if it reverted. Any call may take one as
+    /// an id, and an earlier call as a commitment.
+    pub hashes: Vec<U256>,
 }

@@ -257,7 +257,8 @@ impl<'a> Triage<'a> {
         let (test, sequence) = (job.goal.test, job.shrinker.best().to_vec());
         let registry = &self.context.registry;
         let Some(found) = job.found else { return self.conclude_optimum(test, sequence) };
-        let (signature, reason) = (found.signature, found.reason.clone());
+        let (signature, reason, input) =
+            (found.signature, found.reason.clone(), found.sequence.clone());
         let failure = Failure { test, signature, reason, out_of_gas: false };
         let confirmed =
             (sequence != found.sequence).then(|| confirm(self.confirming()?, &failure, &sequence));
@@ -267,13 +268,13 @@ impl<'a> Triage<'a> {
                 Reproducer { reason: seen.reason, sequence, minimal, ..found }
             }
             Some(Ok(Confirmation::Vanished { volatile: false })) => {
-                registry.finish_shrinking(test, found.clone());
+                registry.finish_shrinking(test, &input, found.clone());
                 return Err(self.disagreement(test, Reproducer { sequence, ..found }));
             }
             Some(Err(error)) if !error.is::<Interrupted>() => return Err(error),
             Some(_) => found,
         };
-        registry.finish_shrinking(test, shrunk);
+        registry.finish_shrinking(test, &input, shrunk);
         Ok(())
     }
 

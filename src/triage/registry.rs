@@ -111,13 +111,18 @@ impl FailureRegistry {
         true
     }
 
-    /// Ends the shrinking of a failure. Another node's sequence stays if it is shorter still.
-    pub(super) fn finish_shrinking(&self, test: TestId, shrunk: Reproducer) {
+    /// Ends the shrinking of a failure that began from `input`. Another node's sequence stays if it
+    /// is shorter still, and is not known to be minimal.
+    pub(super) fn finish_shrinking(&self, test: TestId, input: &[Step], shrunk: Reproducer) {
         let row = &mut self.rows.lock()[test.0];
         let Reproducer { signature, reason, sequence, minimal, .. } = shrunk;
         row.shrinking.retain(|it| *it != signature);
-        if let Some(known) = self.keep_shorter(row, signature, reason, sequence) {
-            known.minimal = minimal;
+        if let Some(known) = self.keep_shorter(row, signature, reason.clone(), sequence.clone()) {
+            // The result compares higher than its input if a commitment in it has a higher hash.
+            if known.sequence == input {
+                (known.reason, known.sequence) = (reason, sequence.clone());
+            }
+            known.minimal = minimal && known.sequence == sequence;
             (self.listener)(test, Update::Shrunk(known.clone()));
         }
     }

@@ -11,6 +11,7 @@ pub(super) mod pairs;
 pub(super) mod random;
 pub(super) mod redraw;
 pub(super) mod senders;
+pub(super) mod shared;
 pub(super) mod structure;
 pub(super) mod together;
 

@@ -1,4 +1,4 @@
-//! Lowers one number at a time.
+//! Lowers one number at a time, or a set of equal numbers as one.
 
 use alloy_primitives::U256;
 use itertools::Itertools;
@@ -37,9 +37,29 @@ pub fn coarse(cx: &mut ShrinkContext, cursor: &mut PassCursor) -> Result<bool, A
 /// Lowers each number to the exact boundary of the failure.
 pub fn exact(cx: &mut ShrinkContext, cursor: &mut PassCursor) -> Result<bool, Abort> {
     let Some(number) = cursor.next_number(cx) else { return Ok(false) };
-    let moduli = moduli(cx, &number)?;
-    let mut write = writer(cx, &number);
-    let mut value = number.magnitude;
+    lower_exactly(cx, &[number]).map(|()| true)
+}
+
+/// Gives numbers of one magnitude the lowest that they can share, and makes them positive.
+pub(super) fn lower_together(cx: &mut ShrinkContext, group: &[Number]) -> Result<(), Abort> {
+    let mut attempt = |group: &[Number], new| super::writer(cx, group, |_, new| new)(new);
+    if attempt(group, U256::ZERO)? {
+        return Ok(());
+    }
+    let positive = group.iter().map(|it| Number { negative: false, ..it.clone() }).collect_vec();
+    let magnitude = group[0].magnitude;
+    let fits = group.iter().all(|it| !it.negative || magnitude < it.max);
+    if fits && attempt(&positive, magnitude)? {
+        return lower_exactly(cx, &positive);
+    }
+    lower_exactly(cx, group)
+}
+
+/// Lowers numbers of one magnitude, the earliest first in `group`, to the boundary of the failure.
+fn lower_exactly(cx: &mut ShrinkContext, group: &[Number]) -> Result<(), Abort> {
+    let moduli = moduli(cx, &group[0])?;
+    let mut write = super::writer(cx, group, |_, new| new);
+    let mut value = group[0].magnitude;
     for modulus in moduli {
         let (turns, rest) = value.div_rem(modulus);
         let mut descent = Descent::new(turns, |turns| write(turns * modulus + rest));
@@ -49,8 +69,7 @@ pub fn exact(cx: &mut ShrinkContext, cursor: &mut PassCursor) -> Result<bool, Ab
     let mut descent = Descent::new(value, write);
     // Failing values may be scattered, as with rounding errors, so try some distant ones first.
     descent.first([1, 2, 4].map(|shift| value - (value >> shift)))?;
-    descent.bisect()?;
-    Ok(true)
+    descent.bisect()
 }
 
 /// A predicate that tries other magnitudes for `number` in the current best sequence.

@@ -10,28 +10,22 @@ use itertools::{Itertools, chain};
 use super::PassCursor;
 use crate::sequence::{Step, children_mut, replace_addresses};
 use crate::shrink::tree::{self, TreePath};
-use crate::shrink::{Abort, Descent, ShrinkContext};
+use crate::shrink::{Abort, Descent, Number, ShrinkContext};
 
 /// How many lower addresses to try for an argument.
 const MAX_ADDRESSES: usize = 16;
 /// The most bytes to lower one by one. More than that are probably a hash or a signature.
 const MAX_LOWERED_BYTES: usize = 8;
 const MAX_BYTE_MISSES: usize = 16;
+/// Up to this length, all edits of a value take few candidates.
+const SHORT: usize = 4;
 
 /// Simplifies each subtree of each call's arguments, parents first.
 pub fn simplify(cx: &mut ShrinkContext, cursor: &mut PassCursor) -> Result<bool, Abort> {
     let nodes = |step| tree::nodes(cx.catalog, &cx.best()[step]);
     let next = cursor.next_item(cx.best().len(), nodes, |node| !tree::is_zero(&node.1));
     let Some((step, (path, value))) = next else { return Ok(false) };
-    let mut node = Subtrees { steps: cx.best().to_vec(), step, paths: vec![path], value, cx };
-    if !node.attempt(tree::zero)? {
-        node.ask_subject()?;
-        node.shorten()?;
-        node.zero_items()?;
-        node.lower_bytes()?;
-        node.lower_address()?;
-    }
-    Ok(true)
+    Subtrees::equal(cx, vec![(step, path)], value).simplify().map(|()| true)
 }
 
 /// Deletes the same indices from a call's arrays of equal length, which are often parallel arrays.
@@ -53,42 +47,98 @@ pub fn shorten_together(cx: &mut ShrinkContext, cursor: &mut PassCursor) -> Resu
     let next = cursor.next_item(cx.best().len(), groups, |group: &Vec<_>| group.len() > 1);
     let Some((step, group)) = next else { return Ok(false) };
     let value = group[0].1.clone();
-    // Edit children before parents, since deleting an item changes the paths of later items.
-    let paths = group.into_iter().rev().map(|(path, _)| path).collect();
-    let mut node = Subtrees { steps: cx.best().to_vec(), step, paths, value, cx };
-    if !node.attempt(tree::zero)? {
-        node.shorten()?;
-    }
-    Ok(true)
+    let places = group.into_iter().map(|(path, _)| (step, path)).collect();
+    Subtrees::of_one_length(cx, places, value, Vec::new()).simplify().map(|()| true)
 }
 
-/// Subtrees of one call's arguments, to each of which every edit is applied.
-struct Subtrees<'s, 'a> {
+/// The known addresses to try in place of `old`, lowest first.
+pub(super) fn lower_addresses(cx: &ShrinkContext, old: Address) -> Vec<Address> {
+    let known = cx.runner.subject.known_addresses();
+    let known = chain!([Address::ZERO], cx.senders.iter().copied(), known);
+    known.filter(|&new| new < old).sorted().dedup().take(MAX_ADDRESSES).collect()
+}
+
+/// Subtrees of the calls' arguments, to each of which every edit is applied.
+pub(super) struct Subtrees<'s, 'a> {
     cx: &'s mut ShrinkContext<'a>,
     steps: Vec<Step>,
-    step: usize,
-    paths: Vec<TreePath>,
+    /// The step and path of each subtree, parents first.
+    places: Vec<(usize, TreePath)>,
     /// What one of the subtrees holds now.
     value: DynSolValue,
+    /// Whether all subtrees have the encoding of `value`. Otherwise they have only its length.
+    are_equal: bool,
+    /// Numbers that must equal that length.
+    counts: Vec<Number>,
 }
 
-impl Subtrees<'_, '_> {
+impl<'s, 'a> Subtrees<'s, 'a> {
+    pub fn equal(
+        cx: &'s mut ShrinkContext<'a>,
+        places: Vec<(usize, TreePath)>,
+        value: DynSolValue,
+    ) -> Self {
+        Self { steps: cx.best().to_vec(), cx, places, value, are_equal: true, counts: Vec::new() }
+    }
+
+    pub fn of_one_length(
+        cx: &'s mut ShrinkContext<'a>,
+        places: Vec<(usize, TreePath)>,
+        value: DynSolValue,
+        counts: Vec<Number>,
+    ) -> Self {
+        Self { are_equal: false, counts, ..Self::equal(cx, places, value) }
+    }
+
+    /// Tries every edit that keeps what the subtrees have in common.
+    pub fn simplify(&mut self) -> Result<(), Abort> {
+        if self.attempt(tree::zero)? {
+            return Ok(());
+        }
+        if !self.are_equal {
+            return self.shorten();
+        }
+        self.ask_subject()?;
+        self.shorten()?;
+        self.zero_items()?;
+        self.lower_bytes()?;
+        self.lower_address()
+    }
+
+    /// Whether the value is short, or one of a few edits succeeds. That saves trying every edit on
+    /// a value that allows none, once for each set of places.
+    pub fn is_worth_editing(&mut self) -> Result<bool, Abort> {
+        let length = self.length();
+        Ok(length <= SHORT
+            || self.attempt(tree::zero)?
+            || self.attempt(|value| tree::remove(value, |at| at == 0))?
+            || self.attempt(|value| tree::remove(value, |at| at == length - 1))?
+            || self.attempt(|value| zero_run(value, 0..length))?)
+    }
+
     fn attempt(&mut self, change: impl Fn(&mut DynSolValue)) -> Result<bool, Abort> {
-        let mut candidate = self.steps.clone();
-        for path in &self.paths {
-            tree::edit(self.cx.catalog, &mut candidate[self.step], path, &change);
+        let (catalog, mut candidate) = (self.cx.catalog, self.steps.clone());
+        let mut changed = self.value.clone();
+        change(&mut changed);
+        let length = U256::from(tree::length(&changed).unwrap_or(0));
+        self.counts.iter().for_each(|count| count.write(catalog, &mut candidate, length));
+        // Edit children before parents, since deleting an item changes the paths of later items.
+        for (step, path) in self.places.iter().rev() {
+            tree::edit(catalog, &mut candidate[*step], path, |value| match self.are_equal {
+                true => value.clone_from(&changed),
+                false => change(value),
+            });
         }
         let accepted = candidate != self.steps && self.cx.attempt(&candidate)?;
         if accepted {
-            self.steps = candidate;
-            change(&mut self.value);
+            (self.steps, self.value) = (candidate, changed);
         }
         Ok(accepted)
     }
 
     fn ask_subject(&mut self) -> Result<(), Abort> {
-        let is_argument = !self.paths[0].is_empty();
-        let call = self.steps[self.step].call().filter(|_| is_argument);
+        let (step, path) = &self.places[0];
+        let call = self.steps[*step].call().filter(|_| !path.is_empty());
         let Some(function) = call.map(|call| &self.cx.catalog[call.function]) else {
             return Ok(());
         };
@@ -167,9 +217,7 @@ impl Subtrees<'_, '_> {
     /// Tries lower known addresses: first wherever the old address is an argument, then only here.
     fn lower_address(&mut self) -> Result<(), Abort> {
         let Some(old) = self.value.as_address() else { return Ok(()) };
-        let known = self.cx.runner.subject.known_addresses();
-        let known = chain!([Address::ZERO], self.cx.senders.iter().copied(), known);
-        for new in known.filter(|&new| new < old).sorted().dedup().take(MAX_ADDRESSES) {
+        for new in lower_addresses(self.cx, old) {
             let rename = |address| if address == old { new } else { address };
             let mut everywhere = self.steps.clone();
             for step in &mut everywhere {

@@ -15,4 +15,5 @@ mod contracts;
 mod model;
 mod passes;
 mod properties;
+mod shared;
 mod slices;

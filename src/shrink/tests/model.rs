@@ -56,6 +56,10 @@ impl ModelFrame {
         self.footprint.outputs.push(word);
     }
 
+    pub fn hashed(&mut self, hash: U256) {
+        self.footprint.hashes.push(hash);
+    }
+
     pub fn word(&self, index: usize) -> U256 {
         self.arguments[index].as_word().unwrap().into()
     }
@@ -225,8 +229,11 @@ impl Subject for Model {
             let mut frame = ModelFrame { storage, sender, arguments, ..ModelFrame::default() };
             if (self.code)(&mut frame, &self.catalog[call.function].name).is_some() {
                 (after, score) = (frame.storage, frame.score);
-                footprint.into_iter().for_each(|it| it.clone_from(&frame.footprint));
+            } else {
+                frame.footprint =
+                    StepFootprint { hashes: frame.footprint.hashes, ..Default::default() };
             }
+            footprint.into_iter().for_each(|it| it.clone_from(&frame.footprint));
         }
         let no_effect = after == before;
         self.states.push(after);
