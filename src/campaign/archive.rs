@@ -114,9 +114,7 @@ impl<'a> Archive<'a> {
     fn alteration(&self, entry: &StoredSequence) -> Option<String> {
         let harness = self.harness;
         let mut calls = entry.steps.iter().filter_map(Step::call);
-        let fuzzed = harness.callables.iter().map(|it| it.function);
-        let fuzzed = fuzzed.chain(harness.when_created.iter().flatten().map(|it| it.0));
-        Some(if let Some(call) = calls.find(|call| !fuzzed.clone().contains(&call.function)) {
+        Some(if let Some(call) = calls.find(|call| !harness.fuzzes(call.function)) {
             format!("{} is not fuzzed", harness.build.catalog[call.function].full_name())
         } else if entry.carried_over {
             "a function has gained parameters, and zeros for them do not show it".to_owned()

@@ -56,6 +56,11 @@ impl Chain {
         self.machine.shortcuts = on;
     }
 
+    /// Makes the cheatcodes revert that would act outside the chain, as `ffi` and `createFork` do.
+    pub fn enter_sandbox(&mut self) {
+        self.machine.cheats.enter_sandbox();
+    }
+
     /// Runs a call. Its effects stay if it succeeds.
     pub fn call(&mut self, transaction: &Transaction<'_>) -> Result<Outcome> {
         self.machine.transact(transaction, TxMode::Call)

@@ -23,7 +23,7 @@ pub use self::saved::NO_FULL_RUN;
 pub use self::snapshot::{ExecutorSnapshot, Position};
 use crate::cancel::CancellationToken;
 use crate::chain::{Chain, Checkpoint, IdRegistry, Outcome};
-use crate::harness::{Callable, Harness};
+use crate::harness::{Callable, Harness, Proxy};
 use crate::locate::SourceMaps;
 use crate::providers::{
     Context, CustomTest, Finding, FindingFilter, Providers, Running, SequenceEnd,
@@ -148,6 +148,12 @@ impl Executor {
         &self.context.contracts.callables
     }
 
+    /// The proxy through which `call` reaches its function, if the suite or config does not itself
+    /// give the call's target that function.
+    pub fn proxy_of(&self, call: &Call) -> Option<&Proxy> {
+        self.context.contracts.proxies.forwarding(self.harness(), call.target, call.function)
+    }
+
     /// Whether an account may send a call now.
     #[inline]
     pub fn may_send(&mut self, sender: Address) -> bool {
@@ -192,6 +198,9 @@ impl Executor {
                 && !outcome.discarded()
                 && context.chain.keep_clock_and_draws()
         };
+        if changed && !context.contracts.proxies.is_empty() {
+            context.contracts.discover_upgrades(&context.chain, &context.harness, before)?;
+        }
         if !context.chain.created().is_empty() {
             context.contracts.discover(&mut context.chain, &context.harness)?;
         }

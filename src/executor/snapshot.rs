@@ -2,14 +2,14 @@
 
 use super::Executor;
 use crate::chain::{self, Checkpoint};
-use crate::providers::Instance;
+use crate::providers::Addition;
 
 /// A point in the present sequence. The default is the sequence's start.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Position {
     /// The chain's journal at this point.
     pub checkpoint: Checkpoint,
-    created: usize,
+    additions: usize,
     out_of_gas: bool,
 }
 
@@ -17,14 +17,14 @@ pub struct Position {
 #[derive(Clone, Debug, Default)]
 pub struct ExecutorSnapshot {
     chain: chain::Snapshot,
-    created: Box<[Instance]>,
+    additions: Box<[Addition]>,
     out_of_gas: bool,
 }
 
 impl ExecutorSnapshot {
     /// Roughly the bytes that the snapshot keeps alive.
     pub fn size(&self) -> usize {
-        size_of::<Self>() + self.chain.size() + size_of_val(&*self.created)
+        size_of::<Self>() + self.chain.size() + size_of_val(&*self.additions)
     }
 }
 
@@ -33,8 +33,9 @@ impl Executor {
     #[inline]
     pub fn position(&self) -> Position {
         let context = &self.context;
-        let (checkpoint, created) = (context.chain.checkpoint(), context.contracts.created.len());
-        Position { checkpoint, created, out_of_gas: context.out_of_gas_earlier }
+        let (checkpoint, additions) =
+            (context.chain.checkpoint(), context.contracts.additions.len());
+        Position { checkpoint, additions, out_of_gas: context.out_of_gas_earlier }
     }
 
     /// Undoes everything since `position`. Later positions become void.
@@ -42,7 +43,7 @@ impl Executor {
     pub fn revert_to(&mut self, position: Position) {
         let context = &mut self.context;
         context.chain.revert_to(position.checkpoint);
-        context.contracts.truncate(&context.harness, position.created);
+        context.contracts.truncate(position.additions);
         context.out_of_gas_earlier = position.out_of_gas;
     }
 
@@ -56,7 +57,7 @@ impl Executor {
     pub fn snapshot_at(&self, position: Position) -> ExecutorSnapshot {
         ExecutorSnapshot {
             chain: self.context.chain.snapshot_at(position.checkpoint),
-            created: self.context.contracts.created[..position.created].into(),
+            additions: self.context.contracts.additions[..position.additions].into(),
             out_of_gas: position.out_of_gas,
         }
     }
@@ -66,8 +67,8 @@ impl Executor {
         self.revert_to(Position::default());
         let context = &mut self.context;
         context.chain.restore(&snapshot.chain);
-        for &instance in &snapshot.created {
-            context.contracts.add(&context.harness, instance);
+        for addition in &snapshot.additions {
+            context.contracts.add(&context.harness, addition.clone());
         }
         context.out_of_gas_earlier = snapshot.out_of_gas;
     }

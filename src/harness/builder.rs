@@ -10,6 +10,7 @@ use tracing::warn;
 
 use super::deployer::Deployment;
 use super::roles::{self, Role};
+use super::watchdog::Watchdog;
 use super::{
     Build, Callable, Harness, Plan, Reverts, Rule, SkippedTest, Test, TestKind, Warning,
     WarningKind, filters,
@@ -42,6 +43,11 @@ fn words(types: &[DynSolType]) -> usize {
     types.iter().map(one).fold(0, usize::saturating_add)
 }
 
+/// Whether the arguments of `function` are small enough to generate.
+pub(super) fn has_room_for(function: &Function) -> bool {
+    words(&function.inputs) <= MAX_WORDS
+}
+
 impl<'a> HarnessBuilder<'a> {
     /// Starts with the deployed state, and no functions or tests.
     pub fn new(plan: &'a Plan, deployment: &Deployment) -> Self {
@@ -55,6 +61,7 @@ impl<'a> HarnessBuilder<'a> {
             callables: Vec::new(),
             when_created: Vec::new(),
             etched: None,
+            forwarding: Default::default(),
             senders: plan.settings.calls.senders.clone(),
             any_sender: false,
             excluded_senders: Vec::new(),
@@ -83,7 +90,7 @@ impl<'a> HarnessBuilder<'a> {
         let declared = &self.build.catalog[function];
         let Some(weight) = filters::weight(self.settings, declared) else { return };
         let reverts = reverts.filter(|it| self.settings.tests.assertions || *it != Reverts::None);
-        if words(&declared.inputs) > MAX_WORDS {
+        if !has_room_for(declared) {
             let cause = format!("its arguments take over {MAX_WORDS} words");
             return self.leave_out(declared.full_name(), &cause, reverts.and(address).is_some());
         }
@@ -160,7 +167,7 @@ impl<'a> HarnessBuilder<'a> {
     }
 
     /// Lists the functions and tests of a deployment that a Medusa or Echidna config describes.
-    pub fn add_configured(&mut self, deployment: &Deployment) -> Result<()> {
+    pub fn add_configured(&mut self, deployment: &Deployment, watchdog: &Watchdog) -> Result<()> {
         let (settings, build) = (self.settings, self.build);
         let mut instances = Vec::new();
         for contract @ &(address, artifact) in
@@ -201,10 +208,13 @@ impl<'a> HarnessBuilder<'a> {
             ensure!(!settings.rules().reserves_test_prefixes, "{problem}");
             warn!("{problem}; it is fuzzed as an ordinary function");
         }
+        let called = instances.iter().filter_map(|&(address, _, tested)| Some((address?, tested)));
+        self.add_configured_proxies(called, deployment, watchdog)?;
         deployment.targets.first().into_iter().for_each(|&target| self.add_general_tests(target));
 
         let present = instances.iter().flat_map(|&(_, it, _)| build.catalog.of_artifact(it));
-        filters::check_lists(settings, &present.map(|(_, function)| function).collect_vec())?;
+        let present = present.map(|(_, function)| function.full_name());
+        filters::check_lists(settings, &present.chain(self.forwarded_names()).collect_vec())?;
         // A property can fail without any call: in the initial state, or after a wait.
         let judges_states =
             self.harness.tests.iter().any(|it| it.kind != TestKind::Assertion && !it.latent);
@@ -229,7 +239,7 @@ impl<'a> HarnessBuilder<'a> {
     }
 }
 
-fn is_fuzzed(function: &Function, settings: &Settings) -> bool {
+pub(super) fn is_fuzzed(function: &Function, settings: &Settings) -> bool {
     match function.entry {
         Entry::Selector(_) => settings.calls.view_functions || !function.is_view(),
         Entry::Receive | Entry::Fallback => settings.calls.fallback_functions,

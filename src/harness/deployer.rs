@@ -59,6 +59,8 @@ pub(super) struct Deployment {
     pub logs: Vec<Emitted>,
     /// Every known contract: `direct`, then the contracts that other code created.
     pub contracts: Vec<(Address, usize)>,
+    /// The created contracts whose code is not compiled, such as clones.
+    pub unnamed: Vec<Address>,
     pub direct: Vec<(Address, usize)>,
     pub targets: Vec<(Address, usize)>,
 }
@@ -273,18 +275,22 @@ impl Deployer {
     }
 
     pub(super) fn finish(mut self) -> Result<Deployment> {
-        let mut contracts = self.direct.clone();
+        let (mut contracts, mut unnamed) = (self.direct.clone(), Vec::new());
         let direct: alloy_primitives::map::AddressSet = contracts.iter().map(|it| it.0).collect();
         for &address in self.created.iter().unique().filter(|it| !direct.contains(*it)) {
             let artifact =
                 self.build.identify(&self.chain.code(address), address, &self.settings)?;
-            contracts.extend(artifact.map(|artifact| (address, artifact)));
+            match artifact {
+                Some(artifact) => contracts.push((address, artifact)),
+                None => unnamed.push(address),
+            }
         }
         Ok(Deployment {
             image: self.chain.image(),
             steps: self.steps.into(),
             logs: self.chain.logs().to_vec(),
             contracts,
+            unnamed,
             direct: self.direct,
             targets: self.targets,
         })

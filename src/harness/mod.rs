@@ -20,6 +20,8 @@ mod hook;
 mod link;
 mod literals;
 mod plan;
+mod pointers;
+mod proxies;
 mod roles;
 mod saved;
 mod setup;
@@ -42,6 +44,7 @@ pub use deployer::{ChainSetup, Deployer};
 pub use foundry::fixture_key;
 pub(crate) use hook::{HookFailed, call_hook, catch_panic, unless_interrupted};
 pub use plan::{Extensions, Plan, plan};
+pub use proxies::{Forwarding, Prober, Proxy};
 pub use setup::{Creation, DeployError, SetupStep};
 pub use test::{Reverts, Rule, SkippedTest, Test, TestId, TestKind};
 pub use warning::{Warning, WarningKind};
@@ -76,6 +79,8 @@ pub struct Harness {
     /// in place with `vm.etch`. As in forge, each becomes a target once a call touches it, and so
     /// does code that a call etches. `None` if etched code is never called.
     pub etched: Option<Vec<(Address, usize)>>,
+    /// The proxies whose implementations' functions are among `callables`.
+    pub forwarding: Forwarding,
     /// The senders of fuzzed calls. Never empty.
     pub senders: Vec<Address>,
     /// Any account without code may send too, unless it is in `excluded_senders`.
@@ -114,6 +119,13 @@ impl Harness {
     /// Each test with its id.
     pub fn tests(&self) -> impl Iterator<Item = (TestId, &Test)> {
         (0..).map(TestId).zip(&self.tests)
+    }
+
+    /// Whether `function` is called on some contract, at the start or later in a sequence.
+    pub(crate) fn fuzzes(&self, function: FunctionId) -> bool {
+        self.callables.iter().any(|it| it.function == function)
+            || self.when_created.iter().flatten().any(|it| it.0 == function)
+            || self.forwarding.may_call(function)
     }
 
     /// The harness's name in saved sequences. Only projects with several harnesses need one.

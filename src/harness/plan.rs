@@ -153,7 +153,9 @@ impl Plan {
         let mut builder = HarnessBuilder::new(self, &deployment);
         let suite = || foundry::DeployedSuite::new(&deployment, self, &watchdog);
         let runs = match &self.scope {
-            Scope::Configured(_) => builder.add_configured(&deployment).map(|()| true)?,
+            Scope::Configured(_) => {
+                builder.add_configured(&deployment, &watchdog).map(|()| true)?
+            }
             Scope::Invariants { invariants, .. } => {
                 suite().list_invariants(invariants, &mut builder)?
             }

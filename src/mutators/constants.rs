@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use alloy_primitives::{Address, Bytes, U256, keccak256};
+use alloy_primitives::{Address, Bytes, Function, U256, keccak256};
 use itertools::Itertools;
 
 use crate::bytecode::{Instruction, instructions, op};
@@ -26,6 +26,8 @@ pub struct Constants {
     pub strings: Vec<Bytes>,
     /// The contracts of the set-up.
     pub contracts: Vec<Address>,
+    /// The deployed functions that an argument of function type may name.
+    pub functions: Vec<Function>,
     /// Other accounts that the set-up or the code mentions.
     pub accounts: Vec<Address>,
     /// On a fork, a fixed set that replaces random addresses, since each new address costs RPC
@@ -75,6 +77,7 @@ impl Constants {
             stored: stored.into_iter().sorted().dedup().collect(),
             strings: strings.sorted().dedup().collect(),
             contracts: contracts.into_iter().collect(),
+            functions: harness.function_pointers(),
             accounts: accounts.into_iter().collect(),
             fork_addresses: (0..forked).map(|it| Address::from_word(keccak256([it]))).collect(),
             ..usable

@@ -17,6 +17,9 @@ pub enum WordType {
 }
 
 impl WordType {
+    /// An external function: an address, then a selector.
+    pub const FUNCTION: Self = Self::Bytes(24);
+
     /// The bits that carry its value.
     pub fn bits(self) -> usize {
         match self {
@@ -85,7 +88,7 @@ impl AbiLayout {
             DynSolType::Uint(bits) => Self::Word(WordType::Uint(*bits)),
             DynSolType::FixedBytes(len) => Self::Word(WordType::Bytes(*len)),
             DynSolType::Address => Self::Word(WordType::Address),
-            DynSolType::Function => Self::Word(WordType::Bytes(24)),
+            DynSolType::Function => Self::Word(WordType::FUNCTION),
             DynSolType::Bytes => Self::Blob { text: false },
             DynSolType::String => Self::Blob { text: true },
             DynSolType::Array(item) => Self::List(Box::new(Self::of(item))),

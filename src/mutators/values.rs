@@ -42,6 +42,12 @@ impl Values {
                 let number = self.number(bits);
                 word.encode(if percent(&mut self.rng, 40) { number.wrapping_neg() } else { number })
             }
+            WordType::FUNCTION
+                if let Some(function) = self.constants.functions.choose(&mut self.rng)
+                    && percent(&mut self.rng, 60) =>
+            {
+                function.into_word().into()
+            }
             WordType::Bytes(_) => word.adopt(self.fixed_bytes(word.bits())),
         }
     }

@@ -83,7 +83,11 @@ impl Assertions {
 impl Provider for Assertions {
     #[inline]
     fn after_call(&mut self, context: &mut Context, call: &Call, outcome: &Outcome) -> Result<()> {
-        let own = self.tests[call.function.index()];
+        let own = context.contracts.proxies.test_of(
+            &context.harness,
+            call,
+            self.tests[call.function.index()],
+        );
         if outcome.discarded() {
             return Ok(());
         }

@@ -55,7 +55,7 @@ impl Context {
     ) -> Self {
         let mut chain = harness.image.start(token.flag());
         Self {
-            contracts: Contracts::new(&harness, &mut chain),
+            contracts: Contracts::new(&harness, &mut chain, &token),
             chain,
             token,
             filter: FindingFilter::default(),
@@ -126,7 +126,9 @@ impl Context {
             let Self { contracts, chain, harness, .. } = context;
             let function = harness.tests[test.0].function.expect("the test has a function");
             let artifact = harness.build.catalog[function].artifact;
-            if contracts.has_code_of(chain, harness, address, artifact) {
+            if contracts.proxies.forwarding(harness, address, function).is_some()
+                || contracts.has_code_of(chain, harness, address, artifact)
+            {
                 return reason;
             }
             let name = &harness.build.project.artifacts[artifact].name;

@@ -1,15 +1,27 @@
 //! The contracts that can be called, which grow in number as a sequence creates more.
 
+use std::sync::Arc;
+
 use alloy_primitives::map::{AddressMap, HashSet, U256Map};
 use alloy_primitives::{Address, U256};
 use anyhow::Result;
 
+use super::proxies::Proxies;
+use crate::cancel::CancellationToken;
 use crate::chain::{CellKind, Chain, Checkpoint};
-use crate::harness::{Callable, Harness};
+use crate::harness::{Callable, Harness, Prober, Proxy};
 use crate::sequence::{Call, FunctionId};
 
 /// Immutables give each instance its own hash, so the memory of past ones is bounded.
 const MAX_IDENTIFIED: usize = 4096;
+
+/// What a fuzzed call changed about the functions that can be called.
+#[derive(Clone, Debug)]
+pub enum Addition {
+    Contract(Instance),
+    /// The call created this proxy, or changed where it forwards to.
+    Proxy(Arc<Proxy>),
+}
 
 /// A contract that a fuzzed call created.
 #[derive(Clone, Copy, Debug)]
@@ -19,20 +31,25 @@ pub struct Instance {
 }
 
 pub(crate) struct Contracts {
-    /// The harness's callables, then those of the `created` contracts.
+    /// The harness's callables, then those of the `additions`.
     pub callables: Vec<Callable>,
-    pub created: Vec<Instance>,
+    pub additions: Vec<Addition>,
+    /// For each addition, the number of callables before it.
+    lengths: Vec<usize>,
+    pub proxies: Proxies,
     initial: HashSet<(Address, FunctionId)>,
     initial_code: AddressMap<U256>,
-    /// Artifacts by code hash.
-    identified: U256Map<Option<usize>>,
+    /// By code hash: the artifact, and whether the code may be a proxy's.
+    identified: U256Map<(Option<usize>, bool)>,
 }
 
 impl Contracts {
-    pub fn new(harness: &Harness, chain: &mut Chain) -> Self {
+    pub fn new(harness: &Harness, chain: &mut Chain, token: &CancellationToken) -> Self {
         Self {
             callables: harness.callables.clone(),
-            created: Vec::new(),
+            additions: Vec::new(),
+            lengths: Vec::new(),
+            proxies: Proxies::new(harness, token),
             initial: harness.callables.iter().map(|it| (it.address, it.function)).collect(),
             initial_code: harness.deployed.iter().map(|it| (it.0, chain.code_hash(it.0))).collect(),
             identified: U256Map::default(),
@@ -42,19 +59,25 @@ impl Contracts {
     /// Whether `call` is to a callable function. A stale or edited sequence may hold others.
     #[inline]
     pub fn admit(&self, harness: &Harness, call: &Call) -> bool {
-        self.initial.contains(&(call.target, call.function))
+        self.lists(harness, call.target, call.function) && !self.proxies.divert(harness, call)
+    }
+
+    #[inline]
+    fn lists(&self, harness: &Harness, address: Address, function: FunctionId) -> bool {
+        self.initial.contains(&(address, function))
             || self.callables[harness.callables.len()..]
                 .iter()
-                .any(|it| it.function == call.function && it.address == call.target)
+                .any(|it| it.function == function && it.address == address)
     }
 
     /// Takes in the contracts that the last call created.
     #[cold]
     pub fn discover(&mut self, chain: &mut Chain, harness: &Harness) -> Result<()> {
-        let settings = &harness.settings;
-        if harness.when_created.is_empty() {
+        let Harness { settings, build, when_created, forwarding, .. } = harness;
+        if when_created.is_empty() && !forwarding.follows_creations {
             return Ok(());
         }
+        let mut suspects = Vec::new();
         for index in 0..chain.created().len() {
             let address = chain.created()[index];
             let hash = chain.code_hash(address);
@@ -62,12 +85,34 @@ impl Contracts {
                 if self.identified.len() == MAX_IDENTIFIED {
                     self.identified.clear();
                 }
-                let artifact = harness.build.identify(&chain.code(address), address, settings)?;
-                self.identified.insert(hash, artifact);
+                let code = chain.code(address);
+                let artifact = build.identify(&code, address, settings)?;
+                self.identified
+                    .insert(hash, (artifact, Prober::may_forward(build, artifact, &code)));
             }
-            if let Some(artifact) = self.identified[&hash] {
-                self.add(harness, Instance { address, artifact });
+            let (artifact, may_forward) = self.identified[&hash];
+            if let Some(artifact) = artifact.filter(|_| !when_created.is_empty()) {
+                self.add(harness, Addition::Contract(Instance { address, artifact }));
             }
+            suspects.extend(
+                (may_forward && forwarding.follows_creations).then_some((address, artifact)),
+            );
+        }
+        for proxy in self.proxies.among_created(chain, harness, &suspects)? {
+            self.add(harness, Addition::Proxy(proxy.into()));
+        }
+        Ok(())
+    }
+
+    /// Takes in the upgrades of proxies that the writes since `before` have made.
+    pub fn discover_upgrades(
+        &mut self,
+        chain: &Chain,
+        harness: &Harness,
+        before: Checkpoint,
+    ) -> Result<()> {
+        for proxy in self.proxies.upgraded(chain, harness, before)? {
+            self.add(harness, Addition::Proxy(proxy.into()));
         }
         Ok(())
     }
@@ -81,12 +126,12 @@ impl Contracts {
         before: Checkpoint,
     ) -> bool {
         let Some(etched) = &harness.etched else { return false };
-        let count = self.created.len();
+        let count = self.additions.len();
         for &(address, artifact) in etched {
             let is_read =
                 || chain.reads().any(|it| it.address == address && it.kind == CellKind::Code);
             if !self.knows(address) && is_read() {
-                self.add(harness, Instance { address, artifact });
+                self.add(harness, Addition::Contract(Instance { address, artifact }));
             }
         }
         let written = chain.writes_since(before).filter(|(it, ..)| it.kind == CellKind::Code);
@@ -94,32 +139,53 @@ impl Contracts {
             if !self.knows(address)
                 && let Some(artifact) = harness.build.project.identify(&chain.code(address))
             {
-                self.add(harness, Instance { address, artifact });
+                self.add(harness, Addition::Contract(Instance { address, artifact }));
             }
         }
-        self.created.len() > count
+        self.additions.len() > count
     }
 
     fn knows(&self, address: Address) -> bool {
         self.initial_code.contains_key(&address)
-            || self.created.iter().any(|it| it.address == address)
+            || (0..self.additions.len())
+                .filter_map(|it| self.created(it))
+                .any(|it| it.address == address)
     }
 
-    pub fn add(&mut self, harness: &Harness, instance @ Instance { address, artifact }: Instance) {
-        self.created.push(instance);
-        let functions = harness.when_created[artifact].iter();
-        let callables = functions.map(|&(function, weight)| Callable { address, function, weight });
-        self.callables.extend(callables);
-    }
-
-    /// Forgets all but the first `count` created contracts.
+    /// The addition at `index`, if that is a created contract.
     #[inline]
-    pub fn truncate(&mut self, harness: &Harness, count: usize) {
-        while self.created.len() > count
-            && let Some(instance) = self.created.pop()
-        {
-            self.callables
-                .truncate(self.callables.len() - harness.when_created[instance.artifact].len());
+    pub fn created(&self, index: usize) -> Option<Instance> {
+        if let Addition::Contract(instance) = self.additions[index] { Some(instance) } else { None }
+    }
+
+    pub fn add(&mut self, harness: &Harness, addition: Addition) {
+        self.lengths.push(self.callables.len());
+        match &addition {
+            &Addition::Contract(Instance { address, artifact }) => {
+                let functions = harness.when_created[artifact].iter();
+                let callable = |&(function, weight)| Callable { address, function, weight };
+                self.callables.extend(functions.map(callable));
+            }
+            Addition::Proxy(proxy) => {
+                let is_new = !self.proxies.put(proxy.clone());
+                for callable in proxy.callables() {
+                    if is_new || !self.lists(harness, callable.address, callable.function) {
+                        self.callables.push(callable);
+                    }
+                }
+            }
+        }
+        self.additions.push(addition);
+    }
+
+    /// Undoes all but the first `count` additions.
+    #[inline]
+    pub fn truncate(&mut self, count: usize) {
+        if let Some(&length) = self.lengths.get(count) {
+            self.callables.truncate(length);
+            self.lengths.truncate(count);
+            let undone = self.additions.drain(count..);
+            undone.filter(|it| matches!(it, Addition::Proxy(_))).for_each(|_| self.proxies.undo());
         }
     }
 

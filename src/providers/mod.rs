@@ -16,13 +16,14 @@ mod line;
 mod optimization;
 mod property;
 mod provider;
+mod proxies;
 mod test_functions;
 
 use anyhow::{Context as _, Result};
 
 use self::assertion::Assertions;
 pub use self::context::{Context, Running};
-pub use self::contracts::Instance;
+pub use self::contracts::Addition;
 pub use self::filter::FindingFilter;
 pub use self::finding::{Cause, Failure, FailureSignature, Finding};
 pub use self::provider::{CustomTest, Provider, SequenceEnd};

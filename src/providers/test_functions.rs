@@ -97,8 +97,8 @@ impl Provider for TestFunctions {
                     && conclude(context, function, watch.address, &outcome);
             }
         }
-        for index in (0..context.contracts.created.len()).filter(|_| self.follows_creations) {
-            let instance = context.contracts.created[index];
+        for index in (0..context.contracts.additions.len()).filter(|_| self.follows_creations) {
+            let Some(instance) = context.contracts.created(index) else { continue };
             for &function in self.functions.iter().filter(|it| it.artifact == instance.artifact) {
                 if context.filter.evaluates(function.test) {
                     let call = context.test_call(instance.address, &function.selector[..]);

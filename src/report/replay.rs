@@ -16,7 +16,7 @@ use super::trace::{short_address, trace_lines};
 use crate::bytecode::{instructions, op};
 use crate::chain::{CallTrace, Chain, SourceMapLookup, TracedCall};
 use crate::executor::{Executor, ExecutorFactory};
-use crate::harness::{Build, DeployError, Harness, Rule, TestId, TestKind};
+use crate::harness::{Build, DeployError, Harness, Proxy, Rule, TestId, TestKind};
 use crate::locate::{Place, SourceMaps, blame};
 use crate::providers::{Cause, SequenceEnd};
 use crate::sequence::{Arguments, Step, arguments_text, step_text, value_text};
@@ -161,9 +161,10 @@ impl ReplayContext {
         }
         let mut trace = CallTrace::default();
         limits.run(&mut executor, steps, |executor, index, _| {
+            let proxy = steps[index].call().and_then(|it| executor.proxy_of(it)).cloned();
             let (number, chain) = (index + 1, executor.chain());
             trace = chain.take_trace();
-            let line = step_line(harness, chain, &steps[index]);
+            let line = step_line(harness, chain, &steps[index], proxy.as_ref());
             replay.sequence.push(Tone::Plain, format!("{number}) {line}"));
             replay.note_features(source_maps, &trace);
             if harness.settings.output.trace_verbosity >= 2 {
@@ -252,7 +253,7 @@ impl TracedReplay {
 }
 
 /// A step as Medusa prints it, given the chain after it.
-fn step_line(harness: &Harness, chain: &Chain, step: &Step) -> String {
+fn step_line(harness: &Harness, chain: &Chain, step: &Step, proxy: Option<&Proxy>) -> String {
     let (catalog, block, time) = (&harness.build.catalog, chain.block_number(), chain.timestamp());
     let Step::Call(call) = step else {
         return format!("{} (block={block}, time={time})", step_text(catalog, step));
@@ -264,8 +265,13 @@ fn step_line(harness: &Harness, chain: &Chain, step: &Step) -> String {
         }
         Arguments::Raw(_) => arguments_text(catalog, call),
     };
+    let through = proxy.map_or(String::new(), |proxy| {
+        let name =
+            proxy.artifact.map_or("the proxy", |it| &harness.build.project.artifacts[it].name);
+        format!(" through {name} at {}", proxy.address)
+    });
     format!(
-        "{}({arguments}) (block={block}, time={time}, gas={}, gasprice={}, value={}, sender={})",
+        "{}({arguments}) (block={block}, time={time}, gas={}, gasprice={}, value={}, sender={}){through}",
         catalog[call.function].full_name(),
         harness.settings.calls.gas_limit,
         call.gas_price,

@@ -98,4 +98,4 @@ macro_rules! groups {
     )*};
 }
 
-groups!(core abi soundness shrink cheatcodes search verdicts foundry);
+groups!(core abi soundness shrink cheatcodes search verdicts foundry reach);

@@ -17,6 +17,7 @@ mod layout;
 mod library;
 mod medusa_run;
 mod planted;
+mod proxies;
 mod reliability;
 mod report;
 mod secrets;

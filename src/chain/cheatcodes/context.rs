@@ -83,6 +83,7 @@ impl CheatContext<'_> {
             self.call_cache.mark_uncacheable();
             let is_remote = self.cheats.per_tx.runs_remote_transaction;
             require(!is_remote, "a transaction from a fork cannot call this cheatcode")?;
+            self.cheats.check_sandbox(entry)?;
             self.tx.add_effects(1);
             self.tx.volatile |= entry.purity == Purity::Volatile;
         }

@@ -51,6 +51,7 @@ mod recording;
 mod reverts;
 mod rpc;
 mod safe_memory;
+mod sandbox;
 mod serialization;
 mod slot_names;
 mod snapshots;

@@ -136,6 +136,8 @@ pub(crate) struct Cheats {
     pub recording: bool,
     /// Some frames may be [stepped](super::steps).
     pub stepping: bool,
+    /// See [`Self::enter_sandbox`].
+    pub(super) is_sandboxed: bool,
     /// The failure slot, if cheatcodes are on.
     pub(super) failure_slot: Option<CellId>,
     pub(super) addresses_of_keys: U256Map<Address>,

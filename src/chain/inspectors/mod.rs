@@ -5,6 +5,7 @@
 //! changes a transaction's result, and their memory is bounded however long a transaction runs.
 
 mod call_tracer;
+mod forwarding;
 mod line_coverage;
 mod source_maps;
 
@@ -14,6 +15,7 @@ use std::sync::Arc;
 
 use self::call_tracer::CallTracer;
 pub use self::call_tracer::{CallTrace, TracedCall, TracedEvent};
+pub use self::forwarding::Receiver;
 use self::line_coverage::LineCoverage;
 pub use self::line_coverage::{BasicBlock, BlockHits, Hits};
 pub use self::source_maps::{PcInfo, SourceBacktrace, SourceMap, SourceMapLookup};

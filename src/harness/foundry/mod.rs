@@ -3,6 +3,7 @@
 mod deploy;
 mod discover;
 mod fixtures;
+mod proxies;
 mod suite;
 mod targets;
 
@@ -13,7 +14,7 @@ pub(super) use suite::DeployedSuite;
 
 use alloy_dyn_abi::DynSolType;
 
-use super::Rule;
+use super::{Build, Rule};
 use crate::sequence::Function;
 
 const SET_UP: &str = "setUp()";
@@ -26,6 +27,13 @@ fn is_invariant(function: &Function) -> bool {
 /// An invariant that returns an `int256` is forge's optimization test.
 pub(super) fn invariant_rule(function: &Function) -> Rule {
     if function.outputs == [DynSolType::Int(256)] { Rule::Maximize } else { Rule::Holds }
+}
+
+/// Whether a function changes nothing. DSTest's `failed()` does not, though it is not marked `view`.
+fn is_idle(build: &Build, function: &Function) -> bool {
+    function.is_view()
+        || function.signature == "failed()"
+            && build.function(function.artifact, "IS_TEST()").is_some()
 }
 
 /// Whether a suite's function is a test, a hook or a fixture, and therefore not a handler.

@@ -30,7 +30,7 @@ pub(in crate::harness) struct DeployedSuite<'a> {
     pub(super) settings: &'a Settings,
     pub(super) deployment: &'a Deployment,
     pub(super) chain: Chain,
-    watchdog: &'a Watchdog,
+    pub(super) watchdog: &'a Watchdog,
 }
 
 impl<'a> DeployedSuite<'a> {
@@ -70,14 +70,11 @@ impl<'a> DeployedSuite<'a> {
         {
             builder.add_test(Some(self.address), id, Rule::HoldsAtEnd);
         }
+        self.list_senders(&mut builder.harness)?;
         self.list_targets(builder).with_context(|| builder.harness.name.clone())?;
         builder.add_general_tests((self.address, self.artifact));
         let harness = &mut builder.harness;
-        let catalog = &self.build.catalog;
-        let called = harness.callables.iter().map(|it| (it.address, catalog[it.function].artifact));
-        harness.deployed = harness.deployed.iter().copied().chain(called).unique().collect();
         harness.etched = (!harness.when_created.is_empty()).then(|| self.etched(harness));
-        self.list_senders(harness)?;
         harness.fixtures = self.fixtures()?;
         Ok(true)
     }

@@ -7,23 +7,35 @@ use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 use tracing::warn;
 
-use super::{DeployedSuite, is_reserved};
+use super::proxies::SuiteProxies;
+use super::{DeployedSuite, is_idle, is_reserved};
 use crate::harness::builder::HarnessBuilder;
 use crate::harness::{Build, Reverts};
 use crate::sequence::{Entry, FunctionId};
 
 /// The results of `targetArtifacts`, `targetArtifactSelectors` and `excludeArtifacts`.
 #[derive(Default)]
-struct ArtifactFilter {
+pub(super) struct ArtifactFilter {
     /// Each targeted artifact with its selectors. No selectors means all functions.
     targeted: Vec<(usize, Vec<Selector>)>,
     excluded: Vec<usize>,
+}
+
+/// The results of the getters that name addresses. No entry has an empty list of selectors.
+pub(super) struct AddressFilter {
+    pub listed: Vec<Address>,
+    pub excluded: Vec<Address>,
+    pub interfaces: Vec<(Address, Vec<String>)>,
+    pub selected: Vec<(Address, Vec<Selector>)>,
+    pub deselected: Vec<(Address, Vec<Selector>)>,
 }
 
 #[derive(Default)]
 struct TargetedContract {
     /// The artifacts whose ABIs the contract is called through.
     artifacts: Vec<usize>,
+    /// The functions that the contract forwards to, which a list of selectors may name too.
+    forwarded: Vec<FunctionId>,
     /// If not empty, the only selectors to call. A repeated selector has more weight.
     selected: Vec<Selector>,
     excluded: Vec<Selector>,
@@ -41,6 +53,22 @@ impl ArtifactFilter {
         let selected = entries.iter().flat_map(|(_, selectors)| selectors.clone()).collect();
         admitted.then(|| TargetedContract { selected, ..TargetedContract::new([artifact]) })
     }
+
+    pub fn admits(&self, build: &Build, artifact: usize) -> bool {
+        self.target(build, artifact).is_some()
+    }
+
+    /// Whether a function of `artifact` may be called through a proxy that is itself a target.
+    pub fn admits_behind_proxy(&self, build: &Build, artifact: usize, selector: Selector) -> bool {
+        let is_selected =
+            |it: TargetedContract| it.selected.is_empty() || it.selected.contains(&selector);
+        !self.excluded.iter().any(|&it| build.is_same_contract(it, artifact))
+            && self.target(build, artifact).is_none_or(is_selected)
+    }
+
+    pub fn lists_selectors(&self) -> bool {
+        self.targeted.iter().any(|(_, selectors)| !selectors.is_empty())
+    }
 }
 
 impl TargetedContract {
@@ -51,6 +79,7 @@ impl TargetedContract {
     /// The functions of all the contract's ABIs, one for each selector.
     fn functions(&self, build: &Build) -> Vec<(Selector, FunctionId)> {
         let all = self.artifacts.iter().flat_map(|&artifact| build.catalog.of_artifact(artifact));
+        let all = all.chain(self.forwarded.iter().map(|&id| (id, &build.catalog[id])));
         let all = all.filter_map(|(id, function)| match function.entry {
             Entry::Selector(selector) => Some((selector, id)),
             _ => None,
@@ -67,10 +96,12 @@ impl TargetedContract {
 impl DeployedSuite<'_> {
     pub(super) fn list_targets(&mut self, builder: &mut HarnessBuilder) -> Result<()> {
         let filter = self.artifact_filter()?;
-        let listed: Vec<Address> = self.getter("targetContracts()")?;
-        let mut targets = self.contracts(&filter, &listed)?;
-        self.apply_interfaces(&mut targets)?;
-        self.apply_selectors(&mut targets)?;
+        let addresses = self.address_filter()?;
+        let (listed, catalog) = (&addresses.listed, &self.build.catalog);
+        let proxies = self.proxies(&mut builder.harness, &filter, &addresses)?;
+        let mut targets = self.contracts(&filter, &addresses);
+        self.apply_interfaces(&mut targets, &addresses);
+        self.apply_selectors(&mut targets, &addresses, &proxies)?;
         // As in forge, a storage hook's callback is a handler only if a selector names it.
         for (address, selector) in self.chain.hook_functions() {
             targets.entry(address).and_modify(|target| target.excluded.push(selector));
@@ -78,8 +109,21 @@ impl DeployedSuite<'_> {
         for (&address, target) in &targets {
             self.list(builder, Some(address), target);
         }
-        let is_unknown =
-            |it: &&Address| self.artifact_at(**it).is_none() && !targets.contains_key(*it);
+        let harness = &mut builder.harness;
+        let called = harness.callables.iter().map(|it| (it.address, catalog[it.function].artifact));
+        harness.deployed = harness.deployed.iter().copied().chain(called).unique().collect();
+        if listed.is_empty() && self.settings.calls.created_contracts {
+            let artifacts = self.build.deployable().filter(|&it| it != self.artifact);
+            for target in artifacts.filter_map(|it| filter.target(self.build, it)) {
+                self.list(builder, None, &target);
+            }
+        }
+        builder.add_proxies(proxies.whole.into_iter().map(|it| (it, true)).collect());
+
+        let is_unknown = |&&address: &&Address| {
+            !targets.contains_key(&address)
+                && builder.harness.deployed.iter().all(|it| it.0 != address)
+        };
         for address in listed.iter().filter(is_unknown) {
             warn!(
                 "targetContracts: {address} is no compiled contract and is not called; give it an ABI with targetInterface"
@@ -89,12 +133,6 @@ impl DeployedSuite<'_> {
             !builder.harness.callables.is_empty(),
             "there are no contracts to fuzz; create one in setUp, and check the target* and exclude* calls"
         );
-        if listed.is_empty() && self.settings.calls.created_contracts {
-            let artifacts = self.build.deployable().filter(|&it| it != self.artifact);
-            for target in artifacts.filter_map(|it| filter.target(self.build, it)) {
-                self.list(builder, None, &target);
-            }
-        }
         Ok(())
     }
 
@@ -107,11 +145,8 @@ impl DeployedSuite<'_> {
         let reverts = if self.settings.tests.fail_on_revert { Reverts::All } else { Reverts::None };
         for (selector, id) in target.functions(self.build) {
             let function = &self.build.catalog[id];
-            // DSTest's `failed()` is not marked `view`, but changes nothing.
-            let is_idle = function.is_view()
-                || function.signature == "failed()"
-                    && self.build.function(function.artifact, "IS_TEST()").is_some();
-            let is_left_out = is_idle
+            let is_left_out = is_idle(self.build, function)
+                || target.forwarded.contains(&id)
                 || target.excluded.contains(&selector)
                 || address == Some(self.address) && is_reserved(function);
             let share = match &target.selected[..] {
@@ -153,8 +188,22 @@ impl DeployedSuite<'_> {
         Ok(filter)
     }
 
-    fn contracts(&mut self, filter: &ArtifactFilter, listed: &[Address]) -> Result<Targets> {
-        let excluded: Vec<Address> = self.getter("excludeContracts()")?;
+    fn address_filter(&mut self) -> Result<AddressFilter> {
+        let mut filter = AddressFilter {
+            listed: self.getter("targetContracts()")?,
+            excluded: self.getter("excludeContracts()")?,
+            interfaces: self.getter("targetInterfaces()")?,
+            selected: self.getter("targetSelectors()")?,
+            deselected: self.getter("excludeSelectors()")?,
+        };
+        for entries in [&mut filter.selected, &mut filter.deselected] {
+            entries.retain(|(_, selectors)| !selectors.is_empty());
+        }
+        Ok(filter)
+    }
+
+    fn contracts(&self, filter: &ArtifactFilter, addresses: &AddressFilter) -> Targets {
+        let AddressFilter { listed, excluded, .. } = addresses;
         let mut targets = BTreeMap::new();
         for contract @ &(address, artifact) in &self.deployment.contracts {
             let whole = || TargetedContract::new([artifact]);
@@ -172,35 +221,44 @@ impl DeployedSuite<'_> {
             };
             targets.extend(target.map(|target| (address, target)));
         }
-        Ok(targets)
+        targets
     }
 
-    fn apply_interfaces(&mut self, targets: &mut Targets) -> Result<()> {
+    fn apply_interfaces(&self, targets: &mut Targets, addresses: &AddressFilter) {
         let mut interfaces = Targets::new();
-        for (address, names) in self.getter::<(Address, Vec<String>)>("targetInterfaces()")? {
+        for &(address, ref names) in &addresses.interfaces {
             for name in names {
-                match self.build.project.find(&name) {
+                match self.build.project.find(name) {
                     Ok(artifact) => interfaces.entry(address).or_default().artifacts.push(artifact),
                     Err(error) => warn!("targetInterfaces: {error}"),
                 }
             }
         }
         targets.extend(interfaces);
-        Ok(())
     }
 
-    fn apply_selectors(&mut self, targets: &mut Targets) -> Result<()> {
-        for (key, selects) in [("targetSelectors", true), ("excludeSelectors", false)] {
-            let entries: Vec<(Address, Vec<Selector>)> = self.getter(&format!("{key}()"))?;
-            for (address, selectors) in entries.into_iter().filter(|it| !it.1.is_empty()) {
+    fn apply_selectors(
+        &self,
+        targets: &mut Targets,
+        addresses: &AddressFilter,
+        proxies: &SuiteProxies,
+    ) -> Result<()> {
+        for (key, entries, selects) in [
+            ("targetSelectors", &addresses.selected, true),
+            ("excludeSelectors", &addresses.deselected, false),
+        ] {
+            for &(address, ref selectors) in entries {
                 // As in forge, either getter makes the address a target.
                 let new = || TargetedContract::new(self.artifact_at(address));
                 let target = targets.entry(address).or_insert_with(new);
-                let problem = match (target.artifacts.first(), target.unknown(self.build, &selectors)) {
+                target.forwarded = proxies.functions_at(address);
+                let behind = target.forwarded.first().map(|&id| self.build.catalog[id].artifact);
+                let artifact = target.artifacts.first().copied().or(behind);
+                let problem = match (artifact, target.unknown(self.build, selectors)) {
                     (None, _) => Some(format!(
                         "{key}: {address} is no contract that the set-up created; give it an ABI with targetInterface"
                     )),
-                    (Some(&artifact), selector) => selector.map(|selector| {
+                    (Some(artifact), selector) => selector.map(|selector| {
                         let name = &self.build.project.artifacts[artifact].name;
                         format!("{key}: {name} at {address} has no function with the selector {selector}")
                     }),
