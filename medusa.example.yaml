@@ -33,6 +33,8 @@ fuzzing:
     - "0x30000"
   # Add a sender that has code and a key: it answers callbacks, calls back, and signs.
   attacker: false
+  # Fail if the senders gain one of these: ether, or a token's address, label or contract name.
+  profit: []
   # Threads. Unset means one per core.
   workers: null
   # Seconds of fuzzing; 0 is no limit.

@@ -8,6 +8,7 @@ use alloy_primitives::{Address, Bytes, Selector, U256};
 use anyhow::Result;
 
 use super::cache::{ReadSets, WatchId};
+use super::cheatcodes::Intervention;
 use super::exec::{AttachedInspector, Machine, TxMode};
 use super::fork::{Remote, RpcQuery};
 use super::inputs::Transaction;
@@ -274,6 +275,16 @@ impl Chain {
     /// The contracts that ran `SELFDESTRUCT` in the last transaction, unless that was undone.
     pub fn destroyed(&self) -> &[Address] {
         &self.machine.tx.destroyed
+    }
+
+    /// From now on, records each transaction's interventions. `own_contracts` are the harness's.
+    pub(crate) fn record_interventions(&mut self, own_contracts: Arc<[Address]>) {
+        self.machine.cheats.record_interventions(own_contracts);
+    }
+
+    /// What the harness did in the last transaction that no user of a real chain could.
+    pub(crate) fn interventions(&self) -> &[Intervention] {
+        self.machine.cheats.interventions()
     }
 
     /// The gas that the last transaction had used if it was interrupted, and otherwise 0.

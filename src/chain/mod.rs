@@ -24,8 +24,8 @@ mod state;
 pub use cache::WatchId;
 pub use callbacks::{ATTACKER_CODE, usual_output};
 pub use cheatcodes::{
-    CHEATCODE_ADDRESS, CONSOLE_ADDRESS, CREATE2_DEPLOYER, Encoded, cheatcode_signatures,
-    console_line, describe_cheatcode, event_line,
+    CHEATCODE_ADDRESS, CONSOLE_ADDRESS, CREATE2_DEPLOYER, Encoded, Intervention,
+    cheatcode_signatures, console_line, describe_cheatcode, event_line,
 };
 pub use exec::CREATE2_DEPLOYER_CODE;
 pub use handle::Chain;

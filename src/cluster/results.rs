@@ -84,7 +84,8 @@ impl<'a> ResultSync<'a> {
     /// Records the best values that the workers have reached.
     pub fn note_values(&mut self) {
         let node = self.node;
-        for (test, _) in node.harness().tests().filter(|it| it.1.kind == TestKind::Optimization) {
+        let has_values = |kind| matches!(kind, TestKind::Optimization | TestKind::Profit);
+        for (test, _) in node.harness().tests().filter(|it| has_values(it.1.kind)) {
             let known = self.own.get(&(test, None)).and_then(|own| own.value);
             let highest = node.triage.registry.highest_value(test);
             if let Some((value, steps)) = highest.filter(|it| Some(it.0) > known) {

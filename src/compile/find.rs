@@ -53,7 +53,7 @@ impl Project {
     }
 
     /// The contracts that `name` could mean, each once.
-    pub(super) fn matching(&self, name: &str) -> Vec<usize> {
+    pub(crate) fn matching(&self, name: &str) -> Vec<usize> {
         let (path, contract) = split(name);
         let path = Path::new(&path);
         let found = self.artifacts.iter().positions(|artifact| {

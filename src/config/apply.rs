@@ -91,7 +91,11 @@ impl Overrides {
             ("--all-contracts", flags.all_contracts),
             ("--attacker", flags.attacker),
         ];
-        let valued = valued.into_iter().filter_map(|(flag, value)| Some([flag.to_owned(), value?]));
+        let assets = flags.profit.iter().map(|asset| ("--profit", Some(asset.clone())));
+        let valued = valued
+            .into_iter()
+            .chain(assets)
+            .filter_map(|(flag, value)| Some([flag.to_owned(), value?]));
         let switches = switches.into_iter().filter(|(_, on)| *on).map(|(flag, _)| flag.to_owned());
         valued.flatten().chain(switches).collect()
     }
@@ -113,7 +117,12 @@ impl Overrides {
             (campaign.test_limit, tests.stateless.test_limit) = (limit, limit);
             campaign.limit_is_total = true;
         }
-        calls.attacker |= self.project.attacker;
+        let assets =
+            if self.project.profit.is_empty() { &tests.profit } else { &self.project.profit };
+        let assets = assets.iter().map(|it| it.trim().to_owned()).filter(|_| !flags.explore);
+        tests.profit = assets.unique().collect();
+        tests.keeps_privileged_senders = !self.project.senders.is_empty();
+        calls.attacker |= self.project.attacker || !tests.profit.is_empty();
         calls.sequence_length = flags.seq_len.map_or(calls.sequence_length, values::size);
         campaign.shrink_limit = flags.shrink_limit.unwrap_or(campaign.shrink_limit);
         campaign.seed = flags.seed.unwrap_or(campaign.seed);

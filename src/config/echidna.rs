@@ -38,6 +38,7 @@ pub(super) struct EchidnaFile {
     psender: Option<HexAddress>,
     sender: Option<Vec<HexAddress>>,
     attacker: bool,
+    profit: Vec<String>,
     balance_addr: Option<Wei>,
     balance_contract: Wei,
     max_value: Option<Wei>,
@@ -258,6 +259,7 @@ fn tests(file: &EchidnaFile, mode: TestMode, settings: &mut Settings) {
     tests.sender = file.psender.unwrap_or(ACCOUNTS[0]).0;
     tests.gas_limit = file.prop_max_gas.unwrap_or(tests.gas_limit);
     tests.destruction = file.test_destruction;
+    tests.profit = file.profit.clone();
     tests.stateless = StatelessSettings {
         value_percent: 0,
         test_limit: settings.campaign.test_limit,

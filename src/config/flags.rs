@@ -68,6 +68,9 @@ pub struct ProjectFlags {
     /// Add a sender that has code and a key: it answers callbacks, calls back, and signs
     #[arg(long)]
     pub attacker: bool,
+    /// Fail if the senders gain this asset, or take a contract over: ether, or a token's address, label or contract name. Implies --attacker, and may be repeated
+    #[arg(long, value_name = "ASSET")]
+    pub profit: Vec<String>,
     /// The sender of deployments
     #[arg(long, value_name = "ADDRESS", value_parser = parse_address)]
     pub deployer: Option<Address>,
@@ -143,7 +146,7 @@ pub struct CampaignFlags {
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     pub fail_fast: Option<bool>,
     /// Check no tests and only gather coverage
-    #[arg(long, conflicts_with_all = ["test_mode", "assertion_mode", "optimization_mode"])]
+    #[arg(long, conflicts_with_all = ["test_mode", "assertion_mode", "optimization_mode", "profit"])]
     pub explore: bool,
     /// Pick a function more or less often than the others, as in 'Vault.deposit(uint256)=5'
     #[arg(long = "weight", value_name = "FUNCTION=WEIGHT", value_parser = parse_weight)]

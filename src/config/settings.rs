@@ -352,6 +352,11 @@ pub struct TestSettings {
     pub overflow: bool,
     /// Tests fail when a contract destroys itself.
     pub destruction: bool,
+    /// The assets that the senders must not gain: `ether`, or a token's address, label or contract
+    /// name. With any, there is an attacker, and a takeover is a failure too.
+    pub profit: Vec<String>,
+    /// The profit tests keep the senders that the set-up gave a role or a claim.
+    pub keeps_privileged_senders: bool,
     /// Every called contract has tests, not only the targets.
     pub all_contracts: bool,
     /// Tests are recognised by forge's names, `invariant*` and `test*`, instead of by the prefixes.

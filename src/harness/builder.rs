@@ -66,6 +66,7 @@ impl<'a> HarnessBuilder<'a> {
             any_sender: false,
             excluded_senders: Vec::new(),
             attacker: None,
+            holdings: None,
             reentrant_senders: Vec::new(),
             tests: Vec::new(),
             skipped_tests: Vec::new(),
@@ -170,6 +171,10 @@ impl<'a> HarnessBuilder<'a> {
     pub fn add_configured(&mut self, deployment: &Deployment, watchdog: &Watchdog) -> Result<()> {
         let (settings, build) = (self.settings, self.build);
         let mut instances = Vec::new();
+        // A target that only deploys others would leave the profit tests nothing to call.
+        let mut own = deployment.targets.iter().flat_map(|it| build.catalog.of_artifact(it.1));
+        let only_deploys = !settings.tests.profit.is_empty()
+            && own.all(|(_, it)| it.is_view() || matches!(roles::of(it, settings), Role::Test(_)));
         for contract @ &(address, artifact) in
             deployment.targets.iter().chain(&deployment.contracts).unique()
         {
@@ -178,6 +183,7 @@ impl<'a> HarnessBuilder<'a> {
                 build.catalog.of_artifact(artifact).any(|(_, it)| filters::is_listed(settings, it))
             } else {
                 settings.calls.deployed_contracts
+                    || only_deploys
                     || settings.rules().fuzzes_predeploys && deployment.direct.contains(contract)
             };
             if is_target || is_called {

@@ -21,6 +21,7 @@ mod link;
 mod literals;
 mod plan;
 mod pointers;
+mod profit;
 mod proxies;
 mod roles;
 mod saved;
@@ -44,6 +45,7 @@ pub use deployer::{ChainSetup, Deployer};
 pub use foundry::fixture_key;
 pub(crate) use hook::{HookFailed, call_hook, catch_panic, unless_interrupted};
 pub use plan::{Extensions, Plan, plan};
+pub use profit::{Asset, Holdings, balance_query, returned_balance};
 pub use proxies::{Forwarding, Prober, Proxy};
 pub use setup::{Creation, DeployError, SetupStep};
 pub use test::{Reverts, Rule, SkippedTest, Test, TestId, TestKind};
@@ -92,6 +94,8 @@ pub struct Harness {
     /// The senders that have the attacker's code: the attacker, and under `call_override` the
     /// others too.
     pub reentrant_senders: Vec<Address>,
+    /// What the senders hold at the start, if there are profit tests.
+    pub holdings: Option<Arc<Holdings>>,
     /// The tests, indexed by [`TestId`].
     pub tests: Vec<Test>,
     /// The tests that were found but cannot run.

@@ -12,7 +12,7 @@ use super::deployer::Deployment;
 use super::watchdog::Watchdog;
 use super::{
     Build, ChainSetup, Deployer, Harness, Rule, Test, TestKind, attacker, call_hook, configured,
-    filters, foundry,
+    filters, foundry, profit,
 };
 use crate::cancel::CancellationToken;
 use crate::config::{Settings, Target};
@@ -117,7 +117,10 @@ impl Plan {
                 vec![(*test, TestKind::Assertion)]
             }
         };
-        tests.into_iter().unique().map(|(id, kind)| (catalog[id].full_name(), kind)).collect()
+        let is_stateful = matches!(self.scope, Scope::Configured(_) | Scope::Invariants { .. });
+        let profit = profit::test_names(&self.settings.tests.profit).filter(|_| is_stateful);
+        let tests = tests.into_iter().unique().map(|(id, kind)| (catalog[id].full_name(), kind));
+        tests.chain(profit.map(|name| (name, TestKind::Profit))).collect()
     }
 
     /// Whether two plans' names denote the invariants of one suite, or one stateless test. Names
@@ -167,7 +170,9 @@ impl Plan {
         }
         let mut harness = builder.harness;
         if !self.is_stateless() {
+            profit::choose_senders(&mut harness, &watchdog)?;
             attacker::install(&mut harness, &watchdog)?;
+            profit::install(&mut harness, &watchdog)?;
         }
         for (name, kind) in &extensions.tests {
             ensure!(

@@ -17,6 +17,8 @@ pub enum TestKind {
     Assertion,
     /// A test that gives each state a value to maximize.
     Optimization,
+    /// A test that judges what the senders have gained or taken over.
+    Profit,
 }
 
 /// Something that a campaign tries to break or to maximize.
@@ -64,6 +66,11 @@ pub enum Rule {
     Overflow,
     /// One of the test's contracts self-destructs, or any contract if the test lists none.
     Destruction,
+    /// The senders together hold more than they began with of the asset that has this index in the
+    /// harness's [`Holdings`](super::Holdings).
+    Profit(usize),
+    /// A call makes a contract run the attacker's code by `delegatecall`, or destroy itself.
+    Takeover,
     /// A library user's provider reports a failure.
     Custom,
 }
@@ -83,12 +90,18 @@ impl Rule {
         match self {
             Self::Maximize => TestKind::Optimization,
             Self::Call(_) | Self::AssertionEvent | Self::Overflow => TestKind::Assertion,
+            Self::Profit(_) | Self::Takeover => TestKind::Profit,
             _ => TestKind::Property,
         }
     }
 }
 
 impl Test {
+    /// Whether the test judges the last call of a sequence, and not the state after it.
+    pub(crate) fn judges_calls(&self) -> bool {
+        self.kind == TestKind::Assertion || self.rule == Rule::Takeover
+    }
+
     /// A test that belongs to no function.
     pub(super) fn named(name: String, rule: Rule) -> Self {
         Self { name, kind: rule.kind(), rule, function: None, addresses: Vec::new(), latent: false }

@@ -62,6 +62,10 @@ pub enum Cause {
     Event,
     /// A contract destroyed itself.
     Destruction,
+    /// A contract ran the attacker's code by `delegatecall`.
+    Delegation,
+    /// The senders gained an asset.
+    Profit,
     /// A custom test reported it.
     Custom,
 }

@@ -1,10 +1,11 @@
 //! Gives verdicts on calls and states. Providers are what other fuzzers call oracles.
 //!
 //! In: a call with its outcome, or a state, through a [`Context`]. Out: [`Finding`]s. The built-in
-//! property, assertion and optimization tests implement [`Provider`], and so does a [`CustomTest`].
+//! property, assertion, optimization and profit tests implement [`Provider`], and so does a [`CustomTest`].
 //!
 //! A verdict follows from the call and the chain alone, since the executor reverts and restores the
-//! chain without notice. A provider leaves the chain's state as it found it.
+//! chain without notice. A provider leaves the chain's state as it found it, but for the
+//! profit tests' ledger, which no contract reads.
 
 mod assertion;
 mod classify;
@@ -12,11 +13,14 @@ mod context;
 mod contracts;
 mod filter;
 mod finding;
+mod ledger;
 mod line;
 mod optimization;
+mod profit;
 mod property;
 mod provider;
 mod proxies;
+mod takeover;
 mod test_functions;
 
 use anyhow::{Context as _, Result};
@@ -26,7 +30,12 @@ pub use self::context::{Context, Running};
 pub use self::contracts::Addition;
 pub use self::filter::FindingFilter;
 pub use self::finding::{Cause, Failure, FailureSignature, Finding};
+pub use self::ledger::granted;
+use self::profit::Profit;
+pub use self::profit::gain_text;
 pub use self::provider::{CustomTest, Provider, SequenceEnd};
+use self::takeover::Takeovers;
+pub use self::takeover::taken_over;
 use self::test_functions::TestFunctions;
 use crate::chain::Outcome;
 use crate::harness::{Rule, TestId};
@@ -47,6 +56,12 @@ impl Providers {
             (Box::new(TestFunctions::new(context, &[Rule::Holds, Rule::MustRevert])), None),
             (Box::new(TestFunctions::new(context, &[Rule::Maximize])), None),
         ];
+        if let Some(holdings) = harness.holdings.clone() {
+            all.push((Box::new(Profit::new(context, holdings)), None));
+        }
+        for (id, _) in harness.tests().filter(|(_, test)| test.rule == Rule::Takeover) {
+            all.push((Box::new(Takeovers(id)), None));
+        }
         for (id, test) in harness.tests().filter(|(_, test)| test.rule == Rule::Custom) {
             let found = custom.iter().find(|custom| custom.name == test.name);
             let provider =

@@ -94,7 +94,12 @@ fn test(test: &TestReport<'_>) -> Value {
     let mut entry = heading(&result.name, &test.harness.name, result.kind, result.status);
     if let Some((value, steps, _)) = &test.best {
         entry["value"] = value.to_string().into();
-        entry["sequence"] = sequence(test, steps);
+        match test.largest_gain() {
+            Some(reason) => {
+                entry["worst"] = json!({"reason": reason, "sequence": sequence(test, steps)})
+            }
+            None => entry["sequence"] = sequence(test, steps),
+        }
     }
     let mut failures = test.failures.iter().map(|(found, replay)| failure(test, found, replay));
     if let (Some(entry), Some(Value::Object(first))) = (entry.as_object_mut(), failures.next()) {

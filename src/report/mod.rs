@@ -39,7 +39,8 @@ pub use self::replay::{deployment_trace, sequence_trace};
 use self::reverts::FunctionReport;
 pub use self::text::{ARROW, found_text, test_heading};
 use crate::campaign::Results;
-use crate::harness::{Harness, Test};
+use crate::harness::{Harness, Rule, Test};
+use crate::providers::gain_text;
 use crate::sequence::Step;
 use crate::triage::{Reproducer, TestResult, Verdict};
 
@@ -96,6 +97,12 @@ impl<'a> TestReport<'a> {
             (*value, steps, replay)
         });
         Self { harness, result, failures: failures.collect(), best }
+    }
+
+    /// A profit test's best value, in words.
+    fn largest_gain(&self) -> Option<String> {
+        let Rule::Profit(asset) = self.test().rule else { return None };
+        Some(gain_text(&self.harness.holdings.as_ref()?.assets[asset], self.best.as_ref()?.0))
     }
 
     fn is_failed_or_in_error(&self) -> bool {

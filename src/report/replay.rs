@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use alloy_dyn_abi::DynSolValue;
 use alloy_json_abi::Param;
-use alloy_primitives::B256;
+use alloy_primitives::aliases::I512;
+use alloy_primitives::{Address, B256};
 use anyhow::Result;
 use itertools::Itertools;
 
@@ -14,11 +15,11 @@ use super::lines::{Lines, Tone};
 use super::text::kind_name;
 use super::trace::{short_address, trace_lines};
 use crate::bytecode::{instructions, op};
-use crate::chain::{CallTrace, Chain, SourceMapLookup, TracedCall};
+use crate::chain::{CallKind, CallTrace, Chain, SourceMapLookup, TracedCall};
 use crate::executor::{Executor, ExecutorFactory};
 use crate::harness::{Build, DeployError, Harness, Proxy, Rule, TestId, TestKind};
 use crate::locate::{Place, SourceMaps, blame};
-use crate::providers::{Cause, SequenceEnd};
+use crate::providers::{Cause, SequenceEnd, granted, taken_over};
 use crate::sequence::{Arguments, Step, arguments_text, step_text, value_text};
 
 /// What all replays of one run share.
@@ -44,6 +45,10 @@ pub(super) struct TracedReplay {
     pub uses_transient_storage: bool,
     /// What the sequence, without the deployment, needs of a Foundry test.
     pub needs: ForgeNeeds,
+    /// By asset: what a Foundry test gives the senders, which is no profit.
+    pub granted: Vec<I512>,
+    /// The contracts that the last call took over.
+    pub taken_over: Vec<(Address, Cause)>,
 }
 
 /// The steps of `sequence` with their traces, then the trace of `test` in the final state, as
@@ -175,6 +180,11 @@ impl ReplayContext {
             }
             Ok(())
         })?;
+        if let Some(holdings) = &harness.holdings {
+            replay.granted =
+                (0..holdings.assets.len()).map(|it| granted(executor.chain(), it)).collect();
+            replay.taken_over = taken_over(executor.chain()).collect();
+        }
         if let Some(test) =
             test.filter(|it| it.kind != TestKind::Assertion && it.function.is_some())
         {
@@ -226,7 +236,13 @@ impl TracedReplay {
         });
         let at_entry = |index: Option<usize>| blame::entry(source_maps, trace, index?);
         self.place = match cause {
-            Cause::Custom => None,
+            Cause::Custom | Cause::Profit => None,
+            Cause::Delegation => at_entry(trace.entries.iter().rposition(|entry| {
+                let lends_code = |it: &TracedCall| {
+                    matches!(it.kind, Some(CallKind::DelegateCall | CallKind::CallCode))
+                };
+                entry.call().is_some_and(|it| lends_code(it) && it.map_id.is_none())
+            })),
             Cause::Event => at_entry(event.map(|(index, _)| index)),
             Cause::NotTrue | Cause::NoRevert => blame::last_line(source_maps, trace, index),
             Cause::Destruction => {

@@ -24,6 +24,7 @@ pub(super) fn kind_name(kind: TestKind) -> &'static str {
         TestKind::Property => "Property",
         TestKind::Assertion => "Assertion",
         TestKind::Optimization => "Optimization",
+        TestKind::Profit => "Profit",
     }
 }
 
@@ -126,7 +127,8 @@ impl TestReport<'_> {
         if let Some(error) = &self.result.error {
             lines.push(Tone::Warning, format!("{subject} could not be judged: {error}"));
         }
-        if let Some((value, _, replay)) = &self.best {
+        let largest_gain = self.largest_gain();
+        if let Some((value, _, replay)) = self.best.as_ref().filter(|_| largest_gain.is_none()) {
             lines.push(Tone::Plain, format!("{subject} resulted in the maximum value: {value}"));
             lines.append(&replay.sequence);
             lines.append(&replay.traces);
@@ -143,6 +145,14 @@ impl TestReport<'_> {
                 found,
                 replay,
             ));
+        }
+        if let Some((gain, (.., replay))) = largest_gain.zip(self.best.as_ref()) {
+            lines.push(Tone::Plain, "");
+            lines.push(
+                Tone::Bad,
+                format!("Largest profit: {gain} after the following call sequence:"),
+            );
+            lines.append(&replay.sequence);
         }
         lines
     }

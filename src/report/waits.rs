@@ -12,7 +12,7 @@ use itertools::Itertools;
 use super::ReplayContext;
 use crate::chain::Chain;
 use crate::executor::Execution;
-use crate::harness::{Harness, Rule, TestId, TestKind};
+use crate::harness::{Harness, Rule, TestId};
 use crate::sequence::{Delay, Step};
 use crate::triage::Reproducer;
 
@@ -37,7 +37,7 @@ impl ReplayContext {
     ) -> Vec<Step> {
         let test = &harness.tests[test.0];
         // An assertion test judges the last call, and a custom test may judge any.
-        let judged_calls = usize::from(test.kind == TestKind::Assertion);
+        let judged_calls = usize::from(test.judges_calls());
         let (earlier, judged) = steps.split_at(steps.len().saturating_sub(judged_calls));
         let may_have_any = harness.settings.rules().reverted_calls_keep_clock
             && test.rule != Rule::Custom

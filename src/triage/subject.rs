@@ -61,7 +61,9 @@ impl<'a> ChainSubject<'a> {
         let mut score = Score::Absent;
         for finding in self.executor.findings().collect_vec() {
             match finding {
-                Finding::Value { test, value } if test == self.goal.test => {
+                Finding::Value { test, value }
+                    if (test, None) == (self.goal.test, self.goal.signature) =>
+                {
                     score = Score::Value(value)
                 }
                 Finding::Value { .. } => {}

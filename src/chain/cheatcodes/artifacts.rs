@@ -100,12 +100,14 @@ fn code(cx: &mut CheatContext<'_>, name: &str, kind: CodeKind) -> CheatResult<By
         _ => Err(anyhow!("this chain has no compiled project")),
     };
     look_up(cx, name, compiled, |file| {
-        // The first key is that of forge and Hardhat, and the second that of Huff.
+        // The first key is that of forge and Hardhat, and the second that of Huff. solc and Waffle
+        // have the first under `evm`.
         let keys = match kind {
             CodeKind::Init => ["bytecode", "bin"],
             CodeKind::Runtime => ["deployedBytecode", "runtime"],
         };
-        let text = keys.iter().find_map(|key| file[key].as_str().or(file[key]["object"].as_str()));
+        let mut places = keys.iter().flat_map(|key| [&file[key], &file["evm"][key]]);
+        let text = places.find_map(|code| code.as_str().or(code["object"].as_str()));
         Ok(text
             .and_then(|it| it.parse().ok())
             .ok_or_else(|| format!("{name} has no linked code"))?)

@@ -21,6 +21,7 @@ use super::delegations::Attachments;
 use super::expectations::Expectations;
 use super::file_lock::FileLock;
 use super::gas::GasState;
+use super::interventions::Intervention;
 use super::mappings::{Mappings, Preimage};
 use super::mocks::Mocks;
 use super::multi_fork::Forks;
@@ -88,6 +89,7 @@ pub(super) struct TxCheatState {
     pub expectations: Option<Box<Expectations>>,
     pub state_diff: Option<Box<StateDiffRecording>>,
     pub hashes: Option<Box<Hashes>>,
+    pub interventions: Vec<Intervention>,
     /// The callback of a storage hook is running.
     pub is_in_hook: bool,
     /// The number of the transaction's logs that the event recorder has already copied or skipped.
@@ -141,6 +143,8 @@ pub(crate) struct Cheats {
     /// The failure slot, if cheatcodes are on.
     pub(super) failure_slot: Option<CellId>,
     pub(super) addresses_of_keys: U256Map<Address>,
+    /// The harness's own contracts, if [`Intervention`]s are recorded.
+    pub(super) own_contracts: Option<Arc<[Address]>>,
     pub artifacts: Artifacts,
     pub unknown_selectors: Arc<UnknownSelectors>,
     /// On a chain that started from an image: the values that the image overwrote, if a
@@ -176,6 +180,7 @@ impl Cheats {
         self.records_state_diff()
             || !self.working.pranks.is_empty()
             || self.mock_fingerprint() != 0
+            || self.own_contracts.as_ref().is_some_and(|it| !it.is_empty())
             || self.has_expectations()
     }
 

@@ -58,7 +58,11 @@ impl Machine {
     }
 
     fn call_cheatcode(&mut self, call: &CallInputs, memory: &mut SharedMemory) -> FrameResult {
+        let start = self.store.checkpoint();
         let (exit, sequel) = self.cheat_context().run_cheatcode(call, memory);
+        if self.cheats.records_interventions() {
+            self.cheat_context().note_cheatcode(start);
+        }
         let inputs = match sequel {
             None => return exit,
             Some(Sequel::Deferred(rest)) => {
@@ -81,7 +85,7 @@ impl Machine {
     }
 
     fn intercept_call(&mut self, call: &mut CallInputs, memory: &mut SharedMemory) -> FrameResult {
-        let origin = self.store.peek(Env::Origin.cell());
+        let (origin, maker) = (self.store.peek(Env::Origin.cell()), call.caller);
         let broadcast = self.cheat_context().prank_call(call);
         let mocked = self.cheat_context().count_and_mock_call(call, memory);
         let answer = mocked.or_else(|| self.cheat_context().broadcast_call(broadcast?, call));
@@ -90,6 +94,9 @@ impl Machine {
         }
         let exit = answer.unwrap_or_else(|| self.execute_call(call, memory));
         self.cheat_context().end_prank(origin);
+        if self.cheats.records_interventions() && exit.result.is_ok() {
+            self.cheat_context().note_call(maker, call, memory);
+        }
         exit
     }
 

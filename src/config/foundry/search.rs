@@ -7,8 +7,9 @@ use super::tree::Tree;
 use super::{Settings, parse_bool, parse_u64, set, values};
 
 /// The keys that medusa honours and that forge prints only from 1.8 on, or that are medusa's own.
-const NEWER_KEYS: [&str; 5] = [
+const NEWER_KEYS: [&str; 6] = [
     "invariant.attacker",
+    "invariant.profit",
     "invariant.payable_value_weight",
     "invariant.depth_mode",
     "invariant.min_depth",
@@ -63,6 +64,7 @@ pub(super) fn apply(
     ignored: &mut Vec<String>,
 ) -> Result<()> {
     set(&mut calls.attacker, changed.parse("invariant.attacker", parse_bool)?);
+    set(&mut tests.profit, changed.get("invariant.profit")?);
     set(&mut calls.call_override, changed.parse("invariant.call_override", parse_bool)?);
     let percent = |text: &str| Ok(parse_u64(text)?.min(100) as u8);
     set(&mut tests.stateless.value_percent, changed.parse("fuzz.payable_value_weight", percent)?);

@@ -99,9 +99,10 @@ fn deployment(deploy: &DeploySettings, keys: &mut Fuzzing) {
 }
 
 /// The seed and the number of workers are left out, since they are specific to a run or a machine.
-fn campaign(Settings { calls, campaign, output, .. }: &Settings, keys: &mut Fuzzing) {
+fn campaign(Settings { calls, tests, campaign, output, .. }: &Settings, keys: &mut Fuzzing) {
     keys.sender_addresses = calls.senders.iter().copied().map(HexAddress).collect();
     keys.attacker = calls.attacker;
+    keys.profit = tests.profit.clone();
     keys.timeout = campaign.timeout.map_or(0, |timeout| timeout.as_secs());
     keys.test_limit = campaign.test_limit;
     keys.shrink_limit = campaign.shrink_limit;

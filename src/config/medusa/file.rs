@@ -83,6 +83,8 @@ keys! {
         sender_addresses: Vec<HexAddress> = ACCOUNTS.to_vec(),
         /// Add a sender that has code and a key: it answers callbacks, calls back, and signs.
         attacker: bool,
+        /// Fail if the senders gain one of these: ether, or a token's address, label or contract name.
+        profit: Vec<String>,
         /// Threads. Unset means one per core.
         workers: Option<u64>,
         /// Seconds of fuzzing; 0 is no limit.

@@ -194,6 +194,7 @@ fn tests(fuzzing: &Fuzzing) -> Result<TestSettings> {
         panic_codes: old.unwrap_or(current).clone().selected(),
         assertion_events: assertions.fail_on_assertion_event,
         all_contracts: testing.test_all_contracts,
+        profit: fuzzing.profit.clone(),
         ..TestSettings::default()
     })
 }

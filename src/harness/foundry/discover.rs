@@ -1,6 +1,7 @@
 //! Finds the suites of a Foundry project and divides their tests into campaigns.
 
 use std::collections::HashMap;
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
@@ -11,8 +12,11 @@ use tracing::warn;
 use super::{AFTER_INVARIANT, SET_UP, is_invariant};
 use crate::config::Settings;
 use crate::harness::plan::{Scope, SharedDeployment};
-use crate::harness::{Build, Plan};
+use crate::harness::{Build, DEPENDENCY_FOLDERS, Plan};
 use crate::sequence::{Function, FunctionId};
+
+const WEEK: u64 = 7 * 24 * 60 * 60;
+const SECONDS_PER_BLOCK: u64 = 12;
 
 /// The campaigns of every suite that passes the filters.
 pub(in crate::harness) fn discover(settings: &Settings, build: &Arc<Build>) -> Result<Vec<Plan>> {
@@ -20,7 +24,10 @@ pub(in crate::harness) fn discover(settings: &Settings, build: &Arc<Build>) -> R
     let takes_no_arguments = |&suite: &usize| {
         project.artifacts[suite].abi.constructor().is_none_or(|it| it.inputs.is_empty())
     };
-    let has_tests = |&suite: &usize| build.catalog.of_artifact(suite).any(|(_, it)| is_test(it));
+    let has_tests = |&suite: &usize| {
+        build.catalog.of_artifact(suite).any(|(_, it)| is_test(it))
+            || has_profit_tests(settings, build, suite)
+    };
     let suites =
         build.contracts().into_iter().filter(takes_no_arguments).filter(has_tests).collect_vec();
     let namesakes = suites.iter().counts_by(|&suite| &project.artifacts[suite].name);
@@ -45,6 +52,22 @@ pub(in crate::harness) fn discover(settings: &Settings, build: &Arc<Build>) -> R
 
 pub(in crate::harness) fn is_test(function: &Function) -> bool {
     is_invariant(function) && function.inputs.is_empty() || is_stateless(function)
+}
+
+/// Whether a contract gets a campaign for the profit tests even if it has no invariant.
+fn has_profit_tests(settings: &Settings, build: &Build, suite: usize) -> bool {
+    let path = &build.project.sources[build.project.artifacts[suite].source].path;
+    let is_dependency = DEPENDENCY_FOLDERS.iter().any(|it| Path::new(path).starts_with(it));
+    !settings.tests.profit.is_empty() && !is_dependency && build.function(suite, SET_UP).is_some()
+}
+
+/// Lets time pass in a campaign without invariants, where none can expect it to stand still.
+fn with_waits(mut settings: Settings) -> Settings {
+    let calls = &mut settings.calls;
+    if (calls.max_time_delay, calls.max_block_delay) == (0, 0) {
+        (calls.max_time_delay, calls.max_block_delay) = (WEEK, WEEK / SECONDS_PER_BLOCK);
+    }
+    settings
 }
 
 fn is_stateless(function: &Function) -> bool {
@@ -102,6 +125,13 @@ fn plans_of(
         }
     }
 
+    if groups.is_empty()
+        && settings.tests.filter.test.is_none()
+        && has_profit_tests(&suite_settings, build, suite)
+    {
+        groups.push((String::new(), with_waits(suite_settings.clone()), Vec::new()));
+    }
+
     let (usual, is_split) = (campaign_key(&suite_settings), groups.len() > 1);
     let invariants = groups.into_iter().map(|(key, settings, invariants)| {
         let members = invariants.iter().map(|&id| &build.catalog[id].name).join(", ");
@@ -150,7 +180,7 @@ fn why_invalid(function: &Function) -> Option<&'static str> {
 
 /// The settings that inline config can change. Invariants with equal keys share a campaign.
 fn campaign_key(Settings { chain, deploy, calls, tests, campaign, .. }: &Settings) -> String {
-    format!("{:?}", (chain, deploy, calls, campaign, tests.fail_on_revert))
+    format!("{:?}", (chain, deploy, calls, campaign, tests.fail_on_revert, &tests.profit))
 }
 
 fn single_call(mut settings: Settings) -> Settings {

@@ -48,7 +48,7 @@ impl<'a> DeployedSuite<'a> {
         builder: &mut HarnessBuilder,
     ) -> Result<bool> {
         let tests = &self.settings.tests;
-        let mut runs = false;
+        let mut runs = invariants.is_empty();
         for &id in invariants {
             let function = &self.build.catalog[id];
             let rule = invariant_rule(function);

@@ -5,6 +5,7 @@
 
 pub(super) mod literals;
 mod moved;
+mod profit;
 mod script;
 
 use std::collections::HashMap;
@@ -23,8 +24,7 @@ use super::{ReplayContext, Report};
 use crate::chain::Chain;
 use crate::compile::reproducer_name;
 use crate::fs::{Mode, staged};
-use crate::harness::Harness;
-use crate::providers::Cause;
+use crate::harness::{Harness, Rule};
 use crate::secrets;
 use crate::sequence::Step;
 use crate::triage::Verdict;
@@ -41,7 +41,7 @@ pub(super) fn write(report: &Report<'_>, folder: &Path) -> Vec<Result<()>> {
         let setup = setups.entry(Arc::as_ptr(&harness.setup));
         let setup = *setup.or_insert_with(|| needs_of_deployment(cx, harness));
         for (found, replay) in &test.failures {
-            if matches!(found.signature.cause, Cause::Destruction | Cause::Custom) {
+            if matches!(test.test().rule, Rule::Destruction | Rule::Custom) {
                 warn!("{name} gets no Foundry test, since forge cannot check it");
                 continue;
             }

@@ -9,8 +9,8 @@ use askama::Template;
 use itertools::{Itertools, chain};
 use semver::Version;
 
-use super::NAME;
 use super::literals::{self, SolidityLiterals, bytes, string};
+use super::{NAME, profit};
 use crate::chain::{CHEATCODE_ADDRESS, Status, TracedCall};
 use crate::config::EvmVersion;
 use crate::harness::{Creation, Harness, Reverts, Rule, SetupStep, TestKind, error_message};
@@ -88,7 +88,9 @@ impl<'a> FoundryTest<'a> {
                 self.body.push(format!("{send};"));
             }
         }
-        if !is_judged {
+        if self.test.result.kind == TestKind::Profit {
+            profit::judge(self.test, self.found, self.replay, &mut self.body);
+        } else if !is_judged {
             self.judge_state()?;
         } else if steps.is_empty() {
             // Only an event of the deployment fails an assertion test without a call.

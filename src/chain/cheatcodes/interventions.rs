@@ -1,0 +1,61 @@
+//! Records what a harness does during a transaction that no user of a real chain could do.
+
+use std::sync::Arc;
+
+use alloy_primitives::{Address, Bytes, U256};
+use revm::interpreter::SharedMemory;
+
+use super::{CheatContext, Cheats};
+use crate::chain::inputs::{CallInputs, CallKind};
+use crate::chain::state::{CellKind, Checkpoint, Location};
+
+/// An act of the harness. It is listed even if a frame around it reverts later.
+#[derive(Clone, Debug)]
+pub enum Intervention {
+    /// A cheatcode wrote a balance, a storage slot or code.
+    Write { location: Location, old: U256, new: U256 },
+    /// A `CALL` succeeded that was pranked, or that one of the harness's own contracts made.
+    Call { sender: Address, to: Address, value: U256, data: Bytes },
+}
+
+impl Cheats {
+    /// From now on, records interventions. `own_contracts` are the harness's.
+    pub fn record_interventions(&mut self, own_contracts: Arc<[Address]>) {
+        self.own_contracts = Some(own_contracts);
+    }
+
+    #[inline]
+    pub fn records_interventions(&self) -> bool {
+        self.own_contracts.is_some()
+    }
+
+    pub fn interventions(&self) -> &[Intervention] {
+        &self.per_tx.interventions
+    }
+}
+
+impl CheatContext<'_> {
+    /// Records the writes of the cheatcode that began at `start`.
+    pub(crate) fn note_cheatcode(&mut self, start: Checkpoint) {
+        for &(cell, old) in self.store.journal_since(start) {
+            let (location, new) = (self.store.location(cell), self.store.peek(cell));
+            if matches!(location.kind, CellKind::Balance | CellKind::Storage | CellKind::Code) {
+                self.cheats.per_tx.interventions.push(Intervention::Write { location, old, new });
+            }
+        }
+    }
+
+    /// Records a call that `maker` made with success, if it is an intervention. Static calls never
+    /// are, so the cache that skips them hides none.
+    pub(crate) fn note_call(&mut self, maker: Address, call: &CallInputs, memory: &SharedMemory) {
+        let is_own = self.cheats.own_contracts.as_ref().is_some_and(|it| it.contains(&maker));
+        if call.kind == CallKind::Call && !call.is_static && (is_own || call.caller != maker) {
+            self.cheats.per_tx.interventions.push(Intervention::Call {
+                sender: call.caller,
+                to: self.store.address(call.target),
+                value: call.value,
+                data: Bytes::copy_from_slice(&memory.global_slice_range(call.input.clone())),
+            });
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! Adds the tests of `--profit` to a deployed harness: who sends, and what they hold at the start.
+
+mod names;
+mod senders;
+mod tokens;
+
+use std::sync::Arc;
+
+use alloy_primitives::{Address, U256};
+use anyhow::Result;
+use itertools::Itertools;
+
+use self::tokens::InitialState;
+pub use self::tokens::{balance_query, returned_balance};
+use super::watchdog::Watchdog;
+use super::{Harness, Rule, Test};
+use crate::chain::Location;
+
+/// The name of the test that fails when a contract runs the attacker's code or destroys itself.
+const TAKEOVER: &str = "Attacker.takeover()";
+const ETHER: &str = "ether";
+
+/// What the senders can gain or pay with.
+#[derive(Clone, Debug, Default)]
+pub struct Holdings {
+    /// Ether, then the tokens of the initial state and those that the user named.
+    pub assets: Vec<Asset>,
+    /// The harness's own contracts, such as handlers. What they give a sender is no profit.
+    pub own_contracts: Arc<[Address]>,
+}
+
+/// Ether or a token.
+#[derive(Clone, Debug)]
+pub struct Asset {
+    /// The name in reports.
+    pub name: String,
+    /// `None` for ether.
+    pub token: Option<Address>,
+    /// What each of the harness's senders holds in the initial state.
+    pub opening: Vec<U256>,
+    /// The slots that hold the senders' balances of a token.
+    pub slots: Vec<Location>,
+    /// The asset is ether, or a token that anyone can exchange for ether at par, such as WETH.
+    pub is_ether: bool,
+    /// A profit test is about this asset.
+    pub is_tested: bool,
+}
+
+impl Asset {
+    /// An amount with its unit, such as `5 wei`.
+    pub fn amount_text(&self, amount: impl std::fmt::Display) -> String {
+        match self.token {
+            None => format!("{amount} wei"),
+            Some(_) => format!("{amount} of {}", self.name),
+        }
+    }
+}
+
+/// The names of the tests for these `assets`.
+pub(super) fn test_names(assets: &[String]) -> impl Iterator<Item = String> {
+    let takeover = (!assets.is_empty()).then(|| TAKEOVER.to_owned());
+    assets.iter().map(|asset| format!("Attacker.profit({asset})")).chain(takeover)
+}
+
+/// Limits the senders to those whose gain would be a finding. This precedes the attacker's arrival,
+/// so that nothing is set up for an account that never sends.
+pub(super) fn choose_senders(harness: &mut Harness, watchdog: &Watchdog) -> Result<()> {
+    if !harness.settings.tests.profit.is_empty() {
+        let mut state = InitialState::new(harness, watchdog);
+        let (senders, warnings) = senders::choose(&mut state)?;
+        (harness.senders, harness.any_sender) = (senders, false);
+        harness.warnings.extend(warnings);
+    }
+    Ok(())
+}
+
+/// Adds the tests, once the attacker is among the senders.
+pub(super) fn install(harness: &mut Harness, watchdog: &Watchdog) -> Result<()> {
+    let named = harness.settings.tests.profit.clone();
+    if named.is_empty() {
+        return Ok(());
+    }
+    let mut state = InitialState::new(harness, watchdog);
+    let tokens = state.tokens()?;
+    let tested: Vec<_> =
+        named.iter().map(|it| names::resolve(&mut state, it, &tokens)).try_collect()?;
+    let all = [None].into_iter().chain(tokens.iter().map(|it| Some(it.address)));
+    let all = all.chain(tested.iter().copied()).unique().collect_vec();
+    let mut assets = Vec::new();
+    for &token in &all {
+        let given = tested.iter().position(|it| *it == token).map(|index| named[index].clone());
+        let known = tokens.iter().find(|it| Some(it.address) == token);
+        let is_tested = given.is_some();
+        let name = given.or(known.map(|it| it.name())).unwrap_or_else(|| ETHER.to_owned());
+        assets.push(Asset { is_tested, ..state.asset(name, token, &harness.senders)? });
+    }
+    let own_contracts = state.own_contracts(&tested)?.into();
+    harness.holdings = Some(Arc::new(Holdings { assets, own_contracts }));
+
+    let indices = tested.iter().filter_map(|token| all.iter().position(|it| it == token));
+    let rules = indices.map(Rule::Profit).chain([Rule::Takeover]);
+    harness.tests.extend(test_names(&named).zip(rules).map(|(name, rule)| Test::named(name, rule)));
+    Ok(())
+}

@@ -1,0 +1,56 @@
+//! Fails when the senders make a contract run the attacker's code, or destroy itself.
+
+use std::hash::BuildHasher;
+
+use alloy_primitives::Address;
+use anyhow::Result;
+
+use super::{Cause, Context, FailureSignature, Provider, ledger};
+use crate::chain::{Chain, Intervention, Outcome};
+use crate::harness::{Harness, TestId};
+use crate::sequence::Call;
+
+/// The provider of the one takeover test. It must follow the profit tests', which keeps the ledger.
+pub(super) struct Takeovers(pub TestId);
+
+/// The contracts that the last transaction took over, each with the manner.
+pub fn taken_over(chain: &Chain) -> impl Iterator<Item = (Address, Cause)> {
+    let destroyed = chain.destroyed().iter().map(|&it| (it, Cause::Destruction));
+    // A contract that the same call made is the caller's own, as a throwaway helper is.
+    destroyed.filter(|(victim, _)| !chain.created().contains(victim))
+}
+
+/// Whether the harness acted as another account in the last transaction, such as an owner.
+fn had_help(chain: &Chain, harness: &Harness) -> bool {
+    let is_help = |it: &Intervention| match it {
+        Intervention::Call { sender, .. } => !harness.senders.contains(sender),
+        Intervention::Write { .. } => false,
+    };
+    chain.interventions().iter().any(is_help)
+}
+
+impl Provider for Takeovers {
+    fn after_call(&mut self, context: &mut Context, _: &Call, outcome: &Outcome) -> Result<()> {
+        if !outcome.succeeded() {
+            return Ok(());
+        }
+        for (victim, cause) in Vec::from_iter(taken_over(&context.chain)) {
+            let Context { chain, harness, .. } = context;
+            if had_help(chain, harness) || ledger::is_favoured(chain) {
+                break;
+            }
+            // The contracts that sequences create have many addresses, and count as one.
+            let known = harness.deployed.iter().find(|it| it.0 == victim);
+            let message = foldhash::quality::FixedState::default().hash_one(known.map(|it| it.0));
+            let name = match known {
+                Some(it) => format!("{} at {victim}", harness.build.project.artifacts[it.1].name),
+                None => victim.to_string(),
+            };
+            context.report(self.0, FailureSignature { message, ..cause.into() }, |_| match cause {
+                Cause::Destruction => format!("{name} destroyed itself"),
+                _ => format!("{name} ran the attacker's code by delegatecall"),
+            });
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,7 @@
+compilation:
+  platform: solc
+fuzzing:
+  targetContractsBalances: [100e18]
+  testLimit: 20000
+  testing:
+    stopOnFailedTest: false
