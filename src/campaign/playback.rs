@@ -114,6 +114,9 @@ fn require_every_call(executor: &mut Executor, steps: &[Step]) -> Result<()> {
         let (None, Some(call)) = (execution.outcome, steps[index].call()) else { return Ok(()) };
         let cause = if !executor.may_send(call.sender) {
             format!("{} is not one of the senders", call.sender)
+        } else if let Some(inner) = executor.forbidden_inner_call(call) {
+            let inner = call_text(&harness.build.catalog, inner);
+            format!("the inner call {inner} needs an attacker that may call that function")
         } else if executor.chain().is_contract(call.target) {
             "that function is not among those that are fuzzed".to_owned()
         } else {

@@ -9,7 +9,7 @@ use anyhow::Result;
 
 use super::cache::{ReadSets, WatchId};
 use super::cheatcodes::Intervention;
-use super::exec::{AttachedInspector, Machine, TxMode};
+use super::exec::{AttachedInspector, CallbackRecord, InnerOutcome, Machine, TxMode};
 use super::fork::{Remote, RpcQuery};
 use super::inputs::Transaction;
 use super::observers::{IdRegistry, Observers};
@@ -265,6 +265,18 @@ impl Chain {
     /// The events of the last transaction, those of reverted frames included.
     pub fn logs(&self) -> &[Emitted] {
         &self.machine.tx.logs
+    }
+
+    /// The calls to the attacker in the last transaction that had a script, in order.
+    #[inline]
+    pub fn callbacks(&self) -> &[CallbackRecord] {
+        &self.machine.callbacks.records
+    }
+
+    /// The calls that the attacker made in those callbacks, in the order in which they ended.
+    #[inline]
+    pub fn inner_outcomes(&self) -> &[InnerOutcome] {
+        &self.machine.callbacks.outcomes
     }
 
     /// The contracts that the last transaction created and kept, innermost first.

@@ -5,6 +5,7 @@ use std::ops::Range;
 use alloy_primitives::{Address, U256};
 use revm::interpreter::InstructionExecResult;
 
+use super::script::Script;
 use super::state::{AccountId, CellStore};
 
 /// The cap on a transaction's gas limit, so that an endless loop ends.
@@ -13,8 +14,10 @@ pub const MAX_GAS: u64 = 1 << 34;
 /// A call or deployment from outside the EVM. It is neither signed nor charged a fee.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Transaction<'a> {
-    /// The sender and origin.
+    /// The sender.
     pub from: Address,
+    /// What `tx.origin` returns, if not the sender.
+    pub origin: Option<Address>,
     /// The called account; a deployment ignores it.
     pub to: Address,
     /// The calldata, or the init code of a deployment.
@@ -27,6 +30,8 @@ pub struct Transaction<'a> {
     pub gas_limit: u64,
     /// What `tx.gasprice` returns.
     pub gas_price: u64,
+    /// How the attacker answers. Without a script it gives the usual outputs, and they go unrecorded.
+    pub script: Option<&'a dyn Script>,
 }
 
 /// The opcode that makes a call.

@@ -6,7 +6,6 @@
 //! submodules may import each other, which a test enforces.
 
 mod cache;
-mod callbacks;
 mod cheatcodes;
 #[cfg(test)]
 mod differential;
@@ -18,16 +17,16 @@ mod inspectors;
 mod jit;
 mod observers;
 mod outcome;
+mod script;
 mod snapshot;
 mod state;
 
 pub use cache::WatchId;
-pub use callbacks::{ATTACKER_CODE, usual_output};
 pub use cheatcodes::{
     CHEATCODE_ADDRESS, CONSOLE_ADDRESS, CREATE2_DEPLOYER, Encoded, Intervention,
     cheatcode_signatures, console_line, describe_cheatcode, event_line,
 };
-pub use exec::CREATE2_DEPLOYER_CODE;
+pub use exec::{CREATE2_DEPLOYER_CODE, CallbackRecord, InnerOutcome};
 pub use handle::Chain;
 pub use inputs::{CallKind, MAX_GAS, Transaction};
 pub use inspectors::{
@@ -37,7 +36,9 @@ pub use inspectors::{
 pub use observers::probes::shape_of;
 pub use observers::{Comparison, IdRegistry, Relation};
 pub use outcome::{ASSUME_REVERT, Emitted, Interrupted, Outcome, Site, Status, Wait};
+pub use script::{ANSWER_GAS, Answer, Answers, InnerCall, MAX_ANSWERS, Script, usual_output};
 pub use snapshot::{Image, Snapshot};
 pub use state::{
-    CellKind, Checkpoint, CodeSource, GenesisAccount, Libraries, Location, parse_genesis,
+    ATTACKER_CODE, CellKind, Checkpoint, CodeSource, GenesisAccount, Libraries, Location,
+    parse_genesis,
 };

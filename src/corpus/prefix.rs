@@ -80,7 +80,7 @@ impl PrefixMemory {
 
 impl PrefixNode {
     fn size(&self) -> usize {
-        let calldata = self.steps.iter().filter_map(Step::call).map(|call| call.data.capacity());
+        let calldata = self.steps.iter().filter_map(Step::call).map(|call| call.heap_size());
         size_of::<Self>() + self.steps.capacity() * size_of::<Step>() + calldata.sum::<usize>()
     }
 }

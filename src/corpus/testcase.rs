@@ -45,7 +45,7 @@ impl Input {
 
     /// Roughly the bytes that the input keeps alive besides its prefix.
     pub(super) fn size(&self) -> usize {
-        let calldata = self.last.call().map_or(0, |call| call.data.capacity());
+        let calldata = self.last.call().map_or(0, |call| call.heap_size());
         size_of::<Self>() + calldata + size_of_val(&*self.recent_words)
     }
 }

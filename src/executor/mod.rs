@@ -160,10 +160,19 @@ impl Executor {
         let Context { chain, harness, .. } = &mut self.context;
         if harness.any_sender {
             !harness.excluded_senders.contains(&sender) && !chain.is_contract(sender)
-                || harness.reentrant_senders.contains(&sender)
+                || harness.reentrant_senders.contains(&sender) && harness.senders.contains(&sender)
         } else {
             harness.senders.contains(&sender)
         }
+    }
+
+    /// An inner call of `call` whose function is not callable now, or whose sender lacks the
+    /// attacker's code. A step that has one is not made.
+    pub fn forbidden_inner_call<'a>(&self, call: &'a Call) -> Option<&'a Call> {
+        let Context { contracts, harness, .. } = &self.context;
+        call.walk().skip(1).find(|inner| {
+            !harness.reentrant_senders.contains(&inner.sender) || !contracts.admit(harness, inner)
+        })
     }
 
     /// Waits, makes the call and has the providers judge the call.
@@ -176,6 +185,7 @@ impl Executor {
             Step::Call(call)
                 if self.context.contracts.admit(&self.context.harness, call)
                     && self.may_send(call.sender)
+                    && (call.callbacks.is_empty() || self.forbidden_inner_call(call).is_none())
                     && self.affordable_value(call) == call.value =>
             {
                 self.call(call, before)

@@ -11,6 +11,8 @@ pub enum Feature {
     CmpDistance { site: u32 },
     /// A new order of magnitude in a cell that many sequences write.
     Magnitude { cell: u16, class: u8 },
+    /// A callback that a function makes, or an inner call that took effect in one.
+    Reentry { key: u64 },
     /// The best value of an optimization test.
     Best { test: usize },
 }
@@ -24,6 +26,7 @@ impl Feature {
             Self::Count { .. } => 0.3,
             Self::CmpDistance { .. } => 0.6,
             Self::Magnitude { .. } => 0.4,
+            Self::Reentry { .. } => 0.3,
             Self::Best { .. } => 4.0,
         }
     }

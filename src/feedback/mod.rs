@@ -9,12 +9,14 @@ mod edges;
 mod feature;
 mod magnitudes;
 mod optima;
+mod reentry;
 
 pub use self::cmp_distance::CmpDistanceFeedback;
 pub use self::edges::{EdgeFeedback, Novelty, bucket};
 pub use self::feature::Feature;
 use self::magnitudes::MagnitudeFeedback;
 pub use self::optima::OptimumFeedback;
+use self::reentry::ReentryFeedback;
 use crate::chain::{Chain, Checkpoint, Comparison};
 
 /// The most writes of one call whose magnitudes are looked at.
@@ -52,6 +54,7 @@ pub struct Feedbacks {
     /// How close each comparison has come to its other outcome.
     pub cmp_distance: CmpDistanceFeedback,
     pub optima: OptimumFeedback,
+    pub reentry: ReentryFeedback,
     magnitudes: MagnitudeFeedback,
     uses_hit_counts: bool,
     /// The features that the step has earned so far. The step is interesting if there are any.

@@ -5,6 +5,7 @@
 //! change to the chain is recorded as a [`SetupStep`], so running a harness's steps on a new chain
 //! gives its initial state again.
 
+mod approvals;
 mod arguments;
 mod attacker;
 mod build;
@@ -91,8 +92,8 @@ pub struct Harness {
     pub excluded_senders: Vec<Address>,
     /// The attacker, if there is one. It is among `senders` and `reentrant_senders`.
     pub attacker: Option<Attacker>,
-    /// The senders that have the attacker's code: the attacker, and under `call_override` the
-    /// others too.
+    /// The accounts that have the attacker's code, and so may send inner calls: the attacker, its
+    /// accomplices, and under `call_override` the other senders.
     pub reentrant_senders: Vec<Address>,
     /// What the senders hold at the start, if there are profit tests.
     pub holdings: Option<Arc<Holdings>>,

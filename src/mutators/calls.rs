@@ -6,6 +6,7 @@ use alloy_primitives::{Address, U256};
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 
+use super::callbacks::CallbackMemory;
 use super::choice::Chooser;
 use super::constants::Constants;
 use super::dataflow::Dataflow;
@@ -70,6 +71,7 @@ pub struct Generator {
     chooser: Chooser,
     /// Which functions read the storage that other functions write.
     pub dataflow: Dataflow,
+    pub(super) callbacks: CallbackMemory,
     /// Indexed by function.
     functions: Vec<Option<Box<FunctionInfo>>>,
     /// The percentage of this sequence's calls that wait.
@@ -87,10 +89,15 @@ impl Generator {
         seed: u64,
     ) -> Self {
         let catalog = &harness.build.catalog;
+        // The attacker is offered as an argument about as often as all other senders together.
+        let attacker =
+            harness.attacker.iter().cycle().take(harness.senders.len().saturating_sub(2));
+        let senders = harness.senders.iter().copied().chain(attacker.map(|it| it.address));
         Self {
-            values: Values::new(Random::seed_from_u64(seed), constants, harness.senders.clone()),
+            values: Values::new(Random::seed_from_u64(seed), constants, senders.collect()),
             chooser: Chooser::new(catalog, &harness.callables, techniques),
             dataflow: Dataflow::new(catalog.size()),
+            callbacks: CallbackMemory::default(),
             functions: Vec::from_iter((0..catalog.size()).map(|_| None)),
             techniques,
             wait_percent: 0,
@@ -114,7 +121,7 @@ impl Generator {
         if self.techniques.has(Technique::Swarm) {
             self.wait_percent = *[0, 5, 20, 70].choose(rng).unwrap_or(&0);
             self.main_sender =
-                self.harness.senders.choose(rng).copied().filter(|_| percent(rng, 30));
+                self.values.senders.choose(rng).copied().filter(|_| percent(rng, 30));
         }
     }
 
@@ -179,7 +186,9 @@ impl Generator {
         let inner = info.takes_bytes && percent(self.rng(), 20);
         let inner =
             inner.then(|| self.choose(callables)).flatten().map(|it| self.call_to(it, None));
-        Some(self.call_to(callable, inner.as_ref().map(|call| &call.data[..])))
+        let mut call = self.call_to(callable, inner.as_ref().map(|call| &call.data[..]));
+        self.add_callbacks(&mut call, callables);
+        Some(call)
     }
 
     fn choose(&mut self, callables: &[Callable]) -> Option<Callable> {
@@ -216,8 +225,13 @@ impl Generator {
         call
     }
 
-    /// `call` with some of its arguments changed, or its sender, value or delay.
+    /// `call` with some of its arguments changed, or its sender, value, delay or callbacks.
     pub fn mutate(&mut self, call: &Call) -> Call {
+        if !call.callbacks.is_empty() && percent(self.rng(), 50) {
+            let (mut changed, harness) = (call.clone(), self.harness.clone());
+            self.mutate_callbacks(&mut changed, &harness.callables);
+            return changed;
+        }
         let mut changed = Call { data: Vec::new(), callbacks: call.callbacks.clone(), ..*call };
         let function = &self.harness.build.catalog[call.function];
         let has_arguments = !function.inputs.is_empty() || function.entry == Entry::Fallback;

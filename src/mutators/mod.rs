@@ -6,6 +6,8 @@
 //! Nothing here runs a call. Every call is within the settings' limits on value and delay, and every
 //! choice follows from the seed.
 
+mod callback_fields;
+mod callbacks;
 mod calls;
 mod choice;
 mod constants;

@@ -6,6 +6,7 @@ use alloy_primitives::{Address, U256};
 use rand::seq::SliceRandom;
 
 use super::Generator;
+use super::callback_fields::CallbackField;
 use super::layout::{Leaf, WordType, word_at};
 use crate::secrets;
 use crate::sequence::Step;
@@ -20,6 +21,7 @@ enum VariableField {
     Seconds,
     Blocks,
     Sender,
+    Callback(CallbackField),
 }
 
 /// One number of one step.
@@ -57,9 +59,9 @@ impl Variable {
         !matches!(self.word, WordType::Address | WordType::Bool)
     }
 
-    /// Whether the variable is part of the calldata.
+    /// Whether the variable is part of the calldata, or one of the attacker's choices.
     pub fn is_argument(&self) -> bool {
-        matches!(self.field, VariableField::Argument(_))
+        matches!(self.field, VariableField::Argument(_) | VariableField::Callback(_))
     }
 
     /// The variable's value as an EVM word.
@@ -72,6 +74,7 @@ impl Variable {
             (VariableField::Argument(leaf), Step::Call(call)) => {
                 word_at(&call.data, leaf.offset).unwrap_or_default()
             }
+            (VariableField::Callback(field), Step::Call(call)) => field.get(call),
             (_, Step::NoCall(_)) => U256::ZERO,
         }
     }
@@ -115,6 +118,10 @@ impl Generator {
                 add_up_to(VariableField::Value, limits.max_value);
             }
             variables.push(Variable::new(index, VariableField::Sender, WordType::Address));
+            for (field, word, max) in self.callback_fields(call) {
+                let variable = Variable::new(index, VariableField::Callback(field), word);
+                variables.push(Variable { max: max.map_or(variable.max, unsigned), ..variable });
+            }
             let mut leaves = self.leaves(call);
             if leaves.len() >= MAX_VARIABLES {
                 // The items of a long array must not crowd out the call's other arguments.
@@ -160,6 +167,8 @@ impl Generator {
             VariableField::Value => step.call_mut()?.value = word,
             VariableField::Sender if self.may_send(address) => step.call_mut()?.sender = address,
             VariableField::Sender => return None,
+            VariableField::Callback(_) if number > variable.max => return None,
+            VariableField::Callback(field) => field.set(step.call_mut()?, word)?,
             VariableField::Argument(leaf) => {
                 step.call_mut()?.data[leaf.offset..][..32]
                     .copy_from_slice(&word.to_be_bytes::<32>());

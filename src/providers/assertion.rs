@@ -1,10 +1,12 @@
-//! Judges each fuzzed call.
+//! Judges each fuzzed call, and each call that the attacker makes within one.
+
+use std::ops::Range;
 
 use anyhow::Result;
 
 use super::line::Evidence;
 use super::{Cause, Context, Provider, classify};
-use crate::chain::{Outcome, Status, shape_of};
+use crate::chain::{CallbackRecord, InnerOutcome, Outcome, Status, shape_of, usual_output};
 use crate::config::AssertionMessage;
 use crate::harness::{Harness, Reverts, Rule, TestId, error_message, panic_code};
 use crate::sequence::Call;
@@ -22,6 +24,22 @@ pub(super) struct Assertions {
     counts_events: bool,
     /// The events of the deployment have been judged.
     started: bool,
+}
+
+/// A step's own call, or one that the attacker made during it.
+#[derive(Clone, Copy)]
+struct Judged<'a> {
+    step: &'a Call,
+    call: &'a Call,
+    inner: Option<&'a InnerOutcome>,
+}
+
+impl Judged<'_> {
+    /// The call's events, as a range of the transaction's.
+    #[inline]
+    fn logs(self, context: &Context) -> Range<usize> {
+        self.inner.map_or(0..context.chain.logs().len(), |it| it.logs.clone())
+    }
 }
 
 impl Assertions {
@@ -43,10 +61,16 @@ impl Assertions {
         }
     }
 
-    /// Reports each `AssertionFailed` event. Returns whether the last event was one.
-    fn judge_events(&self, context: &mut Context, call: &Call, own: Option<TestId>) -> bool {
+    /// Reports each `AssertionFailed` event of a call, but for those of its inner calls. Returns
+    /// whether the last event was one.
+    fn judge_events(&self, context: &mut Context, call: Judged, own: Option<TestId>) -> bool {
         let mut last = None;
-        for index in 0..context.chain.logs().len() {
+        for index in call.logs(context) {
+            // Calls end innermost first, so the first that has the event is the one that emitted it.
+            let owner = context.chain.inner_outcomes().iter().find(|it| it.logs.contains(&index));
+            if owner.map(|it| it.number) != call.inner.map(|it| it.number) {
+                continue;
+            }
             last = classify::event_signature(&context.harness.build, &context.chain.logs()[index]);
             let Some(signature) = last else { continue };
             let event = context.chain.logs()[index].log.clone();
@@ -78,47 +102,70 @@ impl Assertions {
             }
         }
     }
-}
 
-impl Provider for Assertions {
+    #[cold]
+    fn judge_inner_calls(&self, context: &mut Context, step: &Call) {
+        for inner in &context.chain.inner_outcomes().to_vec() {
+            let call = step.walk().nth(inner.number).expect("the script numbers the step's calls");
+            self.judge(context, Judged { step, call, inner: Some(inner) }, &inner.outcome);
+        }
+    }
+
     #[inline]
-    fn after_call(&mut self, context: &mut Context, call: &Call, outcome: &Outcome) -> Result<()> {
+    fn judge(&self, context: &mut Context, judged: Judged, outcome: &Outcome) {
+        let call = judged.call;
         let own = context.contracts.proxies.test_of(
             &context.harness,
             call,
             self.tests[call.function.index()],
         );
         if outcome.discarded() {
-            return Ok(());
+            return;
         }
         if let Some((test, _)) = own {
             context.evaluated[test.0] = true;
         }
-        let announced = self.counts_events && self.judge_events(context, call, own.map(|it| it.0));
-        self.judge_destruction(context);
+        let announced =
+            self.counts_events && self.judge_events(context, judged, own.map(|it| it.0));
         if outcome.succeeded() && outcome.assertion.is_none() {
-            return Ok(());
+            return;
         }
 
         let panic = panic_code(&outcome.output);
         // An event and the `assert(false)` after it are one failure.
         let is_repeat =
             announced && (panic == Some(ASSERTION_PANIC) || outcome.status == Status::Invalid);
-        let reason = |context: &mut Context| classify::reason(context, outcome);
+        let logs = judged.logs(context);
+        let reason = |context: &mut Context| classify::reason(context, outcome, logs.clone());
         if let Some((test, reverts)) = own
             && !is_repeat
-            && fails(context, call, outcome, reverts)
+            && fails(context, judged, outcome, reverts)
         {
-            let signature = classify::signature(context, outcome);
-            context.report_function(test, signature, evidence_of(context, call), reason);
+            let signature = classify::signature(context, outcome, logs.clone());
+            context.report_function(test, signature, evidence_of(context, judged), reason);
         }
         if let Some(test) = self.overflow.filter(|_| panic == Some(ARITHMETIC_PANIC)) {
-            let signature = classify::signature(context, outcome);
-            if let Some(signature) = context.with_line(test, signature, evidence_of(context, call))
+            let signature = classify::signature(context, outcome, logs.clone());
+            if let Some(signature) =
+                context.with_line(test, signature, evidence_of(context, judged))
             {
                 context.report(test, signature, reason);
             }
         }
+    }
+}
+
+impl Provider for Assertions {
+    #[inline]
+    fn after_call(&mut self, context: &mut Context, step: &Call, outcome: &Outcome) -> Result<()> {
+        if outcome.discarded() {
+            return Ok(());
+        }
+        if !context.chain.inner_outcomes().is_empty() {
+            self.judge_inner_calls(context, step);
+        }
+        self.judge(context, Judged { step, call: step, inner: None }, outcome);
+        self.judge_destruction(context);
         Ok(())
     }
 
@@ -140,13 +187,22 @@ impl Provider for Assertions {
     }
 }
 
-fn evidence_of<'a>(context: &Context, call: &'a Call) -> Evidence<'a> {
-    Evidence { transaction: context.fuzzed_call(call), before: context.before_call, event: None }
+fn evidence_of<'a>(context: &Context, judged: Judged<'a>) -> Evidence<'a> {
+    let (transaction, inner) = (context.fuzzed_call(judged.step), judged.inner.map(|it| it.order));
+    Evidence { transaction, before: context.before_call, event: None, inner }
 }
 
 /// Whether a call that reverted, or failed a cheatcode's assertion, fails its function's test.
-fn fails(context: &mut Context, call: &Call, outcome: &Outcome, reverts: Reverts) -> bool {
-    if reverts == Reverts::None {
+fn fails(context: &mut Context, judged: Judged, outcome: &Outcome, reverts: Reverts) -> bool {
+    let Judged { step, call, .. } = judged;
+    // Reverting is how a contract should meet re-entry or a wrong answer, also under `fail_on_revert`.
+    let is_attacked = || {
+        let has_effect =
+            |it: &CallbackRecord| it.reverts || *it.output != usual_output(it.selector);
+        let chain = &context.chain;
+        !chain.inner_outcomes().is_empty() || chain.callbacks().iter().any(has_effect)
+    };
+    if reverts == Reverts::None || !step.callbacks.is_empty() && is_attacked() {
         return is_assertion(&context.harness, outcome);
     }
     let refused_ether =

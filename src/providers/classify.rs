@@ -1,5 +1,7 @@
 //! Reads from a failed transaction what tells it from other failures, and what to say about it.
 
+use std::ops::Range;
+
 use alloy_primitives::{B256, LogData, Selector, b256};
 
 use super::{Cause, Context, FailureSignature};
@@ -11,8 +13,12 @@ use crate::sequence::message_text;
 const LOG: B256 = b256!("0x41304facd9323d75b11bcdd609cb38effffdb05710f7caf0e9b16c6d9d709f50");
 const LOG_NAMED: B256 = b256!("0x280f4446b28a1372417dda658d30b95b2992b12ac9c7f378535f29a97acf3583");
 
-/// The signature of the last transaction, which failed with `outcome`.
-pub(super) fn signature(context: &Context, outcome: &Outcome) -> FailureSignature {
+/// The signature of a call that failed with `outcome`, and emitted these `logs` of the last transaction.
+pub(super) fn signature(
+    context: &Context,
+    outcome: &Outcome,
+    logs: Range<usize>,
+) -> FailureSignature {
     let (cause, site) = match (&outcome.assertion, outcome.status) {
         (Some(assertion), _) => (Cause::Assertion, assertion.site),
         // Where the gas ends is chance.
@@ -24,24 +30,28 @@ pub(super) fn signature(context: &Context, outcome: &Outcome) -> FailureSignatur
         }
         (None, _) => (Cause::Halt, outcome.site),
     };
-    let message = logged_message(context, outcome)
+    let message = logged_message(context, outcome, logs)
         .or(outcome.assertion.as_ref().map(|assertion| assertion.message.as_bytes()))
         .or(error_message(&outcome.output));
     let message = context.harness.build.message_key(message.unwrap_or_default());
     FailureSignature { site, message, ..cause.into() }
 }
 
-/// Why the last transaction, which ended in `outcome`, failed.
-pub(super) fn reason(context: &Context, outcome: &Outcome) -> String {
-    match logged_message(context, outcome) {
+/// Why such a call failed.
+pub(super) fn reason(context: &Context, outcome: &Outcome, logs: Range<usize>) -> String {
+    match logged_message(context, outcome, logs) {
         Some(message) => message_text(&String::from_utf8_lossy(message)),
         None => context.harness.build.outcome_text(outcome),
     }
 }
 
 /// The message of an assertion that has it only in an event.
-fn logged_message<'a>(context: &'a Context, outcome: &Outcome) -> Option<&'a [u8]> {
-    let logs = context.chain.logs();
+fn logged_message<'a>(
+    context: &'a Context,
+    outcome: &Outcome,
+    logs: Range<usize>,
+) -> Option<&'a [u8]> {
+    let logs = &context.chain.logs()[logs];
     let message = match &outcome.assertion {
         Some(assertion) if assertion.message.is_empty() => logs.iter().find_map(dstest_message),
         None if outcome.status == Status::Invalid || panic_code(&outcome.output) == Some(1) => {

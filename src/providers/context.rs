@@ -154,14 +154,6 @@ impl Context {
     /// The transaction that makes a fuzzed call.
     #[inline]
     pub(crate) fn fuzzed_call<'a>(&self, call: &'a Call) -> Transaction<'a> {
-        Transaction {
-            from: call.sender,
-            to: call.target,
-            data: &call.data,
-            value: call.value,
-            mint: self.harness.settings.calls.mint_value,
-            gas_limit: self.call_gas_limit,
-            gas_price: call.gas_price,
-        }
+        Transaction { gas_limit: self.call_gas_limit, ..self.harness.transaction(call) }
     }
 }

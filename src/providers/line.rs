@@ -23,6 +23,8 @@ pub(super) struct Evidence<'a> {
     pub before: Checkpoint,
     /// The `AssertionFailed` event, if that is the failure.
     pub event: Option<&'a Log>,
+    /// If a call of the attacker failed: how many of its calls began before that one.
+    pub inner: Option<usize>,
 }
 
 /// What it takes to trace failing transactions.
@@ -107,6 +109,10 @@ impl Context {
         };
         Ok(match entry {
             Some(index) => blame::entry(source_maps, &trace, index),
+            None if let Some(order) = evidence.inner => {
+                let failed = trace.inner_calls().nth(order);
+                failed.and_then(|index| blame::revert(source_maps, &trace, index))
+            }
             None if reverted && !trace.entries.is_empty() => blame::revert(source_maps, &trace, 0),
             None => None,
         })

@@ -25,7 +25,7 @@ pub(super) fn judge(
         if outcome.skipped().is_some() {
             return false;
         }
-        (classify::signature(context, outcome), None)
+        (classify::signature(context, outcome, 0..context.chain.logs().len()), None)
     } else if function.returns_bool && !outcome.output.starts_with(&TRUE[..]) {
         let is_false = outcome.output.starts_with(&B256::ZERO[..]);
         (Cause::NotTrue.into(), Some(if is_false { "returned false" } else { "returned no bool" }))
@@ -37,9 +37,13 @@ pub(super) fn judge(
         return false;
     }
     let transaction = context.test_call(address, &function.selector[..]);
-    let evidence = Evidence { transaction, before: context.chain.checkpoint(), event: None };
+    let evidence =
+        Evidence { transaction, before: context.chain.checkpoint(), event: None, inner: None };
     context.report_function(function.test, signature, evidence, |context| {
-        reason.map_or_else(|| classify::reason(context, outcome), str::to_owned)
+        reason.map_or_else(
+            || classify::reason(context, outcome, 0..context.chain.logs().len()),
+            str::to_owned,
+        )
     });
     true
 }

@@ -1,11 +1,12 @@
 //! Runs a sequence or a deployment again, with the tracer.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use alloy_dyn_abi::DynSolValue;
 use alloy_json_abi::Param;
 use alloy_primitives::aliases::I512;
-use alloy_primitives::{Address, B256};
+use alloy_primitives::{Address, B256, Selector};
 use anyhow::Result;
 use itertools::Itertools;
 
@@ -15,12 +16,16 @@ use super::lines::{Lines, Tone};
 use super::text::kind_name;
 use super::trace::{short_address, trace_lines};
 use crate::bytecode::{instructions, op};
-use crate::chain::{CallKind, CallTrace, Chain, SourceMapLookup, TracedCall};
+use crate::chain::{
+    CallKind, CallTrace, CallbackRecord, Chain, InnerOutcome, SourceMapLookup, Status, TracedCall,
+};
 use crate::executor::{Executor, ExecutorFactory};
-use crate::harness::{Build, DeployError, Harness, Proxy, Rule, TestId, TestKind};
+use crate::harness::{
+    Build, DeployError, Harness, Proxy, Rule, Test, TestId, TestKind, error_message, panic_code,
+};
 use crate::locate::{Place, SourceMaps, blame};
 use crate::providers::{Cause, SequenceEnd, granted, taken_over};
-use crate::sequence::{Arguments, Step, arguments_text, step_text, value_text};
+use crate::sequence::{Arguments, Step, arguments_text, callback_lines, step_text, value_text};
 
 /// What all replays of one run share.
 pub(super) struct ReplayContext {
@@ -49,6 +54,12 @@ pub(super) struct TracedReplay {
     pub granted: Vec<I512>,
     /// The contracts that the last call took over.
     pub taken_over: Vec<(Address, Cause)>,
+    /// The calls to the attacker in each step.
+    pub callbacks: Vec<Vec<CallbackRecord>>,
+    /// The [number](crate::Call::walk) of `failing_call` in the last step, if the attacker made it.
+    pub failing_inner: Option<usize>,
+    /// Each account that was called, with the selectors that it was called with.
+    pub called: BTreeMap<Address, BTreeSet<Selector>>,
 }
 
 /// The steps of `sequence` with their traces, then the trace of `test` in the final state, as
@@ -135,8 +146,7 @@ impl ReplayContext {
             let mut replay = TracedReplay::default();
             replay.sequence.push(Tone::Heading, "[Call Sequence]");
             for (number, step) in (1..).zip(steps) {
-                let step = step_text(&harness.build.catalog, step);
-                replay.sequence.push(Tone::Plain, format!("{number}) {step}"));
+                replay.list(harness, number, step, step_text(&harness.build.catalog, step));
             }
             replay.traces.push(Tone::Warning, format!("No trace: {error:#}"));
             replay
@@ -165,12 +175,14 @@ impl ReplayContext {
             replay.sequence.push(Tone::Faint, "(no calls: the state after deployment)");
         }
         let mut trace = CallTrace::default();
-        limits.run(&mut executor, steps, |executor, index, _| {
+        limits.run(&mut executor, steps, |executor, index, execution| {
             let proxy = steps[index].call().and_then(|it| executor.proxy_of(it)).cloned();
             let (number, chain) = (index + 1, executor.chain());
             trace = chain.take_trace();
             let line = step_line(harness, chain, &steps[index], proxy.as_ref());
-            replay.sequence.push(Tone::Plain, format!("{number}) {line}"));
+            replay.list(harness, number, &steps[index], line);
+            let was_made = execution.outcome.is_some();
+            replay.callbacks.push(if was_made { chain.callbacks().to_vec() } else { Vec::new() });
             replay.note_features(source_maps, &trace);
             if harness.settings.output.trace_verbosity >= 2 {
                 let heading = format!("[Execution Trace] of step {number}");
@@ -197,7 +209,11 @@ impl ReplayContext {
             show(&mut replay.traces, &heading, executor.chain(), &trace);
         }
         if let Some(cause) = cause {
-            replay.find_failure(source_maps, &trace, cause);
+            let outcomes = executor.chain().inner_outcomes();
+            let inner = test.and_then(|test| failed_inner_call(test, cause, steps, outcomes));
+            let index = inner.and_then(|inner| trace.inner_calls().nth(inner.order));
+            replay.failing_inner = index.and(inner).map(|inner| inner.number);
+            replay.find_failure(source_maps, &trace, cause, index);
             let function = test.and_then(|test| test.function).map(|id| &harness.build.catalog[id]);
             let declaration = || source_maps.declaration(function?.artifact, &function?.name);
             replay.place = replay.place.or_else(declaration);
@@ -206,7 +222,40 @@ impl ReplayContext {
     }
 }
 
+/// The call of the attacker, in the last of `steps`, that fails `test` by `cause`.
+fn failed_inner_call<'a>(
+    test: &Test,
+    cause: Cause,
+    steps: &[Step],
+    outcomes: &'a [InnerOutcome],
+) -> Option<&'a InnerOutcome> {
+    let step = steps.last()?.call().filter(|_| test.kind == TestKind::Assertion)?;
+    outcomes.iter().find(|InnerOutcome { number, outcome, .. }| {
+        let function = step.walk().nth(*number).map(|call| call.function);
+        let has_cause = match cause {
+            Cause::Panic(code) => panic_code(&outcome.output) == Some(code),
+            Cause::Assertion => outcome.assertion.is_some(),
+            Cause::Halt => matches!(outcome.status, Status::Invalid | Status::UnknownOpcode),
+            // Of the other reverts, only those that say so are assertions.
+            Cause::Revert(_) => error_message(&outcome.output).is_some_and(|message| {
+                String::from_utf8_lossy(message).contains("assertion failed")
+            }),
+            _ => false,
+        };
+        has_cause && !outcome.succeeded() && (test.function.is_none() || test.function == function)
+    })
+}
+
 impl TracedReplay {
+    /// Lists a step as `line`, and below it what the attacker does.
+    fn list(&mut self, harness: &Harness, number: usize, step: &Step, line: String) {
+        self.sequence.push(Tone::Plain, format!("{number}) {line}"));
+        let attacker = harness.attacker.map(|it| it.address);
+        for line in callback_lines(&harness.build.catalog, step, number, attacker) {
+            self.sequence.push(Tone::Plain, line);
+        }
+    }
+
     /// Records the features of `trace` that a Foundry test must allow for.
     fn note_features(&mut self, source_maps: &SourceMaps, trace: &CallTrace) {
         let has_tstore = |map_id| {
@@ -216,13 +265,28 @@ impl TracedReplay {
             })
         };
         self.needs.note(trace);
+        for call in calls(trace) {
+            let selector = call.input.first_chunk().map(Selector::from);
+            self.called.entry(call.address).or_default().extend(selector);
+        }
         self.uses_transient_storage |=
             calls(trace).filter_map(|it| it.map_id).unique().any(has_tstore);
     }
 
-    fn find_failure(&mut self, source_maps: &SourceMaps, trace: &CallTrace, cause: Cause) {
+    /// `inner` is the index of the attacker's call that failed, if one did.
+    fn find_failure(
+        &mut self,
+        source_maps: &SourceMaps,
+        trace: &CallTrace,
+        cause: Cause,
+        inner: Option<usize>,
+    ) {
         // A property is evaluated on each instance of its contract, so find the call that failed.
-        let tops = trace.entries.iter().enumerate().filter(|(_, entry)| entry.depth == 0);
+        let tops = trace
+            .entries
+            .iter()
+            .enumerate()
+            .filter(|(index, entry)| inner.map_or(entry.depth == 0, |it| it == *index));
         let tops = tops.filter_map(|(index, entry)| Some((index, entry.call()?)));
         let Some((index, call)) = tops.find_or_first(|(_, call)| match cause {
             Cause::NoRevert => call.failure.is_none(),

@@ -115,6 +115,11 @@ impl Catalog {
         (0..).map(FunctionId).zip(&self.functions)
     }
 
+    /// Some function with this selector, in a contract or an interface.
+    pub fn with_selector(&self, selector: Selector) -> Option<&Function> {
+        self.functions.iter().find(|it| it.entry == Entry::Selector(selector))
+    }
+
     /// The functions of one artifact.
     pub fn of_artifact(&self, artifact: usize) -> impl Iterator<Item = (FunctionId, &Function)> {
         self.by_artifact[artifact].clone().map(FunctionId).map(|id| (id, &self[id]))

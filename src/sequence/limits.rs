@@ -8,7 +8,8 @@ use crate::config::CallSettings;
 pub fn within_limits<'a>(calls: &CallSettings, steps: impl IntoIterator<Item = &'a Step>) -> bool {
     let length = steps.into_iter().try_fold(0u64, |length, step| {
         let affordable = step.call().is_none_or(|call| {
-            call.value <= calls.max_value && call.gas_price == fit_price(calls, call.gas_price)
+            call.walk().all(|it| it.value <= calls.max_value)
+                && call.gas_price == fit_price(calls, call.gas_price)
         });
         length.checked_add(steps_for(calls, step.delay()).filter(|_| affordable)?)
     });
@@ -28,7 +29,7 @@ pub fn fit_to_limits(calls: &CallSettings, steps: Vec<Step>) -> Vec<Step> {
             fitted.push(Step::NoCall(take_delay(calls, &mut rest)));
         }
         step.edit_call(|call| {
-            call.value = call.value.min(calls.max_value);
+            call.walk_mut(&mut |it| it.value = it.value.min(calls.max_value));
             call.gas_price = fit_price(calls, call.gas_price);
         });
         fitted.push(step);

@@ -24,7 +24,7 @@ pub(crate) mod samples;
 mod tests;
 
 pub use arguments::{Arguments, children, children_mut, in_range, replace_addresses};
-pub use callback::Callback;
+pub use callback::{Callback, MAX_DEPTH, MAX_INNER_CALLS};
 pub use catalog::{Catalog, Entry, Function, FunctionId, abi_type};
 pub use json::step_json;
 pub use limits::{fit_to_limits, within_limits};
@@ -32,4 +32,7 @@ pub use order::{compare, compare_steps};
 pub use resolver::{Resolver, Unresolved};
 pub use saved::{FORMAT_VERSION, SavedSequence};
 pub use step::{Call, Delay, Step};
-pub use text::{arguments_text, call_text, escape_controls, message_text, step_text, value_text};
+pub use text::{
+    arguments_text, call_text, callback_lines, callback_name, escape_controls, message_text,
+    step_text, value_text,
+};

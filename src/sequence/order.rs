@@ -5,36 +5,52 @@ use std::cmp::Ordering;
 use alloy_dyn_abi::DynSolValue;
 use itertools::Itertools;
 
-use super::{Arguments, Call, Catalog, Step, children};
+use super::{Arguments, Call, Callback, Catalog, Step, children};
 
-/// Orders sequences by their numbers of calls, steps and distinct senders, then step by step.
+/// Orders sequences by their numbers of calls (inner ones included), inner calls, steps, callbacks
+/// and distinct senders, then step by step.
 pub fn compare(catalog: &Catalog, left: &[Step], right: &[Step]) -> Ordering {
-    let calls = |steps: &[Step]| steps.iter().filter_map(Step::call).count();
-    let senders = |steps: &[Step]| {
-        steps.iter().filter_map(Step::call).map(|call| call.sender).dedup().unique().count()
+    let size = |steps: &[Step]| {
+        let outer = steps.iter().filter_map(Step::call);
+        let (calls, callbacks) = (outer.clone().flat_map(Call::walk))
+            .fold((0, 0), |(calls, callbacks), it| (calls + 1, callbacks + it.callbacks.len()));
+        (calls, calls - outer.count(), steps.len(), callbacks)
     };
-    (calls(left), left.len())
-        .cmp(&(calls(right), right.len()))
+    let senders = |steps: &[Step]| {
+        let calls = steps.iter().filter_map(Step::call).flat_map(Call::walk);
+        calls.map(|call| call.sender).dedup().unique().count()
+    };
+    size(left)
+        .cmp(&size(right))
         .then_with(|| senders(left).cmp(&senders(right)))
         .then_with(|| shortlex(left, right, |a, b| compare_steps(catalog, a, b)))
 }
 
-/// Orders steps: waits first, then by target, selector, sender, arguments, value, seconds, blocks
-/// and gas price.
+/// Orders steps: waits first, then by target, selector, sender, arguments, value, seconds, blocks,
+/// gas price and callbacks.
 pub fn compare_steps(catalog: &Catalog, left: &Step, right: &Step) -> Ordering {
     match (left, right) {
         (Step::NoCall(left), Step::NoCall(right)) => left.cmp(right),
         (Step::NoCall(_), Step::Call(_)) => Ordering::Less,
         (Step::Call(_), Step::NoCall(_)) => Ordering::Greater,
-        (Step::Call(left), Step::Call(right)) => {
-            let head = |c: &Call| (c.target, catalog[c.function].entry, c.function, c.sender);
-            let tail = |c: &Call| (c.value, c.delay, c.gas_price);
-            head(left)
-                .cmp(&head(right))
-                .then_with(|| compare_arguments(catalog, left, right))
-                .then_with(|| tail(left).cmp(&tail(right)))
-        }
+        (Step::Call(left), Step::Call(right)) => compare_calls(catalog, left, right),
     }
+}
+
+fn compare_calls(catalog: &Catalog, left: &Call, right: &Call) -> Ordering {
+    let head = |c: &Call| (c.target, catalog[c.function].entry, c.function, c.sender);
+    let tail = |c: &Call| (c.value, c.delay, c.gas_price);
+    let callbacks = |a: &Callback, b: &Callback| {
+        let ending = |it: &Callback| (it.selector, !it.ends_as_usual(), it.reverts);
+        shortlex(&a.calls, &b.calls, |a, b| compare_calls(catalog, a, b))
+            .then_with(|| ending(a).cmp(&ending(b)))
+            .then_with(|| shortlex(&a.output, &b.output, u8::cmp))
+    };
+    head(left)
+        .cmp(&head(right))
+        .then_with(|| compare_arguments(catalog, left, right))
+        .then_with(|| tail(left).cmp(&tail(right)))
+        .then_with(|| shortlex(&left.callbacks, &right.callbacks, callbacks))
 }
 
 fn compare_arguments(catalog: &Catalog, left: &Call, right: &Call) -> Ordering {

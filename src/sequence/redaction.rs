@@ -8,6 +8,7 @@ use std::borrow::Cow;
 use alloy_primitives::{B256, Bytes};
 use serde::{Deserialize, Serialize};
 
+use super::saved::SavedCall;
 use super::{SavedSequence, Unresolved};
 use crate::secrets::{self, SecretReference};
 
@@ -42,22 +43,35 @@ impl SavedSequence {
     /// zero in a corpus entry. In a saved failure it is an error, since the failure would seem to
     /// be fixed.
     pub(super) fn with_secrets(&self) -> Result<Cow<'_, Self>, Unresolved> {
-        if self.steps.iter().flat_map(|step| &step.call).all(|call| call.secrets.is_empty()) {
+        if !self.steps.iter().flat_map(|step| &step.call).any(SavedCall::has_secrets) {
             return Ok(Cow::Borrowed(self));
         }
         let mut restored = self.clone();
         for call in restored.steps.iter_mut().flat_map(|step| &mut step.call) {
-            let mut calldata = call.calldata.to_vec();
-            for RedactedWord { at, secret } in &call.secrets {
-                match secret.resolve() {
-                    Some(word) => (calldata.iter_mut().skip(*at).zip(word.to_be_bytes::<32>()))
-                        .for_each(|(blank, byte)| *blank = byte),
-                    None if self.test.is_none() => {}
-                    None => return Err(Unresolved::Secret(secret.name.clone())),
-                }
-            }
-            call.calldata = calldata.into();
+            call.restore_secrets(self.test.is_some())?;
         }
         Ok(Cow::Owned(restored))
+    }
+}
+
+impl SavedCall {
+    fn has_secrets(&self) -> bool {
+        let mut inner_calls = self.callbacks.iter().flat_map(|it| &it.calls);
+        !self.secrets.is_empty() || inner_calls.any(Self::has_secrets)
+    }
+
+    fn restore_secrets(&mut self, needs_all: bool) -> Result<(), Unresolved> {
+        let mut calldata = self.calldata.to_vec();
+        for RedactedWord { at, secret } in &self.secrets {
+            match secret.resolve() {
+                Some(word) => (calldata.iter_mut().skip(*at).zip(word.to_be_bytes::<32>()))
+                    .for_each(|(blank, byte)| *blank = byte),
+                None if needs_all => return Err(Unresolved::Secret(secret.name.clone())),
+                None => {}
+            }
+        }
+        self.calldata = calldata.into();
+        let mut inner_calls = self.callbacks.iter_mut().flat_map(|it| &mut it.calls);
+        inner_calls.try_for_each(|it| it.restore_secrets(needs_all))
     }
 }

@@ -8,11 +8,12 @@ use alloy_primitives::map::{AddressMap, HashMap};
 
 use super::parameters::adapt_call;
 use super::redaction::redact_calldata;
-use super::saved::{SavedCall, SavedContract, SavedStep};
+use super::saved::{FLAT_VERSION, SavedCall, SavedCallback, SavedContract, SavedStep};
 use super::{
-    Arguments, Call, Catalog, Delay, Entry, FORMAT_VERSION, Function, FunctionId, SavedSequence,
-    Step, replace_addresses,
+    Arguments, Call, Callback, Catalog, Delay, Entry, FORMAT_VERSION, Function, FunctionId,
+    MAX_DEPTH, MAX_INNER_CALLS, SavedSequence, Step, replace_addresses,
 };
+use crate::chain::{MAX_ANSWERS, usual_output};
 
 /// Why a saved sequence does not fit the current contracts.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,6 +31,8 @@ pub enum Unresolved {
     /// An argument of a saved failure was redacted because it holds this secret, and cannot be
     /// restored.
     Secret(String),
+    /// A step's callbacks exceed the limits on their depth or number.
+    Nesting,
 }
 
 /// Indexes the current contracts and the addresses at which the set-up deployed them.
@@ -98,8 +101,13 @@ impl<'a> Resolver<'a> {
     /// The saved form of `steps`, naming no test or harness, and holding no secret.
     pub fn save(&self, steps: &[Step]) -> SavedSequence {
         let mut mentioned = BTreeSet::new();
-        for call in steps.iter().filter_map(Step::call) {
-            let words = call.data.rchunks_exact(32).map(|word| Address::from_slice(&word[12..]));
+        for call in steps.iter().filter_map(Step::call).flat_map(Call::walk) {
+            let outputs = call.callbacks.iter().flat_map(|it| it.output.chunks_exact(32));
+            let words = call
+                .data
+                .rchunks_exact(32)
+                .chain(outputs)
+                .map(|word| Address::from_slice(&word[12..]));
             let addresses = words.chain([call.target, call.sender]);
             mentioned.extend(addresses.filter(|address| self.deployed.contains_key(address)));
         }
@@ -108,18 +116,19 @@ impl<'a> Resolver<'a> {
             let contract = self.catalog.contracts()[artifact].clone();
             SavedContract { address, contract, instance }
         });
-        let steps = steps.iter().map(|step| SavedStep {
+        let steps = Vec::from_iter(steps.iter().map(|step| SavedStep {
             time_delay: step.delay().seconds,
             block_delay: step.delay().blocks,
-            call: step.call().map(|call| self.save_call(call)),
-        });
+            call: step.call().map(|call| self.save_call(&call.without_implied_callbacks())),
+        }));
+        let is_flat = steps.iter().flat_map(|it| &it.call).all(|it| it.callbacks.is_empty());
         SavedSequence {
-            version: FORMAT_VERSION,
+            version: if is_flat { FLAT_VERSION } else { FORMAT_VERSION },
             harness: None,
             test: None,
             full_run: None,
             deployed: deployed.collect(),
-            steps: steps.collect(),
+            steps,
         }
     }
 
@@ -146,7 +155,13 @@ impl<'a> Resolver<'a> {
             let delay = Delay { seconds: step.time_delay, blocks: step.block_delay };
             let Some(call) = &step.call else { return Ok(Step::NoCall(delay)) };
             let resolved = self.resolve_call(call, delay, &moved)?;
-            match gone.get(&call.target) {
+            if !resolved.nests_within_limits() {
+                return Err(Unresolved::Nesting);
+            }
+            let inner_targets = resolved.walk().skip(1).map(|it| it.target);
+            let inner_targets = inner_targets.filter(|it| !self.deployed.contains_key(it));
+            let missing = inner_targets.chain([call.target]).find_map(|it| gone.get(&it));
+            match missing {
                 Some(old) => Err(Unresolved::Instance(old.contract.clone(), old.instance)),
                 None => Ok(Step::Call(resolved)),
             }
@@ -158,6 +173,12 @@ impl<'a> Resolver<'a> {
         let function = &self.catalog[call.function];
         let namesakes = &self.namesakes[function.contract.as_str()];
         let (calldata, secrets) = redact_calldata(&call.data);
+        let callbacks = call.callbacks.iter().map(|it| SavedCallback {
+            selector: it.selector,
+            calls: it.calls.iter().map(|inner| self.save_call(inner)).collect(),
+            output: (it.output != usual_output(it.selector)).then(|| it.output.clone().into()),
+            reverts: it.reverts,
+        });
         SavedCall {
             contract: function.contract.clone(),
             namesake: namesakes.partition_point(|&artifact| artifact < function.artifact),
@@ -168,6 +189,7 @@ impl<'a> Resolver<'a> {
             secrets,
             value: call.value,
             gas_price: call.gas_price,
+            callbacks: callbacks.collect(),
         }
     }
 
@@ -184,11 +206,29 @@ impl<'a> Resolver<'a> {
             return Err(Unresolved::Calldata(declared.full_name()));
         }
         let SavedCall { target, sender, value, gas_price, .. } = *saved;
-        let callbacks = Vec::new();
+        let callbacks = saved.callbacks.iter().map(|it| self.resolve_callback(it, moved));
+        let callbacks = callbacks.collect::<Result<_, _>>()?;
         Ok(self.follow(
             Call { target, function, sender, data, value, gas_price, delay, callbacks },
             moved,
         ))
+    }
+
+    fn resolve_callback(
+        &self,
+        saved: &SavedCallback,
+        moved: &AddressMap<Address>,
+    ) -> Result<Callback, Unresolved> {
+        let SavedCallback { selector, reverts, .. } = *saved;
+        let calls = saved.calls.iter().map(|it| self.resolve_call(it, Delay::default(), moved));
+        let mut output = saved.output.clone().map_or_else(|| usual_output(selector), Vec::from);
+        // An output has no type, so any word that equals a moved address is taken for one.
+        for word in output.chunks_exact_mut(32).filter(|word| word[..12] == [0; 12]) {
+            if let Some(address) = moved.get(&Address::from_slice(&word[12..])) {
+                word[12..].copy_from_slice(&address[..]);
+            }
+        }
+        Ok(Callback { selector, calls: calls.collect::<Result<_, _>>()?, output, reverts })
     }
 
     /// Replaces each address that has `moved`, as the target, as the sender and in the arguments.
@@ -241,6 +281,9 @@ impl fmt::Display for Unresolved {
             Self::Function(contract, function) => format!("{contract} has no function {function}"),
             Self::Secret(name) => format!(
                 "an argument comes from the secret {name}, and either the set-up did not read that or the argument is only a part of it"
+            ),
+            Self::Nesting => format!(
+                "a step nests more than {MAX_DEPTH} inner calls, has more than {MAX_INNER_CALLS} in all, or has a call with more than {MAX_ANSWERS} callbacks"
             ),
             Self::Calldata(function) => format!("the calldata is not a call of {function}"),
         }))

@@ -1,12 +1,14 @@
 //! The JSON form in which sequences are stored and exchanged.
 
-use alloy_primitives::{Address, Bytes, U256};
+use alloy_primitives::{Address, Bytes, Selector, U256};
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::redaction::RedactedWord;
 
-/// The version of the saved form that this program writes, and the newest that it reads.
-pub const FORMAT_VERSION: u32 = 1;
+/// The newest version of the saved form, which adds callbacks.
+pub const FORMAT_VERSION: u32 = 2;
+/// The version of a sequence without callbacks, which older releases can read too.
+pub(super) const FLAT_VERSION: u32 = 1;
 
 /// A sequence that names contracts and signatures, so that it stays valid after a recompile.
 ///
@@ -68,6 +70,22 @@ pub(super) struct SavedCall {
     pub value: U256,
     #[serde(default, skip_serializing_if = "is_default")]
     pub gas_price: u64,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub callbacks: Vec<SavedCallback>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct SavedCallback {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub selector: Option<Selector>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub calls: Vec<SavedCall>,
+    /// `None` for the usual output.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output: Option<Bytes>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reverts: bool,
 }
 
 impl SavedSequence {

@@ -19,7 +19,7 @@ pub struct Call {
     pub target: Address,
     /// The function that `data` encodes.
     pub function: FunctionId,
-    /// The sender, which is also the origin.
+    /// The sender, which is also the origin unless it is the attacker.
     pub sender: Address,
     /// The calldata, selector included.
     pub data: Vec<u8>,

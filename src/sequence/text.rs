@@ -1,7 +1,7 @@
 //! Steps as Solidity-like text that is safe to print on a terminal.
 
 use alloy_dyn_abi::DynSolValue;
-use alloy_primitives::hex;
+use alloy_primitives::{Address, Selector, hex};
 use itertools::Itertools;
 
 use super::{Arguments, Call, Catalog, Step, children};
@@ -31,6 +31,58 @@ pub fn step_text(catalog: &Catalog, step: &Step) -> String {
 pub fn call_text(catalog: &Catalog, call: &Call) -> String {
     let function = &catalog[call.function];
     format!("{}.{}({})", function.contract, function.name, arguments_text(catalog, call))
+}
+
+/// What the attacker does during the step of this `number`, as indented lines such as
+/// `1.1) Pool.join{value: 1}()`. An inner call names its sender unless that is `attacker`.
+pub fn callback_lines(
+    catalog: &Catalog,
+    step: &Step,
+    number: usize,
+    attacker: Option<Address>,
+) -> Vec<String> {
+    let call = step.call().map(Call::without_implied_callbacks);
+    call.map_or_else(Vec::new, |call| nested_lines(catalog, &call, &number.to_string(), attacker))
+}
+
+fn nested_lines(
+    catalog: &Catalog,
+    call: &Call,
+    number: &str,
+    attacker: Option<Address>,
+) -> Vec<String> {
+    let (mut lines, mut places) = (Vec::new(), 1..);
+    for callback in &call.callbacks {
+        lines.push(format!("on {}:", callback_name(catalog, callback.selector)));
+        for (inner, place) in callback.calls.iter().zip(&mut places) {
+            let (function, number) = (&catalog[inner.function], format!("{number}.{place}"));
+            let mut line = format!("  {number}) {}.{}", function.contract, function.name);
+            line.extend((!inner.value.is_zero()).then(|| format!("{{value: {}}}", inner.value)));
+            line += &format!("({})", arguments_text(catalog, inner));
+            line.extend(
+                (Some(inner.sender) != attacker).then(|| format!(" from {}", inner.sender)),
+            );
+            lines.push(line);
+            let nested = nested_lines(catalog, inner, &number, attacker);
+            lines.extend(nested.into_iter().map(|line| format!("  {line}")));
+        }
+        if callback.calls.is_empty() || !callback.ends_as_usual() {
+            let verb = if callback.reverts { "revert" } else { "return" };
+            let output = hex::encode_prefixed(&callback.output);
+            let output = Some(secrets::redact(&output)).filter(|_| !callback.output.is_empty());
+            lines.push(format!(
+                "  {verb}{}",
+                output.map_or_else(String::new, |it| format!(" {it}"))
+            ));
+        }
+    }
+    lines.into_iter().map(|line| format!("   {line}")).collect()
+}
+
+/// The signature that the attacker is called with, or the selector if no contract declares it.
+pub fn callback_name(catalog: &Catalog, selector: Option<Selector>) -> String {
+    let Some(selector) = selector else { return "receive()".to_owned() };
+    catalog.with_selector(selector).map_or_else(|| selector.to_string(), |it| it.signature.clone())
 }
 
 /// The arguments of `call`, separated by commas.

@@ -48,7 +48,7 @@ impl ResultCache {
         self.step_ids.get(step).copied().unwrap_or_else(|| {
             let step_id = self.step_ids.len() as u32;
             self.step_ids.insert(step.clone(), step_id);
-            self.bytes += size_of::<Step>() + step.call().map_or(0, |call| call.data.len());
+            self.bytes += size_of::<Step>() + step.call().map_or(0, |call| call.heap_size());
             step_id
         })
     }

@@ -4,8 +4,8 @@ use super::automaton::Automaton;
 use super::passes::random::RandomStage;
 use super::passes::redraw::Redraw;
 use super::passes::{
-    Pass, PassCursor, amounts, cleanup, deletion, fields, numbers, order, pairs, senders, shared,
-    structure, together,
+    Pass, PassCursor, amounts, callbacks, cleanup, deletion, fields, numbers, order, pairs,
+    senders, shared, structure, together,
 };
 use super::{Abort, ShrinkContext};
 
@@ -42,6 +42,7 @@ const TIERS: &[&[ShrinkTask]] = &[
         ShrinkTask::Pass(deletion::keep_dependencies),
         ShrinkTask::Pass(deletion::delete_runs),
         ShrinkTask::Pass(deletion::delete_each),
+        ShrinkTask::Pass(callbacks::simplify),
         ShrinkTask::Pass(fields::clear_everywhere),
         ShrinkTask::Pass(amounts::fold_waits),
         ShrinkTask::Pass(senders::replace_everywhere),

@@ -16,6 +16,7 @@ mod havoc;
 mod hill_climb;
 mod long_arrays;
 mod probe;
+mod reentry;
 mod scheduler;
 mod splice;
 mod state;
@@ -76,6 +77,9 @@ impl Stages {
 /// Performs one of the stages that mutate at random.
 fn explore(state: &mut FuzzState) -> Result<()> {
     if state.uses(Technique::Climbing, 20) && hill_climb::perform(state)? {
+        return Ok(());
+    }
+    if reentry::is_due(state) && reentry::perform(state)? {
         return Ok(());
     }
     match state.rng().random_range(0..100u8) {

@@ -234,7 +234,8 @@ impl FuzzState {
     #[inline]
     pub(super) fn append(&mut self, step: Step, result: &StepResult) {
         if result.changed || !step.delay().is_zero() {
-            self.sequence.tail.push(if result.changed { step } else { Step::NoCall(step.delay()) });
+            let step = if result.changed { self.settle(step) } else { Step::NoCall(step.delay()) };
+            self.sequence.tail.push(step);
             self.sequence.snapshot = None;
         }
     }
@@ -265,6 +266,9 @@ impl FuzzState {
             if outcome.succeeded() {
                 self.learn(call, outcome, &execution);
             }
+            if !self.executor.chain().callbacks().is_empty() {
+                self.observe_callbacks(call, &execution);
+            }
         }
 
         if let CmpLog::All { tests: false, .. } = cmplog {
@@ -288,6 +292,7 @@ impl FuzzState {
         }
         let is_too_costly = spares_corpus && effort > COSTLY_EFFORT && !self.feedbacks.is_major();
         if !self.feedbacks.features.is_empty() && !is_too_costly {
+            let step = if call.is_some() { self.settle(step.clone()) } else { step.clone() };
             self.keep(step, before, reverted, effort, cmplog);
         }
         let discarded = execution.outcome.as_ref().is_none_or(Outcome::discarded);
@@ -387,10 +392,10 @@ impl FuzzState {
 
     /// Makes a testcase of the present sequence and `last`, which was run from `before`.
     #[cold]
-    fn keep(&mut self, last: &Step, before: Position, reverted: bool, effort: u64, cmplog: CmpLog) {
+    fn keep(&mut self, last: Step, before: Position, reverted: bool, effort: u64, cmplog: CmpLog) {
         let (prefix, recent_words) =
             (self.sequence.steps().clone(), self.generator.values.dictionary.recent[..].into());
-        let input = Arc::new(Input { prefix, last: last.clone(), reverted, recent_words });
+        let input = Arc::new(Input { prefix, last, reverted, recent_words });
         let is_guided = self.executor.harness().settings.campaign.coverage;
         if is_guided && self.has(Technique::Snapshots) && self.sequence.snapshot.is_none() {
             self.sequence.snapshot = Some(Arc::new(self.executor.snapshot_at(before)));

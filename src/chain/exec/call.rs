@@ -69,7 +69,12 @@ impl Machine {
     /// The gas beyond the opcode's static cost: for a cold callee (EIP-2929), for sending value,
     /// for a new account (only with value since EIP-161), and for loading a delegate (EIP-7702).
     #[inline]
-    fn access_cost(&mut self, callee: AccountId, kind: CallKind, sends_value: bool) -> u64 {
+    pub(super) fn access_cost(
+        &mut self,
+        callee: AccountId,
+        kind: CallKind,
+        sends_value: bool,
+    ) -> u64 {
         let cold_cost = self.gas_params.cold_account_additional_cost();
         let mut cost = if self.store.warm(callee) { cold_cost } else { 0 };
         if sends_value {
@@ -193,7 +198,10 @@ impl Machine {
         if let Some(delegate) = self.delegate(code) {
             code = self.codes.code_of(&mut self.store, delegate);
         }
-        if code == CodeId::default() {
+        if !code.is_executed() {
+            if code == CodeId::ATTACKER {
+                return self.answer(call, memory);
+            }
             return FrameResult::bare(InstructionResult::Stop, call.gas);
         }
         if self.codes[code].bytecode.is_eip7702() {

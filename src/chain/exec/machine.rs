@@ -13,6 +13,7 @@ use revm::precompile::{PrecompileSpecId, Precompiles};
 use revm::primitives::hardfork::SpecId;
 use revm::state::AccountInfo;
 
+use super::callbacks::Callbacks;
 use super::engine::{Engine, InterpreterEngine};
 use super::inspector::AttachedInspector;
 use crate::chain::cache::{KeccakCache, StaticCallCache};
@@ -34,6 +35,7 @@ pub(crate) struct FrameCheckpoint {
     created: usize,
     destroyed: usize,
     unrevertible: usize,
+    callbacks: usize,
 }
 
 pub(crate) struct Machine {
@@ -47,6 +49,7 @@ pub(crate) struct Machine {
     /// The number of finished transactions that were [volatile](TxState::volatile).
     pub volatile_transactions: u64,
     pub cheats: Cheats,
+    pub callbacks: Callbacks,
     /// Lazy, since the chains that confirm and trace failures never use it.
     pub keccak_cache: LazyCell<KeccakCache>,
     pub call_cache: StaticCallCache,
@@ -83,6 +86,7 @@ impl Machine {
             gas_executed: 0,
             volatile_transactions: 0,
             cheats: Cheats::new(),
+            callbacks: Callbacks::default(),
             keccak_cache: LazyCell::new(KeccakCache::new),
             call_cache: StaticCallCache::new(&gas_params, settings.memory_limit),
             shortcuts: true,
@@ -125,6 +129,7 @@ impl Machine {
             created: self.tx.created.len(),
             destroyed: self.tx.destroyed.len(),
             unrevertible: self.tx.unrevertible.len(),
+            callbacks: self.callbacks.records.len(),
         }
     }
 
@@ -135,6 +140,9 @@ impl Machine {
         self.tx.destroyed.truncate(checkpoint.destroyed);
         for emitted in &mut self.tx.logs[checkpoint.logs..] {
             emitted.reverted = true;
+        }
+        for record in &mut self.callbacks.records[checkpoint.callbacks..] {
+            record.undone = true;
         }
         for &(cell, value) in &self.tx.unrevertible[checkpoint.unrevertible..] {
             self.store.write(cell, value);

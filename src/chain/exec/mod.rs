@@ -5,6 +5,7 @@
 //! transaction that ends in an error leaves no write behind.
 
 mod call;
+mod callbacks;
 mod cheat_hooks;
 mod create;
 pub(super) mod engine;
@@ -24,6 +25,7 @@ mod metering;
 mod stepping;
 mod transaction;
 
+pub use callbacks::{CallbackRecord, InnerOutcome};
 pub(super) use engine::Engine;
 pub use factory::CREATE2_DEPLOYER_CODE;
 pub(super) use inspector::{AttachedInspector, Inspector, Stepped};

@@ -24,6 +24,7 @@ pub(crate) enum TxMode {
 impl Machine {
     pub fn transact(&mut self, transaction: &Transaction<'_>, mode: TxMode) -> Result<Outcome> {
         let codes = self.codes.count();
+        self.callbacks.begin(transaction.script);
         let checkpoint = self.begin(transaction);
         let limit = self.tx.gas_limit;
         let intrinsic = self.intrinsic_gas(transaction.data, matches!(mode, TxMode::Deploy(_)));
@@ -142,7 +143,8 @@ impl Machine {
         self.tx.reset();
         self.tx.gas_limit = transaction.gas_limit.min(MAX_GAS);
         self.store.begin_transaction();
-        self.store.set_transaction_field(Env::Origin, transaction.from.into_word().into());
+        let origin = transaction.origin.unwrap_or(transaction.from);
+        self.store.set_transaction_field(Env::Origin, origin.into_word().into());
         self.store.set_transaction_field(Env::GasPrice, U256::from(transaction.gas_price));
         self.cheat_context().begin_transaction(transaction.data.len());
         self.tx.meter.is_altered = self.cheats.state().gas.alters_metering();

@@ -32,6 +32,8 @@ pub struct TracedCall {
     pub failure: Option<Status>,
     /// The returned or revert data.
     pub output: Bytes,
+    /// The attacker made the call, in a callback.
+    pub is_inner: bool,
     /// The code reverted, and `expectRevert` made that a success.
     pub reverted_as_expected: bool,
     /// The code ended in `SELFDESTRUCT`.
@@ -79,6 +81,13 @@ pub struct CallTrace {
     pub entries: Vec<TraceEntry>,
     /// The number of entries that were dropped to bound memory.
     pub omitted: usize,
+}
+
+impl CallTrace {
+    /// The indices of the attacker's calls, in the order in which those began.
+    pub fn inner_calls(&self) -> impl Iterator<Item = usize> {
+        (0..self.entries.len()).filter(|&at| self.entries[at].call().is_some_and(|it| it.is_inner))
+    }
 }
 
 /// Builds a [`CallTrace`] within `MAX_BYTES`.
@@ -206,6 +215,7 @@ impl Inspector for CallTracer {
             address: machine.store.address(inputs.callee),
             value: inputs.value,
             input: Bytes::copy_from_slice(calldata),
+            is_inner: machine.is_answering(),
             ..TracedCall::default()
         });
     }

@@ -14,6 +14,9 @@ use crate::chain::observers::IdRegistry;
 use crate::chain::observers::probes::{ProbeMap, shape_of};
 use crate::compile::{CodeKind, Project, StorageLayout};
 
+/// An account with this code answers as its transaction's script says. The code itself never runs.
+pub const ATTACKER_CODE: &[u8] = b"\0medusa attacker";
+
 /// The most pieces of init code that stay analysed, and the size of each.
 const MAX_CONSTRUCTORS: usize = 64;
 const MAX_CONSTRUCTOR_BYTES: usize = 256 << 10;
@@ -49,6 +52,17 @@ pub trait CodeSource: std::fmt::Debug + Send + Sync {
 /// An index in the [`CodeTable`]. The default stands for no code, and for init code.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct CodeId(pub u32);
+
+impl CodeId {
+    /// [`ATTACKER_CODE`].
+    pub const ATTACKER: Self = Self(1);
+
+    /// Whether a call to this code runs any instruction.
+    #[inline]
+    pub fn is_executed(self) -> bool {
+        self.0 > Self::ATTACKER.0
+    }
+}
 
 /// Where the edges and comparisons of some code are counted. Codes that differ only in immutables,
 /// linked addresses or trailing data share one shape.
@@ -90,13 +104,15 @@ pub(crate) struct CodeTable {
 
 impl CodeTable {
     pub fn new() -> Self {
-        Self {
+        let mut table = Self {
             codes: vec![Code { has_run: true, ..Code::default() }],
             ids: U256Map::from_iter([(U256::ZERO, CodeId(0))]),
             hashes: HashMap::from_iter([(Bytes::new(), U256::ZERO)]),
-            base: 1,
             ..Self::default()
-        }
+        };
+        table.add(ATTACKER_CODE);
+        table.freeze();
+        table
     }
 
     /// Adds `bytes`, and returns their hash.

@@ -15,6 +15,7 @@ mod store;
 mod tx;
 
 pub(super) use accounts::{Builtin, CHEATED, CREATED, CREATED_EARLIER, DESTROYED};
+pub use code::ATTACKER_CODE;
 pub(super) use code::{Code, CodeId, CodeTable};
 pub use code::{CodeSource, Libraries};
 pub(super) use diff::StateDiff;

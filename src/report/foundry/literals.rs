@@ -2,10 +2,13 @@
 
 use alloy_dyn_abi::{DynSolType, DynSolValue};
 use alloy_primitives::{Address, hex};
-use itertools::Itertools;
+use itertools::{Itertools, chain};
 
 use crate::report::trace::short_address;
-use crate::sequence::children;
+use crate::sequence::{Arguments, Call, Catalog, Entry, children};
+
+/// Longer argument lists are written as hex, or solc could run out of stack.
+const MAX_ARGUMENTS: usize = 6;
 
 /// The declarations that expressions need: Solidity has no literal for a tuple or a dynamic array.
 #[derive(Default)]
@@ -57,6 +60,20 @@ impl SolidityLiterals {
                 format!("Tuple{index}")
             }
             _ => of.sol_type_name().into_owned(),
+        }
+    }
+
+    /// An expression for the calldata of `call`.
+    pub fn calldata(&mut self, catalog: &Catalog, call: &Call) -> String {
+        let function = &catalog[call.function];
+        match (function.entry, call.arguments(catalog)) {
+            (Entry::Selector(_), Arguments::Values(values)) if values.len() <= MAX_ARGUMENTS => {
+                let typed = function.inputs.iter().zip(&values);
+                let arguments = typed.map(|(of, value)| self.expression(of, value));
+                let arguments = chain([string(&function.signature)], arguments).join(", ");
+                format!("abi.encodeWithSignature({arguments})")
+            }
+            _ => bytes(&call.data),
         }
     }
 

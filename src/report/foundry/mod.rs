@@ -3,6 +3,7 @@
 //! A test repeats the deployment step by step, so every contract gets the address that the sequence
 //! uses. The test makes low-level calls, so it needs none of the project's types.
 
+mod attacker;
 pub(super) mod literals;
 mod moved;
 mod profit;
@@ -26,7 +27,7 @@ use crate::compile::reproducer_name;
 use crate::fs::{Mode, staged};
 use crate::harness::{Harness, Rule};
 use crate::secrets;
-use crate::sequence::Step;
+use crate::sequence::{Call, Step};
 use crate::triage::Verdict;
 
 /// A placeholder for the test contract's name, which is a hash of the finished source.
@@ -45,7 +46,7 @@ pub(super) fn write(report: &Report<'_>, folder: &Path) -> Vec<Result<()>> {
                 warn!("{name} gets no Foundry test, since forge cannot check it");
                 continue;
             }
-            let mut calls = found.sequence.iter().filter_map(Step::call);
+            let mut calls = found.sequence.iter().filter_map(Step::call).flat_map(Call::walk);
             if let Some((_, secret)) = calls.find_map(|call| secrets::find(&call.data).pop()) {
                 warn!("{name} gets no Foundry test, since that would hold the secret {secret}");
                 continue;

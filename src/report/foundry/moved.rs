@@ -41,15 +41,7 @@ impl MovedContracts {
                 chain.advance(step.delay().seconds, step.delay().blocks);
             }
             let Some(call) = step.call() else { continue };
-            let transaction = Transaction {
-                from: call.sender,
-                to: call.target,
-                data: &call.data,
-                value: call.value,
-                mint: settings.calls.mint_value,
-                gas_limit: settings.calls.gas_limit,
-                gas_price: call.gas_price,
-            };
+            let transaction = harness.transaction(call);
             isolated.call(&transaction)?;
             let data = &hex::decode(moved.rewrite(&hex::encode(&call.data))?)?;
             let [from, to] = [call.sender, call.target].map(|it| *moved.0.get(&it).unwrap_or(&it));

@@ -6,12 +6,12 @@ use std::sync::Arc;
 use alloy_primitives::{Address, B256, U256};
 use anyhow::{Context, Result};
 use askama::Template;
-use itertools::{Itertools, chain};
 use semver::Version;
 
+use super::attacker::{self, AttackerContract, LEAST_GAS};
 use super::literals::{self, SolidityLiterals, bytes, string};
 use super::{NAME, profit};
-use crate::chain::{CHEATCODE_ADDRESS, Status, TracedCall};
+use crate::chain::{ATTACKER_CODE, CHEATCODE_ADDRESS, Status, TracedCall};
 use crate::config::EvmVersion;
 use crate::harness::{Creation, Harness, Reverts, Rule, SetupStep, TestKind, error_message};
 use crate::providers::Cause;
@@ -19,11 +19,9 @@ use crate::report::TestReport;
 use crate::report::forge_needs::ForgeNeeds;
 use crate::report::replay::TracedReplay;
 use crate::secrets;
-use crate::sequence::{Arguments, Call, Delay, Entry, Step};
+use crate::sequence::{Call, Delay, Step};
 use crate::triage::Reproducer;
 
-/// Longer argument lists are written as hex, or solc could run out of stack.
-const MAX_ARGUMENTS: usize = 6;
 /// Solidity that tells a revert from a halt, which uses up all the gas that the call was given.
 const KEPT_GAS: &str = "gasleft() > gasBefore / 32 && gasBefore - gasleft() < GAS";
 /// The first solc that can compile a test, as the template's pragma says.
@@ -46,6 +44,7 @@ pub(super) struct FoundryTest<'a> {
     literals: SolidityLiterals,
     setup: Vec<String>,
     body: Vec<String>,
+    attacker: AttackerContract,
 }
 
 impl<'a> FoundryTest<'a> {
@@ -68,6 +67,7 @@ impl<'a> FoundryTest<'a> {
             literals: SolidityLiterals::default(),
             setup: Vec::new(),
             body: Vec::new(),
+            attacker: AttackerContract::default(),
         }
     }
 
@@ -78,11 +78,15 @@ impl<'a> FoundryTest<'a> {
         }
         let is_judged = self.test.result.kind == TestKind::Assertion;
         let steps = &self.found.sequence;
+        let mut afterwards = Vec::new();
         for (number, step) in (1..).zip(steps) {
+            self.body.append(&mut afterwards);
             self.body.extend(wait(step.delay()));
             let Step::Call(call) = step else { continue };
+            let is_last_judged = is_judged && number == steps.len();
+            afterwards = self.prepare_attacker(number, call, is_last_judged)?;
             let send = self.call(call);
-            if is_judged && number == steps.len() {
+            if is_last_judged {
                 self.judge_call(send)?;
             } else {
                 self.body.push(format!("{send};"));
@@ -91,6 +95,7 @@ impl<'a> FoundryTest<'a> {
         if self.test.result.kind == TestKind::Profit {
             profit::judge(self.test, self.found, self.replay, &mut self.body);
         } else if !is_judged {
+            self.body.extend(afterwards);
             self.judge_state()?;
         } else if steps.is_empty() {
             // Only an event of the deployment fails an assertion test without a call.
@@ -111,6 +116,10 @@ impl<'a> FoundryTest<'a> {
     fn address(&mut self, address: Address) -> String {
         if let Some((_, name)) = self.constants.iter().find(|(known, _)| *known == address) {
             return name.clone();
+        }
+        if self.harness.attacker.is_some_and(|it| it.address == address) {
+            self.constants.push((address, "ATTACKER".to_owned()));
+            return "ATTACKER".to_owned();
         }
         let deployed = self.harness.deployed.iter().find(|(known, _)| *known == address);
         let Some(&(_, artifact)) = deployed else { return literals::address(address) };
@@ -154,7 +163,14 @@ impl<'a> FoundryTest<'a> {
     }
 
     fn setup_step(&mut self, step: &SetupStep) {
+        let is_called = |address: &Address| self.replay.called.contains_key(address);
+        if self.harness.approval_in(step).is_some_and(|it| !it.iter().all(is_called)) {
+            return;
+        }
         let statement = match step {
+            SetupStep::Code { address, code } if **code == *ATTACKER_CODE => {
+                return self.place_attacker(*address);
+            }
             SetupStep::Balance { address, wei } => {
                 format!("vm.deal({}, {wei});", self.address(*address))
             }
@@ -223,18 +239,8 @@ impl<'a> FoundryTest<'a> {
 
     /// Adds the statements that prepare `call`, and returns the expression that makes the call.
     fn call(&mut self, call: &Call) -> String {
-        let (settings, catalog) = (&self.harness.settings, &self.harness.build.catalog);
-        let function = &catalog[call.function];
-        let mut data = bytes(&call.data);
-        if let (Entry::Selector(_), Arguments::Values(values)) =
-            (function.entry, call.arguments(catalog))
-            && values.len() <= MAX_ARGUMENTS
-        {
-            let typed = function.inputs.iter().zip(&values);
-            let arguments = typed.map(|(of, value)| self.literals.expression(of, value));
-            let arguments = chain([string(&function.signature)], arguments).join(", ");
-            data = format!("abi.encodeWithSignature({arguments})");
-        }
+        let settings = &self.harness.settings;
+        let data = self.literals.calldata(&self.harness.build.catalog, call);
         let (sender, target) = (self.address(call.sender), self.address(call.target));
         self.body.extend(mint(&sender, call.value).filter(|_| settings.calls.mint_value));
         let mut calls = self.found.sequence.iter().filter_map(Step::call);
@@ -242,6 +248,51 @@ impl<'a> FoundryTest<'a> {
             self.body.push(format!("vm.txGasPrice({});", call.gas_price));
         }
         format!("_call({sender}, {target}, {}, {data})", call.value)
+    }
+
+    /// Gives an account the attacker's code, unless it is an accomplice that plays no part.
+    fn place_attacker(&mut self, account: Address) {
+        let mut calls = self.found.sequence.iter().filter_map(Step::call).flat_map(Call::walk);
+        if self.harness.senders.contains(&account)
+            || self.replay.called.contains_key(&account)
+            || calls.any(|call| call.sender == account)
+        {
+            self.attacker.expect(self.replay.called.get(&account).into_iter().flatten());
+            let account = self.address(account);
+            self.setup.push(format!("vm.etch({account}, type(Attacker).runtimeCode);"));
+            self.setup.push(format!("vm.allowCheatcodes({account});"));
+        }
+    }
+
+    /// Teaches the attacker its part in the step of this `number`, and adds the statements that cue
+    /// it. Returns those that must follow the step.
+    fn prepare_attacker(
+        &mut self,
+        number: usize,
+        step: &Call,
+        is_judged: bool,
+    ) -> Result<Vec<String>> {
+        if step.callbacks.is_empty() {
+            return Ok(Vec::new());
+        }
+        let records = self.replay.callbacks.get(number - 1);
+        let records = records.context("its sequence could not be replayed")?;
+        let failing = self.replay.failing_inner.filter(|_| is_judged);
+        let failing = failing.zip(self.replay.failing_call.as_ref().and_then(|it| it.failure));
+        let (catalog, mut contract) =
+            (&self.harness.build.catalog, std::mem::take(&mut self.attacker));
+        let cue = contract.add_step(catalog, number, step, records, failing, |it| self.address(it));
+        self.attacker = contract;
+        self.body.extend(cue.before);
+        Ok(cue.after)
+    }
+
+    /// The origin of a call from the variable `from`.
+    fn origin(&self) -> String {
+        self.harness.attacker.map_or_else(
+            || "from".to_owned(),
+            |it| format!("from == ATTACKER ? {} : from", literals::address(it.origin)),
+        )
     }
 
     fn failing_call(&self) -> Result<&'a TracedCall> {
@@ -254,6 +305,9 @@ impl<'a> FoundryTest<'a> {
         let failing_call = self.failing_call()?;
         let output = &failing_call.output;
         let forbid_revert = |prefix: &[u8]| {
+            if self.replay.failing_inner.is_some() {
+                return vec![format!("{send};"), attacker::forbid_inner_revert(prefix)];
+            }
             vec![
                 format!("(bool ok, bytes memory output) = {send};"),
                 format!("if (!ok) _forbidRevert(output, {});", bytes(prefix)),
@@ -265,7 +319,9 @@ impl<'a> FoundryTest<'a> {
                 format!("{send};"),
                 format!("_forbidEvent({topic});"),
             ],
-            _ if self.test.test().rule == Rule::Call(Reverts::All) => forbid_revert(&[]),
+            _ if self.test.test().rule == Rule::Call(Reverts::All) && !self.attacker.acts() => {
+                forbid_revert(&[])
+            }
             // forge itself checks the slot that a non-reverting assertion sets.
             (_, None) => vec![format!("{send};")],
             (_, Some(Status::Revert)) => {
@@ -275,6 +331,7 @@ impl<'a> FoundryTest<'a> {
                     && secrets::find(output).is_empty();
                 forbid_revert(if matches_whole { output } else { &output[..4.min(output.len())] })
             }
+            (_, Some(_)) if self.replay.failing_inner.is_some() => forbid_revert(&attacker::HALTED),
             (_, Some(_)) => vec![
                 "uint256 gasBefore = gasleft();".to_owned(),
                 format!("(bool ok,) = {send};"),

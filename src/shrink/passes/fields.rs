@@ -29,7 +29,7 @@ pub fn clear_everywhere(cx: &mut ShrinkContext, cursor: &mut PassCursor) -> Resu
 pub fn is_minimal(cx: &ShrinkContext) -> bool {
     match cx.best() {
         [] => true,
-        [step @ Step::Call(_)] => {
+        [step @ Step::Call(call)] if call.callbacks.is_empty() => {
             let mut cleared = step.clone();
             FIELDS.into_iter().for_each(|clear| clear(cx, &mut cleared));
             cleared == *step

@@ -2,6 +2,7 @@
 //! [`ShrinkContext::attempt`]; the schedule decides which pass runs when.
 
 pub(super) mod amounts;
+pub(super) mod callbacks;
 pub(super) mod cleanup;
 pub(super) mod deletion;
 pub(super) mod fields;
