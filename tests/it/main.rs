@@ -1,6 +1,8 @@
 //! The integration tests: one module per topic.
 
 pub mod command;
+#[path = "../../benches/generator/mod.rs"]
+pub mod generator;
 pub mod support;
 
 mod campaign;
@@ -12,6 +14,7 @@ mod compatibility;
 mod compile;
 mod docs;
 mod fork;
+mod guards;
 mod harness;
 mod layout;
 mod library;
