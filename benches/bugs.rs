@@ -13,7 +13,7 @@ use support::forge::Forge;
 use support::medusa::Limit;
 use support::project::{BenchProject, Field, Selection};
 use support::table::{Table, count_spread, figure, spread};
-use support::{Find, Tools, medusa, medusa_go};
+use support::{Find, Tools, medusa, medusa_go, recon};
 
 /// Fuzzes projects with several seeds, on one worker, and counts the distinct failures.
 #[derive(Parser)]
@@ -22,6 +22,9 @@ struct BugsFlags {
     projects: Selection,
     #[command(flatten)]
     tools: Tools,
+    /// Compare with this recon-fuzzer
+    #[arg(long, value_name = "PATH", value_parser = support::program)]
+    recon: Option<PathBuf>,
     /// Compare with this build of Trail of Bits' Medusa
     #[arg(long, value_name = "PATH", value_parser = support::program)]
     medusa_go: Option<PathBuf>,
@@ -46,6 +49,8 @@ struct Trial {
     /// The bugs known at a random moment of the budget, which rewards finding them early.
     mean_bugs: f64,
     failing_tests: usize,
+    /// The CPU seconds to each property that reverted, and failed in no other way.
+    reverting: BTreeMap<String, f64>,
     branches: Option<usize>,
     cpu: f64,
     peak_megabytes: f64,
@@ -72,7 +77,8 @@ fn main() -> Result<()> {
         print!("{}", totals(&all));
     }
     if flags.each_bug {
-        print!("{}", each_bug(&all));
+        print!("{}", each_find(&all, "Bug", |trial| &trial.bugs));
+        print!("{}", each_find(&all, "Reverting property", |trial| &trial.reverting));
     }
     outcome
 }
@@ -86,12 +92,11 @@ impl BugsFlags {
             anyhow::Ok(())
         };
         let medusa_go = self.medusa_go.as_ref().zip(project.medusa_go.as_ref());
-        let limit = match medusa_go {
-            Some(_) => Limit::CpuSeconds(self.seconds),
-            None => Limit::Seconds(self.seconds),
-        };
-        // Medusa reports one failure of each test, so only tests can be counted alike.
-        let distinct_by = medusa_go.map(|_| Field::Test).or(project.distinct_by);
+        let recon = self.recon.as_ref().zip(project.recon.as_ref());
+        let limit = Limit::CpuSeconds(self.seconds);
+        // These peers report one failure of each test, so only tests can be counted alike.
+        let by_test = medusa_go.is_some() || recon.is_some();
+        let distinct_by = by_test.then_some(Field::Test).or(project.distinct_by);
         if let Some(target) = &project.medusa {
             let trial = |seed, without: Option<&str>| {
                 let run = medusa::fuzz(&self.tools, target, limit, seed, 1, without)?;
@@ -118,6 +123,13 @@ impl BugsFlags {
                 Ok(self.trial(project, run.finds(), distinct_by, run.cost))
             })?;
         }
+        if let Some((program, harness)) = recon {
+            add("recon-fuzzer".into(), &|seed| {
+                let (finds, cost) =
+                    recon::finds(&self.tools, program, harness, self.seconds, seed)?;
+                Ok(self.trial(project, finds, distinct_by, cost))
+            })?;
+        }
         Ok(all)
     }
 
@@ -132,6 +144,9 @@ impl BugsFlags {
             project.ignore.iter().any(|it| find.test.contains(it) || find.reason.contains(it))
         };
         finds.retain(|find| find.seconds <= self.seconds as f64 && !is_ignored(find));
+        let reverts = Vec::from_iter(finds.extract_if(.., |find| find.only_reverts));
+        let reverts = reverts.into_iter().filter(|it| finds.iter().all(|bug| bug.test != it.test));
+        let reverting = earliest(reverts.map(|find| (find.test, find.seconds)));
         let failing_tests = finds.iter().map(|find| &find.test).unique().count();
         let named = finds.into_iter().map(|find| {
             let name = match distinct_by {
@@ -142,16 +157,22 @@ impl BugsFlags {
             };
             (name, find.seconds)
         });
-        let bugs = BTreeMap::from_iter(named.into_grouping_map().min_by(|_, a, b| a.total_cmp(b)));
+        let bugs = earliest(named);
         Trial {
             mean_bugs: bugs.values().fold(0.0, |sum, at| sum + 1.0 - at / self.seconds as f64),
             bugs,
             failing_tests,
+            reverting,
             branches: None,
             cpu: cost.cpu,
             peak_megabytes: cost.peak_megabytes,
         }
     }
+}
+
+/// The least time of each name.
+fn earliest(times: impl Iterator<Item = (String, f64)>) -> BTreeMap<String, f64> {
+    BTreeMap::from_iter(times.into_grouping_map().min_by(|_, a, b| a.total_cmp(b)))
 }
 
 impl Trial {
@@ -162,7 +183,7 @@ impl Trial {
 
 fn summary(all: &[Series]) -> Table {
     let mut table = Table::new(
-        "Project | Tool | Bugs | Mean over time | Failing tests | CPU-s to the first | Branches | CPU-s used | Peak MB",
+        "Project | Tool | Bugs | Mean over time | Failing tests | Reverting properties | CPU-s to the first | Branches | CPU-s used | Peak MB",
     );
     for Series { project, tool, trials } in all {
         table.row([
@@ -171,6 +192,7 @@ fn summary(all: &[Series]) -> Table {
             count_spread(trials.iter().map(|it| it.bugs.len())),
             mean_and_error(&Vec::from_iter(trials.iter().map(|it| it.mean_bugs))),
             count_spread(trials.iter().map(|it| it.failing_tests)),
+            count_spread(trials.iter().map(|it| it.reverting.len())),
             spread(trials.iter().map(Trial::first_bug), figure),
             count_spread(trials.iter().filter_map(|it| it.branches)),
             spread(trials.iter().map(|it| it.cpu), figure),
@@ -211,11 +233,11 @@ fn totals(all: &[Series]) -> Table {
     table
 }
 
-fn each_bug(all: &[Series]) -> Table {
-    let mut table = Table::new("Project | Tool | Bug | Seeds that found it | CPU-s");
+fn each_find(all: &[Series], title: &str, finds: fn(&Trial) -> &BTreeMap<String, f64>) -> Table {
+    let mut table = Table::new(&format!("Project | Tool | {title} | Seeds that found it | CPU-s"));
     for Series { project, tool, trials } in all {
-        for bug in trials.iter().flat_map(|trial| trial.bugs.keys()).collect::<BTreeSet<_>>() {
-            let times = trials.iter().map(|trial| trial.bugs.get(bug).copied());
+        for bug in trials.iter().flat_map(|trial| finds(trial).keys()).collect::<BTreeSet<_>>() {
+            let times = trials.iter().map(|trial| finds(trial).get(bug).copied());
             table.row([
                 project.clone(),
                 tool.clone(),

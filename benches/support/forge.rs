@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::Command;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
@@ -12,6 +12,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::metered::{self, Budget};
 use super::process::{self, Cost, Finished};
 use super::project::BenchSuite;
 use super::{Find, Throughput, Tools};
@@ -105,36 +106,36 @@ impl<'a> Forge<'a> {
         Ok(last.map(|pulse| pulse.total_gas as f64 / pulse.total_txs as f64))
     }
 
-    /// Gives each test an equal share of `seconds`, and times its failures from its own start.
-    pub fn finds(&self, seconds: u64, seed: u64) -> Result<(Vec<Find>, Cost)> {
+    /// Gives each test an equal share of `cpu_seconds`, and times its failures from its own start.
+    pub fn finds(&self, cpu_seconds: u64, seed: u64) -> Result<(Vec<Find>, Cost)> {
         let (mut finds, mut cost) = (Vec::new(), Cost::default());
+        let cpu_seconds = cpu_seconds.div_ceil(self.tests.len() as u64);
         for test in &self.tests {
-            let notes = tempfile::NamedTempFile::new()?;
-            let started = SystemTime::now().duration_since(UNIX_EPOCH)?.as_secs_f64();
-            let ended = self.fuzz(test, seconds.div_ceil(self.tests.len() as u64), seed, |it| {
-                it.env("BENCH_FINDINGS", notes.path());
-            })?;
-            let find = |test: &str, reason: &str, wall| Find {
-                test: test.to_owned(),
+            let (scratch, notes) = (tempfile::tempdir()?, tempfile::NamedTempFile::new()?);
+            let mut command = self.command(test, u32::MAX.into(), seed, scratch.path())?;
+            command.env("BENCH_FINDINGS", notes.path());
+            let run = metered::run(command, &Budget { cpu_seconds, after: None, signal: "KILL" })?;
+            if run.ended.status.code().is_some() {
+                ensure_ran(&run.ended)?;
+            }
+            let find = |test: &str, reason: &str, time| Find {
                 reason: reason.to_owned(),
-                location: String::new(),
-                seconds: ended.cost.cpu_at(wall),
+                ..Find::of_test(test, run.cpu_at(time))
             };
             for line in std::fs::read_to_string(&notes)?.lines() {
                 let fields = line.splitn(3, '\t').collect_tuple();
                 let (time, test, reason) =
                     fields.with_context(|| format!("bad finding: {line}"))?;
-                finds.push(find(test, reason, time.parse::<f64>()? / 1e3 - started));
+                finds.push(find(test, reason, UNIX_EPOCH + Duration::from_millis(time.parse()?)));
             }
-            if let Some(reason) = ended.output.lines().find(|line| line.starts_with("[FAIL")) {
-                finds.push(find(&test.filters().join(" "), reason, ended.cost.wall));
+            if let Some(reason) = run.ended.output.lines().find(|line| line.starts_with("[FAIL")) {
+                finds.push(find(&test.filters().join(" "), reason, SystemTime::now()));
             }
-            cost = cost.then(ended.cost);
+            cost = cost.then(run.ended.cost);
         }
         Ok((finds, cost))
     }
 
-    /// One campaign on one thread, from an empty corpus and with no shrinking.
     fn fuzz(
         &self,
         test: &BenchSuite,
@@ -143,11 +144,26 @@ impl<'a> Forge<'a> {
         adjust: impl FnOnce(&mut Command),
     ) -> Result<Finished> {
         let scratch = tempfile::tempdir()?;
-        let mut command = self.tools.command(self.program, self.root, scratch.path())?;
+        let mut command = self.command(test, seconds, seed, scratch.path())?;
+        adjust(&mut command);
+        let ended = process::run(&mut command)?;
+        ensure_ran(&ended)?;
+        Ok(ended)
+    }
+
+    /// One campaign on one thread, from an empty corpus and with no shrinking.
+    fn command(
+        &self,
+        test: &BenchSuite,
+        seconds: u64,
+        seed: u64,
+        scratch: &Path,
+    ) -> Result<Command> {
+        let mut command = self.tools.command(self.program, self.root, scratch)?;
         command
             .args(["test", "--threads=1", &format!("--fuzz-seed={seed}")])
             .args(test.filters())
-            .env("FOUNDRY_TEST_FAILURES_FILE", scratch.path().join("test-failures"))
+            .env("FOUNDRY_TEST_FAILURES_FILE", scratch.join("test-failures"))
             .env("FOUNDRY_INVARIANT_TIMEOUT", seconds.to_string())
             .env("FOUNDRY_FUZZ_TIMEOUT", seconds.to_string())
             .env("FOUNDRY_FUZZ_RUNS", u32::MAX.to_string())
@@ -155,13 +171,9 @@ impl<'a> Forge<'a> {
             .env("FOUNDRY_INVARIANT_SHOW_METRICS", "true")
             .env("FOUNDRY_SHOW_PROGRESS", "false");
         if self.guided {
-            command.env("FOUNDRY_INVARIANT_CORPUS_DIR", scratch.path().join("corpus"));
+            command.env("FOUNDRY_INVARIANT_CORPUS_DIR", scratch.join("corpus"));
         }
-        adjust(&mut command);
-        let ended = process::run(&mut command)?;
-        let ran = ended.output.contains("Suite result:") && !ended.output.contains("] setUp()");
-        ensure!(ran, "forge did not run the test:\n{}", ended.tail());
-        Ok(ended)
+        Ok(command)
     }
 
     fn ask<T: DeserializeOwned>(&self, args: &[String]) -> Result<T> {
@@ -172,4 +184,10 @@ impl<'a> Forge<'a> {
         serde_json::from_slice(&output.stdout)
             .with_context(|| format!("`forge {}` printed no JSON:\n{stderr}", args.join(" ")))
     }
+}
+
+fn ensure_ran(ended: &Finished) -> Result<()> {
+    let ran = ended.output.contains("Suite result:") && !ended.output.contains("] setUp()");
+    ensure!(ran, "forge did not run the test:\n{}", ended.tail());
+    Ok(())
 }

@@ -34,11 +34,13 @@ pub struct JsonStats {
     pub branches: u64,
 }
 
-/// A test with its first failure. A further failure has the same shape, without name and status.
+/// A test with its first failure. A further failure has the same shape, without name, kind and
+/// status.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct JsonTest {
     pub name: String,
+    pub kind: String,
     pub status: String,
     pub reason: String,
     pub location: String,
@@ -152,8 +154,14 @@ impl MedusaRun {
                 reason: failure.reason.clone(),
                 location: failure.location.clone(),
                 seconds: self.cpu_at(failure.found_at_seconds),
+                only_reverts: test.kind == "property" && is_plain_revert(&failure.reason),
             })
         });
         finds.collect()
     }
+}
+
+fn is_plain_revert(reason: &str) -> bool {
+    let is_revert = ["reverted", "panic: ", "out of gas"].iter().any(|it| reason.starts_with(it));
+    is_revert && !reason.ends_with("(0x01)")
 }

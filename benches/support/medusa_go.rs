@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use regex::Regex;
 use serde_json::Value;
 
@@ -48,11 +48,7 @@ pub fn fuzz(
         .env("GOMAXPROCS", "1");
     let budget = Budget { cpu_seconds, after: Some("Finished compiling targets"), signal: "KILL" };
     let run = metered::run(command, &budget)?;
-    let Some(peak_megabytes) = run.own_peak_megabytes else {
-        bail!("Medusa ended early, with {}:\n{}", run.ended.status, run.ended.tail());
-    };
-    let wall = run.lines.first().map_or(0.0, |line| line.at.elapsed().as_secs_f64());
-    let cost = Cost { cpu: cpu_seconds as f64, wall, peak_megabytes };
+    let cost = run.cost_of_budget("Medusa")?;
     Ok(MedusaGoRun { lines: run.lines, cost })
 }
 
@@ -75,11 +71,20 @@ impl MedusaGoRun {
 
     /// The failed tests. Medusa reports one failure of each, and names no reason or location.
     pub fn finds(&self) -> Vec<Find> {
-        let finds = self.lines.iter().filter_map(|line| {
-            let (_, test) = line.text.split_once("[FAILED] ")?.1.split_once(" Test: ")?;
-            let (reason, location) = Default::default();
-            Some(Find { test: test.to_owned(), reason, location, seconds: line.cpu })
+        let finds = self.lines.iter().enumerate().filter_map(|(index, line)| {
+            let (kind, test) = line.text.split_once("[FAILED] ")?.1.split_once(" Test: ")?;
+            let only_reverts = kind == "Property" && ends_in_plain_revert(&self.lines[index + 1..]);
+            Some(Find { only_reverts, ..Find::of_test(test, line.cpu) })
         });
         finds.collect()
     }
+}
+
+/// Whether the first trace of a property among `lines` ends in a revert that is no assertion.
+fn ends_in_plain_revert(lines: &[MeteredLine]) -> bool {
+    let texts = lines.iter().map(|line| line.text.as_str());
+    let trace = texts.skip_while(|text| !text.contains("[Property Test Execution Trace]"));
+    let frames = trace.skip_while(|text| !text.contains("=> "));
+    let last = frames.take_while(|text| text.contains("=> ")).last();
+    last.is_some_and(|text| !text.contains("[return") && !text.contains("assertion failed"))
 }

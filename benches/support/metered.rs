@@ -4,12 +4,12 @@ use std::fs;
 use std::io::{BufRead, BufReader};
 use std::process::Command;
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 
-use super::process::{self, Finished};
+use super::process::{self, Cost, Finished};
 
 const POLL_PERIOD: Duration = Duration::from_millis(50);
 /// `USER_HZ`, the unit of the times in `/proc`.
@@ -29,7 +29,26 @@ pub struct MeteredRun {
     /// The lines from the start of the budget to its end.
     pub lines: Vec<MeteredLine>,
     /// The peak memory without child processes, if the program ran until the budget ended.
-    pub own_peak_megabytes: Option<f64>,
+    own_peak_megabytes: Option<f64>,
+    /// The CPU seconds since the budget began, at each poll.
+    progress: Vec<(SystemTime, f64)>,
+}
+
+impl MeteredRun {
+    /// The CPU seconds since the budget began, at the first poll after `time`.
+    pub fn cpu_at(&self, time: SystemTime) -> f64 {
+        let next = self.progress.iter().find(|(at, _)| *at >= time).or(self.progress.last());
+        next.map_or(0.0, |(_, cpu)| *cpu)
+    }
+
+    /// The cost of the budget alone, or an error if `program` did not last that long.
+    pub fn cost_of_budget(&self, program: &str) -> Result<Cost> {
+        let Some(peak_megabytes) = self.own_peak_megabytes else {
+            bail!("{program} ended early, with {}:\n{}", self.ended.status, self.ended.tail());
+        };
+        let wall = self.lines.first().map_or(0.0, |line| line.at.elapsed().as_secs_f64());
+        Ok(Cost { cpu: self.cpu_at(SystemTime::now()), wall, peak_megabytes })
+    }
 }
 
 /// When to stop a program, and how.
@@ -54,6 +73,7 @@ pub fn run(mut command: Command, budget: &Budget) -> Result<MeteredRun> {
 
     let mut begun = budget.after.is_none().then_some(0.0);
     let (mut output, mut lines, mut own_peak_megabytes) = (String::new(), Vec::new(), None);
+    let mut progress = Vec::new();
     loop {
         let text = match inbox.recv_timeout(POLL_PERIOD) {
             Ok(line) => Some(String::from_utf8_lossy(&line).into_owned()),
@@ -67,6 +87,7 @@ pub fn run(mut command: Command, budget: &Budget) -> Result<MeteredRun> {
         }
         let Some(begun) = begun.filter(|_| own_peak_megabytes.is_none()) else { continue };
         let cpu = now - begun;
+        progress.push((SystemTime::now(), cpu));
         lines.extend(text.map(|text| MeteredLine { text, cpu, at: Instant::now() }));
         if cpu >= budget.cpu_seconds as f64 {
             own_peak_megabytes = Some(peak_megabytes(id)?);
@@ -75,7 +96,7 @@ pub fn run(mut command: Command, budget: &Budget) -> Result<MeteredRun> {
         }
     }
     let (status, cost) = process::wait(child, started)?;
-    Ok(MeteredRun { ended: Finished { status, cost, output }, lines, own_peak_megabytes })
+    Ok(MeteredRun { ended: Finished { status, cost, output }, lines, own_peak_megabytes, progress })
 }
 
 /// The user and system time of all threads of a process.

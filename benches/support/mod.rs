@@ -81,6 +81,16 @@ pub struct Find {
     pub location: String,
     /// CPU seconds from the tool's start.
     pub seconds: f64,
+    /// Whether a property reverted, without a failed assertion.
+    pub only_reverts: bool,
+}
+
+impl Find {
+    /// A failure of which the tool names only the test.
+    fn of_test(test: &str, seconds: f64) -> Self {
+        let (reason, location) = Default::default();
+        Self { test: test.to_owned(), reason, location, seconds, only_reverts: false }
+    }
 }
 
 /// Measures every item, so that one broken project does not cost the figures of the others.

@@ -2,20 +2,57 @@
 
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 use std::time::Instant;
 
 use anyhow::{Result, bail};
 use regex::bytes::Regex;
 
+use super::metered::{self, Budget};
+use super::process::{self, Cost};
 use super::project::BenchHarness;
-use super::{Throughput, Tools, process};
+use super::{Find, Throughput, Tools};
 
 /// The least time between two of recon's status lines.
 const STATUS_SECONDS: u64 = 3;
 
 /// Fuzzes on one worker from an empty corpus, with the least shrinking that recon allows.
-///
+fn command(
+    tools: &Tools,
+    program: &Path,
+    harness: &BenchHarness,
+    seed: u64,
+    scratch: &Path,
+) -> Result<Command> {
+    let mut command = tools.command(program, &harness.root, scratch)?;
+    command
+        .arg("fuzz")
+        .args(harness.target().args)
+        .args(["--workers=1", "--shrink-limit=1", &format!("--seed={seed}")])
+        .arg(format!("--test-limit={}", u32::MAX))
+        .arg("--corpus-dir")
+        .arg(scratch.join("corpus"));
+    Ok(command)
+}
+
+/// The tests that fail within `cpu_seconds`, counted from the end of the deployment.
+pub fn finds(
+    tools: &Tools,
+    program: &Path,
+    harness: &BenchHarness,
+    cpu_seconds: u64,
+    seed: u64,
+) -> Result<(Vec<Find>, Cost)> {
+    let scratch = tempfile::tempdir()?;
+    let budget = Budget { cpu_seconds, after: Some("Starting fuzzing campaign"), signal: "KILL" };
+    let run = metered::run(command(tools, program, harness, seed, scratch.path())?, &budget)?;
+    let finds = run.lines.iter().filter_map(|line| {
+        let (test, _) = line.text.split_once(" Test ")?.1.split_once(" falsified!")?;
+        Some(Find::of_test(test, line.cpu))
+    });
+    Ok((finds.collect(), run.cost_of_budget("recon")?))
+}
+
 /// recon ignores its timeout, so it is killed at its first status line after `seconds`.
 pub fn work(
     tools: &Tools,
@@ -25,15 +62,8 @@ pub fn work(
     seed: u64,
 ) -> Result<Throughput> {
     let scratch = tempfile::tempdir()?;
-    let mut command = tools.command(program, &harness.root, scratch.path())?;
-    command
-        .arg("fuzz")
-        .args(harness.target().args)
-        .args(["--workers=1", "--shrink-limit=1", &format!("--seed={seed}")])
-        .arg(format!("--test-limit={}", u32::MAX))
-        .arg("--corpus-dir")
-        .arg(scratch.path().join("corpus"))
-        .stdout(Stdio::piped());
+    let mut command = command(tools, program, harness, seed, scratch.path())?;
+    command.stdout(Stdio::piped());
     let (mut child, started) = process::start(&mut command)?;
     let mut stdout = child.stdout.take().expect("stdout is piped");
     let counts = follow(&mut stdout, seconds);
