@@ -30,8 +30,8 @@ pub use exec::{CREATE2_DEPLOYER_CODE, CallbackRecord, InnerOutcome};
 pub use handle::Chain;
 pub use inputs::{CallKind, MAX_GAS, Transaction};
 pub use inspectors::{
-    BasicBlock, BlockHits, CallTrace, Hits, PcInfo, Receiver, SourceBacktrace, SourceMap,
-    SourceMapLookup, TracedCall, TracedEvent,
+    BasicBlock, BlockHits, CallTrace, HashTrace, HashUse, Hits, PcInfo, Preimages, Receiver,
+    SourceBacktrace, SourceMap, SourceMapLookup, TracedCall, TracedEvent,
 };
 pub use observers::probes::shape_of;
 pub use observers::{Comparison, IdRegistry, Relation};

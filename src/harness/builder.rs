@@ -73,6 +73,7 @@ impl<'a> HarnessBuilder<'a> {
             warnings: Vec::new(),
             fixtures: Default::default(),
             setup: deployment.steps.clone(),
+            preimages: deployment.preimages.clone(),
             setup_logs: deployment.logs.clone(),
         };
         let (settings, build) = (&plan.settings, &plan.build);

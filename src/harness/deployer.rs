@@ -10,7 +10,7 @@ use itertools::Itertools;
 use super::link;
 use super::watchdog::Watchdog;
 use super::{Build, Creation, DeployError, SetupStep};
-use crate::chain::{Chain, Emitted, Image, Libraries, Outcome, Status};
+use crate::chain::{Chain, Emitted, Image, Libraries, Outcome, Preimages, Status};
 use crate::config::Settings;
 use crate::sequence::{Delay, Entry};
 
@@ -57,6 +57,7 @@ pub(super) struct Deployment {
     pub image: Image,
     pub steps: Arc<[SetupStep]>,
     pub logs: Vec<Emitted>,
+    pub preimages: Arc<Preimages>,
     /// Every known contract: `direct`, then the contracts that other code created.
     pub contracts: Vec<(Address, usize)>,
     /// The created contracts whose code is not compiled, such as clones.
@@ -67,8 +68,10 @@ pub(super) struct Deployment {
 
 impl Deployer {
     pub(super) fn new(settings: &Settings, build: &Arc<Build>, watchdog: Watchdog) -> Result<Self> {
+        let mut chain = build.new_chain(settings, watchdog.token.flag())?;
+        chain.trace_hashes();
         Ok(Self {
-            chain: build.new_chain(settings, watchdog.token.flag())?,
+            chain,
             settings: settings.clone(),
             build: build.clone(),
             libraries: Libraries::new(),
@@ -289,6 +292,7 @@ impl Deployer {
             image: self.chain.image(),
             steps: self.steps.into(),
             logs: self.chain.logs().to_vec(),
+            preimages: self.chain.take_hash_trace().preimages.into(),
             contracts,
             unnamed,
             direct: self.direct,

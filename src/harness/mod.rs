@@ -53,7 +53,7 @@ pub use test::{Reverts, Rule, SkippedTest, Test, TestId, TestKind};
 pub use warning::{Warning, WarningKind};
 
 use self::roles::Role;
-use crate::chain::{Emitted, Image};
+use crate::chain::{Emitted, Image, Preimages};
 use crate::config::Settings;
 use crate::sequence::FunctionId;
 
@@ -107,6 +107,8 @@ pub struct Harness {
     pub fixtures: BTreeMap<String, Vec<DynSolValue>>,
     /// The steps that lead from an empty chain to `image`.
     pub setup: Arc<[SetupStep]>,
+    /// What `setup` hashed, such as the keys of the mappings that it filled.
+    pub preimages: Arc<Preimages>,
     /// The events of the last transaction in `setup`.
     pub setup_logs: Vec<Emitted>,
 }

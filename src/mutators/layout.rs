@@ -81,7 +81,7 @@ impl AbiLayout {
         Self::Group { dynamic: members.iter().any(Self::is_dynamic), members, repeat, head }
     }
 
-    fn of(ty: &DynSolType) -> Self {
+    pub fn of(ty: &DynSolType) -> Self {
         match ty {
             DynSolType::Bool => Self::Word(WordType::Bool),
             DynSolType::Int(bits) => Self::Word(WordType::Int(*bits)),

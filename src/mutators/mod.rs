@@ -14,6 +14,7 @@ mod constants;
 mod dataflow;
 mod dictionary;
 mod encode;
+mod keys;
 mod layout;
 mod sequences;
 mod technique;
@@ -25,6 +26,7 @@ use rand::Rng;
 
 pub use self::calls::Generator;
 pub use self::constants::Constants;
+pub use self::keys::{CallParts, KeyPattern};
 pub use self::layout::word_at;
 pub use self::technique::{Technique, Techniques};
 pub use self::values::Values;

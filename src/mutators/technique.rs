@@ -31,6 +31,8 @@ pub enum Technique {
     Climbing,
     /// Unguided runs with long arguments, where neither `runs` nor `afterInvariant` asks for runs.
     Lengths,
+    /// Giving calls the keys and arguments whose hashes were stored, or stored under.
+    Keys,
     /// Keeping calls for new callbacks and inner calls, and a stage that varies the attacker's choices.
     Reentry,
 }

@@ -80,7 +80,7 @@ pub(super) fn affected(links: &[IdLink], best: &[Step], candidate: &[Step]) -> V
     let places = align(best, candidate);
     let relocate = |link: &IdLink| {
         let (producer, consumer) = (places[link.producer]?, places[link.consumer]?);
-        (producer >= untouched).then_some(IdLink { producer, consumer, ..*link })
+        (link.producer >= untouched).then_some(IdLink { producer, consumer, ..*link })
     };
     links.iter().filter_map(relocate).collect()
 }

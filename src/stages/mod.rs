@@ -14,6 +14,7 @@ pub mod full_run;
 mod function_stats;
 mod havoc;
 mod hill_climb;
+mod keys;
 mod long_arrays;
 mod probe;
 mod reentry;
@@ -29,6 +30,7 @@ pub use self::budget::{CallBudget, LimitReached, Stats, Totals};
 use self::cmplog::CmpLogStage;
 use self::full_run::FullRunStage;
 pub use self::function_stats::{FunctionCounters, FunctionStats, RevertStats};
+use self::keys::KeyStage;
 use self::scheduler::StageScheduler;
 pub use self::state::{Discoveries, FuzzState, NewTestcase, RunOptions};
 use crate::mutators::Technique;
@@ -38,17 +40,19 @@ use crate::mutators::Technique;
 pub struct Stages {
     full_runs: Option<FullRunStage>,
     cmplog: CmpLogStage,
+    keys: Option<KeyStage>,
     scheduler: StageScheduler,
 }
 
 impl Stages {
     pub fn new(state: &FuzzState) -> Self {
-        Self { full_runs: FullRunStage::new(state), ..Self::default() }
+        Self { full_runs: FullRunStage::new(state), keys: KeyStage::new(state), ..Self::default() }
     }
 
     /// Tells the stages of a testcase that the corpus has gained.
     pub fn on_testcase(&mut self, state: &FuzzState, new: &NewTestcase) {
         self.cmplog.enqueue(state, new);
+        self.keys.iter_mut().for_each(|keys| keys.enqueue(new));
     }
 
     /// Makes one of forge's `runs`, which the limit on guided calls does not cover. Returns whether
@@ -61,6 +65,11 @@ impl Stages {
     pub fn perform(&mut self, state: &mut FuzzState) -> Result<()> {
         if let Some(full_runs) = &mut self.full_runs
             && full_runs.perform(state)?
+        {
+            return Ok(());
+        }
+        if let Some(keys) = &mut self.keys
+            && keys.perform(state)?
         {
             return Ok(());
         }

@@ -18,6 +18,8 @@ use crate::shrink::{Score, ScoredStep, StepFootprint, Subject};
 
 /// The most words of one piece of output to offer as ids.
 const OUTPUT_WORDS: usize = 8;
+/// The most hashes of one call to offer as ids.
+const HASHES: usize = 256;
 /// The most corpus calls to offer.
 const CORPUS_CALLS: usize = 48;
 
@@ -105,8 +107,14 @@ impl<'a> ChainSubject<'a> {
         self.path.push((start, step.clone()));
         if footprint.is_some() {
             self.executor.chain().observers().log_all(true);
+            self.executor.chain().trace_hashes();
         }
-        let executed = self.executor.execute(step)?;
+        let executed = self.executor.execute(step);
+        if let Some(footprint) = &mut footprint {
+            let trace = self.executor.chain().take_hash_trace();
+            footprint.hashes.extend(trace.preimages.iter().map(|(hash, _)| hash).take(HASHES));
+        }
+        let executed = executed?;
         if let Some(footprint) = &mut footprint {
             let chain = self.executor.chain();
             footprint

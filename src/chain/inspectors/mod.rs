@@ -6,7 +6,9 @@
 
 mod call_tracer;
 mod forwarding;
+mod hash_tracer;
 mod line_coverage;
+mod preimages;
 mod source_maps;
 
 use std::any::Any;
@@ -16,8 +18,10 @@ use std::sync::Arc;
 use self::call_tracer::CallTracer;
 pub use self::call_tracer::{CallTrace, TracedCall, TracedEvent};
 pub use self::forwarding::Receiver;
+pub use self::hash_tracer::{HashTrace, HashUse};
 use self::line_coverage::LineCoverage;
 pub use self::line_coverage::{BasicBlock, BlockHits, Hits};
+pub use self::preimages::Preimages;
 pub use self::source_maps::{PcInfo, SourceBacktrace, SourceMap, SourceMapLookup};
 use super::exec::{AttachedInspector, Inspector};
 use super::handle::Chain;

@@ -5,7 +5,7 @@ use alloy_primitives::{B256, U256, keccak256};
 use itertools::Itertools;
 use proptest::prelude::*;
 
-use super::contracts::{n, require};
+use super::contracts::{n, order_id, orders, require};
 use super::model::{Model, ModelFrame};
 use crate::sequence::children;
 use crate::sequence::samples::address;
@@ -157,4 +157,10 @@ proptest! {
         };
         prop_assert_eq!(minimal(model, &calls(bid, &salt)), calls(301, ""));
     }
+}
+
+#[test]
+fn an_id_follows_the_deletion_of_an_equal_call_before_its_own() {
+    let text = format!("open(77); open(77); pay({})", order_id(1, n(77)));
+    assert_eq!(minimal(orders(), &text), format!("open(77); pay({})", order_id(0, n(77))));
 }
