@@ -6,7 +6,7 @@ use alloy_primitives::Address;
 use anyhow::Result;
 
 use super::{Cause, Context, FailureSignature, Provider, ledger};
-use crate::chain::{Chain, Intervention, Outcome};
+use crate::chain::{CallKind, Chain, Intervention, Outcome};
 use crate::harness::{Harness, TestId};
 use crate::sequence::Call;
 
@@ -15,9 +15,12 @@ pub(super) struct Takeovers(pub TestId);
 
 /// The contracts that the last transaction took over, each with the manner.
 pub fn taken_over(chain: &Chain) -> impl Iterator<Item = (Address, Cause)> {
+    let lends_code = |kind| matches!(kind, CallKind::DelegateCall | CallKind::CallCode);
+    let delegations = chain.callbacks().iter().filter(move |it| lends_code(it.kind) && !it.undone);
+    let delegators = delegations.map(|it| (it.caller, Cause::Delegation));
     let destroyed = chain.destroyed().iter().map(|&it| (it, Cause::Destruction));
     // A contract that the same call made is the caller's own, as a throwaway helper is.
-    destroyed.filter(|(victim, _)| !chain.created().contains(victim))
+    delegators.chain(destroyed).filter(|(victim, _)| !chain.created().contains(victim))
 }
 
 /// Whether the harness acted as another account in the last transaction, such as an owner.
