@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use alloy_primitives::{Address, Bytes, Selector, U256};
+use alloy_primitives::{Address, B256, Bytes, Selector, U256};
 use anyhow::Result;
 
 use super::cache::{ReadSets, WatchId};
@@ -287,6 +287,11 @@ impl Chain {
     /// The contracts that ran `SELFDESTRUCT` in the last transaction, unless that was undone.
     pub fn destroyed(&self) -> &[Address] {
         &self.machine.tx.destroyed
+    }
+
+    /// The private keys that cheatcodes were given on this chain, with their addresses.
+    pub(crate) fn known_keys(&self) -> impl Iterator<Item = (Address, B256)> {
+        self.machine.cheats.known_keys()
     }
 
     /// From now on, records each transaction's interventions. `own_contracts` are the harness's.

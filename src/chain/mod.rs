@@ -31,7 +31,7 @@ pub use handle::Chain;
 pub use inputs::{CallKind, MAX_GAS, Transaction};
 pub use inspectors::{
     BasicBlock, BlockHits, CallTrace, HashTrace, HashUse, Hits, PcInfo, Preimages, Receiver,
-    SourceBacktrace, SourceMap, SourceMapLookup, TracedCall, TracedEvent,
+    Recovery, SourceBacktrace, SourceMap, SourceMapLookup, TracedCall, TracedEvent,
 };
 pub use observers::probes::shape_of;
 pub use observers::{Comparison, IdRegistry, Relation};

@@ -9,6 +9,7 @@
 
 mod confirm;
 mod saved;
+mod signing;
 mod snapshot;
 mod value;
 
@@ -20,6 +21,7 @@ use anyhow::{Context as _, Result};
 
 pub use self::confirm::{Confirmation, confirm, confirm_value, needs_out_of_gas};
 pub use self::saved::NO_FULL_RUN;
+pub use self::signing::Signatures;
 pub use self::snapshot::{ExecutorSnapshot, Position};
 use crate::cancel::CancellationToken;
 use crate::chain::{Chain, Checkpoint, IdRegistry, Outcome};

@@ -13,6 +13,8 @@ pub enum Feature {
     Magnitude { cell: u16, class: u8 },
     /// A callback that a function makes, or an inner call that took effect in one.
     Reentry { key: u64 },
+    /// Something new that the senders got from another account.
+    Gain { kind: u64 },
     /// The best value of an optimization test.
     Best { test: usize },
 }
@@ -27,6 +29,7 @@ impl Feature {
             Self::CmpDistance { .. } => 0.6,
             Self::Magnitude { .. } => 0.4,
             Self::Reentry { .. } => 0.3,
+            Self::Gain { .. } => 1.0,
             Self::Best { .. } => 4.0,
         }
     }

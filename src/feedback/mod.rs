@@ -7,6 +7,7 @@
 mod cmp_distance;
 mod edges;
 mod feature;
+mod gains;
 mod magnitudes;
 mod optima;
 mod reentry;
@@ -14,6 +15,7 @@ mod reentry;
 pub use self::cmp_distance::CmpDistanceFeedback;
 pub use self::edges::{EdgeFeedback, Novelty, bucket};
 pub use self::feature::Feature;
+pub use self::gains::GainFeedback;
 use self::magnitudes::MagnitudeFeedback;
 pub use self::optima::OptimumFeedback;
 use self::reentry::ReentryFeedback;
@@ -55,6 +57,7 @@ pub struct Feedbacks {
     pub cmp_distance: CmpDistanceFeedback,
     pub optima: OptimumFeedback,
     pub reentry: ReentryFeedback,
+    pub gains: Option<GainFeedback>,
     magnitudes: MagnitudeFeedback,
     uses_hit_counts: bool,
     /// The features that the step has earned so far. The step is interesting if there are any.

@@ -30,10 +30,16 @@ pub(super) fn approve_all(
     chain: &mut Chain,
     harness: &Harness,
     owner: Address,
+    further: &[Address],
 ) -> Result<Vec<SetupStep>> {
     let artifacts = &harness.build.project.artifacts;
     let deployed = harness.deployed.iter().filter(|it| !artifacts[it.1].is_library).map(|it| it.0);
-    let contracts = harness.callables.iter().map(|it| it.address).chain(deployed);
+    let contracts = harness
+        .callables
+        .iter()
+        .map(|it| it.address)
+        .chain(deployed)
+        .chain(further.iter().copied());
     let contracts = contracts.unique().collect_vec();
 
     type Approval = fn(Address) -> Vec<u8>;

@@ -68,7 +68,12 @@ impl Harness {
     }
 }
 
-pub(super) fn install(harness: &mut Harness, watchdog: &Watchdog) -> Result<()> {
+/// The attacker approves the deployed tokens, and these further `tokens`.
+pub(super) fn install(
+    harness: &mut Harness,
+    tokens: &[Address],
+    watchdog: &Watchdog,
+) -> Result<()> {
     let calls = &harness.settings.calls;
     if !calls.attacker && !calls.call_override {
         return Ok(());
@@ -103,7 +108,7 @@ pub(super) fn install(harness: &mut Harness, watchdog: &Watchdog) -> Result<()> 
         step.apply(&mut chain, &harness.settings)?;
     }
     if let Some(Attacker { address, .. }) = harness.attacker {
-        steps.extend(approvals::approve_all(&mut chain, harness, address)?);
+        steps.extend(approvals::approve_all(&mut chain, harness, address, tokens)?);
     }
     chain.check_fetches()?;
     harness.image = chain.image();

@@ -67,6 +67,7 @@ impl<'a> HarnessBuilder<'a> {
             excluded_senders: Vec::new(),
             attacker: None,
             holdings: None,
+            signers: Vec::new(),
             reentrant_senders: Vec::new(),
             tests: Vec::new(),
             skipped_tests: Vec::new(),

@@ -9,7 +9,7 @@ use itertools::Itertools;
 
 use super::link;
 use super::watchdog::Watchdog;
-use super::{Build, Creation, DeployError, SetupStep};
+use super::{Build, Creation, DeployError, SetupStep, Signer};
 use crate::chain::{Chain, Emitted, Image, Libraries, Outcome, Preimages, Status};
 use crate::config::Settings;
 use crate::sequence::{Delay, Entry};
@@ -57,6 +57,8 @@ pub(super) struct Deployment {
     pub image: Image,
     pub steps: Arc<[SetupStep]>,
     pub logs: Vec<Emitted>,
+    /// The accounts whose keys the set-up gave to a cheatcode.
+    pub keys: Vec<Signer>,
     pub preimages: Arc<Preimages>,
     /// Every known contract: `direct`, then the contracts that other code created.
     pub contracts: Vec<(Address, usize)>,
@@ -292,6 +294,7 @@ impl Deployer {
             image: self.chain.image(),
             steps: self.steps.into(),
             logs: self.chain.logs().to_vec(),
+            keys: self.chain.known_keys().filter_map(|(it, key)| Signer::new(it, key)).collect(),
             preimages: self.chain.take_hash_trace().preimages.into(),
             contracts,
             unnamed,

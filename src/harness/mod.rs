@@ -27,6 +27,7 @@ mod proxies;
 mod roles;
 mod saved;
 mod setup;
+mod signers;
 mod test;
 mod warning;
 mod watchdog;
@@ -49,6 +50,7 @@ pub use plan::{Extensions, Plan, plan};
 pub use profit::{Asset, Holdings, balance_query, returned_balance};
 pub use proxies::{Forwarding, Prober, Proxy};
 pub use setup::{Creation, DeployError, SetupStep};
+pub use signers::Signer;
 pub use test::{Reverts, Rule, SkippedTest, Test, TestId, TestKind};
 pub use warning::{Warning, WarningKind};
 
@@ -95,6 +97,8 @@ pub struct Harness {
     /// The accounts that have the attacker's code, and so may send inner calls: the attacker, its
     /// accomplices, and under `call_override` the other senders.
     pub reentrant_senders: Vec<Address>,
+    /// The senders that calls are signed as. Empty without an attacker.
+    pub signers: Vec<Signer>,
     /// What the senders hold at the start, if there are profit tests.
     pub holdings: Option<Arc<Holdings>>,
     /// The tests, indexed by [`TestId`].

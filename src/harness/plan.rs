@@ -12,7 +12,7 @@ use super::deployer::Deployment;
 use super::watchdog::Watchdog;
 use super::{
     Build, ChainSetup, Deployer, Harness, Rule, Test, TestKind, attacker, call_hook, configured,
-    filters, foundry, profit,
+    filters, foundry, profit, signers,
 };
 use crate::cancel::CancellationToken;
 use crate::config::{Settings, Target};
@@ -170,9 +170,10 @@ impl Plan {
         }
         let mut harness = builder.harness;
         if !self.is_stateless() {
-            profit::choose_senders(&mut harness, &watchdog)?;
-            attacker::install(&mut harness, &watchdog)?;
+            let tokens = profit::choose_senders(&mut harness, &watchdog)?;
+            attacker::install(&mut harness, &tokens, &watchdog)?;
             profit::install(&mut harness, &watchdog)?;
+            harness.signers = signers::list(&harness, &deployment.keys);
         }
         for (name, kind) in &extensions.tests {
             ensure!(

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use alloy_dyn_abi::DynSolType;
 use alloy_primitives::{Address, U256};
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
@@ -11,6 +12,7 @@ use super::choice::Chooser;
 use super::constants::Constants;
 use super::dataflow::Dataflow;
 use super::encode::Encoder;
+use super::fields::fields;
 use super::layout::{AbiLayout, Leaf};
 use super::uniform::{UniformDraw, random_address};
 use super::{Random, Technique, Techniques, Values, percent};
@@ -56,7 +58,7 @@ impl FunctionInfo {
         Self {
             layout: AbiLayout::tuple(&function.inputs),
             fixtures: fixtures.collect(),
-            takes_bytes: function.params.iter().any(|it| it.ty.split('[').next() == Some("bytes")),
+            takes_bytes: fields(&function.inputs).iter().any(|it| *it.kind == DynSolType::Bytes),
             templates: Vec::new(),
         }
     }
@@ -187,8 +189,19 @@ impl Generator {
         let inner =
             inner.then(|| self.choose(callables)).flatten().map(|it| self.call_to(it, None));
         let mut call = self.call_to(callable, inner.as_ref().map(|call| &call.data[..]));
+        self.try_payloads(&mut call, callables);
         self.add_callbacks(&mut call, callables);
         Some(call)
+    }
+
+    /// Often gives a call payloads or mutates one, if there is an attacker. Returns whether it did.
+    #[inline]
+    fn try_payloads(&mut self, call: &mut Call, callables: &[Callable]) -> bool {
+        self.harness.attacker.is_some()
+            && self.techniques.has(Technique::Payloads)
+            && FunctionInfo::of(&mut self.functions, &self.harness, call.function).takes_bytes
+            && percent(self.rng(), 40)
+            && self.add_payloads(call, callables)
     }
 
     fn choose(&mut self, callables: &[Callable]) -> Option<Callable> {
@@ -231,6 +244,12 @@ impl Generator {
             let (mut changed, harness) = (call.clone(), self.harness.clone());
             self.mutate_callbacks(&mut changed, &harness.callables);
             return changed;
+        }
+        if self.harness.attacker.is_some() {
+            let (mut changed, harness) = (call.clone(), self.harness.clone());
+            if self.try_payloads(&mut changed, &harness.callables) {
+                return changed;
+            }
         }
         let mut changed = Call { data: Vec::new(), callbacks: call.callbacks.clone(), ..*call };
         let function = &self.harness.build.catalog[call.function];

@@ -35,6 +35,12 @@ pub enum Technique {
     Keys,
     /// Keeping calls for new callbacks and inner calls, and a stage that varies the attacker's choices.
     Reentry,
+    /// Signing the digests that contracts verify, if there is an attacker.
+    Signing,
+    /// Calls inside `bytes` arguments, with their targets, if there is an attacker.
+    Payloads,
+    /// Keeping calls that get the senders something new, if there are profit tests.
+    Gains,
 }
 
 /// The techniques in use.

@@ -7,7 +7,7 @@ use alloy_primitives::aliases::I512;
 use alloy_primitives::{Address, U256, U512, address};
 
 use crate::chain::{CHEATCODE_ADDRESS, CellKind, Chain, Intervention, Location};
-use crate::harness::{Harness, Holdings};
+use crate::harness::Holdings;
 
 const LEDGER: Address = address!("0x6d65647573612070726f666974206c6564676572");
 /// The slot that marks a sequence in which the harness did the senders a favour. Each asset has the
@@ -43,9 +43,9 @@ pub(super) fn is_favoured(chain: &mut Chain) -> bool {
 }
 
 /// Enters the interventions of the last transaction, which succeeded.
-pub(super) fn enter_interventions(chain: &mut Chain, harness: &Harness, holdings: &Holdings) {
+pub(super) fn enter_interventions(chain: &mut Chain, holdings: &Holdings) {
     for index in 0..chain.interventions().len() {
-        match worth(&chain.interventions()[index], &harness.senders, holdings) {
+        match worth(&chain.interventions()[index], &holdings.holders, holdings) {
             Worth::Nothing => {}
             Worth::Amount { asset, amount } => grant(chain, asset, amount),
             Worth::Unknown => chain.set_storage(LEDGER, FAVOURED, U256::ONE),

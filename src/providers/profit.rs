@@ -42,7 +42,7 @@ impl Profit {
         });
         let balance =
             |&sender| Balance { query: balance_query(sender), watch: None, amount: U256::ZERO };
-        let of_senders = |_| context.harness.senders.iter().map(balance).collect();
+        let of_senders = |_| holdings.holders.iter().map(balance).collect();
         let balances = holdings.assets.iter().map(of_senders).collect();
         Self { tests: tests.collect(), balances, holdings }
     }
@@ -54,7 +54,7 @@ impl Profit {
         for (index, &opening) in opening.iter().enumerate() {
             let now = match *token {
                 Some(token) => self.balances[asset][index].update(context, token)?,
-                None => context.chain.balance(context.harness.senders[index]),
+                None => context.chain.balance(self.holdings.holders[index]),
             };
             if now != opening {
                 change += wide(now) - wide(opening);
@@ -103,7 +103,7 @@ impl Provider for Profit {
             if harness.settings.calls.mint_value && !call.value.is_zero() {
                 ledger::grant(chain, 0, wide(call.value));
             }
-            ledger::enter_interventions(chain, harness, &self.holdings);
+            ledger::enter_interventions(chain, &self.holdings);
         }
         Ok(())
     }

@@ -26,7 +26,9 @@ pub fn taken_over(chain: &Chain) -> impl Iterator<Item = (Address, Cause)> {
 /// Whether the harness acted as another account in the last transaction, such as an owner.
 fn had_help(chain: &Chain, harness: &Harness) -> bool {
     let is_help = |it: &Intervention| match it {
-        Intervention::Call { sender, .. } => !harness.senders.contains(sender),
+        Intervention::Call { sender, .. } => {
+            harness.holdings.as_ref().is_some_and(|it| !it.holders.contains(sender))
+        }
         Intervention::Write { .. } => false,
     };
     chain.interventions().iter().any(is_help)

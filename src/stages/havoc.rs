@@ -75,8 +75,10 @@ pub(super) fn extend(
         let next = first.take().or_else(|| next_call(state, previous.as_ref(), repeat_chance));
         let Some(mut step) = next else { break };
         state.executor.limit_value(&mut step);
+        state.try_signing(&mut step)?;
         if state.chance(sharpen_chance) {
             step = sharpen(state, step)?;
+            state.sign_again(&mut step)?;
         }
         if repeat_chance > 0 {
             previous = step.call().cloned();

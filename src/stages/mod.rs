@@ -19,6 +19,7 @@ mod long_arrays;
 mod probe;
 mod reentry;
 mod scheduler;
+mod signing;
 mod splice;
 mod state;
 

@@ -48,8 +48,12 @@ impl<'a> Probe<'a> {
     pub fn run(&mut self, steps: &[Step]) -> Result<StepResult> {
         self.state.return_to(&self.start);
         let (last, earlier) = steps.split_last().expect("a probe varies some step");
-        earlier.iter().try_for_each(|step| self.state.push(step.clone(), RunOptions::FUZZ))?;
-        self.state.evaluate(last, RunOptions { cmplog: self.cmplog, ..RunOptions::FUZZ })
+        for step in earlier {
+            let step = self.state.signed(step)?.into_owned();
+            self.state.push(step, RunOptions::FUZZ)?;
+        }
+        let last = self.state.signed(last)?;
+        self.state.evaluate(&last, RunOptions { cmplog: self.cmplog, ..RunOptions::FUZZ })
     }
 
     /// The comparisons of the last run's last step.

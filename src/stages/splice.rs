@@ -12,10 +12,11 @@ pub(super) fn perform(state: &mut FuzzState) -> Result<()> {
     });
     let steps = state.generator.recombine(first, second, state.executor.callables());
     let (options, room) = (havoc::draw_options(state), state.max_len().saturating_sub(steps.len()));
-    for step in steps {
+    for mut step in steps {
         if state.len() >= state.max_len() {
             return state.finish(SequenceEnd::Complete, options);
         }
+        state.sign_again(&mut step)?;
         state.push(step, options)?;
     }
     let calls = havoc::draw_length(state).min(room);

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use alloy_primitives::{I256, U256};
 use anyhow::Result;
 
+use super::signing::SigningStage;
 use super::{CallBudget, FunctionCounters};
 use crate::chain::Outcome;
 use crate::corpus::{Corpus, Input, SharedPrefix, Testcase};
 use crate::executor::{Execution, Executor, ExecutorSnapshot, Position};
-use crate::feedback::{CmpLog, Covers, Feature, Feedbacks, Novelty};
+use crate::feedback::{CmpLog, Covers, Feature, Feedbacks, GainFeedback, Novelty};
 use crate::harness::TestId;
 use crate::mutators::{Generator, Random, Technique, percent};
 use crate::providers::{Finding, SequenceEnd};
@@ -97,6 +98,7 @@ pub struct FuzzState {
     pub(super) effort: u64,
     /// The steps that added coverage so far.
     pub(super) finds: u64,
+    pub(super) signing: SigningStage,
     sequence: Sequence,
 }
 
@@ -119,8 +121,12 @@ impl FuzzState {
     ) -> Self {
         let harness = executor.harness();
         let uses_hit_counts = generator.techniques.has(Technique::Counts);
+        let mut feedbacks = Feedbacks::new(harness.tests.len(), uses_hit_counts);
+        feedbacks.gains =
+            GainFeedback::new(harness).filter(|_| generator.techniques.has(Technique::Gains));
         Self {
-            feedbacks: Feedbacks::new(harness.tests.len(), uses_hit_counts),
+            feedbacks,
+            signing: SigningStage::new(harness, generator.techniques),
             functions: FunctionCounters::new(&harness.build.catalog),
             executor,
             generator,
@@ -353,6 +359,9 @@ impl FuzzState {
         }
         if techniques.has(Technique::Magnitudes) {
             self.feedbacks.observe_writes(chain, before, self.sequence.number);
+        }
+        if let Some(gains) = &mut self.feedbacks.gains {
+            gains.observe(chain, before, &mut self.feedbacks.features);
         }
         if techniques.has(Technique::Dictionary) {
             let found = !self.feedbacks.features.is_empty();

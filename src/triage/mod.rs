@@ -219,7 +219,7 @@ impl<'a> Triage<'a> {
             last_stage: self.context.last_stage,
         };
         let shrinker = Shrinker::new(build.catalog.clone(), steps, options);
-        self.context.registry.queue(ShrinkJob { goal, shrinker, found });
+        self.context.registry.queue(ShrinkJob { goal, shrinker, found, signatures: None });
     }
 
     /// Shrinks the queued sequence that has had least effort, for one slice. Returns whether there
@@ -228,7 +228,12 @@ impl<'a> Triage<'a> {
         let context = self.context;
         let Some(mut job) = context.registry.take_job() else { return Ok(false) };
         let executor = context.executor(&mut self.shrinking, &context.phases.shrinking)?;
+        // An interrupt ends the shrinking too, and any other error shows again in its first replay.
+        let signatures = job
+            .signatures
+            .get_or_insert_with(|| executor.signatures_of(job.shrinker.best()).unwrap_or_default());
         let mut subject = ChainSubject::new(context, executor, job.goal);
+        subject.signatures.clone_from(signatures);
         let gas = job.shrinker.gas();
         let progress = job.shrinker.advance(&mut subject, SLICE_GAS);
         self.work += job.shrinker.gas() - gas;
@@ -254,7 +259,13 @@ impl<'a> Triage<'a> {
 
     /// Registers the best sequence of a job, if a replay without shortcuts agrees with it.
     fn conclude(&mut self, job: ShrinkJob, minimal: bool) -> Result<()> {
-        let (test, sequence) = (job.goal.test, job.shrinker.best().to_vec());
+        let (test, mut sequence) = (job.goal.test, job.shrinker.best().to_vec());
+        if let Some(signatures) = job.signatures.filter(|it| !it.is_empty()) {
+            match self.confirming()?.sign_all(&mut sequence, &signatures) {
+                Err(error) if !error.is::<Interrupted>() => return Err(error),
+                _ => {}
+            }
+        }
         let registry = &self.context.registry;
         let Some(found) = job.found else { return self.conclude_optimum(test, sequence) };
         let (signature, reason, input) =

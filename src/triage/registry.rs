@@ -12,6 +12,7 @@ use super::subject::Goal;
 use super::{Reproducer, TestResult, TestState, Verdict};
 use crate::config::OptimizationFailure;
 use crate::corpus::SharedPrefix;
+use crate::executor::Signatures;
 use crate::harness::{Harness, TestId, TestKind};
 use crate::providers::{Cause, FailureSignature};
 use crate::sequence::{Step, compare};
@@ -39,6 +40,9 @@ pub(super) struct ShrinkJob {
     pub shrinker: Shrinker,
     /// The failure as it was found; `None` for an optimum.
     pub found: Option<Reproducer>,
+    /// The valid signatures of the sequence as it was found, once shrinking has begun. Candidates
+    /// keep them as they are, and are signed again when they run.
+    pub signatures: Option<Signatures>,
 }
 
 /// What is known about one test.

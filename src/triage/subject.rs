@@ -9,7 +9,7 @@ use itertools::Itertools;
 
 use super::TriageContext;
 use crate::chain::{Chain, Relation};
-use crate::executor::{Executor, Position};
+use crate::executor::{Executor, Position, Signatures};
 use crate::harness::TestId;
 use crate::mutators::word_at;
 use crate::providers::{Failure, FailureSignature, Finding, SequenceEnd};
@@ -42,6 +42,7 @@ pub(super) struct ChainSubject<'a> {
     goal: Goal,
     /// Each executed step, with the position before it.
     path: Vec<(Position, Step)>,
+    pub signatures: Signatures,
     /// The other failures that were met, with their sequences.
     pub others: Vec<(Failure, Vec<Step>)>,
     pub error: Option<Error>,
@@ -50,7 +51,15 @@ pub(super) struct ChainSubject<'a> {
 impl<'a> ChainSubject<'a> {
     pub fn new(context: &'a TriageContext, executor: &'a mut Executor, goal: Goal) -> Self {
         executor.filter().focus(Some(goal.test), goal.signature);
-        Self { context, executor, goal, path: Vec::new(), others: Vec::new(), error: None }
+        Self {
+            context,
+            executor,
+            goal,
+            path: Vec::new(),
+            signatures: Signatures::default(),
+            others: Vec::new(),
+            error: None,
+        }
     }
 
     /// Checks the test on the present state. Returns the score and the work.
@@ -104,7 +113,8 @@ impl<'a> ChainSubject<'a> {
         mut footprint: Option<&mut StepFootprint>,
     ) -> Result<ScoredStep> {
         let start = self.executor.position();
-        self.path.push((start, step.clone()));
+        let step = &self.executor.signed(step, &self.signatures)?;
+        self.path.push((start, Step::clone(step)));
         if footprint.is_some() {
             self.executor.chain().observers().log_all(true);
             self.executor.chain().trace_hashes();

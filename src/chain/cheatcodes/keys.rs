@@ -10,8 +10,8 @@ use secp256k1::{Message, SECP256K1, SecretKey};
 
 use super::curves::{coordinates, private_key};
 use super::{
-    AbiValue, CheatContext, CheatResult, CheatcodeTable, Pure, Stateful, mnemonics, overloads,
-    require,
+    AbiValue, CheatContext, CheatResult, CheatcodeTable, Cheats, Pure, Stateful, mnemonics,
+    overloads, require,
 };
 
 const MAX_CACHED_KEYS: usize = 1 << 14;
@@ -22,7 +22,7 @@ const KEYCHAIN_TAG: &[u8] = &[0x04];
 pub(super) type Wallet = (Address, U256, U256, U256);
 
 pub(super) fn declare(table: &mut CheatcodeTable) {
-    table.add(Pure, "createWallet", |_, (key,): (U256,)| wallet(key));
+    table.add(Pure, "createWallet", |cx, (key,): (U256,)| known_wallet(cx, key));
     overloads!(table, Stateful, "createWallet", |cx| {
         (key: U256, name: String) => named_wallet(cx, key, name),
         (name: String) => named_wallet(cx, keccak256(&name).into(), name),
@@ -63,9 +63,9 @@ fn declare_signer<R: AbiValue>(
     name: &str,
     sign: fn(U256, B256) -> CheatResult<R>,
 ) {
-    overloads!(table, Pure, name, |_| {
-        (key: U256, digest: B256) => sign(key, digest),
-        (wallet: Wallet, digest: B256) => sign(wallet.3, digest),
+    overloads!(table, Pure, name, |cx| {
+        (key: U256, digest: B256) => address_of(cx, key).and_then(|_| sign(key, digest)),
+        (wallet: Wallet, digest: B256) => address_of(cx, wallet.3).and_then(|_| sign(wallet.3, digest)),
     });
     overloads!(table, Stateful, name, |cx| {
         (signer: Address, digest: B256) => sign(remembered(cx, Some(signer))?, digest),
@@ -91,10 +91,21 @@ fn wallet(key: U256) -> CheatResult<Wallet> {
     Ok((Address::from_raw_public_key(&point[1..]), x, y, key))
 }
 
+fn known_wallet(cx: &mut CheatContext<'_>, key: U256) -> CheatResult<Wallet> {
+    address_of(cx, key).and_then(|_| wallet(key))
+}
+
 fn named_wallet(cx: &mut CheatContext<'_>, key: U256, name: String) -> CheatResult<Wallet> {
-    let wallet = wallet(key)?;
+    let wallet = known_wallet(cx, key)?;
     cx.set_label(wallet.0, name);
     Ok(wallet)
+}
+
+impl Cheats {
+    /// The keys that cheatcodes were given on this chain, with their addresses, in any order.
+    pub fn known_keys(&self) -> impl Iterator<Item = (Address, B256)> {
+        self.addresses_of_keys.iter().map(|(&key, &address)| (address, key.into()))
+    }
 }
 
 pub(super) fn address_of(cx: &mut CheatContext<'_>, key: U256) -> CheatResult<Address> {

@@ -9,6 +9,7 @@ mod forwarding;
 mod hash_tracer;
 mod line_coverage;
 mod preimages;
+mod recoveries;
 mod source_maps;
 
 use std::any::Any;
@@ -22,6 +23,7 @@ pub use self::hash_tracer::{HashTrace, HashUse};
 use self::line_coverage::LineCoverage;
 pub use self::line_coverage::{BasicBlock, BlockHits, Hits};
 pub use self::preimages::Preimages;
+pub use self::recoveries::Recovery;
 pub use self::source_maps::{PcInfo, SourceBacktrace, SourceMap, SourceMapLookup};
 use super::exec::{AttachedInspector, Inspector};
 use super::handle::Chain;

@@ -23,6 +23,8 @@ const ETHER: &str = "ether";
 /// What the senders can gain or pay with.
 #[derive(Clone, Debug, Default)]
 pub struct Holdings {
+    /// The senders and the attacker's accomplices, whose holdings count together.
+    pub holders: Vec<Address>,
     /// Ether, then the tokens of the initial state and those that the user named.
     pub assets: Vec<Asset>,
     /// The harness's own contracts, such as handlers. What they give a sender is no profit.
@@ -36,9 +38,9 @@ pub struct Asset {
     pub name: String,
     /// `None` for ether.
     pub token: Option<Address>,
-    /// What each of the harness's senders holds in the initial state.
+    /// What each holder has in the initial state.
     pub opening: Vec<U256>,
-    /// The slots that hold the senders' balances of a token.
+    /// The slots that hold the holders' balances of a token.
     pub slots: Vec<Location>,
     /// The asset is ether, or a token that anyone can exchange for ether at par, such as WETH.
     pub is_ether: bool,
@@ -63,15 +65,18 @@ pub(super) fn test_names(assets: &[String]) -> impl Iterator<Item = String> {
 }
 
 /// Limits the senders to those whose gain would be a finding. This precedes the attacker's arrival,
-/// so that nothing is set up for an account that never sends.
-pub(super) fn choose_senders(harness: &mut Harness, watchdog: &Watchdog) -> Result<()> {
-    if !harness.settings.tests.profit.is_empty() {
-        let mut state = InitialState::new(harness, watchdog);
-        let (senders, warnings) = senders::choose(&mut state)?;
-        (harness.senders, harness.any_sender) = (senders, false);
-        harness.warnings.extend(warnings);
+/// so that nothing is set up for an account that never sends. Returns the tested tokens.
+pub(super) fn choose_senders(harness: &mut Harness, watchdog: &Watchdog) -> Result<Vec<Address>> {
+    if harness.settings.tests.profit.is_empty() {
+        return Ok(Vec::new());
     }
-    Ok(())
+    let mut state = InitialState::new(harness, watchdog);
+    let tokens = state.tokens()?;
+    let tested = names::resolve_all(&mut state, &tokens)?;
+    let (senders, warnings) = senders::choose(&mut state, &tokens, &tested)?;
+    (harness.senders, harness.any_sender) = (senders, false);
+    harness.warnings.extend(warnings);
+    Ok(tested.into_iter().flatten().collect())
 }
 
 /// Adds the tests, once the attacker is among the senders.
@@ -82,20 +87,20 @@ pub(super) fn install(harness: &mut Harness, watchdog: &Watchdog) -> Result<()> 
     }
     let mut state = InitialState::new(harness, watchdog);
     let tokens = state.tokens()?;
-    let tested: Vec<_> =
-        named.iter().map(|it| names::resolve(&mut state, it, &tokens)).try_collect()?;
+    let tested = names::resolve_all(&mut state, &tokens)?;
     let all = [None].into_iter().chain(tokens.iter().map(|it| Some(it.address)));
     let all = all.chain(tested.iter().copied()).unique().collect_vec();
-    let mut assets = Vec::new();
+    let holders = harness.senders.iter().chain(&harness.reentrant_senders).copied();
+    let (holders, mut assets) = (holders.unique().collect_vec(), Vec::new());
     for &token in &all {
         let given = tested.iter().position(|it| *it == token).map(|index| named[index].clone());
         let known = tokens.iter().find(|it| Some(it.address) == token);
         let is_tested = given.is_some();
         let name = given.or(known.map(|it| it.name())).unwrap_or_else(|| ETHER.to_owned());
-        assets.push(Asset { is_tested, ..state.asset(name, token, &harness.senders)? });
+        assets.push(Asset { is_tested, ..state.asset(name, token, &holders)? });
     }
     let own_contracts = state.own_contracts(&tested)?.into();
-    harness.holdings = Some(Arc::new(Holdings { assets, own_contracts }));
+    harness.holdings = Some(Arc::new(Holdings { holders, assets, own_contracts }));
 
     let indices = tested.iter().filter_map(|token| all.iter().position(|it| it == token));
     let rules = indices.map(Rule::Profit).chain([Rule::Takeover]);

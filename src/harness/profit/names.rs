@@ -12,12 +12,16 @@ use crate::sequence::escape_controls;
 /// The most tokens that an error lists.
 const MAX_LISTED: usize = 30;
 
-/// The token that `name` stands for; `None` for ether. A name may differ in letter case.
-pub(super) fn resolve(
+/// The token of each profit test; `None` for ether.
+pub(super) fn resolve_all(
     state: &mut InitialState,
-    name: &str,
     tokens: &[Token],
-) -> Result<Option<Address>> {
+) -> Result<Vec<Option<Address>>> {
+    state.harness.settings.tests.profit.iter().map(|name| resolve(state, name, tokens)).collect()
+}
+
+/// A name may differ in letter case.
+fn resolve(state: &mut InitialState, name: &str, tokens: &[Token]) -> Result<Option<Address>> {
     if name.eq_ignore_ascii_case(ETHER) {
         return Ok(None);
     }

@@ -13,6 +13,7 @@ use crate::sequence::escape_controls;
 
 sol! {
     function balanceOf(address holder) returns (uint256);
+    function allowance(address holder, address spender) returns (uint256);
     function deposit() payable;
     function withdraw(uint256 amount);
 }
@@ -148,6 +149,13 @@ impl<'a> InitialState<'a> {
         let mut slots = self.slots_read(token, &balance_query(holder))?;
         slots.retain(|slot| !common.contains(slot));
         Ok(slots)
+    }
+
+    /// The slots that say what `holder` lets each contract take.
+    pub fn allowance_slots(&mut self, token: Address, holder: Address) -> Result<Vec<Location>> {
+        let spenders = self.contracts().into_iter();
+        let queries = spenders.map(|spender| allowanceCall { holder, spender }.abi_encode());
+        queries.map(|data| self.slots_read(token, &data)).flatten_ok().try_collect()
     }
 
     /// Whether `deposit()` and `withdraw(uint256)` exchange ether for `token` at par.

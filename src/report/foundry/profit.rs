@@ -29,6 +29,11 @@ pub(super) fn judge(
     body.extend(after);
 }
 
+/// The accounts whose holdings count together.
+pub(super) fn holders(harness: &Harness) -> Vec<String> {
+    harness.holdings.iter().flat_map(|it| &it.holders).copied().map(address).collect()
+}
+
 /// Compares the senders' holdings of an asset before and after the whole sequence. `granted` is what
 /// the sequence gives them of each asset.
 fn gain(holdings: &Holdings, asset: usize, granted: &[I512]) -> Around {

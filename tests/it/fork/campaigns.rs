@@ -1,8 +1,10 @@
 //! Whole campaigns on forks.
 
+use alloy_primitives::Address;
 use itertools::Itertools;
 use serde_json::json;
 
+use super::USER;
 use super::node::{AnvilNode, CHAIN_ID};
 use super::proxy::{Fault, KEY, Proxy};
 use crate::command::{FinishedRun, fuzz, medusa};
@@ -51,6 +53,31 @@ fn a_reproducer_starts_at_the_block_of_its_campaign() {
     let output = forge(project.path()).arg("test").env("ETH_RPC_URL", &node.url).output().unwrap();
     let printed = String::from_utf8_lossy(&output.stdout) + String::from_utf8_lossy(&output.stderr);
     assert!(printed.contains("[FAIL: panic: assertion failed"), "{printed}");
+}
+
+#[test]
+fn a_token_on_a_fork_is_an_asset() {
+    // The remote code returns the slot that its first word names, or stores its second word there.
+    let code = "0x60443610600f576024356004355500";
+    let code = format!("{code}5b600435545f5260205ff3");
+    let (node, token) = (AnvilNode::start(CHAIN_ID, 70), Address::repeat_byte(0x70));
+    node.ask("anvil_setCode", json!([token, code]));
+    node.ask("anvil_mine", json!([1]));
+    let source = format!(
+        "interface Token {{ function set(address, uint256) external; }}
+        contract Faucet {{
+            function drip(uint8 amount) external {{ Token({token}).set(msg.sender, amount); }}
+        }}"
+    );
+    let project = folder_with(&[("Faucet.sol", &source)]);
+    let on_fork = |asset| {
+        fuzz(
+            project.path(),
+            &format!("Faucet.sol --rpc-url {} --test-limit 2000 --profit {asset}", node.url),
+        )
+    };
+    assert_eq!(on_fork(token).calls(&format!("Attacker.profit({token})")), ["drip(1)"]);
+    assert!(on_fork(USER).stderr.contains("is an address without code"));
 }
 
 #[test]

@@ -70,6 +70,27 @@ fn foundry_project_through_the_ir() {
 }
 
 #[test]
+fn profits_and_takeovers_of_a_suite_that_only_sets_up() {
+    let project = copy_of("profit/foundry");
+    let root = project.path();
+    let flags = ["--profit", "ether", "--profit", "Token", "--test-limit", "60000"];
+    run(fuzz(root).args(flags).args(["--reproducer-dir", "test/repro"]), 7);
+    let report = read_json(root, "report.json");
+    for (name, steps) in [("profit(ether)", 1), ("profit(Token)", 2), ("takeover()", 1)] {
+        let test = named(&report["tests"], &format!("Attacker.{name}"));
+        assert_eq!(test["sequence"].as_array().map(Vec::len), Some(steps), "{test}");
+    }
+    let verdicts = forge_verdicts(root);
+    for reason in ["gained ether", "gained Token", "ran the attacker's code", "destroyed itself"] {
+        assert!(verdicts.iter().any(|it| !it.0 && it.1.contains(reason)), "{verdicts:#?}");
+    }
+    let fixed = read(root, "src/Pool.sol").replace("BUGGY = true", "BUGGY = false");
+    write(&root.join("src/Pool.sol"), fixed);
+    assert!(forge_verdicts(root).iter().all(|(passed, _)| *passed));
+    run(fuzz(root).args(flags), 0);
+}
+
+#[test]
 fn an_edited_reproducer_stays() {
     let source = "contract C { function f(uint8 x) external { assert(x < 9); } }";
     let project = folder_with(&[("C.sol", source)]);
