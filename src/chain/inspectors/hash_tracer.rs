@@ -23,8 +23,8 @@ const MAX_USES: usize = 64;
 pub enum HashUse {
     /// As a slot of this account's storage, read or written.
     Slot(Address, U256),
-    /// In a test for equality with another word, which differs from the hash.
-    Mismatch { hash: U256, other: U256 },
+    /// In a test for equality with another word.
+    Comparison { hash: U256, other: U256 },
 }
 
 /// What the transactions since [`Chain::trace_hashes`] did with hashes, in reverted frames too.
@@ -70,10 +70,9 @@ impl Inspector for HashTracer {
             op::SLOAD | op::SSTORE => {
                 self.note(first, HashUse::Slot(interpreter.input.target_address, first));
             }
-            _ if first == second => {}
             _ => {
                 for (hash, other) in [(first, second), (second, first)] {
-                    self.note(hash, HashUse::Mismatch { hash, other });
+                    self.note(hash, HashUse::Comparison { hash, other });
                 }
             }
         }

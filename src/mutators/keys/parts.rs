@@ -6,12 +6,16 @@ use alloy_dyn_abi::{DynSolType, DynSolValue};
 use alloy_primitives::{B256, I256, U256};
 use itertools::Itertools;
 use rand::RngExt;
+use rand::seq::IteratorRandom;
 
+use super::reading::decode;
 use crate::mutators::{Generator, Random};
 use crate::sequence::{Arguments, Call, Catalog, children, children_mut};
 
 /// The most parts of one call. The outermost are kept.
-const MAX_PARTS: usize = 96;
+const MAX_PARTS: usize = 64;
+/// The most bytes that [`CallParts::substitute`] lengthens a value to.
+const MAX_LENGTH: usize = 1024;
 
 #[derive(Clone, Debug)]
 enum Place {
@@ -35,7 +39,11 @@ pub(super) struct Part {
 
 /// The parts of one call: arguments before their members, and those in order.
 #[derive(Debug)]
-pub struct CallParts(pub(super) Vec<Part>);
+pub struct CallParts {
+    pub(super) all: Vec<Part>,
+    /// The index of the first of each set of parts with one type and value.
+    pub(super) distinct: Vec<usize>,
+}
 
 /// New values for parts, by their index in [`CallParts`], ascending.
 pub type Replacements = Vec<(usize, DynSolValue)>;
@@ -44,6 +52,12 @@ impl Part {
     fn new(place: Place, ty: DynSolType, value: DynSolValue) -> Self {
         let encoding = value.abi_encode().split_off(32 * usize::from(value.is_dynamic()));
         Self { place, ty, value, encoding }
+    }
+
+    /// The value of a word, or the length of `bytes` or a string.
+    fn word_or_length(&self) -> Option<U256> {
+        let length = self.value.as_packed_seq().map(|bytes| U256::from(bytes.len()));
+        self.value.as_word().map(Into::into).or(length)
     }
 }
 
@@ -80,7 +94,9 @@ impl CallParts {
         if catalog[call.function].is_payable() {
             parts.push(Part::new(Place::Value, DynSolType::Uint(256), call.value.into()));
         }
-        Self(parts)
+        let distinct =
+            (0..parts.len()).unique_by(|&at| (&parts[at].ty, &parts[at].encoding)).collect();
+        Self { all: parts, distinct }
     }
 
     /// `call` with the `replacements`. The call must have the function and the array lengths of
@@ -89,7 +105,7 @@ impl CallParts {
         let mut call = call.clone();
         for (index, new) in replacements {
             let word = new.as_word().unwrap_or_default();
-            match &self.0[*index].place {
+            match &self.all[*index].place {
                 Place::Argument(path) => edit(catalog, &mut call, path, |it| it.clone_from(new)),
                 Place::Within(path, offset) => edit(catalog, &mut call, path, |it| {
                     if let DynSolValue::Bytes(bytes) = it
@@ -105,11 +121,31 @@ impl CallParts {
         call
     }
 
+    /// Gives the value `new` to one of the parts that are the word `old`, or the length `new` to
+    /// one of the `bytes` and strings of that length.
+    pub fn substitute(&self, old: U256, new: U256, rng: &mut Random) -> Option<Replacements> {
+        let holders = self.all.iter().enumerate().filter(|it| it.1.word_or_length() == Some(old));
+        let (index, part) = holders.choose(rng)?;
+        let Some(bytes) = part.value.as_packed_seq() else {
+            return Some(vec![(index, decode(&part.ty, &new.to_be_bytes::<32>())?)]);
+        };
+        let mut bytes = bytes.to_vec();
+        bytes.resize(new.try_into().ok().filter(|&length| length <= MAX_LENGTH)?, b'a');
+        Some(vec![(index, bytes.into())])
+    }
+
+    /// Replacements that make one argument zero or empty.
+    pub fn clear_one(&self, rng: &mut Random) -> Option<Replacements> {
+        let arguments = self.all.iter().filter(|part| matches!(part.place, Place::Argument(_)));
+        let old = arguments.filter_map(Part::word_or_length).filter(|it| !it.is_zero());
+        self.substitute(old.choose(rng)?, U256::ZERO, rng)
+    }
+
     /// Replacements after which no argument is zero, tiny, empty or equal to another part, so that
     /// each can be recognised in a preimage. RedQueen calls this colorization. Other arguments stay,
     /// since they may be what got the call past its guards.
     pub fn colorize(&self, rng: &mut Random) -> Replacements {
-        let counts = self.0.iter().map(|part| &part.encoding).counts();
+        let counts = self.all.iter().map(|part| &part.encoding).counts();
         let recolor = |(index, part): (usize, &Part)| {
             let is_plain = match part.value.as_word() {
                 Some(word) => U256::from_be_bytes(word.0).bit_len() <= 8,
@@ -121,7 +157,7 @@ impl CallParts {
             }
             Some((index, distinctive(&part.value, rng)?))
         };
-        self.0.iter().enumerate().filter_map(recolor).collect()
+        self.all.iter().enumerate().filter_map(recolor).collect()
     }
 }
 

@@ -5,13 +5,15 @@ use std::ops::Range;
 
 use alloy_dyn_abi::DynSolType;
 use alloy_primitives::U256;
+use itertools::Itertools;
 
 use super::parts::{CallParts, Part};
 use crate::chain::Preimages;
-use crate::mutators::layout::{length_at, word_at};
+use crate::mutators::layout::length_at;
 
 /// The most preimages in one pattern, which also bounds how deep they nest.
 const MAX_PREIMAGES: usize = 24;
+const PART_COST: usize = 8;
 
 /// A stretch of a preimage. An index names one of the [`CallParts`].
 #[derive(Clone, Debug)]
@@ -47,11 +49,13 @@ struct Occurrence {
 
 struct Locator<'a> {
     parts: &'a [Part],
+    /// The index of the first of each set of equal parts.
+    distinct: &'a [usize],
     preimages: &'a Preimages,
     /// By part: whether a piece stands for it already.
     used: Vec<bool>,
     preimages_left: usize,
-    /// The bytes searched, summed over the parts.
+    /// The bytes searched. A search for a part counts as [`PART_COST`] of them.
     searched: usize,
 }
 
@@ -64,8 +68,15 @@ impl<'a> KeyPattern<'a> {
         preimages: &Preimages,
         searched: &mut usize,
     ) -> Option<Self> {
-        let (used, preimages_left) = (vec![false; parts.0.len()], MAX_PREIMAGES);
-        let mut locator = Locator { parts: &parts.0, preimages, used, preimages_left, searched: 0 };
+        let (used, preimages_left) = (vec![false; parts.all.len()], MAX_PREIMAGES);
+        let mut locator = Locator {
+            parts: &parts.all,
+            distinct: &parts.distinct,
+            preimages,
+            used,
+            preimages_left,
+            searched: 0,
+        };
         let pieces = locator.pieces(&word.to_be_bytes::<32>());
         *searched += locator.searched;
         Some(Self { parts, pieces: pieces? })
@@ -76,7 +87,7 @@ impl Locator<'_> {
     /// Cuts `data` into pieces, unless all of it is fixed. Where occurrences overlap, the one that
     /// is least likely to be chance wins: that with most nonzero bytes, then one that fills words.
     fn pieces(&mut self, data: &[u8]) -> Option<Vec<Piece>> {
-        self.searched += data.len() * self.parts.len();
+        self.searched += data.len() + PART_COST * self.distinct.len();
         let mut occurrences = self.occurrences(data);
         occurrences.sort_by_cached_key(|it| {
             let bytes = it.ranges().flat_map(|range| &data[range.clone()]);
@@ -128,25 +139,20 @@ impl Locator<'_> {
     /// Of equally good occurrences the first wins, so an id that is an argument counts as that
     /// argument and not as the hash that it once was.
     fn occurrences(&self, data: &[u8]) -> Vec<Occurrence> {
-        let mut found = Vec::new();
-        for (index, part) in self.parts.iter().enumerate() {
+        let (haystack, tails, mut found) = (Haystack::new(data), tails(data), Vec::new());
+        // `resolve` shares the occurrences of equal parts out among them.
+        for (index, part) in self.distinct.iter().map(|&index| (index, &self.parts[index])) {
             let mut search = |bytes: &[u8], piece: Piece| {
-                // Zeros are everywhere, so they count only as a whole word.
-                let is_zero = bytes.iter().all(|&byte| byte == 0);
-                if is_zero && bytes.len() != 32 {
-                    return;
-                }
-                let windows = data.windows(bytes.len()).enumerate();
-                let windows = windows.step_by(if is_zero { 32 } else { 1 });
-                for (at, _) in windows.filter(|(_, it)| *it == bytes) {
+                for at in haystack.find(bytes) {
                     let (piece, range) = (piece.clone(), at..at + bytes.len());
                     found.push(Occurrence { piece, range, offset: None });
                 }
             };
-            if part.value.is_word() {
-                let packed = part.value.abi_encode_packed();
-                search(&packed, Piece::Word(index, packed.len()));
-                if packed.len() < 32 {
+            if let Some(width) = packed_width(&part.ty) {
+                let is_left = matches!(part.ty, DynSolType::FixedBytes(_) | DynSolType::Function);
+                let start = if is_left { 0 } else { 32 - width };
+                search(&part.encoding[start..][..width], Piece::Word(index, width));
+                if width < 32 {
                     search(&part.encoding, Piece::Word(index, 32));
                 }
                 continue;
@@ -155,16 +161,48 @@ impl Locator<'_> {
                 let items = length_at(&part.encoding, 0).unwrap_or(0);
                 search(&part.encoding[32..][..items * size], Piece::Packed(index));
             }
-            found.extend(tails(data, index, &part.encoding));
+            for &(at, start) in tails.iter().filter(|it| data[it.1..].starts_with(&part.encoding)) {
+                let (piece, range) = (Piece::Tail(index), start..start + part.encoding.len());
+                found.push(Occurrence { piece, range, offset: Some(at..at + 32) });
+            }
         }
-        for at in 0..data.len().saturating_sub(31) {
-            let word = word_at(data, at).unwrap_or_default();
-            if self.preimages.find(word).is_some_and(|(hash, _)| at % 32 == 0 || hash == word) {
-                let piece = Piece::Hash(word, Vec::new());
-                found.push(Occurrence { piece, range: at..at + 32, offset: None });
+        for (at, word) in data.array_windows::<32>().enumerate() {
+            // Only a whole word is taken for a hash that was cut short.
+            if at % 32 == 0 || word[..4] != [0; 4] {
+                let word = U256::from_be_bytes(*word);
+                if self.preimages.find(word).is_some_and(|(hash, _)| at % 32 == 0 || hash == word) {
+                    let piece = Piece::Hash(word, Vec::new());
+                    found.push(Occurrence { piece, range: at..at + 32, offset: None });
+                }
             }
         }
         found
+    }
+}
+
+/// A preimage, indexed so that searching it for each of many parts is cheap.
+struct Haystack<'a> {
+    data: &'a [u8],
+    /// Each byte that is not zero with its position, sorted.
+    bytes: Vec<(u8, usize)>,
+}
+
+impl<'a> Haystack<'a> {
+    fn new(data: &'a [u8]) -> Self {
+        let bytes = data.iter().copied().zip(0..).filter(|it| it.0 != 0);
+        Self { data, bytes: bytes.sorted_unstable().collect() }
+    }
+
+    /// The positions of `needle`. Zeros are everywhere, so they count only as a whole word.
+    fn find(&self, needle: &[u8]) -> Vec<usize> {
+        let is_at = |&at: &usize| self.data[at..].starts_with(needle);
+        let Some(anchor) = needle.iter().rposition(|&byte| byte != 0) else {
+            let words = (0..self.data.len()).step_by(32);
+            return words.filter(|at| needle.len() == 32 && is_at(at)).collect();
+        };
+        let first = self.bytes.partition_point(|it| it.0 < needle[anchor]);
+        let anchors = self.bytes[first..].iter().take_while(|it| it.0 == needle[anchor]);
+        anchors.filter_map(|it| it.1.checked_sub(anchor)).filter(is_at).collect()
     }
 }
 
@@ -174,18 +212,27 @@ impl Occurrence {
     }
 }
 
-/// The places of `encoding` in `data` that an earlier word points to. Offsets count from the start
-/// of `data`, or from the end of a selector.
-fn tails(data: &[u8], part: usize, encoding: &[u8]) -> impl Iterator<Item = Occurrence> {
+/// The position of each word of `data` that may be an ABI offset, with the position that it points
+/// to. Offsets count from the start of `data`, or from the end of a selector.
+fn tails(data: &[u8]) -> Vec<(usize, usize)> {
     let heads = [0, 4].map(|base| (base..data.len()).step_by(32).map(move |at| (base, at)));
-    heads.into_iter().flatten().filter_map(move |(base, at)| {
+    let tail = |(base, at)| {
         let start = base + length_at(data, at).filter(|offset| offset % 32 == 0)?;
-        (start > at && data.get(start..)?.starts_with(encoding)).then(|| Occurrence {
-            piece: Piece::Tail(part),
-            range: start..start + encoding.len(),
-            offset: Some(at..at + 32),
-        })
-    })
+        (at < start && start < data.len()).then_some((at, start))
+    };
+    heads.into_iter().flatten().filter_map(tail).collect()
+}
+
+/// The bytes that `abi.encodePacked` gives a `ty`, if that is a word.
+fn packed_width(ty: &DynSolType) -> Option<usize> {
+    match *ty {
+        DynSolType::Bool => Some(1),
+        DynSolType::Int(bits) | DynSolType::Uint(bits) => Some(bits / 8),
+        DynSolType::FixedBytes(size) => Some(size),
+        DynSolType::Address => Some(20),
+        DynSolType::Function => Some(24),
+        _ => None,
+    }
 }
 
 /// The bytes that `abi.encodePacked` gives each item of a `ty`, if its length can vary.

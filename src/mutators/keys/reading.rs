@@ -33,7 +33,7 @@ impl KeyPattern<'_> {
         reader.pieces(&self.pieces, &wanted.to_be_bytes::<32>())?;
 
         let mut read = reader.read;
-        let is_new = |(index, encoding): &(usize, Vec<u8>)| parts.0[*index].encoding != *encoding;
+        let is_new = |(index, encoding): &(usize, Vec<u8>)| parts.all[*index].encoding != *encoding;
         // A part may equal a constant of the preimage by chance, and then it reads unchanged there.
         read.sort_by_key(|it| (it.0, !is_new(it)));
         read.dedup_by(|later, first| later.0 == first.0 && (later.1 == first.1 || !is_new(later)));
@@ -41,7 +41,7 @@ impl KeyPattern<'_> {
             return None;
         }
         let decode =
-            |(index, it): &(usize, Vec<u8>)| Some((*index, decode(&parts.0[*index].ty, it)?));
+            |(index, it): &(usize, Vec<u8>)| Some((*index, decode(&parts.all[*index].ty, it)?));
         read.iter().map(decode).collect()
     }
 }
@@ -54,11 +54,11 @@ impl Reader<'_> {
                 Piece::Fixed(ref bytes) => data = data.strip_prefix(&bytes[..])?,
                 Piece::Offset => data = data.get(32..)?,
                 Piece::Word(index, width) => {
-                    let word = widen(&self.parts.0[index].ty, data.split_off(..width)?);
+                    let word = widen(&self.parts.all[index].ty, data.split_off(..width)?);
                     self.read.push((index, word.to_vec()));
                 }
                 Piece::Tail(index) => {
-                    let layout = AbiLayout::of(&self.parts.0[index].ty);
+                    let layout = AbiLayout::of(&self.parts.all[index].ty);
                     self.read
                         .push((index, data.split_off(..encoded_len(&layout, data)?)?.to_vec()));
                 }
@@ -76,7 +76,7 @@ impl Reader<'_> {
     /// Reads a packed part from the start of `data`, and the `rest` of the pieces after it. The
     /// part's length is not encoded, so it is the one at which the rest fits.
     fn packed(&mut self, index: usize, rest: &[Piece], data: &[u8]) -> Option<()> {
-        let size = packed_item_size(&self.parts.0[index].ty)?;
+        let size = packed_item_size(&self.parts.all[index].ty)?;
         let widths = rest.iter().map(fixed_width);
         let most = data.len().checked_sub(widths.clone().flatten().sum())? / size;
         let least = if widths.clone().all(|width| width.is_some()) { most } else { 0 };
@@ -136,7 +136,7 @@ fn encoded_len(layout: &AbiLayout, data: &[u8]) -> Option<usize> {
 }
 
 /// The value of a `ty` with this `encoding`, unless there is none or it holds a secret.
-fn decode(ty: &DynSolType, encoding: &[u8]) -> Option<DynSolValue> {
+pub(super) fn decode(ty: &DynSolType, encoding: &[u8]) -> Option<DynSolValue> {
     if encoding.as_chunks::<32>().0.iter().any(|it| secrets::taints(&U256::from_be_bytes(*it))) {
         return None;
     }

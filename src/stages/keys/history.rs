@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use alloy_primitives::map::{AddressMap, HashMap, HashSet};
+use alloy_primitives::map::{AddressMap, Entry, HashMap};
 use alloy_primitives::{Address, U256, keccak256};
 
-use crate::chain::{CellKind, Location, Preimages};
+use crate::chain::{CellKind, HashTrace, HashUse, Location, Preimages};
 use crate::harness::Harness;
 
 /// The most writes of one sequence that are remembered.
@@ -24,12 +24,14 @@ pub(super) struct Wanted {
 struct Entries {
     /// One slot for each hash, although a struct has several.
     by_account: AddressMap<Vec<Wanted>>,
-    hashes: HashSet<(Address, U256)>,
+    /// The step that first wrote under each hash.
+    hashes: HashMap<(Address, U256), Option<usize>>,
 }
 
 impl Entries {
     fn add(&mut self, Location { address, key, .. }: &Location, hash: U256, step: Option<usize>) {
-        if self.hashes.insert((*address, hash)) {
+        if let Entry::Vacant(entry) = self.hashes.entry((*address, hash)) {
+            entry.insert(step);
             self.by_account.entry(*address).or_default().push(Wanted { word: *key, step });
         }
     }
@@ -68,6 +70,14 @@ impl KeyHistory {
         (self.sequence, self.written, self.writers, self.writes) = Default::default();
     }
 
+    /// Forgets what the step of this index wrote, since another takes its place.
+    pub fn forget(&mut self, step: usize) {
+        let Self { written: Entries { by_account, hashes }, writers, .. } = self;
+        by_account.values_mut().for_each(|slots| slots.retain(|it| it.step != Some(step)));
+        hashes.retain(|_, writer| *writer != Some(step));
+        writers.retain(|_, writer| *writer != step);
+    }
+
     /// Remembers what the sequence's step of this index hashed and wrote.
     pub fn add(&mut self, step: usize, preimages: &Preimages, writes: &[(Location, U256)]) {
         preimages.iter().for_each(|(hash, input)| self.sequence.insert(hash, input));
@@ -94,7 +104,18 @@ impl KeyHistory {
 
     /// Whether anything was stored under `hash`.
     pub fn has_entry(&self, account: Address, hash: U256) -> bool {
-        [&self.written, &self.deployed].iter().any(|it| it.hashes.contains(&(account, hash)))
+        [&self.written, &self.deployed].iter().any(|it| it.hashes.contains_key(&(account, hash)))
+    }
+
+    /// Whether a traced call found an entry, or matched a hash, that the sequence stored.
+    pub fn is_hit_by(&self, trace: &HashTrace) -> bool {
+        trace.uses.iter().any(|used| match *used {
+            HashUse::Slot(account, slot) => (trace.preimages.find(slot))
+                .is_some_and(|(hash, _)| self.written.hashes.contains_key(&(account, hash))),
+            HashUse::Comparison { hash, other } => {
+                hash == other && self.writers.contains_key(&hash)
+            }
+        })
     }
 
     /// The hashed slots of an account that the sequence wrote, and those that the deployment did.

@@ -3,46 +3,54 @@
 //!
 //! A turn replays a testcase with its hashes traced, and then tries calls from there. Where a call's
 //! hash misses, [`crate::mutators::KeyPattern`] reads the right arguments out of a stored hash's
-//! preimage. No other stage traces hashes, so all that this costs is within its share.
+//! preimage. Where none fits, an earlier call is rewritten to store the hash. No other stage traces
+//! hashes, so all that this costs is within its share.
 
 mod history;
 mod offers;
 mod session;
+mod trace;
+mod variations;
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Weak};
 
 use anyhow::Result;
 use rand::RngExt;
-use rand::seq::IndexedRandom;
+use rand::seq::SliceRandom;
 
 use self::history::KeyHistory;
-use self::session::KeySession;
-use super::{FuzzState, NewTestcase};
-use crate::corpus::Input;
+use self::session::{KeySession, Repaired};
+use self::trace::trace;
+use super::{FuzzState, NewTestcase, RunOptions};
+use crate::corpus::{Testcase, WeakTestcase};
 use crate::feedback::Novelty;
+use crate::harness::Callable;
 use crate::mutators::Technique;
 use crate::sequence::{Call, Step};
 
-/// The calls that one turn tries.
-const CALLS_PER_TURN: usize = 16;
+/// The calls that a turn tries after its testcase: of those that have missed before, and others.
+const MISSING_CALLS: usize = 12;
+const OTHER_CALLS: usize = 3;
 /// The most new testcases that wait for a turn.
-const MAX_FRESH: usize = 64;
-/// The effort of other stages for each unit of this one's: after a find, at most while there are
-/// offers to make, and at most while there are none.
-const LEAST_PAUSE: u64 = 4;
-const MOST_PAUSE: u64 = 30;
-const IDLE_PAUSE: u64 = 200;
+const MAX_FRESH: usize = 256;
+/// The effort of the other stages for each unit of this one's. It is least after a find, and then
+/// grows to the first limit that applies: while new testcases wait, while there are offers to make,
+/// and otherwise.
+const LEAST_PAUSE: f64 = 3.0;
+const FRESH_PAUSE: f64 = 10.0;
+const OFFERING_PAUSE: f64 = 30.0;
+const IDLE_PAUSE: f64 = 200.0;
+const PAUSE_GROWTH: f64 = 1.05;
 
 pub(super) struct KeyStage {
     history: KeyHistory,
-    /// New testcases, newest first. Their last call may have stored something new.
-    fresh: VecDeque<Weak<Input>>,
+    /// New testcases, newest first. Their last call may miss in a new place, or store a new entry.
+    fresh: VecDeque<WeakTestcase>,
     /// For each function in which a hash has missed, a call that got that far.
-    missing: Vec<Call>,
+    missing: Vec<Repaired>,
     /// The worker's effort at which the next turn is due.
     due: u64,
-    pause: u64,
+    pause: f64,
 }
 
 impl KeyStage {
@@ -57,8 +65,8 @@ impl KeyStage {
     }
 
     pub fn enqueue(&mut self, new: &NewTestcase) {
-        if new.novelty == Novelty::Edge && !new.testcase.input.reverted {
-            self.fresh.push_front(Arc::downgrade(&new.testcase.input));
+        if new.novelty == Novelty::Edge {
+            self.fresh.push_front(new.testcase.downgrade());
             self.fresh.truncate(MAX_FRESH);
         }
     }
@@ -69,50 +77,89 @@ impl KeyStage {
             return Ok(false);
         }
         let before = state.effort;
-        let fresh = std::iter::from_fn(|| self.fresh.pop_front()).find_map(|it| it.upgrade());
-        let input = fresh.or_else(|| sample(state));
-        let steps = input.map(|input| input.steps()).unwrap_or_default();
-        let mut session = KeySession::begin(state, &mut self.history, steps)?;
-        for _ in 0..CALLS_PER_TURN {
-            let Some(call) = next_call(session.state, &self.missing) else { break };
-            let (call, missed) = session.repair(call)?;
-            if missed {
-                self.missing.retain(|known| known.function != call.function);
-                self.missing.push(call.clone());
-            }
-            // Most calls start from one state, since a call that hits may use the entry up.
-            if session.state.chance(20) {
-                session.push(Step::Call(call))?;
-            }
-        }
-        let longer = self.pause + self.pause / 4;
-        self.pause = match (session.found, session.offered) {
-            (true, _) => LEAST_PAUSE,
-            (false, true) => longer.min(MOST_PAUSE),
-            (false, false) => longer.min(IDLE_PAUSE),
+        let testcase = match self.fresh.pop_front() {
+            Some(fresh) => Some(fresh.upgrade()),
+            None => state.corpus.sample(state.generator.rng()).cloned(),
         };
-        self.due = state.effort + 1 + (state.effort - before) * self.pause;
+        if self.is_worth_a_turn(state, testcase.as_ref())? {
+            self.take_turn(state, testcase)?;
+        }
+        self.due = state.effort + 1 + ((state.effort - before) as f64 * self.pause) as u64;
         Ok(true)
+    }
+
+    /// Whether a testcase's last call uses a hash, or may store what another call has missed. With
+    /// many testcases waiting, this saves tracing the whole sequence of each.
+    fn is_worth_a_turn(&self, state: &mut FuzzState, testcase: Option<&Testcase>) -> Result<bool> {
+        let Some(testcase) = testcase.filter(|_| !self.fresh.is_empty()) else { return Ok(true) };
+        state.resume(testcase, RunOptions::FUZZ)?;
+        let last = trace(state, &testcase.input.last)?;
+        Ok(!last.hashes.uses.is_empty() || !last.writes.is_empty() && !self.missing.is_empty())
+    }
+
+    fn take_turn(&mut self, state: &mut FuzzState, testcase: Option<Testcase>) -> Result<()> {
+        let input = testcase.map(|testcase| testcase.input);
+        let prefix = input.as_ref().map(|input| input.prefix.to_vec()).unwrap_or_default();
+        let mut session = KeySession::begin(state, &mut self.history, prefix)?;
+        let mut goes_on = true;
+        if let Some(input) = input {
+            if let Step::Call(call) = &input.last {
+                let repaired = session.repair(call.clone())?;
+                remember(&mut self.missing, repaired, session.state);
+            }
+            // After a revert, the state is that of a shorter sequence.
+            goes_on = !input.reverted || self.fresh.is_empty();
+            session.push(input.last.clone())?;
+        }
+        let calls = if goes_on { next_calls(session.state, &self.missing) } else { Vec::new() };
+        for call in calls {
+            let repaired = session.repair(call)?;
+            // Most calls start from one state, since a call that hits may use the entry up.
+            if session.state.chance(15) {
+                session.push(Step::Call(repaired.call.clone()))?;
+            }
+            remember(&mut self.missing, repaired, session.state);
+        }
+        let limit = match () {
+            _ if session.found => LEAST_PAUSE,
+            _ if !self.fresh.is_empty() => FRESH_PAUSE,
+            _ if session.offered => OFFERING_PAUSE,
+            _ => IDLE_PAUSE,
+        };
+        self.pause = (self.pause * PAUSE_GROWTH).min(limit);
+        Ok(())
     }
 }
 
-fn sample(state: &mut FuzzState) -> Option<Arc<Input>> {
-    state.corpus.sample(state.generator.rng()).map(|testcase| testcase.input.clone())
+/// Keeps `new` for its function if it missed, or succeeded where others missed. A call that succeeded
+/// seldom gives way to one that did not.
+fn remember(missing: &mut Vec<Repaired>, new: Repaired, state: &mut FuzzState) {
+    match missing.iter_mut().find(|known| known.call.function == new.call.function) {
+        None if !new.missed => {}
+        Some(_) if !new.missed && !new.succeeded => {}
+        Some(known) if known.succeeded && !new.succeeded && state.chance(90) => {}
+        Some(known) => *known = Repaired { reverted: known.reverted || new.reverted, ..new },
+        None => missing.push(new),
+    }
 }
 
-/// A call that has missed before, one of the corpus, or a new one. The first two kinds are past the
-/// guards that come before a lookup.
-fn next_call(state: &mut FuzzState, missing: &[Call]) -> Option<Call> {
-    let known = match state.rng().random_range(0..4u8) {
-        0 | 1 => missing.choose(state.rng()).cloned(),
-        2 => sample(state).and_then(|input| input.last.call().cloned()),
-        _ => None,
-    };
-    let mut step = Step::Call(match known.filter(|call| !state.generator.is_long(call)) {
-        Some(call) if state.chance(50) => state.generator.mutate(&call),
-        Some(call) => call,
-        None => state.generator.call(state.executor.callables())?,
-    });
-    state.executor.limit_value(&mut step);
-    step.call().cloned()
+/// The calls for one turn. Those that have missed before are past the guards that precede their
+/// lookups, and mostly those come first that a miss has reverted.
+fn next_calls(state: &mut FuzzState, missing: &[Repaired]) -> Vec<Call> {
+    let mut missing = Vec::from_iter(missing);
+    missing.shuffle(state.rng());
+    if state.chance(80) {
+        missing.sort_by_key(|it| !it.reverted);
+    }
+    let mut calls = Vec::new();
+    for Repaired { call, .. } in missing.into_iter().take(MISSING_CALLS) {
+        let callable = Callable { address: call.target, function: call.function, weight: 1.0 };
+        calls.push(match state.rng().random_range(0..4u8) {
+            0 => state.generator.mutate(call),
+            1 => state.generator.call_to(callable, None),
+            _ => call.clone(),
+        });
+    }
+    calls.extend((0..OTHER_CALLS).filter_map(|_| state.generator.call(state.executor.callables())));
+    calls
 }

@@ -13,10 +13,11 @@ use crate::sequence::{Call, Catalog, Step};
 const MAX_USES: usize = 12;
 /// The most slots that one lookup is matched against, of the sequence's and of the deployment's.
 const MAX_ENTRIES: usize = 512;
-/// The most earlier calls that are examined for one use.
+/// The most uses for which an earlier call is changed, and the most such calls examined for each.
+const MAX_REWRITTEN_USES: usize = 3;
 const MAX_WRITERS: usize = 4;
 /// What matching one slot costs, in bytes searched.
-const MATCH_COST: usize = 32;
+const MATCH_COST: usize = 8;
 
 /// Makes offers for one traced call.
 pub(super) struct Offers<'a> {
@@ -48,7 +49,7 @@ impl<'a> Offers<'a> {
                 HashUse::Slot(account, slot) => {
                     trace.preimages.find(slot).is_some_and(|it| !history.has_entry(account, it.0))
                 }
-                HashUse::Mismatch { .. } => true,
+                HashUse::Comparison { hash, other } => hash != other,
             });
         }
         if percent(rng, 40) {
@@ -79,7 +80,7 @@ impl<'a> Offers<'a> {
     pub fn for_earlier_call(&mut self, steps: &[Step]) -> Option<(usize, Call)> {
         let (preimages, known) =
             (self.history.sequence(), self.history.preimages(&self.trace.preimages));
-        self.uses.iter().find_map(|&used| {
+        self.uses.iter().take(MAX_REWRITTEN_USES).find_map(|&used| {
             let stored = wanted(self.history, used, self.generator.rng()).into_iter();
             let written = stored.filter_map(|it| Some((it.word, it.step?)));
             written.take(MAX_WRITERS).find_map(|(word, step)| {
@@ -94,14 +95,14 @@ impl<'a> Offers<'a> {
 }
 
 fn hash_of(used: HashUse) -> U256 {
-    let (HashUse::Slot(_, hash) | HashUse::Mismatch { hash, .. }) = used;
+    let (HashUse::Slot(_, hash) | HashUse::Comparison { hash, .. }) = used;
     hash
 }
 
 /// The words that would serve in place of a used hash, in random order.
 fn wanted(history: &KeyHistory, used: HashUse, rng: &mut Random) -> Vec<Wanted> {
     match used {
-        HashUse::Mismatch { other, .. } => vec![history.stored(other)],
+        HashUse::Comparison { other, .. } => vec![history.stored(other)],
         HashUse::Slot(account, _) => {
             let mut slots = Vec::new();
             for entries in history.entries(account) {

@@ -1,31 +1,42 @@
 //! One sequence of the key stage: traces its calls, and runs what is offered for them.
 
-use alloy_primitives::U256;
 use anyhow::Result;
 
 use super::history::KeyHistory;
 use super::offers::Offers;
-use crate::chain::{HashTrace, Location};
+use super::trace::trace;
+use super::variations::variations;
+use crate::chain::HashTrace;
 use crate::mutators::CallParts;
 use crate::sequence::{Call, Step};
+use crate::stages::state::Cursor;
 use crate::stages::{FuzzState, RunOptions};
 
 /// The most offers that are taken for one call. Each may bring the call to its next lookup.
 const MAX_ROUNDS: usize = 4;
-/// The most changes to earlier calls, each of which runs the sequence again.
-const MAX_REWRITES: usize = 3;
-/// A traced branch is interpreted, and takes about as long as this many others.
-const TRACED_BRANCH_EFFORT: u64 = 4;
-/// What a trace costs apart from its branches.
-const TRACE_EFFORT: u64 = 200;
+/// The most changes to earlier calls, each of which runs the later ones again.
+const MAX_REWRITES: usize = 8;
 /// Searching this many bytes takes about as long as a branch.
-const BYTES_PER_BRANCH: usize = 4;
+const BYTES_PER_BRANCH: usize = 6;
+
+/// A call as the offers have left it.
+pub(super) struct Repaired {
+    pub call: Call,
+    /// Whether a hash of its parts missed at some point.
+    pub missed: bool,
+    /// Whether it reverted at some point.
+    pub reverted: bool,
+    /// Whether it succeeded in the end.
+    pub succeeded: bool,
+}
 
 pub(super) struct KeySession<'a> {
     pub state: &'a mut FuzzState,
     history: &'a mut KeyHistory,
     /// The steps that led to the present state.
     steps: Vec<Step>,
+    /// The point before each of them.
+    starts: Vec<Cursor>,
     rewrites: usize,
     /// Whether any offer was made.
     pub offered: bool,
@@ -40,82 +51,148 @@ impl<'a> KeySession<'a> {
         history: &'a mut KeyHistory,
         steps: Vec<Step>,
     ) -> Result<Self> {
-        let mut session =
-            Self { state, history, steps: Vec::new(), rewrites: 0, offered: false, found: false };
-        session.replay(steps)?;
+        state.restart();
+        history.restart();
+        let (offered, found) = (false, false);
+        let mut session = Self {
+            state,
+            history,
+            steps: Vec::new(),
+            starts: Vec::new(),
+            rewrites: 0,
+            offered,
+            found,
+        };
+        steps.into_iter().try_for_each(|step| session.push(step))?;
         Ok(session)
     }
 
-    fn replay(&mut self, steps: Vec<Step>) -> Result<()> {
-        self.state.restart();
-        self.history.restart();
-        self.steps.clear();
-        steps.into_iter().try_for_each(|step| self.push(step))
+    fn is_full(&self) -> bool {
+        self.steps.len() + 1 >= self.state.max_len()
     }
 
     /// Appends a step to the sequence, if there is room for one more after it.
     pub fn push(&mut self, step: Step) -> Result<()> {
-        if self.state.len() + 1 >= self.state.max_len() {
+        if self.is_full() {
             return Ok(());
         }
-        let (trace, writes) = self.trace(&step)?;
-        self.history.add(self.steps.len(), &trace.preimages, &writes);
+        let traced = trace(self.state, &step)?;
+        self.history.add(self.steps.len(), &traced.hashes.preimages, &traced.writes);
         self.steps.push(step.clone());
+        self.starts.push(self.state.cursor());
         self.state.push(step, RunOptions::FUZZ)
     }
 
-    /// Runs `call` with one offer after another, each from the present state. Returns the call as
-    /// the offers left it, and whether a hash of its parts missed.
-    pub fn repair(&mut self, mut call: Call) -> Result<(Call, bool)> {
-        let mut missed = false;
-        for _ in 0..MAX_ROUNDS {
-            if !self.take_offer(&mut call, &mut missed)? {
-                break;
-            }
-            self.offered = true;
-            // What was stored for later, as in a timelock, works only after a wait.
-            let waiting = Call { delay: self.state.generator.wait(), ..call.clone() };
-            if self.succeeds(&call)? {
-                if self.state.chance(50) {
-                    break;
+    /// Runs `call` with one offer after another, each from the present state. If it then hits what
+    /// an earlier call stored, runs variations of both.
+    pub fn repair(&mut self, call: Call) -> Result<Repaired> {
+        let mut repaired = Repaired { call, missed: false, reverted: false, succeeded: false };
+        for round in 0..=MAX_ROUNDS {
+            let Repaired { call, missed, reverted, succeeded } = &mut repaired;
+            let traced = trace(self.state, &Step::Call(call.clone()))?;
+            (*reverted, *succeeded) = (*reverted || traced.reverted, !traced.reverted);
+            let is_enough = round == MAX_ROUNDS || round > 0 && *succeeded && self.state.chance(60);
+            // A call that hits and reverts is mostly stopped by a guard, and not by another miss.
+            let is_hit = self.history.is_hit_by(&traced.hashes);
+            if !is_enough && !(is_hit && self.state.chance(50)) {
+                let new = self.offer_for(call, &traced.hashes, missed)?;
+                if new.is_some() || self.rewrite(&traced.hashes)? {
+                    *call = self.run(new.unwrap_or_else(|| call.clone()))?;
+                    continue;
                 }
-            } else if self.succeeds(&waiting)? {
-                return Ok((waiting, missed));
             }
+            if is_hit {
+                self.vary(call)?;
+            }
+            break;
         }
-        Ok((call, missed))
+        Ok(repaired)
     }
 
-    /// Changes `call` or an earlier one, so that a hash hits. Returns whether it did.
-    fn take_offer(&mut self, call: &mut Call, missed: &mut bool) -> Result<bool> {
-        let build = self.state.executor.harness().build.clone();
-        let (trace, _) = self.trace(&Step::Call(call.clone()))?;
-        if trace.uses.is_empty() {
-            return Ok(false);
+    /// Runs variations of `call`, each with an earlier call changed to match. Leaves `call` as the
+    /// last of them.
+    fn vary(&mut self, call: &mut Call) -> Result<()> {
+        if self.rewrites == MAX_REWRITES {
+            return Ok(());
         }
-        let parts = CallParts::of(&build.catalog, call);
-        let colors = parts.colorize(self.state.rng());
-        if !colors.is_empty() && self.state.chance(60) {
-            let colorized = parts.replace(&build.catalog, call, &colors);
-            let (trace, _) = self.trace(&Step::Call(colorized.clone()))?;
-            if let Some(new) = self.offer(&trace, missed, |it, _| it.for_call(call, &colorized)) {
-                *call = new;
-                return Ok(true);
+        for varied in variations(self.state, call)? {
+            let hashes = trace(self.state, &Step::Call(varied.clone()))?.hashes;
+            if self.rewrite(&hashes)? {
+                *call = self.run(varied)?;
             }
         }
-        if let Some(new) = self.offer(&trace, missed, |it, _| it.for_call(call, call)) {
-            *call = new;
-            return Ok(true);
+        Ok(())
+    }
+
+    /// `call`, which made `hashes`, with keys that hit.
+    fn offer_for(
+        &mut self,
+        call: &Call,
+        hashes: &HashTrace,
+        missed: &mut bool,
+    ) -> Result<Option<Call>> {
+        if hashes.uses.is_empty() {
+            return Ok(None);
         }
+        let build = self.state.executor.harness().build.clone();
+        let parts = CallParts::of(&build.catalog, call);
+        let colors = parts.colorize(self.state.rng());
+        let mut new = None;
+        if !colors.is_empty() && self.state.chance(60) {
+            let colorized = parts.replace(&build.catalog, call, &colors);
+            let hashes = trace(self.state, &Step::Call(colorized.clone()))?.hashes;
+            new = self.offer(&hashes, missed, |it, _| it.for_call(call, &colorized));
+        }
+        Ok(new.or_else(|| self.offer(hashes, missed, |it, _| it.for_call(call, call))))
+    }
+
+    /// Changes an earlier call so that one of `hashes` hits. Returns whether it did.
+    fn rewrite(&mut self, hashes: &HashTrace) -> Result<bool> {
         if self.rewrites == MAX_REWRITES {
             return Ok(false);
         }
-        let rewrite = self.offer(&trace, missed, |it, steps| it.for_earlier_call(steps));
+        let rewrite = self.offer(hashes, &mut false, |it, steps| it.for_earlier_call(steps));
         let Some((index, earlier)) = rewrite else { return Ok(false) };
         self.rewrites += 1;
-        let mut steps = std::mem::take(&mut self.steps);
-        steps[index] = Step::Call(earlier);
-        self.replay(steps).map(|()| true)
+        let later = self.steps.split_off(index + 1);
+        self.state.return_to(&self.starts[index]);
+        self.steps.truncate(index);
+        self.starts.truncate(index);
+        self.history.forget(index);
+        self.push(Step::Call(earlier))?;
+        later.into_iter().try_for_each(|step| self.push_again(step))?;
+        Ok(true)
+    }
+
+    /// Appends a step that the history knows. A call that now reverts may name an entry that was
+    /// rewritten, as a vote names a proposal, and so gets an offer.
+    fn push_again(&mut self, step: Step) -> Result<()> {
+        let start = self.state.cursor();
+        let result = self.state.evaluate(&step, RunOptions::FUZZ)?;
+        let call = step.call().filter(|_| result.reverted);
+        let Some(call) = call else {
+            self.state.append(step.clone(), &result);
+            self.steps.push(step);
+            self.starts.push(start);
+            return Ok(());
+        };
+        self.state.return_to(&start);
+        self.history.forget(self.steps.len());
+        let hashes = trace(self.state, &step)?.hashes;
+        let new = self.offer_for(call, &hashes, &mut false)?;
+        self.push(new.map_or(step, Step::Call))
+    }
+
+    /// Evaluates an offer. If it reverts, evaluates it after a wait too, since what was stored for
+    /// later, as in a timelock, works only then. Returns the call that did better.
+    fn run(&mut self, call: Call) -> Result<Call> {
+        self.offered = true;
+        if self.succeeds(&call)? {
+            return Ok(call);
+        }
+        let waiting = Call { delay: self.state.generator.wait(), ..call.clone() };
+        let is_longer = waiting.delay > call.delay && self.state.chance(50);
+        Ok(if self.succeeds(&waiting)? || is_longer { waiting } else { call })
     }
 
     fn offer<T>(
@@ -140,26 +217,5 @@ impl<'a> KeySession<'a> {
         self.state.return_to(&cursor);
         self.found |= self.state.finds > finds;
         Ok(!result.reverted && !result.discarded)
-    }
-
-    /// What a step hashes and writes. The step is undone, and neither judged nor counted.
-    fn trace(&mut self, step: &Step) -> Result<(HashTrace, Vec<(Location, U256)>)> {
-        let FuzzState { executor, budget, effort, work, .. } = &mut *self.state;
-        let start = executor.position();
-        budget.begin_step();
-        executor.chain().observers().log_none();
-        executor.chain().trace_hashes();
-        let execution = executor.execute(step);
-        let trace = executor.chain().take_hash_trace();
-        executor.findings();
-        *work += execution?.work();
-
-        let chain = executor.chain();
-        let writes = chain.writes_since(start.checkpoint).map(|(at, _, new)| (at, new)).collect();
-        let branches: u64 = chain.observers().edges().map(|(_, count)| u64::from(count)).sum();
-        *effort += TRACE_EFFORT + TRACED_BRANCH_EFFORT * branches;
-        chain.observers().clear();
-        executor.revert_to(start);
-        Ok((trace, writes))
     }
 }
