@@ -1,30 +1,40 @@
 //! One worker's corpus in memory, within a budget of bytes.
 
+use std::sync::Arc;
+
 use alloy_primitives::map::HashMap;
 use rand::{Rng, RngExt};
 
-use super::Testcase;
 use super::prefix::PrefixMemory;
+use super::{Input, Testcase};
 use crate::feedback::Feature;
 
-/// Entries that compete for each pick.
-pub(super) const TOURNAMENT: usize = 4;
+/// Entries that compete for each eviction.
+const TOURNAMENT: usize = 4;
 /// The budget leaves this many expendable entries, so that a large harness keeps some progress on comparisons.
 const MIN_EXPENDABLES: usize = 64;
+/// The requests for trimming that are sure to be remembered.
+const MAX_UNTRIMMED: usize = 4096;
 
 pub(super) struct CorpusEntry {
     pub testcase: Testcase,
-    /// The testcase's features, if the budget may drop it: none is an edge or a best value.
-    expendable: Option<Box<[Feature]>>,
+    /// The features that the testcase earned.
+    pub features: Box<[Feature]>,
+    /// The budget may drop the testcase: none of its features is an edge or a best value.
+    is_expendable: bool,
+    /// The testcase may have steps that its features do not need.
+    pub is_untrimmed: bool,
     /// How many features the testcase still owns.
     owned: u32,
     pub worth: f32,
-    /// An edge that the testcase brought, whose rarity it shares.
-    pub edge: Option<u32>,
+    /// The rarest edge that the testcase brought, as of its last pick.
+    pub edge: Option<Feature>,
     /// The time that the last step takes, in branches.
     pub effort: u64,
     /// Picks since the testcase last led to something new.
     pub picks: u32,
+    /// Picks by [`Corpus::pick_blocked`].
+    pub blocked_picks: u32,
     /// The entry's index in `alive`.
     place: usize,
 }
@@ -36,6 +46,8 @@ pub struct Corpus {
     free: Vec<usize>,
     pub(super) alive: Vec<usize>,
     owners: HashMap<Feature, usize>,
+    /// The indices of untrimmed entries, newest last. Some may be stale.
+    untrimmed: Vec<usize>,
     prune: bool,
     snapshot_bytes: usize,
     /// The entries and their last steps.
@@ -72,21 +84,32 @@ impl Corpus {
             self.entries.push(None);
             self.entries.len() - 1
         });
-        let edge = features.iter().rev().find_map(|feature| match feature {
-            Feature::Edge { edge, .. } => Some(*edge),
-            _ => None,
-        });
+        let edge = features.iter().rfind(|it| matches!(it, Feature::Edge { .. }));
+        let edge = edge.or(features.iter().find(|it| matches!(it, Feature::Context { .. })));
         let worth = features.iter().map(|feature| feature.worth()).fold(0.0, f32::max);
         self.snapshot_bytes += snapshot_size(&testcase);
         self.entry_bytes += size_of::<CorpusEntry>() + testcase.input.size();
         self.prefixes.add(&testcase.input.prefix);
         let place = self.alive.len();
         let is_needed = |it: &Feature| matches!(it, Feature::Edge { .. } | Feature::Best { .. });
-        let expendable = (!features.iter().any(is_needed)).then(|| features.into());
-        self.expendables += usize::from(expendable.is_some());
-        let entry =
-            CorpusEntry { testcase, expendable, owned: 0, worth, edge, effort, picks: 0, place };
-        self.entries[index] = Some(entry);
+        let is_expendable = !features.iter().any(is_needed);
+        self.expendables += usize::from(is_expendable);
+        let is_untrimmed =
+            testcase.input.prefix.len() > 0 && features.iter().any(|it| it.survives_trimming());
+        self.trim_next(is_untrimmed.then_some(index));
+        self.entries[index] = Some(CorpusEntry {
+            testcase,
+            features: features.into(),
+            is_expendable,
+            is_untrimmed,
+            owned: 0,
+            worth,
+            edge: edge.copied(),
+            effort,
+            picks: 0,
+            blocked_picks: 0,
+            place,
+        });
         self.alive.push(index);
         for &feature in features {
             self.entry(index).owned += 1;
@@ -118,7 +141,7 @@ impl Corpus {
         self.snapshot_bytes -= snapshot_size(&entry.testcase);
         self.entry_bytes -= size_of::<CorpusEntry>() + entry.testcase.input.size();
         self.prefixes.remove(&entry.testcase.input.prefix);
-        self.expendables -= usize::from(entry.expendable.is_some());
+        self.expendables -= usize::from(entry.is_expendable);
         self.alive.swap_remove(entry.place);
         if let Some(&moved) = self.alive.get(entry.place) {
             self.entry(moved).place = entry.place;
@@ -142,9 +165,9 @@ impl Corpus {
 
     /// Drops an entry that owns no edge and no best value.
     fn evict_entry(&mut self, rng: &mut impl Rng) {
-        let index = self.least_wanted(|it| it.expendable.is_some(), rng);
+        let index = self.least_wanted(|it| it.is_expendable, rng);
         let index = index.expect("some entry is expendable");
-        for feature in self.entry(index).expendable.clone().unwrap_or_default() {
+        for feature in self.entry(index).features.clone() {
             if self.owners.get(&feature) == Some(&index) {
                 self.owners.remove(&feature);
             }
@@ -160,6 +183,38 @@ impl Corpus {
         self.entry(index).testcase.snapshot = None;
     }
 
+    /// Puts an entry first in line for trimming.
+    pub(super) fn trim_next(&mut self, index: Option<usize>) {
+        self.untrimmed.extend(index);
+        // Where nothing trims, the oldest requests lapse.
+        if self.untrimmed.len() > 2 * MAX_UNTRIMMED {
+            self.untrimmed.drain(..MAX_UNTRIMMED);
+        }
+    }
+
+    /// The untrimmed testcase that was last added or picked, with its index. It then counts as trimmed.
+    pub fn next_untrimmed(&mut self) -> Option<(usize, Testcase)> {
+        std::iter::from_fn(|| self.untrimmed.pop()).find_map(|index| {
+            let entry = self.entries[index].as_mut()?;
+            std::mem::take(&mut entry.is_untrimmed).then(|| (index, entry.testcase.clone()))
+        })
+    }
+
+    /// Spares the owner of `feature` a trimming.
+    pub fn mark_trimmed(&mut self, feature: Feature) {
+        if let Some(&index) = self.owners.get(&feature) {
+            self.entry(index).is_untrimmed = false;
+        }
+    }
+
+    /// The features that `input` still owns, given the index that it had.
+    pub fn features_of(&self, index: usize, input: &Arc<Input>) -> impl Iterator<Item = Feature> {
+        let entry = self.entries[index].as_ref();
+        let entry = entry.filter(|entry| Arc::ptr_eq(&entry.testcase.input, input));
+        let earned = entry.into_iter().flat_map(|entry| entry.features.iter().copied());
+        earned.filter(move |feature| self.owners.get(feature) == Some(&index))
+    }
+
     pub fn owner(&self, feature: Feature) -> Option<&Testcase> {
         self.entries[*self.owners.get(&feature)?].as_ref().map(|entry| &entry.testcase)
     }
@@ -171,14 +226,12 @@ fn snapshot_size(testcase: &Testcase) -> usize {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::Arc;
-
     use itertools::Itertools;
     use rand::SeedableRng;
     use rand::rngs::SmallRng;
 
     use super::*;
-    use crate::corpus::{Input, SharedPrefix};
+    use crate::corpus::SharedPrefix;
     use crate::sequence::{Delay, Step};
 
     fn testcase(prefix: SharedPrefix, seconds: u64) -> Testcase {

@@ -42,6 +42,11 @@ impl EdgeFeedback {
         self.edges[edge as usize].calls
     }
 
+    /// Notes that a sequence of `length` steps now owns an edge.
+    pub(super) fn set_length(&mut self, edge: u32, reverted: bool, length: usize) {
+        self.edges[edge as usize].length[usize::from(reverted)] = stored_length(length);
+    }
+
     /// Adds the edges of a call that ends a sequence of `length` steps, and lists what it earns.
     #[inline]
     pub fn merge(
@@ -51,7 +56,7 @@ impl EdgeFeedback {
         length: usize,
         features: &mut Vec<Feature>,
     ) -> Novelty {
-        let length = length.clamp(1, u16::MAX.into()) as u16;
+        let length = stored_length(length);
         let mut novelty = Novelty::None;
         for (edge, count) in taken {
             if edge as usize >= self.edges.len() {
@@ -78,6 +83,11 @@ impl EdgeFeedback {
         }
         novelty
     }
+}
+
+#[inline]
+fn stored_length(length: usize) -> u16 {
+    length.clamp(1, u16::MAX.into()) as u16
 }
 
 /// One bit each for 1, 2, 3, 4-7, 8-15, 16-31, 32-127 and more.

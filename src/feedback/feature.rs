@@ -7,6 +7,10 @@ pub enum Feature {
     Edge { edge: u32, reverted: bool },
     /// An edge taken a new number of times in one call.
     Count { edge: u32, bucket: u8 },
+    /// An edge that the call's function had not taken, by its slot in the table of those.
+    Context { slot: u32 },
+    /// A change to a cell that a blocked call reads, by the hash of the cell.
+    Write { cell: u64 },
     /// The closest that a comparison has come to its other outcome.
     CmpDistance { site: u32 },
     /// A new order of magnitude in a cell that many sequences write.
@@ -20,12 +24,22 @@ pub enum Feature {
 }
 
 impl Feature {
+    /// Whether trimming can tell that a shorter sequence still has the feature.
+    pub fn survives_trimming(self) -> bool {
+        matches!(
+            self,
+            Self::Edge { .. } | Self::Count { .. } | Self::Context { .. } | Self::Write { .. }
+        )
+    }
+
     /// The base energy of the feature's owner, which the scheduler scales.
     pub fn worth(self) -> f32 {
         match self {
             Self::Edge { reverted: false, .. } => 1.0,
             Self::Edge { reverted: true, .. } => 0.3,
             Self::Count { .. } => 0.3,
+            Self::Context { .. } => 0.3,
+            Self::Write { .. } => 0.6,
             Self::CmpDistance { .. } => 0.6,
             Self::Magnitude { .. } => 0.4,
             Self::Reentry { .. } => 0.3,

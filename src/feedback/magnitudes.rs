@@ -37,9 +37,7 @@ impl MagnitudeFeedback {
         if location.kind != CellKind::Storage {
             return None;
         }
-        let owner = U256::from_be_slice(&location.address[12..]);
-        let tag =
-            (location.key.as_limbs()[0] ^ owner.as_limbs()[0]).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+        let tag = tag(location);
         let index = (tag >> 32) as usize % LINES;
         let line = &mut self.lines[index];
         if line.runs < RECURRING {
@@ -56,4 +54,11 @@ impl MagnitudeFeedback {
         line.classes |= 1 << class;
         (line.runs == RECURRING).then_some(Feature::Magnitude { cell: index as u16, class })
     }
+}
+
+/// A cheap hash of a cell, whose upper half is well mixed.
+#[inline]
+pub(super) fn tag(location: &Location) -> u64 {
+    let owner = U256::from_be_slice(&location.address[12..]);
+    (location.key.as_limbs()[0] ^ owner.as_limbs()[0]).wrapping_mul(0x9E37_79B9_7F4A_7C15)
 }

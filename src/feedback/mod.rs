@@ -5,23 +5,28 @@
 //! by a shorter sequence or a closer operand.
 
 mod cmp_distance;
+mod contexts;
 mod edges;
 mod feature;
 mod gains;
 mod magnitudes;
 mod optima;
 mod reentry;
+mod wanted;
 
 pub use self::cmp_distance::CmpDistanceFeedback;
+use self::contexts::ContextFeedback;
 pub use self::edges::{EdgeFeedback, Novelty, bucket};
 pub use self::feature::Feature;
 pub use self::gains::GainFeedback;
 use self::magnitudes::MagnitudeFeedback;
 pub use self::optima::OptimumFeedback;
 use self::reentry::ReentryFeedback;
+pub use self::wanted::WantedCellFeedback;
 use crate::chain::{Chain, Checkpoint, Comparison};
+use crate::sequence::FunctionId;
 
-/// The most writes of one call whose magnitudes are looked at.
+/// The most writes of one call that are looked at.
 const MAX_WRITES: usize = 64;
 
 /// Which comparisons a step logs, and what is done with them.
@@ -53,11 +58,19 @@ pub enum Covers {
 pub struct Feedbacks {
     /// Branch coverage with hit counts.
     pub edges: EdgeFeedback,
+    contexts: Option<ContextFeedback>,
+    /// The steps so far.
+    pub steps: u64,
+    /// The function of the step's call, until that call has been observed.
+    function: Option<FunctionId>,
+    /// Features that the next step gets without earning them.
+    granted: Vec<Feature>,
     /// How close each comparison has come to its other outcome.
     pub cmp_distance: CmpDistanceFeedback,
     pub optima: OptimumFeedback,
     pub reentry: ReentryFeedback,
     pub gains: Option<GainFeedback>,
+    pub wanted: WantedCellFeedback,
     magnitudes: MagnitudeFeedback,
     uses_hit_counts: bool,
     /// The features that the step has earned so far. The step is interesting if there are any.
@@ -73,10 +86,40 @@ impl Feedbacks {
         Self { optima: OptimumFeedback::new(tests), uses_hit_counts, ..Self::default() }
     }
 
-    /// Forgets the last step.
+    /// Also tells edges apart by the function that was called, if `on`.
+    pub fn with_contexts(self, on: bool) -> Self {
+        Self { contexts: on.then(ContextFeedback::default), ..self }
+    }
+
+    /// How many calls have taken the edge that `feature` stands for, if it stands for one.
+    pub fn calls(&self, feature: Feature) -> Option<u32> {
+        match feature {
+            Feature::Edge { edge, .. } => Some(self.edges.calls(edge)),
+            Feature::Context { slot } => Some(self.contexts.as_ref()?.calls(slot)),
+            _ => None,
+        }
+    }
+
+    /// Gives `features` to the next step, which ends a sequence of `length` steps, so that its
+    /// testcase takes them from their owners.
+    pub fn grant(&mut self, features: &[Feature], length: usize) {
+        features.clone_into(&mut self.granted);
+        for feature in features {
+            if let Feature::Edge { edge, reverted } = *feature {
+                self.edges.set_length(edge, reverted, length);
+            }
+        }
+    }
+
+    /// Forgets the last step. The next one calls `function`, or only waits.
     #[inline]
-    pub fn begin_step(&mut self) {
+    pub fn begin_step(&mut self, function: Option<FunctionId>) {
+        self.function = function;
+        self.steps += 1;
         self.features.clear();
+        if !self.granted.is_empty() {
+            self.features.append(&mut self.granted);
+        }
         self.comparisons.clear();
         self.novelty = Novelty::None;
     }
@@ -98,6 +141,10 @@ impl Feedbacks {
         length: usize,
     ) -> u64 {
         let (observers, mut branches) = (chain.observers(), 0);
+        if let (Some(contexts), Some(function)) = (&mut self.contexts, self.function.take()) {
+            let edges = observers.edges().map(|(edge, _)| edge);
+            self.features.extend(contexts.merge(function, reverted, edges));
+        }
         let edges = observers.edges().map(|(edge, count)| {
             branches += u64::from(count);
             (edge, if self.uses_hit_counts { count } else { 1 })
@@ -130,10 +177,15 @@ impl Feedbacks {
     }
 
     /// Judges what a successful call wrote since `before`, in the worker's sequence of this number.
+    /// Without a number, magnitudes are not judged.
     #[inline]
-    pub fn observe_writes(&mut self, chain: &Chain, before: Checkpoint, sequence: u64) {
-        for (location, _, value) in chain.writes_since(before).take(MAX_WRITES) {
-            self.features.extend(self.magnitudes.note(&location, value, sequence));
+    pub fn observe_writes(&mut self, chain: &Chain, before: Checkpoint, sequence: Option<u64>) {
+        for (location, old, value) in chain.writes_since(before).take(MAX_WRITES) {
+            self.features
+                .extend(sequence.and_then(|it| self.magnitudes.note(&location, value, it)));
+            if old != value {
+                self.features.extend(self.wanted.note(&location));
+            }
         }
     }
 }

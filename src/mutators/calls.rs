@@ -10,7 +10,6 @@ use rand::{RngExt, SeedableRng};
 use super::callbacks::CallbackMemory;
 use super::choice::Chooser;
 use super::constants::Constants;
-use super::dataflow::Dataflow;
 use super::encode::Encoder;
 use super::fields::fields;
 use super::layout::{AbiLayout, Leaf};
@@ -70,9 +69,7 @@ pub struct Generator {
     pub values: Values,
     pub(super) harness: Arc<Harness>,
     pub techniques: Techniques,
-    chooser: Chooser,
-    /// Which functions read the storage that other functions write.
-    pub dataflow: Dataflow,
+    pub chooser: Chooser,
     pub(super) callbacks: CallbackMemory,
     /// Indexed by function.
     functions: Vec<Option<Box<FunctionInfo>>>,
@@ -98,7 +95,6 @@ impl Generator {
         Self {
             values: Values::new(Random::seed_from_u64(seed), constants, senders.collect()),
             chooser: Chooser::new(catalog, &harness.callables, techniques),
-            dataflow: Dataflow::new(catalog.size()),
             callbacks: CallbackMemory::default(),
             functions: Vec::from_iter((0..catalog.size()).map(|_| None)),
             techniques,
@@ -176,14 +172,7 @@ impl Generator {
 
     /// A call to one of `callables`, if there are any.
     pub fn call(&mut self, callables: &[Callable]) -> Option<Call> {
-        let mut callable = self.choose(callables)?;
-        if self.techniques.has(Technique::Dataflow) && percent(self.rng(), 50) {
-            for _ in 0..4 {
-                if !self.dataflow.follows(callable.function) {
-                    callable = self.choose(callables)?;
-                }
-            }
-        }
+        let callable = self.choose(callables)?;
         let info = FunctionInfo::of(&mut self.functions, &self.harness, callable.function);
         let inner = info.takes_bytes && percent(self.rng(), 20);
         let inner =
@@ -337,9 +326,6 @@ impl Generator {
     #[inline]
     pub fn note(&mut self, call: &Call, changed: bool, found: bool, work: u64) {
         self.chooser.note(call.function.index(), changed, found, work);
-        if changed {
-            self.dataflow.last_writer = call.function.index();
-        }
         // As a template, a long call would pass its cost on to calls that nothing meters.
         if !changed || !self.techniques.has(Technique::Weights) || self.is_long(call) {
             return;

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::{Random, Technique, Techniques, percent};
 use crate::harness::Callable;
-use crate::sequence::{Catalog, Entry, Function};
+use crate::sequence::{Catalog, Entry, Function, FunctionId};
 
 /// Calls between two updates of the weights.
 const UPDATE_PERIOD: u32 = 2048;
@@ -23,6 +23,10 @@ struct CallHistory {
 }
 
 impl CallHistory {
+    fn change_rate(&self) -> f32 {
+        (self.changes + 1.0) / (self.calls + 1.0)
+    }
+
     /// The weight has a floor, since a function that nearly always reverts often guards the bug.
     fn weight(&self, function: &Function) -> f32 {
         let bonus = self.finds.min(4.0) / 4.0;
@@ -31,7 +35,7 @@ impl CallHistory {
             return if is_getter { 0.04 } else { 0.25 } + bonus / 2.0;
         }
         let floor = if matches!(function.entry, Entry::Selector(_)) { 0.5 } else { 0.1 };
-        floor + 0.5 * (self.changes + 1.0) / (self.calls + 1.0) + bonus
+        floor + 0.5 * self.change_rate() + bonus
     }
 }
 
@@ -129,6 +133,16 @@ impl Chooser {
             }
         };
         callables.get(index).copied()
+    }
+
+    /// The share of a function's recent calls that changed the state. A view function is not meant
+    /// to, and counts as if all did.
+    pub fn change_rate(&self, catalog: &Catalog, function: FunctionId) -> f32 {
+        if catalog[function].is_view() {
+            1.0
+        } else {
+            self.histories[function.index()].change_rate()
+        }
     }
 
     /// Records the result of a call to the function at `index` of the catalog.

@@ -6,12 +6,12 @@
 //! Nothing here runs a call. Every call is within the settings' limits on value and delay, and every
 //! choice follows from the seed.
 
+mod aim;
 mod callback_fields;
 mod callbacks;
 mod calls;
 mod choice;
 mod constants;
-mod dataflow;
 mod dictionary;
 mod encode;
 mod fields;

@@ -17,8 +17,12 @@ pub enum Technique {
     Weights,
     /// A subset of functions, senders and waits for each sequence.
     Swarm,
-    /// Following a call with one that reads what it wrote.
-    Dataflow,
+    /// Putting writers of the cells that a call read before that call.
+    Prerequisites,
+    /// Deleting the steps that a testcase's last call does not need.
+    Trimming,
+    /// Keeping calls that take an edge which is new to their function.
+    Contexts,
     /// Runs of calls to one function.
     Repetition,
     /// Keeping calls that take an edge a new number of times.

@@ -23,7 +23,7 @@ pub(super) fn from_initial_state(state: &mut FuzzState) -> Result<()> {
 /// Goes on from a testcase of the corpus, whose last call may be mutated first.
 pub(super) fn from_testcase(state: &mut FuzzState) -> Result<()> {
     let picked = if state.has(Technique::Schedule) {
-        let picked = state.corpus.pick(&state.feedbacks.edges, state.generator.rng());
+        let picked = state.corpus.pick(&state.feedbacks, state.generator.rng());
         picked.map(|(index, testcase)| (Some(index), testcase))
     } else {
         state.corpus.sample(state.generator.rng()).map(|testcase| (None, testcase.clone()))

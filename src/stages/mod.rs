@@ -10,18 +10,21 @@
 mod audit;
 mod budget;
 mod cmplog;
+mod dry_run;
 pub mod full_run;
 mod function_stats;
 mod havoc;
 mod hill_climb;
 mod keys;
 mod long_arrays;
+mod prerequisites;
 mod probe;
 mod reentry;
 mod scheduler;
 mod signing;
 mod splice;
 mod state;
+mod trim;
 
 use anyhow::Result;
 use rand::RngExt;
@@ -32,8 +35,10 @@ use self::cmplog::CmpLogStage;
 use self::full_run::FullRunStage;
 pub use self::function_stats::{FunctionCounters, FunctionStats, RevertStats};
 use self::keys::KeyStage;
+use self::prerequisites::PrerequisiteStage;
 use self::scheduler::StageScheduler;
 pub use self::state::{Discoveries, FuzzState, NewTestcase, RunOptions};
+use self::trim::TrimStage;
 use crate::mutators::Technique;
 
 /// One worker's stages, and the choice of which goes next.
@@ -42,6 +47,8 @@ pub struct Stages {
     full_runs: Option<FullRunStage>,
     cmplog: CmpLogStage,
     keys: Option<KeyStage>,
+    trim: TrimStage,
+    prerequisites: PrerequisiteStage,
     scheduler: StageScheduler,
 }
 
@@ -54,6 +61,7 @@ impl Stages {
     pub fn on_testcase(&mut self, state: &FuzzState, new: &NewTestcase) {
         self.cmplog.enqueue(state, new);
         self.keys.iter_mut().for_each(|keys| keys.enqueue(new));
+        self.prerequisites.enqueue(new);
     }
 
     /// Makes one of forge's `runs`, which the limit on guided calls does not cover. Returns whether
@@ -76,7 +84,7 @@ impl Stages {
         }
         let (effort, finds) = (state.effort, state.finds);
         let solved = self.scheduler.is_solver_due() && self.cmplog.perform(state)?;
-        if !solved {
+        if !solved && !self.trim.perform(state)? && !self.prerequisites.perform(state)? {
             explore(state)?;
         }
         self.scheduler.record(solved, state.effort - effort, state.finds - finds);

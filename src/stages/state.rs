@@ -18,7 +18,7 @@ use crate::sequence::{Call, Step};
 use crate::triage::UnconfirmedFailure;
 
 /// What a call, or a round of tests, costs apart from its code, in branches.
-const STEP_EFFORT: u64 = 30;
+pub(super) const STEP_EFFORT: u64 = 30;
 /// A step and its tests are costly if they take more branches than this.
 const COSTLY_EFFORT: u64 = 20_000;
 
@@ -125,7 +125,7 @@ impl FuzzState {
         feedbacks.gains =
             GainFeedback::new(harness).filter(|_| generator.techniques.has(Technique::Gains));
         Self {
-            feedbacks,
+            feedbacks: feedbacks.with_contexts(generator.techniques.has(Technique::Contexts)),
             signing: SigningStage::new(harness, generator.techniques),
             functions: FunctionCounters::new(&harness.build.catalog),
             executor,
@@ -254,7 +254,7 @@ impl FuzzState {
             self.budget.take_call()?;
         }
         self.budget.begin_step();
-        self.feedbacks.begin_step();
+        self.feedbacks.begin_step(step.call().map(|call| call.function));
         let (before, length) = (self.executor.position(), self.len() + 1);
         let gas_before = self.executor.chain().gas_executed();
 
@@ -348,18 +348,13 @@ impl FuzzState {
         }
     }
 
-    /// Learns from what a successful call read and wrote, before the tests' calls replace that.
+    /// Learns from what a successful call did, before the tests' calls replace that.
     #[inline]
     fn learn(&mut self, call: &Call, outcome: &Outcome, execution: &Execution) {
-        let (samples_dataflow, before) = (self.uses(Technique::Dataflow, 4), execution.before);
-        let (chain, techniques) = (self.executor.chain(), self.generator.techniques);
-        if samples_dataflow {
-            let writes = chain.writes_since(before).map(|(location, ..)| location);
-            self.generator.dataflow.sample(call.function, chain.reads(), writes);
-        }
-        if techniques.has(Technique::Magnitudes) {
-            self.feedbacks.observe_writes(chain, before, self.sequence.number);
-        }
+        let (chain, techniques, before) =
+            (self.executor.chain(), self.generator.techniques, execution.before);
+        let sequence = techniques.has(Technique::Magnitudes).then_some(self.sequence.number);
+        self.feedbacks.observe_writes(chain, before, sequence);
         if let Some(gains) = &mut self.feedbacks.gains {
             gains.observe(chain, before, &mut self.feedbacks.features);
         }

@@ -135,7 +135,7 @@ contract Crowd {
     function property_holds() external view returns (bool) { return code != veil(2843); }
 }
 
-/// dataflow: five of eight chains must each be called in order, and none has a branch.
+/// prerequisites: five of eight chains must each be called in order, and none has a branch.
 contract Relay {
     uint256[40] private v;
 

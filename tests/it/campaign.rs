@@ -98,10 +98,33 @@ fn discarded_calls_do_not_use_up_forges_runs() {
 }
 
 #[test]
+fn deep_states_are_reached_and_only_with_their_techniques() {
+    let folder = copy_of("techniques");
+    for (name, technique) in [
+        ("Funding", Some("prerequisites")),
+        ("Swallowed", Some("prerequisites")),
+        ("Rehearsed", Some("contexts")),
+        ("Committee", None),
+        ("Spoiled", None),
+    ] {
+        let failed = |more: String| {
+            let flags =
+                format!("Deep.sol --contract {name} --corpus-dir {name}{} {more}", more.len());
+            let run = fuzz(folder.path(), &format!("{flags} --shrink-limit 0 --fail-fast"));
+            Vec::from_iter(run.failed().into_iter().map(|test| test.to_string()))
+        };
+        assert_eq!(failed("--test-limit 5000000".into()), [format!("{name}.property_holds()")]);
+        if let Some(technique) = technique {
+            assert_eq!(failed(format!("--test-limit 60000 --without {technique}")), [""; 0]);
+        }
+    }
+}
+
+#[test]
 fn each_technique_solves_its_puzzle() {
     let folder = copy_of("techniques");
     for name in ["Dials", "Limit", "Roster", "Replay", "Crowd", "Relay"] {
-        let flags = format!("Puzzles.sol --contract {name} --test-limit 600000 --shrink-limit 0");
+        let flags = format!("Puzzles.sol --contract {name} --test-limit 3000000 --shrink-limit 0");
         let run = fuzz(folder.path(), &format!("{flags} --fail-fast"));
         assert_eq!(Vec::from_iter(run.failed()), [format!("{name}.property_holds()")]);
     }

@@ -97,6 +97,12 @@ pub struct Location {
 }
 
 impl Location {
+    /// Whether the cell is the block's timestamp or number.
+    pub fn is_clock(&self) -> bool {
+        let is_field = |field: Env| self.key == U256::from(field as u32);
+        self.kind == CellKind::Env && (is_field(Env::Timestamp) || is_field(Env::Number))
+    }
+
     /// A hash that is the same in every run.
     pub fn fingerprint(&self) -> u64 {
         foldhash::quality::FixedState::default().hash_one(self)
