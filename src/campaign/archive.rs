@@ -113,7 +113,7 @@ impl<'a> Archive<'a> {
     /// What today's contracts and settings change about a sequence.
     fn alteration(&self, entry: &StoredSequence) -> Option<String> {
         let harness = self.harness;
-        let mut calls = entry.steps.iter().filter_map(Step::call);
+        let mut calls = entry.steps.iter().filter_map(Step::call).flat_map(|it| it.walk());
         Some(if let Some(call) = calls.find(|call| !harness.fuzzes(call.function)) {
             format!("{} is not fuzzed", harness.build.catalog[call.function].full_name())
         } else if entry.carried_over {

@@ -8,7 +8,7 @@ use std::hash::{BuildHasher, Hash};
 use alloy_primitives::map::HashSet;
 
 use super::Feature;
-use crate::chain::{Chain, InnerOutcome};
+use crate::chain::{Chain, InnerOutcome, Outcome};
 use crate::sequence::Call;
 
 /// The most features of either kind.
@@ -19,16 +19,25 @@ const MAX_CALLBACKS: usize = 64;
 #[derive(Default)]
 pub struct ReentryFeedback {
     seen: HashSet<u64>,
-    /// A feature for each function and selector that the function has called the attacker with.
+    /// A feature for each function and selector that the function has called the attacker with, and
+    /// for each check at which the function then reverted.
     pub callbacks: Vec<Feature>,
-    /// A feature for each function that has written inside each of those, at each depth.
+    /// A feature for each function that has written inside such a callback.
     pub inner_calls: Vec<Feature>,
 }
 
 impl ReentryFeedback {
-    /// Judges the callbacks of `step`, which was the chain's last call. With `again`, the step also
+    /// Judges the callbacks of `step`, which was the chain's last call and had this `outcome`.
+    /// With `again`, the step also
     /// takes over the known features, so that their owners do not stay in the earliest states.
-    pub fn observe(&mut self, step: &Call, chain: &Chain, again: bool, earned: &mut Vec<Feature>) {
+    pub fn observe(
+        &mut self,
+        step: &Call,
+        outcome: &Outcome,
+        chain: &Chain,
+        again: bool,
+        earned: &mut Vec<Feature>,
+    ) {
         let (calls, records) = (Vec::from_iter(step.walk()), chain.callbacks());
         let place = |callback: usize| {
             let it = &records[callback];
@@ -42,8 +51,9 @@ impl ReentryFeedback {
                 earned.push(feature);
             }
         };
-        for callback in 0..records.len().min(MAX_CALLBACKS) {
-            note(&mut self.callbacks, hash((place(callback), records[callback].undone)));
+        for (callback, record) in records.iter().enumerate().take(MAX_CALLBACKS) {
+            let check = (record.during == 0 && !outcome.succeeded()).then_some(outcome.site);
+            note(&mut self.callbacks, hash((place(callback), check)));
         }
         let outcomes = chain.inner_outcomes();
         for inner in outcomes.iter().filter(|it| it.wrote && !records[it.callback].undone) {
@@ -53,7 +63,10 @@ impl ReentryFeedback {
                     && it.number + calls[it.number].walk().count() > inner.number
             };
             let (call, depth) = (calls[inner.number], outcomes.iter().filter(is_outer).count());
-            let key = (place(inner.callback), call.function, call.value.is_zero(), depth.min(3));
+            // Depth counts only within one contract, or every pair of functions would have four features.
+            let is_reentrant = call.target == calls[records[inner.callback].during].target;
+            let depth = is_reentrant.then_some(depth.min(3));
+            let key = (place(inner.callback), call.function, call.value.is_zero(), depth);
             note(&mut self.inner_calls, hash(key));
         }
     }

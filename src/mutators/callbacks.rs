@@ -128,6 +128,21 @@ impl Generator {
 
     /// Changes one choice in the callbacks of `call`, at any depth.
     pub fn mutate_callbacks(&mut self, call: &mut Call, callables: &[Callable]) {
+        self.edit_callback(call, |this, enclosing, at| {
+            this.mutate_callback(enclosing, at, callables)
+        });
+    }
+
+    /// Has the attacker make `inner` in one of the callbacks of `call`.
+    pub fn insert_inner_call(&mut self, call: &mut Call, inner: Call) {
+        self.edit_callback(call, |this, enclosing, at| {
+            this.insert(&mut enclosing.callbacks[at], inner)
+        });
+    }
+
+    /// Hands `edit` some call within `call`, and the index of one of its callbacks. An edit that
+    /// exceeds the limits on nesting is undone.
+    fn edit_callback(&mut self, call: &mut Call, edit: impl FnOnce(&mut Self, &mut Call, usize)) {
         let all = call.walk().enumerate();
         let places =
             all.flat_map(|(number, it)| (0..it.callbacks.len()).map(move |at| (number, at)));
@@ -136,7 +151,7 @@ impl Generator {
         let Some((number, at)) = place else { return };
         let original = call.callbacks.clone();
         let enclosing = call.numbered_mut(number).expect("the number is one of the walk");
-        self.mutate_callback(enclosing, at, callables);
+        edit(self, enclosing, at);
         if !call.nests_within_limits() {
             call.callbacks = original;
         }
@@ -150,11 +165,9 @@ impl Generator {
             return self.mutate_ending(&mut enclosing.callbacks[at]);
         }
         if count == 0 || percent(self.rng(), 45) {
-            let inner = self.inner_call(enclosing, selector, callables);
-            let callback = &mut enclosing.callbacks[at];
-            let place = self.rng().random_range(..=count);
-            callback.calls.splice(place..place, inner);
-            callback.reverts = false;
+            if let Some(inner) = self.inner_call(enclosing, callables) {
+                self.insert(&mut enclosing.callbacks[at], inner);
+            }
             return;
         }
         let (calls, place) = (&mut enclosing.callbacks[at].calls, self.rng().random_range(..count));
@@ -171,13 +184,8 @@ impl Generator {
     }
 
     /// A call for the attacker to make in a callback of `enclosing`: that call again, or a new one.
-    fn inner_call(
-        &mut self,
-        enclosing: &Call,
-        selector: Option<Selector>,
-        callables: &[Callable],
-    ) -> Option<Call> {
-        let mut inner = if percent(self.rng(), 30) {
+    fn inner_call(&mut self, enclosing: &Call, callables: &[Callable]) -> Option<Call> {
+        Some(if percent(self.rng(), 30) {
             let callbacks = enclosing.callbacks.iter().map(Callback::ending).collect();
             let again = Call { data: enclosing.data.clone(), callbacks, ..*enclosing };
             if percent(self.rng(), 30) { self.mutate(&again) } else { again }
@@ -193,14 +201,22 @@ impl Generator {
                 }
             }
             call
-        };
+        })
+    }
+
+    /// Adds `inner` to the calls of `callback`, most often as sent by the account that is called.
+    fn insert(&mut self, callback: &mut Callback, mut inner: Call) {
+        let selector = callback.selector;
         if percent(self.rng(), 35) {
             self.pass_on_word(&mut inner, selector);
         }
         let called = self.callbacks.hooks.get(&selector).map(|hook| hook.account);
         let called = called.filter(|it| self.harness.reentrant_senders.contains(it));
         let sender = called.filter(|_| percent(self.rng(), 80));
-        Some(as_inner(inner, sender.unwrap_or_else(|| self.any_reentrant_sender())))
+        let sender = sender.unwrap_or_else(|| self.any_reentrant_sender());
+        let place = self.rng().random_range(..=callback.calls.len());
+        callback.calls.insert(place, as_inner(inner, sender));
+        callback.reverts = false;
     }
 
     fn any_reentrant_sender(&mut self) -> Address {
@@ -231,7 +247,9 @@ impl Generator {
     fn mutate_ending(&mut self, callback: &mut Callback) {
         let (values, output) = (&mut self.values, &mut callback.output);
         let layout = self.callbacks.output_layout(callback.selector);
-        let choice = values.rng.random_range(0..20u8);
+        // Few contracts look at what a payment returns, so refusing it is the choice that matters.
+        let refuses = callback.selector.is_none() && percent(&mut values.rng, 30);
+        let choice = if refuses { 0 } else { values.rng.random_range(0..20u8) };
         callback.reverts = choice == 0;
         match (choice, layout) {
             (0, _) => output.clear(),

@@ -19,6 +19,8 @@ mod step;
 mod text;
 
 #[cfg(test)]
+mod callback_tests;
+#[cfg(test)]
 pub(crate) mod samples;
 #[cfg(test)]
 mod tests;

@@ -4,11 +4,13 @@
 //! answer. This stage starts from the first two.
 
 use anyhow::Result;
+use itertools::Itertools;
 use rand::seq::{IndexedRandom, IteratorRandom};
 
+use super::cmplog::sharpen;
 use super::{FuzzState, RunOptions, havoc};
+use crate::chain::Outcome;
 use crate::corpus::Testcase;
-use crate::executor::Execution;
 use crate::mutators::{Technique, percent};
 use crate::sequence::{Call, Step};
 
@@ -26,8 +28,8 @@ pub(super) fn is_due(state: &mut FuzzState) -> bool {
 pub(super) fn perform(state: &mut FuzzState) -> Result<bool> {
     let Some(testcase) = pick(state) else { return Ok(false) };
     let mut steps = testcase.input.steps();
-    let candidates = (0..steps.len()).filter(|&at| has_callbacks(&steps[at]));
-    let at = if state.chance(70) { candidates.last() } else { candidates.choose(state.rng()) };
+    let mut candidates = (0..steps.len()).filter(|&at| has_callbacks(&steps[at]));
+    let at = if state.chance(70) { candidates.next_back() } else { candidates.choose(state.rng()) };
     let Some(at) = at else { return Ok(false) };
     let later = steps.split_off(at + 1);
     let Some(Step::Call(mut call)) = steps.pop() else { return Ok(false) };
@@ -41,7 +43,10 @@ pub(super) fn perform(state: &mut FuzzState) -> Result<bool> {
     state.evaluate(&Step::Call(call.clone()), options)?;
     for _ in 0..VARIANTS {
         state.return_to(&start);
-        let variant = Step::Call(vary(state, &call));
+        let mut variant = Step::Call(vary(state, &call));
+        if state.uses(Technique::Sharpening, 10) {
+            variant = sharpen(state, variant)?;
+        }
         let result = state.evaluate(&variant, options)?;
         if !result.changed {
             continue;
@@ -72,13 +77,13 @@ fn has_callbacks(step: &Step) -> bool {
 /// A testcase of the corpus that ends in callbacks, or else the owner of a re-entry feature.
 fn pick(state: &mut FuzzState) -> Option<Testcase> {
     let (feedbacks, rng) = (&state.feedbacks, state.generator.rng());
-    if !state.corpus.is_empty() && percent(rng, 50) {
+    if !state.corpus.is_empty() && percent(rng, 25) {
         let mut draws = (0..4).filter_map(|_| state.corpus.sample(rng));
         if let Some(testcase) = draws.find(|it| has_callbacks(&it.input.last)) {
             return Some(testcase.clone());
         }
     }
-    let inner_call = feedbacks.reentry.inner_calls.choose(rng).filter(|_| percent(rng, 50));
+    let inner_call = feedbacks.reentry.inner_calls.choose(rng).filter(|_| percent(rng, 35));
     let feature = inner_call.or_else(|| feedbacks.reentry.callbacks.choose(rng))?;
     state.corpus.owner(*feature).cloned()
 }
@@ -86,23 +91,34 @@ fn pick(state: &mut FuzzState) -> Option<Testcase> {
 fn vary(state: &mut FuzzState, call: &Call) -> Call {
     let mut variant = if state.chance(15) { state.generator.mutate(call) } else { call.clone() };
     loop {
-        state.generator.mutate_callbacks(&mut variant, state.executor.callables());
+        match state.chance(25).then(|| corpus_call(state, call)).flatten() {
+            Some(inner) => state.generator.insert_inner_call(&mut variant, inner),
+            None => state.generator.mutate_callbacks(&mut variant, state.executor.callables()),
+        }
         if !state.chance(30) {
             return variant;
         }
     }
 }
 
+/// The last call of some testcase, preferably to the same contract as `call`. Its arguments pass
+/// checks that the solver has flipped outside callbacks, and so will not flip again inside one.
+fn corpus_call(state: &mut FuzzState, call: &Call) -> Option<Call> {
+    let draws =
+        (0..4).filter_map(|_| state.corpus.sample(state.generator.rng())?.input.last.call());
+    draws.find_or_last(|it| it.target == call.target).cloned()
+}
+
 impl FuzzState {
     /// Has the feedbacks and the generator learn from the callbacks of the call that has just run.
     #[cold]
-    pub(super) fn observe_callbacks(&mut self, call: &Call, execution: &Execution) {
+    pub(super) fn observe_callbacks(&mut self, call: &Call, outcome: &Outcome) {
         let (rewards, again) = (self.has(Technique::Reentry), self.chance(1) && self.chance(25));
         let (chain, feedbacks) = (self.executor.chain(), &mut self.feedbacks);
         let found = !feedbacks.features.is_empty();
-        self.generator.note_callbacks(call, chain.callbacks(), !execution.reverted(), found);
+        self.generator.note_callbacks(call, chain.callbacks(), outcome.succeeded(), found);
         if rewards {
-            feedbacks.reentry.observe(call, chain, again, &mut feedbacks.features);
+            feedbacks.reentry.observe(call, outcome, chain, again, &mut feedbacks.features);
         }
     }
 

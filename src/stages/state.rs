@@ -273,7 +273,7 @@ impl FuzzState {
                 self.learn(call, outcome, &execution);
             }
             if !self.executor.chain().callbacks().is_empty() {
-                self.observe_callbacks(call, &execution);
+                self.observe_callbacks(call, outcome);
             }
         }
 

@@ -5,7 +5,7 @@ fuzzing:
   attacker: true
   targetContracts: [Bank, Pool, Shop, Guarded, Throne, Locks, Market, Sound]
   targetContractsBalances: [100e18, 100e18, 0, 0, 0, 0, 0, 100e18]
-  testLimit: 60000
+  testLimit: 150000
   testing:
     stopOnFailedTest: false
     testViewMethods: false

@@ -13,6 +13,9 @@ use crate::support::copy_of;
 #[derive(Deserialize)]
 struct CaseExpectation {
     group: String,
+    /// More flags for `medusa fuzz`.
+    #[serde(default)]
+    args: Vec<String>,
     exit: i32,
     /// No other test may fail.
     failed: BTreeMap<String, Limits>,
@@ -65,7 +68,7 @@ fn check_group(group: &str) {
         if expected.group != group {
             continue;
         }
-        let run = fuzz(copy_of(&format!("cases/{name}")).path(), "");
+        let run = fuzz(copy_of(&format!("cases/{name}")).path(), &expected.args.join(" "));
         assert_eq!(run.exit, expected.exit, "{name}: {}", run.stderr);
         assert_eq!(
             run.failed(),
@@ -98,4 +101,4 @@ macro_rules! groups {
     )*};
 }
 
-groups!(core abi soundness shrink cheatcodes search verdicts foundry reach);
+groups!(core abi soundness shrink cheatcodes search verdicts foundry reach attacker);

@@ -52,6 +52,21 @@ fn the_first_campaign_goes_as_told() {
 }
 
 #[test]
+fn the_reentrancy_is_found_as_told() {
+    let page = root().join("docs/attacker.md");
+    let folder = folder_with(&[("Bank.sol", &blocks(&page, "solidity")[0])]);
+    let command = blocks(&page, "sh").remove(0);
+    let run = fuzz(folder.path(), command.strip_prefix("medusa fuzz").unwrap());
+    let test = fs::read_dir(folder.path().join("test")).unwrap().next().unwrap().unwrap();
+    let written = [run.stdout, fs::read_to_string(test.path()).unwrap()];
+    for (block, text) in blocks(&page, "text").iter().zip(written) {
+        for line in block.lines() {
+            assert!(text.contains(line.trim_end_matches('…')), "{line} is not in {text}");
+        }
+    }
+}
+
+#[test]
 fn the_readme_shows_the_examples_real_failure() {
     let folder = copy_of("../examples/vault");
     let run = fuzz(folder.path(), "--corpus-dir fresh");

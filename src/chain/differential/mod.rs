@@ -2,6 +2,7 @@
 //! revm. A world is a set of random contracts. `MEDUSA_WORLDS` raises the number of worlds, and
 //! `MEDUSA_FIRST_WORLD` picks the first seed.
 
+mod callbacks;
 mod cheat_calls;
 mod cheating;
 mod history;

@@ -40,7 +40,7 @@ contract Pool {
 
     function lend(Client to, uint256 amount) external {
         uint256 held = address(this).balance - (BUGGY ? 0 : staked);
-        require(to.onLoan{value: amount}(amount) == keccak256(abi.encode(amount, "accepted")));
+        require(to.onLoan{value: amount}(amount) == keccak256("accepted"));
         require(address(this).balance - (BUGGY ? 0 : staked) >= held);
     }
 

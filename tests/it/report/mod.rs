@@ -1,5 +1,6 @@
 //! Reports, as the binary writes them and as forge and other readers take them.
 
+mod attacker;
 mod coverage;
 mod hostile;
 mod outputs;

@@ -1,6 +1,7 @@
 //! Ways in which a run could pass on nothing, lose a failure or raise a false alarm.
 
 mod after_invariant;
+mod attacker;
 mod audit;
 mod distinct;
 mod figures;
