@@ -68,7 +68,10 @@ fn lower_exactly(cx: &mut ShrinkContext, group: &[Number]) -> Result<(), Abort> 
     }
     let mut descent = Descent::new(value, write);
     // Failing values may be scattered, as with rounding errors, so try some distant ones first.
-    descent.first([1, 2, 4].map(|shift| value - (value >> shift)))?;
+    // A group comes here once for each of its subsets, which would make that too costly.
+    if group.len() == 1 {
+        descent.first([1, 2, 4].map(|shift| value - (value >> shift)))?;
+    }
     descent.bisect()
 }
 
