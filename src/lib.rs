@@ -37,6 +37,7 @@ mod secrets;
 mod sequence;
 mod shrink;
 mod stages;
+mod symbolic;
 mod triage;
 
 #[doc(hidden)]

@@ -33,6 +33,7 @@ pub use inspectors::{
     BasicBlock, BlockHits, CallTrace, HashTrace, HashUse, Hits, PcInfo, Preimages, Receiver,
     Recovery, SourceBacktrace, SourceMap, SourceMapLookup, TracedCall, TracedEvent,
 };
+pub use inspectors::{ExprTrace, GuardKind, SymbolicCall, SymbolicData, SymbolicStep};
 pub use observers::probes::shape_of;
 pub use observers::{Comparison, IdRegistry, Relation};
 pub use outcome::{ASSUME_REVERT, Emitted, Interrupted, Outcome, Site, Status, Wait};

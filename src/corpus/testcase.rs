@@ -59,6 +59,19 @@ impl Testcase {
 }
 
 impl WeakTestcase {
+    /// The testcase with `steps`, of which there is at least one, in place of as many at its end.
+    pub fn with_end(&self, mut steps: Vec<Step>) -> Self {
+        let last = steps.pop().expect("a testcase has a last step");
+        let (mut prefix, mut snapshot) = (self.input.prefix.clone(), self.snapshot.clone());
+        if !steps.is_empty() {
+            let mut earlier = prefix.to_vec();
+            earlier.splice(earlier.len() - steps.len().., steps);
+            (prefix, snapshot) = (earlier.into(), Weak::new());
+        }
+        let recent_words = self.input.recent_words.clone();
+        Self { input: Arc::new(Input { prefix, last, reverted: false, recent_words }), snapshot }
+    }
+
     /// The testcase, with its snapshot if that still exists.
     pub fn upgrade(&self) -> Testcase {
         Testcase { input: self.input.clone(), snapshot: self.snapshot.upgrade() }

@@ -47,6 +47,11 @@ impl EdgeFeedback {
         self.edges[edge as usize].length[usize::from(reverted)] = stored_length(length);
     }
 
+    /// Whether any call has taken an edge.
+    pub fn is_covered(&self, edge: u32) -> bool {
+        self.edges.get(edge as usize).is_some_and(|edge| edge.calls > 0)
+    }
+
     /// Adds the edges of a call that ends a sequence of `length` steps, and lists what it earns.
     #[inline]
     pub fn merge(

@@ -312,6 +312,10 @@ impl Generator {
         delay
     }
 
+    pub(super) fn layout(&mut self, function: FunctionId) -> &AbiLayout {
+        &FunctionInfo::of(&mut self.functions, &self.harness, function).layout
+    }
+
     /// The words of a call's data that hold values.
     pub(super) fn leaves(&mut self, call: &Call) -> Vec<Leaf> {
         let mut leaves = Vec::new();

@@ -31,6 +31,8 @@ pub struct Encoder<'a> {
     last_length: Option<usize>,
     /// Replaces the guided choice of fresh values and sizes.
     uniform: Option<UniformDraw>,
+    /// The lengths to give a template's arrays and blobs, by the bytes from each to the template's end.
+    lengths: &'a [(usize, usize)],
 }
 
 impl<'a> Encoder<'a> {
@@ -51,6 +53,7 @@ impl<'a> Encoder<'a> {
             earlier: SmallVec::new(),
             last_length: None,
             uniform: None,
+            lengths: &[],
         }
     }
 
@@ -59,6 +62,19 @@ impl<'a> Encoder<'a> {
         let guided = Self::new(values, out, 0, None);
         let repeat_percent = if draw.uses_dictionary { guided.repeat_percent } else { 0 };
         Self { uniform: Some(draw), repeat_percent, ..guided }
+    }
+
+    /// Appends a template to `out` with other `lengths`. Added items and bytes are fresh.
+    pub fn resizing(
+        values: &'a mut Values,
+        out: &'a mut Vec<u8>,
+        lengths: &'a [(usize, usize)],
+    ) -> Self {
+        Self { lengths, ..Self::new(values, out, 0, None) }
+    }
+
+    fn given_length(&self, template: Option<&[u8]>) -> Option<usize> {
+        self.lengths.iter().find(|it| Some(it.0) == template.map(<[u8]>::len)).map(|it| it.1)
     }
 
     /// Encodes the parameters that `layout` describes. `fixtures` has encodings to prefer for each.
@@ -95,7 +111,9 @@ impl<'a> Encoder<'a> {
             }
             AbiLayout::List(item) => {
                 let old = template.and_then(|it| Some((length_at(it, 0)?, &it[32..])));
-                let length = self.list_length(old.map(|(length, _)| length));
+                let length = self
+                    .given_length(template)
+                    .unwrap_or_else(|| self.list_length(old.map(|(length, _)| length)));
                 self.out.extend(U256::from(length).to_be_bytes::<32>());
                 self.tuple(std::slice::from_ref(item), length, |encoder, index, item, head| {
                     let old = old.filter(|(length, _)| index < *length);
@@ -190,6 +208,9 @@ impl<'a> Encoder<'a> {
             (_, Some(call)) if !text => self.out.extend_from_slice(call),
             _ if let Some(draw) = self.uniform => draw.blob(self.values, text, self.out),
             _ => self.values.blob(text, self.out),
+        }
+        if let Some(length) = self.given_length(template) {
+            self.out.resize_with(start + length, || self.values.rng.random_range(b'a'..=b'z'));
         }
         let length = self.out.len() - start;
         self.patch(start - 32, length);

@@ -119,37 +119,48 @@ impl AbiLayout {
         outer.get(if self.is_dynamic() { length_at(outer, offset)? } else { offset }..)
     }
 
-    /// Lists the words of a value that can be changed in place. `encoding` is the suffix of `data`
-    /// at which the value starts. Returns `None` at the first malformed part.
-    pub fn leaves(&self, data: &[u8], encoding: &[u8], leaves: &mut Vec<Leaf>) -> Option<()> {
-        let offset = data.len() - encoding.len();
-        let mut visit = |members: &[Self], repeat: usize, tuple: &[u8]| {
-            let mut head = 0;
-            for member in std::iter::repeat_n(members, repeat).flatten() {
-                member.leaves(data, member.within(tuple, head)?, leaves)?;
-                head += member.head();
-            }
-            Some(())
-        };
-        match self {
-            Self::Group { members, repeat, .. } => visit(members, *repeat, encoding)?,
+    /// Hands each word, array and blob of a value to `visitor`, with its offset in `data`. `encoding`
+    /// is the suffix of `data` at which the value starts. Returns `None` at the first malformed part.
+    pub fn visit(
+        &self,
+        data: &[u8],
+        encoding: &[u8],
+        visitor: &mut impl FnMut(&Self, usize),
+    ) -> Option<()> {
+        let (members, repeat, tuple) = match self {
+            Self::Group { members, repeat, .. } => (&members[..], *repeat, encoding),
             Self::List(item) => {
-                visit(std::slice::from_ref(item), length_at(encoding, 0)?, &encoding[32..])?;
+                (std::slice::from_ref(&**item), length_at(encoding, 0)?, &encoding[32..])
             }
-            Self::Word(word) => {
-                encoding.get(..32)?;
-                leaves.push(Leaf { offset, word: *word });
-            }
+            Self::Word(_) => (&[][..], 0, encoding.get(..32)?),
             Self::Blob { .. } => {
-                let len = length_at(encoding, 0)?;
-                encoding.get(..32 + len.next_multiple_of(32))?;
+                (&[][..], 0, encoding.get(..32 + length_at(encoding, 0)?.next_multiple_of(32))?)
+            }
+        };
+        if !matches!(self, Self::Group { .. }) {
+            visitor(self, data.len() - encoding.len());
+        }
+        let mut head = 0;
+        for member in std::iter::repeat_n(members, repeat).flatten() {
+            member.visit(data, member.within(tuple, head)?, visitor)?;
+            head += member.head();
+        }
+        Some(())
+    }
+
+    /// Lists the words of a value that can be changed in place, as [`Self::visit`] meets them.
+    pub fn leaves(&self, data: &[u8], encoding: &[u8], leaves: &mut Vec<Leaf>) -> Option<()> {
+        self.visit(data, encoding, &mut |part, offset| match *part {
+            Self::Word(word) => leaves.push(Leaf { offset, word }),
+            Self::Blob { .. } => {
+                let len = length_at(data, offset).unwrap_or(0);
                 leaves.extend((0..len).step_by(32).map(|start| Leaf {
                     offset: offset + 32 + start,
                     word: WordType::Bytes((len - start).min(32)),
                 }));
             }
-        }
-        Some(())
+            _ => {}
+        })
     }
 }
 

@@ -7,6 +7,8 @@ pub enum Technique {
     Dictionary,
     /// Restoring an entry's state instead of replaying its prefix.
     Snapshots,
+    /// Solving the expressions of guards that have only gone one way.
+    Expressions,
     /// Solving comparisons that have only gone one way.
     Solving,
     /// Moving an argument to a limit of the present state.

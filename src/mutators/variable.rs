@@ -15,7 +15,7 @@ use crate::sequence::Step;
 const MAX_VARIABLES: usize = 24;
 
 #[derive(Clone, Copy, Debug)]
-enum VariableField {
+pub(super) enum VariableField {
     Argument(Leaf),
     Value,
     Seconds,
@@ -28,7 +28,7 @@ enum VariableField {
 #[derive(Clone, Copy, Debug)]
 pub struct Variable {
     step: usize,
-    field: VariableField,
+    pub(super) field: VariableField,
     pub word: WordType,
     pub min: I512,
     pub max: I512,
@@ -52,6 +52,10 @@ impl Variable {
         let all = unsigned(U256::MAX >> (256 - word.bits()));
         let max = if matches!(word, WordType::Int(_)) { all >> 1 } else { all };
         Self { step, field, word, min: max - all, max }
+    }
+
+    pub(super) fn argument(step: usize, leaf: Leaf) -> Self {
+        Self::new(step, VariableField::Argument(leaf), leaf.word)
     }
 
     /// Whether arithmetic on the variable makes sense.
@@ -100,28 +104,38 @@ impl Variable {
 }
 
 impl Generator {
+    /// The variables of the step at `index` that are not in its calldata.
+    pub(super) fn variables_besides_arguments(
+        &mut self,
+        index: usize,
+        step: &Step,
+    ) -> Vec<Variable> {
+        let limits = &self.harness.settings.calls;
+        let mut variables = Vec::new();
+        let mut add_up_to = |field, max: U256| {
+            let variable = Variable::new(index, field, WordType::Uint(256));
+            variables.extend((!max.is_zero()).then(|| Variable { max: unsigned(max), ..variable }));
+        };
+        add_up_to(VariableField::Seconds, U256::from(limits.max_time_delay));
+        add_up_to(VariableField::Blocks, U256::from(limits.max_block_delay));
+        let Step::Call(call) = step else { return variables };
+        if self.harness.build.catalog[call.function].is_payable() {
+            add_up_to(VariableField::Value, limits.max_value);
+        }
+        variables.push(Variable::new(index, VariableField::Sender, WordType::Address));
+        for (field, word, max) in self.callback_fields(call) {
+            let variable = Variable::new(index, VariableField::Callback(field), word);
+            variables.push(Variable { max: max.map_or(variable.max, unsigned), ..variable });
+        }
+        variables
+    }
+
     /// The variables of `steps`, or a random choice of them if there are many.
     pub fn variables(&mut self, steps: &[Step]) -> Vec<Variable> {
-        let harness = self.harness.clone();
-        let limits = &harness.settings.calls;
         let mut variables = Vec::new();
         for (index, step) in steps.iter().enumerate() {
-            let mut add_up_to = |field, max: U256| {
-                let variable = Variable::new(index, field, WordType::Uint(256));
-                variables
-                    .extend((!max.is_zero()).then(|| Variable { max: unsigned(max), ..variable }));
-            };
-            add_up_to(VariableField::Seconds, U256::from(limits.max_time_delay));
-            add_up_to(VariableField::Blocks, U256::from(limits.max_block_delay));
+            variables.extend(self.variables_besides_arguments(index, step));
             let Step::Call(call) = step else { continue };
-            if harness.build.catalog[call.function].is_payable() {
-                add_up_to(VariableField::Value, limits.max_value);
-            }
-            variables.push(Variable::new(index, VariableField::Sender, WordType::Address));
-            for (field, word, max) in self.callback_fields(call) {
-                let variable = Variable::new(index, VariableField::Callback(field), word);
-                variables.push(Variable { max: max.map_or(variable.max, unsigned), ..variable });
-            }
             let mut leaves = self.leaves(call);
             if leaves.len() >= MAX_VARIABLES {
                 // The items of a long array must not crowd out the call's other arguments.
@@ -131,10 +145,7 @@ impl Generator {
                 let in_head = leaves.partition_point(|leaf| leaf.offset < head);
                 leaves.truncate((in_head + MAX_VARIABLES / 2).max(MAX_VARIABLES - 1));
             }
-            let leaves = leaves.into_iter();
-            variables.extend(
-                leaves.map(|leaf| Variable::new(index, VariableField::Argument(leaf), leaf.word)),
-            );
+            variables.extend(leaves.into_iter().map(|leaf| Variable::argument(index, leaf)));
         }
         variables.shuffle(self.rng());
         variables.truncate(MAX_VARIABLES);

@@ -10,6 +10,7 @@
 mod audit;
 mod budget;
 mod cmplog;
+mod concolic;
 mod dry_run;
 pub mod full_run;
 mod function_stats;
@@ -19,6 +20,7 @@ mod keys;
 mod long_arrays;
 mod prerequisites;
 mod probe;
+mod queue;
 mod reentry;
 mod scheduler;
 mod signing;
@@ -32,6 +34,7 @@ use rand::RngExt;
 pub use self::audit::AuditStage;
 pub use self::budget::{CallBudget, LimitReached, Stats, Totals};
 use self::cmplog::CmpLogStage;
+use self::concolic::ConcolicStage;
 use self::full_run::FullRunStage;
 pub use self::function_stats::{FunctionCounters, FunctionStats, RevertStats};
 use self::keys::KeyStage;
@@ -49,6 +52,9 @@ pub struct Stages {
     keys: Option<KeyStage>,
     trim: TrimStage,
     prerequisites: PrerequisiteStage,
+    concolic: ConcolicStage,
+    /// The effort of the CmpLog stage less that of the concolic stage.
+    cmplog_lead: i64,
     scheduler: StageScheduler,
 }
 
@@ -62,6 +68,7 @@ impl Stages {
         self.cmplog.enqueue(state, new);
         self.keys.iter_mut().for_each(|keys| keys.enqueue(new));
         self.prerequisites.enqueue(new);
+        self.concolic.enqueue(state, new);
     }
 
     /// Makes one of forge's `runs`, which the limit on guided calls does not cover. Returns whether
@@ -83,12 +90,25 @@ impl Stages {
             return Ok(());
         }
         let (effort, finds) = (state.effort, state.finds);
-        let solved = self.scheduler.is_solver_due() && self.cmplog.perform(state)?;
+        let solved = self.scheduler.is_solver_due() && self.solve(state)?;
         if !solved && !self.trim.perform(state)? && !self.prerequisites.perform(state)? {
             explore(state)?;
         }
         self.scheduler.record(solved, state.effort - effort, state.finds - finds);
         Ok(())
+    }
+
+    /// Performs the solving stage that has had less effort. Returns whether it had anything to do.
+    fn solve(&mut self, state: &mut FuzzState) -> Result<bool> {
+        let effort = state.effort as i64;
+        if self.cmplog_lead <= 0 && self.cmplog.perform(state)? {
+            self.cmplog_lead += state.effort as i64 - effort;
+            return Ok(true);
+        }
+        let solved = self.concolic.perform(state)?;
+        self.cmplog_lead =
+            if solved { self.cmplog_lead.max(0) - (state.effort as i64 - effort) } else { 0 };
+        Ok(solved)
     }
 }
 

@@ -18,7 +18,7 @@ pub(super) const MAX_VARIED_STEPS: usize = 12;
 pub(super) struct Probe<'a> {
     pub state: &'a mut FuzzState,
     start: Cursor,
-    cmplog: CmpLog,
+    pub cmplog: CmpLog,
 }
 
 impl<'a> Probe<'a> {
@@ -46,7 +46,7 @@ impl<'a> Probe<'a> {
 
     /// Runs `steps`, of which there must be at least one. Returns the result of the last.
     pub fn run(&mut self, steps: &[Step]) -> Result<StepResult> {
-        self.state.return_to(&self.start);
+        self.rewind();
         let (last, earlier) = steps.split_last().expect("a probe varies some step");
         for step in earlier {
             let step = self.state.signed(step)?.into_owned();
@@ -54,6 +54,11 @@ impl<'a> Probe<'a> {
         }
         let last = self.state.signed(last)?;
         self.state.evaluate(&last, RunOptions { cmplog: self.cmplog, ..RunOptions::FUZZ })
+    }
+
+    /// Undoes the last run.
+    pub fn rewind(&mut self) {
+        self.state.return_to(&self.start);
     }
 
     /// The comparisons of the last run's last step.
@@ -73,7 +78,7 @@ impl<'a> Probe<'a> {
 
 impl Drop for Probe<'_> {
     fn drop(&mut self) {
-        self.state.return_to(&self.start);
+        self.rewind();
         self.limit_comparisons(usize::MAX);
     }
 }

@@ -305,6 +305,22 @@ impl FuzzState {
         Ok(StepResult { reverted, changed: execution.changed, discarded, call_comparisons })
     }
 
+    /// Appends a step, and runs it and perhaps all tests for an inspector to watch. Failures are
+    /// reported, but no feedback learns from the step, and it does not count as a fuzzed call.
+    pub(super) fn push_unobserved(&mut self, step: &Step, with_tests: bool) -> Result<()> {
+        self.budget.begin_step();
+        self.log_comparisons(CmpLog::Off);
+        self.work += self.executor.execute(step)?.work();
+        // Logging all comparisons is what keeps a test from being skipped.
+        self.executor.chain().observers().log_all(true);
+        let checked = if with_tests { self.executor.check() } else { Ok(0) };
+        self.collect_findings(Some(step), 0, false);
+        self.executor.chain().observers().clear();
+        self.sequence.tail.push(step.clone());
+        self.sequence.snapshot = None;
+        checked.map(|work| self.work += work)
+    }
+
     /// Checks the tests on the present state, and those that judge such an `end` of the sequence.
     pub fn finish(&mut self, end: SequenceEnd, options: RunOptions) -> Result<()> {
         self.log_comparisons(CmpLog::Off);

@@ -82,6 +82,7 @@ pub(super) use state::{CheatState, Cheats};
 pub(super) use steps::Step;
 pub(super) use storage_hooks::Callback;
 use table::Purity::{Pure, Stateful, Volatile};
+pub(super) use table::signature_of;
 use table::{
     AbiValue, CheatResult, CheatcodeError, CheatcodeRevert, CheatcodeTable, overloads, require,
 };

@@ -181,6 +181,11 @@ pub fn cheatcode_signatures() -> Vec<(&'static str, &'static str)> {
     rows
 }
 
+/// The signature of the cheatcode that `calldata` calls.
+pub fn signature_of(calldata: &[u8]) -> Option<&'static str> {
+    find(calldata).map(|(entry, _)| &*entry.signature)
+}
+
 /// A call of a cheatcode, as a trace shows it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct CheatcodeCall {

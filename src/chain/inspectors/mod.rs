@@ -5,6 +5,7 @@
 //! changes a transaction's result, and their memory is bounded however long a transaction runs.
 
 mod call_tracer;
+mod expr_tracer;
 mod forwarding;
 mod hash_tracer;
 mod line_coverage;
@@ -18,6 +19,7 @@ use std::sync::Arc;
 
 use self::call_tracer::CallTracer;
 pub use self::call_tracer::{CallTrace, TracedCall, TracedEvent};
+pub use self::expr_tracer::{ExprTrace, GuardKind, SymbolicCall, SymbolicData, SymbolicStep};
 pub use self::forwarding::Receiver;
 pub use self::hash_tracer::{HashTrace, HashUse};
 use self::line_coverage::LineCoverage;

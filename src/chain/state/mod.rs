@@ -16,7 +16,7 @@ mod tx;
 
 pub(super) use accounts::{Builtin, CHEATED, CREATED, CREATED_EARLIER, DESTROYED};
 pub use code::ATTACKER_CODE;
-pub(super) use code::{Code, CodeId, CodeTable};
+pub(super) use code::{Code, CodeId, CodeTable, Shape};
 pub use code::{CodeSource, Libraries};
 pub(super) use diff::StateDiff;
 pub(super) use fork_db::{ForkId, ForkView};

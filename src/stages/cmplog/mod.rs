@@ -11,9 +11,6 @@ mod roots;
 mod solver;
 mod targets;
 
-use std::collections::VecDeque;
-use std::sync::{Arc, Weak};
-
 use anyhow::Result;
 use rand::RngExt;
 use rand::seq::IndexedRandom;
@@ -22,21 +19,18 @@ pub(super) use self::flip::sharpen;
 use self::flip::{StartingPoint, flip};
 use self::targets::Targets;
 use super::probe::{MAX_VARIED_STEPS, Probe};
+use super::queue::TestcaseQueue;
 use super::{FuzzState, NewTestcase};
-use crate::corpus::{Input, Testcase, WeakTestcase};
-use crate::executor::ExecutorSnapshot;
+use crate::corpus::Testcase;
 use crate::feedback::{CmpLog, Covers, Feature, Novelty};
 use crate::mutators::Technique;
 
-/// The most new testcases that wait to be traced.
-const MAX_UNTRACED: usize = 256;
 /// The runs of a first attempt on one step. Later attempts get up to eight times as many.
 const FIRST_ATTEMPT_RUNS: usize = 120;
 
 #[derive(Default)]
 pub(super) struct CmpLogStage {
-    /// Newest first. They are held weakly, so that they need no part of the corpus's budget.
-    untraced: VecDeque<(Weak<Input>, Weak<ExecutorSnapshot>)>,
+    untraced: TestcaseQueue,
     targets: Targets,
 }
 
@@ -46,19 +40,14 @@ impl CmpLogStage {
         let is_repeat = new.traced && new.novelty == Novelty::None;
         let is_used = state.has(Technique::Solving) || state.has(Technique::Waypoints);
         if is_used && !is_repeat && !state.corpus.is_empty() {
-            let WeakTestcase { input, snapshot } = new.testcase.downgrade();
-            self.untraced.push_front((Arc::downgrade(&input), snapshot));
-            self.untraced.truncate(MAX_UNTRACED);
+            self.untraced.push(&new.testcase);
         }
     }
 
     /// Traces a new testcase, or else attempts one target. Returns whether there was either.
     pub fn perform(&mut self, state: &mut FuzzState) -> Result<bool> {
-        while let Some((input, snapshot)) = self.untraced.pop_front() {
-            if let Some(input) = input.upgrade() {
-                self.trace(state, &Testcase { input, snapshot: snapshot.upgrade() })?;
-                return Ok(true);
-            }
+        if let Some(testcase) = self.untraced.pop() {
+            return self.trace(state, &testcase).map(|()| true);
         }
         self.attempt_target(state)
     }

@@ -1,0 +1,167 @@
+//! Makes the variables and lengths of some steps the inputs of expressions, and turns new values of
+//! those inputs into steps.
+
+use alloy_primitives::U256;
+use rand::seq::SliceRandom;
+
+use super::Generator;
+use super::callback_fields::{CallbackField, CallbackPart};
+use super::encode::Encoder;
+use super::layout::{AbiLayout, WordType, length_at};
+use super::variable::{Variable, VariableField, truncated};
+use crate::chain::{SymbolicCall, SymbolicData, SymbolicStep};
+use crate::sequence::{Call, Step};
+use crate::symbolic::{Domain, ExprId, Exprs, Op};
+
+/// The most words, and the most lengths, of one call that are inputs.
+const MAX_WORDS: usize = 64;
+const MAX_LENGTHS: usize = 8;
+/// The greatest length that the solver may give an array, and a string or `bytes`.
+const MAX_ITEMS: usize = 255;
+const MAX_BYTES: usize = 2047;
+
+enum Input {
+    Variable(Variable),
+    /// The length word at `offset` in the data of this step.
+    Length {
+        step: usize,
+        offset: usize,
+    },
+}
+
+/// What each input of some expressions stands for.
+#[derive(Default)]
+pub struct SymbolicInputs(Vec<Input>);
+
+impl Generator {
+    /// The inputs of `steps`, with what the expression tracer must be told before each step.
+    pub fn symbolic_steps(
+        &mut self,
+        steps: &[Step],
+        exprs: &mut Exprs,
+    ) -> (SymbolicInputs, Vec<SymbolicStep>) {
+        let mut inputs = Vec::new();
+        let declared = steps.iter().enumerate().map(|(index, step)| {
+            let mut declared = SymbolicStep::default();
+            let mut variables = self.variables_besides_arguments(index, step);
+            if let Step::Call(call) = step {
+                let mut leaves = self.leaves(call);
+                let leaves = leaves.partial_shuffle(self.rng(), MAX_WORDS).0;
+                variables.extend(leaves.iter().map(|&leaf| Variable::argument(index, leaf)));
+                let mut data = SymbolicData::from(call.data.clone());
+                for (offset, length, max) in self.lengths(call).into_iter().take(MAX_LENGTHS) {
+                    let domain = Domain { max: U256::from(max.max(length)), ..Domain::default() };
+                    data.words.push((offset, exprs.input(domain, U256::from(length))));
+                    inputs.push(Input::Length { step: index, offset });
+                }
+                declared.calls.push(SymbolicCall { data, value: None });
+                for inner in call.walk().skip(1) {
+                    declared
+                        .calls
+                        .push(SymbolicCall { data: inner.data.clone().into(), value: None });
+                }
+            }
+            for variable in variables {
+                let word = self.input(&variable, steps, exprs);
+                match variable.field {
+                    VariableField::Seconds => declared.seconds = Some(word),
+                    VariableField::Blocks => declared.blocks = Some(word),
+                    VariableField::Sender => declared.sender = Some(word),
+                    VariableField::Value => declared.calls[0].value = Some(word),
+                    VariableField::Argument(leaf) => {
+                        declared.calls[0].data.words.push((leaf.offset, word));
+                    }
+                    VariableField::Callback(field) => {
+                        declare_choice(&mut declared, step, field, word)
+                    }
+                }
+                inputs.push(Input::Variable(variable));
+            }
+            declared
+        });
+        let declared = declared.collect();
+        (SymbolicInputs(inputs), declared)
+    }
+
+    /// Adds an input for `variable`, and returns the word that encodes it.
+    fn input(&self, variable: &Variable, steps: &[Step], exprs: &mut Exprs) -> ExprId {
+        let is_listed = matches!(variable.field, VariableField::Sender) && !self.harness.any_sender;
+        let senders = self.harness.senders.iter().filter(|_| is_listed);
+        let domain = Domain {
+            max: truncated(variable.max),
+            is_signed: variable.min.is_negative(),
+            choices: senders.map(|sender| sender.into_word().into()).collect(),
+        };
+        let number = exprs.input(domain, truncated(variable.get(steps)));
+        let WordType::Bytes(len) = variable.word else { return number };
+        exprs.binary_with(Op::Shl, number, U256::from(256 - 8 * len))
+    }
+
+    /// Each length word in a call's data: its offset, its value and its limit.
+    fn lengths(&mut self, call: &Call) -> Vec<(usize, usize, usize)> {
+        let mut lengths = Vec::new();
+        let arguments = call.data.get(4..).unwrap_or_default();
+        self.layout(call.function).visit(&call.data, arguments, &mut |layout, offset| {
+            let max = match layout {
+                AbiLayout::List(_) => MAX_ITEMS,
+                AbiLayout::Blob { .. } => MAX_BYTES,
+                _ => return,
+            };
+            lengths.extend(length_at(&call.data, offset).map(|length| (offset, length, max)));
+        });
+        lengths
+    }
+
+    /// `steps` with new values for some inputs, unless the settings forbid one of those.
+    pub fn with_inputs(
+        &mut self,
+        steps: &[Step],
+        inputs: &SymbolicInputs,
+        changes: &[(usize, U256)],
+    ) -> Option<Vec<Step>> {
+        let (mut steps, mut lengths) = (steps.to_vec(), Vec::new());
+        for &(index, value) in changes {
+            match &inputs.0[index] {
+                Input::Variable(variable) => {
+                    let number = variable.number(variable.word.encode(value));
+                    steps = self.with(&steps, variable, variable.fit(number, false))?;
+                }
+                &Input::Length { step, offset } => lengths.push((step, offset, value.to())),
+            }
+        }
+        for changed in lengths.chunk_by(|a, b| a.0 == b.0) {
+            let call = steps[changed[0].0].call_mut()?;
+            let mut lengths = self.lengths(call);
+            for (offset, length, _) in &mut lengths {
+                *length = changed.iter().find(|it| it.1 == *offset).map_or(*length, |it| it.2);
+            }
+            let lengths = Vec::from_iter(lengths.iter().map(|it| (call.data.len() - it.0, it.1)));
+            let (layout, old) = (self.layout(call.function).clone(), call.data.split_off(4));
+            Encoder::resizing(&mut self.values, &mut call.data, &lengths).arguments(
+                &layout,
+                Some(&old),
+                &[],
+            );
+        }
+        Some(steps)
+    }
+}
+
+/// Declares the `word` that is one of the attacker's choices in `step`.
+fn declare_choice(declared: &mut SymbolicStep, step: &Step, field: CallbackField, word: ExprId) {
+    match field.part {
+        CallbackPart::Argument(offset) => {
+            declared.calls[field.call].data.words.push((offset, word))
+        }
+        CallbackPart::Value => declared.calls[field.call].value = Some(word),
+        CallbackPart::Output { callback, offset } => {
+            let Some(call) = step.call().and_then(|it| it.walk().nth(field.call)) else { return };
+            let (output, answers) = (&call.callbacks[callback].output, &mut declared.answers);
+            if answers.last().is_none_or(|it| it.bytes != *output) {
+                answers.push(output.clone().into());
+            }
+            answers.last_mut().into_iter().for_each(|answer| answer.words.push((offset, word)));
+        }
+        CallbackPart::Length { .. } => {}
+    }
+}

@@ -1,0 +1,386 @@
+//! Turns relations between EVM words into linear constraints on integers.
+//!
+//! An expression becomes a form that is congruent to it, and is brought into a word's range only
+//! where a comparison, division or field needs its exact value. What is not linear is made so by a
+//! *guess*: one factor of a product keeps its value, or a sum wraps a fixed number of times.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use alloy_primitives::U256;
+use alloy_primitives::map::{HashMap, HashSet};
+use itertools::Itertools;
+use num_bigint::BigInt;
+use num_integer::Integer;
+use num_traits::{Signed, Zero};
+use rand::{Rng, RngExt};
+
+use super::system::{Form, Interval, System, integer, power_of_two};
+use crate::symbolic::expr::{Expr, ExprId, Exprs, Field, Op, Order, Relation, low_bits};
+
+/// Expressions below this depth keep their values, which bounds the recursion.
+const MAX_DEPTH: usize = 96;
+
+/// What becomes of a product or quotient of two unknowns.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Products {
+    /// One factor, or the divisor, keeps its value.
+    Fixed,
+    /// A product is replaced by its tangent plane, so that repeated solving is Newton's method.
+    Tangent,
+    /// It is a leaf, whose value is then factored or bisected.
+    Deferred,
+}
+
+/// How the guesses of one translation are made.
+#[derive(Clone, Copy, Debug)]
+pub struct Guesses {
+    /// The percentage of values that may wrap any number of times.
+    pub wrapping: u32,
+    /// The other values wrap as often as at present, and not never.
+    pub keeps_wraps: bool,
+    pub products: Products,
+    /// A step along a tangent changes at most this percentage of a factor's bits.
+    pub short_step: Option<usize>,
+    /// The percentage of leaves, inputs aside, that keep their value.
+    pub fixed_leaves: u32,
+}
+
+/// The bits `start..end` of a *leaf*: an input, or an expression that is not linear and that the
+/// system treats as an unknown of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct LeafBits {
+    pub leaf: ExprId,
+    pub start: usize,
+    pub end: usize,
+}
+
+pub struct Translator<'a, R> {
+    exprs: &'a Exprs,
+    rng: &'a mut R,
+    guesses: Guesses,
+    pub system: System,
+    pub leaves: BTreeMap<LeafBits, Form>,
+    /// The system has a solution if the relations have one.
+    pub is_exact: bool,
+    /// By source: the bits at which some field begins or ends.
+    cuts: HashMap<ExprId, BTreeSet<usize>>,
+    forms: HashMap<(ExprId, usize), Form>,
+    residues: HashMap<(Form, usize, bool), Form>,
+    quotients: HashMap<(Form, BigInt), Form>,
+    fixed: HashSet<Form>,
+    depth: usize,
+}
+
+impl<'a, R: Rng> Translator<'a, R> {
+    pub fn translate(
+        exprs: &'a Exprs,
+        relations: &[Relation],
+        guesses: Guesses,
+        rng: &'a mut R,
+    ) -> Self {
+        let mut cuts = HashMap::<_, BTreeSet<_>>::default();
+        for id in exprs.cone(relations.iter().flat_map(|it| [it.left, it.right]), u128::MAX) {
+            let Expr::Packed(packed) = &exprs.node(id).expr else { continue };
+            for field in &packed.fields {
+                cuts.entry(field.source)
+                    .or_default()
+                    .extend([field.from, field.from + field.width]);
+            }
+        }
+        let mut translator = Self {
+            exprs,
+            rng,
+            guesses,
+            system: System::default(),
+            leaves: BTreeMap::new(),
+            is_exact: true,
+            cuts,
+            forms: HashMap::default(),
+            residues: HashMap::default(),
+            quotients: HashMap::default(),
+            fixed: HashSet::default(),
+            depth: 0,
+        };
+        relations.iter().for_each(|relation| translator.add(relation));
+        translator
+    }
+
+    fn add(&mut self, &Relation { left, order, right, is_signed }: &Relation) {
+        let gap = if matches!(order, Order::Equal | Order::Unequal) {
+            let gap = self.form(left, 256) - self.form(right, 256);
+            let Interval { min, max } = self.system.range(&gap);
+            if min.bits().max(max.bits()) <= 256 { gap } else { self.residue(gap, 256, true) }
+        } else {
+            self.exact(left, is_signed) - self.exact(right, is_signed)
+        };
+        let Interval { min, max } = self.system.range(&gap);
+        let allowed = match order {
+            Order::Equal => Interval::point(BigInt::ZERO),
+            Order::Less => Interval { min, max: (-1).into() },
+            Order::AtLeast => Interval { min: BigInt::ZERO, max },
+            Order::Unequal => {
+                let present = self.system.value(&gap);
+                let has_both_sides = min.is_negative() && max.is_positive();
+                self.is_exact &= !has_both_sides;
+                let is_below = match has_both_sides {
+                    false => min.is_negative(),
+                    true if present.is_zero() || self.rng.random_ratio(1, 4) => self.rng.random(),
+                    true => present.is_negative(),
+                };
+                if is_below {
+                    Interval { min, max: (-1).into() }
+                } else {
+                    Interval { min: 1.into(), max }
+                }
+            }
+        };
+        self.system.require(gap, allowed);
+    }
+
+    /// The value of an expression as a signed or unsigned number.
+    pub fn exact(&mut self, id: ExprId, is_signed: bool) -> Form {
+        let form = self.form(id, 256);
+        self.residue(form, 256, is_signed)
+    }
+
+    /// A form that is congruent to an expression modulo `2^bits`.
+    fn form(&mut self, id: ExprId, bits: usize) -> Form {
+        if let Some(form) = self.forms.get(&(id, bits)) {
+            return form.clone();
+        }
+        self.system.operations += 8;
+        self.depth += 1;
+        self.is_exact &= self.depth <= MAX_DEPTH;
+        let form = match self.exprs.node(id).expr {
+            _ if self.exprs.is_constant(id) || self.depth > MAX_DEPTH => {
+                integer(self.exprs[id], true).into()
+            }
+            _ if self.is_leaf(id) => self.leaf_bits(id, 0, 256),
+            Expr::Binary(op, a, b) => self.binary(op, a, b, bits),
+            Expr::Modular(op, a, b, modulus) => {
+                let (a, b) = (self.exact(a, false), self.exact(b, false));
+                let whole = if op == Op::Add { a + b } else { self.product(a, b) };
+                self.divide(whole, modulus, false).1
+            }
+            Expr::SignExtend(word, width) if width >= bits => self.form(word, bits),
+            Expr::SignExtend(word, width) => {
+                let form = self.form(word, width);
+                self.residue(form, width, true)
+            }
+            Expr::Packed(ref packed) => {
+                let fields = packed.fields.iter().filter(|field| field.to < bits);
+                fields.fold(integer(packed.constant, false).into(), |sum: Form, field| {
+                    sum + self.field(field, bits - field.to) * &power_of_two(field.to)
+                })
+            }
+            Expr::Const(_) | Expr::Input(_) => unreachable!("constants and leaves come first"),
+        };
+        self.depth -= 1;
+        self.forms.insert((id, bits), form.clone());
+        form
+    }
+
+    fn is_leaf(&self, id: ExprId) -> bool {
+        let defers = self.guesses.products == Products::Deferred;
+        let is_unknown = |id| !self.exprs.is_constant(id);
+        match self.exprs.node(id).expr {
+            Expr::Input(_) => true,
+            Expr::Binary(op, a, b) => match op {
+                Op::Add | Op::Sub => false,
+                Op::Mul => defers && is_unknown(a) && is_unknown(b),
+                Op::Div | Op::SDiv | Op::Mod | Op::SMod => defers && is_unknown(b),
+                Op::Sar => is_unknown(b),
+                // Flipping every bit that can be set is a subtraction.
+                Op::Xor => is_unknown(b) || !(self.exprs.node(a).bits & !self.exprs[b]).is_zero(),
+                _ => true,
+            },
+            _ => false,
+        }
+    }
+
+    fn binary(&mut self, op: Op, a: ExprId, b: ExprId, bits: usize) -> Form {
+        match op {
+            Op::Add => self.form(a, bits) + self.form(b, bits),
+            Op::Sub => self.form(a, bits) - self.form(b, bits),
+            Op::Xor => self.form(b, bits) - self.form(a, bits),
+            Op::Mul => {
+                let (a, b) = (self.form(a, bits), self.form(b, bits));
+                self.product(a, b)
+            }
+            Op::Sar => {
+                let form = self.exact(a, true);
+                self.quotient(form, power_of_two(self.exprs[b].saturating_to::<usize>().min(256)))
+            }
+            _ => {
+                let is_signed = matches!(op, Op::SDiv | Op::SMod);
+                let dividend = self.exact(a, is_signed);
+                let (quotient, remainder) = self.divide(dividend, b, is_signed);
+                if matches!(op, Op::Div | Op::SDiv) { quotient } else { remainder }
+            }
+        }
+    }
+
+    /// A form that is congruent to a field modulo `2^bits`.
+    fn field(&mut self, &Field { source, from, width, .. }: &Field, bits: usize) -> Form {
+        let end = from + width.min(bits);
+        if self.is_leaf(source) && self.is_cut(source) {
+            return self.leaf_bits(source, from, end);
+        }
+        let low = self.form(source, end);
+        let low = if width >= bits { low } else { self.residue(low, end, false) };
+        self.quotient(low, power_of_two(from))
+    }
+
+    /// Whether each field of a leaf is a variable of its own, which needs any mix of bits to be valid.
+    fn is_cut(&self, leaf: ExprId) -> bool {
+        let is_all_ones = |max: U256| max == low_bits(max.bit_len());
+        self.exprs.domain(leaf).is_none_or(|it| !it.is_signed && is_all_ones(it.max))
+    }
+
+    /// The number in bits `start..end` of a leaf.
+    fn leaf_bits(&mut self, leaf: ExprId, start: usize, end: usize) -> Form {
+        let cuts = self.cuts.get(&leaf).filter(|_| self.is_cut(leaf)).into_iter().flatten();
+        let cuts = [0].into_iter().chain(cuts.copied()).chain([256]).dedup();
+        let parts =
+            cuts.tuple_windows().filter(|&(low, _)| (start..end).contains(&low)).collect_vec();
+        parts.into_iter().fold(Form::default(), |sum, (low, high)| {
+            sum + self.variable(LeafBits { leaf, start: low, end: high })
+                * &power_of_two(low - start)
+        })
+    }
+
+    fn variable(&mut self, bits: LeafBits) -> Form {
+        if let Some(form) = self.leaves.get(&bits) {
+            return form.clone();
+        }
+        let (node, domain) = (self.exprs.node(bits.leaf), self.exprs.domain(bits.leaf));
+        let mask = low_bits(bits.end - bits.start);
+        let is_signed = domain.is_some_and(|domain| domain.is_signed);
+        let value = integer(node.value >> bits.start & mask, is_signed);
+        let max = domain.filter(|_| is_signed).map_or(node.max, |domain| domain.max);
+        let max = integer((max >> bits.start).min(mask), false);
+        let is_fixed = match domain {
+            Some(domain) => !domain.choices.is_empty(),
+            None => self.rng.random_ratio(self.guesses.fixed_leaves, 100),
+        };
+        self.is_exact &= !is_fixed;
+        let range = match is_fixed {
+            true => Interval::point(value.clone()),
+            false => Interval { min: if is_signed { -&max - 1 } else { BigInt::ZERO }, max },
+        };
+        let form = self.system.variable(range, value);
+        self.leaves.insert(bits, form.clone());
+        form
+    }
+
+    /// The signed or unsigned number of `bits` bits that is congruent to `form`.
+    fn residue(&mut self, form: Form, bits: usize, is_signed: bool) -> Form {
+        let key = (form, bits, is_signed);
+        if let Some(residue) = self.residues.get(&key) {
+            return residue.clone();
+        }
+        let (form, modulus) = (&key.0, power_of_two(bits));
+        let min = if is_signed { -power_of_two(bits - 1) } else { BigInt::ZERO };
+        let wraps_at = |value: BigInt| (value - &min) >> bits;
+        let (range, present) = (self.system.range(form), wraps_at(self.system.value(form)));
+        let possible = Interval { min: wraps_at(range.min), max: wraps_at(range.max) };
+        let is_certain = possible.min == possible.max;
+        let wraps = if !self.rng.random_ratio(self.guesses.wrapping, 100) {
+            possible.clamp(if self.guesses.keeps_wraps { &present } else { &BigInt::ZERO }).into()
+        } else if let Ok(width @ ..=2) = u8::try_from(possible.width()) {
+            // A lattice is a poor way to choose among so few.
+            Form::from(possible.min + self.rng.random_range(0..=width))
+        } else {
+            self.system.variable(possible, present)
+        };
+        self.is_exact &= is_certain || !wraps.terms.is_empty();
+        let residue = form.clone() - wraps * &modulus;
+        if !is_certain {
+            self.system.rows.push((residue.clone(), Interval { max: &min + modulus - 1, min }));
+        }
+        self.residues.insert(key, residue.clone());
+        residue
+    }
+
+    /// `form` divided by a positive number, and rounded down.
+    fn quotient(&mut self, form: Form, divisor: BigInt) -> Form {
+        if divisor.bits() == 1 {
+            return form;
+        }
+        let key = (form, divisor);
+        if let Some(quotient) = self.quotients.get(&key) {
+            return quotient.clone();
+        }
+        let (form, divisor) = &key;
+        let Interval { min, max } = self.system.range(form);
+        let range = Interval { min: min.div_floor(divisor), max: max.div_floor(divisor) };
+        let quotient = self.system.variable(range, self.system.value(form).div_floor(divisor));
+        let remainder = form.clone() - quotient.clone() * divisor;
+        self.system.rows.push((remainder, Interval { min: BigInt::ZERO, max: divisor - 1 }));
+        self.quotients.insert(key, quotient.clone());
+        quotient
+    }
+
+    /// The EVM's quotient and remainder, which round towards zero.
+    fn divide(&mut self, dividend: Form, divisor: ExprId, is_signed: bool) -> (Form, Form) {
+        let divisor = self.exact(divisor, is_signed);
+        let divisor = self.fix(divisor);
+        if divisor.is_zero() {
+            return Default::default();
+        }
+        let mut sign = BigInt::from(1);
+        if is_signed && self.system.range(&dividend).min.is_negative() {
+            self.is_exact = false;
+            if self.system.value(&dividend).is_negative() != self.rng.random_ratio(1, 3) {
+                sign = -sign;
+            }
+            let magnitude = Interval { min: BigInt::ZERO, max: power_of_two(255) };
+            self.system.rows.push((dividend.clone() * &sign, magnitude));
+        }
+        let quotient =
+            self.quotient(dividend.clone() * &sign, divisor.abs()) * &(sign * divisor.signum());
+        (quotient.clone(), dividend - quotient * &divisor)
+    }
+
+    fn product(&mut self, a: Form, b: Form) -> Form {
+        let is_known = |form: &Form| form.terms.is_empty() || self.fixed.contains(form);
+        if self.guesses.products == Products::Tangent && !is_known(&a) && !is_known(&b) {
+            return self.tangent(a, b);
+        }
+        let fixes_a = is_known(&a) || (!is_known(&b) && self.rng.random());
+        let (fixed, other) = if fixes_a { (a, b) } else { (b, a) };
+        other * &self.fix(fixed)
+    }
+
+    /// The tangent plane of a product at the present values. Far from a root it gets an error term,
+    /// so that a step need not be a whole number. Close to one, the step must be so short that the
+    /// product of both factors' steps hardly matters.
+    fn tangent(&mut self, a: Form, b: Form) -> Form {
+        let (a_value, b_value) = (self.system.value(&a), self.system.value(&b));
+        let around =
+            |value: &BigInt, radius: BigInt| Interval { min: value - &radius, max: value + radius };
+        self.is_exact = false;
+        let mut error = Form::default();
+        if let Some(shortness) = self.guesses.short_step {
+            for (factor, value) in [(&a, &a_value), (&b, &b_value)] {
+                let radius = power_of_two(value.bits() as usize * shortness / 100 + 1);
+                self.system.require(factor.clone(), around(value, radius));
+            }
+        } else {
+            error = self
+                .system
+                .variable(around(&BigInt::ZERO, a_value.abs() + b_value.abs()), BigInt::ZERO);
+        }
+        (a - a_value.clone().into()) * &b_value + b * &a_value + error
+    }
+
+    /// Makes `form` keep its present value, and returns that.
+    fn fix(&mut self, form: Form) -> BigInt {
+        let value = self.system.value(&form);
+        if !form.terms.is_empty() && self.fixed.insert(form.clone()) {
+            self.is_exact = false;
+            self.system.require(form, Interval::point(value.clone()));
+        }
+        value
+    }
+}

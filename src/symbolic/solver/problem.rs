@@ -1,0 +1,151 @@
+//! The part of a trace that bears on one condition, with the inputs that the solver may change.
+
+use alloy_primitives::U256;
+use alloy_primitives::map::HashMap;
+use itertools::Itertools;
+use rand::Rng;
+use rand::seq::SliceRandom;
+
+use crate::symbolic::expr::{Condition, Expr, ExprId, Exprs, Field, Op, Packed};
+
+/// The most inputs of the goal that may change, and the most that may follow to keep the path.
+const MAX_GOAL_INPUTS: usize = 24;
+const MAX_PATH_INPUTS: usize = 20;
+
+/// The value that some bits of an expression should have.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Wanted {
+    pub expr: ExprId,
+    pub mask: U256,
+    pub value: U256,
+    /// The bits of `mask` for which no other value would do.
+    pub forced: U256,
+}
+
+impl Wanted {
+    /// Both as one, if they are about the same expression.
+    #[allow(clippy::result_large_err)]
+    pub fn merge(self, other: Self) -> Result<Self, (Self, Self)> {
+        if self.expr != other.expr {
+            return Err((self, other));
+        }
+        let (mask, forced) = (self.mask | other.mask, self.forced | other.forced);
+        Ok(Self { expr: self.expr, mask, value: self.value | other.value, forced })
+    }
+
+    /// The bits that are not yet as wanted.
+    pub fn difference(&self, exprs: &Exprs) -> U256 {
+        (exprs[self.expr] ^ self.value) & self.mask
+    }
+
+    pub fn as_condition(&self, exprs: &mut Exprs) -> Condition {
+        let bits = exprs.binary_with(Op::And, self.expr, self.mask);
+        Condition { expr: exprs.binary_with(Op::Eq, bits, self.value & self.mask), is_true: true }
+    }
+}
+
+pub(super) struct Problem {
+    /// The values of its inputs are the solver's present assignment.
+    pub exprs: Exprs,
+    pub goal: Condition,
+    /// The conditions of the path that an input can change.
+    pub path: Vec<Condition>,
+    /// For each input, its number in the trace.
+    pub origins: Vec<usize>,
+    /// The time spent, in units of about one branch of a fuzzed call.
+    pub effort: u64,
+}
+
+impl Problem {
+    pub fn new(trace: &Exprs, goal: Condition, path: &[Condition], rng: &mut impl Rng) -> Self {
+        let inputs_of = |condition: &Condition| trace.node(condition.expr).inputs;
+        let mut free = some_bits(inputs_of(&goal), MAX_GOAL_INPUTS, rng);
+        let most = free.count_ones() as usize + MAX_PATH_INPUTS;
+        loop {
+            let linked =
+                path.iter().map(inputs_of).filter(|it| it & free != 0).fold(0, |a, b| a | b);
+            let added = some_bits(linked & !free, most - free.count_ones() as usize, rng);
+            free |= added;
+            if added == 0 {
+                break;
+            }
+        }
+        let path = path.iter().filter(|it| inputs_of(it) & free != 0).collect_vec();
+        let cone = trace.cone(path.iter().map(|it| it.expr).chain([goal.expr]), free);
+
+        let (mut exprs, mut origins) = (Exprs::default(), Vec::new());
+        let mut copies = HashMap::<ExprId, ExprId>::default();
+        for &id in &cone {
+            let mut copy =
+                |id| copies.get(&id).copied().unwrap_or_else(|| exprs.constant(trace[id]));
+            let operands = trace.node(id).expr.operands().into_iter().map(&mut copy).collect_vec();
+            let copy = match &trace.node(id).expr {
+                &Expr::Const(value) => exprs.constant(value),
+                &Expr::Input(index) => {
+                    origins.push(index);
+                    exprs.input(trace.inputs[index].1.clone(), trace[id])
+                }
+                &Expr::Binary(op, ..) => exprs.binary(op, operands[0], operands[1]),
+                &Expr::Modular(op, ..) => exprs.modular(op, operands[0], operands[1], operands[2]),
+                &Expr::SignExtend(_, bits) => exprs.sign_extend(operands[0], bits),
+                Expr::Packed(Packed { constant, fields }) => {
+                    let fields =
+                        fields.iter().zip(operands).map(|(&it, source)| Field { source, ..it });
+                    exprs.pack(Packed { constant: *constant, fields: fields.collect() })
+                }
+            };
+            copies.insert(id, copy);
+        }
+        let copy = |it: &Condition| Condition { expr: copies[&it.expr], ..*it };
+        let path =
+            path.into_iter().map(copy).filter(|it| !exprs.is_constant(it.expr)).unique().collect();
+        Self { goal: copy(&goal), path, exprs, origins, effort: 10 * cone.len() as u64 + 100 }
+    }
+
+    pub fn assignment(&self) -> Vec<U256> {
+        self.exprs.inputs.iter().map(|&(id, _)| self.exprs[id]).collect()
+    }
+
+    pub fn assign(&mut self, values: &[U256]) {
+        for (index, &value) in values.iter().enumerate() {
+            self.exprs.set(self.exprs.inputs[index].0, value);
+        }
+        self.evaluate_all();
+    }
+
+    /// Gives an input the nearest value to `word` that its domain has.
+    pub fn set_input(&mut self, input: ExprId, word: U256) {
+        if let Some(domain) = self.exprs.domain(input).filter(|domain| domain.choices.is_empty()) {
+            self.exprs.set(input, domain.fit(word));
+        }
+    }
+
+    pub fn evaluate(&mut self, ids: &[ExprId]) {
+        self.effort += ids.len() as u64 / 2 + 1;
+        self.exprs.evaluate(ids.iter().copied());
+    }
+
+    pub fn evaluate_all(&mut self) {
+        self.effort += self.exprs.size() as u64 / 2;
+        self.exprs.evaluate(self.exprs.ids());
+    }
+
+    /// The conditions that do not hold, the goal first.
+    pub fn violated(&self) -> impl Iterator<Item = Condition> {
+        [self.goal].into_iter().chain(self.path.iter().copied()).filter(|&it| !self.exprs.holds(it))
+    }
+
+    /// The inputs among `ids` that take any value of a range.
+    pub fn numeric_inputs(&self, ids: &[ExprId]) -> Vec<ExprId> {
+        let is_numeric =
+            |&id: &ExprId| self.exprs.domain(id).is_some_and(|it| it.choices.is_empty());
+        ids.iter().copied().filter(is_numeric).collect()
+    }
+}
+
+/// At most `count` of the bits of `set`.
+fn some_bits(set: u128, count: usize, rng: &mut impl Rng) -> u128 {
+    let mut bits = (0..128).map(|bit| set & 1 << bit).filter(|&bit| bit != 0).collect_vec();
+    bits.shuffle(rng);
+    bits.into_iter().take(count).sum()
+}
