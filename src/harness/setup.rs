@@ -6,7 +6,7 @@ use alloy_primitives::{Address, Bytes, U256};
 use anyhow::Result;
 
 use super::Build;
-use crate::chain::{CREATE2_DEPLOYER, Chain, Outcome, Transaction};
+use crate::chain::{ATTACKER_CODE, CREATE2_DEPLOYER, Chain, Outcome, Transaction};
 use crate::config::Settings;
 use crate::sequence::Delay;
 
@@ -96,13 +96,16 @@ impl SetupStep {
         Ok(None)
     }
 
-    /// Makes senders and deployed contracts persistent, so that they survive `vm.selectFork`.
+    /// Makes senders, the attacker and deployed contracts persistent, so that they survive `vm.selectFork`.
     /// Accounts of a genesis state are not made persistent.
     fn persist(&self, chain: &mut Chain, settings: &Settings) {
         let sends = |it| it == settings.tests.sender || settings.calls.senders.contains(&it);
         match *self {
             Self::Balance { address, .. } if sends(address) => chain.make_persistent(address),
             Self::Code { address: CREATE2_DEPLOYER, .. } => chain.make_persistent(CREATE2_DEPLOYER),
+            Self::Code { address, ref code } if **code == *ATTACKER_CODE => {
+                chain.make_persistent(address)
+            }
             Self::Create(Creation { from, address, .. }) => {
                 chain.make_persistent(from);
                 chain.make_persistent(address);

@@ -169,7 +169,8 @@ impl TracePrinter<'_> {
         let by_init_code = || call.kind.is_none().then(|| project.identify_init(&call.input))?;
         let artifact = call.map_id.map(|map_id| program(map_id).0).or_else(by_init_code);
         let artifact = artifact.map(|artifact| &project.artifacts[artifact]);
-        let contract = artifact.map_or("<unknown>", |artifact| &artifact.name);
+        let unknown = if call.is_callback { "Attacker" } else { "<unknown>" };
+        let contract = artifact.map_or(unknown, |artifact| &artifact.name);
         let (tag, text) = if let Some(kind) = call.kind {
             let is_proxy = matches!(kind, CallKind::DelegateCall | CallKind::CallCode);
             let text = match self.function(call) {
@@ -180,6 +181,7 @@ impl TracePrinter<'_> {
                     let arguments = values.map_or(hex(data), |it| self.list(&it));
                     format!("{}({arguments})", function.signature)
                 }
+                None if call.is_callback && call.input.is_empty() => "receive()".to_owned(),
                 None => format!("<unknown>({})", hex(&call.input)),
             };
             (if is_proxy { "proxy call" } else { "call" }, text)

@@ -12,7 +12,7 @@ use super::machine::Machine;
 use crate::chain::inputs::{CallInputs, CallKind};
 use crate::chain::outcome::{FrameResult, Outcome};
 use crate::chain::script::{ANSWER_GAS, Answers, InnerCall, MAX_ANSWERS, Script, usual_output};
-use crate::chain::state::{ActiveFrame, CodeId};
+use crate::chain::state::{AccountId, ActiveFrame, CellKind, CodeId};
 
 /// The most bytes of a callback's calldata that are recorded: a selector and six words.
 const RECORDED_INPUT: usize = 4 + 6 * 32;
@@ -125,6 +125,12 @@ impl Machine {
     /// Whether the running frame is the attacker's.
     pub fn is_answering(&self) -> bool {
         self.active.code == CodeId::ATTACKER
+    }
+
+    /// Whether `account` answers by the script. Asking counts as no read.
+    pub fn has_attacker_code(&self, account: AccountId) -> bool {
+        self.store.peek(self.store.field(account, CellKind::Code))
+            == self.codes[CodeId::ATTACKER].hash
     }
 
     /// Runs a callback, whose value has been moved. The caller undoes it if it fails.

@@ -32,6 +32,8 @@ pub struct TracedCall {
     pub failure: Option<Status>,
     /// The returned or revert data.
     pub output: Bytes,
+    /// The callee has the attacker's code.
+    pub is_callback: bool,
     /// The attacker made the call, in a callback.
     pub is_inner: bool,
     /// The code reverted, and `expectRevert` made that a success.
@@ -215,6 +217,7 @@ impl Inspector for CallTracer {
             address: machine.store.address(inputs.callee),
             value: inputs.value,
             input: Bytes::copy_from_slice(calldata),
+            is_callback: machine.has_attacker_code(inputs.callee),
             is_inner: machine.is_answering(),
             ..TracedCall::default()
         });

@@ -33,6 +33,17 @@ fn one_call(settings: &mut Settings) {
 }
 
 #[test]
+fn nodes_share_the_attackers_choices() {
+    let Some(redis) = Redis::new() else { return };
+    let (folder, name) = (copy_of("cases/reentrant-withdrawal"), "Case.property_reserve_kept()");
+    let fuzz = |flags| command::fuzz(folder.path(), &format!("{flags} --cluster {}", redis.url()));
+    let (first, late) = (fuzz("--attacker --fail-fast"), fuzz("--attacker --test-limit 1"));
+    assert_eq!(late.test(name)["sequence"], first.test(name)["sequence"]);
+    assert_eq!(late.test(name)["sequence"][1]["inner"][0]["function"], "leave()");
+    assert_eq!(fuzz("--test-limit 1").exit, 0);
+}
+
+#[test]
 fn a_late_node_takes_everything_before_its_first_call() {
     let Some(redis) = Redis::new() else { return };
     let first = ClusterNode::start(&redis, |_| {});

@@ -51,6 +51,7 @@ fn each_kind_of_callback_is_found_and_reproduced() {
     assert_eq!(audit["location"], format!("{SOURCE}:{}", marked(&source, "// at audit")[0]));
     assert_eq!(calls(audit["sequence"][0]["inner"].as_array().unwrap()), ["audit(49374)"]);
     assert_eq!(named(&report["tests"], "Bank.property")["sequence"][0]["value"], "1");
+    assert!(printed.contains("[call] Attacker.receive() (addr="), "{printed}");
     let line = "2.1) Bank.leave()";
     assert!(printed.contains(line), "{printed}");
     assert!(read(root, "corpus/coverage/coverage_report.html").contains(line));

@@ -1,6 +1,10 @@
 //! What the attacker may and may not do.
 
-use crate::command::{fuzz, run};
+use medusa::Attacker;
+use medusa::alloy_primitives::{Address, U256, address, hex, keccak256};
+use serde_json::{Value, json};
+
+use crate::command::{calls, fuzz, run};
 use crate::support::{folder_with, write};
 
 const SOURCE: &str = r#"
@@ -58,4 +62,46 @@ fn the_attacker_is_off_by_default_and_obeys_the_filters_and_the_depth() {
     assert_eq!(filtered.report["warnings"][0]["kind"], "stale-failure");
     let refused = run(root, &format!("replay --attacker {file}"));
     assert!(refused.stderr.contains("the inner call Door.rob()"), "{}", refused.stderr);
+}
+
+const TANGLE: &str = r#"
+    contract Tangle {
+        bool open;
+        uint256 level;
+        bool broken;
+        function knock(uint256) external { open = true; msg.sender.call(""); open = false; }
+        function raise(uint256 by) external { level += by; }
+        function smash(uint256 force) external payable {
+            broken = broken || open && level > 5 && force > 100 && msg.value > 2;
+        }
+        function property_whole() external view returns (bool) { return !broken; }
+    }"#;
+
+/// A saved call to `Tangle`, in whose callback the attacker makes `inner` and returns junk.
+fn saved_call(name: &str, argument: u64, value: u64, inner: &[Value]) -> Value {
+    const TARGET: Address = address!("0xA647ff3c36cFab592509E13860ab8c4F28781a66");
+    let function = format!("{name}(uint256)");
+    let data = [&keccak256(&function)[..4], &U256::from(argument).to_be_bytes::<32>()].concat();
+    json!({"contract": "Tangle", "function": function, "target": TARGET, "value": value.to_string(),
+        "sender": Attacker::FIXED.address, "calldata": hex::encode_prefixed(data),
+        "callbacks": [{"calls": inner, "output": "0xabcdef"}]})
+}
+
+#[test]
+fn inner_calls_are_deleted_hoisted_and_lowered() {
+    let smash = saved_call("smash", 1 << 40, 1 << 50, &[]);
+    let raises = [1, 77_777].map(|by| saved_call("raise", by, 0, &[]));
+    let nested = saved_call("knock", 8, 0, &[raises[1].clone(), smash]);
+    let outer = saved_call("knock", 9, 0, &[raises[0].clone(), nested]);
+    let file = json!({"version": 2, "test": "Tangle.property_whole()", "steps": [{"call": outer}]});
+    let project = folder_with(&[("Tangle.sol", TANGLE), ("found.json", &file.to_string())]);
+    let flags = "--attacker --target Tangle.sol --json-report report.json";
+    let shrunk = run(project.path(), &format!("shrink found.json {flags}"));
+    assert_eq!(shrunk.calls("Tangle.property_whole()"), ["raise(6)", "knock(0)"]);
+    let knock = &shrunk.test("Tangle.property_whole()")["sequence"][1];
+    assert_eq!(calls(knock["inner"].as_array().unwrap()), ["smash(101)"]);
+    assert_eq!(
+        (&knock["inner"][0]["value"], &knock["callbacks"][0]["output"]),
+        (&json!("3"), &json!("0x"))
+    );
 }
