@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 use tracing::{info, warn};
 
+use super::seeds;
 use crate::cancel::CancellationToken;
 use crate::corpus::{CorpusDirectory, SequenceKind, StoredSequence};
 use crate::executor::{ExecutorFactory, NO_FULL_RUN};
@@ -22,6 +23,8 @@ pub(super) struct Archive<'a> {
     inherited: Vec<PathBuf>,
     /// The saved failures that could not be replayed as they were saved, each with today's test.
     stale: Vec<(Option<TestId>, Warning)>,
+    /// The warnings about hand-written sequences, which are due at once.
+    pub unusable_seeds: Vec<Warning>,
     /// The file of each failure, and of each optimum, that this campaign has saved.
     files: HashMap<(TestId, Option<FailureSignature>), PathBuf>,
     warned: bool,
@@ -44,9 +47,10 @@ impl<'a> Archive<'a> {
         Self {
             harness,
             directory,
-            resolver: Resolver::new(&harness.build.catalog, &harness.deployed),
+            resolver: harness.resolver(),
             inherited: Vec::new(),
             stale: Vec::new(),
+            unusable_seeds: Vec::new(),
             files: HashMap::new(),
             warned: false,
         }
@@ -59,7 +63,8 @@ impl<'a> Archive<'a> {
         token: &CancellationToken,
     ) -> Vec<(StoredSequence, SequenceEnd)> {
         let Some(directory) = &self.directory else { return Vec::new() };
-        let loaded = directory.load(&self.resolver, self.harness.saved_name());
+        let mut loaded = directory.load(&self.resolver, self.harness.saved_name());
+        self.unusable_seeds = seeds::remove_unusable(self.harness, &mut loaded);
         if !loaded.entries.is_empty() {
             info!("Replaying {} saved sequence(s)", loaded.entries.len());
         }

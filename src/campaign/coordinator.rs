@@ -56,6 +56,7 @@ impl Campaign<'_> {
         let mut archive = Archive::new(&harness, directory);
         let saved = archive
             .load(&ExecutorFactory::new(harness.clone(), &self.hooks.tests), &self.stopper.first);
+        archive.unusable_seeds.drain(..).for_each(|warning| results.warn(warning));
         let (messages, inbox) = mpsc::channel();
         let (exchange, notes) = server.map(|_| mpsc::channel()).unzip();
         let shared = &Shared::new(self, messages, exchange);

@@ -15,6 +15,7 @@ mod playback;
 mod replay;
 mod results;
 mod run;
+mod seeds;
 mod shared;
 mod stall;
 mod stop;

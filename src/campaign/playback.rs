@@ -11,7 +11,7 @@ use crate::corpus::SequenceFile;
 use crate::executor::{Executor, NO_FULL_RUN, needs_out_of_gas};
 use crate::harness::{Harness, TestId};
 use crate::providers::{Failure, Finding, SequenceEnd};
-use crate::sequence::{Resolver, Step, call_text};
+use crate::sequence::{Step, call_text};
 
 pub(super) struct NamedFile {
     pub path: PathBuf,
@@ -56,7 +56,7 @@ impl NamedFile {
     /// Runs the file. It is an error if the file cannot show what it was saved for.
     pub fn play(&self, executor: &mut Executor) -> Result<Playback> {
         let harness = executor.harness().clone();
-        let steps = self.file.resolve(&Resolver::new(&harness.build.catalog, &harness.deployed))?;
+        let steps = self.file.resolve(&harness.resolver())?;
         let test = self.file.test().map(|name| find_test(&harness, name)).transpose()?;
         let stamp = self.file.saved().and_then(|saved| saved.full_run.as_deref());
         let end = match test {

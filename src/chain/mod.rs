@@ -31,7 +31,8 @@ pub use handle::Chain;
 pub use inputs::{CallKind, MAX_GAS, Transaction};
 pub use inspectors::{
     BasicBlock, BlockHits, CallTrace, HashTrace, HashUse, Hits, PcInfo, Preimages, Receiver,
-    Recovery, SourceBacktrace, SourceMap, SourceMapLookup, TracedCall, TracedEvent,
+    RecordedCall, Recording, Recovery, SourceBacktrace, SourceMap, SourceMapLookup, TracedCall,
+    TracedEvent,
 };
 pub use inspectors::{ExprTrace, GuardKind, SymbolicCall, SymbolicData, SymbolicStep};
 pub use observers::probes::shape_of;

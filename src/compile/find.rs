@@ -96,9 +96,9 @@ fn split(name: &str) -> (String, Option<&str>) {
 }
 
 /// Keeps only the preferred candidates, unless none is preferred.
-pub(crate) fn narrow(candidates: &mut Vec<usize>, is_preferred: impl Fn(usize) -> bool) {
-    if candidates.iter().any(|&index| is_preferred(index)) {
-        candidates.retain(|&index| is_preferred(index));
+pub(crate) fn narrow<T: Copy>(candidates: &mut Vec<T>, is_preferred: impl Fn(T) -> bool) {
+    if candidates.iter().any(|&it| is_preferred(it)) {
+        candidates.retain(|&it| is_preferred(it));
     }
 }
 

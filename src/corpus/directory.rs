@@ -18,18 +18,22 @@ use crate::sequence::{Resolver, SavedSequence, Step};
 /// How much of the content's hash names a file.
 const NAME_BYTES: usize = 12;
 
+/// The folder of the sequences that the user writes.
+const SEEDS: &str = "seeds";
+
 /// Whether a file's name, in lower case, is that of a sequence.
 type NameFilter = fn(&str) -> bool;
 
-/// The folders in loading order. The first of each kind is ours, and the rest are Medusa's and
-/// Echidna's.
-const FOLDERS: [(SequenceKind, &str, NameFilter); 10] = [
+/// The folders in loading order. The first of each kind is ours, and the rest are the user's,
+/// Medusa's and Echidna's.
+const FOLDERS: [(SequenceKind, &str, NameFilter); 11] = [
     (SequenceKind::Failure, SequenceKind::Failure.folder(), is_json),
     (SequenceKind::Failure, "test_results", is_json),
     (SequenceKind::Failure, "reproducers", is_echidnas),
     (SequenceKind::Failure, "reproducers-unshrunk", is_echidnas),
     (SequenceKind::Failure, "reproducers-optimizations", is_echidnas),
     (SequenceKind::Sequence, SequenceKind::Sequence.folder(), is_json),
+    (SequenceKind::Sequence, SEEDS, is_json),
     (SequenceKind::Sequence, "call_sequences", is_json),
     (SequenceKind::Sequence, "call_sequences/immutable", is_json),
     (SequenceKind::Sequence, "call_sequences/mutable", is_json),
@@ -61,8 +65,10 @@ type DirectoryListing = (Vec<ListedFile>, Vec<SkippedFile>);
 pub struct StoredSequence {
     pub path: PathBuf,
     pub kind: SequenceKind,
-    /// Whether the file is in Medusa's or Echidna's folders, which must never be changed.
+    /// Whether the file is in `seeds/` or in another tool's folder, which must never be changed.
     pub imported: bool,
+    /// Whether the file was written by hand.
+    pub is_written: bool,
     /// The test that the sequence was saved for, if the file names one.
     pub test: Option<String>,
     /// See [`SavedSequence::full_run`].
@@ -92,6 +98,17 @@ pub struct SkippedFile {
     /// The test that the file names, if the file could be parsed.
     pub test: Option<String>,
     pub cause: SkipReason,
+}
+
+impl SkippedFile {
+    /// Whether the file was written by hand, or is in the folder for such files.
+    pub fn is_written(&self) -> bool {
+        matches!(self.cause, SkipReason::Written { .. }) || is_among_seeds(&self.path)
+    }
+}
+
+fn is_among_seeds(path: &Path) -> bool {
+    path.parent().is_some_and(|folder| folder.ends_with(SEEDS))
 }
 
 impl SequenceKind {
@@ -197,13 +214,13 @@ pub(super) struct ListedFile {
 }
 
 impl ListedFile {
-    /// Whether the file is known to belong to another harness. A failure belongs to every campaign
+    /// Whether the file is known to belong to another harness. A failure or a seed belongs to every campaign
     /// of its suite, since the suite's tests may have been regrouped since it was saved.
     fn is_foreign_to(&self, harness: Option<&str>) -> bool {
         let named = self.harness.get().and_then(Option::as_deref);
         named.zip(harness).is_some_and(|(named, harness)| match self.kind {
-            SequenceKind::Failure => !Plan::is_same_campaign(named, harness),
-            SequenceKind::Sequence => named != harness,
+            SequenceKind::Sequence if !is_among_seeds(&self.path) => named != harness,
+            _ => !Plan::is_same_campaign(named, harness),
         })
     }
 
@@ -220,6 +237,7 @@ impl ListedFile {
             path: self.path.clone(),
             kind: self.kind,
             imported: self.imported,
+            is_written: file.is_written(),
             test: file.test().map(str::to_owned),
             full_run: file.saved().and_then(|saved| saved.full_run.clone()),
             carried_over: saved.zip(today).any(|((_, old), new)| old != new.signature),

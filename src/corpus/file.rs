@@ -1,4 +1,4 @@
-//! Reads one sequence file, in our format, Medusa's or Echidna's.
+//! Reads one sequence file, in our format, Medusa's or Echidna's, or written by hand.
 
 use std::fmt;
 use std::fs::File;
@@ -8,6 +8,7 @@ use std::path::Path;
 use serde::Deserialize;
 
 use super::import::{echidna, medusa};
+use super::written::WrittenSequence;
 use crate::sequence::{FORMAT_VERSION, Resolver, SavedSequence, Step, Unresolved, escape_controls};
 
 /// The largest file that is read or written.
@@ -17,6 +18,7 @@ pub(super) const MAX_FILE_BYTES: u64 = 32 << 20;
 #[derive(Debug)]
 pub enum SequenceFile {
     Own(SavedSequence),
+    Written(WrittenSequence),
     Medusa(Vec<medusa::MedusaElement>),
     Echidna(Vec<echidna::EchidnaTx>),
 }
@@ -36,6 +38,13 @@ pub enum SkipReason {
     Deploys,
     /// The sequence does not fit the current contracts.
     Unresolved(Unresolved),
+    /// A hand-written sequence has a fault.
+    Written {
+        /// The step and what is wrong with it.
+        cause: String,
+        /// The file names no harness, and another one may have the function that this one lacks.
+        may_fit_elsewhere: bool,
+    },
 }
 
 impl SequenceFile {
@@ -59,11 +68,21 @@ impl SequenceFile {
             return Err(SkipReason::TooLarge);
         }
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-        if bytes.trim_ascii_start().starts_with(b"[") {
-            Ok(parse_imported(bytes)?)
+        let parsed = if bytes.trim_ascii_start().starts_with(b"[") {
+            parse_imported(bytes).map_err(SkipReason::from)
         } else {
             parse_own(bytes).map(Self::Own)
+        };
+        match parsed {
+            Err(SkipReason::Malformed(_)) if let Some(written) = WrittenSequence::parse(bytes) => {
+                Ok(Self::Written(written))
+            }
+            parsed => parsed,
         }
+    }
+
+    pub fn is_written(&self) -> bool {
+        matches!(self, Self::Written(_))
     }
 
     /// The content, if the format is ours.
@@ -72,7 +91,11 @@ impl SequenceFile {
     }
 
     pub fn harness(&self) -> Option<&str> {
-        self.saved()?.harness.as_deref()
+        if let Self::Written(written) = self {
+            written.harness()
+        } else {
+            self.saved()?.harness.as_deref()
+        }
     }
 
     pub fn test(&self) -> Option<&str> {
@@ -83,6 +106,7 @@ impl SequenceFile {
     pub fn resolve(&self, resolver: &Resolver) -> Result<Vec<Step>, SkipReason> {
         match self {
             Self::Own(saved) => Ok(resolver.resolve(saved)?),
+            Self::Written(written) => written.resolve(resolver),
             Self::Medusa(elements) => medusa::resolve(elements, resolver),
             Self::Echidna(list) => list.iter().map(|it| it.resolve(resolver)).collect(),
         }
@@ -123,6 +147,7 @@ impl SkipReason {
             Self::Newer(version) => format!("format version {version} needs a newer medusa"),
             Self::Deploys => "a transaction deploys a contract, which is not supported".to_owned(),
             Self::Unresolved(cause) => cause.to_string(),
+            Self::Written { cause, .. } => escape_controls(cause),
         }
     }
 }

@@ -80,14 +80,13 @@ impl CorpusLoader {
             self.deploy(name)?;
         }
         let harnesses = self.deployed.iter().filter_map(|(&plan, it)| Some((plan, it.as_ref()?)));
-        let resolvers: BTreeMap<_, _> = harnesses
-            .map(|(plan, it)| (plan, Resolver::new(&it.build.catalog, &it.deployed)))
-            .collect();
+        let resolvers: BTreeMap<_, _> = harnesses.map(|(plan, it)| (plan, it.resolver())).collect();
 
         let mut corpora = BTreeMap::<usize, Vec<_>>::new();
         for (listed, file) in listed.into_iter().zip(files) {
             let placed = match file {
-                Ok(file) => self.assign(&listed, &file, &resolvers),
+                Ok(file) => (self.assign(&listed, &file, &resolvers))
+                    .map_err(|(cause, is_stale)| (cause, is_stale && !file.is_written())),
                 Err(skip) => Err((skip.cause(), matches!(skip, SkipReason::Malformed(_)))),
             };
             match placed {
@@ -145,7 +144,8 @@ impl CorpusLoader {
             match listed.resolve(file, resolver) {
                 Ok(stored) => {
                     let is_named = file.harness().is_none_or(|it| it == self.plans[plan].name());
-                    let is_own = is_of_dialect && is_named && !listed.imported;
+                    let is_own =
+                        is_of_dialect && is_named && !listed.imported && !file.is_written();
                     return Ok((plan, (stored, is_own)));
                 }
                 Err(skip) => (cause, is_stale) = (skip.cause(), self.is_stale(&skip)),

@@ -1,7 +1,7 @@
 //! Keeps sequences: in memory for one worker, shared among workers, and on disk.
 //!
-//! In: [`Testcase`]s with the features that they earned, and files in our format, Medusa's or
-//! Echidna's. Out: the testcase to fuzz next, and saved files.
+//! In: [`Testcase`]s with the features that they earned, and files: ours, Medusa's, Echidna's
+//! or hand-written ones. Out: the testcase to fuzz next, and saved files.
 //!
 //! Each feature has one owner in a [`Corpus`], and a testcase that owns none is dropped. Files are
 //! named by their content and written atomically; other tools' files are never changed.
@@ -16,11 +16,12 @@ mod prefix;
 mod scheduler;
 mod shared;
 mod testcase;
+mod written;
 
 #[cfg(test)]
 mod disk_tests;
 
-pub use directory::{CorpusDirectory, SequenceKind, SkippedFile, StoredSequence};
+pub use directory::{CorpusDirectory, LoadedCorpus, SequenceKind, SkippedFile, StoredSequence};
 pub use file::{SequenceFile, SkipReason};
 pub use loader::{CorpusLoader, HarnessCorpus, Inventory};
 pub use memory::Corpus;

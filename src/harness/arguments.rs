@@ -1,4 +1,4 @@
-//! Encodes the constructor arguments that a config gives.
+//! Encodes the arguments that a config or a hand-written seed gives.
 
 use std::collections::BTreeMap;
 
@@ -22,6 +22,26 @@ pub(super) fn encode(
     deployed: Lookup,
 ) -> Result<Bytes> {
     Ok(fields(params, given.iter().collect(), deployed)?.abi_encode_params().into())
+}
+
+/// Encodes `given`, which has the values of `params` in a list or by name.
+pub fn encode_arguments(params: &[Param], given: &Value, deployed: Lookup) -> Result<Bytes> {
+    Ok(tuple(params, given, deployed)?.abi_encode_params().into())
+}
+
+fn tuple(params: &[Param], given: &Value, deployed: Lookup) -> Result<DynSolValue> {
+    let items = match given {
+        Value::Object(given) => return fields(params, given.iter().collect(), deployed),
+        Value::Array(items) => items,
+        _ => bail!("give the values in a list or by name, not {given}"),
+    };
+    ensure!(items.len() == params.len(), "give {} value(s), not {}", params.len(), items.len());
+    let values = params.iter().zip(items).enumerate().map(|(index, (param, json))| {
+        let place =
+            if param.name.is_empty() { format!("item {index}") } else { param.name.clone() };
+        value(&abi_type(param)?, &param.components, json, deployed).context(place)
+    });
+    Ok(DynSolValue::Tuple(values.collect::<Result<_>>()?))
 }
 
 fn fields(
@@ -63,10 +83,7 @@ fn value(
             DynSolValue::FixedArray(each(ty, items)?)
         }
         (DynSolType::Array(_) | DynSolType::FixedArray(..), _) => bail!("give a list, not {json}"),
-        (DynSolType::Tuple(_), Value::Object(given)) => {
-            fields(members, given.iter().collect(), deployed)?
-        }
-        (DynSolType::Tuple(_), _) => bail!("give the struct's fields by name, not {json}"),
+        (DynSolType::Tuple(_), _) => tuple(members, json, deployed)?,
         (_, Value::String(text)) => scalar(ty, text, deployed)?,
         (_, Value::Number(number)) if number.is_f64() => {
             bail!("{number} may have lost digits; put it in quotes")
@@ -88,7 +105,7 @@ fn scalar(ty: &DynSolType, text: &str, deployed: Lookup) -> Result<DynSolValue> 
         DynSolType::Bool => parse_bool(text)?.into(),
         DynSolType::Address => match text.strip_prefix("DeployedContract:") {
             Some(name) => deployed(name.trim())?.into(),
-            None => parse_address(text)?.into(),
+            None => deployed(text.trim()).or_else(|_| parse_address(text))?.into(),
         },
         DynSolType::Uint(bits) => DynSolValue::Uint(parse_uint(text)?, bits),
         DynSolType::Int(bits) => DynSolValue::Int(parse_int(text)?, bits),

@@ -1,5 +1,6 @@
 //! A compiled project, and the lookup tables that are derived from it.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 use alloy_primitives::Address;
@@ -9,7 +10,7 @@ use super::decode::Signatures;
 use super::literals::MessageLiterals;
 use crate::compile::Project;
 use crate::config::Settings;
-use crate::sequence::{Catalog, FunctionId};
+use crate::sequence::{Catalog, Entry, FunctionId};
 
 /// A compiled project with its lookup tables. It also decodes revert data and events.
 #[derive(Debug)]
@@ -19,6 +20,7 @@ pub struct Build {
     /// The artifacts' functions.
     pub catalog: Arc<Catalog>,
     signatures: OnceLock<Signatures>,
+    by_entry: OnceLock<BTreeMap<Entry, FunctionId>>,
     literals: OnceLock<MessageLiterals>,
 }
 
@@ -26,7 +28,8 @@ impl Build {
     /// Indexes `project`.
     pub fn new(project: Project) -> Self {
         let catalog = Arc::new(Catalog::new(&project.artifacts));
-        Self { project, catalog, signatures: OnceLock::new(), literals: OnceLock::new() }
+        let (signatures, by_entry, literals) = Default::default();
+        Self { project, catalog, signatures, by_entry, literals }
     }
 
     /// Compiles and indexes the project of `settings`.
@@ -66,6 +69,12 @@ impl Build {
 
     pub(super) fn function(&self, artifact: usize, signature: &str) -> Option<FunctionId> {
         self.catalog.of_artifact(artifact).find(|(_, it)| it.signature == signature).map(|it| it.0)
+    }
+
+    /// Any of the compiled functions that `entry` reaches.
+    pub(crate) fn function_with(&self, entry: Entry) -> Option<FunctionId> {
+        let all = || self.catalog.all().map(|(id, function)| (function.entry, id)).collect();
+        self.by_entry.get_or_init(all).get(&entry).copied()
     }
 
     /// Whether an artifact is a contract that can be created.

@@ -75,6 +75,7 @@ impl<'a> HarnessBuilder<'a> {
             fixtures: Default::default(),
             setup: deployment.steps.clone(),
             preimages: deployment.preimages.clone(),
+            set_up_seed: deployment.seed.clone().filter(|_| !plan.is_stateless()),
             setup_logs: deployment.logs.clone(),
         };
         let (settings, build) = (&plan.settings, &plan.build);

@@ -9,8 +9,8 @@ use itertools::Itertools;
 
 use super::link;
 use super::watchdog::Watchdog;
-use super::{Build, Creation, DeployError, SetupStep, Signer};
-use crate::chain::{Chain, Emitted, Image, Libraries, Outcome, Preimages, Status};
+use super::{Build, Creation, DeployError, Seed, SetupStep, Signer};
+use crate::chain::{Chain, Emitted, Image, Libraries, Outcome, Preimages, Recording, Status};
 use crate::config::Settings;
 use crate::sequence::{Delay, Entry};
 
@@ -47,6 +47,8 @@ pub struct Deployer {
     /// The contracts that were deployed or registered by name, as opposed to created by other code.
     pub(super) direct: Vec<(Address, usize)>,
     pub(super) targets: Vec<(Address, usize)>,
+    /// The calls of the steps so far; `None` if they are not wanted.
+    pub(super) recording: Option<Recording>,
     created: Vec<Address>,
     steps: Vec<SetupStep>,
     watchdog: Watchdog,
@@ -57,6 +59,7 @@ pub(super) struct Deployment {
     pub image: Image,
     pub steps: Arc<[SetupStep]>,
     pub logs: Vec<Emitted>,
+    pub seed: Option<Arc<Seed>>,
     /// The accounts whose keys the set-up gave to a cheatcode.
     pub keys: Vec<Signer>,
     pub preimages: Arc<Preimages>,
@@ -79,6 +82,7 @@ impl Deployer {
             libraries: Libraries::new(),
             direct: Vec::new(),
             targets: Vec::new(),
+            recording: Some(Recording::default()),
             created: Vec::new(),
             steps: Vec::new(),
             watchdog,
@@ -147,7 +151,11 @@ impl Deployer {
         let apply = |chain: &mut Chain| step.apply(chain, &self.settings);
         let outcome = if matches!(step, SetupStep::Create(_) | SetupStep::Call { .. }) {
             let subject = || subject(&self.build, &self.direct, &step);
-            self.watchdog.run(&mut self.chain, subject, apply)?
+            let run = |chain: &mut Chain| self.watchdog.run(chain, subject, apply);
+            match &mut self.recording {
+                Some(recording) => self.chain.record(recording, run)?,
+                None => run(&mut self.chain)?,
+            }
         } else {
             // Other steps may wait for an RPC fetch too, but cannot be undone after an interrupt.
             apply(&mut self.chain)?
@@ -296,6 +304,7 @@ impl Deployer {
             logs: self.chain.logs().to_vec(),
             keys: self.chain.known_keys().filter_map(|(it, key)| Signer::new(it, key)).collect(),
             preimages: self.chain.take_hash_trace().preimages.into(),
+            seed: self.recording.map(|it| Seed::new(&self.build, &it, &Default::default()).into()),
             contracts,
             unnamed,
             direct: self.direct,

@@ -26,9 +26,11 @@ mod profit;
 mod proxies;
 mod roles;
 mod saved;
+mod seed;
 mod setup;
 mod signers;
 mod test;
+mod unit_tests;
 mod warning;
 mod watchdog;
 
@@ -38,6 +40,7 @@ use std::sync::Arc;
 use alloy_dyn_abi::DynSolValue;
 use alloy_primitives::Address;
 
+pub use arguments::encode_arguments;
 pub use attacker::Attacker;
 pub use build::Build;
 pub use builder::NOTHING_TO_CALL;
@@ -49,9 +52,11 @@ pub(crate) use hook::{HookFailed, call_hook, catch_panic, unless_interrupted};
 pub use plan::{Extensions, Plan, plan};
 pub use profit::{Asset, Holdings, balance_query, returned_balance};
 pub use proxies::{Forwarding, Prober, Proxy};
+pub use seed::Seed;
 pub use setup::{Creation, DeployError, SetupStep};
 pub use signers::Signer;
 pub use test::{Reverts, Rule, SkippedTest, Test, TestId, TestKind};
+pub use unit_tests::{UnitTestSeed, UnitTests};
 pub use warning::{Warning, WarningKind};
 
 use self::roles::Role;
@@ -113,6 +118,8 @@ pub struct Harness {
     pub setup: Arc<[SetupStep]>,
     /// What `setup` hashed, such as the keys of the mappings that it filled.
     pub preimages: Arc<Preimages>,
+    /// The calls that `setup` made. `None` for a stateless test, which takes no seeds.
+    pub set_up_seed: Option<Arc<Seed>>,
     /// The events of the last transaction in `setup`.
     pub setup_logs: Vec<Emitted>,
 }

@@ -201,6 +201,8 @@ impl Plan {
             DeploymentState::Made(deployment) => return Ok(deployment.clone()),
         }
         let mut deployer = Deployer::new(&self.settings, &self.build, watchdog.clone())?;
+        // A suite's invariants, which may share this deployment, come before its stateless tests.
+        deployer.recording.take_if(|_| self.is_stateless());
         let runs = self.set_up(&mut deployer, extensions)?;
         let deployment = if runs { Some(Arc::new(deployer.finish()?)) } else { None };
         *shared = DeploymentState::Made(deployment.clone());

@@ -4,9 +4,20 @@ use alloy_primitives::{hex, keccak256};
 use itertools::Itertools;
 
 use super::{Harness, Rule, TestId};
-use crate::sequence::{Resolver, SavedSequence, Step};
+use crate::sequence::{CallDefaults, Resolver, SavedSequence, Step};
 
 impl Harness {
+    /// What converts between steps and files for this harness.
+    pub(crate) fn resolver(&self) -> Resolver<'_> {
+        let mut resolver = Resolver::new(&self.build.catalog, &self.deployed);
+        resolver.calls = CallDefaults {
+            callables: self.callables.iter().map(|it| (it.address, it.function)).collect(),
+            sender: self.senders[0],
+            gas_price: self.settings.calls.gas_price,
+        };
+        resolver
+    }
+
     /// The saved form of `steps`, which make `test` fail if there is one.
     pub(crate) fn saved_form(
         &self,

@@ -20,6 +20,8 @@ pub struct Warning {
 pub enum WarningKind {
     /// A saved failure can no longer be replayed as it was saved.
     StaleFailure,
+    /// A hand-written sequence is not run.
+    UnusableSeed,
     /// A limit of medusa's weakened the campaign.
     Limit,
 }

@@ -33,6 +33,8 @@ pub enum Technique {
     Magnitudes,
     /// Picking testcases by rarity, cost and fruitless picks instead of uniformly.
     Schedule,
+    /// Making the calls that the set-up and the unit tests make.
+    Seeds,
     /// Hill climbing for optimization tests.
     Climbing,
     /// Unguided runs with long arguments, where neither `runs` nor `afterInvariant` asks for runs.

@@ -31,7 +31,7 @@ pub use catalog::{Catalog, Entry, Function, FunctionId, abi_type};
 pub use json::step_json;
 pub use limits::{fit_to_limits, within_limits};
 pub use order::{compare, compare_steps};
-pub use resolver::{Resolver, Unresolved};
+pub use resolver::{CallDefaults, Resolver, Unresolved};
 pub use saved::{FORMAT_VERSION, SavedSequence};
 pub use step::{Call, Delay, Step};
 pub use text::{

@@ -35,9 +35,20 @@ pub enum Unresolved {
     Nesting,
 }
 
+/// What a hand-written call may name, and what it has where it says nothing.
+#[derive(Debug, Default)]
+pub struct CallDefaults {
+    /// The functions that are fuzzed in the initial state, each with its account.
+    pub callables: Vec<(Address, FunctionId)>,
+    pub sender: Address,
+    pub gas_price: u64,
+}
+
 /// Indexes the current contracts and the addresses at which the set-up deployed them.
 #[derive(Debug)]
 pub struct Resolver<'a> {
+    /// Empty at first.
+    pub calls: CallDefaults,
     catalog: &'a Catalog,
     /// The artifact at each address, and the address's index in `instances`.
     deployed: AddressMap<(usize, usize)>,
@@ -63,6 +74,7 @@ impl<'a> Resolver<'a> {
         }
         let signatures = catalog.all().map(|(id, it)| ((it.artifact, it.signature.as_str()), id));
         Self {
+            calls: CallDefaults::default(),
             catalog,
             deployed: by_address,
             instances,
@@ -78,6 +90,11 @@ impl<'a> Resolver<'a> {
     /// The artifact that the set-up deployed at `address`.
     pub fn artifact_at(&self, address: Address) -> Result<usize, Unresolved> {
         self.deployed.get(&address).map(|found| found.0).ok_or(Unresolved::Address(address))
+    }
+
+    /// The addresses of the set-up's contracts that are called `name`.
+    pub fn instances(&self, name: &str) -> &[Address] {
+        self.instances.get(name).map_or(&[], |it| it)
     }
 
     /// The address and artifact of each contract of the set-up, in no particular order.
@@ -141,7 +158,7 @@ impl<'a> Resolver<'a> {
         let mut moved = AddressMap::default();
         let mut gone = AddressMap::default();
         for old in &saved.deployed {
-            let instances = self.instances.get(old.contract.as_str()).map_or(&[][..], |it| it);
+            let instances = self.instances(&old.contract);
             if instances.contains(&old.address) {
                 continue;
             }

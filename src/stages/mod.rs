@@ -23,6 +23,7 @@ mod probe;
 mod queue;
 mod reentry;
 mod scheduler;
+mod seeds;
 mod signing;
 mod splice;
 mod state;
@@ -40,6 +41,7 @@ pub use self::function_stats::{FunctionCounters, FunctionStats, RevertStats};
 use self::keys::KeyStage;
 use self::prerequisites::PrerequisiteStage;
 use self::scheduler::StageScheduler;
+use self::seeds::SeedStage;
 pub use self::state::{Discoveries, FuzzState, NewTestcase, RunOptions};
 use self::trim::TrimStage;
 use crate::mutators::Technique;
@@ -48,6 +50,7 @@ use crate::mutators::Technique;
 #[derive(Default)]
 pub struct Stages {
     full_runs: Option<FullRunStage>,
+    seeds: Option<SeedStage>,
     cmplog: CmpLogStage,
     keys: Option<KeyStage>,
     trim: TrimStage,
@@ -60,7 +63,12 @@ pub struct Stages {
 
 impl Stages {
     pub fn new(state: &FuzzState) -> Self {
-        Self { full_runs: FullRunStage::new(state), keys: KeyStage::new(state), ..Self::default() }
+        Self {
+            full_runs: FullRunStage::new(state),
+            seeds: SeedStage::new(state),
+            keys: KeyStage::new(state),
+            ..Self::default()
+        }
     }
 
     /// Tells the stages of a testcase that the corpus has gained.
@@ -86,6 +94,11 @@ impl Stages {
         }
         if let Some(keys) = &mut self.keys
             && keys.perform(state)?
+        {
+            return Ok(());
+        }
+        if let Some(seeds) = &mut self.seeds
+            && seeds.perform(state)?
         {
             return Ok(());
         }

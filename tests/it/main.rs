@@ -25,6 +25,7 @@ mod proxies;
 mod reliability;
 mod report;
 mod secrets;
+mod seeds;
 mod signatures;
 mod values;
 mod verdicts;

@@ -69,8 +69,12 @@ pub(in crate::chain) struct AttachedInspector {
 
 impl AttachedInspector {
     pub fn new(hooks: impl Inspector) -> Box<Self> {
+        Self::boxed(Box::new(hooks))
+    }
+
+    pub fn boxed(hooks: Box<dyn Inspector>) -> Box<Self> {
         let steps = std::array::from_fn(|opcode| hooks.wants_step(opcode as u8));
-        Box::new(Self { hooks: Box::new(hooks), steps: steps.contains(&true).then_some(steps) })
+        Box::new(Self { hooks, steps: steps.contains(&true).then_some(steps) })
     }
 }
 

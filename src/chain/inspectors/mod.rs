@@ -4,6 +4,7 @@
 //! [`BlockHits`] leaves. Both inspectors want steps, so both run on the interpreter. Neither
 //! changes a transaction's result, and their memory is bounded however long a transaction runs.
 
+mod call_recorder;
 mod call_tracer;
 mod expr_tracer;
 mod forwarding;
@@ -17,6 +18,7 @@ use std::any::Any;
 use std::mem::take;
 use std::sync::Arc;
 
+pub use self::call_recorder::{RecordedCall, Recording};
 use self::call_tracer::CallTracer;
 pub use self::call_tracer::{CallTrace, TracedCall, TracedEvent};
 pub use self::expr_tracer::{ExprTrace, GuardKind, SymbolicCall, SymbolicData, SymbolicStep};

@@ -111,5 +111,5 @@ contract Uups is Harmless {
 contract Factory {
     address immutable logic = address(new Logic());
     address public last;
-    function make() external { require(last == address(0)); last = clone(logic, ""); }
+    function make() external { last = clone(logic, ""); }
 }
