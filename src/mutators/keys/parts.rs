@@ -134,6 +134,16 @@ impl CallParts {
         Some(vec![(index, bytes.into())])
     }
 
+    /// Adds `new - old` to the unsigned argument that is closest to `old`, a word that the call may
+    /// have stored as the sum of that argument and something else.
+    pub fn shift(&self, old: U256, new: U256) -> Option<Replacements> {
+        let numbers =
+            self.all.iter().zip(0..).filter_map(|(part, at)| Some((at, part.value.as_uint()?.0)));
+        let (index, number) = numbers.min_by_key(|(_, number)| number.abs_diff(old))?;
+        let shifted = number.wrapping_add(new).wrapping_sub(old);
+        Some(vec![(index, decode(&self.all[index].ty, &shifted.to_be_bytes::<32>())?)])
+    }
+
     /// Replacements that make one argument zero or empty.
     pub fn clear_one(&self, rng: &mut Random) -> Option<Replacements> {
         let arguments = self.all.iter().filter(|part| matches!(part.place, Place::Argument(_)));

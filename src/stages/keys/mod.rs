@@ -16,7 +16,7 @@ use std::collections::VecDeque;
 
 use anyhow::Result;
 use rand::RngExt;
-use rand::seq::SliceRandom;
+use rand::seq::{IndexedRandom, SliceRandom};
 
 use self::history::KeyHistory;
 use self::session::{KeySession, Repaired};
@@ -33,6 +33,7 @@ const MISSING_CALLS: usize = 12;
 const OTHER_CALLS: usize = 3;
 /// The most new testcases that wait for a turn.
 const MAX_FRESH: usize = 256;
+const MAX_HITTING: usize = 16;
 /// The effort of the other stages for each unit of this one's. It is least after a find, and then
 /// grows to the first limit that applies: while new testcases wait, while there are offers to make,
 /// and otherwise.
@@ -46,6 +47,8 @@ pub(super) struct KeyStage {
     history: KeyHistory,
     /// New testcases, newest first. Their last call may miss in a new place, or store a new entry.
     fresh: VecDeque<WeakTestcase>,
+    /// The latest testcases whose last call hit what an earlier one stored.
+    hitting: Vec<WeakTestcase>,
     /// For each function in which a hash has missed, a call that got that far.
     missing: Vec<Repaired>,
     /// The worker's effort at which the next turn is due.
@@ -58,6 +61,7 @@ impl KeyStage {
         state.has(Technique::Keys).then(|| Self {
             history: KeyHistory::new(state.executor.harness()),
             fresh: VecDeque::new(),
+            hitting: Vec::new(),
             missing: Vec::new(),
             due: 0,
             pause: LEAST_PAUSE,
@@ -77,12 +81,20 @@ impl KeyStage {
             return Ok(false);
         }
         let before = state.effort;
-        let testcase = match self.fresh.pop_front() {
-            Some(fresh) => Some(fresh.upgrade()),
+        let fresh = self.fresh.pop_front();
+        let hitting = self.hitting.choose(state.rng()).cloned();
+        let hitting = hitting.filter(|_| fresh.is_none() && state.chance(60));
+        let (is_fresh, is_hitting) = (fresh.is_some(), hitting.is_some());
+        let testcase = match fresh.or(hitting) {
+            Some(known) => Some(known.upgrade()),
             None => state.corpus.sample(state.generator.rng()).cloned(),
         };
         if self.is_worth_a_turn(state, testcase.as_ref())? {
-            self.take_turn(state, testcase)?;
+            let weak = testcase.as_ref().map(Testcase::downgrade);
+            if self.take_turn(state, testcase, is_hitting)? && is_fresh {
+                self.hitting.splice(..0, weak);
+                self.hitting.truncate(MAX_HITTING);
+            }
         }
         self.due = state.effort + 1 + ((state.effort - before) as f64 * self.pause) as u64;
         Ok(true)
@@ -97,18 +109,26 @@ impl KeyStage {
         Ok(!last.hashes.uses.is_empty() || !last.writes.is_empty() && !self.missing.is_empty())
     }
 
-    fn take_turn(&mut self, state: &mut FuzzState, testcase: Option<Testcase>) -> Result<()> {
+    /// Repairs the testcase's last call, and other calls after it unless `only_last`. Returns whether
+    /// that last call hit what an earlier one stored.
+    fn take_turn(
+        &mut self,
+        state: &mut FuzzState,
+        testcase: Option<Testcase>,
+        only_last: bool,
+    ) -> Result<bool> {
         let input = testcase.map(|testcase| testcase.input);
         let prefix = input.as_ref().map(|input| input.prefix.to_vec()).unwrap_or_default();
         let mut session = KeySession::begin(state, &mut self.history, prefix)?;
-        let mut goes_on = true;
+        let (mut goes_on, mut hit) = (true, false);
         if let Some(input) = input {
             if let Step::Call(call) = &input.last {
                 let repaired = session.repair(call.clone())?;
+                hit = repaired.hit;
                 remember(&mut self.missing, repaired, session.state);
             }
             // After a revert, the state is that of a shorter sequence.
-            goes_on = !input.reverted || self.fresh.is_empty();
+            goes_on = !only_last && (!input.reverted || self.fresh.is_empty());
             session.push(input.last.clone())?;
         }
         let calls = if goes_on { next_calls(session.state, &self.missing) } else { Vec::new() };
@@ -127,7 +147,7 @@ impl KeyStage {
             _ => IDLE_PAUSE,
         };
         self.pause = (self.pause * PAUSE_GROWTH).min(limit);
-        Ok(())
+        Ok(hit)
     }
 }
 

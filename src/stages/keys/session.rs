@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::history::KeyHistory;
 use super::offers::Offers;
 use super::trace::trace;
-use super::variations::variations;
+use super::variations::{Variations, variations};
 use crate::chain::HashTrace;
 use crate::mutators::CallParts;
 use crate::sequence::{Call, Step};
@@ -24,6 +24,8 @@ pub(super) struct Repaired {
     pub call: Call,
     /// Whether a hash of its parts missed at some point.
     pub missed: bool,
+    /// Whether it hit what an earlier call stored, in the end.
+    pub hit: bool,
     /// Whether it reverted at some point.
     pub reverted: bool,
     /// Whether it succeeded in the end.
@@ -86,15 +88,16 @@ impl<'a> KeySession<'a> {
     /// Runs `call` with one offer after another, each from the present state. If it then hits what
     /// an earlier call stored, runs variations of both.
     pub fn repair(&mut self, call: Call) -> Result<Repaired> {
-        let mut repaired = Repaired { call, missed: false, reverted: false, succeeded: false };
+        let mut repaired =
+            Repaired { call, missed: false, hit: false, reverted: false, succeeded: false };
         for round in 0..=MAX_ROUNDS {
-            let Repaired { call, missed, reverted, succeeded } = &mut repaired;
+            let Repaired { call, missed, hit, reverted, succeeded } = &mut repaired;
             let traced = trace(self.state, &Step::Call(call.clone()))?;
             (*reverted, *succeeded) = (*reverted || traced.reverted, !traced.reverted);
             let is_enough = round == MAX_ROUNDS || round > 0 && *succeeded && self.state.chance(60);
             // A call that hits and reverts is mostly stopped by a guard, and not by another miss.
             let is_hit = self.history.is_hit_by(&traced.hashes);
-            if !is_enough && !(is_hit && self.state.chance(50)) {
+            if !(is_enough || is_hit && self.state.chance(50)) {
                 let new = self.offer_for(call, &traced.hashes, missed)?;
                 if new.is_some() || self.rewrite(&traced.hashes)? {
                     *call = self.run(new.unwrap_or_else(|| call.clone()))?;
@@ -102,6 +105,10 @@ impl<'a> KeySession<'a> {
                 }
             }
             if is_hit {
+                *hit = true;
+                if traced.reverted || self.state.chance(50) {
+                    call.delay = call.delay.max(self.state.generator.wait());
+                }
                 self.vary(call)?;
             }
             break;
@@ -112,10 +119,16 @@ impl<'a> KeySession<'a> {
     /// Runs variations of `call`, each with an earlier call changed to match. Leaves `call` as the
     /// last of them.
     fn vary(&mut self, call: &mut Call) -> Result<()> {
-        if self.rewrites == MAX_REWRITES {
+        if self.rewrites >= MAX_REWRITES {
             return Ok(());
         }
-        for varied in variations(self.state, call)? {
+        let Variations { earlier, calls } =
+            variations(self.state, self.history, &self.steps, call)?;
+        if let Some((index, earlier)) = earlier {
+            self.replace_step(index, earlier)?;
+            *call = self.run(call.clone())?;
+        }
+        for varied in calls {
             let hashes = trace(self.state, &Step::Call(varied.clone()))?.hashes;
             if self.rewrite(&hashes)? {
                 *call = self.run(varied)?;
@@ -148,11 +161,16 @@ impl<'a> KeySession<'a> {
 
     /// Changes an earlier call so that one of `hashes` hits. Returns whether it did.
     fn rewrite(&mut self, hashes: &HashTrace) -> Result<bool> {
-        if self.rewrites == MAX_REWRITES {
+        if self.rewrites >= MAX_REWRITES {
             return Ok(false);
         }
         let rewrite = self.offer(hashes, &mut false, |it, steps| it.for_earlier_call(steps));
         let Some((index, earlier)) = rewrite else { return Ok(false) };
+        self.replace_step(index, earlier).map(|()| true)
+    }
+
+    /// Runs the sequence again from the step of this index, with `earlier` in its place.
+    fn replace_step(&mut self, index: usize, earlier: Call) -> Result<()> {
         self.rewrites += 1;
         let later = self.steps.split_off(index + 1);
         self.state.return_to(&self.starts[index]);
@@ -160,8 +178,7 @@ impl<'a> KeySession<'a> {
         self.starts.truncate(index);
         self.history.forget(index);
         self.push(Step::Call(earlier))?;
-        later.into_iter().try_for_each(|step| self.push_again(step))?;
-        Ok(true)
+        later.into_iter().try_for_each(|step| self.push_again(step))
     }
 
     /// Appends a step that the history knows. A call that now reverts may name an entry that was
@@ -187,6 +204,9 @@ impl<'a> KeySession<'a> {
     /// later, as in a timelock, works only then. Returns the call that did better.
     fn run(&mut self, call: Call) -> Result<Call> {
         self.offered = true;
+        let mut step = Step::Call(call.clone());
+        self.state.sign_again(&mut step)?;
+        let call = step.call().cloned().unwrap_or(call);
         if self.succeeds(&call)? {
             return Ok(call);
         }

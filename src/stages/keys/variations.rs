@@ -9,6 +9,7 @@ use itertools::Itertools;
 use rand::RngExt;
 use rand::seq::SliceRandom;
 
+use super::history::KeyHistory;
 use crate::chain::{Comparison, Relation};
 use crate::feedback::{CmpLog, Covers};
 use crate::mutators::CallParts;
@@ -20,9 +21,22 @@ const MAX_SUBSTITUTIONS: usize = 3;
 /// The most of its comparisons that are examined, from the last.
 const MAX_COMPARISONS: usize = 64;
 
-/// `call` with an operand of a comparison that has only gone one way replaced by the other operand,
-/// and at times with a random change.
-pub(super) fn variations(state: &mut FuzzState, call: &Call) -> Result<Vec<Call>> {
+pub(super) struct Variations {
+    /// The index of an earlier step, and a call in its place that stores a word on the other side
+    /// of a comparison that stops the call, such as a deadline that has passed.
+    pub earlier: Option<(usize, Call)>,
+    /// The call with an operand of a comparison that has only gone one way replaced by the other
+    /// operand, and at times with a random change.
+    pub calls: Vec<Call>,
+}
+
+/// The variations of `call`, which follows `steps`.
+pub(super) fn variations(
+    state: &mut FuzzState,
+    history: &KeyHistory,
+    steps: &[Step],
+    call: &Call,
+) -> Result<Variations> {
     let cmplog = CmpLog::All { tests: false, covers: Covers::Nothing };
     let cursor = state.cursor();
     let result =
@@ -30,7 +44,20 @@ pub(super) fn variations(state: &mut FuzzState, call: &Call) -> Result<Vec<Call>
     state.return_to(&cursor);
 
     let FuzzState { executor, generator, feedbacks, .. } = &mut *state;
-    let parts = CallParts::of(&executor.harness().build.catalog, call);
+    let catalog = &executor.harness().build.catalog;
+    let last = feedbacks.comparisons.iter().rev().take(MAX_COMPARISONS);
+    let is_open = |it: &Comparison| result.reverted || !feedbacks.cmp_distance.is_flipped(it.site);
+    let last = last.filter(|it| it.relation == Relation::Less && is_open(it));
+    // Small words are stored everywhere, and so say nothing of where an operand came from.
+    let mut stored = last.flat_map(substitutions).filter(|(old, _)| old.bit_len() > 8);
+    let earlier = stored.find_map(|(old, new)| {
+        let step = history.stored(old).step?;
+        let writer = steps[step].call()?;
+        let parts = CallParts::of(catalog, writer);
+        Some((step, generator.with_parts(writer, &parts, &parts.shift(old, new)?)?))
+    });
+
+    let parts = CallParts::of(catalog, call);
     let open = feedbacks.comparisons.iter().rev().unique_by(|it| it.site);
     let open = open.filter(|it| !feedbacks.cmp_distance.is_flipped(it.site)).take(MAX_COMPARISONS);
     let mut substitutions = open.flat_map(substitutions).collect_vec();
@@ -49,7 +76,7 @@ pub(super) fn variations(state: &mut FuzzState, call: &Call) -> Result<Vec<Call>
     if state.chance(30) {
         calls.push(state.generator.mutate(call));
     }
-    Ok(calls)
+    Ok(Variations { earlier, calls })
 }
 
 /// Each operand, with the nearest value that gives the comparison its other outcome.

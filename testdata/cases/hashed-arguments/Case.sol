@@ -53,9 +53,9 @@ contract Case {
         assert(sha256(abi.encodePacked(pin, "/", word)) != lock);
     }
 
-    function schedule(address[] calldata targets, bytes[] calldata payloads, string calldata text) external {
-        require(targets.length >= 2 && payloads.length == targets.length && bytes(text).length >= 3);
-        due[keccak256(abi.encode(targets, payloads, keccak256(bytes(text))))] = block.timestamp + 1 days;
+    function schedule(address[] calldata targets, bytes[] calldata payloads, string calldata text, uint256 delay) external {
+        require(delay >= 1 days && targets.length >= 2 && payloads.length == targets.length && bytes(text).length >= 3);
+        due[keccak256(abi.encode(targets, payloads, keccak256(bytes(text))))] = block.timestamp + delay;
     }
 
     /// Repeats `schedule`'s arguments in another order, after a wait, with the hash of one of them.
