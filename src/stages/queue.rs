@@ -20,6 +20,10 @@ impl TestcaseQueue {
         self.0.truncate(CAPACITY);
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// The newest testcase that the corpus still has.
     pub fn pop(&mut self) -> Option<Testcase> {
         std::iter::from_fn(|| self.0.pop_front()).find_map(|(input, snapshot)| {

@@ -6,6 +6,7 @@
 //! turn of a loop or a call that now reverts later, is traced in its turn.
 
 mod targets;
+mod traced;
 
 use std::collections::VecDeque;
 
@@ -14,26 +15,34 @@ use anyhow::Result;
 use rand::seq::IndexedRandom;
 
 use self::targets::{Target, Targets, Witness};
+use self::traced::Traced;
 use super::probe::{MAX_VARIED_STEPS, Probe};
 use super::queue::TestcaseQueue;
 use super::{FuzzState, NewTestcase};
-use crate::chain::{ExprTrace, GuardKind};
 use crate::corpus::{Testcase, WeakTestcase};
-use crate::feedback::{CmpLog, Covers, Novelty};
-use crate::mutators::{SymbolicInputs, Technique};
+use crate::feedback::{CmpLog, Novelty};
+use crate::mutators::Technique;
 use crate::sequence::Step;
-use crate::symbolic::{Exprs, solve};
 
 /// How many steps at the end of a testcase are traced, since an earlier one may have stored an input.
 const TRACED_STEPS: [usize; 8] = [1, 1, 1, 2, 3, 5, MAX_VARIED_STEPS, 4 * MAX_VARIED_STEPS];
 /// The most solutions that wait to be traced.
 const MAX_PENDING: usize = 64;
+/// The most reverting guards that are solved in a row for one target.
+const MAX_REPAIRS: u32 = 160;
+
+/// A solution that is still on its way to a target, which pays for the reverting guards on that way.
+#[derive(Clone, Copy)]
+struct Pursuit {
+    target: Target,
+    repairs: u32,
+}
 
 #[derive(Default)]
 pub(super) struct ConcolicStage {
     untraced: TestcaseQueue,
     /// Solutions to trace, the next one last.
-    pending: VecDeque<Witness>,
+    pending: VecDeque<(Witness, Pursuit)>,
     targets: Targets,
 }
 
@@ -46,57 +55,59 @@ impl ConcolicStage {
 
     /// Makes one trace and attempts its targets. Returns whether there was anything to trace.
     pub fn perform(&mut self, state: &mut FuzzState) -> Result<bool> {
-        let next = if state.has(Technique::Expressions) { self.next(state)? } else { None };
-        let Some(witness) = next else { return Ok(false) };
+        if !state.has(Technique::Expressions) {
+            return Ok(false);
+        }
+        let is_new_due = !self.untraced.is_empty() && state.chance(50);
+        let (witness, pursuit) = match self.pending.pop_back_if(|_| !is_new_due) {
+            Some((witness, pursuit)) => (Some(witness), Some(pursuit)),
+            None => (self.draw(state)?, None),
+        };
+        let Some(witness) = witness else { return Ok(false) };
         let effort = state.effort;
-        let (mut probe, steps) =
-            Probe::before_end(state, &witness.0.upgrade(), witness.1, CmpLog::Off)?;
-        let (trace, inputs) = trace(&mut probe, &steps)?;
-        self.targets.note_tracing(probe.state.effort - effort);
+        let mut traced = Traced::new(state, &witness)?;
+        let tracing = traced.probe.state.effort - effort;
+        self.targets.note_tracing(tracing, pursuit.map(|it| it.target));
+
         let (mut attempted, known) = (HashSet::<_>::default(), self.pending.len());
-        for (index, target) in
-            self.targets.in_trace(&trace, &steps, &probe.state.feedbacks).into_iter().rev()
+        for (index, target) in self
+            .targets
+            .in_trace(&traced.trace, &traced.steps, &traced.probe.state.feedbacks)
+            .into_iter()
+            .rev()
         {
-            let goal = !trace.guards[index].condition;
-            let Some(budget) = self.targets.budget(&target).filter(|_| attempted.insert(goal))
-            else {
-                continue;
-            };
-            let effort = probe.state.effort;
-            let attempt =
-                solve(&trace.exprs, goal, &trace.path_to(index), budget, probe.state.rng());
-            probe.state.effort += attempt.effort;
-            let solution = probe.generator().with_inputs(&steps, &inputs, &attempt.changes);
-            if let Some(mut solution) = solution.filter(|_| !attempt.changes.is_empty())
-                && self.run(&mut probe, &mut solution, target, attempt.keeps_path)?
+            let repair = pursuit
+                .filter(|it| traced.trace.blocker == Some(index) && it.repairs < MAX_REPAIRS);
+            let pursuit = repair.map_or(Pursuit { target, repairs: 0 }, |it| Pursuit {
+                repairs: it.repairs + 1,
+                ..it
+            });
+            if (repair.is_none() && !self.targets.is_due(&target))
+                || !attempted.insert(traced.trace.guards[index].condition)
             {
-                // The deepest guard's solution is traced first.
-                self.pending.insert(known, (witness.0.with_end(solution), steps.len()));
+                continue;
             }
-            let effort = probe.state.effort - effort;
-            // A search that ends early costs little, and may go better along another path.
-            self.targets.charge(
-                target,
-                effort,
-                if attempt.keeps_path { effort } else { effort.max(budget / 4) },
-            );
+            let effort = traced.probe.state.effort;
+            let budget = self.targets.budget(&pursuit.target);
+            if let Some(solution) = traced.attempt(index, target, budget, &self.targets)? {
+                // The deepest guard's solution is traced first.
+                self.pending
+                    .insert(known, ((witness.0.with_end(solution), traced.steps.len()), pursuit));
+            }
+            self.targets.charge(pursuit.target, traced.probe.state.effort - effort);
             self.targets.note_witness(target, &witness);
         }
         self.pending.drain(..self.pending.len().saturating_sub(MAX_PENDING));
         Ok(true)
     }
 
-    /// What to trace: a new testcase, a solution, the way to an open target, or a random testcase.
-    fn next(&mut self, state: &mut FuzzState) -> Result<Option<Witness>> {
-        let new =
-            if self.pending.is_empty() || state.chance(50) { self.untraced.pop() } else { None };
-        if let Some(witness) =
-            new.map(|new| (new.downgrade(), 1)).or_else(|| self.pending.pop_back())
-        {
-            return Ok(Some(witness));
+    /// A new testcase, or else the way to an open target or a random testcase.
+    fn draw(&mut self, state: &mut FuzzState) -> Result<Option<Witness>> {
+        if let Some(new) = self.untraced.pop() {
+            return Ok(Some((new.downgrade(), 1)));
         }
         let count = *TRACED_STEPS.choose(state.rng()).unwrap_or(&1);
-        if state.chance(40)
+        if state.chance(50)
             && let Some((testcase, least)) =
                 self.targets.witness(&state.feedbacks, state.generator.rng())
         {
@@ -112,32 +123,6 @@ impl ConcolicStage {
         };
         Ok(Some((testcase, count)))
     }
-
-    /// Runs a solution. Returns whether tracing it may lead further.
-    fn run(
-        &self,
-        probe: &mut Probe,
-        solution: &mut [Step],
-        target: Target,
-        keeps_path: bool,
-    ) -> Result<bool> {
-        probe.cmplog = match target.kind {
-            GuardKind::Comparison(site) => CmpLog::All { tests: true, covers: Covers::Only(site) },
-            _ => CmpLog::Off,
-        };
-        // The probe signs only its own copy, and a later trace must get past the signature too.
-        probe.rewind();
-        probe.state.sign_again(&mut solution[0])?;
-        let result = probe.run(solution)?;
-        let is_open = self.targets.is_open(&target, &probe.state.feedbacks);
-        Ok(match target {
-            Target { kind: GuardKind::Assertion, .. } => result.reverted && !keeps_path,
-            Target { kind: GuardKind::Branch(_), turn: 1.., function: None } => keeps_path,
-            Target { function: Some(_), .. } => result.reverted,
-            Target { kind: GuardKind::Comparison(_), .. } if !is_open => true,
-            _ => is_open && (result.reverted || !keeps_path),
-        })
-    }
 }
 
 /// `testcase` with a generated call in place of its last step. Such a call mostly meets guards that
@@ -150,21 +135,4 @@ fn with_generated_call(state: &mut FuzzState, testcase: &Testcase) -> Result<Wea
         probe.run(&steps)?;
     }
     Ok(testcase.downgrade().with_end(steps))
-}
-
-/// Runs `steps` under the expression tracer, and mostly the tests after them.
-fn trace(probe: &mut Probe, steps: &[Step]) -> Result<(ExprTrace, SymbolicInputs)> {
-    let mut exprs = Exprs::default();
-    let (inputs, declared) = probe.generator().symbolic_steps(steps, &mut exprs);
-    let with_tests = probe.state.chance(50);
-    probe.rewind();
-    let state = &mut *probe.state;
-    state.executor.chain().trace_exprs(exprs);
-    let ran = steps.iter().zip(declared).enumerate().try_for_each(|(number, (step, declared))| {
-        state.executor.chain().declare_step(number, declared);
-        state.push_unobserved(step, with_tests && number + 1 == steps.len())
-    });
-    let trace = state.executor.chain().take_expr_trace();
-    state.effort += trace.instructions + 10 * trace.exprs.size() as u64;
-    ran.map(|()| (trace, inputs))
 }

@@ -100,15 +100,22 @@ impl Targets {
         }
     }
 
-    /// The effort that an attempt on `target` may take now, if any.
-    pub fn budget(&self, target: &Target) -> Option<u64> {
-        let spent = self.spent.get(target).copied().unwrap_or(0);
-        (spent <= self.level).then(|| spent.min(self.level - spent).clamp(FIRST_BUDGET, MAX_BUDGET))
+    fn spent(&self, target: &Target) -> u64 {
+        self.spent.get(target).copied().unwrap_or(0)
     }
 
-    /// Notes an attempt that took `effort`, and counts `charged` against its target.
-    pub fn charge(&mut self, target: Target, effort: u64, charged: u64) {
-        *self.spent.entry(target).or_default() += charged;
+    pub fn is_due(&self, target: &Target) -> bool {
+        // A guard that has been passed elsewhere is worth less than one that never was.
+        self.spent(target) <= self.level / if target.function.is_some() { 4 } else { 1 }
+    }
+
+    /// The effort that one search for `target` may take.
+    pub fn budget(&self, target: &Target) -> u64 {
+        (self.spent(target) / 4).clamp(FIRST_BUDGET, MAX_BUDGET)
+    }
+
+    pub fn charge(&mut self, target: Target, effort: u64) {
+        *self.spent.entry(target).or_default() += effort;
         self.surplus -= effort as i64;
     }
 
@@ -125,12 +132,15 @@ impl Targets {
     /// Steps that reach a target which is still open and may have more effort.
     pub fn witness(&self, feedbacks: &Feedbacks, rng: &mut Random) -> Option<Witness> {
         let mut drawn = (0..WITNESS_DRAWS).filter_map(|_| self.witnesses.choose(rng));
-        let (_, witness) =
-            drawn.find(|(it, _)| self.is_open(it, feedbacks) && self.budget(it).is_some())?;
+        let (_, witness) = drawn.find(|(it, _)| self.is_open(it, feedbacks) && self.is_due(it))?;
         Some(witness.clone())
     }
 
-    pub fn note_tracing(&mut self, effort: u64) {
+    /// Notes the effort of a trace. One that was made for a `target` counts as solving.
+    pub fn note_tracing(&mut self, effort: u64, target: Option<Target>) {
+        if let Some(target) = target {
+            return self.charge(target, effort);
+        }
         self.surplus += effort as i64;
         if self.surplus > 0 {
             self.level += self.surplus.unsigned_abs() / (1 + self.spent.len() as u64);

@@ -142,6 +142,11 @@ impl Exprs {
         self.node(id).inputs == 0
     }
 
+    /// Whether some input may be part of both expressions.
+    pub fn share_inputs(&self, a: ExprId, b: ExprId) -> bool {
+        self.node(a).inputs & self.node(b).inputs != 0
+    }
+
     pub(super) fn node(&self, id: ExprId) -> &Node {
         &self.nodes[id.index()]
     }

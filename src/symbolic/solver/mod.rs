@@ -21,7 +21,7 @@ use rand::{Rng, RngExt};
 
 use self::factor::Factors;
 use self::linear::{LinearResult, Products};
-use self::problem::{Problem, Wanted};
+use self::problem::{Problem, Wanted, free_inputs};
 use super::expr::{Condition, Expr, ExprId, Exprs, Op, Order, Relation};
 use crate::secrets;
 
@@ -33,6 +33,8 @@ const MAX_LAYERS: usize = 12;
 const JOINING: usize = 16;
 /// A path of at most this many conditions may be in the system from the start.
 const SHORT_PATH: usize = 64;
+/// How much of a contradictory path is left out, try by try.
+const DROPPED_PERCENTAGES: [u32; 6] = [10, 10, 20, 30, 50, 100];
 
 /// What came of a search.
 #[derive(Debug, Default)]
@@ -54,7 +56,23 @@ pub fn solve(
     budget: u64,
     rng: &mut impl Rng,
 ) -> Attempt {
-    let problem = Problem::new(trace, goal, path, rng);
+    // A problem in the goal's own inputs is smaller, and mostly enough.
+    let [own, linked] = free_inputs(trace, goal, path, rng);
+    let first = search(
+        Problem::new(trace, goal, path, own),
+        if own == linked { budget } else { budget / 3 },
+        rng,
+    );
+    if first.keeps_path || own == linked {
+        return first;
+    }
+    let second =
+        search(Problem::new(trace, goal, path, linked), budget.saturating_sub(first.effort), rng);
+    let effort = first.effort + second.effort;
+    Attempt { effort, ..if second.changes.is_empty() { first } else { second } }
+}
+
+fn search(problem: Problem, budget: u64, rng: &mut impl Rng) -> Attempt {
     let (given, size) = (problem.assignment(), problem.exprs.size());
     let sees_secret = problem.exprs.ids().any(|id| secrets::taints(&problem.exprs[id]));
     let bounds = problem.path.iter().copied().filter(|&it| is_bound(&problem.exprs, it)).collect();
@@ -166,8 +184,7 @@ impl<R: Rng> Search<'_, R> {
                 self.move_one(chosen, &active);
             } else if let Err(is_impossible) = self.move_all(&active, products) {
                 if is_impossible {
-                    let _ = self.move_all(&[self.problem.goal], products);
-                    self.note_assignment()?;
+                    self.relax(&active)?;
                     return Flow::Break(());
                 }
                 self.move_one(chosen, &active);
@@ -175,11 +192,25 @@ impl<R: Rng> Search<'_, R> {
                     break;
                 }
             }
-            if self.problem.effort > self.budget {
+            if self.problem.effort > self.budget * (1 + u64::from(is_first)) {
                 break;
             }
         }
         self.note_assignment()?;
+        Flow::Continue(())
+    }
+
+    /// Meets the goal with ever fewer of the conditions in `active`, which contradict it.
+    fn relax(&mut self, active: &[Condition]) -> Flow {
+        let (start, goal) = (self.problem.assignment(), self.problem.goal);
+        for dropped in DROPPED_PERCENTAGES {
+            let mut kept = active.to_vec();
+            kept.retain(|&it| it == goal || !self.rng.random_ratio(dropped, 100));
+            self.problem.assign(&start);
+            if kept.len() < active.len() && self.move_all(&kept, Products::Fixed).is_ok() {
+                return self.note_assignment().map_continue(drop);
+            }
+        }
         Flow::Continue(())
     }
 

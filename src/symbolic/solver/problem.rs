@@ -57,19 +57,9 @@ pub(super) struct Problem {
 }
 
 impl Problem {
-    pub fn new(trace: &Exprs, goal: Condition, path: &[Condition], rng: &mut impl Rng) -> Self {
+    /// The problem in which the inputs of the set `free` may change.
+    pub fn new(trace: &Exprs, goal: Condition, path: &[Condition], free: u128) -> Self {
         let inputs_of = |condition: &Condition| trace.node(condition.expr).inputs;
-        let mut free = some_bits(inputs_of(&goal), MAX_GOAL_INPUTS, rng);
-        let most = free.count_ones() as usize + MAX_PATH_INPUTS;
-        loop {
-            let linked =
-                path.iter().map(inputs_of).filter(|it| it & free != 0).fold(0, |a, b| a | b);
-            let added = some_bits(linked & !free, most - free.count_ones() as usize, rng);
-            free |= added;
-            if added == 0 {
-                break;
-            }
-        }
         let path = path.iter().filter(|it| inputs_of(it) & free != 0).collect_vec();
         let cone = trace.cone(path.iter().map(|it| it.expr).chain([goal.expr]), free);
 
@@ -140,6 +130,25 @@ impl Problem {
         let is_numeric =
             |&id: &ExprId| self.exprs.domain(id).is_some_and(|it| it.choices.is_empty());
         ids.iter().copied().filter(is_numeric).collect()
+    }
+}
+
+/// The inputs of `goal`, and the same together with those that `path` links them to, nearest first.
+pub(super) fn free_inputs(
+    trace: &Exprs,
+    goal: Condition,
+    path: &[Condition],
+    rng: &mut impl Rng,
+) -> [u128; 2] {
+    let inputs_of = |condition: &Condition| trace.node(condition.expr).inputs;
+    let own = some_bits(inputs_of(&goal), MAX_GOAL_INPUTS, rng);
+    let (mut free, most) = (own, own.count_ones() as usize + MAX_PATH_INPUTS);
+    loop {
+        let linked = path.iter().map(inputs_of).filter(|it| it & free != 0).fold(0, |a, b| a | b);
+        match some_bits(linked & !free, most - free.count_ones() as usize, rng) {
+            0 => return [own, free],
+            added => free |= added,
+        }
     }
 }
 

@@ -1,8 +1,9 @@
 //! The conditions on inputs that a traced run met, in order.
 
+use alloy_primitives::U256;
 use alloy_primitives::map::HashMap;
 
-use crate::symbolic::{Condition, ExprId, Exprs, Op};
+use crate::symbolic::{Condition, Domain, ExprId, Exprs, Op};
 
 /// The most guards of one trace.
 const MAX_GUARDS: usize = 8192;
@@ -46,13 +47,17 @@ pub struct ExprTrace {
     pub instructions: u64,
     /// The index of the guard that first fixed the value of each condition.
     decided: HashMap<ExprId, usize>,
+    /// An input that is part of every `CALLDATASIZE`. A condition on it is the ABI decoder's, and
+    /// is no guard: calldata grows with its arrays.
+    pub(super) calldata_growth: Option<ExprId>,
     pub(super) step: usize,
     pub(super) test: Option<usize>,
 }
 
 impl ExprTrace {
-    pub(super) fn new(exprs: Exprs) -> Self {
-        Self { exprs, ..Self::default() }
+    pub(super) fn new(mut exprs: Exprs) -> Self {
+        let growth = exprs.input(Domain { max: U256::MAX, ..Domain::default() }, U256::ZERO);
+        Self { exprs, calldata_growth: Some(growth), ..Self::default() }
     }
 
     /// The conditions that led to the guard at `index`.
@@ -65,6 +70,7 @@ impl ExprTrace {
     /// Records whether `expr` is zero, unless the path has settled that. Returns the index of the
     /// guard that stands for it.
     pub(super) fn add(&mut self, kind: GuardKind, expr: ExprId) -> Option<usize> {
+        self.calldata_growth.filter(|&growth| !self.exprs.share_inputs(expr, growth))?;
         let condition = self.exprs.outcome(expr);
         let earlier = self.decided.get(&condition.expr).copied();
         let earlier = earlier.filter(|&index| self.guards[index].precedes(self.test));

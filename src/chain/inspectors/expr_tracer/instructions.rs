@@ -162,6 +162,7 @@ impl ExprTracer {
             op::CALLER | op::ORIGIN => {
                 return self.step.sender.filter(|_| self.trace.test.is_none());
             }
+            op::CALLDATASIZE => self.trace.calldata_growth?,
             op::TIMESTAMP => self.timestamp?,
             op::NUMBER => self.number?,
             op::SELFBALANCE => (*self.balances.get(&account)?)?,

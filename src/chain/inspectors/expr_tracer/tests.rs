@@ -57,8 +57,9 @@ fn each_operation_gives_an_expression_with_revms_value() {
             let [b, c] = [(); 2]
                 .map(|()| U256::from_limbs(rng.random()).arithmetic_shr(rng.random_range(0..250)));
             let words = [U256::from(rng.random_range(1..31)), b, c];
-            let top =
-                if round % 2 == 0 || [op::BYTE, op::SIGNEXTEND].contains(&opcode) { 0 } else { 64 };
+            // `BYTE` and `SIGNEXTEND` need a small word on top, and `NOT` of one cannot be zero.
+            let is_small = round % 2 == 0 || [op::BYTE, op::SIGNEXTEND].contains(&opcode);
+            let top = if is_small && opcode != op::NOT { 0 } else { 64 };
             let loads = [64, 32, top].map(|offset| [op::PUSH1, offset, op::CALLDATALOAD]).concat();
             let (trace, word) = run(&[&loads[..], &[opcode]].concat(), words);
             let is_branch =
