@@ -126,14 +126,17 @@ impl Generator {
                     let number = variable.number(variable.word.encode(value));
                     steps = self.with(&steps, variable, variable.fit(number, false))?;
                 }
-                &Input::Length { step, offset } => lengths.push((step, offset, value.to())),
+                &Input::Length { step, offset } => {
+                    lengths.push((step, offset, value.saturating_to::<usize>()))
+                }
             }
         }
         for changed in lengths.chunk_by(|a, b| a.0 == b.0) {
             let call = steps[changed[0].0].call_mut()?;
             let mut lengths = self.lengths(call);
-            for (offset, length, _) in &mut lengths {
-                *length = changed.iter().find(|it| it.1 == *offset).map_or(*length, |it| it.2);
+            for (offset, length, max) in &mut lengths {
+                *length =
+                    changed.iter().find(|it| it.1 == *offset).map_or(*length, |it| it.2.min(*max));
             }
             let lengths = Vec::from_iter(lengths.iter().map(|it| (call.data.len() - it.0, it.1)));
             let (layout, old) = (self.layout(call.function).clone(), call.data.split_off(4));

@@ -1,6 +1,7 @@
 //! A graph of EVM operations on inputs and constants, in which each node knows its present value.
 
 mod condition;
+mod copy;
 mod op;
 mod packed;
 mod simplify;
@@ -15,9 +16,11 @@ use smallvec::{SmallVec, smallvec};
 
 pub use self::condition::Condition;
 pub(super) use self::condition::{Order, Relation};
+pub(super) use self::copy::Copier;
 pub use self::op::Op;
 pub(super) use self::op::{low_bits, sign_extend};
-pub(super) use self::packed::{Field, Packed};
+pub(super) use self::packed::Field;
+use self::packed::Packed;
 
 /// A node of an [`Exprs`]. A node's operands have smaller ids.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

@@ -80,7 +80,7 @@ impl Exprs {
     }
 
     /// The expression for a word whose fields may come from any expressions.
-    pub(in crate::symbolic) fn pack(&mut self, Packed { constant, fields }: Packed) -> ExprId {
+    pub(super) fn pack(&mut self, Packed { constant, fields }: Packed) -> ExprId {
         let flat = fields.iter().fold(Packed { constant, ..Packed::default() }, |flat, field| {
             let bits = self.as_packed(field.source).shr(field.from).and(low_bits(field.width));
             flat.join(bits.shl(field.to))

@@ -15,7 +15,9 @@ use smallvec::SmallVec;
 use super::problem::Problem;
 use crate::symbolic::expr::Relation;
 
-const BEAM_WIDTHS: [usize; 3] = [4, 8, 32];
+const BEAM_WIDTHS: [usize; 5] = [2, 2, 4, 8, 32];
+/// The most that a result's bit may lie below the input's bit that decides it.
+const LOOKAHEAD: usize = 8;
 /// The most inputs whose bits are chosen together.
 const MAX_INPUTS: usize = 2;
 
@@ -29,7 +31,9 @@ pub(super) fn solve(problem: &mut Problem, equations: &[Relation], rng: &mut imp
     let width =
         inputs.iter().map(|&input| problem.exprs.node(input).bits.bit_len()).max().unwrap_or(0);
     let mut bits = (0..width).collect_vec();
-    let agreement: fn(&U256) -> usize = match rng.random_range(0..4) {
+    let order = rng.random_range(0..5);
+    let is_from_low = order > 1;
+    let agreement: fn(&U256) -> usize = match order {
         0 => U256::count_zeros,
         1 => {
             bits.reverse();
@@ -58,7 +62,8 @@ pub(super) fn solve(problem: &mut Problem, equations: &[Relation], rng: &mut imp
         }
         beam.sort_by_key(|(agreement, _)| Reverse(*agreement));
         beam.truncate(beam_width);
-        if beam[0].0 == 256 {
+        // Later bits cannot mend a low bit that is wrong by now.
+        if beam[0].0 == 256 || (is_from_low && beam[0].0 + LOOKAHEAD < bit) {
             break;
         }
     }

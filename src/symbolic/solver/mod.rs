@@ -33,6 +33,8 @@ const MAX_LAYERS: usize = 12;
 const JOINING: usize = 16;
 /// A path of at most this many conditions may be in the system from the start.
 const SHORT_PATH: usize = 64;
+/// Only a search with more effort than this substitutes for inputs.
+const SUBSTITUTION_BUDGET: u64 = 20_000;
 /// How much of a contradictory path is left out, try by try.
 const DROPPED_PERCENTAGES: [u32; 6] = [10, 10, 20, 30, 50, 100];
 
@@ -72,16 +74,30 @@ pub fn solve(
     Attempt { effort, ..if second.changes.is_empty() { first } else { second } }
 }
 
-fn search(problem: Problem, budget: u64, rng: &mut impl Rng) -> Attempt {
+fn search(mut problem: Problem, budget: u64, rng: &mut impl Rng) -> Attempt {
+    let substitutes = budget > SUBSTITUTION_BUDGET && rng.random();
+    while substitutes
+        && problem.effort < budget / 2
+        && let Some(smaller) = problem.substituted()
+    {
+        problem = smaller;
+    }
+    let unknowns =
+        problem.unknowns.iter().map(|&(number, id)| (number, id, problem.exprs[id])).collect_vec();
     let (given, size) = (problem.assignment(), problem.exprs.size());
     let sees_secret = problem.exprs.ids().any(|id| secrets::taints(&problem.exprs[id]));
     let bounds = problem.path.iter().copied().filter(|&it| is_bound(&problem.exprs, it)).collect();
     let mut search =
         Search { problem, bounds, factors: Factors::default(), best: None, budget, rng };
+    let mut sampling = 0;
     for restart in 0.. {
         search.problem.exprs.truncate(size);
         search.restart(&given, restart > 0);
-        if search.descend(restart == 0).is_break() || search.problem.effort > budget {
+        let effort = search.problem.effort;
+        let samples = restart > 1 && sampling < effort / 3;
+        let flow = if samples { search.sample() } else { search.descend(restart == 0) };
+        sampling += u64::from(samples) * (search.problem.effort - effort);
+        if flow.is_break() || search.problem.effort > budget {
             break;
         }
     }
@@ -99,9 +115,9 @@ fn search(problem: Problem, budget: u64, rng: &mut impl Rng) -> Attempt {
             }
         }
     }
-    let changes =
-        itertools::izip!(problem.origins, values, given).filter(|(_, new, old)| new != old);
-    let mut changes = changes.map(|(input, value, _)| (input, value)).collect_vec();
+    problem.assign(&values);
+    let changes = unknowns.into_iter().filter(|&(_, id, old)| problem.exprs[id] != old);
+    let mut changes = changes.map(|(number, id, _)| (number, problem.exprs[id])).collect_vec();
     // Redaction recognises a secret itself, but not a value that was computed from one.
     if sees_secret && !changes.iter().all(|(_, value)| secrets::taints(value)) {
         changes.clear();
@@ -162,7 +178,7 @@ impl<R: Rng> Search<'_, R> {
 
     /// Makes moves from the present assignment. Breaks once no further restart is of use.
     fn descend(&mut self, is_first: bool) -> Flow {
-        let takes_all = self.problem.path.len() <= SHORT_PATH && self.rng.random_ratio(1, 3);
+        let takes_all = self.problem.path.len() <= SHORT_PATH && !is_first && self.rng.random();
         let products = match self.rng.random_range(0..4) {
             1 if !is_first => Products::Tangent,
             2 if !is_first => Products::Deferred,
@@ -198,6 +214,22 @@ impl<R: Rng> Search<'_, R> {
         }
         self.note_assignment()?;
         Flow::Continue(())
+    }
+
+    /// Meets the equations by evaluation alone, and leaves the rest to chance. That is enough where
+    /// wrapping products make each inequality hold half the time.
+    fn sample(&mut self) -> Flow {
+        let violated = self.note_assignment()?;
+        let (mut equations, _) = self.relations(&violated);
+        equations.retain(|it| it.order == Order::Equal && !it.holds(&self.problem.exprs));
+        match equations.choose(self.rng) {
+            Some(&it) if self.rng.random_ratio(1, 4) => {
+                _ = bisect::solve(&mut self.problem, it, self.rng)
+            }
+            Some(_) => lift::solve(&mut self.problem, &equations, self.rng),
+            None => self.problem.effort += 20,
+        }
+        self.note_assignment().map_continue(drop)
     }
 
     /// Meets the goal with ever fewer of the conditions in `active`, which contradict it.

@@ -1,12 +1,11 @@
 //! The part of a trace that bears on one condition, with the inputs that the solver may change.
 
 use alloy_primitives::U256;
-use alloy_primitives::map::HashMap;
 use itertools::Itertools;
 use rand::Rng;
 use rand::seq::SliceRandom;
 
-use crate::symbolic::expr::{Condition, Expr, ExprId, Exprs, Field, Op, Packed};
+use crate::symbolic::expr::{Condition, Copier, Expr, ExprId, Exprs, Op};
 
 /// The most inputs of the goal that may change, and the most that may follow to keep the path.
 const MAX_GOAL_INPUTS: usize = 24;
@@ -50,8 +49,8 @@ pub(super) struct Problem {
     pub goal: Condition,
     /// The conditions of the path that an input can change.
     pub path: Vec<Condition>,
-    /// For each input, its number in the trace.
-    pub origins: Vec<usize>,
+    /// The free inputs of the trace: the number of each, and its expression here.
+    pub unknowns: Vec<(usize, ExprId)>,
     /// The time spent, in units of about one branch of a fuzzed call.
     pub effort: u64,
 }
@@ -59,37 +58,62 @@ pub(super) struct Problem {
 impl Problem {
     /// The problem in which the inputs of the set `free` may change.
     pub fn new(trace: &Exprs, goal: Condition, path: &[Condition], free: u128) -> Self {
-        let inputs_of = |condition: &Condition| trace.node(condition.expr).inputs;
-        let path = path.iter().filter(|it| inputs_of(it) & free != 0).collect_vec();
-        let cone = trace.cone(path.iter().map(|it| it.expr).chain([goal.expr]), free);
-
-        let (mut exprs, mut origins) = (Exprs::default(), Vec::new());
-        let mut copies = HashMap::<ExprId, ExprId>::default();
-        for &id in &cone {
-            let mut copy =
-                |id| copies.get(&id).copied().unwrap_or_else(|| exprs.constant(trace[id]));
-            let operands = trace.node(id).expr.operands().into_iter().map(&mut copy).collect_vec();
-            let copy = match &trace.node(id).expr {
-                &Expr::Const(value) => exprs.constant(value),
-                &Expr::Input(index) => {
-                    origins.push(index);
-                    exprs.input(trace.inputs[index].1.clone(), trace[id])
-                }
-                &Expr::Binary(op, ..) => exprs.binary(op, operands[0], operands[1]),
-                &Expr::Modular(op, ..) => exprs.modular(op, operands[0], operands[1], operands[2]),
-                &Expr::SignExtend(_, bits) => exprs.sign_extend(operands[0], bits),
-                Expr::Packed(Packed { constant, fields }) => {
-                    let fields =
-                        fields.iter().zip(operands).map(|(&it, source)| Field { source, ..it });
-                    exprs.pack(Packed { constant: *constant, fields: fields.collect() })
-                }
-            };
-            copies.insert(id, copy);
-        }
-        let copy = |it: &Condition| Condition { expr: copies[&it.expr], ..*it };
         let path =
-            path.into_iter().map(copy).filter(|it| !exprs.is_constant(it.expr)).unique().collect();
-        Self { goal: copy(&goal), path, exprs, origins, effort: 10 * cone.len() as u64 + 100 }
+            path.iter().copied().filter(|it| trace.node(it.expr).inputs & free != 0).collect_vec();
+        let mut copier = Copier::new(trace, free);
+        copier.copy(path.iter().map(|it| it.expr).chain([goal.expr]));
+        let inputs = trace.inputs.iter().map(|(id, _)| id).enumerate();
+        let unknowns =
+            inputs.filter_map(|(number, id)| Some((number, *copier.copies.get(id)?))).collect();
+        Self::of_copies(copier, goal, &path, unknowns, 100)
+    }
+
+    fn of_copies(
+        mut copier: Copier,
+        goal: Condition,
+        path: &[Condition],
+        unknowns: Vec<(usize, ExprId)>,
+        effort: u64,
+    ) -> Self {
+        let mut copy = |it: &Condition| Condition { expr: copier.get(it.expr), ..*it };
+        let (goal, mut path) = (copy(&goal), path.iter().map(copy).unique().collect_vec());
+        path.retain(|it| !copier.exprs.is_constant(it.expr));
+        Self {
+            goal,
+            path,
+            unknowns,
+            effort: effort + 10 * copier.copies.len() as u64,
+            exprs: copier.exprs,
+        }
+    }
+
+    /// The same problem without one input, if the path equates one with an expression of the others.
+    /// Every move then keeps that equation.
+    pub fn substituted(&mut self) -> Option<Self> {
+        let exprs = &self.exprs;
+        let equations = self.path.iter().filter_map(|it| match exprs.node(it.expr).expr {
+            Expr::Binary(Op::Eq, a, b) if it.is_true => Some([(a, b), (b, a)]),
+            _ => None,
+        });
+        let (input, value, max) = equations.flatten().find_map(|(input, value)| {
+            let domain = exprs.domain(input).filter(|it| !it.is_signed && it.choices.is_empty())?;
+            (!exprs.share_inputs(input, value)).then_some((input, value, domain.max))
+        })?;
+        let max = self.exprs.constant(max);
+        let fits = Condition { expr: self.exprs.binary(Op::Lt, max, value), is_true: false };
+        let path = [&self.path[..], &[fits]].concat();
+        let mut copier = Copier::new(&self.exprs, u128::MAX);
+        copier.copy([value]);
+        let value = copier.get(value);
+        copier.copies.insert(input, value);
+        copier.copy(
+            path.iter()
+                .chain([&self.goal])
+                .map(|it| it.expr)
+                .chain(self.unknowns.iter().map(|it| it.1)),
+        );
+        let unknowns = self.unknowns.iter().map(|&(number, id)| (number, copier.get(id))).collect();
+        Some(Self::of_copies(copier, self.goal, &path, unknowns, self.effort))
     }
 
     pub fn assignment(&self) -> Vec<U256> {

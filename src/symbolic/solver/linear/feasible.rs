@@ -67,7 +67,10 @@ fn reciprocal(width: &BigInt) -> f64 {
 }
 
 /// Gives the variables of a narrowed system values that meet its rows, if the search finds any.
-pub fn search(system: &mut System, rng: &mut impl Rng) -> Option<()> {
+pub fn search(system: &mut System, fixes_small: bool, rng: &mut impl Rng) -> Option<()> {
+    if fixes_small {
+        fix_small_variables(system, rng)?;
+    }
     let used = system.rows.iter().flat_map(|(form, _)| form.terms.keys().copied());
     let mut free = used.sorted_unstable().dedup().collect_vec();
     free.retain(|&index| !system.variables[index].range.width().is_zero());
@@ -101,6 +104,19 @@ pub fn search(system: &mut System, rng: &mut impl Rng) -> Option<()> {
         system.variables[index].value = coordinate.value;
     }
     found
+}
+
+/// Gives each variable with few values a random one. Rounding in the lattice is coarse for those,
+/// while narrowing is precise.
+fn fix_small_variables(system: &mut System, rng: &mut impl Rng) -> Option<()> {
+    for index in 0..system.variables.len() {
+        let range = &mut system.variables[index].range;
+        if let Ok(width @ 1..) = u8::try_from(range.width()) {
+            *range = Interval::point(&range.min + rng.random_range(0..=width));
+            system.narrow()?;
+        }
+    }
+    Some(())
 }
 
 fn approach(lattice: &mut Lattice, coordinates: &mut [Coordinate], boldness: i32) -> Option<()> {

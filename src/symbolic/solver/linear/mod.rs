@@ -9,14 +9,14 @@ use std::ops::RangeInclusive;
 
 use alloy_primitives::U256;
 use itertools::Itertools;
-use rand::seq::IndexedRandom;
+use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{Rng, RngExt};
 
 use self::system::{Interval, integer, word};
 pub(super) use self::translate::Products;
-use self::translate::{Guesses, LeafBits, Translator};
+use self::translate::{Guesses, LeafBits, Translation, Translator};
 use super::problem::{Problem, Wanted};
-use crate::symbolic::expr::{ExprId, Order, Relation, low_bits};
+use crate::symbolic::expr::{Expr, ExprId, Exprs, Op, Order, Relation, low_bits};
 
 /// How many sets of guesses are tried.
 const TRIES: u32 = 3;
@@ -40,13 +40,27 @@ pub(super) fn solve(
             wrapping: [*[0, 0, 30].choose(rng).unwrap_or(&0), 100, 50][round as usize],
             keeps_wraps: rng.random(),
             products,
+            redraws_factors: false,
             short_step: (round == 0 && rng.random()).then(|| rng.random_range(0..50)),
             fixed_leaves: if rng.random() { 0 } else { 50 },
         };
-        let Translator { mut system, leaves, is_exact, .. } =
-            Translator::translate(&problem.exprs, relations, guesses, rng);
-        let is_consistent = system.narrow().is_some();
-        let is_solved = is_consistent && feasible::search(&mut system, rng).is_some();
+        let is_careful = round > 0 && products == Products::Fixed && rng.random_ratio(2, 3);
+        let mut relations = relations.to_vec();
+        if is_careful {
+            relations.shuffle(rng);
+            relations.sort_by_cached_key(|relation| rank(&problem.exprs, relation));
+        }
+        let mut translator = Translator::new(&problem.exprs, &relations, guesses, rng);
+        let is_complete = if is_careful {
+            relations.iter().all(|relation| translator.add_consistently(relation).is_some())
+        } else {
+            relations.iter().for_each(|relation| translator.add(relation));
+            true
+        };
+        let Translator { made: Translation { mut system, leaves, .. }, is_exact, .. } = translator;
+        let is_consistent = is_complete && system.narrow().is_some();
+        let is_solved = is_consistent
+            && feasible::search(&mut system, is_careful && rng.random(), rng).is_some();
         problem.effort += 2 * system.operations;
         if !is_consistent && is_exact {
             return LinearResult::Impossible;
@@ -65,6 +79,19 @@ pub(super) fn solve(
     LinearResult::Unknown
 }
 
+/// Sorts the relations that leave least to guess first, so that later guesses can suit them.
+fn rank(exprs: &Exprs, relation: &Relation) -> (bool, bool, bool, u32) {
+    let cone = exprs.cone([relation.left, relation.right], u128::MAX);
+    let inputs = exprs.node(relation.left).inputs | exprs.node(relation.right).inputs;
+    let is_product = |&id: &ExprId| matches!(exprs.node(id).expr, Expr::Binary(Op::Mul, _, b) if !exprs.is_constant(b));
+    (
+        relation.order == Order::Unequal,
+        cone.iter().any(is_product),
+        relation.order != Order::Equal,
+        inputs.count_ones(),
+    )
+}
+
 /// The values that an expression takes while `relations` hold and nothing wraps, or a few more.
 pub(super) fn range_of(
     problem: &mut Problem,
@@ -76,6 +103,7 @@ pub(super) fn range_of(
         wrapping: 0,
         keeps_wraps: false,
         products: Products::Deferred,
+        redraws_factors: false,
         short_step: None,
         fixed_leaves: 0,
     };
@@ -85,10 +113,11 @@ pub(super) fn range_of(
         &[Relation { left: id, order: Order::AtLeast, right: ExprId::ZERO, is_signed: false }],
     ]
     .concat();
-    let mut translator = Translator::translate(&problem.exprs, &relations, guesses, rng);
+    let mut translator = Translator::new(&problem.exprs, &relations, guesses, rng);
+    relations.iter().for_each(|relation| translator.add(relation));
     let form = translator.exact(id, false);
-    let Interval { min, max } = translator.system.range(&form);
-    problem.effort += 2 * translator.system.operations;
+    let Interval { min, max } = translator.made.system.range(&form);
+    problem.effort += 2 * translator.made.system.operations;
     let words = Interval { min: 0.into(), max: integer(U256::MAX, false) };
     word(&words.clamp(&min))..=word(&words.clamp(&max))
 }

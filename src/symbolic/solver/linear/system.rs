@@ -130,7 +130,7 @@ pub struct Variable {
 }
 
 /// Variables, and *rows*: forms with the intervals that their values must be in.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct System {
     pub variables: Vec<Variable>,
     pub rows: Vec<(Form, Interval)>,

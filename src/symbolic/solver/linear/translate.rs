@@ -7,7 +7,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use alloy_primitives::U256;
-use alloy_primitives::map::{HashMap, HashSet};
+use alloy_primitives::map::HashMap;
 use itertools::Itertools;
 use num_bigint::BigInt;
 use num_integer::Integer;
@@ -19,6 +19,7 @@ use crate::symbolic::expr::{Expr, ExprId, Exprs, Field, Op, Order, Relation, low
 
 /// Expressions below this depth keep their values, which bounds the recursion.
 const MAX_DEPTH: usize = 96;
+const GUESSES_PER_RELATION: usize = 5;
 
 /// What becomes of a product or quotient of two unknowns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,6 +40,8 @@ pub struct Guesses {
     /// The other values wrap as often as at present, and not never.
     pub keeps_wraps: bool,
     pub products: Products,
+    /// A factor is fixed at a random value of its range, and not at its present one.
+    pub redraws_factors: bool,
     /// A step along a tangent changes at most this percentage of a factor's bits.
     pub short_step: Option<usize>,
     /// The percentage of leaves, inputs aside, that keep their value.
@@ -54,30 +57,32 @@ pub struct LeafBits {
     pub end: usize,
 }
 
+/// The system so far, with the forms that it has for expressions.
+#[derive(Clone, Default)]
+pub struct Translation {
+    pub system: System,
+    pub leaves: BTreeMap<LeafBits, Form>,
+    forms: HashMap<(ExprId, usize), Form>,
+    residues: HashMap<(Form, usize, bool), Form>,
+    quotients: HashMap<(Form, BigInt), Form>,
+    fixed: HashMap<Form, BigInt>,
+}
+
 pub struct Translator<'a, R> {
     exprs: &'a Exprs,
     rng: &'a mut R,
     guesses: Guesses,
-    pub system: System,
-    pub leaves: BTreeMap<LeafBits, Form>,
+    pub made: Translation,
     /// The system has a solution if the relations have one.
     pub is_exact: bool,
     /// By source: the bits at which some field begins or ends.
     cuts: HashMap<ExprId, BTreeSet<usize>>,
-    forms: HashMap<(ExprId, usize), Form>,
-    residues: HashMap<(Form, usize, bool), Form>,
-    quotients: HashMap<(Form, BigInt), Form>,
-    fixed: HashSet<Form>,
     depth: usize,
 }
 
 impl<'a, R: Rng> Translator<'a, R> {
-    pub fn translate(
-        exprs: &'a Exprs,
-        relations: &[Relation],
-        guesses: Guesses,
-        rng: &'a mut R,
-    ) -> Self {
+    /// A translator for `relations`, none of which is added yet.
+    pub fn new(exprs: &'a Exprs, relations: &[Relation], guesses: Guesses, rng: &'a mut R) -> Self {
         let mut cuts = HashMap::<_, BTreeSet<_>>::default();
         for id in exprs.cone(relations.iter().flat_map(|it| [it.left, it.right]), u128::MAX) {
             let Expr::Packed(packed) = &exprs.node(id).expr else { continue };
@@ -87,39 +92,43 @@ impl<'a, R: Rng> Translator<'a, R> {
                     .extend([field.from, field.from + field.width]);
             }
         }
-        let mut translator = Self {
-            exprs,
-            rng,
-            guesses,
-            system: System::default(),
-            leaves: BTreeMap::new(),
-            is_exact: true,
-            cuts,
-            forms: HashMap::default(),
-            residues: HashMap::default(),
-            quotients: HashMap::default(),
-            fixed: HashSet::default(),
-            depth: 0,
-        };
-        relations.iter().for_each(|relation| translator.add(relation));
-        translator
+        Self { exprs, rng, guesses, made: Translation::default(), is_exact: true, cuts, depth: 0 }
     }
 
-    fn add(&mut self, &Relation { left, order, right, is_signed }: &Relation) {
+    /// Adds a relation and narrows the system, with other guesses while that shows a contradiction.
+    pub fn add_consistently(&mut self, relation: &Relation) -> Option<()> {
+        let guesses = self.guesses;
+        let is_added = (0..GUESSES_PER_RELATION).any(|_| {
+            let before = self.made.clone();
+            self.add(relation);
+            let is_consistent = self.made.system.narrow().is_some();
+            let operations = self.made.system.operations + 4 * before.forms.len() as u64;
+            if !is_consistent {
+                self.made = before;
+                self.guesses = Guesses { wrapping: 100, redraws_factors: true, ..guesses };
+            }
+            self.made.system.operations = operations;
+            is_consistent
+        });
+        self.guesses = guesses;
+        is_added.then_some(())
+    }
+
+    pub fn add(&mut self, &Relation { left, order, right, is_signed }: &Relation) {
         let gap = if matches!(order, Order::Equal | Order::Unequal) {
             let gap = self.form(left, 256) - self.form(right, 256);
-            let Interval { min, max } = self.system.range(&gap);
+            let Interval { min, max } = self.made.system.range(&gap);
             if min.bits().max(max.bits()) <= 256 { gap } else { self.residue(gap, 256, true) }
         } else {
             self.exact(left, is_signed) - self.exact(right, is_signed)
         };
-        let Interval { min, max } = self.system.range(&gap);
+        let Interval { min, max } = self.made.system.range(&gap);
         let allowed = match order {
             Order::Equal => Interval::point(BigInt::ZERO),
             Order::Less => Interval { min, max: (-1).into() },
             Order::AtLeast => Interval { min: BigInt::ZERO, max },
             Order::Unequal => {
-                let present = self.system.value(&gap);
+                let present = self.made.system.value(&gap);
                 let has_both_sides = min.is_negative() && max.is_positive();
                 self.is_exact &= !has_both_sides;
                 let is_below = match has_both_sides {
@@ -134,7 +143,7 @@ impl<'a, R: Rng> Translator<'a, R> {
                 }
             }
         };
-        self.system.require(gap, allowed);
+        self.made.system.require(gap, allowed);
     }
 
     /// The value of an expression as a signed or unsigned number.
@@ -145,10 +154,10 @@ impl<'a, R: Rng> Translator<'a, R> {
 
     /// A form that is congruent to an expression modulo `2^bits`.
     fn form(&mut self, id: ExprId, bits: usize) -> Form {
-        if let Some(form) = self.forms.get(&(id, bits)) {
+        if let Some(form) = self.made.forms.get(&(id, bits)) {
             return form.clone();
         }
-        self.system.operations += 8;
+        self.made.system.operations += 8;
         self.depth += 1;
         self.is_exact &= self.depth <= MAX_DEPTH;
         let form = match self.exprs.node(id).expr {
@@ -176,7 +185,7 @@ impl<'a, R: Rng> Translator<'a, R> {
             Expr::Const(_) | Expr::Input(_) => unreachable!("constants and leaves come first"),
         };
         self.depth -= 1;
-        self.forms.insert((id, bits), form.clone());
+        self.made.forms.insert((id, bits), form.clone());
         form
     }
 
@@ -250,7 +259,7 @@ impl<'a, R: Rng> Translator<'a, R> {
     }
 
     fn variable(&mut self, bits: LeafBits) -> Form {
-        if let Some(form) = self.leaves.get(&bits) {
+        if let Some(form) = self.made.leaves.get(&bits) {
             return form.clone();
         }
         let (node, domain) = (self.exprs.node(bits.leaf), self.exprs.domain(bits.leaf));
@@ -268,21 +277,22 @@ impl<'a, R: Rng> Translator<'a, R> {
             true => Interval::point(value.clone()),
             false => Interval { min: if is_signed { -&max - 1 } else { BigInt::ZERO }, max },
         };
-        let form = self.system.variable(range, value);
-        self.leaves.insert(bits, form.clone());
+        let form = self.made.system.variable(range, value);
+        self.made.leaves.insert(bits, form.clone());
         form
     }
 
     /// The signed or unsigned number of `bits` bits that is congruent to `form`.
     fn residue(&mut self, form: Form, bits: usize, is_signed: bool) -> Form {
         let key = (form, bits, is_signed);
-        if let Some(residue) = self.residues.get(&key) {
+        if let Some(residue) = self.made.residues.get(&key) {
             return residue.clone();
         }
         let (form, modulus) = (&key.0, power_of_two(bits));
         let min = if is_signed { -power_of_two(bits - 1) } else { BigInt::ZERO };
         let wraps_at = |value: BigInt| (value - &min) >> bits;
-        let (range, present) = (self.system.range(form), wraps_at(self.system.value(form)));
+        let (range, present) =
+            (self.made.system.range(form), wraps_at(self.made.system.value(form)));
         let possible = Interval { min: wraps_at(range.min), max: wraps_at(range.max) };
         let is_certain = possible.min == possible.max;
         let wraps = if !self.rng.random_ratio(self.guesses.wrapping, 100) {
@@ -291,14 +301,17 @@ impl<'a, R: Rng> Translator<'a, R> {
             // A lattice is a poor way to choose among so few.
             Form::from(possible.min + self.rng.random_range(0..=width))
         } else {
-            self.system.variable(possible, present)
+            self.made.system.variable(possible, present)
         };
         self.is_exact &= is_certain || !wraps.terms.is_empty();
         let residue = form.clone() - wraps * &modulus;
         if !is_certain {
-            self.system.rows.push((residue.clone(), Interval { max: &min + modulus - 1, min }));
+            self.made
+                .system
+                .rows
+                .push((residue.clone(), Interval { max: &min + modulus - 1, min }));
         }
-        self.residues.insert(key, residue.clone());
+        self.made.residues.insert(key, residue.clone());
         residue
     }
 
@@ -308,16 +321,17 @@ impl<'a, R: Rng> Translator<'a, R> {
             return form;
         }
         let key = (form, divisor);
-        if let Some(quotient) = self.quotients.get(&key) {
+        if let Some(quotient) = self.made.quotients.get(&key) {
             return quotient.clone();
         }
         let (form, divisor) = &key;
-        let Interval { min, max } = self.system.range(form);
+        let Interval { min, max } = self.made.system.range(form);
         let range = Interval { min: min.div_floor(divisor), max: max.div_floor(divisor) };
-        let quotient = self.system.variable(range, self.system.value(form).div_floor(divisor));
+        let quotient =
+            self.made.system.variable(range, self.made.system.value(form).div_floor(divisor));
         let remainder = form.clone() - quotient.clone() * divisor;
-        self.system.rows.push((remainder, Interval { min: BigInt::ZERO, max: divisor - 1 }));
-        self.quotients.insert(key, quotient.clone());
+        self.made.system.rows.push((remainder, Interval { min: BigInt::ZERO, max: divisor - 1 }));
+        self.made.quotients.insert(key, quotient.clone());
         quotient
     }
 
@@ -329,13 +343,13 @@ impl<'a, R: Rng> Translator<'a, R> {
             return Default::default();
         }
         let mut sign = BigInt::from(1);
-        if is_signed && self.system.range(&dividend).min.is_negative() {
+        if is_signed && self.made.system.range(&dividend).min.is_negative() {
             self.is_exact = false;
-            if self.system.value(&dividend).is_negative() != self.rng.random_ratio(1, 3) {
+            if self.made.system.value(&dividend).is_negative() != self.rng.random_ratio(1, 3) {
                 sign = -sign;
             }
             let magnitude = Interval { min: BigInt::ZERO, max: power_of_two(255) };
-            self.system.rows.push((dividend.clone() * &sign, magnitude));
+            self.made.system.rows.push((dividend.clone() * &sign, magnitude));
         }
         let quotient =
             self.quotient(dividend.clone() * &sign, divisor.abs()) * &(sign * divisor.signum());
@@ -343,11 +357,17 @@ impl<'a, R: Rng> Translator<'a, R> {
     }
 
     fn product(&mut self, a: Form, b: Form) -> Form {
-        let is_known = |form: &Form| form.terms.is_empty() || self.fixed.contains(form);
-        if self.guesses.products == Products::Tangent && !is_known(&a) && !is_known(&b) {
+        let [a_room, b_room] = [&a, &b].map(|form| match self.made.fixed.contains_key(form) {
+            true => BigInt::ZERO,
+            false => self.made.system.range(form).width(),
+        });
+        let has_known = a_room.is_zero() || b_room.is_zero();
+        if self.guesses.products == Products::Tangent && !has_known {
             return self.tangent(a, b);
         }
-        let fixes_a = is_known(&a) || (!is_known(&b) && self.rng.random());
+        // The factor with more room is likelier to make up for the other.
+        let fixes_a =
+            if has_known || self.rng.random() { a_room < b_room } else { self.rng.random() };
         let (fixed, other) = if fixes_a { (a, b) } else { (b, a) };
         other * &self.fix(fixed)
     }
@@ -356,7 +376,7 @@ impl<'a, R: Rng> Translator<'a, R> {
     /// so that a step need not be a whole number. Close to one, the step must be so short that the
     /// product of both factors' steps hardly matters.
     fn tangent(&mut self, a: Form, b: Form) -> Form {
-        let (a_value, b_value) = (self.system.value(&a), self.system.value(&b));
+        let (a_value, b_value) = (self.made.system.value(&a), self.made.system.value(&b));
         let around =
             |value: &BigInt, radius: BigInt| Interval { min: value - &radius, max: value + radius };
         self.is_exact = false;
@@ -364,23 +384,37 @@ impl<'a, R: Rng> Translator<'a, R> {
         if let Some(shortness) = self.guesses.short_step {
             for (factor, value) in [(&a, &a_value), (&b, &b_value)] {
                 let radius = power_of_two(value.bits() as usize * shortness / 100 + 1);
-                self.system.require(factor.clone(), around(value, radius));
+                self.made.system.require(factor.clone(), around(value, radius));
             }
         } else {
             error = self
+                .made
                 .system
                 .variable(around(&BigInt::ZERO, a_value.abs() + b_value.abs()), BigInt::ZERO);
         }
         (a - a_value.clone().into()) * &b_value + b * &a_value + error
     }
 
-    /// Makes `form` keep its present value, and returns that.
+    /// Makes `form` keep one value, mostly its present one, and returns that.
     fn fix(&mut self, form: Form) -> BigInt {
-        let value = self.system.value(&form);
-        if !form.terms.is_empty() && self.fixed.insert(form.clone()) {
-            self.is_exact = false;
-            self.system.require(form, Interval::point(value.clone()));
+        let Interval { min, max } = self.made.system.range(&form);
+        if min == max {
+            return min;
         }
+        if let Some(value) = self.made.fixed.get(&form) {
+            return value.clone();
+        }
+        let mut value = self.made.system.value(&form);
+        if self.guesses.redraws_factors {
+            let width = &max - &min;
+            let scale = if self.rng.random() { 0 } else { self.rng.random_range(0..=width.bits()) };
+            let offset = ((width + 1) * integer(U256::from_limbs(self.rng.random()), false))
+                >> (256 + scale);
+            value = if self.rng.random_ratio(1, 4) { max - offset } else { min + offset };
+        }
+        self.is_exact = false;
+        self.made.fixed.insert(form.clone(), value.clone());
+        self.made.system.require(form, Interval::point(value.clone()));
         value
     }
 }
