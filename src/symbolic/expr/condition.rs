@@ -107,7 +107,7 @@ impl Exprs {
                     continue;
                 }
                 Op::And | Op::Or => {
-                    let holding = parts.into_iter().filter(|&part| self.holds(part)).last();
+                    let holding = parts.into_iter().find(|&part| self.holds(part));
                     let holding = holding.filter(|_| rng.random_ratio(7, 8));
                     pending.push(holding.unwrap_or_else(|| parts[rng.random_range(0..2)]));
                     is_equivalent = false;

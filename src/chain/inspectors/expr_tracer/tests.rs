@@ -6,7 +6,7 @@ use rand::{RngExt, SeedableRng};
 use revm::bytecode::opcode as op;
 
 use super::*;
-use crate::chain::Transaction;
+use crate::chain::inputs::Transaction;
 use crate::config::Settings;
 use crate::symbolic::{Domain, solve};
 

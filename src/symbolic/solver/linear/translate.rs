@@ -304,12 +304,16 @@ impl<'a, R: Rng> Translator<'a, R> {
             self.made.system.variable(possible, present)
         };
         self.is_exact &= is_certain || !wraps.terms.is_empty();
-        let residue = form.clone() - wraps * &modulus;
-        if !is_certain {
-            self.made
-                .system
-                .rows
-                .push((residue.clone(), Interval { max: &min + modulus - 1, min }));
+        let (is_open, system) = (!wraps.terms.is_empty(), &mut self.made.system);
+        let mut residue = form.clone() - wraps * &modulus;
+        let allowed = Interval { max: &min + modulus - 1, min };
+        if is_open {
+            // Narrowing can bound a variable, but not a difference of two huge terms.
+            let variable = system.variable(allowed, system.value(&residue));
+            system.require(variable.clone() - residue, Interval::point(BigInt::ZERO));
+            residue = variable;
+        } else if !is_certain {
+            system.require(residue.clone(), allowed);
         }
         self.made.residues.insert(key, residue.clone());
         residue
