@@ -192,7 +192,7 @@ fn unusable_files_are_counted_by_cause_and_left_alone() {
         ("cut.json", good[..90].to_owned()),
         ("deep.json", "[".repeat(100_000)),
         ("nested.json", format!(r#"[{{"call": {{"tag": "SolCall", "contents": ["f", {nested}"#)),
-        ("later.json", r#"{"version": 2, "steps": 0}"#.to_owned()),
+        ("later.json", r#"{"version": 99, "steps": 0}"#.to_owned()),
         ("renamed.json", good.replace("set(", "put(")),
     ];
     files.iter().for_each(|(name, text)| fs::write(folder.join(name), text).unwrap());
@@ -202,7 +202,7 @@ fn unusable_files_are_counted_by_cause_and_left_alone() {
     assert_eq!(loaded.entries.len(), 1);
     let expected = json!({
         "Vault has no function put(uint256)": 1,
-        "format version 2 needs a newer medusa": 1,
+        "format version 99 needs a newer medusa": 1,
         "larger than the limit of 32 MiB": 1,
         "not a valid sequence file": 3,
     });
@@ -258,6 +258,26 @@ proptest! {
         match parsed.and_then(|file| file.resolve(&resolver)) {
             Ok(steps) => prop_assert_eq!(resolver.resolve(&resolver.save(&steps)), Ok(steps)),
             Err(skip) => prop_assert!(!matches!(skip, SkipReason::Unreadable(_) | SkipReason::TooLarge)),
+        }
+    }
+}
+
+#[test]
+fn a_written_number_keeps_every_digit_in_each_notation() {
+    use alloy_primitives::U256;
+    use rand::{RngExt, SeedableRng};
+
+    let (mut rng, mut resolver) = (rand::rngs::Xoshiro256PlusPlus::seed_from_u64(1), resolver());
+    let set = CATALOG.all().find(|(_, it)| it.signature == "set(uint256)").unwrap().0;
+    resolver.calls.callables = vec![(address(100), set)];
+    for _ in 0..200 {
+        let (digits, zeros) = (rng.random::<u128>(), rng.random_range(0..38u8));
+        let number = U256::from(digits) * U256::from(10).pow(U256::from(zeros));
+        for text in [format!("{number}"), format!("{number:#x}"), format!("{digits}e{zeros}")] {
+            let file = format!(r#"[{{"function": "set", "args": [{text}]}}]"#);
+            let file = super::SequenceFile::parse(file.as_bytes()).unwrap();
+            let steps = file.resolve(&resolver).unwrap();
+            assert_eq!(steps[0].call().unwrap().data[4..], number.to_be_bytes::<32>(), "{text}");
         }
     }
 }
