@@ -183,12 +183,17 @@ impl Generator {
         Some(call)
     }
 
+    /// Whether some argument of a function, or a part of one, is of type `bytes`.
+    pub fn takes_bytes(&mut self, function: FunctionId) -> bool {
+        FunctionInfo::of(&mut self.functions, &self.harness, function).takes_bytes
+    }
+
     /// Often gives a call payloads or mutates one, if there is an attacker. Returns whether it did.
     #[inline]
     fn try_payloads(&mut self, call: &mut Call, callables: &[Callable]) -> bool {
         self.harness.attacker.is_some()
             && self.techniques.has(Technique::Payloads)
-            && FunctionInfo::of(&mut self.functions, &self.harness, call.function).takes_bytes
+            && self.takes_bytes(call.function)
             && percent(self.rng(), 40)
             && self.add_payloads(call, callables)
     }

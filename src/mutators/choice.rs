@@ -145,6 +145,12 @@ impl Chooser {
         }
     }
 
+    /// Whether the function at `index` of the catalog has lately changed nothing when called, as one
+    /// for the owner does not.
+    pub fn is_refusing(&self, index: usize) -> bool {
+        self.histories[index].changes < 0.5
+    }
+
     /// Records the result of a call to the function at `index` of the catalog.
     #[inline]
     pub fn note(&mut self, index: usize, changed: bool, found: bool, work: u64) {

@@ -22,6 +22,9 @@ pub struct Constants {
     pub operands: Vec<U256>,
     /// Values in storage after set-up.
     pub stored: Vec<U256>,
+    /// If there are profit tests: what each contract holds of each asset after set-up, which is the
+    /// most that can be borrowed or taken from it.
+    pub reserves: Vec<U256>,
     /// String and hex literals.
     pub strings: Vec<Bytes>,
     /// The contracts of the set-up.
@@ -75,6 +78,7 @@ impl Constants {
             literals: literals.sorted().dedup().collect(),
             operands: operands.into_iter().sorted().dedup().collect(),
             stored: stored.into_iter().sorted().dedup().collect(),
+            reserves: harness.holdings.iter().flat_map(|it| &it.reserves).copied().collect(),
             strings: strings.sorted().dedup().collect(),
             contracts: contracts.into_iter().collect(),
             functions: harness.function_pointers(),

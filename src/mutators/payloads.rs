@@ -8,9 +8,10 @@ use alloy_dyn_abi::{DynSolType, DynSolValue};
 use alloy_primitives::{Address, U256};
 use itertools::Itertools;
 use rand::RngExt;
-use rand::seq::{IndexedRandom, IteratorRandom};
+use rand::seq::IteratorRandom;
 
 use super::fields::{by_field, fields};
+use super::layout::{AbiLayout, word_at};
 use super::{Generator, percent};
 use crate::harness::Callable;
 use crate::sequence::{Arguments, Call, Entry};
@@ -23,10 +24,31 @@ const MAX_ITEMS: usize = 4;
 impl Generator {
     /// Gives `call` payloads that are calls to `callables`, or mutates one that it has. Returns
     /// whether the call changed.
-    pub(super) fn add_payloads(&mut self, call: &mut Call, callables: &[Callable]) -> bool {
+    pub fn add_payloads(&mut self, call: &mut Call, callables: &[Callable]) -> bool {
         let old = call.data.clone();
         self.nest(call, callables, MAX_DEPTH);
-        call.data != old
+        let is_changed = call.data != old;
+        if is_changed && percent(self.rng(), 10) {
+            self.put_behind(call, &old);
+        }
+        is_changed
+    }
+
+    /// Moves the dynamic arguments of `call` behind those of the `old` calldata. The ABI allows that,
+    /// but a check that reads at a fixed offset then sees other bytes than the decoder does.
+    fn put_behind(&mut self, call: &mut Call, old: &[u8]) {
+        let (function, size) = (&self.harness.build.catalog[call.function], call.data.len());
+        let (mut at, mut offsets) = (function.arguments_offset(), Vec::new());
+        for member in function.inputs.iter().map(|it| AbiLayout::tuple(std::slice::from_ref(it))) {
+            offsets.extend(member.is_dynamic().then_some(at));
+            at += member.head();
+        }
+        let Some(decoy) = old.get(at..).filter(|_| at <= size) else { return };
+        for offset in offsets {
+            let moved = word_at(&call.data, offset).unwrap_or_default() + U256::from(decoy.len());
+            call.data[offset..][..32].copy_from_slice(&moved.to_be_bytes::<32>());
+        }
+        call.data.splice(at..at, decoy.iter().copied());
     }
 
     fn nest(&mut self, call: &mut Call, callables: &[Callable], depth: usize) {
@@ -48,18 +70,15 @@ impl Generator {
             let target = target_field.and_then(|it| slots[it].get(item)?.as_address());
             let old = slots[field][item].as_bytes().unwrap_or_default();
             let old = self.as_call(call, target.unwrap_or(call.target), old, callables);
-            let (mut inner, suffix) = match old.filter(|_| percent(self.rng(), 80)) {
+            let (mut inner, suffix) = match old.filter(|_| percent(self.rng(), 65)) {
                 Some(_) if count > 1 && percent(self.rng(), 50) => continue,
                 Some((old, suffix)) if percent(self.rng(), 40) => (old, suffix),
                 Some((old, suffix)) => (self.mutate(&old), suffix),
                 None => {
-                    let own = callables.iter().filter(|it| it.address == call.target);
-                    let own = own
-                        .choose(self.rng())
-                        .filter(|_| target.is_none() && percent(self.rng(), 75));
-                    let Some(&callable) = own.or_else(|| callables.choose(self.rng())) else {
-                        return;
-                    };
+                    // A function without a target, such as a multicall, calls its own contract.
+                    let only_at =
+                        Some(call.target).filter(|_| target.is_none() && percent(self.rng(), 75));
+                    let Some(callable) = self.callee(callables, only_at) else { return };
                     is_fresh = true;
                     (self.call_to(callable, None), None)
                 }
@@ -68,7 +87,8 @@ impl Generator {
                 self.nest(&mut inner, callables, depth - 1);
             }
             // A contract that trusts its caller takes the sender from the end of the calldata (ERC-2771).
-            let suffix = if percent(self.rng(), 15) { Some(self.values.address()) } else { suffix };
+            let suffix =
+                if percent(self.rng(), 15) { Some(self.values.other_account()) } else { suffix };
             inner.data.extend(suffix.iter().flatten());
             *slots[field][item] = DynSolValue::Bytes(inner.data);
             if let Some(slot) = target_field.and_then(|it| slots[it].get_mut(item)) {
@@ -87,6 +107,16 @@ impl Generator {
             }
         }
         call.data = function.calldata(Arguments::Values(arguments));
+    }
+
+    /// A function for a payload to call. Half the time it is one that refuses the senders, since
+    /// only those gain from being called by another contract.
+    fn callee(&mut self, callables: &[Callable], only_at: Option<Address>) -> Option<Callable> {
+        let (catalog, rng) = (&self.harness.build.catalog, &mut self.values.rng);
+        let all = callables.iter().filter(|it| only_at.is_none_or(|at| it.address == at));
+        let all = all.filter(|it| !catalog[it.function].is_view());
+        let refusing = all.clone().filter(|it| self.chooser.is_refusing(it.function.index()));
+        refusing.choose(rng).filter(|_| percent(rng, 50)).or_else(|| all.choose(rng)).copied()
     }
 
     /// `payload` as a call, preferably to `target`, with any address that is appended to it.

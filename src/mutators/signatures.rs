@@ -11,7 +11,7 @@ use rand::RngExt;
 use rand::seq::IndexedRandom;
 
 use super::fields::{by_field, fields};
-use super::{Generator, Random, Values};
+use super::{Generator, Random, Values, percent};
 use crate::sequence::{Arguments, Call, Function};
 
 const SIGNATURE_BYTES: usize = 65;
@@ -94,7 +94,7 @@ impl Layout {
         let length = match self {
             Self::Whole(length) => length,
             Self::Several => SIGNATURE_BYTES * values.rng.random_range(2..=3),
-            Self::AnyLength if bytes.len() >= 64 => bytes.len(),
+            Self::AnyLength if bytes.len() >= 64 && values.rng.random() => bytes.len(),
             Self::AnyLength => {
                 let mut mentioned = (0..16).filter_map(|_| values.constant(9)).map(|it| it.to());
                 mentioned.find(|&it: &usize| it >= 64).unwrap_or(20 + SIGNATURE_BYTES)
@@ -102,7 +102,10 @@ impl Layout {
             Self::Prefix | Self::Suffix | Self::Encoded => SIGNATURE_BYTES,
         };
         let (rng, word) = (&mut values.rng, |number: usize| U256::from(number).to_be_bytes_vec());
-        let signature = placeholder(rng, length);
+        let mut signature = placeholder(rng, length);
+        if self == Self::Whole(SIGNATURE_BYTES) && percent(rng, 15) {
+            signature[64] -= V;
+        }
         *bytes = match self {
             Self::Prefix => [&signature[..], bytes].concat(),
             Self::Suffix => [&bytes[..], &signature].concat(),
@@ -140,8 +143,10 @@ impl Generator {
                         set_word(value, B256::from_slice(&placeholder(&mut values.rng, 32)));
                     }
                 }
+                // Some contracts take the bare parity, and add 27 to it.
+                let least = if percent(&mut values.rng, 20) { 0 } else { V };
                 for value in v.map_or(&mut [][..], |field| &mut slots[field]) {
-                    let v = V + u8::from(values.rng.random::<bool>());
+                    let v = least + u8::from(values.rng.random::<bool>());
                     let is_number = value.as_uint().is_some();
                     set_word(
                         value,

@@ -55,6 +55,9 @@ impl Values {
     /// A random, boundary or dictionary number. The last two kinds may exceed `bits`.
     pub fn number(&mut self, bits: usize) -> U256 {
         let known = match self.rng.random_range(0..100u8) {
+            24..31 if !self.constants.reserves.is_empty() => {
+                self.constants.reserves.choose(&mut self.rng).copied()
+            }
             0..12 => return U256::from(self.rng.random_range(0..=4u8)),
             12..19 => return self.of_length(self.scale.min(7)),
             19..31 => return self.uniform(bits),
@@ -195,6 +198,12 @@ impl Values {
         };
         let known = known.filter(|address| self.constants.is_usable(*address));
         known.or_else(|| self.senders.choose(&mut self.rng).copied()).unwrap_or_default()
+    }
+
+    /// An address, most often of an account that the set-up knows and that is no contract.
+    pub(super) fn other_account(&mut self) -> Address {
+        let known = self.constants.accounts.choose(&mut self.rng).copied();
+        known.filter(|_| percent(&mut self.rng, 75)).unwrap_or_else(|| self.address())
     }
 
     /// The length of an array. Most are short, since long ones cost time and seldom add anything.

@@ -18,6 +18,7 @@ mod havoc;
 mod hill_climb;
 mod keys;
 mod long_arrays;
+mod payloads;
 mod prerequisites;
 mod probe;
 mod queue;
@@ -131,6 +132,9 @@ fn explore(state: &mut FuzzState) -> Result<()> {
         return Ok(());
     }
     if reentry::is_due(state) && reentry::perform(state)? {
+        return Ok(());
+    }
+    if payloads::is_due(state) && payloads::perform(state)? {
         return Ok(());
     }
     match state.rng().random_range(0..100u8) {

@@ -18,9 +18,9 @@ use crate::sequence::{Call, FunctionId, Step};
 /// The percentage of a verifying function's calls that are signed. The others try its checks with
 /// stale and malformed signatures.
 const SIGNED_PERCENT: u8 = 85;
-/// Half the calls of any other function are tried at first. The share halves after this many trials,
-/// and falls no lower than one call in `RAREST`.
-const PATIENCE: u32 = 32;
+/// Half the calls of any other function are tried at first. The share halves after as many trials as
+/// its packings' likelihoods add up to, times this, and falls no lower than one call in `RAREST`.
+const PATIENCE: u32 = 4;
 const RAREST: u32 = 64;
 /// The gas of a trial that takes as long as one branch.
 const GAS_PER_EFFORT: u64 = 25;
@@ -94,11 +94,12 @@ impl FuzzState {
         let declared = &self.executor.harness().build.catalog[function];
         let (possible, rng) =
             (record.possible.get_or_insert_with(|| packings(declared)), self.generator.rng());
+        let patience = PATIENCE * possible.iter().map(|it| it.1).sum::<u32>();
         let is_due = match record.verifies {
             true => rng.random_ratio(SIGNED_PERCENT.into(), 100),
             false => {
                 !possible.is_empty()
-                    && rng.random_ratio(1, (2 + 2 * record.trials / PATIENCE).min(RAREST))
+                    && rng.random_ratio(1, (2 + record.trials / patience * 2).min(RAREST))
             }
         };
         if !is_due {

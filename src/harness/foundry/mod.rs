@@ -3,6 +3,7 @@
 mod deploy;
 mod discover;
 mod fixtures;
+mod interfaces;
 mod proxies;
 mod suite;
 mod targets;

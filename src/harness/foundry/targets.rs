@@ -8,7 +8,7 @@ use itertools::Itertools;
 use tracing::warn;
 
 use super::proxies::SuiteProxies;
-use super::{DeployedSuite, is_idle, is_reserved};
+use super::{DeployedSuite, interfaces, is_idle, is_reserved};
 use crate::harness::builder::HarnessBuilder;
 use crate::harness::{Build, Reverts};
 use crate::sequence::{Entry, FunctionId};
@@ -39,6 +39,8 @@ struct TargetedContract {
     /// If not empty, the only selectors to call. A repeated selector has more weight.
     selected: Vec<Selector>,
     excluded: Vec<Selector>,
+    /// The code is not the project's, so its calls are no tests.
+    is_foreign: bool,
 }
 
 type Targets = BTreeMap<Address, TargetedContract>;
@@ -100,6 +102,7 @@ impl DeployedSuite<'_> {
         let (listed, catalog) = (&addresses.listed, &self.build.catalog);
         let proxies = self.proxies(&mut builder.harness, &filter, &addresses)?;
         let mut targets = self.contracts(&filter, &addresses);
+        self.add_uncompiled(&mut targets, &filter, &addresses);
         self.apply_interfaces(&mut targets, &addresses);
         self.apply_selectors(&mut targets, &addresses, &proxies)?;
         // As in forge, a storage hook's callback is a handler only if a selector names it.
@@ -154,7 +157,12 @@ impl DeployedSuite<'_> {
                 selected => selected.iter().filter(|it| **it == selector).count(),
             };
             if share > 0 {
-                builder.add_call(address, id, share as f64, Some(reverts));
+                builder.add_call(
+                    address,
+                    id,
+                    share as f64,
+                    Some(reverts).filter(|_| !target.is_foreign),
+                );
             }
         }
     }
@@ -222,6 +230,27 @@ impl DeployedSuite<'_> {
             targets.extend(target.map(|target| (address, target)));
         }
         targets
+    }
+
+    /// An attacker calls the contracts that the set-up made from other code too, unless the suite
+    /// has chosen its targets.
+    fn add_uncompiled(
+        &mut self,
+        targets: &mut Targets,
+        filter: &ArtifactFilter,
+        addresses: &AddressFilter,
+    ) {
+        let AddressFilter { listed, excluded, interfaces, selected, .. } = addresses;
+        let is_open = listed.is_empty() && interfaces.is_empty() && selected.is_empty();
+        if self.settings.calls.attacker && is_open && filter.targeted.is_empty() {
+            for &address in self.deployment.unnamed.iter().filter(|it| !excluded.contains(it)) {
+                let mut found = interfaces::implemented_by(self.build, &self.chain.code(address));
+                found.retain(|&it| filter.admits(self.build, it));
+                targets.extend((!found.is_empty()).then(|| {
+                    (address, TargetedContract { is_foreign: true, ..TargetedContract::new(found) })
+                }));
+            }
+        }
     }
 
     fn apply_interfaces(&self, targets: &mut Targets, addresses: &AddressFilter) {

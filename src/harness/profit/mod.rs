@@ -23,10 +23,12 @@ const ETHER: &str = "ether";
 /// What the senders can gain or pay with.
 #[derive(Clone, Debug, Default)]
 pub struct Holdings {
-    /// The senders and the attacker's accomplices, whose holdings count together.
+    /// The senders, and the attacker's accomplices and origin, whose holdings count together.
     pub holders: Vec<Address>,
     /// Ether, then the tokens of the initial state and those that the user named.
     pub assets: Vec<Asset>,
+    /// The amounts of assets that the other contracts hold at the start.
+    pub reserves: Vec<U256>,
     /// The harness's own contracts, such as handlers. What they give a sender is no profit.
     pub own_contracts: Arc<[Address]>,
 }
@@ -91,6 +93,7 @@ pub(super) fn install(harness: &mut Harness, watchdog: &Watchdog) -> Result<()> 
     let all = [None].into_iter().chain(tokens.iter().map(|it| Some(it.address)));
     let all = all.chain(tested.iter().copied()).unique().collect_vec();
     let holders = harness.senders.iter().chain(&harness.reentrant_senders).copied();
+    let holders = holders.chain(harness.attacker.map(|it| it.origin));
     let (holders, mut assets) = (holders.unique().collect_vec(), Vec::new());
     for &token in &all {
         let given = tested.iter().position(|it| *it == token).map(|index| named[index].clone());
@@ -99,8 +102,12 @@ pub(super) fn install(harness: &mut Harness, watchdog: &Watchdog) -> Result<()> 
         let name = given.or(known.map(|it| it.name())).unwrap_or_else(|| ETHER.to_owned());
         assets.push(Asset { is_tested, ..state.asset(name, token, &holders)? });
     }
-    let own_contracts = state.own_contracts(&tested)?.into();
-    harness.holdings = Some(Arc::new(Holdings { holders, assets, own_contracts }));
+    let own_contracts: Arc<[_]> = state.own_contracts(&tested)?.into();
+    let others = state.contracts().into_iter().filter(|it| !own_contracts.contains(it));
+    let reserves = others.cartesian_product(&all).map(|(it, &token)| state.balance(token, it));
+    let reserves = reserves
+        .process_results(|all| all.flatten().filter(|it| !it.is_zero()).unique().collect())?;
+    harness.holdings = Some(Arc::new(Holdings { holders, assets, reserves, own_contracts }));
 
     let indices = tested.iter().filter_map(|token| all.iter().position(|it| it == token));
     let rules = indices.map(Rule::Profit).chain([Rule::Takeover]);

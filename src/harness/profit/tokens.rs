@@ -20,6 +20,8 @@ sol! {
 
 /// The wei that is wrapped and unwrapped to try a token. It is odd, so that any fee or rounding shows.
 const TRIAL_WEI: u64 = 1_000_000_000_000_000_007;
+/// An account that no set-up knows.
+const STRANGER: Address = Address::repeat_byte(0x57);
 /// The most gas for one question, since unknown code may loop.
 const MAX_QUERY_GAS: u64 = 5_000_000;
 
@@ -145,7 +147,7 @@ impl<'a> InitialState<'a> {
 
     /// The slots that hold the balance of `holder`, and of no other account.
     pub fn balance_slots(&mut self, token: Address, holder: Address) -> Result<Vec<Location>> {
-        let common = self.slots_read(token, &balance_query(Attacker::FIXED.origin))?;
+        let common = self.slots_read(token, &balance_query(STRANGER))?;
         let mut slots = self.slots_read(token, &balance_query(holder))?;
         slots.retain(|slot| !common.contains(slot));
         Ok(slots)
@@ -160,7 +162,7 @@ impl<'a> InitialState<'a> {
 
     /// Whether `deposit()` and `withdraw(uint256)` exchange ether for `token` at par.
     pub fn wraps_ether(&mut self, token: Address) -> Result<bool> {
-        let (holder, amount) = (Attacker::FIXED.origin, U256::from(TRIAL_WEI));
+        let (holder, amount) = (STRANGER, U256::from(TRIAL_WEI));
         let (tokens, wei) = (self.balance(Some(token), holder)?, self.chain.balance(holder));
         self.call(holder, token, amount, &depositCall {}.abi_encode())?;
         let wrapped = self.balance(Some(token), holder)?;
