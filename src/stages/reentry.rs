@@ -47,6 +47,7 @@ pub(super) fn perform(state: &mut FuzzState) -> Result<bool> {
         if state.uses(Technique::Sharpening, 10) {
             variant = sharpen(state, variant)?;
         }
+        state.sign_again(&mut variant)?;
         let result = state.evaluate(&variant, options)?;
         if !result.changed {
             continue;
@@ -61,7 +62,8 @@ pub(super) fn perform(state: &mut FuzzState) -> Result<bool> {
         }
         state.append(variant, &result);
         for step in later.iter().take(state.max_len().saturating_sub(state.len())) {
-            state.push(step.clone(), options)?;
+            let step = state.signed(step)?.into_owned();
+            state.push(step, options)?;
         }
         if state.len() < state.max_len() && state.chance(50) {
             havoc::extend(state, FOLLOWING_CALLS, None, options)?;

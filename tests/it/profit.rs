@@ -72,6 +72,23 @@ fn a_deal_hides_no_later_gain() {
 }
 
 #[test]
+fn payloads_get_past_a_timelock_and_a_check_at_a_fixed_offset() {
+    for (contract, wei, calls) in [("Timelock", 13, 2), ("Gate", 11, 1)] {
+        let run = on_ether(&format!("{contract} --fail-fast --test-limit 200000"));
+        assert_eq!(reasons(&run, ETHER), [format!("the senders gained {wei} wei")]);
+        assert_eq!(run.test(ETHER)["sequence"].as_array().unwrap().len(), calls);
+    }
+}
+
+#[test]
+fn uncompiled_code_is_called_through_the_interface_that_fits() {
+    let run = fuzz(copy_of("profit/uncompiled").path(), "--profit ether --test-limit 500");
+    assert_eq!(reasons(&run, ETHER), ["the senders gained 9 wei"]);
+    let called = run.report["functions"].as_array().unwrap().iter().map(|it| &it["name"]);
+    assert_eq!(Vec::from_iter(called), ["ITap.take()"]);
+}
+
+#[test]
 fn a_takeover_is_a_delegatecall_or_a_destruction() {
     let project = copy_of("profit/ether");
     write(

@@ -6,13 +6,15 @@ use alloy_primitives::map::HashSet;
 use alloy_primitives::{Selector, U256};
 use itertools::Itertools;
 
-use crate::bytecode::instructions;
+use crate::bytecode::{instructions, op};
 use crate::harness::Build;
 use crate::sequence::Entry;
 
 /// The compiled interfaces of which `code` mentions every selector, the largest first.
 pub(super) fn implemented_by(build: &Build, code: &[u8]) -> Vec<usize> {
-    let operands = instructions(code).map(|it| U256::from_be_slice(it.immediate));
+    // The code that a factory deploys lies behind an `INVALID`, and its own dispatcher before any.
+    let own = instructions(code).take_while(|it| it.opcode != op::INVALID);
+    let operands = own.map(|it| U256::from_be_slice(it.immediate));
     let pushed: HashSet<Selector> =
         operands.filter_map(|it| u32::try_from(it).ok()).map(Selector::from).collect();
     let selectors = |artifact| {

@@ -142,3 +142,45 @@ contract Simulator {
         selfdestruct(payable(owner));
     }
 }
+
+/// It checks the selector where the usual encoding has it.
+contract Gate {
+    constructor() payable {}
+
+    function ping() external view { require(msg.sender == address(this)); }
+
+    function sweep(address payable to) external {
+        require(msg.sender == address(this));
+        to.transfer(11);
+    }
+
+    function execute(address target, bytes calldata data) external {
+        require(target == address(this) && bytes4(msg.data[100:]) == this.ping.selector);
+        (bool ok,) = target.call(data);
+        require(ok);
+    }
+}
+
+/// Anyone may queue a call, which runs a day later.
+contract Timelock {
+    struct Action { address target; bytes data; uint256 time; }
+
+    Action action;
+
+    constructor() payable {}
+
+    function queue(address target, bytes calldata data) external {
+        action = Action(target, data, block.timestamp + 1 days);
+    }
+
+    function run() external {
+        require(action.time != 0 && block.timestamp >= action.time);
+        (bool ok,) = action.target.call(action.data);
+        require(ok);
+    }
+
+    function pay() external {
+        require(msg.sender == address(this));
+        payable(tx.origin).transfer(13);
+    }
+}
