@@ -24,6 +24,8 @@ pub struct ReentryFeedback {
     pub callbacks: Vec<Feature>,
     /// A feature for each function that has written inside such a callback.
     pub inner_calls: Vec<Feature>,
+    /// The new callbacks, and new calls back into the calling contract, that no stage has taken yet.
+    pub fresh: Vec<Feature>,
 }
 
 impl ReentryFeedback {
@@ -43,17 +45,18 @@ impl ReentryFeedback {
             let it = &records[callback];
             (calls[it.during].function, it.selector, it.can_call, it.value.is_zero())
         };
-        let mut note = |list: &mut Vec<Feature>, key: u64| {
+        let mut note = |list: &mut Vec<Feature>, key: u64, is_urgent: bool| {
             let is_new = list.len() < MAX_FEATURES && self.seen.insert(key);
             let feature = Feature::Reentry { key };
             list.extend(is_new.then_some(feature));
+            self.fresh.extend((is_new && is_urgent).then_some(feature));
             if is_new || again && self.seen.contains(&key) && !earned.contains(&feature) {
                 earned.push(feature);
             }
         };
         for (callback, record) in records.iter().enumerate().take(MAX_CALLBACKS) {
             let check = (record.during == 0 && !outcome.succeeded()).then_some(outcome.site);
-            note(&mut self.callbacks, hash((place(callback), check)));
+            note(&mut self.callbacks, hash((place(callback), check)), true);
         }
         let outcomes = chain.inner_outcomes();
         for inner in outcomes.iter().filter(|it| it.wrote && !records[it.callback].undone) {
@@ -67,7 +70,7 @@ impl ReentryFeedback {
             let is_reentrant = call.target == calls[records[inner.callback].during].target;
             let depth = is_reentrant.then_some(depth.min(3));
             let key = (place(inner.callback), call.function, call.value.is_zero(), depth);
-            note(&mut self.inner_calls, hash(key));
+            note(&mut self.inner_calls, hash(key), is_reentrant);
         }
     }
 }

@@ -280,11 +280,15 @@ impl Generator {
                 output[at..][..32].copy_from_slice(&word.to_be_bytes::<32>());
             }
         }
-        // Saving a sequence can remove a secret only from calldata.
-        if output.len() > MAX_OUTPUT || !secrets::find(output).is_empty() {
+        if !is_allowed_output(output) {
             *output = usual_output(callback.selector);
         }
     }
+}
+
+/// An output may hold no secret, since saving a sequence can remove one only from calldata.
+pub(super) fn is_allowed_output(output: &[u8]) -> bool {
+    output.len() <= MAX_OUTPUT && secrets::find(output).is_empty()
 }
 
 fn as_inner(call: Call, sender: Address) -> Call {

@@ -6,6 +6,7 @@ use rand::seq::SliceRandom;
 
 use super::Generator;
 use super::callback_fields::{CallbackField, CallbackPart};
+use super::callbacks::is_allowed_output;
 use super::encode::Encoder;
 use super::layout::{AbiLayout, WordType, length_at};
 use super::variable::{Variable, VariableField, truncated};
@@ -22,11 +23,18 @@ const MAX_BYTES: usize = 2047;
 
 enum Input {
     Variable(Variable),
-    /// The length word at `offset` in the data of this step.
-    Length {
-        step: usize,
-        offset: usize,
-    },
+    /// The length word at this offset.
+    Length(Encoding, usize),
+}
+
+/// Where some ABI-encoded values are.
+#[derive(Clone, Copy, PartialEq)]
+struct Encoding {
+    step: usize,
+    /// The [number](Call::walk) of a call in that step.
+    call: usize,
+    /// The call's callback whose output has the values; `None` for the call's own arguments.
+    callback: Option<usize>,
 }
 
 /// What each input of some expressions stands for.
@@ -48,17 +56,27 @@ impl Generator {
                 let mut leaves = self.leaves(call);
                 let leaves = leaves.partial_shuffle(self.rng(), MAX_WORDS).0;
                 variables.extend(leaves.iter().map(|&leaf| Variable::argument(index, leaf)));
-                let mut data = SymbolicData::from(call.data.clone());
-                for (offset, length, max) in self.lengths(call).into_iter().take(MAX_LENGTHS) {
-                    let domain = Domain { max: U256::from(max.max(length)), ..Domain::default() };
-                    data.words.push((offset, exprs.input(domain, U256::from(length))));
-                    inputs.push(Input::Length { step: index, offset });
-                }
-                declared.calls.push(SymbolicCall { data, value: None });
-                for inner in call.walk().skip(1) {
-                    declared
-                        .calls
-                        .push(SymbolicCall { data: inner.data.clone().into(), value: None });
+                let calls = call
+                    .walk()
+                    .map(|it| SymbolicCall { data: it.data.clone().into(), value: None });
+                declared.calls.extend(calls);
+                for (number, call) in call.walk().enumerate() {
+                    let outputs =
+                        (0..call.callbacks.len()).filter(|_| self.harness.attacker.is_some());
+                    for callback in Vec::from_iter([None].into_iter().chain(outputs.map(Some))) {
+                        let lengths = self.lengths(call, callback).into_iter().take(MAX_LENGTHS);
+                        for (offset, length, max) in lengths {
+                            let domain =
+                                Domain { max: U256::from(max.max(length)), ..Domain::default() };
+                            let data = match callback {
+                                None => &mut declared.calls[number].data,
+                                Some(at) => answer(&mut declared, &call.callbacks[at].output),
+                            };
+                            data.words.push((offset, exprs.input(domain, U256::from(length))));
+                            let encoding = Encoding { step: index, call: number, callback };
+                            inputs.push(Input::Length(encoding, offset));
+                        }
+                    }
                 }
             }
             for variable in variables {
@@ -97,17 +115,29 @@ impl Generator {
         exprs.binary_with(Op::Shl, number, U256::from(256 - 8 * len))
     }
 
-    /// Each length word in a call's data: its offset, its value and its limit.
-    fn lengths(&mut self, call: &Call) -> Vec<(usize, usize, usize)> {
+    /// The layout of a call's arguments or of a callback's output, the bytes that hold those, and
+    /// the offset at which they start.
+    fn encoded<'a>(
+        &'a mut self,
+        call: &'a Call,
+        callback: Option<usize>,
+    ) -> Option<(&'a AbiLayout, &'a [u8], usize)> {
+        let Some(at) = callback else { return Some((self.layout(call.function), &call.data, 4)) };
+        let callback = &call.callbacks[at];
+        Some((self.callbacks.output_layout(callback.selector)?, &callback.output, 0))
+    }
+
+    /// Each length word of such values: its offset, its value and its limit.
+    fn lengths(&mut self, call: &Call, callback: Option<usize>) -> Vec<(usize, usize, usize)> {
         let mut lengths = Vec::new();
-        let arguments = call.data.get(4..).unwrap_or_default();
-        self.layout(call.function).visit(&call.data, arguments, &mut |layout, offset| {
+        let Some((layout, data, start)) = self.encoded(call, callback) else { return lengths };
+        layout.visit(data, data.get(start..).unwrap_or_default(), &mut |layout, offset| {
             let max = match layout {
                 AbiLayout::List(_) => MAX_ITEMS,
                 AbiLayout::Blob { .. } => MAX_BYTES,
                 _ => return,
             };
-            lengths.extend(length_at(&call.data, offset).map(|length| (offset, length, max)));
+            lengths.extend(length_at(data, offset).map(|length| (offset, length, max)));
         });
         lengths
     }
@@ -126,25 +156,33 @@ impl Generator {
                     let number = variable.number(variable.word.encode(value));
                     steps = self.with(&steps, variable, variable.fit(number, false))?;
                 }
-                &Input::Length { step, offset } => {
-                    lengths.push((step, offset, value.saturating_to::<usize>()))
+                &Input::Length(encoding, offset) => {
+                    lengths.push((encoding, offset, value.saturating_to::<usize>()))
                 }
             }
         }
         for changed in lengths.chunk_by(|a, b| a.0 == b.0) {
-            let call = steps[changed[0].0].call_mut()?;
-            let mut lengths = self.lengths(call);
+            let Encoding { step, call, callback } = changed[0].0;
+            let call = steps[step].call_mut()?.numbered_mut(call)?;
+            let mut lengths = self.lengths(call, callback);
             for (offset, length, max) in &mut lengths {
                 *length =
                     changed.iter().find(|it| it.1 == *offset).map_or(*length, |it| it.2.min(*max));
             }
-            let lengths = Vec::from_iter(lengths.iter().map(|it| (call.data.len() - it.0, it.1)));
-            let (layout, old) = (self.layout(call.function).clone(), call.data.split_off(4));
-            Encoder::resizing(&mut self.values, &mut call.data, &lengths).arguments(
+            let (layout, old, start) = self.encoded(call, callback)?;
+            let lengths = Vec::from_iter(lengths.iter().map(|it| (old.len() - it.0, it.1)));
+            let (layout, mut new) = (layout.clone(), old.to_vec());
+            let old = new.split_off(start);
+            Encoder::resizing(&mut self.values, &mut new, &lengths).arguments(
                 &layout,
                 Some(&old),
                 &[],
             );
+            match callback {
+                None => call.data = new,
+                Some(at) if is_allowed_output(&new) => call.callbacks[at].output = new,
+                Some(_) => return None,
+            }
         }
         Some(steps)
     }
@@ -159,12 +197,18 @@ fn declare_choice(declared: &mut SymbolicStep, step: &Step, field: CallbackField
         CallbackPart::Value => declared.calls[field.call].value = Some(word),
         CallbackPart::Output { callback, offset } => {
             let Some(call) = step.call().and_then(|it| it.walk().nth(field.call)) else { return };
-            let (output, answers) = (&call.callbacks[callback].output, &mut declared.answers);
-            if answers.last().is_none_or(|it| it.bytes != *output) {
-                answers.push(output.clone().into());
-            }
-            answers.last_mut().into_iter().for_each(|answer| answer.words.push((offset, word)));
+            answer(declared, &call.callbacks[callback].output).words.push((offset, word));
         }
         CallbackPart::Length { .. } => {}
     }
+}
+
+/// The declaration of an `output` of the attacker, which the tracer knows by its bytes.
+fn answer<'a>(declared: &'a mut SymbolicStep, output: &[u8]) -> &'a mut SymbolicData {
+    let answers = &mut declared.answers;
+    let known = answers.iter().position(|it| it.bytes == output).unwrap_or_else(|| {
+        answers.push(output.to_vec().into());
+        answers.len() - 1
+    });
+    &mut answers[known]
 }

@@ -19,9 +19,10 @@ const VARIANTS: usize = 12;
 /// The most generated calls that follow a variant, to collect what it made possible.
 const FOLLOWING_CALLS: usize = 6;
 
-/// Whether the attacker has been called at all, and the stage should go next.
+/// Whether the stage should go next: at once for a new feature, and otherwise by chance.
 pub(super) fn is_due(state: &mut FuzzState) -> bool {
-    !state.feedbacks.reentry.callbacks.is_empty() && state.chance(25)
+    let feedback = &state.feedbacks.reentry;
+    !feedback.callbacks.is_empty() && (!feedback.fresh.is_empty() || state.chance(25))
 }
 
 /// Returns whether there was a testcase to work on.
@@ -76,8 +77,11 @@ fn has_callbacks(step: &Step) -> bool {
     step.call().is_some_and(|call| !call.callbacks.is_empty())
 }
 
-/// A testcase of the corpus that ends in callbacks, or else the owner of a re-entry feature.
+/// The owner of a new re-entry feature; or else that of any, or any testcase that ends in callbacks.
 fn pick(state: &mut FuzzState) -> Option<Testcase> {
+    if let Some(feature) = state.feedbacks.reentry.fresh.pop() {
+        return state.corpus.owner(feature).cloned();
+    }
     let (feedbacks, rng) = (&state.feedbacks, state.generator.rng());
     if !state.corpus.is_empty() && percent(rng, 25) {
         let mut draws = (0..4).filter_map(|_| state.corpus.sample(rng));

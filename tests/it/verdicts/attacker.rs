@@ -105,3 +105,18 @@ fn inner_calls_are_deleted_hoisted_and_lowered() {
         (&json!("3"), &json!("0x"))
     );
 }
+
+#[test]
+fn the_lengths_and_items_of_an_output_are_solved() {
+    let source = r#"
+        interface Planner { function route() external returns (address[] memory, bytes memory); }
+        contract Router {
+            function go(Planner planner) external {
+                (address[] memory path, bytes memory data) = planner.route();
+                assert(path.length != 13 || path[12] != address(this) || data.length != 333 || data[9] != 0x42);
+            }
+        }"#;
+    let project = folder_with(&[("Router.sol", source)]);
+    let run = fuzz(project.path(), "Router.sol --attacker --test-limit 50000 --shrink-limit 0");
+    assert_eq!(run.failed(), ["Router.go(address)"].into());
+}
