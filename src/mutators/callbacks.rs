@@ -121,7 +121,7 @@ impl Generator {
         if percent(rng, 50) {
             call.sender = example.sender;
         }
-        if percent(rng, 35) {
+        if percent(rng, 25) {
             self.mutate_callbacks(call, callables);
         }
     }

@@ -41,6 +41,7 @@ use self::full_run::FullRunStage;
 pub use self::function_stats::{FunctionCounters, FunctionStats, RevertStats};
 use self::keys::KeyStage;
 use self::prerequisites::PrerequisiteStage;
+use self::reentry::ReentryStage;
 use self::scheduler::StageScheduler;
 use self::seeds::SeedStage;
 pub use self::state::{Discoveries, FuzzState, NewTestcase, RunOptions};
@@ -56,6 +57,7 @@ pub struct Stages {
     keys: Option<KeyStage>,
     trim: TrimStage,
     prerequisites: PrerequisiteStage,
+    reentry: ReentryStage,
     concolic: ConcolicStage,
     /// The effort of the CmpLog stage less that of the concolic stage.
     cmplog_lead: i64,
@@ -105,7 +107,11 @@ impl Stages {
         }
         let (effort, finds) = (state.effort, state.finds);
         let solved = self.scheduler.is_solver_due() && self.solve(state)?;
-        if !solved && !self.trim.perform(state)? && !self.prerequisites.perform(state)? {
+        if !solved
+            && !self.trim.perform(state)?
+            && !self.prerequisites.perform(state)?
+            && !self.reentry.perform(state)?
+        {
             explore(state)?;
         }
         self.scheduler.record(solved, state.effort - effort, state.finds - finds);
@@ -129,9 +135,6 @@ impl Stages {
 /// Performs one of the stages that mutate at random.
 fn explore(state: &mut FuzzState) -> Result<()> {
     if state.uses(Technique::Climbing, 20) && hill_climb::perform(state)? {
-        return Ok(());
-    }
-    if reentry::is_due(state) && reentry::perform(state)? {
         return Ok(());
     }
     if payloads::is_due(state) && payloads::perform(state)? {

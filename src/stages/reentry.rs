@@ -18,15 +18,28 @@ use crate::sequence::{Call, Step};
 const VARIANTS: usize = 12;
 /// The most generated calls that follow a variant, to collect what it made possible.
 const FOLLOWING_CALLS: usize = 6;
+/// The stage gets one part in this many of a worker's effort. Steps with inner calls are costly.
+const SHARE: u64 = 7;
 
-/// Whether the stage should go next: at once for a new feature, and otherwise by chance.
-pub(super) fn is_due(state: &mut FuzzState) -> bool {
-    let feedback = &state.feedbacks.reentry;
-    !feedback.callbacks.is_empty() && (!feedback.fresh.is_empty() || state.chance(25))
+#[derive(Default)]
+pub(super) struct ReentryStage {
+    effort: u64,
 }
 
-/// Returns whether there was a testcase to work on.
-pub(super) fn perform(state: &mut FuzzState) -> Result<bool> {
+impl ReentryStage {
+    /// Returns whether the stage was due and had a testcase to work on.
+    pub fn perform(&mut self, state: &mut FuzzState) -> Result<bool> {
+        let before = state.effort;
+        if state.feedbacks.reentry.callbacks.is_empty() || self.effort > before / SHARE {
+            return Ok(false);
+        }
+        let performed = vary_one_step(state)?;
+        self.effort += state.effort - before;
+        Ok(performed)
+    }
+}
+
+fn vary_one_step(state: &mut FuzzState) -> Result<bool> {
     let Some(testcase) = pick(state) else { return Ok(false) };
     let mut steps = testcase.input.steps();
     let mut candidates = (0..steps.len()).filter(|&at| has_callbacks(&steps[at]));
