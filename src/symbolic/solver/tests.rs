@@ -5,8 +5,8 @@ use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 
 use super::*;
-use crate::symbolic::Domain;
 use crate::symbolic::expr::low_bits;
+use crate::symbolic::{Domain, ExprId, Op};
 
 const SEEDS: u64 = 20;
 const BUDGET: u64 = 1_500_000;
@@ -57,12 +57,20 @@ fn solved(widths: &[i32], equations: &[&str]) -> u64 {
         let conditions = conditions.collect_vec();
         inputs.iter().for_each(|&input| exprs.set(input, U256::from(rng.random_range(0..100))));
         exprs.evaluate(exprs.ids());
-        let attempt = solve(&exprs, conditions[0], &conditions[1..], BUDGET, rng);
-        attempt.changes.iter().for_each(|&(input, value)| exprs.set(inputs[input], value));
-        exprs.evaluate(exprs.ids());
-        let is_solved = conditions.iter().all(|&it| exprs.holds(it));
-        assert!(is_solved || !attempt.keeps_path, "seed {seed}: {equations:?}");
-        is_solved
+        // As in a campaign, each guard is solved once those before it hold.
+        for (index, &goal) in conditions.iter().enumerate() {
+            if exprs.holds(goal) {
+                continue;
+            }
+            let attempt = solve(&exprs, goal, &conditions[..index], BUDGET, rng);
+            if !attempt.keeps_path {
+                return false;
+            }
+            attempt.changes.iter().for_each(|&(input, value)| exprs.set(inputs[input], value));
+            exprs.evaluate(exprs.ids());
+        }
+        assert!(conditions.iter().all(|&it| exprs.holds(it)), "seed {seed}: {equations:?}");
+        true
     });
     count.count() as u64
 }
@@ -120,7 +128,7 @@ fn products_and_powers_of_unknowns_are_solved() {
         (&[64, 64], &["a b * 1000000000000 /"]),
         (&[64, 64, 64], &["a b * c /"]),
         (&[64, 64], &["a b *", "a b +"]),
-        (&[48, 48], &["a a * b b * 3 * +", "a b 7 * -"]),
+        (&[48, 48], &["a b 7 * -", "a a * b b * 3 * +"]),
         (&[64, 64], &["a b * :64"]),
         (&[64], &["a 3 ** a 5 * +"]),
         (&[64, 128], &["a a * b +"]),
@@ -151,6 +159,14 @@ fn mixes_of_bits_are_inverted() {
             &[32],
             &["a :8 a 8 >> :8 + a 16 >> :8 + a 24 >> +", "a :8 a 8 >> :8 ^ a 16 >> :8 ^ a 24 >> ^"],
         ),
+    ]);
+}
+
+#[test]
+fn systems_of_wrapping_products_are_solved() {
+    check(&[
+        (&[64, 64, 64], &["a b * :64 c <", "c 1000 /", "a b + :64"]),
+        (&[64, 64, 64, 64], &["a b * :64 c + :64", "c d * :64", "a d <", "b c + :64"]),
     ]);
 }
 

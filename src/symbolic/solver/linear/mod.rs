@@ -1,5 +1,6 @@
 //! Meets relations all at once, as a linear system over the integers.
 
+mod arithmetic;
 mod feasible;
 mod lattice;
 mod system;
@@ -21,20 +22,20 @@ use crate::symbolic::expr::{Expr, ExprId, Exprs, Op, Order, Relation, low_bits};
 /// How many sets of guesses are tried.
 const TRIES: u32 = 3;
 
-pub(super) enum LinearResult {
-    /// The relations hold once these leaves have these values.
-    Solved(Vec<Wanted>),
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Failure {
     /// The relations contradict each other.
     Impossible,
-    Unknown,
+    NotFound,
 }
 
+/// Values of leaves with which `relations` hold.
 pub(super) fn solve(
     problem: &mut Problem,
     relations: &[Relation],
     products: Products,
     rng: &mut impl Rng,
-) -> LinearResult {
+) -> Result<Vec<Wanted>, Failure> {
     for round in 0..TRIES {
         let guesses = Guesses {
             wrapping: [*[0, 0, 30].choose(rng).unwrap_or(&0), 100, 50][round as usize],
@@ -63,7 +64,7 @@ pub(super) fn solve(
             && feasible::search(&mut system, is_careful && rng.random(), rng).is_some();
         problem.effort += 2 * system.operations;
         if !is_consistent && is_exact {
-            return LinearResult::Impossible;
+            return Err(Failure::Impossible);
         }
         if !is_solved {
             continue;
@@ -74,9 +75,9 @@ pub(super) fn solve(
             let forced = if is_forced { mask } else { U256::ZERO };
             Wanted { expr: leaf, mask, value: word(&system.value(form)) << start & mask, forced }
         });
-        return LinearResult::Solved(parts.coalesce(Wanted::merge).collect());
+        return Ok(parts.coalesce(Wanted::merge).collect());
     }
-    LinearResult::Unknown
+    Err(Failure::NotFound)
 }
 
 /// Sorts the relations that leave least to guess first, so that later guesses can suit them.
