@@ -44,6 +44,8 @@ pub(super) struct ConcolicStage {
     /// Solutions to trace, the next one last.
     pending: VecDeque<(Witness, Pursuit)>,
     targets: Targets,
+    /// The effort that may go into tracing random testcases, to look for new targets.
+    credit: i64,
 }
 
 impl ConcolicStage {
@@ -58,60 +60,73 @@ impl ConcolicStage {
         if !state.has(Technique::Expressions) {
             return Ok(false);
         }
-        let is_new_due = !self.untraced.is_empty() && state.chance(50);
-        let (witness, pursuit) = match self.pending.pop_back_if(|_| !is_new_due) {
-            Some((witness, pursuit)) => (Some(witness), Some(pursuit)),
-            None => (self.draw(state)?, None),
-        };
-        let Some(witness) = witness else { return Ok(false) };
-        let effort = state.effort;
+        let start = state.effort;
+        let Some((witness, pursuit)) = self.next(state)? else { return Ok(false) };
         let mut traced = Traced::new(state, &witness)?;
-        let tracing = traced.probe.state.effort - effort;
-        self.targets.note_tracing(tracing, pursuit.map(|it| it.target));
-
-        let (mut attempted, known) = (HashSet::<_>::default(), self.pending.len());
-        for (index, target) in self
-            .targets
-            .in_trace(&traced.trace, &traced.steps, &traced.probe.state.feedbacks)
-            .into_iter()
-            .rev()
-        {
-            let repair = pursuit
-                .filter(|it| traced.trace.blocker == Some(index) && it.repairs < MAX_REPAIRS);
-            let pursuit = repair.map_or(Pursuit { target, repairs: 0 }, |it| Pursuit {
-                repairs: it.repairs + 1,
-                ..it
-            });
-            if (repair.is_none() && !self.targets.is_due(&target))
-                || !attempted.insert(traced.trace.guards[index].condition)
-            {
-                continue;
-            }
-            let effort = traced.probe.state.effort;
-            let budget = self.targets.budget(&pursuit.target);
-            if let Some(solution) = traced.attempt(index, target, budget, &self.targets)? {
-                // The deepest guard's solution is traced first.
-                self.pending
-                    .insert(known, ((witness.0.with_end(solution), traced.steps.len()), pursuit));
-            }
-            self.targets.charge(pursuit.target, traced.probe.state.effort - effort);
-            self.targets.note_witness(target, &witness);
+        let tracing = traced.probe.state.effort - start;
+        self.attempt_all(&mut traced, &witness, pursuit)?;
+        drop(traced);
+        if let Some(pursuit) = pursuit {
+            self.targets.charge(pursuit.target, tracing);
+            self.credit = self.credit.min(0) + (state.effort - start) as i64 / 2;
+        } else {
+            self.credit = (self.credit - tracing as i64).max(-(tracing as i64));
         }
-        self.pending.drain(..self.pending.len().saturating_sub(MAX_PENDING));
+
         Ok(true)
     }
 
-    /// A new testcase, or else the way to an open target or a random testcase.
-    fn draw(&mut self, state: &mut FuzzState) -> Result<Option<Witness>> {
+    /// Attempts the targets of a trace that are due, the deepest first.
+    fn attempt_all(
+        &mut self,
+        traced: &mut Traced,
+        witness: &Witness,
+        pursuit: Option<Pursuit>,
+    ) -> Result<()> {
+        let (mut attempted, known) = (HashSet::<_>::default(), self.pending.len());
+        let targets =
+            self.targets.in_trace(&traced.trace, &traced.steps, &traced.probe.state.feedbacks);
+        for (index, target) in targets.into_iter().rev() {
+            self.targets.note_witness(target, witness, index, traced.probe.state.rng());
+            // An open guard is no mere obstacle, but a target of its own.
+            let is_obstacle = target.function.is_some() && traced.trace.blocker == Some(index);
+            let pursuit = match pursuit.filter(|it| is_obstacle && it.target != target) {
+                Some(it) if it.repairs < MAX_REPAIRS => Pursuit { repairs: it.repairs + 1, ..it },
+                _ if self.targets.is_due(&target) => Pursuit { target, repairs: 0 },
+                _ => continue,
+            };
+            if !attempted.insert(traced.trace.guards[index].condition) {
+                continue;
+            }
+            let effort = traced.probe.state.effort;
+            let budget = self.targets.budget(&pursuit.target, traced.probe.state.rng());
+            if let Some(solution) = traced.attempt(index, target, budget, &self.targets)? {
+                // The deepest guard's solution is traced first.
+                let next = (witness.0.with_end(solution), traced.steps.len());
+                self.pending.insert(known, (next, pursuit));
+            }
+            self.targets.charge_attempt(pursuit.target, traced.probe.state.effort - effort);
+        }
+        self.pending.drain(..self.pending.len().saturating_sub(MAX_PENDING));
+        Ok(())
+    }
+
+    /// What to trace: a solution, a new testcase, the way to an open target or a random testcase.
+    fn next(&mut self, state: &mut FuzzState) -> Result<Option<(Witness, Option<Pursuit>)>> {
+        let is_other_due = state.chance(if self.untraced.is_empty() { 10 } else { 50 });
+        if let Some((witness, pursuit)) = self.pending.pop_back_if(|_| !is_other_due) {
+            return Ok(Some((witness, Some(pursuit))));
+        }
         if let Some(new) = self.untraced.pop() {
-            return Ok(Some((new.downgrade(), 1)));
+            return Ok(Some(((new.downgrade(), 1), None)));
         }
         let count = *TRACED_STEPS.choose(state.rng()).unwrap_or(&1);
-        if state.chance(50)
-            && let Some((testcase, least)) =
-                self.targets.witness(&state.feedbacks, state.generator.rng())
+        if self.credit <= 0
+            && let Some((target, (testcase, least))) =
+                self.targets.choose(&state.feedbacks, state.generator.rng())
         {
-            return Ok(Some((testcase, if state.chance(50) { least } else { count })));
+            let count = if state.chance(50) { least } else { count.max(least) };
+            return Ok(Some(((testcase, count), Some(Pursuit { target, repairs: 0 }))));
         }
         let Some(testcase) = state.corpus.sample(state.generator.rng()).cloned() else {
             return Ok(None);
@@ -121,7 +136,7 @@ impl ConcolicStage {
         } else {
             testcase.downgrade()
         };
-        Ok(Some((testcase, count)))
+        Ok(Some(((testcase, count), None)))
     }
 }
 

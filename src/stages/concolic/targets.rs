@@ -1,12 +1,13 @@
 //! Which guards of a trace are worth solving, and how much effort each may have.
 
 use alloy_primitives::map::HashMap;
-use rand::seq::IndexedRandom;
+use rand::Rng;
+use rand::seq::IteratorRandom;
 
 use crate::chain::{ExprTrace, GuardKind};
 use crate::corpus::WeakTestcase;
 use crate::feedback::Feedbacks;
-use crate::mutators::Random;
+use crate::mutators::{Random, percent};
 use crate::sequence::{FunctionId, Step};
 
 /// The most turns of one loop that are solved one after another.
@@ -15,8 +16,8 @@ const MAX_TURNS: u32 = 48;
 const FIRST_BUDGET: u64 = 8_000;
 const MAX_BUDGET: u64 = 1_500_000;
 
-/// How many witnesses are looked at to find a useful one.
-const WITNESS_DRAWS: usize = 32;
+/// Among how many open targets the next one is chosen.
+const WITNESS_DRAWS: usize = 16;
 
 /// The other outcome of a guard.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -29,13 +30,20 @@ pub struct Target {
     pub function: Option<FunctionId>,
 }
 
+impl Target {
+    /// The target under which effort is counted. All later turns of a loop count as one.
+    fn account(self) -> Self {
+        Self { turn: self.turn.min(1), ..self }
+    }
+}
+
 /// A testcase, and how many of its last steps to trace.
 pub type Witness = (WeakTestcase, usize);
 
 /// One worker's record of its targets.
 ///
-/// All targets get about the same effort: one may be attempted while it has had less than the
-/// *level*. The level rises whenever tracing has cost more than solving.
+/// All targets get about the same effort. The one that has had least is chosen, and sets the *level*.
+/// Any other target that a trace meets is attempted too, unless it has had more than that.
 #[derive(Default)]
 pub struct Targets {
     /// By edge: the most times that one traced call took it on a condition on inputs.
@@ -44,11 +52,9 @@ pub struct Targets {
     /// For each guard that was attempted, its latest turn and steps that reach it. The corpus would
     /// not keep steps that only get further into a loop.
     witnesses: Vec<(Target, Witness)>,
-    /// The index in `witnesses` of each target, with its turn set to zero.
-    witnessed: HashMap<Target, usize>,
+    /// By target, with its turn set to zero: its index in `witnesses`, and the guards before it there.
+    witnessed: HashMap<Target, (usize, usize)>,
     level: u64,
-    /// The effort of tracing less that of solving.
-    surplus: i64,
 }
 
 impl Targets {
@@ -77,7 +83,9 @@ impl Targets {
                 let most = self.most_turns.entry(edge).or_default();
                 *most = (*most).max(*taken);
             }
-            let is_specific = trace.blocker == Some(index) || kind == GuardKind::Assertion;
+            let is_known_blocker =
+                trace.blocker == Some(index) && !self.is_open(&target, feedbacks);
+            let is_specific = is_known_blocker || kind == GuardKind::Assertion;
             targets.push((index, Target { function: function.filter(|_| is_specific), ..target }));
         }
         targets.retain(|(_, target)| target.turn < MAX_TURNS && self.is_open(target, feedbacks));
@@ -101,50 +109,64 @@ impl Targets {
     }
 
     fn spent(&self, target: &Target) -> u64 {
-        self.spent.get(target).copied().unwrap_or(0)
+        self.spent.get(&target.account()).copied().unwrap_or(0)
+    }
+
+    /// A guard that has been passed elsewhere is worth less effort than one that never was.
+    fn cost(&self, target: &Target) -> u64 {
+        let is_known = target.function.is_some() && target.kind != GuardKind::Assertion;
+        self.spent(target) * if is_known { 8 } else { 1 }
     }
 
     pub fn is_due(&self, target: &Target) -> bool {
-        // A guard that has been passed elsewhere is worth less than one that never was.
-        self.spent(target) <= self.level / if target.function.is_some() { 4 } else { 1 }
+        self.cost(target) <= self.level
     }
 
-    /// The effort that one search for `target` may take.
-    pub fn budget(&self, target: &Target) -> u64 {
-        (self.spent(target) / 4).clamp(FIRST_BUDGET, MAX_BUDGET)
+    /// The effort of the next search for `target`. Each doubling is half as likely, so that short
+    /// searches along many paths get as much effort as long ones along a few.
+    pub fn budget(&self, target: &Target, rng: &mut Random) -> u64 {
+        let most = (self.spent(target) / 2).clamp(FIRST_BUDGET, MAX_BUDGET);
+        (FIRST_BUDGET << rng.next_u32().trailing_zeros()).min(most)
+    }
+
+    /// Counts an attempt against its target. A contradiction is found at once, and would be found
+    /// again and again if each attempt did not count for more than the last.
+    pub fn charge_attempt(&mut self, target: Target, effort: u64) {
+        self.charge(target, effort.max(self.spent(&target) / 128));
     }
 
     pub fn charge(&mut self, target: Target, effort: u64) {
-        *self.spent.entry(target).or_default() += effort;
-        self.surplus -= effort as i64;
+        *self.spent.entry(target.account()).or_default() += effort;
     }
 
-    pub fn note_witness(&mut self, target: Target, witness: &Witness) {
-        let index =
-            *self.witnessed.entry(Target { turn: 0, ..target }).or_insert(self.witnesses.len());
-        match self.witnesses.get_mut(index) {
-            Some(known) if known.0.turn > target.turn => {}
-            Some(known) => *known = (target, witness.clone()),
-            None => self.witnesses.push((target, witness.clone())),
+    /// Notes steps that reach `target` past `guards` other guards. A later turn is preferred, and then
+    /// mostly a shorter path, which is easier to solve.
+    pub fn note_witness(
+        &mut self,
+        target: Target,
+        witness: &Witness,
+        guards: usize,
+        rng: &mut Random,
+    ) {
+        let first = (self.witnesses.len(), guards);
+        let (index, known_guards) =
+            self.witnessed.entry(Target { turn: 0, ..target }).or_insert(first);
+        let Some(known) = self.witnesses.get_mut(*index) else {
+            return self.witnesses.push((target, witness.clone()));
+        };
+        let is_easier = guards <= *known_guards || percent(rng, 10);
+        if target.turn > known.0.turn || (target.turn == known.0.turn && is_easier) {
+            (*known, *known_guards) = ((target, witness.clone()), guards);
         }
     }
 
-    /// Steps that reach a target which is still open and may have more effort.
-    pub fn witness(&self, feedbacks: &Feedbacks, rng: &mut Random) -> Option<Witness> {
-        let mut drawn = (0..WITNESS_DRAWS).filter_map(|_| self.witnesses.choose(rng));
-        let (_, witness) = drawn.find(|(it, _)| self.is_open(it, feedbacks) && self.is_due(it))?;
-        Some(witness.clone())
-    }
-
-    /// Notes the effort of a trace. One that was made for a `target` counts as solving.
-    pub fn note_tracing(&mut self, effort: u64, target: Option<Target>) {
-        if let Some(target) = target {
-            return self.charge(target, effort);
-        }
-        self.surplus += effort as i64;
-        if self.surplus > 0 {
-            self.level += self.surplus.unsigned_abs() / (1 + self.spent.len() as u64);
-            self.surplus = 0;
-        }
+    /// Of some open targets, the one that has had least effort, with steps that reach it.
+    pub fn choose(&mut self, feedbacks: &Feedbacks, rng: &mut Random) -> Option<(Target, Witness)> {
+        let open = self.witnesses.iter().filter(|(target, _)| self.is_open(target, feedbacks));
+        let drawn = open.sample(rng, WITNESS_DRAWS);
+        let (target, witness) =
+            drawn.into_iter().min_by_key(|(target, _)| self.cost(target))?.clone();
+        self.level = self.level.max(self.cost(&target));
+        Some((target, witness))
     }
 }

@@ -34,7 +34,7 @@ impl<'a> Traced<'a> {
                 state.push_unobserved(step, with_tests && number + 1 == steps.len())
             });
         let trace = state.executor.chain().take_expr_trace();
-        state.effort += trace.instructions + 10 * trace.exprs.size() as u64;
+        state.effort += 2 * trace.instructions + 10 * trace.exprs.size() as u64;
         ran.map(|()| Self { probe, steps, trace, inputs })
     }
 
@@ -67,7 +67,9 @@ impl<'a> Traced<'a> {
         let is_open = targets.is_open(&target, &self.probe.state.feedbacks);
         let leads_further = match target {
             Target { kind: GuardKind::Assertion, .. } => !keeps_path,
-            Target { function: Some(_), .. } => reverted,
+            Target { function: Some(_), .. } => {
+                reverted && (keeps_path || self.probe.state.chance(70))
+            }
             Target { kind: GuardKind::Branch(_), turn: 1.., .. } => keeps_path,
             // A flipped comparison adds no edge, so the corpus may not pass it on.
             Target { kind: GuardKind::Comparison(_), .. } if !is_open => true,

@@ -72,6 +72,11 @@ pub struct Domain {
 }
 
 impl Domain {
+    /// Whether the values are few and not negative, as lengths are.
+    pub(super) fn is_small(&self) -> bool {
+        self.max.bit_len() <= 12 && !self.is_signed
+    }
+
     /// The value of the domain that keeps most of `word`'s low bits.
     pub(super) fn fit(&self, word: U256) -> U256 {
         let bits = self.max.bit_len();

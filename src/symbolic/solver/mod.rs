@@ -80,17 +80,7 @@ fn attempt(mut problem: Problem, budget: u64, rng: &mut impl Rng) -> Attempt {
     let Some((broken, mut values)) = best else {
         return Attempt { effort: problem.effort, ..Attempt::default() };
     };
-    // A needless change may alter what the trace took for constant.
-    for index in 0..values.len() {
-        let changed = std::mem::replace(&mut values[index], given[index]);
-        if changed != given[index] {
-            problem.assign(&values);
-            if !problem.exprs.holds(problem.goal) || problem.violated().count() > broken {
-                values[index] = changed;
-            }
-        }
-    }
-    problem.assign(&values);
+    undo_needless_changes(&mut problem, &mut values, &given, broken);
     let changes = unknowns.into_iter().filter(|&(_, id, old)| problem.exprs[id] != old);
     let mut changes = changes.map(|(number, id, _)| (number, problem.exprs[id])).collect_vec();
     // Redaction recognises a secret itself, but not a value that was computed from one.
@@ -98,4 +88,29 @@ fn attempt(mut problem: Problem, budget: u64, rng: &mut impl Rng) -> Attempt {
         changes.clear();
     }
     Attempt { keeps_path: broken == 0 && !changes.is_empty(), changes, effort: problem.effort }
+}
+
+/// Gives inputs their `given` values back while no more than `broken` conditions of the path fail,
+/// since a change may alter what the trace took for constant. A small number, such as a length,
+/// stays as close to its given value as it can.
+fn undo_needless_changes(
+    problem: &mut Problem,
+    values: &mut [U256],
+    given: &[U256],
+    broken: usize,
+) {
+    for index in 0..values.len() {
+        let is_small = problem.exprs.inputs[index].1.is_small();
+        let (mut good, mut next, mut bad) = (values[index], given[index], given[index]);
+        while next != good {
+            values[index] = next;
+            problem.assign(values);
+            let is_good = problem.exprs.holds(problem.goal) && problem.violated().count() <= broken;
+            *(if is_good { &mut good } else { &mut bad }) = next;
+            let has_room = is_small && good.abs_diff(bad) > U256::ONE;
+            next = if has_room { (good + bad) >> 1 } else { good };
+        }
+        values[index] = good;
+    }
+    problem.assign(values);
 }
