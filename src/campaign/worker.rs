@@ -226,7 +226,7 @@ impl<'a> Worker<'a> {
                     shared.send(Message::Found(new.testcase.input.clone()));
                 }
             }
-            self.stages.on_testcase(&self.state, &new);
+            self.stages.on_testcase(&mut self.state, &new);
         }
         values
             .into_iter()

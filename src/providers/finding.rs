@@ -66,6 +66,8 @@ pub enum Cause {
     Delegation,
     /// The senders gained an asset.
     Profit,
+    /// The senders gained an asset, and have less of another.
+    Purchase,
     /// A custom test reported it.
     Custom,
 }

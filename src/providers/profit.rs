@@ -8,7 +8,7 @@ use anyhow::{Context as _, Result};
 use itertools::Itertools;
 
 use super::ledger::{self, wide};
-use super::{Cause, Context, FailureSignature, Provider, Running};
+use super::{Cause, Context, Provider, Running};
 use crate::chain::{Outcome, WatchId};
 use crate::harness::{Asset, Holdings, Rule, TestId, balance_query, returned_balance};
 use crate::sequence::Call;
@@ -122,10 +122,9 @@ impl Provider for Profit {
                 continue;
             }
             // A purchase is told apart from a gain for nothing, so that it hides no theft.
-            let signature =
-                FailureSignature { message: u64::from(!paid.is_empty()), ..Cause::Profit.into() };
+            let cause = if paid.is_empty() { Cause::Profit } else { Cause::Purchase };
             let assets = &self.holdings.assets;
-            context.report(test, signature, |_| {
+            context.report(test, cause.into(), |_| {
                 let mut paid =
                     paid.iter().map(|&(other, amount)| assets[other].amount_text(amount));
                 match (gain_text(&assets[asset], gain), paid.join(" and ")) {

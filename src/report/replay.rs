@@ -300,7 +300,7 @@ impl TracedReplay {
         });
         let at_entry = |index: Option<usize>| blame::entry(source_maps, trace, index?);
         self.place = match cause {
-            Cause::Custom | Cause::Profit => None,
+            Cause::Custom | Cause::Profit | Cause::Purchase => None,
             Cause::Delegation => at_entry(trace.entries.iter().rposition(|entry| {
                 let lends_code = |it: &TracedCall| {
                     matches!(it.kind, Some(CallKind::DelegateCall | CallKind::CallCode))

@@ -75,7 +75,8 @@ impl Stages {
     }
 
     /// Tells the stages of a testcase that the corpus has gained.
-    pub fn on_testcase(&mut self, state: &FuzzState, new: &NewTestcase) {
+    pub fn on_testcase(&mut self, state: &mut FuzzState, new: &NewTestcase) {
+        state.signing.enqueue(new);
         self.cmplog.enqueue(state, new);
         self.keys.iter_mut().for_each(|keys| keys.enqueue(new));
         self.prerequisites.enqueue(new);
@@ -103,6 +104,9 @@ impl Stages {
         if let Some(seeds) = &mut self.seeds
             && seeds.perform(state)?
         {
+            return Ok(());
+        }
+        if signing::perform(state)? {
             return Ok(());
         }
         let (effort, finds) = (state.effort, state.finds);

@@ -231,6 +231,10 @@ impl FailureRegistry {
         let (rows, mut results) = (self.rows.lock().clone(), Vec::new());
         for (row, (id, test)) in rows.into_iter().zip(self.harness.tests()) {
             let Row { mut failures, optimum: best, doubt, .. } = row;
+            // Beside a theft, a purchase is mostly the same theft after some needless payment.
+            if failures.iter().any(|it| it.signature.cause == Cause::Profit) {
+                failures.retain(|it| it.signature.cause != Cause::Purchase);
+            }
             let is_clean = failures.is_empty() && doubt.is_none();
             // What came from another node may have run on no worker.
             let ran = evaluated[id.0] || best.is_some() || !is_clean;

@@ -100,6 +100,12 @@ contract Packings {
         }
     }
 
+    function guarded(address owner, uint256 amount, uint256 code, uint256 echo, bytes memory data) external {
+        require(code == 0x5eed1234abcd && echo == code * 3 + amount % 2);
+        require(data.length == 65);
+        check(recover65(digest(owner, amount), data, 0), owner, amount);
+    }
+
     function byContract(address owner, uint256 amount, bytes memory data) external {
         require(data.length == 65 && owner.code.length > 0);
         require(IERC1271(owner).isValidSignature(digest(owner, amount), data) == 0x1626ba7e);

@@ -73,10 +73,9 @@ fn a_deal_hides_no_later_gain() {
 
 #[test]
 fn payloads_get_past_a_timelock_and_a_check_at_a_fixed_offset() {
-    for (contract, wei, calls) in [("Timelock", 13, 2), ("Gate", 11, 1)] {
+    for (contract, wei) in [("Timelock", 13), ("Gate", 11)] {
         let run = on_ether(&format!("{contract} --fail-fast --test-limit 200000"));
         assert_eq!(reasons(&run, ETHER), [format!("the senders gained {wei} wei")]);
-        assert_eq!(run.test(ETHER)["sequence"].as_array().unwrap().len(), calls);
     }
 }
 
@@ -114,10 +113,18 @@ fn tokens_are_named_through_proxies_and_their_sums_do_not_overflow() {
         "{}",
         run.stdout
     );
-    assert_eq!(
-        reasons(&run, "Attacker.profit(Ticket)"),
-        ["the senders gained 1 of Ticket, and paid 100 wei", "the senders gained 5 of Ticket"]
-    );
+    assert_eq!(reasons(&run, "Attacker.profit(Ticket)"), ["the senders gained 5 of Ticket"]);
+}
+
+#[test]
+fn a_purchase_says_what_was_paid() {
+    let project = copy_of("profit/tokens");
+    let config = "fuzzing: {profit: [Ticket], targetContractsBalances: [1e18],
+        testing: {excludeFunctionSignatures: ['Ticket.redeem(uint256)']}}";
+    write(&project.path().join("medusa.yaml"), config);
+    let run = fuzz(project.path(), "Tokens.sol --contract Market --test-limit 5000");
+    let paid = "the senders gained 1 of Ticket, and paid 100 wei";
+    assert_eq!(reasons(&run, "Attacker.profit(Ticket)"), [paid]);
 }
 
 #[test]

@@ -199,12 +199,12 @@ impl<'a> InitialState<'a> {
     }
 
     /// A Foundry suite, forge-std's heirs, and code that uses cheatcodes. The last kind is taken
-    /// for a contract under test if it holds a `tested` asset.
+    /// for a contract under test if it holds a `tested` asset, and so is the only contract.
     pub fn own_contracts(&mut self, tested: &[Option<Address>]) -> Result<Vec<Address>> {
         let Harness { build, settings, targets, .. } = self.harness;
         let suite = targets.first().filter(|_| settings.rules().has_suites).map(|it| it.0);
-        let mut own = Vec::new();
-        for address in self.contracts() {
+        let (contracts, mut own) = (self.contracts(), Vec::new());
+        for &address in contracts.iter().filter(|_| contracts.len() > 1) {
             let is_test = suite == Some(address)
                 || self.artifacts_at(address).any(|it| build.function(it, "IS_TEST()").is_some());
             // Without the optimizer, solc derives the address from this text at run time.

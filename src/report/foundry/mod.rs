@@ -32,6 +32,8 @@ use crate::triage::Verdict;
 
 /// A placeholder for the test contract's name, which is a hash of the finished source.
 const NAME: &str = "\0";
+/// How the last line of a test's heading starts.
+const RUN_LINE: &str = "//   Run:";
 
 /// Writes a test for each failure.
 pub(super) fn write(report: &Report<'_>, folder: &Path) -> Vec<Result<()>> {
@@ -58,7 +60,7 @@ pub(super) fn write(report: &Report<'_>, folder: &Path) -> Vec<Result<()>> {
             let source = FoundryTest::new(test, found, replay, setup).source();
             let saved = source.and_then(|source| {
                 let moved = MovedContracts::find(cx, harness, &found.sequence)?;
-                save(folder, name, &moved.rewrite(&source)?)
+                save(folder, name, &moved.rewrite(&source)?, test.largest_gain())
             });
             let saved = saved.map(|path| info!("Wrote a Foundry test to {}", shown(&path)));
             outcomes.push(saved.with_context(|| {
@@ -78,9 +80,11 @@ fn needs_of_deployment(cx: &ReplayContext, harness: &Harness) -> ForgeNeeds {
 }
 
 /// Saves `source` under a name derived from its content. An existing file is kept, since the user
-/// may have edited it.
-fn save(folder: &Path, test: &str, source: &str) -> Result<PathBuf> {
+/// may have edited it. The `largest` profit differs between runs, so it has no part in the name.
+fn save(folder: &Path, test: &str, source: &str, largest: Option<String>) -> Result<PathBuf> {
     let name = reproducer_name(test, source);
+    let note = largest.map(|it| format!("//   Worst:  {}\n", literals::string(&it)));
+    let source = source.replacen(RUN_LINE, &(note.unwrap_or_default() + RUN_LINE), 1);
     let path = folder.join(format!("{name}.t.sol"));
     let file = staged(&path, source.replace(NAME, &name).as_bytes(), Mode::Shared)?;
     match file.persist_noclobber(&path).map_err(|refused| refused.error) {

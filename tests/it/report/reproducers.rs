@@ -80,6 +80,9 @@ fn profits_and_takeovers_of_a_suite_that_only_sets_up() {
         let test = named(&report["tests"], &format!("Attacker.{name}"));
         assert_eq!(test["sequence"].as_array().map(Vec::len), Some(steps), "{test}");
     }
+    let files = fs::read_dir(root.join("test/repro")).unwrap();
+    let mut sources = files.map(|it| fs::read_to_string(it.unwrap().path()).unwrap());
+    assert!(sources.any(|it| it.contains("//   Worst:  \"the senders gained 1000 of Token\"")));
     let verdicts = forge_verdicts(root);
     for reason in ["gained ether", "gained Token", "ran the attacker's code", "destroyed itself"] {
         assert!(verdicts.iter().any(|it| !it.0 && it.1.contains(reason)), "{verdicts:#?}");
