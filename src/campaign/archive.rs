@@ -121,6 +121,9 @@ impl<'a> Archive<'a> {
         let mut calls = entry.steps.iter().filter_map(Step::call).flat_map(|it| it.walk());
         Some(if let Some(call) = calls.find(|call| !harness.fuzzes(call.function)) {
             format!("{} is not fuzzed", harness.build.catalog[call.function].full_name())
+        } else if entry.steps.iter().filter_map(Step::call).any(|it| harness.lacks_attacker_for(it))
+        {
+            "it needs --attacker".to_owned()
         } else if entry.carried_over {
             "a function has gained parameters, and zeros for them do not show it".to_owned()
         } else if !within_limits(&harness.settings.calls, &entry.steps) {

@@ -111,8 +111,12 @@ fn require_every_call(executor: &mut Executor, steps: &[Step]) -> Result<()> {
     let harness = executor.harness().clone();
     executor.reset();
     executor.run(steps, |executor, index, execution| {
-        let (None, Some(call)) = (execution.outcome, steps[index].call()) else { return Ok(()) };
-        let cause = if !executor.may_send(call.sender) {
+        let Some(call) = steps[index].call() else { return Ok(()) };
+        let cause = if harness.lacks_attacker_for(call) {
+            "it needs --attacker".to_owned()
+        } else if execution.outcome.is_some() {
+            return Ok(());
+        } else if !executor.may_send(call.sender) {
             format!("{} is not one of the senders", call.sender)
         } else if let Some(inner) = executor.forbidden_inner_call(call) {
             let inner = call_text(&harness.build.catalog, inner);

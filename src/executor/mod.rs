@@ -177,6 +177,10 @@ impl Executor {
         })
     }
 
+    fn allows_callbacks(&self, call: &Call) -> bool {
+        !self.harness().lacks_attacker_for(call) && self.forbidden_inner_call(call).is_none()
+    }
+
     /// Waits, makes the call and has the providers judge the call.
     #[inline]
     pub fn execute(&mut self, step: &Step) -> Result<Execution> {
@@ -187,7 +191,7 @@ impl Executor {
             Step::Call(call)
                 if self.context.contracts.admit(&self.context.harness, call)
                     && self.may_send(call.sender)
-                    && (call.callbacks.is_empty() || self.forbidden_inner_call(call).is_none())
+                    && (call.callbacks.is_empty() || self.allows_callbacks(call))
                     && self.affordable_value(call) == call.value =>
             {
                 self.call(call, before)

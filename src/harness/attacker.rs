@@ -61,6 +61,17 @@ impl Harness {
         }
     }
 
+    /// Whether there is no attacker, although `step` names it or chooses what it returns.
+    pub(crate) fn lacks_attacker_for(&self, step: &Call) -> bool {
+        let address = Attacker::FIXED.address;
+        let needs_attacker = |call: &Call| {
+            call.sender == address
+                || call.data.windows(Address::len_bytes()).any(|bytes| bytes == address.as_slice())
+                || call.callbacks.iter().any(|callback| !callback.ends_as_usual())
+        };
+        self.attacker.is_none() && step.walk().any(needs_attacker)
+    }
+
     /// The `tx.origin` of the calls that `sender` sends, if that is another account.
     #[inline]
     pub(crate) fn origin_of(&self, sender: Address) -> Option<Address> {

@@ -11,7 +11,7 @@ use super::{Generator, percent};
 use crate::chain::{CallbackRecord, usual_output};
 use crate::harness::Callable;
 use crate::secrets;
-use crate::sequence::{Call, Callback, Delay, FunctionId};
+use crate::sequence::{Call, Callback, Delay, FunctionId, MAX_DEPTH, MAX_INNER_CALLS};
 
 /// The longest output that the attacker gives.
 pub(super) const MAX_OUTPUT: usize = 1024;
@@ -164,6 +164,12 @@ impl Generator {
         if self.harness.attacker.is_some() && (!can_call || percent(self.rng(), 20)) {
             return self.mutate_ending(&mut enclosing.callbacks[at]);
         }
+        if count > 0 && percent(self.rng(), 15) {
+            // One more level seldom adds coverage, so draining or overflowing takes several at once.
+            let level = enclosing.callbacks[at].calls.clone();
+            let times = self.rng().random_range(1..MAX_DEPTH);
+            return repeat_inside(&mut enclosing.callbacks[at], &level, times);
+        }
         if count == 0 || percent(self.rng(), 45) {
             if let Some(inner) = self.inner_call(enclosing, callables) {
                 self.insert(&mut enclosing.callbacks[at], inner);
@@ -289,6 +295,21 @@ impl Generator {
 /// An output may hold no secret, since saving a sequence can remove one only from calldata.
 pub(super) fn is_allowed_output(output: &[u8]) -> bool {
     output.len() <= MAX_OUTPUT && secrets::find(output).is_empty()
+}
+
+/// Makes `calls` again in the first callback within `callback` that has its selector, then within
+/// that one, and so on for `times` levels. A level that has calls keeps them.
+fn repeat_inside(callback: &mut Callback, calls: &[Call], times: usize) {
+    let (selector, size) = (callback.selector, calls.iter().flat_map(Call::walk).count());
+    let mut nested = callback.calls.iter_mut().flat_map(|call| &mut call.callbacks);
+    if let Some(next) = nested.find(|it| it.selector == selector)
+        && times > 0
+    {
+        if next.calls.is_empty() {
+            next.calls = calls.to_vec();
+        }
+        repeat_inside(next, calls, (times - 1).min(MAX_INNER_CALLS / size));
+    }
 }
 
 fn as_inner(call: Call, sender: Address) -> Call {

@@ -51,7 +51,7 @@ fn the_attacker_is_off_by_default_and_obeys_the_filters_and_the_depth() {
     assert_eq!(reloaded.test(SAFE)["sequence"], attacked.test(SAFE)["sequence"]);
 
     let unflagged = run(root, &format!("replay {file}"));
-    assert!(unflagged.stderr.contains("is not one of the senders"), "{}", unflagged.stderr);
+    assert!(unflagged.stderr.contains("it needs --attacker"), "{}", unflagged.stderr);
 
     write(
         &root.join("medusa.yaml"),
