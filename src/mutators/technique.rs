@@ -9,7 +9,7 @@ pub enum Technique {
     Snapshots,
     /// Solving the expressions of guards that have only gone one way.
     Expressions,
-    /// Solving comparisons that have only gone one way.
+    /// Flipping such comparisons by moving one number at a time and measuring their operands.
     Solving,
     /// Moving an argument to a limit of the present state.
     Sharpening,

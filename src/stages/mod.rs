@@ -26,6 +26,7 @@ mod reentry;
 mod scheduler;
 mod seeds;
 mod signing;
+mod solvers;
 mod splice;
 mod state;
 mod trim;
@@ -35,8 +36,6 @@ use rand::RngExt;
 
 pub use self::audit::AuditStage;
 pub use self::budget::{CallBudget, LimitReached, Stats, Totals};
-use self::cmplog::CmpLogStage;
-use self::concolic::ConcolicStage;
 use self::full_run::FullRunStage;
 pub use self::function_stats::{FunctionCounters, FunctionStats, RevertStats};
 use self::keys::KeyStage;
@@ -44,6 +43,7 @@ use self::prerequisites::PrerequisiteStage;
 use self::reentry::ReentryStage;
 use self::scheduler::StageScheduler;
 use self::seeds::SeedStage;
+use self::solvers::Solvers;
 pub use self::state::{Discoveries, FuzzState, NewTestcase, RunOptions};
 use self::trim::TrimStage;
 use crate::mutators::Technique;
@@ -53,14 +53,11 @@ use crate::mutators::Technique;
 pub struct Stages {
     full_runs: Option<FullRunStage>,
     seeds: Option<SeedStage>,
-    cmplog: CmpLogStage,
+    solvers: Solvers,
     keys: Option<KeyStage>,
     trim: TrimStage,
     prerequisites: PrerequisiteStage,
     reentry: ReentryStage,
-    concolic: ConcolicStage,
-    /// The effort of the CmpLog stage less that of the concolic stage.
-    cmplog_lead: i64,
     scheduler: StageScheduler,
 }
 
@@ -77,10 +74,9 @@ impl Stages {
     /// Tells the stages of a testcase that the corpus has gained.
     pub fn on_testcase(&mut self, state: &mut FuzzState, new: &NewTestcase) {
         state.signing.enqueue(new);
-        self.cmplog.enqueue(state, new);
+        self.solvers.enqueue(state, new);
         self.keys.iter_mut().for_each(|keys| keys.enqueue(new));
         self.prerequisites.enqueue(new);
-        self.concolic.enqueue(state, new);
     }
 
     /// Makes one of forge's `runs`, which the limit on guided calls does not cover. Returns whether
@@ -110,7 +106,7 @@ impl Stages {
             return Ok(());
         }
         let (effort, finds) = (state.effort, state.finds);
-        let solved = self.scheduler.is_solver_due() && self.solve(state)?;
+        let solved = self.scheduler.is_solver_due() && self.solvers.perform(state)?;
         if !solved
             && !self.trim.perform(state)?
             && !self.prerequisites.perform(state)?
@@ -120,19 +116,6 @@ impl Stages {
         }
         self.scheduler.record(solved, state.effort - effort, state.finds - finds);
         Ok(())
-    }
-
-    /// Performs the solving stage that has had less effort. Returns whether it had anything to do.
-    fn solve(&mut self, state: &mut FuzzState) -> Result<bool> {
-        let effort = state.effort as i64;
-        if self.cmplog_lead <= 0 && self.cmplog.perform(state)? {
-            self.cmplog_lead += state.effort as i64 - effort;
-            return Ok(true);
-        }
-        let solved = self.concolic.perform(state)?;
-        self.cmplog_lead =
-            if solved { self.cmplog_lead.max(0) - (state.effort as i64 - effort) } else { 0 };
-        Ok(solved)
     }
 }
 

@@ -196,3 +196,21 @@ contract Hill {
 
     function optimize_height() external view returns (int256) { return height; }
 }
+
+/// solving: a price grows with its tick, but through branches on the tick's bits, so no one path's
+/// expression shows how.
+contract Ticks {
+    uint256 private price;
+
+    function move(uint32 tick) external { price = priceAt(tick); }
+
+    function priceAt(uint256 tick) private pure returns (uint256 result) {
+        result = 1e36;
+        for (uint256 factor = 1e36 + 1e27; tick != 0; tick >>= 1) {
+            if (tick & 1 != 0) result = result * factor / 1e36;
+            factor = factor * factor / 1e36;
+        }
+    }
+
+    function property_holds() external view returns (bool) { return price / 1e27 != 6_999_999_999; }
+}

@@ -123,7 +123,7 @@ fn deep_states_are_reached_and_only_with_their_techniques() {
 #[test]
 fn each_technique_solves_its_puzzle() {
     let folder = copy_of("techniques");
-    for name in ["Dials", "Limit", "Roster", "Replay", "Crowd", "Relay"] {
+    for name in ["Dials", "Limit", "Roster", "Replay", "Crowd", "Relay", "Ticks"] {
         let flags = format!("Puzzles.sol --contract {name} --test-limit 3000000 --shrink-limit 0");
         let run = fuzz(folder.path(), &format!("{flags} --fail-fast"));
         assert_eq!(Vec::from_iter(run.failed()), [format!("{name}.property_holds()")]);

@@ -2,7 +2,8 @@
 //!
 //! Each new testcase is traced once, to list the comparisons that its last step reaches. Those
 //! become targets. The solver then moves one variable at a time and reads the operands again:
-//! input-to-state replacement, secants, wrapping linear equations and bisection.
+//! input-to-state replacement, secants, wrapping linear equations and bisection. Since it measures
+//! real runs, it also follows a number through branches and tables, where the concolic stage cannot.
 
 mod flip;
 mod guard;

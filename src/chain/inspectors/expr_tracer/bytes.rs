@@ -5,7 +5,7 @@ use alloy_primitives::U256;
 use crate::symbolic::{ExprId, Exprs};
 
 /// Bytes from this offset on count as constant.
-const MAX_BYTES: usize = 1 << 18;
+const MAX_BYTES: usize = 1 << 17;
 
 /// For each byte: the expression that it is a byte of, and which byte. Constant bytes at the end
 /// are left out, so data without inputs costs nothing.
@@ -13,6 +13,11 @@ const MAX_BYTES: usize = 1 << 18;
 pub struct ShadowBytes(Vec<Option<(ExprId, u8)>>);
 
 impl ShadowBytes {
+    /// About how many instructions take as long as copying the shadow.
+    pub fn weight(&self) -> u64 {
+        self.0.len() as u64 / 16
+    }
+
     fn part(&self, offset: usize, len: usize) -> &[Option<(ExprId, u8)>] {
         let rest = self.0.get(offset..).unwrap_or_default();
         &rest[..len.min(rest.len())]

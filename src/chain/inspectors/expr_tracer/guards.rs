@@ -43,7 +43,7 @@ pub struct ExprTrace {
     /// The index of the guard that caused the last revert in the last step's call, if an input
     /// decides that guard.
     pub blocker: Option<usize>,
-    /// The number of instructions that ran.
+    /// The number of instructions that ran. One that copies a long shadow counts as several.
     pub instructions: u64,
     /// The index of the guard that first fixed the value of each condition.
     decided: HashMap<ExprId, usize>,

@@ -49,6 +49,7 @@ impl ExprTracer {
             self.use_as_key(1);
         }
         let data = self.frames.last()?.memory.slice(self.size(input), self.size(input + 1));
+        self.trace.instructions += data.weight();
         Some(Message { data, value, ..Message::default() })
     }
 
@@ -224,6 +225,7 @@ impl ExprTracer {
                     _ => &message.data,
                 };
                 let copied = source.slice(size(1), size(2));
+                self.trace.instructions += copied.weight();
                 frame.memory.write(size(0), size(2), &copied);
             }
             op::EXTCODECOPY => frame.memory.write(size(1), size(3), &ShadowBytes::default()),
