@@ -26,6 +26,7 @@ pub use cheatcodes::{
     CHEATCODE_ADDRESS, CONSOLE_ADDRESS, CREATE2_DEPLOYER, Encoded, Intervention,
     cheatcode_signatures, console_line, describe_cheatcode, event_line,
 };
+pub(crate) use exec::ClosedFunctions;
 pub use exec::{CREATE2_DEPLOYER_CODE, CallbackRecord, InnerOutcome};
 pub use handle::Chain;
 pub use inputs::{CallKind, MAX_GAS, Transaction};

@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicBool;
 use alloy_primitives::U256;
 
 use super::cheatcodes::{Artifacts, CheatState, UnknownSelectors};
-use super::exec::Machine;
+use super::exec::{ClosedFunctions, Machine};
 use super::fork::{FetchError, Remote};
 use super::handle::Chain;
 use super::jit::{Jit, JitCache};
@@ -54,6 +54,7 @@ pub struct Image {
     jit: Option<Arc<JitCache>>,
     artifacts: Artifacts,
     unknown_selectors: Arc<UnknownSelectors>,
+    closed_functions: Option<Arc<ClosedFunctions>>,
 }
 
 impl Image {
@@ -80,7 +81,13 @@ impl Image {
         self.state.apply(&mut machine);
         machine.cheats.artifacts = self.artifacts.clone();
         machine.cheats.unknown_selectors = self.unknown_selectors.clone();
+        machine.closed_functions = self.closed_functions.clone();
         Chain { machine, read_sets: Default::default(), paused_inspector: None }
+    }
+
+    /// On the chains that start from now on, other contracts' calls to these functions revert.
+    pub(crate) fn close(&mut self, functions: ClosedFunctions) {
+        self.closed_functions = Some(Arc::new(functions));
     }
 
     /// A warning, if the deployment or a chain of this image called the cheatcode address with a
@@ -99,7 +106,7 @@ impl Chain {
     /// The present state, to start other chains from. This chain must come from [`Chain::new`] or
     /// [`Image::resume`].
     pub fn image(&self) -> Image {
-        let Machine { settings, spec, store, cheats, .. } = &self.machine;
+        let Machine { settings, spec, store, cheats, closed_functions, .. } = &self.machine;
         Image {
             settings: settings.clone(),
             state: self.snapshot_at(self.checkpoint()),
@@ -108,6 +115,7 @@ impl Chain {
             jit: settings.jit.then(|| Arc::new(JitCache::new(*spec))),
             artifacts: cheats.artifacts.clone(),
             unknown_selectors: cheats.unknown_selectors.clone(),
+            closed_functions: closed_functions.clone(),
         }
     }
 

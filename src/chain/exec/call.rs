@@ -151,6 +151,10 @@ impl Machine {
         if self.active.depth > CALL_STACK_LIMIT as usize {
             return FrameResult::bare(InstructionResult::CallTooDeep, call.gas);
         }
+        if self.is_closed(call, memory) {
+            let exit = FrameResult::bare(InstructionResult::Revert, call.gas);
+            return FrameResult { site: self.site(), ..exit };
+        }
         let mut miss = None;
         if call.kind == CallKind::StaticCall && self.may_cache_calls() {
             let (mocks, depth) = (self.cheats.mock_fingerprint(), self.active.depth);

@@ -14,6 +14,7 @@ use revm::primitives::hardfork::SpecId;
 use revm::state::AccountInfo;
 
 use super::callbacks::Callbacks;
+use super::closed::ClosedFunctions;
 use super::engine::{Engine, InterpreterEngine};
 use super::inspector::AttachedInspector;
 use crate::chain::cache::{KeccakCache, StaticCallCache};
@@ -71,6 +72,7 @@ pub(crate) struct Machine {
     pub interrupt: Arc<AtomicBool>,
     /// The code of the history contract (EIP-2935), if the chain serves it.
     pub history_code: Option<CodeId>,
+    pub closed_functions: Option<Arc<ClosedFunctions>>,
 }
 
 impl Machine {
@@ -100,6 +102,7 @@ impl Machine {
             loaded_account: AccountInfo::default(),
             interrupt,
             history_code: None,
+            closed_functions: None,
             settings,
         };
         let precompiles = Precompiles::new(PrecompileSpecId::from_spec_id(spec));

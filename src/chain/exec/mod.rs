@@ -7,6 +7,7 @@
 mod call;
 mod callbacks;
 mod cheat_hooks;
+mod closed;
 mod create;
 pub(super) mod engine;
 mod factory;
@@ -26,6 +27,7 @@ mod stepping;
 mod transaction;
 
 pub use callbacks::{CallbackRecord, InnerOutcome};
+pub(crate) use closed::ClosedFunctions;
 pub(super) use engine::Engine;
 pub use factory::CREATE2_DEPLOYER_CODE;
 pub(super) use inspector::{AttachedInspector, Inspector, Stepped};

@@ -7,16 +7,17 @@ use anyhow::{Context, Result, bail};
 use itertools::Itertools;
 use tracing::{info, warn};
 
-use super::{AFTER_INVARIANT, invariant_rule};
+use super::{AFTER_INVARIANT, invariant_rule, is_invariant, is_reserved};
 use crate::chain::{
-    CHEATCODE_ADDRESS, CONSOLE_ADDRESS, CREATE2_DEPLOYER, CellKind, Chain, Outcome, Transaction,
+    CHEATCODE_ADDRESS, CONSOLE_ADDRESS, CREATE2_DEPLOYER, CellKind, Chain, ClosedFunctions,
+    Outcome, Transaction,
 };
 use crate::config::Settings;
 use crate::harness::builder::HarnessBuilder;
 use crate::harness::deployer::Deployment;
 use crate::harness::watchdog::Watchdog;
 use crate::harness::{Build, Harness, Plan, Reverts, Rule, SkippedTest};
-use crate::sequence::FunctionId;
+use crate::sequence::{Function, FunctionId};
 
 /// If any account may send, this many fixed accounts are listed, for the shrinker to prefer.
 const PLAIN_SENDERS: usize = 3;
@@ -76,7 +77,21 @@ impl<'a> DeployedSuite<'a> {
         let harness = &mut builder.harness;
         harness.etched = (!harness.when_created.is_empty()).then(|| self.etched(harness));
         harness.fixtures = self.fixtures()?;
+        harness.image.close(self.closed_functions());
         Ok(true)
+    }
+
+    /// The suite's tests and hooks, but for the invariants that a source calls by name, as a handler
+    /// may.
+    fn closed_functions(&self) -> ClosedFunctions {
+        let is_called = |function: &Function| {
+            let call = format!(".{}(", function.name);
+            self.build.project.sources.iter().any(|source| source.text.contains(&call))
+        };
+        let functions = self.build.catalog.of_artifact(self.artifact).map(|(_, function)| function);
+        let closed = functions.filter(|it| is_reserved(it) && !(is_invariant(it) && is_called(it)));
+        let selectors = closed.filter_map(|it| it.selector_bytes().try_into().ok()).collect();
+        ClosedFunctions { address: self.address, selectors }
     }
 
     /// Lists a `test*` function with parameters. Returns false if it is filtered out or calls
