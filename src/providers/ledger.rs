@@ -42,6 +42,23 @@ pub(super) fn is_favoured(chain: &mut Chain) -> bool {
     !chain.storage(LEDGER, FAVOURED).is_zero()
 }
 
+/// The slot that marks a contract as the senders' own. It lies above those of the assets.
+fn owned_slot(contract: Address) -> U256 {
+    U256::from_be_slice(contract.as_slice()) | U256::ONE << 160
+}
+
+/// Enters the contracts that the last transaction created as the senders' own.
+pub(super) fn enter_creations(chain: &mut Chain) {
+    for contract in chain.created().to_vec() {
+        chain.set_storage(LEDGER, owned_slot(contract), U256::ONE);
+    }
+}
+
+/// Whether the senders had `contract` created, as they would a wallet from a factory.
+pub(super) fn is_owned(chain: &mut Chain, contract: Address) -> bool {
+    chain.created().contains(&contract) || !chain.storage(LEDGER, owned_slot(contract)).is_zero()
+}
+
 /// Enters the interventions of the last transaction, which succeeded.
 pub(super) fn enter_interventions(chain: &mut Chain, holdings: &Holdings) {
     for index in 0..chain.interventions().len() {

@@ -14,13 +14,14 @@ use crate::sequence::Call;
 pub(super) struct Takeovers(pub TestId);
 
 /// The contracts that the last transaction took over, each with the manner.
-pub fn taken_over(chain: &Chain) -> impl Iterator<Item = (Address, Cause)> {
+pub fn taken_over(chain: &mut Chain) -> Vec<(Address, Cause)> {
     let lends_code = |kind| matches!(kind, CallKind::DelegateCall | CallKind::CallCode);
     let delegations = chain.callbacks().iter().filter(move |it| lends_code(it.kind) && !it.undone);
     let delegators = delegations.map(|it| (it.caller, Cause::Delegation));
     let destroyed = chain.destroyed().iter().map(|&it| (it, Cause::Destruction));
-    // A contract that the same call made is the caller's own, as a throwaway helper is.
-    delegators.chain(destroyed).filter(|(victim, _)| !chain.created().contains(victim))
+    let mut victims = Vec::from_iter(delegators.chain(destroyed));
+    victims.retain(|&(victim, _)| !ledger::is_owned(chain, victim));
+    victims
 }
 
 /// Whether the harness acted as another account in the last transaction, such as an owner.
@@ -35,11 +36,16 @@ fn had_help(chain: &Chain, harness: &Harness) -> bool {
 }
 
 impl Provider for Takeovers {
-    fn after_call(&mut self, context: &mut Context, _: &Call, outcome: &Outcome) -> Result<()> {
+    fn after_call(&mut self, context: &mut Context, call: &Call, outcome: &Outcome) -> Result<()> {
         if !outcome.succeeded() {
             return Ok(());
         }
-        for (victim, cause) in Vec::from_iter(taken_over(&context.chain)) {
+        let Context { chain, harness, .. } = context;
+        // What a handler creates is part of the system under test.
+        if harness.holdings.as_ref().is_some_and(|it| !it.own_contracts.contains(&call.target)) {
+            ledger::enter_creations(chain);
+        }
+        for (victim, cause) in taken_over(chain) {
             let Context { chain, harness, .. } = context;
             if had_help(chain, harness) || ledger::is_favoured(chain) {
                 break;

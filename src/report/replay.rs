@@ -195,7 +195,7 @@ impl ReplayContext {
         if let Some(holdings) = &harness.holdings {
             replay.granted =
                 (0..holdings.assets.len()).map(|it| granted(executor.chain(), it)).collect();
-            replay.taken_over = taken_over(executor.chain()).collect();
+            replay.taken_over = taken_over(executor.chain());
         }
         if let Some(test) =
             test.filter(|it| it.kind != TestKind::Assertion && it.function.is_some())

@@ -48,7 +48,7 @@ fn the_smallest_reproducer_and_the_largest_profit_are_reported() {
 
 #[test]
 fn what_the_deployer_the_fuzzer_or_a_handler_gives_is_no_profit() {
-    for contract in ["Bank", "Generous", "Simulator"] {
+    for contract in ["Bank", "Generous", "Simulator", "Factory"] {
         let run = on_ether(contract);
         assert_eq!(run.exit, 0, "{contract}: {}{}", run.stdout, run.stderr);
     }
@@ -85,6 +85,19 @@ fn uncompiled_code_is_called_through_the_interface_that_fits() {
     assert_eq!(reasons(&run, ETHER), ["the senders gained 9 wei"]);
     let called = run.report["functions"].as_array().unwrap().iter().map(|it| &it["name"]);
     assert_eq!(Vec::from_iter(called), ["ITap.take()"]);
+}
+
+#[test]
+fn a_forwarded_call_cannot_run_the_suites_tests() {
+    let project = copy_of("profit/forwarder");
+    let failed = |suite| {
+        let run = fuzz(project.path(), &format!("--match-contract {suite} --test-limit 20000"));
+        assert!([0, 7].contains(&run.exit), "{}", run.stderr);
+        Vec::from_iter(run.failed().into_iter().map(|it| it.to_string()))
+    };
+    assert_eq!(failed("ClosedTest"), [""; 0]);
+    assert_eq!(failed("OpenTest"), ["Forwarder.forward(bytes4)"]);
+    assert_eq!(failed("CallingTest"), ["Handler.check()"]);
 }
 
 #[test]

@@ -184,3 +184,21 @@ contract Timelock {
         payable(tx.origin).transfer(13);
     }
 }
+
+contract Plugin {
+    function run(address code) external {
+        (bool ok,) = code.delegatecall("");
+        require(ok);
+    }
+}
+
+/// Whoever has a plugin made may run any code in it.
+contract Factory {
+    Plugin plugin;
+
+    constructor() payable {}
+
+    function make() external { plugin = new Plugin(); }
+
+    function run(address code) external { plugin.run(code); }
+}
