@@ -7,6 +7,7 @@ use rand::seq::IndexedRandom;
 
 use super::layout::{WordType, word_at};
 use super::{Generator, percent};
+use crate::secrets;
 use crate::sequence::Call;
 
 impl Generator {
@@ -23,6 +24,7 @@ impl Generator {
             let rng = &mut self.values.rng;
             let alike = Vec::from_iter(offered.iter().filter(|it| it.word == leaf.word));
             let argument = alike.choose(rng).and_then(|it| word_at(&reader.data, it.offset));
+            let argument = argument.filter(|it| !secrets::taints(it));
             let word = match (leaf.word, rng.random_range(0..100u8)) {
                 (_, 0..25) if argument.is_some() => argument,
                 (WordType::Address, 0..35) => Some(reader.sender.into_word().into()),
