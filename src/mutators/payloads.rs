@@ -28,22 +28,30 @@ impl Generator {
         let old = call.data.clone();
         self.nest(call, callables, MAX_DEPTH);
         let is_changed = call.data != old;
-        if is_changed && percent(self.rng(), 10) {
-            self.put_behind(call, &old);
+        if is_changed {
+            self.put_behind_decoy(call, &old);
         }
         is_changed
     }
 
-    /// Moves the dynamic arguments of `call` behind those of the `old` calldata. The ABI allows that,
-    /// but a check that reads at a fixed offset then sees other bytes than the decoder does.
-    fn put_behind(&mut self, call: &mut Call, old: &[u8]) {
+    /// At times moves the dynamic arguments of `call` behind those of the `old` calldata, and mostly
+    /// keeps such a decoy if `old` has one. The ABI allows that, but a check that reads at a fixed
+    /// offset then sees other bytes than the decoder does.
+    fn put_behind_decoy(&mut self, call: &mut Call, old: &[u8]) {
         let (function, size) = (&self.harness.build.catalog[call.function], call.data.len());
         let (mut at, mut offsets) = (function.arguments_offset(), Vec::new());
         for member in function.inputs.iter().map(|it| AbiLayout::tuple(std::slice::from_ref(it))) {
             offsets.extend(member.is_dynamic().then_some(at));
             at += member.head();
         }
-        let Some(decoy) = old.get(at..).filter(|_| at <= size) else { return };
+        let tails = offsets.iter().filter_map(|&it| usize::try_from(word_at(old, it)?).ok());
+        let gap =
+            tails.min().and_then(|it| old.get(at..it.checked_add(function.arguments_offset())?));
+        let decoy = match gap.filter(|it| !it.is_empty()) {
+            Some(gap) => Some(gap).filter(|_| percent(&mut self.values.rng, 90)),
+            None => old.get(at..).filter(|_| percent(&mut self.values.rng, 10)),
+        };
+        let Some(decoy) = decoy.filter(|_| at <= size) else { return };
         for offset in offsets {
             let moved = word_at(&call.data, offset).unwrap_or_default() + U256::from(decoy.len());
             call.data[offset..][..32].copy_from_slice(&moved.to_be_bytes::<32>());
