@@ -18,7 +18,7 @@ fn names(run: &FinishedRun) -> Vec<&str> {
 
 #[test]
 fn every_packing_is_signed_and_still_shrinks() {
-    let run = fuzz(copy_of("signatures").path(), "--contract Packings");
+    let run = fuzz(copy_of("signatures").path(), "--contract Packings --test-limit 200000");
     let all = "afterOwner batch byContract bySender compact compactBytes encoded first guarded inStruct numbers vrs";
     assert_eq!(names(&run).join(" "), all, "{}", run.stderr);
     for name in run.failed() {

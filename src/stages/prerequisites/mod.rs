@@ -11,8 +11,9 @@ mod writers;
 use std::sync::{Arc, Weak};
 
 use anyhow::Result;
+use itertools::Itertools;
 use rand::RngExt;
-use rand::seq::IndexedRandom;
+use rand::seq::{IndexedRandom, IteratorRandom};
 
 use self::reads::{Reads, is_writable};
 use self::writers::{CellState, Writer, Writers};
@@ -40,6 +41,8 @@ const UNKNOWN_TRIES: usize = 12;
 const MAX_DEPTH: usize = 2;
 /// The most steps that are copied from a testcase. A longer one is most likely untrimmed.
 const MAX_PREFIX: usize = 24;
+/// The percentage of the stage's turns that also try [`repeat_varied`].
+const VARIED_REPEAT_PERCENT: u8 = 25;
 
 #[derive(Default)]
 pub(super) struct PrerequisiteStage {
@@ -89,6 +92,10 @@ impl PrerequisiteStage {
             }
         }
         state.return_to(&start);
+        if state.chance(VARIED_REPEAT_PERCENT) && repeat_varied(state, &testcase.input)? {
+            retry(state, call)?;
+            state.return_to(&start);
+        }
         Ok(state.budget.own_calls() > calls)
     }
 
@@ -224,6 +231,27 @@ fn push_prefix(state: &mut FuzzState, Input { prefix, .. }: &Input) -> Result<()
         return Ok(());
     }
     prefix.to_vec().into_iter().try_for_each(|step| state.push(step, RunOptions::FUZZ))
+}
+
+/// Appends a testcase's steps again from one call on, which is mutated. What those steps did for
+/// one actor or market, the next guard may ask for another. Returns whether there was such a call.
+fn repeat_varied(state: &mut FuzzState, Input { prefix, .. }: &Input) -> Result<bool> {
+    let mut steps = prefix.to_vec();
+    let has_arguments = |step: &Step| step.call().is_some_and(|call| call.data.len() > 4);
+    let starts = steps.iter().positions(has_arguments);
+    let Some(start) = starts.filter(|it| steps.len() - it <= MAX_PREFIX).choose(state.rng()) else {
+        return Ok(false);
+    };
+    if !has_room(state, steps.len() - start) {
+        return Ok(false);
+    }
+    steps[start].edit_call(|call| *call = state.generator.mutate(call));
+    for mut step in steps.split_off(start) {
+        state.executor.limit_value(&mut step);
+        state.sign_again(&mut step)?;
+        state.push(step, RunOptions::FUZZ)?;
+    }
+    Ok(true)
 }
 
 fn written_cells(chain: &Chain, before: Checkpoint) -> Vec<CellState> {

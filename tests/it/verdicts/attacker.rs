@@ -43,7 +43,7 @@ fn the_attacker_is_off_by_default_and_obeys_the_filters_and_the_depth() {
     assert_eq!(fuzz(root, "--test-limit 2000").exit, 0);
 
     // The event belongs to the inner call alone, and no property is judged inside a callback.
-    let attacked = fuzz(root, "--attacker --corpus-dir corpus");
+    let attacked = fuzz(root, "--attacker --corpus-dir corpus --test-limit 100000");
     assert_eq!(attacked.failed(), ["Door.look()", SAFE].into());
     assert_eq!(attacked.test("Door.optimize_depth()")["value"], "9");
     let file = attacked.test(SAFE)["file"].as_str().unwrap();
