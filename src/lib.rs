@@ -46,6 +46,7 @@ pub mod cli;
 pub mod internal;
 
 pub use campaign::{Event, Fuzzer, Progress, Results, Stopper, SuiteResults, UnstartedTest};
+pub use chain::{Direction, Margin};
 pub use config::Settings;
 pub use harness::{
     Attacker, Build, DeployError, Harness, Plan, Test, TestId, TestKind, Warning, WarningKind,
@@ -55,7 +56,7 @@ pub use sequence::{
     Arguments, Call, Callback, Catalog, Delay, Function, FunctionId, Step, step_text,
 };
 pub use stages::{FunctionStats, RevertStats, Stats};
-pub use triage::{Reproducer, TestResult, TestState, Verdict};
+pub use triage::{FixedFailure, Reproducer, TestResult, TestState, Verdict, Worst};
 pub use {alloy_dyn_abi, alloy_primitives, anyhow, rand};
 
 /// The parts of [`Settings`].

@@ -11,9 +11,9 @@ use crate::cancel::CancellationToken;
 use crate::corpus::{CorpusDirectory, SequenceKind, StoredSequence};
 use crate::executor::{ExecutorFactory, NO_FULL_RUN};
 use crate::harness::{Harness, TestId, TestKind, Warning, WarningKind};
-use crate::providers::{FailureSignature, SequenceEnd};
+use crate::providers::SequenceEnd;
 use crate::sequence::{Resolver, Step, escape_controls, within_limits};
-use crate::triage::{TestResult, Verdict};
+use crate::triage::{FailureId, TestResult, Verdict};
 
 pub(super) struct Archive<'a> {
     harness: &'a Harness,
@@ -26,7 +26,7 @@ pub(super) struct Archive<'a> {
     /// The warnings about hand-written sequences, which are due at once.
     pub unusable_seeds: Vec<Warning>,
     /// The file of each failure, and of each optimum, that this campaign has saved.
-    files: HashMap<(TestId, Option<FailureSignature>), PathBuf>,
+    files: HashMap<(TestId, Option<FailureId>), PathBuf>,
     warned: bool,
 }
 
@@ -165,20 +165,20 @@ impl<'a> Archive<'a> {
         steps
     }
 
-    /// Saves the sequence of a failure, or without a `signature` of an optimum. Only then is the
+    /// Saves the sequence of a failure, or without an `id` of an optimum. Only then is the
     /// file with its earlier sequence removed. Returns the file that holds the failure.
     pub fn save_failure(
         &mut self,
         test: TestId,
-        signature: Option<FailureSignature>,
+        id: Option<FailureId>,
         steps: &[Step],
     ) -> Option<PathBuf> {
-        let old = self.files.get(&(test, signature)).cloned();
+        let old = self.files.get(&(test, id)).cloned();
         if old.is_some() && self.harness.needs_full_run(test) {
             return old;
         }
         let Some(path) = self.save(SequenceKind::Failure, Some(test), steps) else { return old };
-        self.files.insert((test, signature), path.clone());
+        self.files.insert((test, id), path.clone());
         // One sequence can show two failures of a test.
         let is_unused = |old: &PathBuf| !self.files.values().chain(&self.inherited).contains(old);
         if let Some(old) = old.filter(is_unused) {
@@ -191,10 +191,11 @@ impl<'a> Archive<'a> {
     /// Puts the files of a test's failures in its result. A sequence that only casts doubt on the
     /// test is saved now.
     pub fn name_files(&mut self, result: &mut TestResult) {
+        result.best_file = self.files.get(&(result.test, None)).cloned();
         for failure in &mut result.failures {
             failure.file = match result.status {
-                Verdict::Failed => self.files.get(&(result.test, Some(failure.signature))).cloned(),
-                _ => self.save_failure(result.test, Some(failure.signature), &failure.sequence),
+                Verdict::Failed => self.files.get(&(result.test, Some(failure.id()))).cloned(),
+                _ => self.save_failure(result.test, Some(failure.id()), &failure.sequence),
             };
         }
     }

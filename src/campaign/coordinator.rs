@@ -14,8 +14,10 @@ use crate::cluster::{self, Server};
 use crate::corpus::{CorpusDirectory, SequenceKind};
 use crate::executor::ExecutorFactory;
 use crate::harness::{NOTHING_TO_CALL, TestId, Warning, WarningKind, unless_interrupted};
+use crate::providers::SequenceEnd;
+use crate::sequence::fit_to_limits;
 use crate::stages::{FunctionCounters, Stats, full_run};
-use crate::triage::{TestState, Update, Verdict};
+use crate::triage::{Baseline, TestState, Update, Verdict};
 
 const TICK: Duration = Duration::from_millis(100);
 /// With fewer calls than this, it may be chance that `vm.assume` discarded them all.
@@ -37,7 +39,7 @@ struct Coordinator<'a> {
     emit: Emit<'a>,
 }
 
-impl Campaign<'_> {
+impl<'a> Campaign<'a> {
     /// Fuzzes to the end, or has the only worker do other work `instead`. Adds the campaign's
     /// results, errors and warnings to `results`.
     pub fn run(
@@ -54,16 +56,29 @@ impl Campaign<'_> {
         let pool = pool.thread_name(|index| format!("worker-{index}")).build()?;
         // Reading a large corpus takes none of the timeout.
         let mut archive = Archive::new(&harness, directory);
-        let saved = archive
-            .load(&ExecutorFactory::new(harness.clone(), &self.hooks.tests), &self.stopper.first);
+        let executors = ExecutorFactory::new(harness.clone(), &self.hooks.tests);
+        let saved = archive.load(&executors, &self.stopper.first);
+        let replay = |it: &'a Baseline| it.replay(&mut executors.start(&self.stopper.first)?);
+        let accepted = self.baseline.map(replay).transpose()?;
         archive.unusable_seeds.drain(..).for_each(|warning| results.warn(warning));
         let (messages, inbox) = mpsc::channel();
         let (exchange, notes) = server.map(|_| mpsc::channel()).unzip();
-        let shared = &Shared::new(self, messages, exchange);
+        let shared = &Shared::new(self, accepted, messages, exchange);
         let corpus = &shared.triage.corpus;
         let coverage = saved.iter().filter(|(it, _)| it.kind == SequenceKind::Sequence);
         coverage.for_each(|(it, _)| corpus.count(&it.steps));
-        let imports = saved.into_iter().map(|(it, end)| (end, it.steps));
+        let known = Vec::from_iter(shared.triage.accepted.iter().flat_map(|it| it.sequences()));
+        let failures = saved
+            .iter()
+            .filter_map(|(it, _)| Some((harness.saved_test(it.test.as_ref()?)?, &it.steps)));
+        for (test, steps) in known.iter().copied().chain(failures) {
+            let fitted = fit_to_limits(&harness.settings.calls, steps.clone());
+            shared.triage.registry.keep_waiting(test, fitted);
+        }
+        let known = known
+            .into_iter()
+            .map(|(test, it)| (SequenceEnd::judged_by(&harness, test), it.clone()));
+        let imports = known.chain(saved.into_iter().map(|(it, end)| (end, it.steps)));
         corpus.import(&harness.settings.calls, imports.collect());
         let mut coordinator = Coordinator {
             shared,
@@ -156,14 +171,14 @@ impl Coordinator<'_> {
     fn save_and_announce(&mut self, test: TestId, update: Update) {
         let (state, mut found) = match update {
             Update::Found(found) => (TestState::Large(0), found),
-            Update::Shrunk(it) | Update::Shortened(it) => {
+            Update::Shrunk(it) | Update::Shortened(it) | Update::OtherWay(it) => {
                 (TestState::Solved { minimal: it.minimal }, it)
             }
             Update::Optimum(_, steps) => {
                 return drop(self.archive.save_failure(test, None, &steps));
             }
         };
-        found.file = self.archive.save_failure(test, Some(found.signature), &found.sequence);
+        found.file = self.archive.save_failure(test, Some(found.id()), &found.sequence);
         let harness = &self.shared.campaign.harness;
         self.emit(Event::TestChanged { harness, test, state: &state, reproducer: Some(&found) });
     }
@@ -233,7 +248,13 @@ impl Coordinator<'_> {
             let test = result.test;
             self.emit(Event::TestChanged { harness, test, state: &state, reproducer: None });
         }
+        let was_judged = |test| {
+            tests
+                .iter()
+                .any(|it| it.test == test && matches!(it.status, Verdict::Passed | Verdict::Failed))
+        };
         let suite = SuiteResults {
+            fixed: triage.accepted.iter().flat_map(|it| it.fixed(harness, was_judged)).collect(),
             harness: harness.clone(),
             tests,
             stats,

@@ -11,6 +11,7 @@ use crate::cluster::Server;
 use crate::config::Settings;
 use crate::harness::{self, Build, Harness, Plan};
 use crate::mutators::{Technique, Techniques};
+use crate::triage::Baseline;
 
 /// Compiles a project and runs a campaign on each of its harnesses.
 ///
@@ -69,10 +70,10 @@ impl<'a> Fuzzer<'a> {
     /// If the project does not compile or has nothing to fuzz, or its cluster server cannot serve.
     /// Later errors are in [`Results::errors`], beside what was found.
     pub fn run(self) -> Result<Results> {
-        let server = self.reach_cluster()?;
+        let (baseline, server) = (self.load_baseline()?, self.reach_cluster()?);
         let build = self.compile()?;
         let plans = self.plan(&build)?;
-        let mut run = CampaignRun::start(self, server, plans.len());
+        let mut run = CampaignRun::start(self, server, baseline, plans.len());
         run.name_orphaned_failures(&plans, &build);
         for plan in &plans {
             if let Some(harness) = run.deploy(plan) {
@@ -107,10 +108,14 @@ impl<'a> Fuzzer<'a> {
     /// # Errors
     /// If the cluster server cannot serve. Later errors are in [`Results::errors`].
     pub fn fuzz(self, harness: Harness) -> Result<Results> {
-        let server = self.reach_cluster()?;
-        let mut run = CampaignRun::start(self, server, 1);
+        let (baseline, server) = (self.load_baseline()?, self.reach_cluster()?);
+        let mut run = CampaignRun::start(self, server, baseline, 1);
         run.fuzz(harness);
         Ok(run.finish())
+    }
+
+    fn load_baseline(&self) -> Result<Option<Baseline>> {
+        self.settings.campaign.baseline.as_deref().map(Baseline::load).transpose()
     }
 
     fn reach_cluster(&self) -> Result<Option<Server>> {

@@ -84,9 +84,7 @@ impl Replayer {
                     saved.map_err(|error| results.errors.push(error)).ok()
                 };
                 test.failures.iter_mut().for_each(|found| found.file = save(&found.sequence));
-                if let Some((_, steps)) = &test.best {
-                    save(steps);
-                }
+                test.best_file = test.best.as_ref().and_then(|(_, steps)| save(steps));
             }
         }
         Ok(Replayed { results, playbacks })
@@ -191,8 +189,15 @@ impl Replayer {
     fn judge(&self, played: &Played, results: &mut Results) -> Result<()> {
         let (hooks, stopper) = (&self.hooks, &self.stopper);
         let (harness, techniques) = (played.playbacks[0].harness.clone(), Techniques::default());
-        let campaign =
-            Campaign { harness, hooks, techniques, stopper, call_limit: 0, timeout: None };
+        let campaign = Campaign {
+            harness,
+            hooks,
+            techniques,
+            baseline: None,
+            stopper,
+            call_limit: 0,
+            timeout: None,
+        };
         let examine: &Work = &|shared, summary| played.examine(shared, summary);
         campaign.run(None, None, Some(examine), &mut |_| Ok(()), results)?;
         if let Some(suite) = results.suites.last_mut() {

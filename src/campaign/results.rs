@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::harness::{Harness, TestKind, Warning};
 use crate::sequence::Step;
 use crate::stages::{FunctionStats, Stats};
-use crate::triage::{TestResult, Verdict};
+use crate::triage::{FixedFailure, TestResult, Verdict};
 
 /// The results of a run.
 #[derive(Default)]
@@ -49,6 +49,8 @@ pub struct SuiteResults {
     pub harness: Arc<Harness>,
     /// In the order of the harness's tests, without those of contracts that no call created.
     pub tests: Vec<TestResult>,
+    /// The baseline's failures that are gone.
+    pub fixed: Vec<FixedFailure>,
     /// The campaign's totals.
     pub stats: Stats,
     /// How the calls to each function went.
@@ -86,9 +88,9 @@ impl Results {
         self.suites.iter().flat_map(|suite| &suite.tests)
     }
 
-    /// Whether some test failed.
+    /// Whether some test failed, in a way that no baseline has.
     pub fn failed(&self) -> bool {
-        self.tests().any(|test| test.status == Verdict::Failed)
+        self.tests().any(TestResult::has_new_failure)
     }
 
     /// Whether some campaign or test could not be run to its end.

@@ -13,7 +13,7 @@ use crate::cluster::Server;
 use crate::compile::Declarations;
 use crate::corpus::CorpusDirectory;
 use crate::harness::{Build, Harness, HookFailed, Plan, TestKind, catch_panic};
-use crate::triage::Verdict;
+use crate::triage::{Baseline, Verdict};
 
 const INTERRUPTED: &str = "the run was interrupted";
 /// The time that a campaign gets however many others wait, while a tenth of what is left covers it.
@@ -24,6 +24,7 @@ pub(super) type Subscriber<'a> = Box<dyn FnMut(Event<'_>) -> Result<()> + 'a>;
 pub(super) struct CampaignRun<'a> {
     fuzzer: Fuzzer<'a>,
     server: Option<Server>,
+    baseline: Option<Baseline>,
     directory: Option<CorpusDirectory>,
     results: Results,
     /// The campaigns that have not ended, the present one included.
@@ -34,7 +35,12 @@ pub(super) struct CampaignRun<'a> {
 }
 
 impl<'a> CampaignRun<'a> {
-    pub fn start(mut fuzzer: Fuzzer<'a>, server: Option<Server>, campaigns: usize) -> Self {
+    pub fn start(
+        mut fuzzer: Fuzzer<'a>,
+        server: Option<Server>,
+        baseline: Option<Baseline>,
+        campaigns: usize,
+    ) -> Self {
         let settings = &fuzzer.settings.campaign;
         let mut results = Results { seed: settings.seed, ..Results::default() };
         let (directory, set_up_timeout) =
@@ -42,7 +48,15 @@ impl<'a> CampaignRun<'a> {
         let starting =
             emit(&mut fuzzer.subscribers, &fuzzer.stopper, Event::Starting { seed: results.seed });
         results.errors.extend(starting.err());
-        Self { fuzzer, server, directory, results, campaigns_left: campaigns, set_up_timeout }
+        Self {
+            fuzzer,
+            server,
+            baseline,
+            directory,
+            results,
+            campaigns_left: campaigns,
+            set_up_timeout,
+        }
     }
 
     /// Warns about the saved failures of Foundry suites and tests that the project no longer has.
@@ -133,9 +147,16 @@ impl<'a> CampaignRun<'a> {
         }
         let ((call_limit, timeout), harness) = (self.limits_of(&harness), Arc::new(harness));
         let Fuzzer { hooks, techniques, stopper, subscribers, .. } = &mut self.fuzzer;
-        let techniques = *techniques;
-        let campaign =
-            Campaign { harness: harness.clone(), hooks, techniques, stopper, call_limit, timeout };
+        let (techniques, baseline) = (*techniques, self.baseline.as_ref());
+        let campaign = Campaign {
+            harness: harness.clone(),
+            hooks,
+            techniques,
+            baseline,
+            stopper,
+            call_limit,
+            timeout,
+        };
         let mut emit = |event: Event<'_>| emit(subscribers, stopper, event);
         let (directory, server) = (self.directory.clone(), self.server.as_ref());
         if let Err(error) = campaign.run(directory, server, None, &mut emit, &mut self.results) {

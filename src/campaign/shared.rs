@@ -17,13 +17,16 @@ use crate::harness::{Harness, TestId, call_hook};
 use crate::mutators::{Constants, Technique, Techniques};
 use crate::shrink::ShrinkOptions;
 use crate::stages::{FunctionCounters, Totals};
-use crate::triage::{FailureRegistry, SimplerValues, TriageContext, Update};
+use crate::triage::{
+    AcceptedFailures, Baseline, FailureRegistry, SimplerValues, TriageContext, Update,
+};
 
 /// A campaign that is ready to run.
 pub(super) struct Campaign<'a> {
     pub harness: Arc<Harness>,
     pub hooks: &'a Hooks,
     pub techniques: Techniques,
+    pub baseline: Option<&'a Baseline>,
     pub stopper: &'a Stopper,
     /// The limit on calls; 0 is none.
     pub call_limit: u64,
@@ -56,8 +59,7 @@ pub(super) struct WorkerSummary {
 
 pub(super) struct Shared<'a> {
     pub campaign: Campaign<'a>,
-    pub triage: TriageContext,
-    pub constants: Arc<Constants>,
+    pub triage: TriageContext<'a>,
     pub totals: Arc<Totals>,
     pub messages: Sender<Message>,
     /// Leads to the cluster's thread, if there is one.
@@ -74,6 +76,7 @@ impl<'a> Shared<'a> {
     /// Starts the campaign's clock.
     pub fn new(
         campaign: Campaign<'a>,
+        accepted: Option<AcceptedFailures<'a>>,
         messages: Sender<Message>,
         exchange: Option<Sender<cluster::Note>>,
     ) -> Self {
@@ -98,7 +101,8 @@ impl<'a> Shared<'a> {
             corpus: SharedCorpus::default(),
             phases: campaign.stopper.phases(campaign.timeout),
             started: Instant::now(),
-            known_addresses: constants.contracts.clone(),
+            constants: Arc::new(constants),
+            accepted,
             last_stage: hooks.last_stage.unwrap_or(ShrinkOptions::default().last_stage),
             simpler_values: value_hook.map(|hook| until_error(hook, messages.clone())),
         };
@@ -111,7 +115,6 @@ impl<'a> Shared<'a> {
             fuzzing_workers: AtomicUsize::new(harness.settings.campaign.workers),
             campaign,
             triage,
-            constants: Arc::new(constants),
             totals: Arc::new(totals),
             messages,
             exchange,

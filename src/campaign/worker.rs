@@ -18,7 +18,7 @@ use crate::mutators::Generator;
 use crate::providers::SequenceEnd;
 use crate::sequence::Step;
 use crate::stages::{
-    AuditStage, CallBudget, Discoveries, FuzzState, LimitReached, RunOptions, Stages,
+    AuditStage, CallBudget, Discoveries, FuzzState, LimitReached, RunOptions, Stages, WayStage,
 };
 use crate::triage::Triage;
 
@@ -37,6 +37,7 @@ struct Worker<'a> {
     state: FuzzState,
     stages: Stages,
     audit: AuditStage,
+    ways: WayStage,
     triage: Triage<'a>,
     /// How many of the shared corpus's finds the worker has seen.
     finds_seen: usize,
@@ -84,14 +85,23 @@ impl<'a> Worker<'a> {
         let seed = settings.seed.wrapping_add((index as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15));
         let state = FuzzState::new(
             shared.triage.executors.start_worker(&shared.triage.phases.fuzzing)?,
-            Generator::new(harness.clone(), shared.constants.clone(), *techniques, seed),
+            Generator::new(harness.clone(), shared.triage.constants.clone(), *techniques, seed),
             Corpus::new((CORPUS_BYTES / settings.workers).max(MIN_CORPUS_BYTES), settings.prune),
             CallBudget::new(shared.totals.clone()),
         );
         shared.send(Message::WorkerCreated(index));
         let (stages, audit, triage) =
             (Stages::new(&state), AuditStage::new(seed), Triage::new(&shared.triage));
-        Ok(Self { index, shared, state, stages, audit, triage, finds_seen: 0 })
+        Ok(Self {
+            index,
+            shared,
+            state,
+            stages,
+            audit,
+            ways: WayStage::default(),
+            triage,
+            finds_seen: 0,
+        })
     }
 
     fn fuzz(mut self, summary: &mut WorkerSummary) -> Result<()> {
@@ -141,7 +151,12 @@ impl<'a> Worker<'a> {
 
     /// Runs the sequence hook's next sequence, or else a stage.
     fn search(&mut self) -> Result<()> {
-        if self.run_hooked_sequence()? { Ok(()) } else { self.stages.perform(&mut self.state) }
+        if self.run_hooked_sequence()?
+            || self.ways.perform(&mut self.state, &self.shared.triage.registry)?
+        {
+            return Ok(());
+        }
+        self.stages.perform(&mut self.state)
     }
 
     /// With nothing to call, only time can break a property.

@@ -12,8 +12,9 @@ use super::cheatcodes::Intervention;
 use super::exec::{AttachedInspector, CallbackRecord, InnerOutcome, Machine, TxMode};
 use super::fork::{Remote, RpcQuery};
 use super::inputs::Transaction;
+use super::margin::Margin;
 use super::observers::{IdRegistry, Observers};
-use super::outcome::{Emitted, Outcome, Wait};
+use super::outcome::{Emitted, Outcome, Site, Wait};
 use super::state::{CellKind, CellStore, Checkpoint, CodeSource, Env, Location};
 use crate::config::ChainSettings;
 
@@ -366,6 +367,16 @@ impl Chain {
     /// A name for one of this chain's edges that is the same on every chain.
     pub fn edge_name(&self, edge: u32) -> (u64, u32) {
         self.machine.codes.edge_name(edge)
+    }
+
+    /// The id and the place of each comparison in the code that has run.
+    pub(crate) fn comparison_sites(&self) -> Vec<(u32, Site)> {
+        self.machine.codes.comparison_sites()
+    }
+
+    /// The margin of the last transaction's last `vm.assert*` that failed on two numbers.
+    pub(crate) fn assertion_margin(&self) -> Option<Margin> {
+        self.machine.tx.assertion_margin
     }
 
     /// A checkpoint at the present state. Taking one costs nothing.

@@ -15,6 +15,7 @@ mod handle;
 mod inputs;
 mod inspectors;
 mod jit;
+mod margin;
 mod observers;
 mod outcome;
 mod script;
@@ -36,6 +37,7 @@ pub use inspectors::{
     TracedEvent,
 };
 pub use inspectors::{ExprTrace, GuardKind, SymbolicCall, SymbolicData, SymbolicStep};
+pub use margin::{Direction, Margin, magnitude};
 pub use observers::probes::shape_of;
 pub use observers::{Comparison, IdRegistry, Relation};
 pub use outcome::{ASSUME_REVERT, Emitted, Interrupted, Outcome, Site, Status, Wait};

@@ -30,7 +30,10 @@ pub(super) struct FuzzArgs {
 
 pub(super) fn run(arguments: FuzzArgs, log: &Log) -> Result<Exit> {
     let settings = log.load_settings(&arguments.overrides);
-    report::remove_previous(&arguments.overrides.reports);
+    report::remove_previous(
+        &arguments.overrides.reports,
+        arguments.overrides.campaign.baseline.as_slice(),
+    )?;
     let mut settings = settings?;
     if arguments.overrides.reports.coverage_dir.is_none() {
         report::drop_unwritable_coverage(&mut settings.output);
@@ -83,7 +86,7 @@ pub(super) fn report_results(
 ) -> Exit {
     let report = Report::with_limits(results, limits);
     if !results.suites.is_empty() || !results.unstarted.is_empty() {
-        log.print(&(report.annotations() + &report.text()));
+        log.print_for(|audience| report.annotations() + &report.text_for(audience));
     }
     let unwritten = report.write_all(&settings.output);
     let mut exit = Exit::of_results(results);

@@ -2,7 +2,7 @@
 
 use std::fmt::Debug;
 use std::fs::File;
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
@@ -15,6 +15,7 @@ use tracing_subscriber::Layer;
 use tracing_subscriber::layer::{Context, SubscriberExt};
 
 use crate::config::{self, DisplayFlags, Overrides, Settings};
+use crate::report::Audience;
 use crate::sequence::escape_controls;
 
 /// The process's log. It is installed before the config is read, and configured afterwards.
@@ -68,6 +69,15 @@ impl Log {
         // A closed pipe must not change the exit status.
         let _ = anstream::stdout().write_all(text.as_bytes());
         self.copy(text);
+    }
+
+    /// Like [`Self::print`], for a text that a terminal gets in a shorter form than a pipe or a file.
+    pub fn print_for(&self, text: impl Fn(Audience) -> String) {
+        if !std::io::stdout().is_terminal() {
+            return self.print(&text(Audience::Scripts));
+        }
+        let _ = anstream::stdout().write_all(text(Audience::People).as_bytes());
+        self.copy(&text(Audience::Scripts));
     }
 
     /// Prints the seed. A run cannot be repeated without its seed, so a low log level hides the

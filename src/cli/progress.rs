@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use crate::campaign::{Event, Progress};
 use crate::config::{OutputSettings, Settings};
 use crate::harness::Harness;
-use crate::report::{self, ARROW};
+use crate::report::{self, ARROW, Audience};
 use crate::sequence::escape_controls;
 use crate::triage::{TestState, Verdict};
 
@@ -87,8 +87,12 @@ impl ProgressDisplay {
                 self.failures += 1;
                 // If the run stops here, the results follow at once.
                 if !harness.settings.campaign.stop_on_failure {
-                    let with_traces = self.mode == DisplayMode::Plain;
-                    print(&(report::found_text(harness, test, found, with_traces) + "\n"));
+                    let audience = if self.mode == DisplayMode::Plain {
+                        Audience::Scripts
+                    } else {
+                        Audience::People
+                    };
+                    print(&(report::found_text(harness, test, found, audience) + "\n"));
                 }
             }
             Event::SuiteStopped(suite) => {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::Args;
 use itertools::Itertools;
 
@@ -56,15 +56,7 @@ pub(super) fn prepare(
     log: &Log,
 ) -> Result<(Replayer, Settings)> {
     let (settings, reports) = (log.load_settings(overrides), &overrides.reports);
-    let inputs = files.iter().flat_map(dunce::canonicalize).collect_vec();
-    for report in reports.json_report.iter().chain(&reports.junit_report) {
-        ensure!(
-            !dunce::canonicalize(report).is_ok_and(|path| inputs.contains(&path)),
-            "a report would replace the sequence {}; choose another path",
-            report.display()
-        );
-    }
-    report::remove_previous(reports);
+    report::remove_previous(reports, files)?;
     let mut settings = settings?;
     settings.output.coverage_dir.take_if(|_| reports.coverage_dir.is_none());
     report::check_paths(&settings)?;
@@ -83,9 +75,11 @@ pub(super) fn report_replays(
 ) -> Exit {
     // Print traces for the files that fail no test. The results include the other files' traces.
     for it in replayed.playbacks.iter().filter(|it| it.failures.is_empty()) {
-        let limits = replay_limits(stopper, false);
-        let trace = report::sequence_trace(&it.harness, &it.steps, it.test, limits);
-        log.print(&format!("{}\n{trace}\n", escape_controls(&it.path.display().to_string())));
+        log.print_for(|audience| {
+            let limits = replay_limits(stopper, false);
+            let trace = report::sequence_trace(&it.harness, &it.steps, it.test, limits, audience);
+            format!("{}\n{trace}\n", escape_controls(&it.path.display().to_string()))
+        });
     }
     let exit = report_results(&replayed.results, settings, replay_limits(stopper, false), log);
     for playback in &replayed.playbacks {

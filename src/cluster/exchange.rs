@@ -38,7 +38,7 @@ pub enum Note {
 /// This machine's campaign, as the exchange sees it.
 #[derive(Clone, Copy)]
 pub struct LocalNode<'a> {
-    pub(super) triage: &'a TriageContext,
+    pub(super) triage: &'a TriageContext<'a>,
     pub(super) totals: &'a Totals,
     fuzzing_workers: &'a AtomicUsize,
 }
@@ -46,7 +46,7 @@ pub struct LocalNode<'a> {
 impl<'a> LocalNode<'a> {
     /// Keeps the workers from fuzzing until [`run`] has fetched what the cluster has so far.
     pub fn joining(
-        triage: &'a TriageContext,
+        triage: &'a TriageContext<'a>,
         totals: &'a Totals,
         fuzzing_workers: &'a AtomicUsize,
     ) -> Self {
@@ -283,13 +283,14 @@ impl<'a> Exchange<'a> {
     fn take(&mut self, note: Note) {
         let Note::Test(test, update) = note else { return self.workers -= 1 };
         let is_found = matches!(update, Update::Found(_));
+        self.shrinking += isize::from(is_found) - isize::from(matches!(update, Update::Shrunk(_)));
         match update {
-            Update::Found(it) | Update::Shrunk(it) => {
-                self.shrinking += if is_found { 1 } else { -1 };
+            Update::Found(it) | Update::Shrunk(it) | Update::OtherWay(it) => {
                 if is_found || !self.node.harness().needs_full_run(test) {
+                    let key = (test, Some(it.id()));
                     let result =
                         VerifiedResult { steps: it.sequence, reason: Some(it.reason), value: None };
-                    self.results.note((test, Some(it.signature)), result);
+                    self.results.note(key, result);
                 }
             }
             Update::Optimum(value, steps) => self.results.note_value(test, value, steps),

@@ -10,13 +10,13 @@ use super::message::StreamMessage;
 use super::{Channel, EntryId, LocalNode, Stream};
 use crate::executor::{Confirmation, Executor, confirm, confirm_value};
 use crate::harness::{TestId, TestKind};
-use crate::providers::{FailureSignature, Finding};
+use crate::providers::Finding;
 use crate::secrets;
 use crate::sequence::{Catalog, Resolver, Step, compare, fit_to_limits, within_limits};
-use crate::triage::{Triage, UnconfirmedFailure};
+use crate::triage::{FailureId, Triage, UnconfirmedFailure};
 
-/// A test with the signature of one of its failures, or with `None` for its best value.
-pub(super) type ResultKey = (TestId, Option<FailureSignature>);
+/// A test with the id of one of its failures, or with `None` for its best value.
+pub(super) type ResultKey = (TestId, Option<FailureId>);
 
 /// A sequence that was seen to fail a test, or to reach a value.
 #[derive(Clone)]
@@ -95,7 +95,7 @@ impl<'a> ResultSync<'a> {
     }
 
     pub fn any_failed(&self) -> bool {
-        self.own.keys().any(|(_, signature)| signature.is_some())
+        self.own.keys().any(|(_, id)| id.is_some())
     }
 
     /// The results for which this node has a better sequence than the server.
@@ -153,10 +153,12 @@ impl<'a> ResultSync<'a> {
                 Finding::Failure(failure) if failure.test == named => {
                     let confirmation = confirm(&self.executor, &failure, &steps)?;
                     let Confirmation::Confirmed(seen) = confirmation else { continue };
-                    let key = (seen.test, Some(seen.signature));
-                    results.push((key, result(Some(seen.reason), None)));
                     let (sequence, at_call) = (steps.clone().into(), node.totals.stats().calls);
                     self.triage.examine(UnconfirmedFailure { failure, sequence, at_call })?;
+                    // A way that this node does not report gets a key that none of its own has.
+                    let way = node.triage.registry.way_of(named, seen.signature, &steps);
+                    let key = (named, Some((seen.signature, way.unwrap_or(usize::MAX))));
+                    results.push((key, result(Some(seen.reason), None)));
                 }
                 Finding::Value { test, .. } if test == named => {
                     let confirmed = confirm_value(&self.executor, test, &steps)?;
@@ -174,18 +176,17 @@ impl<'a> ResultSync<'a> {
 
     /// Puts the server's sequences in this node's results, where they are better.
     pub fn adopt(&mut self) {
-        for (&key @ (test, signature), (on_server, _)) in &self.on_server {
+        for (&key @ (test, id), (on_server, _)) in &self.on_server {
             // A failure is only shortened here. The triage reports it first.
             let own = self.own.get(&key);
-            if !own.map_or(signature.is_none(), |own| on_server.beats(own, self.resolver.catalog()))
-            {
+            if !own.map_or(id.is_none(), |own| on_server.beats(own, self.resolver.catalog())) {
                 continue;
             }
             self.own.insert(key, on_server.clone());
             let VerifiedResult { steps, reason, value } = on_server.clone();
             let registry = &self.node.triage.registry;
-            match (signature.zip(reason), value) {
-                (Some((signature, reason)), _) => registry.shorten(test, signature, reason, steps),
+            match (id.zip(reason), value) {
+                (Some((id, reason)), _) => registry.shorten(test, id, reason, steps),
                 (None, Some(value)) => registry.set_optimum(test, value, steps),
                 (None, None) => {}
             }

@@ -53,7 +53,7 @@ pub struct Artifact {
     pub runtime: ArtifactCode,
     /// The `forge-config:` lines above the contract and above the functions that it declares.
     pub inline_config: Vec<InlineConfig>,
-    /// Where the variables lie, if a Foundry project's `extra_output` asks for `storageLayout`.
+    /// Where the variables lie, if solc 0.5.13 or later built the contract, alone or under forge.
     pub storage_layout: Option<Arc<StorageLayout>>,
 }
 

@@ -14,7 +14,7 @@ use tracing::warn;
 use crate::fs::{Mode, write_atomically};
 
 /// Raise this whenever the same compiler output would give another `Project`.
-const FORMAT: u32 = 5;
+const FORMAT: u32 = 6;
 const MAX_AGE: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 
 /// Where compilers and builds are kept: `MEDUSA_CACHE_DIR`, or `medusa` in the user's cache folder.

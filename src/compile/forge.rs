@@ -284,7 +284,7 @@ impl ForgeBuilder<'_> {
         let _lock = cache::lock(&folder)?;
 
         let mut command = self.build_command(solc, flags)?;
-        command.envs(OWN_BUILD_OVERRIDES).arg("--ast");
+        command.envs(OWN_BUILD_OVERRIDES).args(["--extra-output", "storageLayout", "--ast"]);
         command.arg("--out").arg(folder.join(forge_output::OUT));
         command.arg("--cache-path").arg(folder.join(forge_output::CACHE));
         command.env("FOUNDRY_BUILD_INFO_PATH", folder.join(forge_output::BUILD_INFO));

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::process::Command;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
@@ -12,6 +13,7 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use tracing::{info, warn};
 
+use super::StorageLayout;
 use super::assemble::{Assembler, RawCode};
 use super::cache::CacheEntry;
 use super::imports::{ImportGraph, ImportResolver};
@@ -69,8 +71,9 @@ struct SourceOutput<'a> {
 
 /// The fields are optional because solc omits them when code generation fails.
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 struct ContractOutput {
+    storage_layout: Option<Arc<StorageLayout>>,
     abi: Vec<Value>,
     evm: EvmOutput,
 }
@@ -189,7 +192,9 @@ fn standard_json(
     let fields = ["object", "sourceMap", "linkReferences"];
     let outputs = itertools::iproduct!(["bytecode", "deployedBytecode"], fields)
         .map(|(code, field)| format!("evm.{code}.{field}"))
-        .chain(["abi".into(), "evm.deployedBytecode.immutableReferences".into()]);
+        .chain(
+            ["abi", "storageLayout", "evm.deployedBytecode.immutableReferences"].map(Into::into),
+        );
     solc_settings["outputSelection"] = json!({"*": {"": ["ast"], "*": outputs.collect_vec()}});
     solc_settings["remappings"] = json!(graph.remappings(names));
     let sources: BTreeMap<_, _> =
@@ -227,9 +232,11 @@ fn run(
         assembler.add_source(path, unit.text.clone(), source.ast.or(source.legacy_ast))?;
     }
     for (path, contracts) in output.contracts {
-        for (name, ContractOutput { abi, evm }) in contracts {
+        for (name, ContractOutput { abi, evm, storage_layout }) in contracts {
             let code = [evm.bytecode, evm.deployed_bytecode].map(Option::unwrap_or_default);
-            assembler.add_contract(&path, &name, build, &solc.version.to_string(), abi, code)?;
+            let compiler = solc.version.to_string();
+            let artifact = assembler.add_contract(&path, &name, build, &compiler, abi, code)?;
+            artifact.storage_layout = storage_layout;
         }
     }
     Ok(())

@@ -43,6 +43,8 @@ pub struct StorageType {
     pub key: Option<String>,
     /// The id of a mapping's value type.
     pub value: Option<String>,
+    /// The id of an array's item type.
+    pub base: Option<String>,
     /// A struct's members.
     #[serde(default)]
     pub members: Vec<StorageVariable>,
@@ -70,6 +72,12 @@ impl StorageLayout {
 }
 
 impl StorageType {
+    /// Whether the type is `address` or that of a contract.
+    pub fn is_address(&self) -> bool {
+        self.base.is_none()
+            && (self.label.starts_with("address") || self.label.starts_with("contract "))
+    }
+
     /// The number of slots that a value takes in place.
     pub fn slots(&self) -> U256 {
         self.size.div_ceil(U256::from(32))

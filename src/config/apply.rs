@@ -24,6 +24,7 @@ impl Overrides {
         campaign.workers = flags.workers.map_or(campaign.workers, values::size);
         campaign.stop_on_failure = flags.fail_fast.unwrap_or(campaign.stop_on_failure);
         campaign.cluster = flags.cluster.as_deref().map(values::cluster_url).transpose()?;
+        campaign.baseline = flags.baseline.as_ref().map(|path| resolve(cwd, path));
         calls.weights.extend(flags.weights.iter().cloned());
         chain.jit = !flags.no_jit;
         if flags.explore {

@@ -145,6 +145,9 @@ pub struct CampaignFlags {
     #[arg(long, value_name = "BOOL", value_parser = parse_bool)]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     pub fail_fast: Option<bool>,
+    /// Accept the failures in this earlier JSON report, and fail only on new ones
+    #[arg(long, value_name = "FILE")]
+    pub baseline: Option<PathBuf>,
     /// Check no tests and only gather coverage
     #[arg(long, conflicts_with_all = ["test_mode", "assertion_mode", "optimization_mode", "profit"])]
     pub explore: bool,

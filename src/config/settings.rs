@@ -451,6 +451,8 @@ pub struct CampaignSettings {
     pub prune: bool,
     /// Where sequences are kept between runs.
     pub corpus_dir: Option<PathBuf>,
+    /// An earlier JSON report, whose failures are accepted.
+    pub baseline: Option<PathBuf>,
     /// A Redis or Valkey server through which nodes share the campaign.
     pub cluster: Option<SecretUrl>,
 }

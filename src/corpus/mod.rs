@@ -28,3 +28,4 @@ pub use memory::Corpus;
 pub use prefix::SharedPrefix;
 pub use shared::SharedCorpus;
 pub use testcase::{Input, Testcase, WeakTestcase};
+pub use written::WrittenSequence;

@@ -51,7 +51,7 @@ impl Replay {
         };
         let is_raised = |step: usize| raised.is_some_and(|it| it.get(step) == Some(&true));
         let call_gas = |step| gas(harness.settings.calls.gas_limit, is_raised(step));
-        executor.filter().focus(Some(test), None);
+        executor.filter().focus(Some(test));
         executor.context.test_gas_limit = gas(harness.settings.tests.gas_limit, raised.is_some());
         executor.context.call_gas_limit = call_gas(0);
         let mut replay = Self::default();

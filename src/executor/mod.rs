@@ -8,6 +8,7 @@
 //! in step with it.
 
 mod confirm;
+mod failing;
 mod saved;
 mod signing;
 mod snapshot;
@@ -87,6 +88,11 @@ impl ExecutorFactory {
     /// The same executors, except that they do not trace failures to their source lines.
     pub fn without_lines(&self) -> Self {
         Self { source_maps: None, ..self.clone() }
+    }
+
+    /// The project's source maps, unless the executors do not trace failures.
+    pub fn source_maps(&self) -> Option<&Arc<SourceMaps>> {
+        self.source_maps.as_ref()
     }
 
     /// An executor in the initial state. Cancelling `token` interrupts its transactions.
@@ -242,6 +248,11 @@ impl Executor {
             let execution = self.execute(step)?;
             after(self, index, execution)
         })
+    }
+
+    /// Calls a contract as properties are called, and drops the effects.
+    pub fn query(&mut self, to: Address, data: &[u8]) -> Result<Outcome> {
+        self.context.query(to, data)
     }
 
     /// Judges the present state, and reports only the verdicts that may have changed. Returns the

@@ -27,7 +27,7 @@ impl ExecutorFactory {
             return Ok(end);
         }
         let mut executor = self.without_lines().start(token)?;
-        executor.filter().focus(Some(test), None);
+        executor.filter().focus(Some(test));
         executor.finish(SequenceEnd::FullRun)?;
         let expects_calls = executor.findings().any(|it| it.failure().is_some());
         Ok(if expects_calls { SequenceEnd::CutShort } else { end })

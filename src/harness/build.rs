@@ -67,7 +67,7 @@ impl Build {
         self.signatures.get_or_init(|| Signatures::new(&self.project.artifacts))
     }
 
-    pub(super) fn function(&self, artifact: usize, signature: &str) -> Option<FunctionId> {
+    pub(crate) fn function(&self, artifact: usize, signature: &str) -> Option<FunctionId> {
         self.catalog.of_artifact(artifact).find(|(_, it)| it.signature == signature).map(|it| it.0)
     }
 

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::{Arc, LazyLock, OnceLock};
 
 use alloy_primitives::U256;
+use itertools::Itertools;
 use regex::Regex;
 
 use crate::bytecode::{instructions, op};
@@ -37,13 +38,18 @@ pub struct Place {
     pub offset: usize,
     /// The text of the line, without its indentation.
     pub text: String,
+    /// The whole statement, on one line.
+    pub statement: String,
 }
 
 impl Place {
     pub fn new(source: &Source, offset: usize) -> Self {
         let line = source.line(offset);
         let text = source.text.lines().nth(line - 1).unwrap_or_default().trim();
-        Self { path: source.report_path.clone(), line, offset, text: text.to_owned() }
+        let span = source.statements.iter().find(|it| it.start == offset);
+        let statement =
+            span.map_or(text, |it| &source.text[it.clone()]).split_whitespace().join(" ");
+        Self { path: source.report_path.clone(), line, offset, text: text.to_owned(), statement }
     }
 }
 
@@ -130,11 +136,19 @@ impl SourceMaps {
     /// Whether the branch at `site` is in a line of the user's, and not in an assertion helper, a
     /// test library or a routine of the compiler.
     pub fn is_own(&self, site: Site) -> bool {
+        let pc_infos = self.map_id_of(site).map(|id| self.pc_infos(id));
+        pc_infos.and_then(|it| it.get(site.pc as usize)).is_some_and(|info| info.own)
+    }
+
+    pub fn locate_site(&self, site: Site) -> Option<SourceLocation> {
+        self.locate(self.map_id_of(site)?, site.pc)
+    }
+
+    fn map_id_of(&self, site: Site) -> Option<usize> {
         let by_shape = self.by_shape.get_or_init(|| {
             self.project().artifacts.iter().map(|it| shape_of(&it.runtime.bytes)).zip(0..).collect()
         });
-        let pc_infos = by_shape.get(&site.code).map(|artifact| self.pc_infos(2 * artifact));
-        pc_infos.and_then(|it| it.get(site.pc as usize)).is_some_and(|info| info.own)
+        by_shape.get(&site.code).map(|artifact| 2 * artifact)
     }
 
     fn pc_infos(&self, map_id: usize) -> &Arc<[PcInfo]> {

@@ -49,6 +49,8 @@ pub enum Technique {
     Payloads,
     /// Keeping calls that get the senders something new, if there are profit tests.
     Gains,
+    /// Looking for other ways to a known failure.
+    Ways,
 }
 
 /// The techniques in use.

@@ -14,7 +14,7 @@ pub struct FindingFilter {
     /// For each fully muted failure, by its signature without the line.
     pub(super) failing_paths: HashMap<(TestId, FailureSignature), FailingPaths>,
     pub(super) focus: Option<TestId>,
-    pub(super) sought: Option<FailureSignature>,
+    pub(super) sought: Option<(TestId, FailureSignature)>,
 }
 
 impl FindingFilter {
@@ -34,10 +34,14 @@ impl FindingFilter {
         self.muted.keys().any(|(of, muted)| *of == test && muted.matches(signature))
     }
 
-    /// Judges states by one `test` alone, or by all again. Calls are still judged by all tests. The
-    /// `sought` failure of `test` is reported even if it is muted.
-    pub fn focus(&mut self, test: Option<TestId>, sought: Option<FailureSignature>) {
-        (self.focus, self.sought) = (test, sought);
+    /// Judges states by one `test` alone, or by all again. Calls are still judged by all tests.
+    pub fn focus(&mut self, test: Option<TestId>) {
+        self.focus = test;
+    }
+
+    /// Reports this failure even if it is muted.
+    pub fn seek(&mut self, failure: Option<(TestId, FailureSignature)>) {
+        self.sought = failure;
     }
 
     /// Whether a test of states is to be evaluated.
@@ -54,6 +58,6 @@ impl FindingFilter {
     ) -> bool {
         let muted = self.muted.get(&(test, signature));
         muted.is_none_or(|&only_out_of_gas| only_out_of_gas && !out_of_gas)
-            || (self.focus, self.sought) == (Some(test), Some(signature))
+            || self.sought == Some((test, signature))
     }
 }

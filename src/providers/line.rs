@@ -75,8 +75,8 @@ impl Context {
             return Some(signature);
         }
         let filter = &mut self.filter;
-        let is_sought = (filter.focus, filter.sought.map(FailureSignature::without_line))
-            == (Some(test), Some(signature));
+        let is_sought =
+            filter.sought.is_some_and(|it| (it.0, it.1.without_line()) == (test, signature));
         if !is_sought
             && let Some(paths) = filter.failing_paths.get_mut(&(test, signature))
             && !paths.merge(self.chain.observers().edges())

@@ -129,6 +129,7 @@ impl ReachedSource {
     /// Also deploys the harnesses of `other`, so that set-up code never counts as a difference.
     fn new(inventory: &Inventory, other: &Inventory) -> Result<Self> {
         let suite = |corpus: &HarnessCorpus, is_run: bool| SuiteResults {
+            fixed: Vec::new(),
             harness: corpus.harness.clone(),
             tests: Vec::new(),
             stats: Stats::default(),

@@ -50,14 +50,24 @@ pub fn check_paths(settings: &Settings) -> Result<()> {
 
 /// Removes an earlier run's JSON and JUnit reports, which would pass for this run's if it ended
 /// before writing its own. A link's target is emptied instead, so that the link stays valid.
-pub fn remove_previous(flags: &ReportFlags) {
+/// A report may replace none of the run's `inputs`.
+pub fn remove_previous(flags: &ReportFlags, inputs: &[PathBuf]) -> Result<()> {
     let paths = chain!(&flags.json_report, &flags.junit_report);
+    let inputs = inputs.iter().flat_map(dunce::canonicalize).collect_vec();
+    for report in paths.clone() {
+        ensure!(
+            !dunce::canonicalize(report).is_ok_and(|path| inputs.contains(&path)),
+            "a report would replace {}, which this run reads; choose another path",
+            report.display()
+        );
+    }
     for path in paths.filter(|path| path.is_file() && !is_stream(path)) {
         let removed = if path.is_symlink() { fs::write(path, "") } else { fs::remove_file(path) };
         if let Err(error) = removed {
             warn!("cannot remove the previous report {}: {error}", shown(path));
         }
     }
+    Ok(())
 }
 
 /// Turns coverage reports off if their folder cannot be written, as in a read-only corpus.

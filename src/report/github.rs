@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 
-use super::Report;
+use super::{FindingReport, Report};
 use crate::sequence::escape_controls;
 use crate::stages::Stats;
 
@@ -44,20 +44,21 @@ impl Report<'_> {
     fn annotations_in(&self, workspace: &Path) -> String {
         let mut out = String::new();
         for test in &self.tests {
-            let title = property(&test.result.name);
+            let title = property(&test.title());
             if let Some(error) = &test.result.error {
                 let _ = writeln!(out, "::error title={title}::{}", data(&escape_controls(error)));
                 continue;
             }
-            for (found, replay) in &test.failures {
+            for FindingReport { found, replay, .. } in &test.failures {
                 let place = replay.place.as_ref().map_or(String::new(), |place| {
                     let path = test.harness.build.project.report_root.join(&place.path);
                     let path = path.strip_prefix(workspace).unwrap_or(&path).iter();
                     let path = path.map(|part| part.to_string_lossy()).join("/");
                     format!("file={},line={},", property(&path), place.line)
                 });
-                let message = escape_controls(&found.reason) + "\n" + &replay.sequence.plain();
-                let _ = writeln!(out, "::error {place}title={title}::{}", data(&message));
+                let message = escape_controls(&found.reason) + "\n" + &replay.steps().plain();
+                let level = if found.known { "warning" } else { "error" };
+                let _ = writeln!(out, "::{level} {place}title={title}::{}", data(&message));
             }
         }
         out
@@ -73,23 +74,31 @@ impl Report<'_> {
         let errors = errors.map(|text| ("Error", text.lines().map(escape_controls).join("\n")));
         let failed = self.tests.iter().filter(|test| test.is_failed_or_in_error());
         let failures = failed.map(|test| {
-            let mut text = escape_controls(&test.result.name) + "\n";
+            let mut text = escape_controls(&test.title()) + "\n";
             text.extend(test.result.error.iter().map(|error| escape_controls(error) + "\n"));
-            for (found, replay) in &test.failures {
+            for FindingReport { found, replay, .. } in &test.failures {
                 let (reason, place) =
                     (escape_controls(&found.reason), replay.place_lines().plain());
-                let _ = write!(text, "\nReason: {reason}\n{place}{}", replay.sequence.plain());
+                let _ = write!(text, "\nReason: {reason}\n{place}{}", replay.steps().plain());
             }
-            ("Failed", text)
+            (if test.is_known() { "Known" } else { "Failed" }, text)
         });
         let unstarted = self.results.unstarted.iter();
         let unstarted =
             unstarted.map(|it| escape_controls(&format!("{}: {}", it.name, it.reason))).join("\n");
         let warnings = self.results.warnings.iter().map(|it| &it.message).join("\n");
         let reverting = self.functions.iter().filter(|it| it.never_succeeded());
-        let reverting = reverting.map(|it| escape_controls(&it.function.full_name())).join("\n");
-        let lists =
-            [("Not run", unstarted), ("Warnings", warnings), ("Never succeeded", reverting)];
+        let reverting = reverting.map(|it| escape_controls(&self.function_name(it))).join("\n");
+        let fixed = self
+            .fixed()
+            .map(|(harness, it)| escape_controls(&self.fixed_text(harness, it)))
+            .join("\n");
+        let lists = [
+            ("Fixed", fixed),
+            ("Not run", unstarted),
+            ("Warnings", warnings),
+            ("Never succeeded", reverting),
+        ];
         let lists = lists.into_iter().filter(|(_, text)| !text.is_empty());
         let mut sections = errors.chain(failures).chain(lists);
         while out.len() < MAX_SUMMARY

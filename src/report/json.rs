@@ -3,14 +3,14 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::replay::TracedReplay;
+use super::numbers::margin_text;
 use super::text::{kind_name, status_name};
-use super::{Report, TestReport};
+use super::{FindingReport, Report, TestReport};
 use crate::campaign::UnstartedTest;
 use crate::harness::{TestKind, Warning};
 use crate::secrets;
 use crate::sequence::{Step, step_json};
-use crate::triage::{Reproducer, Verdict};
+use crate::triage::Verdict;
 
 const VERSION: u32 = 1;
 
@@ -31,6 +31,15 @@ pub(super) fn render(report: &Report<'_>) -> Result<String> {
             "reasons": Value::from_iter(reasons),
         })
     });
+    let fixed = report.fixed().map(|(harness, it)| {
+        without_nulls(json!({
+            "name": it.test,
+            "harness": harness.name,
+            "reason": it.reason,
+            "location": it.location,
+            "replayed": it.replayed,
+        }))
+    });
     let mut report = json!({
         "version": VERSION,
         "seed": results.seed,
@@ -47,6 +56,7 @@ pub(super) fn render(report: &Report<'_>) -> Result<String> {
         "errors": Value::from_iter(results.errors.iter().map(|error| format!("{error:#}"))),
         "warnings": Value::from_iter(results.warnings.iter().map(warning)),
         "tests": Value::from_iter(report.tests.iter().map(test).chain(results.unstarted.iter().map(unstarted))),
+        "fixed": Value::from_iter(fixed),
         "functions": Value::from_iter(functions),
     });
     hide_secrets(&mut report);
@@ -92,16 +102,20 @@ fn unstarted(test: &UnstartedTest) -> Value {
 fn test(test: &TestReport<'_>) -> Value {
     let result = test.result;
     let mut entry = heading(&result.name, &test.harness.name, result.kind, result.status);
-    if let Some((value, steps, _)) = &test.best {
+    if let Some((value, FindingReport { found, .. })) = &test.best {
+        let steps = &found.sequence;
         entry["value"] = value.to_string().into();
         match test.largest_gain() {
             Some(reason) => {
                 entry["worst"] = json!({"reason": reason, "sequence": sequence(test, steps)})
             }
-            None => entry["sequence"] = sequence(test, steps),
+            None => {
+                entry["sequence"] = sequence(test, steps);
+                found.file.as_deref().inspect(|it| entry["file"] = super::files::shown(it).into());
+            }
         }
     }
-    let mut failures = test.failures.iter().map(|(found, replay)| failure(test, found, replay));
+    let mut failures = test.failures.iter().map(|finding| failure(test, finding));
     if let (Some(entry), Some(Value::Object(first))) = (entry.as_object_mut(), failures.next()) {
         entry.extend(first);
     }
@@ -114,15 +128,29 @@ fn test(test: &TestReport<'_>) -> Value {
     entry
 }
 
-fn failure(test: &TestReport<'_>, found: &Reproducer, replay: &TracedReplay) -> Value {
+fn failure(test: &TestReport<'_>, FindingReport { found, replay, .. }: &FindingReport) -> Value {
+    let worst = found.worst.as_ref().map(|it| {
+        json!({
+            "reason": it.reason,
+            "margin": margin_text(&it.margin),
+            "gap": it.margin.gap.to_string(),
+            "sequence": sequence(test, &it.sequence),
+        })
+    });
     without_nulls(json!({
         "reason": found.reason,
         "location": replay.place.as_ref().map(ToString::to_string),
+        "statement": replay.place.as_ref().map(|it| &it.statement),
+        "known": found.known.then_some(true),
         "foundAtCall": found.found_at_call,
         "foundAtSeconds": found.found_at_seconds,
         "file": found.file.as_deref().map(super::files::shown),
         "minimal": found.minimal,
         "sequence": sequence(test, &found.sequence),
+        "damage": replay.damage,
+        "margin": found.margin.as_ref().map(margin_text),
+        "gap": found.margin.map(|it| it.gap.to_string()),
+        "worst": worst,
     }))
 }
 

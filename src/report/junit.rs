@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
-use super::text::kind_name;
+use super::text::{Audience, kind_name};
 use super::{Report, TestReport};
 use crate::sequence::escape_controls;
 use crate::triage::Verdict;
@@ -61,14 +61,15 @@ fn named_case(name: &str, status: TestCaseStatus) -> TestCase {
 }
 
 fn case(test: &TestReport<'_>) -> TestCase {
-    let (result, details) = (test.result, test.details().plain());
-    let mut status = status_of(result.status);
+    let (result, details) = (test.result, test.details(Audience::People).plain());
+    // A CI server fails the build for a failed case.
+    let mut status = status_of(if test.is_known() { Verdict::NotRun } else { result.status });
     if let Some(message) = result.error.as_ref().or(result.failures.first().map(|it| &it.reason)) {
         status.set_message(escape_controls(message)).set_type(kind_name(result.kind));
         status.set_description(&details);
     }
     let mut case = named_case(&result.name, status);
-    if let Some(place) = test.failures.first().and_then(|(_, replay)| replay.place.as_ref()) {
+    if let Some(place) = test.failures.first().and_then(|it| it.replay.place.as_ref()) {
         case.extra.insert("file".into(), escape_controls(&place.path).into());
         case.extra.insert("line".into(), place.line.to_string().into());
     }

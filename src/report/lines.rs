@@ -42,6 +42,18 @@ impl Lines {
         self.0.extend_from_slice(&other.0);
     }
 
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    /// Appends `other` under a heading, unless it is empty.
+    pub fn append_section(&mut self, heading: &str, other: &Self) {
+        if !other.0.is_empty() {
+            self.push(Tone::Heading, heading);
+            self.append(other);
+        }
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = &(Tone, String)> {
         self.0.iter()
     }

@@ -7,9 +7,11 @@
 //! - Text from contracts and configs is escaped for each format, and secrets are redacted.
 //! - Nothing here prints results: `cli` prints the returned text.
 
+mod changes;
 mod corpus;
 mod coverage;
 mod files;
+mod fold;
 mod forge_needs;
 mod foundry;
 mod github;
@@ -19,15 +21,21 @@ mod junit;
 mod lcov;
 mod limits;
 mod lines;
+mod names;
+mod numbers;
 mod replay;
 mod reverts;
+mod slots;
+mod steps;
 mod text;
 mod trace;
+mod values;
 mod waits;
 
 use std::sync::Arc;
 
 use alloy_primitives::I256;
+use itertools::Itertools;
 use rayon::prelude::*;
 
 pub use self::corpus::{CorpusDiff, CorpusStats, Removal};
@@ -37,12 +45,11 @@ pub use self::limits::{ReplayLimits, SLOW_CALL};
 use self::replay::{ReplayContext, TracedReplay};
 pub use self::replay::{deployment_trace, sequence_trace};
 use self::reverts::FunctionReport;
-pub use self::text::{ARROW, found_text, test_heading};
+pub use self::text::{ARROW, Audience, found_text, test_heading};
 use crate::campaign::Results;
-use crate::harness::{Harness, Rule, Test};
-use crate::providers::gain_text;
-use crate::sequence::Step;
-use crate::triage::{Reproducer, TestResult, Verdict};
+use crate::harness::{Harness, Rule, Test, TestId};
+use crate::providers::{Cause, gain_text};
+use crate::triage::{FixedFailure, Reproducer, TestResult, Verdict};
 
 /// A run's results, with the locations and traces that replays add to them.
 pub struct Report<'a> {
@@ -56,8 +63,26 @@ pub struct Report<'a> {
 struct TestReport<'a> {
     harness: &'a Arc<Harness>,
     result: &'a TestResult,
-    failures: Vec<(Reproducer, TracedReplay)>,
-    best: Option<(I256, Vec<Step>, TracedReplay)>,
+    /// The harness's name, if another harness has a test of this name.
+    suite: Option<&'a str>,
+    failures: Vec<FindingReport>,
+    best: Option<(I256, FindingReport)>,
+}
+
+/// A failure or an optimum, with its replays.
+struct FindingReport {
+    found: Reproducer,
+    replay: TracedReplay,
+    worst: Option<TracedReplay>,
+}
+
+impl FindingReport {
+    fn new(cx: &ReplayContext, harness: &Arc<Harness>, test: TestId, found: &Reproducer) -> Self {
+        let found = cx.shown(harness, test, found);
+        let replay = |steps| cx.trace(harness, steps, Some(test), Some(found.signature.cause));
+        let worst = found.worst.as_ref().map(|it| replay(&it.sequence));
+        Self { replay: replay(&found.sequence), worst, found }
+    }
 }
 
 impl<'a> Report<'a> {
@@ -71,32 +96,71 @@ impl<'a> Report<'a> {
     pub(crate) fn with_limits(results: &'a Results, limits: ReplayLimits) -> Self {
         let replays =
             results.suites.first().map(|it| ReplayContext::new(&it.harness.build, limits));
-        let (mut tests, mut functions) = (Vec::new(), Vec::new());
+        let (mut tests, mut functions) = (Vec::<TestReport>::new(), Vec::new());
         if let Some(cx) = &replays {
             // Replay failures first, so that a slow revert cannot use up the time for their traces.
             tests.par_extend(results.suites.par_iter().flat_map(|suite| {
                 suite.tests.par_iter().map(|result| TestReport::new(cx, &suite.harness, result))
             }));
+            let counts = tests.iter().map(|it| it.result).counts_by(|it| &it.name);
+            for test in tests.iter_mut().filter(|it| counts[&it.result.name] > 1) {
+                test.suite = Some(&test.harness.name);
+            }
             functions = reverts::function_reports(cx, results);
         }
         Self { results, replays, tests, functions }
+    }
+
+    /// The baseline's failures that are gone, each with its harness.
+    fn fixed(&self) -> impl Iterator<Item = (&Harness, &FixedFailure)> {
+        self.results
+            .suites
+            .iter()
+            .flat_map(|suite| suite.fixed.iter().map(|it| (&*suite.harness, it)))
+    }
+
+    /// A function's name, with its harness's if another harness calls it too.
+    fn function_name(&self, of: &FunctionReport) -> String {
+        let is_twin = |it: &FunctionReport| {
+            it.harness.name != of.harness.name
+                && it.function.contract == of.function.contract
+                && it.function.signature == of.function.signature
+        };
+        in_suite(
+            &of.function.full_name(),
+            self.functions.iter().any(is_twin).then_some(&of.harness.name),
+        )
     }
 }
 
 impl<'a> TestReport<'a> {
     fn new(cx: &ReplayContext, harness: &'a Arc<Harness>, result: &'a TestResult) -> Self {
-        let replay = |steps: &[Step], cause| cx.trace(harness, steps, Some(result.test), cause);
-        let failures = result.failures.iter().map(|found| {
-            let found = cx.shown(harness, result.test, found);
-            let replay = replay(&found.sequence, Some(found.signature.cause));
-            (found, replay)
-        });
+        let report = |found: &Reproducer| FindingReport::new(cx, harness, result.test, found);
         let best = result.best.as_ref().map(|(value, steps)| {
-            let steps = cx.with_waits(harness, result.test, steps);
-            let replay = replay(&steps, None);
-            (*value, steps, replay)
+            let found = Reproducer::new(
+                format!("it reaches {value}"),
+                Cause::NotTrue.into(),
+                steps.clone(),
+            );
+            (*value, report(&Reproducer { file: result.best_file.clone(), ..found }))
         });
-        Self { harness, result, failures: failures.collect(), best }
+        Self {
+            harness,
+            result,
+            suite: None,
+            failures: result.failures.iter().map(report).collect(),
+            best,
+        }
+    }
+
+    /// The test's name, with its harness's where that tells it from another.
+    fn title(&self) -> String {
+        in_suite(&self.result.name, self.suite)
+    }
+
+    /// Whether the test failed, and only in ways that the baseline has.
+    fn is_known(&self) -> bool {
+        self.result.status == Verdict::Failed && !self.result.has_new_failure()
     }
 
     /// A profit test's best value, in words.
@@ -112,4 +176,8 @@ impl<'a> TestReport<'a> {
     fn test(&self) -> &'a Test {
         &self.harness.tests[self.result.test.0]
     }
+}
+
+fn in_suite(name: &str, suite: Option<&str>) -> String {
+    suite.map_or_else(|| name.to_owned(), |suite| format!("{name} (in {suite})"))
 }

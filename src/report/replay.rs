@@ -3,29 +3,27 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use alloy_dyn_abi::DynSolValue;
-use alloy_json_abi::Param;
 use alloy_primitives::aliases::I512;
 use alloy_primitives::{Address, B256, Selector};
 use anyhow::Result;
 use itertools::Itertools;
 
+use super::changes::Survey;
 use super::forge_needs::ForgeNeeds;
 use super::limits::ReplayLimits;
 use super::lines::{Lines, Tone};
-use super::text::kind_name;
-use super::trace::{short_address, trace_lines};
+use super::names::Names;
+use super::steps::{medusa_line, readable_lines};
+use super::text::{Audience, kind_name};
+use super::trace::trace_lines;
+use super::values::ValuePrinter;
 use crate::bytecode::{instructions, op};
-use crate::chain::{
-    CallKind, CallTrace, CallbackRecord, Chain, InnerOutcome, SourceMapLookup, Status, TracedCall,
-};
+use crate::chain::{CallTrace, CallbackRecord, Chain, SourceMapLookup, TracedCall};
 use crate::executor::{Executor, ExecutorFactory};
-use crate::harness::{
-    Build, DeployError, Harness, Proxy, Rule, Test, TestId, TestKind, error_message, panic_code,
-};
+use crate::harness::{Build, DeployError, Harness, Rule, TestId};
 use crate::locate::{Place, SourceMaps, blame};
-use crate::providers::{Cause, SequenceEnd, granted, taken_over};
-use crate::sequence::{Arguments, Step, arguments_text, callback_lines, step_text, value_text};
+use crate::providers::{Cause, granted, taken_over};
+use crate::sequence::{Step, step_text};
 
 /// What all replays of one run share.
 pub(super) struct ReplayContext {
@@ -36,8 +34,14 @@ pub(super) struct ReplayContext {
 /// What the reports need from one traced replay of a sequence.
 #[derive(Default)]
 pub(super) struct TracedReplay {
-    /// The numbered steps.
+    /// The numbered steps, for people to read.
     pub sequence: Lines,
+    /// The same steps as Medusa prints them.
+    pub medusa_sequence: Lines,
+    /// The balances and variables that the steps change.
+    pub changes: Lines,
+    /// The index of the step that does the damage, where there is a choice.
+    pub damage: Option<usize>,
     /// The traces, as verbose as the settings ask.
     pub traces: Lines,
     /// The line that failed.
@@ -69,9 +73,10 @@ pub fn sequence_trace(
     sequence: &[Step],
     test: Option<TestId>,
     limits: ReplayLimits,
+    audience: Audience,
 ) -> String {
     let replay = ReplayContext::new(&harness.build, limits).trace(harness, sequence, test, None);
-    replay.sequence.styled() + &replay.traces.styled()
+    replay.lines(audience).styled()
 }
 
 /// The location and trace of a failed deployment, as styled text; `None` for any other error.
@@ -91,7 +96,7 @@ pub fn deployment_trace(error: &anyhow::Error) -> Option<String> {
     };
     let mut lines = TracedReplay { place, ..TracedReplay::default() }.place_lines();
     lines.push(Tone::Heading, "[Execution Trace]");
-    lines.append(&trace_lines(&source_maps, &chain, settings, &trace));
+    lines.append(&trace_lines(&source_maps, &Names::of_labels(&chain), settings, &trace));
     Some(lines.styled())
 }
 
@@ -144,9 +149,12 @@ impl ReplayContext {
     ) -> TracedReplay {
         self.try_trace(harness, steps, test, cause).unwrap_or_else(|error| {
             let mut replay = TracedReplay::default();
-            replay.sequence.push(Tone::Heading, "[Call Sequence]");
+            let names = Names::default();
+            replay.sequence =
+                readable_lines(harness, ValuePrinter::new(&harness.build, &names), steps, None);
             for (number, step) in (1..).zip(steps) {
-                replay.list(harness, number, step, step_text(&harness.build.catalog, step));
+                let text = step_text(&harness.build.catalog, step);
+                replay.medusa_sequence.push(Tone::Plain, format!("{number}) {text}"));
             }
             replay.traces.push(Tone::Warning, format!("No trace: {error:#}"));
             replay
@@ -161,99 +169,98 @@ impl ReplayContext {
         cause: Option<Cause>,
     ) -> Result<TracedReplay> {
         let Self { source_maps, limits } = self;
-        let (mut replay, mut executor) = (TracedReplay::default(), self.executor(harness)?);
-        let test = test_id.map(|id| &harness.tests[id.0]);
-        let show = |lines: &mut Lines, heading: &str, chain: &Chain, trace: &CallTrace| {
-            if !trace.entries.is_empty() {
-                lines.push(Tone::Heading, heading);
-                lines.append(&trace_lines(source_maps, chain, &harness.settings, trace));
-            }
-        };
+        let Survey { names, last_writer, changes } = self.survey(harness, steps, test_id)?;
+        let (mut replay, mut executor) =
+            (TracedReplay { changes, ..Default::default() }, self.executor(harness)?);
+        let test = test_id.map(|id| (id, &harness.tests[id.0]));
+        let evaluated = test.filter(|it| it.1.is_evaluated());
+        let is_whole = harness.settings.output.trace_verbosity >= 2;
+        let lines_of =
+            |trace: &CallTrace| trace_lines(source_maps, &names, &harness.settings, trace);
         executor.chain().trace_calls(source_maps.clone());
-        replay.sequence.push(Tone::Heading, "[Call Sequence]");
-        if steps.is_empty() {
-            replay.sequence.push(Tone::Faint, "(no calls: the state after deployment)");
-        }
-        let mut trace = CallTrace::default();
+        let (mut trace, mut shown) = (CallTrace::default(), Vec::new());
         limits.run(&mut executor, steps, |executor, index, execution| {
             let proxy = steps[index].call().and_then(|it| executor.proxy_of(it)).cloned();
-            let (number, chain) = (index + 1, executor.chain());
+            let chain = executor.chain();
             trace = chain.take_trace();
-            let line = step_line(harness, chain, &steps[index], proxy.as_ref());
-            replay.list(harness, number, &steps[index], line);
+            let line = medusa_line(harness, chain, &steps[index], proxy.as_ref());
+            replay.medusa_sequence.push(Tone::Plain, format!("{}) {line}", index + 1));
             let was_made = execution.outcome.is_some();
             replay.callbacks.push(if was_made { chain.callbacks().to_vec() } else { Vec::new() });
             replay.note_features(source_maps, &trace);
-            if harness.settings.output.trace_verbosity >= 2 {
-                let heading = format!("[Execution Trace] of step {number}");
-                show(&mut replay.traces, &heading, chain, &trace);
-            } else if number == steps.len() {
-                show(&mut replay.traces, "[Execution Trace]", chain, &trace);
+            if is_whole || index + 1 == steps.len() || Some(index) == last_writer {
+                shown.push((index, lines_of(&trace)));
             }
             Ok(())
         })?;
+        // A last call that only checks leaves the damage to an earlier one.
+        let is_check = evaluated.is_some()
+            || test.is_some_and(|it| it.1.function.is_some()) && only_checks(harness, &trace);
+        let damage = if is_check { last_writer } else { steps.len().checked_sub(1) };
+        for (index, lines) in &shown {
+            if is_whole || index + 1 < steps.len() && Some(*index) == damage {
+                replay
+                    .traces
+                    .append_section(&format!("[Execution Trace] of step {}", index + 1), lines);
+            } else if index + 1 == steps.len() {
+                replay.traces.append_section("[Execution Trace]", lines);
+            }
+        }
+        replay.damage = damage.filter(|_| steps.len() > 1 && cause.is_some());
+        let printer = ValuePrinter::new(&harness.build, &names);
+        let marked = replay.damage.filter(|_| test.is_some_and(|it| it.1.rule != Rule::Maximize));
+        replay.sequence = readable_lines(harness, printer, steps, marked);
         if let Some(holdings) = &harness.holdings {
             replay.granted =
                 (0..holdings.assets.len()).map(|it| granted(executor.chain(), it)).collect();
             replay.taken_over = taken_over(executor.chain());
         }
-        if let Some(test) =
-            test.filter(|it| it.kind != TestKind::Assertion && it.function.is_some())
-        {
-            executor.filter().focus(test_id, None);
-            limits.timed(|| executor.check())?;
-            limits.timed(|| executor.finish(SequenceEnd::FullRun))?;
+        if let Some((id, test)) = evaluated {
+            limits.timed(|| executor.evaluate(id))?;
             trace = executor.chain().take_trace();
             replay.note_features(source_maps, &trace);
             let heading = format!("[{} Test Execution Trace]", kind_name(test.kind));
-            show(&mut replay.traces, &heading, executor.chain(), &trace);
+            replay.traces.append_section(&heading, &lines_of(&trace));
         }
-        if let Some(cause) = cause {
-            let outcomes = executor.chain().inner_outcomes();
-            let inner = test.and_then(|test| failed_inner_call(test, cause, steps, outcomes));
-            let index = inner.and_then(|inner| trace.inner_calls().nth(inner.order));
-            replay.failing_inner = index.and(inner).map(|inner| inner.number);
-            replay.find_failure(source_maps, &trace, cause, index);
-            let function = test.and_then(|test| test.function).map(|id| &harness.build.catalog[id]);
-            let declaration = || source_maps.declaration(function?.artifact, &function?.name);
-            replay.place = replay.place.or_else(declaration);
+        if let Some((test, cause)) = test_id.zip(cause)
+            && let Some(failing) = executor.failing_call(source_maps, &trace, test, cause, steps)
+        {
+            replay.failing_call = trace.entries[failing.index].call().cloned();
+            (replay.failing_inner, replay.failing_event) = (failing.inner, failing.event);
+            replay.place = failing.place;
         }
         Ok(replay)
     }
 }
 
-/// The call of the attacker, in the last of `steps`, that fails `test` by `cause`.
-fn failed_inner_call<'a>(
-    test: &Test,
-    cause: Cause,
-    steps: &[Step],
-    outcomes: &'a [InnerOutcome],
-) -> Option<&'a InnerOutcome> {
-    let step = steps.last()?.call().filter(|_| test.kind == TestKind::Assertion)?;
-    outcomes.iter().find(|InnerOutcome { number, outcome, .. }| {
-        let function = step.walk().nth(*number).map(|call| call.function);
-        let has_cause = match cause {
-            Cause::Panic(code) => panic_code(&outcome.output) == Some(code),
-            Cause::Assertion => outcome.assertion.is_some(),
-            Cause::Halt => matches!(outcome.status, Status::Invalid | Status::UnknownOpcode),
-            // Of the other reverts, only those that say so are assertions.
-            Cause::Revert(_) => error_message(&outcome.output).is_some_and(|message| {
-                String::from_utf8_lossy(message).contains("assertion failed")
-            }),
-            _ => false,
-        };
-        has_cause && !outcome.succeeded() && (test.function.is_none() || test.function == function)
-    })
+/// Whether a traced call writes nothing but the ghost variables of a harness.
+fn only_checks(harness: &Harness, trace: &CallTrace) -> bool {
+    let artifacts = &harness.build.project.artifacts;
+    let is_alone = harness.deployed.iter().filter(|it| !artifacts[it.1].is_library).count() == 1;
+    let target = calls(trace).next().map(|it| it.address);
+    calls(trace).all(|it| !it.stores || !is_alone && Some(it.address) == target)
 }
 
 impl TracedReplay {
-    /// Lists a step as `line`, and below it what the attacker does.
-    fn list(&mut self, harness: &Harness, number: usize, step: &Step, line: String) {
-        self.sequence.push(Tone::Plain, format!("{number}) {line}"));
-        let attacker = harness.attacker.map(|it| it.address);
-        for line in callback_lines(&harness.build.catalog, step, number, attacker) {
-            self.sequence.push(Tone::Plain, line);
+    /// The steps, the traces and the changes. A script finds Medusa's steps just before the traces.
+    pub fn lines(&self, audience: Audience) -> Lines {
+        let mut lines = Lines::default();
+        lines.push(Tone::Heading, "[Call Sequence]");
+        let is_for_scripts = audience == Audience::Scripts && self.medusa_sequence.len() > 0;
+        lines.append(if is_for_scripts { &self.medusa_sequence } else { &self.sequence });
+        lines.append(&self.traces);
+        if is_for_scripts {
+            lines.append_section("[Steps]", &self.sequence);
         }
+        lines.append_section("[State Changes]", &self.changes);
+        lines
+    }
+
+    /// The steps alone, under their heading.
+    pub fn steps(&self) -> Lines {
+        let mut lines = Lines::default();
+        lines.append_section("[Call Sequence]", &self.sequence);
+        lines
     }
 
     /// Records the features of `trace` that a Foundry test must allow for.
@@ -273,54 +280,6 @@ impl TracedReplay {
             calls(trace).filter_map(|it| it.map_id).unique().any(has_tstore);
     }
 
-    /// `inner` is the index of the attacker's call that failed, if one did.
-    fn find_failure(
-        &mut self,
-        source_maps: &SourceMaps,
-        trace: &CallTrace,
-        cause: Cause,
-        inner: Option<usize>,
-    ) {
-        // A property is evaluated on each instance of its contract, so find the call that failed.
-        let tops = trace
-            .entries
-            .iter()
-            .enumerate()
-            .filter(|(index, entry)| inner.map_or(entry.depth == 0, |it| it == *index));
-        let tops = tops.filter_map(|(index, entry)| Some((index, entry.call()?)));
-        let Some((index, call)) = tops.find_or_first(|(_, call)| match cause {
-            Cause::NoRevert => call.failure.is_none(),
-            _ => call.failure.is_some() || call.output.last() == Some(&0),
-        }) else {
-            return;
-        };
-        let event = blame::events(trace).filter(|_| cause == Cause::Event).find(|(_, log)| {
-            let declarations = source_maps.build.event_declarations(log);
-            declarations.first().is_some_and(|it| it.name == "AssertionFailed")
-        });
-        let at_entry = |index: Option<usize>| blame::entry(source_maps, trace, index?);
-        self.place = match cause {
-            Cause::Custom | Cause::Profit | Cause::Purchase => None,
-            Cause::Delegation => at_entry(trace.entries.iter().rposition(|entry| {
-                let lends_code = |it: &TracedCall| {
-                    matches!(it.kind, Some(CallKind::DelegateCall | CallKind::CallCode))
-                };
-                entry.call().is_some_and(|it| lends_code(it) && it.map_id.is_none())
-            })),
-            Cause::Event => at_entry(event.map(|(index, _)| index)),
-            Cause::NotTrue | Cause::NoRevert => blame::last_line(source_maps, trace, index),
-            Cause::Destruction => {
-                let ended =
-                    trace.entries.iter().position(|it| it.call().is_some_and(|it| it.destroyed));
-                ended.and_then(|index| blame::last_line(source_maps, trace, index))
-            }
-            _ if call.failure.is_none() => at_entry(blame::assertion(trace)),
-            _ => blame::revert(source_maps, trace, index),
-        };
-        self.failing_call = Some(call.clone());
-        self.failing_event = event.and_then(|(_, log)| log.topics().first().copied());
-    }
-
     /// The failing `file:line`, and the source text of that line.
     pub fn place_lines(&self) -> Lines {
         let mut lines = Lines::default();
@@ -329,48 +288,5 @@ impl TracedReplay {
             lines.push(Tone::Plain, format!("{:>8} | {}", place.line, place.text));
         }
         lines
-    }
-}
-
-/// A step as Medusa prints it, given the chain after it.
-fn step_line(harness: &Harness, chain: &Chain, step: &Step, proxy: Option<&Proxy>) -> String {
-    let (catalog, block, time) = (&harness.build.catalog, chain.block_number(), chain.timestamp());
-    let Step::Call(call) = step else {
-        return format!("{} (block={block}, time={time})", step_text(catalog, step));
-    };
-    let arguments = match call.arguments(catalog) {
-        Arguments::Values(values) => {
-            let params = values.iter().zip(&catalog[call.function].params);
-            params.map(|(value, param)| argument_text(value, param)).join(", ")
-        }
-        Arguments::Raw(_) => arguments_text(catalog, call),
-    };
-    let through = proxy.map_or(String::new(), |proxy| {
-        let name =
-            proxy.artifact.map_or("the proxy", |it| &harness.build.project.artifacts[it].name);
-        format!(" through {name} at {}", proxy.address)
-    });
-    format!(
-        "{}({arguments}) (block={block}, time={time}, gas={}, gasprice={}, value={}, sender={}){through}",
-        catalog[call.function].full_name(),
-        harness.settings.calls.gas_limit,
-        call.gas_price,
-        call.value,
-        short_address(call.sender),
-    )
-}
-
-/// A value with its structs in Medusa's braces, since scripts end the arguments at a parenthesis.
-fn argument_text(value: &DynSolValue, param: &Param) -> String {
-    match value {
-        DynSolValue::Tuple(fields) => {
-            let field =
-                |(value, it): (_, &Param)| format!("{}: {}", it.name, argument_text(value, it));
-            format!("{{{}}}", fields.iter().zip(&param.components).map(field).join(", "))
-        }
-        DynSolValue::Array(items) | DynSolValue::FixedArray(items) => {
-            format!("[{}]", items.iter().map(|item| argument_text(item, param)).join(", "))
-        }
-        _ => value_text(value),
     }
 }

@@ -8,16 +8,26 @@ use itertools::Itertools;
 use super::files::shown;
 use super::limits::{ReplayLimits, SLOW_CALL};
 use super::lines::{Lines, Tone};
-use super::replay::{ReplayContext, TracedReplay};
-use super::{Report, TestReport};
+use super::numbers::margin_text;
+use super::replay::ReplayContext;
+use super::{FindingReport, Report, TestReport, in_suite};
 use crate::config::Settings;
 use crate::harness::{Harness, Test, TestId, TestKind};
-use crate::triage::{Reproducer, Verdict};
+use crate::triage::{FixedFailure, Reproducer, Verdict};
 
 /// How Medusa starts each entry of its log. Scripts split the log at it.
 pub const ARROW: &str = "⇾ ";
 /// The most functions that the summary names as never having succeeded.
 const MAX_NEVER_SUCCEEDED: usize = 20;
+
+/// Who reads a text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Audience {
+    /// Someone at a terminal or a page, who is spared Medusa's long lines for steps.
+    People,
+    /// Perhaps a script that was written for Medusa. It gets the steps in both forms.
+    Scripts,
+}
 
 pub(super) fn kind_name(kind: TestKind) -> &'static str {
     match kind {
@@ -64,18 +74,17 @@ pub fn found_text(
     harness: &Arc<Harness>,
     test: TestId,
     found: &Reproducer,
-    with_traces: bool,
+    audience: Audience,
 ) -> String {
     let limits = ReplayLimits { per_call: Some(SLOW_CALL), ..Default::default() };
     let cx = ReplayContext::new(&harness.build, limits);
-    let found = &cx.shown(harness, test, found);
-    let mut replay = cx.trace(harness, &found.sequence, Some(test), Some(found.signature.cause));
-    if !with_traces {
-        replay.traces = Lines::default();
+    let mut finding = FindingReport::new(&cx, harness, test, found);
+    if audience == Audience::People {
+        (finding.replay.traces, finding.replay.changes) = Default::default();
     }
     let Test { name, kind, .. } = &harness.tests[test.0];
     let mut lines = heading(name, *kind, Verdict::Failed);
-    lines.append(&failure_lines(name, *kind, &harness.settings, found, &replay));
+    lines.append(&finding.lines(name, *kind, &harness.settings, audience));
     lines.styled()
 }
 
@@ -83,28 +92,36 @@ fn subject(name: &str) -> String {
     format!("Test for method \"{name}\"")
 }
 
-fn failure_lines(
-    name: &str,
-    kind: TestKind,
-    settings: &Settings,
-    found: &Reproducer,
-    replay: &TracedReplay,
-) -> Lines {
-    let outcome = match kind {
-        TestKind::Assertion => "resulted in an assertion failure",
-        _ => "failed",
-    };
-    let mut lines = Lines::default();
-    lines.push(
-        Tone::Plain,
-        format!("{} {outcome} after the following call sequence:", subject(name)),
-    );
-    lines.append(&replay.sequence);
-    lines.append(&replay.traces);
-    lines.push(Tone::Bad, format!("Reason: {}", found.reason));
-    lines.append(&replay.place_lines());
-    lines.append(&replay_command(settings, found));
-    lines
+impl FindingReport {
+    fn lines(&self, name: &str, kind: TestKind, settings: &Settings, audience: Audience) -> Lines {
+        let outcome = match kind {
+            TestKind::Assertion => "resulted in an assertion failure",
+            _ => "failed",
+        };
+        let (Self { found, replay, worst }, mut lines) = (self, Lines::default());
+        lines.push(
+            Tone::Plain,
+            format!("{} {outcome} after the following call sequence:", subject(name)),
+        );
+        lines.append(&replay.lines(audience));
+        lines.push(Tone::Bad, format!("Reason: {}", found.reason));
+        lines.append(&replay.place_lines());
+        if let Some((margins, worst)) = self.margins().zip(worst.as_ref()) {
+            lines.push(Tone::Bad, format!("Margin: {margins}"));
+            lines.append_section("[Worst Case]", &worst.sequence);
+        }
+        if found.known {
+            lines.push(Tone::Warning, "Known: the baseline has this failure");
+        }
+        lines.append(&replay_command(settings, found));
+        lines
+    }
+
+    /// Such as `smallest: 1 wei short; worst found: 1000e18 short`, if the margin was widened.
+    pub(super) fn margins(&self) -> Option<String> {
+        let (least, worst) = (self.found.margin?, self.found.worst.as_ref()?.margin);
+        Some(format!("smallest: {}; worst found: {}", margin_text(&least), margin_text(&worst)))
+    }
 }
 
 pub(super) fn replay_command(settings: &Settings, found: &Reproducer) -> Lines {
@@ -121,38 +138,38 @@ pub(super) fn replay_command(settings: &Settings, found: &Reproducer) -> Lines {
 
 impl TestReport<'_> {
     /// The lines below the test's heading.
-    pub(super) fn details(&self) -> Lines {
+    pub(super) fn details(&self, audience: Audience) -> Lines {
         let (mut lines, name) = (Lines::default(), &self.result.name);
         let subject = subject(name);
         if let Some(error) = &self.result.error {
             lines.push(Tone::Warning, format!("{subject} could not be judged: {error}"));
         }
         let largest_gain = self.largest_gain();
-        if let Some((value, _, replay)) = self.best.as_ref().filter(|_| largest_gain.is_none()) {
+        let settings = &self.harness.settings;
+        if let Some((value, best)) = self.best.as_ref().filter(|_| largest_gain.is_none()) {
             lines.push(Tone::Plain, format!("{subject} resulted in the maximum value: {value}"));
-            lines.append(&replay.sequence);
-            lines.append(&replay.traces);
+            lines.append(&best.replay.lines(audience));
+            lines.append(&replay_command(settings, &best.found));
         }
-        for (index, (found, replay)) in self.failures.iter().enumerate() {
+        for (index, finding) in self.failures.iter().enumerate() {
             if index > 0 {
+                let way = if finding.found.way > 0 { ", through other functions" } else { "" };
                 lines.push(Tone::Plain, "");
-                lines.push(Tone::Bad, format!("Failure {} of {}:", index + 1, self.failures.len()));
+                lines.push(
+                    Tone::Bad,
+                    format!("Failure {} of {}{way}:", index + 1, self.failures.len()),
+                );
             }
-            lines.append(&failure_lines(
-                name,
-                self.result.kind,
-                &self.harness.settings,
-                found,
-                replay,
-            ));
+            lines.append(&finding.lines(name, self.result.kind, settings, audience));
         }
-        if let Some((gain, (.., replay))) = largest_gain.zip(self.best.as_ref()) {
+        if let Some((gain, (_, best))) = largest_gain.zip(self.best.as_ref()) {
             lines.push(Tone::Plain, "");
             lines.push(
                 Tone::Bad,
                 format!("Largest profit: {gain} after the following call sequence:"),
             );
-            lines.append(&replay.sequence);
+            lines.append(&best.replay.steps());
+            lines.append(&replay_command(settings, &best.found));
         }
         lines
     }
@@ -161,6 +178,10 @@ impl TestReport<'_> {
 impl Report<'_> {
     /// The results and the summary, styled with ANSI codes. Failures come last, to stay on screen.
     pub fn text(&self) -> String {
+        self.text_for(Audience::Scripts)
+    }
+
+    pub(crate) fn text_for(&self, audience: Audience) -> String {
         let mut lines = Lines::default();
         lines.push(Tone::Heading, format!("{ARROW}Fuzzer stopped, test results follow below ..."));
         let order = |it: &&TestReport<'_>| {
@@ -171,8 +192,8 @@ impl Report<'_> {
             lines.push(Tone::Faint, format!("  {}", test.reason));
         }
         for test in self.tests.iter().sorted_by_cached_key(order) {
-            lines.append(&heading(&test.result.name, test.result.kind, test.result.status));
-            let details = test.details();
+            lines.append(&heading(&test.title(), test.result.kind, test.result.status));
+            let details = test.details(audience);
             lines.append(&details);
             if details.iter().next().is_some() {
                 lines.push(Tone::Plain, "");
@@ -180,6 +201,7 @@ impl Report<'_> {
         }
         self.push_never_succeeded(&mut lines);
         self.push_failures(&mut lines);
+        self.push_fixed(&mut lines);
         let tone = if self.results.failed() { Tone::Bad } else { Tone::Heading };
         lines.push(tone, format!("{ARROW}Test summary: {}", self.summary()));
         lines.styled()
@@ -197,7 +219,11 @@ impl Report<'_> {
         let others = others.map(|(status, words)| (self.count(status), words)).into_iter();
         let others = others.filter(|(count, _)| *count > 0);
         let others = others.map(|(count, words)| format!(", {count} test(s) {words}")).join("");
-        format!("{passed} test(s) passed, {failed} test(s) failed{others}")
+        let known = match self.tests.iter().filter(|it| it.is_known()).count() {
+            0 => String::new(),
+            count => format!(", {count} of them only as the baseline did"),
+        };
+        format!("{passed} test(s) passed, {failed} test(s) failed{known}{others}")
     }
 
     fn push_never_succeeded(&self, lines: &mut Lines) {
@@ -207,7 +233,7 @@ impl Report<'_> {
         }
         lines.push(Tone::Warning, format!("{} function(s) never succeeded:", reverting.len()));
         for it in reverting.iter().take(MAX_NEVER_SUCCEEDED) {
-            let (name, calls) = (it.function.full_name(), it.stats.calls);
+            let (name, calls) = (self.function_name(it), it.stats.calls);
             lines.push(Tone::Plain, format!("  {name}, {calls} call(s)"));
             let Some(reason) = it.reasons.first() else { continue };
             let share = 100 * reason.count / calls;
@@ -231,12 +257,46 @@ impl Report<'_> {
             return;
         }
         lines.push(Tone::Heading, "Failures:");
-        for (test, (found, replay)) in failures {
-            lines.push(Tone::Bad, format!("  {}: {}", test.result.name, found.reason));
+        for (test, finding @ FindingReport { found, replay, .. }) in failures {
+            match found.known {
+                true => lines
+                    .push(Tone::Warning, format!("  {}: {} (known)", test.title(), found.reason)),
+                false => lines.push(Tone::Bad, format!("  {}: {}", test.title(), found.reason)),
+            }
             let place =
                 replay.place.as_ref().map(|place| format!("at {place}, ")).unwrap_or_default();
-            lines.push(Tone::Faint, format!("    {place}after {} step(s)", found.sequence.len()));
+            let damage = replay.damage.and_then(|it| found.sequence[it].call());
+            let by =
+                damage.map(|it| format!(", by {}", test.harness.build.catalog[it.function].name));
+            lines.push(
+                Tone::Faint,
+                format!(
+                    "    {place}after {} step(s){}",
+                    found.sequence.len(),
+                    by.unwrap_or_default()
+                ),
+            );
+            finding.margins().inspect(|it| lines.push(Tone::Faint, format!("    {it}")));
         }
         lines.push(Tone::Plain, "");
+    }
+
+    fn push_fixed(&self, lines: &mut Lines) {
+        let mut fixed = Lines::default();
+        self.fixed().for_each(|(harness, it)| {
+            fixed.push(Tone::Good, format!("  {}", self.fixed_text(harness, it)))
+        });
+        lines.append_section("Fixed since the baseline:", &fixed);
+    }
+
+    pub(super) fn fixed_text(&self, harness: &Harness, fixed: &FixedFailure) -> String {
+        let name = in_suite(&fixed.test, (self.results.suites.len() > 1).then_some(&harness.name));
+        let place = fixed.location.as_ref().map(|it| format!(", at {it}")).unwrap_or_default();
+        let doubt = if fixed.replayed {
+            ""
+        } else {
+            " (not found again; its sequence could not be replayed)"
+        };
+        format!("{name}: {}{place}{doubt}", fixed.reason)
     }
 }

@@ -1,142 +1,123 @@
 //! A call trace as text, with Medusa's tags.
 
-use std::collections::BTreeMap;
+use alloy_dyn_abi::{DynSolValue, JsonAbiExt};
+use alloy_primitives::{Bytes, LogData};
+use itertools::chain;
 
-use alloy_dyn_abi::{DynSolType, DynSolValue, JsonAbiExt};
-use alloy_primitives::{Address, Bytes, LogData, U256};
-use itertools::{Itertools, chain};
-
+use super::fold::{self, Detail, Row, RowContent};
 use super::lines::{Lines, Tone};
+use super::names::Names;
+use super::numbers::number_text;
+use super::values::{ValuePrinter, decode};
 use crate::chain::{
-    CHEATCODE_ADDRESS, CONSOLE_ADDRESS, CallKind, CallTrace, Chain, Status, TracedCall,
-    TracedEvent, console_line, describe_cheatcode, event_line,
+    CHEATCODE_ADDRESS, CONSOLE_ADDRESS, CallKind, CallTrace, Status, TracedCall, TracedEvent,
+    console_line, describe_cheatcode, event_line,
 };
 use crate::config::Settings;
 use crate::harness::{error_message, panic_code};
 use crate::locate::source_maps::{SourceMaps, program};
 use crate::secrets;
-use crate::sequence::{Entry, Function, children, value_text};
+use crate::sequence::{Entry, Function};
 
-/// A longer trace is printed without its middle.
+/// A longer trace is printed without its middle, if it is whole and if it is folded.
 const MAX_LINES: usize = 1000;
-/// A longer argument list or message is cut at this many bytes.
+const MAX_FOLDED_LINES: usize = 32;
+/// A longer argument list or message is cut at this many bytes, in a whole and in a folded trace.
 const MAX_TEXT: usize = 600;
+const MAX_FOLDED_TEXT: usize = 120;
 /// Deeper calls are indented as at this depth.
 const MAX_INDENT: usize = 24;
 
 struct TracePrinter<'a> {
     source_maps: &'a SourceMaps,
-    labels: BTreeMap<Address, String>,
+    values: ValuePrinter<'a>,
+    detail: Detail,
 }
 
-/// An address without its leading zeros if it is a small number, as senders often are.
-pub(super) fn short_address(address: Address) -> String {
-    match u64::try_from(U256::from_be_slice(&address[..])) {
-        Ok(number) => format!("{number:#x}"),
-        Err(_) => address.to_string(),
-    }
-}
-
-/// Cuts `text` to [`MAX_TEXT`]. Secrets are redacted first, since a cut secret may not be
+/// Cuts `text` to `most` bytes. Secrets are redacted first, since a cut secret may not be
 /// recognised.
-fn clip(text: String) -> String {
+fn clip_to(most: usize, text: String) -> String {
     let mut text = secrets::redact(&text).into_owned();
-    if text.len() > MAX_TEXT {
-        text.truncate(text.floor_char_boundary(MAX_TEXT));
+    if text.len() > most {
+        text.truncate(text.floor_char_boundary(most));
         text.push('…');
     }
     text
 }
 
-fn hex(bytes: &[u8]) -> String {
-    clip(Bytes::copy_from_slice(&bytes[..bytes.len().min(MAX_TEXT)]).to_string())
+fn clip(text: String) -> String {
+    clip_to(MAX_TEXT, text)
 }
 
-fn decode(types: &[DynSolType], data: &[u8]) -> Option<Vec<DynSolValue>> {
-    let values = DynSolType::Tuple(types.to_vec()).abi_decode_sequence(data).ok()?;
-    Some(children(&values).to_vec())
-}
-
-/// The call tree, then what it logged. At verbosity 0 the tree has only the outermost call.
+/// The call tree, as folded as the verbosity asks, and then what it logged.
 pub(super) fn trace_lines(
     source_maps: &SourceMaps,
-    chain: &Chain,
+    names: &Names,
     settings: &Settings,
     trace: &CallTrace,
 ) -> Lines {
-    let (mut rows, mut logs, mut open) = (Vec::new(), Vec::new(), Vec::<&TracedCall>::new());
-    for entry in trace.entries.iter().map(Some).chain([None]) {
-        while open.len() > entry.map_or(0, |entry| entry.depth) {
-            let depth = open.len();
-            let call = open.pop().filter(|call| !is_silent(call));
-            rows.extend(call.map(|call| (depth, TraceRow::End(call))));
-        }
-        let Some(entry) = entry else { break };
-        match &entry.event {
-            TracedEvent::Call(call) if call.address == CONSOLE_ADDRESS => {
-                logs.extend(console_line(&call.input));
-            }
-            TracedEvent::Call(call) => {
-                open.push(call);
-                rows.push((entry.depth, TraceRow::Call(call)));
-            }
-            TracedEvent::Log(log) => {
-                logs.extend(event_line(log));
-                rows.push((entry.depth, TraceRow::Event(log)));
-            }
-        }
-    }
-    if settings.output.trace_verbosity == 0 {
-        // A call's events and its end are one level deeper than the call.
-        rows.retain(|row| matches!(row, (0, _) | (1, TraceRow::End(_) | TraceRow::Event(_))));
-    }
-    let (printer, mut lines) =
-        (TracePrinter { source_maps, labels: chain.labels() }, Lines::default());
-    shorten(&mut lines, &rows, |(depth, row)| printer.row(*depth, row));
+    let detail = match settings.output.trace_verbosity {
+        0 => Detail::TopFrame,
+        1 => Detail::Folded,
+        _ => Detail::Whole,
+    };
+    let printer =
+        TracePrinter { source_maps, values: ValuePrinter::new(&source_maps.build, names), detail };
+    let logs = Vec::from_iter(trace.entries.iter().filter_map(|entry| match &entry.event {
+        TracedEvent::Call(call) if call.address == CONSOLE_ADDRESS => console_line(&call.input),
+        TracedEvent::Call(_) => None,
+        TracedEvent::Log(log) => event_line(log),
+    }));
+    let (rows, mut lines) = (fold::rows(trace, detail), Lines::default());
+    let most = if detail == Detail::Folded { MAX_FOLDED_LINES } else { MAX_LINES };
+    shorten(&mut lines, most, &rows, |row| printer.row(row));
     if let omitted @ 1.. = trace.omitted {
         lines.push(Tone::Faint, format!("({omitted} calls and events were not recorded)"));
     }
     if !logs.is_empty() {
         lines.push(Tone::Heading, "[Logs]");
-        shorten(&mut lines, &logs, |log| (Tone::Plain, format!(" > {}", clip(log.clone()))));
+        shorten(&mut lines, MAX_LINES, &logs, |log| {
+            (Tone::Plain, format!(" > {}", clip(log.clone())))
+        });
     }
     lines
 }
 
 impl TracePrinter<'_> {
-    fn row(&self, depth: usize, row: &TraceRow<'_>) -> (Tone, String) {
-        let (tone, text) = match row {
-            TraceRow::Call(call) => self.opening(call, depth),
-            TraceRow::End(call) => self.ending(call),
-            TraceRow::Event(log) => (Tone::Note, format!("[event] {}", self.event(log))),
+    fn row(&self, Row { depth, content }: &Row<'_>) -> (Tone, String) {
+        let (tone, text) = match *content {
+            RowContent::Call { call, is_closed, is_pranked } => {
+                let (tone, text) =
+                    self.opening(call, is_pranked || *depth == 0 && self.detail == Detail::Whole);
+                match Some(self.ending(call)).filter(|it| is_closed && it.1 != "[return ()]") {
+                    Some((Tone::Bad, ending)) => (Tone::Bad, format!("{text} => {ending}")),
+                    Some((_, ending)) => (tone, format!("{text} => {ending}")),
+                    None => (tone, text),
+                }
+            }
+            RowContent::End(call) => self.ending(call),
+            RowContent::Event(log) => (Tone::Note, format!("[event] {}", self.event(log))),
         };
-        (tone, format!("{} => {text}", "  ".repeat(depth.min(MAX_INDENT))))
+        (tone, format!("{} => {text}", "  ".repeat((*depth).min(MAX_INDENT))))
     }
 
-    fn address(&self, address: Address) -> String {
-        let short = short_address(address);
-        self.labels.get(&address).map(|label| format!("{label} [{short}]")).unwrap_or(short)
+    fn clip(&self, text: String) -> String {
+        clip_to(if self.detail == Detail::Whole { MAX_TEXT } else { MAX_FOLDED_TEXT }, text)
+    }
+
+    fn hex(&self, bytes: &[u8]) -> String {
+        self.clip(Bytes::copy_from_slice(&bytes[..bytes.len().min(MAX_TEXT)]).to_string())
     }
 
     fn list(&self, values: &[DynSolValue]) -> String {
-        let text = |value: &DynSolValue| match value {
-            DynSolValue::Address(address) => self.address(*address),
-            DynSolValue::Tuple(items) | DynSolValue::CustomStruct { tuple: items, .. } => {
-                format!("({})", self.list(items))
-            }
-            DynSolValue::Array(items) | DynSolValue::FixedArray(items) => {
-                format!("[{}]", self.list(items))
-            }
-            _ => value_text(value),
-        };
-        clip(values.iter().take(MAX_TEXT).map(text).join(", "))
+        self.clip(self.values.list(values))
     }
 
     fn event(&self, log: &LogData) -> String {
         let build = &self.source_maps.build;
         match build.decode_event(log) {
             Some((name, arguments)) => format!("{name}({})", self.list(&arguments)),
-            None => clip(build.event_text(log)),
+            None => self.clip(build.event_text(log)),
         }
     }
 
@@ -155,49 +136,69 @@ impl TracePrinter<'_> {
         own(entry).or_else(any).or_else(|| own(Entry::Fallback)).map(|(_, function)| function)
     }
 
-    fn opening(&self, call: &TracedCall, depth: usize) -> (Tone, String) {
+    fn opening(&self, call: &TracedCall, names_sender: bool) -> (Tone, String) {
         if call.address == CHEATCODE_ADDRESS {
-            let text = describe_cheatcode(&call.input, &[]).map_or(hex(&call.input), |cheat| {
-                let arguments =
-                    cheat.arguments.map_or("…".to_owned(), |values| self.list(&values));
-                format!("vm.{}({arguments})", cheat.name)
-            });
+            let text =
+                describe_cheatcode(&call.input, &[]).map_or(self.hex(&call.input), |cheat| {
+                    let arguments =
+                        cheat.arguments.map_or("…".to_owned(), |values| self.list(&values));
+                    format!("vm.{}({arguments})", cheat.name)
+                });
             return (Tone::Faint, format!("[call] {text}"));
         }
-        let project = self.source_maps.project();
+        let (project, names) = (self.source_maps.project(), self.values.names);
         // A creation that failed before its code ran has no source map.
         let by_init_code = || call.kind.is_none().then(|| project.identify_init(&call.input))?;
         let artifact = call.map_id.map(|map_id| program(map_id).0).or_else(by_init_code);
         let artifact = artifact.map(|artifact| &project.artifacts[artifact]);
-        let unknown = if call.is_callback { "Attacker" } else { "<unknown>" };
-        let contract = artifact.map_or(unknown, |artifact| &artifact.name);
-        let (tag, text) = if let Some(kind) = call.kind {
-            let is_proxy = matches!(kind, CallKind::DelegateCall | CallKind::CallCode);
-            let text = match self.function(call) {
-                Some(function) => {
-                    let data = &call.input[function.arguments_offset()..];
-                    let values = decode(&function.inputs, data)
-                        .filter(|_| function.entry != Entry::Fallback);
-                    let arguments = values.map_or(hex(data), |it| self.list(&it));
-                    format!("{}({arguments})", function.signature)
-                }
-                None if call.is_callback && call.input.is_empty() => "receive()".to_owned(),
-                None => format!("<unknown>({})", hex(&call.input)),
-            };
-            (if is_proxy { "proxy call" } else { "call" }, text)
-        } else {
-            let values = artifact.and_then(|artifact| {
-                let data = &call.input[artifact.init.bytes.len()..];
-                artifact.abi.constructor()?.abi_decode_input(data).ok()
-            });
-            ("creation", format!("constructor({})", self.list(&values.unwrap_or_default())))
+        let is_proxy = matches!(call.kind, Some(CallKind::DelegateCall | CallKind::CallCode));
+        let value = match call.value.is_zero() || is_proxy {
+            true => String::new(),
+            false => format!("{{value: {}}}", number_text(call.value)),
         };
-        let mut details = format!("addr={}", self.address(call.address));
-        if !call.value.is_zero() || depth == 0 {
-            details += &format!(", value={}", call.value);
+        let mut text = if call.kind.is_none() {
+            let arguments = artifact.and_then(|artifact| {
+                let (constructor, data) =
+                    (artifact.abi.constructor()?, &call.input[artifact.init.bytes.len()..]);
+                Some(
+                    self.values
+                        .arguments(&constructor.abi_decode_input(data).ok()?, &constructor.inputs),
+                )
+            });
+            let contract = artifact.map_or("<unknown>", |it| &it.name);
+            let at = names.text(call.address);
+            let at = if at == contract { String::new() } else { format!(" at {at}") };
+            format!(
+                "[creation] {contract}.constructor{value}({}){at}",
+                self.clip(arguments.unwrap_or_default())
+            )
+        } else {
+            let name = names.of_callee(call.address).or(artifact.map(|it| &*it.name));
+            let callee = name.map_or_else(|| names.text(call.address), str::to_owned);
+            let (function, arguments) = self.function_and_arguments(call);
+            format!(
+                "[{}] {callee}{function}{value}({arguments})",
+                if is_proxy { "proxy call" } else { "call" }
+            )
+        };
+        text.extend(names_sender.then(|| format!(" from {}", names.text(call.caller))));
+        (Tone::Plain, text)
+    }
+
+    /// The function's name after a dot, and its arguments. Unknown calldata is one hex argument.
+    fn function_and_arguments(&self, call: &TracedCall) -> (String, String) {
+        match self.function(call) {
+            Some(function) => {
+                let data = &call.input[function.arguments_offset()..];
+                let values =
+                    decode(&function.inputs, data).filter(|_| function.entry != Entry::Fallback);
+                let arguments =
+                    values.map(|it| self.clip(self.values.arguments(&it, &function.params)));
+                (format!(".{}", function.name), arguments.unwrap_or_else(|| self.hex(data)))
+            }
+            None if call.input.is_empty() => (".receive".to_owned(), String::new()),
+            None => (String::new(), self.hex(&call.input)),
         }
-        let sender = self.address(call.caller);
-        (Tone::Plain, format!("[{tag}] {contract}.{text} ({details}, sender={sender})"))
     }
 
     fn ending(&self, call: &TracedCall) -> (Tone, String) {
@@ -236,29 +237,15 @@ impl TracePrinter<'_> {
         }
         match self.function(call).and_then(|function| decode(&function.outputs, &call.output)) {
             Some(values) if !values.is_empty() => self.list(&values),
-            _ => hex(&call.output),
+            _ => self.hex(&call.output),
         }
     }
 }
 
-enum TraceRow<'a> {
-    Call(&'a TracedCall),
-    End(&'a TracedCall),
-    Event(&'a LogData),
-}
-
-/// Whether `call` is a cheatcode that succeeded without output, and so needs no closing line.
-fn is_silent(call: &TracedCall) -> bool {
-    call.address == CHEATCODE_ADDRESS
-        && call.failure.is_none()
-        && !call.asserted
-        && call.output.is_empty()
-}
-
-/// Pushes `items`, or only their start and end if there are more than [`MAX_LINES`].
-fn shorten<T>(lines: &mut Lines, items: &[T], line: impl Fn(&T) -> (Tone, String)) {
-    let cut = items.len().saturating_sub(MAX_LINES);
-    let (start, rest) = items.split_at(items.len().min(MAX_LINES / 4));
+/// Pushes `items`, or only their start and end if there are more than `most`.
+fn shorten<T>(lines: &mut Lines, most: usize, items: &[T], line: impl Fn(&T) -> (Tone, String)) {
+    let cut = items.len().saturating_sub(most);
+    let (start, rest) = items.split_at(items.len().min(most / 4));
     let gap = (cut > 0).then(|| (Tone::Faint, format!(" … {cut} lines left out …")));
     for (tone, text) in chain!(start.iter().map(&line), gap, rest[cut..].iter().map(&line)) {
         lines.push(tone, text);

@@ -24,17 +24,17 @@ impl ReplayContext {
         test: TestId,
         of: &Reproducer,
     ) -> Reproducer {
-        Reproducer { sequence: self.with_waits(harness, test, &of.sequence), ..of.clone() }
+        let mut shown = of.clone();
+        for steps in shown.worst.iter_mut().map(|it| &mut it.sequence).chain([&mut shown.sequence])
+        {
+            *steps = self.with_waits(harness, test, steps);
+        }
+        shown
     }
 
     /// `steps`, with a wait for each reverted call that left nothing but a later time. They lead to
     /// the same state. If the replay fails, they are left as they are.
-    pub(super) fn with_waits(
-        &self,
-        harness: &Arc<Harness>,
-        test: TestId,
-        steps: &[Step],
-    ) -> Vec<Step> {
+    fn with_waits(&self, harness: &Arc<Harness>, test: TestId, steps: &[Step]) -> Vec<Step> {
         let test = &harness.tests[test.0];
         // An assertion test judges the last call, and a custom test may judge any.
         let judged_calls = usize::from(test.judges_calls());

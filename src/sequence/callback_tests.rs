@@ -160,12 +160,12 @@ fn reports_nest_inner_calls() {
     let (step, output) = (loan(&catalog, 100), address(101).into_word());
     let expected = [
         "   on onLoan(uint256):",
-        "     3.1) Vault.join{value: 1}()",
+        "     3.1) Vault.join()",
         "        on receive():",
         "          revert",
         &format!("     return {output}"),
     ];
-    assert_eq!(callback_lines(&catalog, &step, 3, Some(ATTACKER)), expected);
+    assert_eq!(callback_lines(&catalog, &step, 3, &|call| call_text(&catalog, call)), expected);
     let entry = step_json(&catalog, &step);
     assert_eq!(
         (&entry["inner"][0]["function"], &entry["inner"][0]["value"]),

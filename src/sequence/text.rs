@@ -1,7 +1,7 @@
 //! Steps as Solidity-like text that is safe to print on a terminal.
 
 use alloy_dyn_abi::DynSolValue;
-use alloy_primitives::{Address, Selector, hex};
+use alloy_primitives::{Selector, hex};
 use itertools::Itertools;
 
 use super::{Arguments, Call, Catalog, Step, children};
@@ -34,36 +34,30 @@ pub fn call_text(catalog: &Catalog, call: &Call) -> String {
 }
 
 /// What the attacker does during the step of this `number`, as indented lines such as
-/// `1.1) Pool.join{value: 1}()`. An inner call names its sender unless that is `attacker`.
+/// `1.1) Pool.join{value: 1}()`. `text_of` gives the text of an inner call.
 pub fn callback_lines(
     catalog: &Catalog,
     step: &Step,
     number: usize,
-    attacker: Option<Address>,
+    text_of: &dyn Fn(&Call) -> String,
 ) -> Vec<String> {
     let call = step.call().map(Call::without_implied_callbacks);
-    call.map_or_else(Vec::new, |call| nested_lines(catalog, &call, &number.to_string(), attacker))
+    call.map_or_else(Vec::new, |call| nested_lines(catalog, &call, &number.to_string(), text_of))
 }
 
 fn nested_lines(
     catalog: &Catalog,
     call: &Call,
     number: &str,
-    attacker: Option<Address>,
+    text_of: &dyn Fn(&Call) -> String,
 ) -> Vec<String> {
     let (mut lines, mut places) = (Vec::new(), 1..);
     for callback in &call.callbacks {
         lines.push(format!("on {}:", callback_name(catalog, callback.selector)));
         for (inner, place) in callback.calls.iter().zip(&mut places) {
-            let (function, number) = (&catalog[inner.function], format!("{number}.{place}"));
-            let mut line = format!("  {number}) {}.{}", function.contract, function.name);
-            line.extend((!inner.value.is_zero()).then(|| format!("{{value: {}}}", inner.value)));
-            line += &format!("({})", arguments_text(catalog, inner));
-            line.extend(
-                (Some(inner.sender) != attacker).then(|| format!(" from {}", inner.sender)),
-            );
-            lines.push(line);
-            let nested = nested_lines(catalog, inner, &number, attacker);
+            let number = format!("{number}.{place}");
+            lines.push(format!("  {number}) {}", text_of(inner)));
+            let nested = nested_lines(catalog, inner, &number, text_of);
             lines.extend(nested.into_iter().map(|line| format!("  {line}")));
         }
         if callback.calls.is_empty() || !callback.ends_as_usual() {

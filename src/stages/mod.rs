@@ -30,6 +30,7 @@ mod solvers;
 mod splice;
 mod state;
 mod trim;
+mod ways;
 
 use anyhow::Result;
 use rand::RngExt;
@@ -46,6 +47,7 @@ use self::seeds::SeedStage;
 use self::solvers::Solvers;
 pub use self::state::{Discoveries, FuzzState, NewTestcase, RunOptions};
 use self::trim::TrimStage;
+pub use self::ways::WayStage;
 use crate::mutators::Technique;
 
 /// One worker's stages, and the choice of which goes next.

@@ -7,28 +7,36 @@
 //! without shortcuts has shown the same failure. An interrupt may skip that replay, but never drops
 //! the failure.
 
+mod baseline;
+mod conclude;
+mod gauge;
 mod registry;
 mod results;
 mod subject;
+mod ways;
+mod widen;
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Instant;
 
 use alloy_dyn_abi::DynSolValue;
-use alloy_primitives::Address;
 use anyhow::{Error, Result, anyhow};
 use itertools::Itertools;
 
+pub use self::baseline::{AcceptedFailures, Baseline, FixedFailure};
 use self::registry::ShrinkJob;
 pub use self::registry::{FailureRegistry, Update};
-pub use self::results::{Reproducer, TestResult, TestState, Verdict};
+pub use self::results::{FailureId, Reproducer, TestResult, TestState, Verdict, Worst};
 use self::subject::{ChainSubject, Goal};
+pub use self::ways::{Called, FunctionSet, OpenFailure, called_in};
 use crate::cancel::CancellationToken;
 use crate::chain::Interrupted;
 use crate::config::CheatcodeSettings;
 use crate::corpus::{SharedCorpus, SharedPrefix};
-use crate::executor::{Confirmation, Executor, ExecutorFactory, confirm, confirm_value};
+use crate::executor::{Confirmation, Executor, ExecutorFactory, confirm};
 use crate::harness::{Harness, TestId};
+use crate::mutators::Constants;
 use crate::providers::{Failure, FailureSignature};
 use crate::sequence::{Function, Step, step_text, within_limits};
 use crate::shrink::{ShrinkEnd, ShrinkOptions, ShrinkStage, ShrinkStatus, Shrinker};
@@ -57,7 +65,7 @@ pub struct Phases {
 }
 
 /// What all threads of one campaign share to triage failures.
-pub struct TriageContext {
+pub struct TriageContext<'a> {
     /// Starts the executors that confirm and shrink.
     pub executors: ExecutorFactory,
     pub registry: FailureRegistry,
@@ -66,8 +74,10 @@ pub struct TriageContext {
     /// The tokens of the executors.
     pub phases: Phases,
     pub started: Instant,
-    /// The addresses that the shrinker tries as arguments.
-    pub known_addresses: Vec<Address>,
+    /// The static dictionary.
+    pub constants: Arc<Constants>,
+    /// The baseline's failures, if there is a baseline.
+    pub accepted: Option<AcceptedFailures<'a>>,
     pub last_stage: ShrinkStage,
     /// The library user's hook.
     pub simpler_values: Option<Box<SimplerValues>>,
@@ -75,7 +85,7 @@ pub struct TriageContext {
 
 /// One thread's part in confirming and shrinking. Its executors start when first needed.
 pub struct Triage<'a> {
-    context: &'a TriageContext,
+    context: &'a TriageContext<'a>,
     confirming: Option<Executor>,
     shrinking: Option<Executor>,
     /// How often each failure was seen without being confirmed.
@@ -84,7 +94,7 @@ pub struct Triage<'a> {
     pub work: u64,
 }
 
-impl TriageContext {
+impl TriageContext<'_> {
     pub fn harness(&self) -> &Harness {
         &self.executors.harness
     }
@@ -139,8 +149,13 @@ impl<'a> Triage<'a> {
     ) -> Result<()> {
         let (context, test) = (self.context, failure.test);
         let registry = &context.registry;
+        let mut found = Reproducer {
+            found_at_call: at_call,
+            found_at_seconds: context.started.elapsed().as_secs_f64(),
+            ..Reproducer::new(failure.reason.clone(), failure.signature, sequence.to_vec())
+        };
         if registry.is_known(test, failure.signature) {
-            return Ok(());
+            return self.examine_way(&failure, found);
         }
         let seen = self.unconfirmed.entry((test, failure.signature)).or_default();
         *seen += 1;
@@ -148,15 +163,6 @@ impl<'a> Triage<'a> {
         if failure.out_of_gas && !seen.is_power_of_two() {
             return Ok(());
         }
-        let mut found = Reproducer {
-            reason: failure.reason.clone(),
-            signature: failure.signature,
-            sequence: sequence.to_vec(),
-            found_at_call: at_call,
-            found_at_seconds: context.started.elapsed().as_secs_f64(),
-            file: None,
-            minimal: false,
-        };
         let doubt = match confirm(self.confirming()?, &failure, &found.sequence) {
             Ok(Confirmation::Confirmed(seen)) => {
                 // Either of the two signatures may lack the line.
@@ -184,10 +190,28 @@ impl<'a> Triage<'a> {
         if let Some(doubt) = doubt {
             registry.doubt(test, doubt, Some(found));
         } else if registry.add(test, &found) {
-            self.queue(test, failure.out_of_gas, found.sequence.clone(), Some(found));
-            if context.harness().settings.campaign.stop_on_failure {
+            self.queue(test, failure.out_of_gas, found.sequence.clone(), Some(found), Vec::new());
+            // Only a shrunk failure can be compared with the baseline.
+            if context.harness().settings.campaign.stop_on_failure && context.accepted.is_none() {
                 context.phases.fuzzing.cancel();
             }
+        }
+        Ok(())
+    }
+
+    /// Queues a known failure for shrinking again, if it was `found` without the known ways' functions.
+    fn examine_way(&mut self, failure: &Failure, mut found: Reproducer) -> Result<()> {
+        let (registry, test) = (&self.context.registry, failure.test);
+        if failure.out_of_gas || !registry.may_be_new_way(test, &found) {
+            return Ok(());
+        }
+        match confirm(self.confirming()?, failure, &found.sequence) {
+            Ok(Confirmation::Confirmed(seen)) => found.reason = seen.reason,
+            Err(error) if !error.is::<Interrupted>() => return Err(error),
+            _ => return Ok(()),
+        }
+        if let Some(avoided) = registry.begin_way(test, &mut found) {
+            self.queue(test, false, found.sequence.clone(), Some(found), avoided);
         }
         Ok(())
     }
@@ -204,11 +228,18 @@ impl<'a> Triage<'a> {
     }
 
     /// Queues `steps` for shrinking. They show the failure that was `found`, or else an optimum.
-    fn queue(&self, test: TestId, out_of_gas: bool, steps: Vec<Step>, found: Option<Reproducer>) {
+    fn queue(
+        &self,
+        test: TestId,
+        out_of_gas: bool,
+        steps: Vec<Step>,
+        found: Option<Reproducer>,
+        avoided: Vec<FunctionSet>,
+    ) {
         let Harness { settings, build, .. } = self.context.harness();
         let signature = found.as_ref().map(|found| found.signature);
-        let goal =
-            Goal { test, signature, out_of_gas, limited: within_limits(&settings.calls, &steps) };
+        let limited = within_limits(&settings.calls, &steps);
+        let goal = Goal { test, signature, out_of_gas, limited, avoided };
         // A call that writes outside the chain need not end twice alike.
         let can_write =
             |it: &CheatcodeSettings| it.ffi || it.fs_permissions.iter().any(|rule| rule.write);
@@ -232,7 +263,7 @@ impl<'a> Triage<'a> {
         let signatures = job
             .signatures
             .get_or_insert_with(|| executor.signatures_of(job.shrinker.best()).unwrap_or_default());
-        let mut subject = ChainSubject::new(context, executor, job.goal);
+        let mut subject = ChainSubject::new(context, executor, &job.goal);
         subject.signatures.clone_from(signatures);
         let gas = job.shrinker.gas();
         let progress = job.shrinker.advance(&mut subject, SLICE_GAS);
@@ -257,61 +288,13 @@ impl<'a> Triage<'a> {
         error.filter(|error| !error.is::<Interrupted>()).map_or(Ok(true), Err)
     }
 
-    /// Registers the best sequence of a job, if a replay without shortcuts agrees with it.
-    fn conclude(&mut self, job: ShrinkJob, minimal: bool) -> Result<()> {
-        let (test, mut sequence) = (job.goal.test, job.shrinker.best().to_vec());
-        if let Some(signatures) = job.signatures.filter(|it| !it.is_empty()) {
-            match self.confirming()?.sign_all(&mut sequence, &signatures) {
-                Err(error) if !error.is::<Interrupted>() => return Err(error),
-                _ => {}
-            }
-        }
-        let registry = &self.context.registry;
-        let Some(found) = job.found else { return self.conclude_optimum(test, sequence) };
-        let (signature, reason, input) =
-            (found.signature, found.reason.clone(), found.sequence.clone());
-        let failure = Failure { test, signature, reason, out_of_gas: false };
-        let confirmed =
-            (sequence != found.sequence).then(|| confirm(self.confirming()?, &failure, &sequence));
-        let shrunk = match confirmed {
-            None => Reproducer { minimal, ..found },
-            Some(Ok(Confirmation::Confirmed(seen))) => {
-                Reproducer { reason: seen.reason, sequence, minimal, ..found }
-            }
-            Some(Ok(Confirmation::Vanished { volatile: false })) => {
-                registry.finish_shrinking(test, &input, found.clone());
-                return Err(self.disagreement(test, Reproducer { sequence, ..found }));
-            }
-            Some(Err(error)) if !error.is::<Interrupted>() => return Err(error),
-            Some(_) => found,
-        };
-        registry.finish_shrinking(test, &input, shrunk);
-        Ok(())
-    }
-
-    fn conclude_optimum(&mut self, test: TestId, sequence: Vec<Step>) -> Result<()> {
-        let registry = &self.context.registry;
-        let Some((best, _)) = registry.highest_value(test) else { return Ok(()) };
-        match confirm_value(self.confirming()?, test, &sequence) {
-            Ok(Some(value)) if value >= best => registry.set_optimum(test, value, sequence),
-            Ok(value) => {
-                let value = value.map_or("nothing".to_owned(), |value| value.to_string());
-                let reason = format!("it returned {best}, but {value} when replayed");
-                registry.doubt(test, reason, None);
-            }
-            Err(error) if error.is::<Interrupted>() => {}
-            Err(error) => return Err(error),
-        }
-        Ok(())
-    }
-
     /// Queues the sequences behind the highest values for shrinking, once fuzzing has ended.
     pub fn queue_optima(&self) {
         let registry = &self.context.registry;
         for (test, _) in self.context.harness().tests() {
             if let Some((value, sequence)) = registry.highest_value(test) {
                 registry.set_optimum(test, value, sequence.to_vec());
-                self.queue(test, true, sequence.to_vec(), None);
+                self.queue(test, true, sequence.to_vec(), None, Vec::new());
             }
         }
     }

@@ -9,11 +9,12 @@ use anyhow::Error;
 use parking_lot::Mutex;
 
 use super::subject::Goal;
-use super::{Reproducer, TestResult, TestState, Verdict};
+use super::ways::{self, FunctionSet, OpenFailure, Ways};
+use super::{FailureId, Reproducer, TestResult, TestState, Verdict};
 use crate::config::OptimizationFailure;
 use crate::corpus::SharedPrefix;
 use crate::executor::Signatures;
-use crate::harness::{Harness, TestId, TestKind};
+use crate::harness::{Harness, Test, TestId, TestKind};
 use crate::providers::{Cause, FailureSignature};
 use crate::sequence::{Step, compare};
 use crate::shrink::Shrinker;
@@ -28,6 +29,8 @@ pub enum Update {
     Found(Reproducer),
     /// This node has finished shrinking a failure.
     Shrunk(Reproducer),
+    /// This node has shrunk a further way to a known failure.
+    OtherWay(Reproducer),
     /// Another node had a shorter sequence for a failure that this node has finished shrinking.
     Shortened(Reproducer),
     /// The test's highest value, and a sequence that reaches it.
@@ -51,6 +54,7 @@ struct Row {
     failures: Vec<Reproducer>,
     /// The failures that are still being shrunk.
     shrinking: Vec<FailureSignature>,
+    ways: Ways,
     /// The candidates that the last paused job had tried.
     candidates: u64,
     /// The highest value that a worker has seen, which no replay has confirmed.
@@ -61,6 +65,24 @@ struct Row {
     doubt: Option<(String, Option<Reproducer>)>,
 }
 
+impl Row {
+    /// The failures to which a further way can be shrunk now, each with its known ways.
+    fn open(&self, test: &Test) -> impl Iterator<Item = (&Reproducer, &[FunctionSet])> {
+        let idle = self
+            .failures
+            .iter()
+            .filter(|it| it.way == 0 && !self.shrinking.contains(&it.signature));
+        idle.filter_map(move |it| Some((it, self.ways.open(test, it.signature)?)))
+    }
+
+    /// The known ways to the failure that was `found`, if it lacks a function of each.
+    fn ways_lacked_by(&self, test: &Test, found: &Reproducer) -> Option<&[FunctionSet]> {
+        let (_, ways) = self.open(test).find(|(it, _)| it.signature == found.signature)?;
+        let functions = FunctionSet::of(&found.sequence);
+        ways.iter().all(|way| !functions.contains(way)).then_some(ways)
+    }
+}
+
 /// The results of one campaign so far. All of its threads write here.
 pub struct FailureRegistry {
     harness: Arc<Harness>,
@@ -69,6 +91,7 @@ pub struct FailureRegistry {
     listener: Box<dyn Fn(TestId, Update) + Send + Sync>,
     jobs: Mutex<Vec<ShrinkJob>>,
     job_count: AtomicUsize,
+    open_count: AtomicUsize,
     /// Each test has failed, but for those of contracts that may never be created.
     pub all_failed: AtomicBool,
     /// The count of fuzzed calls at the last new failure.
@@ -87,6 +110,7 @@ impl FailureRegistry {
             listener: Box::new(listener),
             jobs: Mutex::default(),
             job_count: AtomicUsize::new(0),
+            open_count: AtomicUsize::new(0),
             all_failed: AtomicBool::new(false),
             last_failure: AtomicU64::new(0),
         }
@@ -115,50 +139,151 @@ impl FailureRegistry {
         true
     }
 
-    /// Ends the shrinking of a failure that began from `input`. Another node's sequence stays if it
-    /// is shorter still, and is not known to be minimal.
-    pub(super) fn finish_shrinking(&self, test: TestId, input: &[Step], shrunk: Reproducer) {
+    /// Whether a known failure was `found` in what may be a further way. While that failure is being
+    /// shrunk, the sequence waits.
+    pub(super) fn may_be_new_way(&self, test: TestId, found: &Reproducer) -> bool {
         let row = &mut self.rows.lock()[test.0];
-        let Reproducer { signature, reason, sequence, minimal, .. } = shrunk;
-        row.shrinking.retain(|it| *it != signature);
-        if let Some(known) = self.keep_shorter(row, signature, reason.clone(), sequence.clone()) {
-            // The result compares higher than its input if a commitment in it has a higher hash.
-            if known.sequence == input {
-                (known.reason, known.sequence) = (reason, sequence.clone());
-            }
-            known.minimal = minimal && known.sequence == sequence;
-            (self.listener)(test, Update::Shrunk(known.clone()));
+        if row.shrinking.contains(&found.signature) && ways::are_sought(&self.harness, test) {
+            row.ways.wait(found.sequence.clone());
+        }
+        row.ways_lacked_by(&self.harness.tests[test.0], found).is_some()
+    }
+
+    /// Numbers a further way that is about to be shrunk, and returns the known ones. Gives `None` if
+    /// another thread was first.
+    pub(super) fn begin_way(
+        &self,
+        test: TestId,
+        found: &mut Reproducer,
+    ) -> Option<Vec<FunctionSet>> {
+        let mut rows = self.rows.lock();
+        let known = rows[test.0].ways_lacked_by(&self.harness.tests[test.0], found)?.to_vec();
+        found.way = known.len();
+        rows[test.0].shrinking.push(found.signature);
+        self.count_open(&rows);
+        Some(known)
+    }
+
+    /// Ends the shrinking of a further way that is not worth reporting.
+    pub(super) fn drop_way(&self, test: TestId, way: &Reproducer) {
+        let mut rows = self.rows.lock();
+        rows[test.0].shrinking.retain(|it| *it != way.signature);
+        rows[test.0].ways.add(way.signature, &way.sequence, false);
+        self.count_open(&rows);
+    }
+
+    /// Has a saved failure of `test` examined once that test's failures are shrunk. By then the
+    /// workers no longer report it, though it may be a way of its own.
+    pub fn keep_waiting(&self, test: TestId, steps: Vec<Step>) {
+        if ways::are_sought(&self.harness, test) {
+            self.rows.lock()[test.0].ways.waiting.push(steps);
         }
     }
 
-    /// Offers another node's confirmed sequence for a registered failure.
-    pub fn shorten(
+    pub(super) fn next_waiting(&self, test: TestId) -> Option<Vec<Step>> {
+        let Row { shrinking, ways, .. } = &mut self.rows.lock()[test.0];
+        (shrinking.is_empty() && !ways.waiting.is_empty()).then(|| ways.waiting.remove(0))
+    }
+
+    /// The sequences that are reported for one failure.
+    pub(super) fn sequences_of(&self, test: TestId, signature: FailureSignature) -> Vec<Vec<Step>> {
+        let failures = &self.rows.lock()[test.0].failures;
+        failures
+            .iter()
+            .filter(|it| it.signature == signature)
+            .map(|it| it.sequence.clone())
+            .collect()
+    }
+
+    /// The reported way that `steps` are a form of. Where no further ways are sought, there is one.
+    pub fn way_of(
         &self,
         test: TestId,
         signature: FailureSignature,
-        reason: String,
-        steps: Vec<Step>,
-    ) {
-        let row = &mut self.rows.lock()[test.0];
-        let is_shrunk = !row.shrinking.contains(&signature);
-        if let Some(known) = self.keep_shorter(row, signature, reason, steps).filter(|_| is_shrunk)
-        {
+        steps: &[Step],
+    ) -> Option<usize> {
+        let (failures, functions) = (&self.rows.lock()[test.0].failures, FunctionSet::of(steps));
+        let is_form = |way: &&Reproducer| {
+            let own = FunctionSet::of(&way.sequence);
+            own.contains(&functions)
+                || functions.contains(&own)
+                || !ways::are_sought(&self.harness, test)
+        };
+        failures.iter().filter(|it| it.signature == signature).find(is_form).map(|it| it.way)
+    }
+
+    fn count_open(&self, rows: &[Row]) {
+        let open = rows.iter().zip(&self.harness.tests).flat_map(|(row, test)| row.open(test));
+        self.open_count.store(open.count(), Relaxed);
+    }
+
+    /// Whether further ways to some failure are sought. Asking takes no lock.
+    pub fn has_open_failures(&self) -> bool {
+        self.open_count.load(Relaxed) > 0
+    }
+
+    /// One of the failures to which further ways are sought, chosen by a `random` number.
+    pub fn open_failure(&self, random: u32) -> Option<OpenFailure> {
+        let rows = self.rows.lock();
+        let mut open = rows
+            .iter()
+            .zip(self.harness.tests())
+            .flat_map(|(row, (id, test))| row.open(test).map(move |it| (id, it)));
+        let chosen = (random as usize).checked_rem(self.open_count.load(Relaxed))?;
+        let (test, (Reproducer { signature, sequence, .. }, ways)) = open.nth(chosen)?;
+        Some(OpenFailure {
+            test,
+            signature: *signature,
+            ways: ways.to_vec(),
+            sequence: sequence.clone(),
+        })
+    }
+
+    /// Ends the shrinking of a failure that began from `input`. Another node's sequence stays if it
+    /// is shorter still, and is not known to be minimal.
+    pub(super) fn finish_shrinking(&self, test: TestId, input: &[Step], shrunk: Reproducer) {
+        let mut rows = self.rows.lock();
+        let (row, signature) = (&mut rows[test.0], shrunk.signature);
+        row.shrinking.retain(|it| *it != signature);
+        let reported = match row.failures.iter_mut().find(|it| it.id() == shrunk.id()) {
+            Some(known) => {
+                // The result compares higher than its input if a commitment in it has a higher hash.
+                if known.sequence == input || self.is_no_longer(&shrunk.sequence, known) {
+                    *known = shrunk;
+                } else {
+                    known.known = shrunk.known;
+                }
+                (self.listener)(test, Update::Shrunk(known.clone()));
+                known
+            }
+            None => {
+                self.last_failure.fetch_max(shrunk.found_at_call, Relaxed);
+                (self.listener)(test, Update::OtherWay(shrunk.clone()));
+                row.failures.push_mut(shrunk)
+            }
+        };
+        if ways::are_sought(&self.harness, test) {
+            row.ways.add(signature, &reported.sequence, true);
+            // The shrinker may have left the way in which the failure was found for a shorter one.
+            row.ways.wait(input.to_vec());
+        }
+        self.count_open(&rows);
+    }
+
+    /// Offers another node's confirmed sequence for a registered failure.
+    pub fn shorten(&self, test: TestId, id: FailureId, reason: String, steps: Vec<Step>) {
+        let Row { failures, shrinking, .. } = &mut self.rows.lock()[test.0];
+        let Some(known) = failures.iter_mut().find(|it| it.id() == id) else { return };
+        if self.is_no_longer(&steps, known) {
+            (known.reason, known.sequence) = (reason, steps);
+        }
+        if !shrinking.contains(&known.signature) {
             (self.listener)(test, Update::Shortened(known.clone()));
         }
     }
 
-    fn keep_shorter<'a>(
-        &self,
-        row: &'a mut Row,
-        signature: FailureSignature,
-        reason: String,
-        steps: Vec<Step>,
-    ) -> Option<&'a mut Reproducer> {
-        let known = row.failures.iter_mut().find(|known| known.signature == signature)?;
-        if compare(&self.harness.build.catalog, &steps, &known.sequence).is_le() {
-            (known.reason, known.sequence) = (reason, steps);
-        }
-        Some(known)
+    fn is_no_longer(&self, steps: &[Step], than: &Reproducer) -> bool {
+        compare(&self.harness.build.catalog, steps, &than.sequence).is_le()
     }
 
     /// Makes a test end in an error, for the first `reason` given, unless it also has a real failure.
@@ -230,7 +355,8 @@ impl FailureRegistry {
     pub fn results(&self, evaluated: &[bool], error: Option<&Error>) -> Vec<TestResult> {
         let (rows, mut results) = (self.rows.lock().clone(), Vec::new());
         for (row, (id, test)) in rows.into_iter().zip(self.harness.tests()) {
-            let Row { mut failures, optimum: best, doubt, .. } = row;
+            let Row { failures, optimum: best, doubt, .. } = row;
+            let mut failures = ways::most_distinct_first(failures);
             // Beside a theft, a purchase is mostly the same theft after some needless payment.
             if failures.iter().any(|it| it.signature.cause == Cause::Profit) {
                 failures.retain(|it| it.signature.cause != Cause::Purchase);
@@ -255,7 +381,16 @@ impl FailureRegistry {
             };
             if ran || !test.latent {
                 let (name, kind) = (test.name.clone(), test.kind);
-                results.push(TestResult { test: id, name, kind, status, failures, best, error });
+                results.push(TestResult {
+                    test: id,
+                    name,
+                    kind,
+                    status,
+                    failures,
+                    best,
+                    best_file: None,
+                    error,
+                });
             }
         }
         results
@@ -272,12 +407,7 @@ fn without_value(rule: OptimizationFailure, best: Option<I256>) -> Option<Reprod
         _ => return None,
     };
     Some(Reproducer {
-        reason: reason.to_owned(),
-        signature: Cause::NotTrue.into(),
-        sequence: Vec::new(),
-        found_at_call: 0,
-        found_at_seconds: 0.0,
-        file: None,
         minimal: true,
+        ..Reproducer::new(reason.to_owned(), Cause::NotTrue.into(), Vec::new())
     })
 }

@@ -7,7 +7,7 @@ use alloy_primitives::{Address, U256};
 use anyhow::{Error, Result};
 use itertools::Itertools;
 
-use super::TriageContext;
+use super::{FunctionSet, TriageContext};
 use crate::chain::{Chain, Relation};
 use crate::executor::{Executor, Position, Signatures};
 use crate::harness::TestId;
@@ -24,7 +24,6 @@ const HASHES: usize = 256;
 const CORPUS_CALLS: usize = 48;
 
 /// What a candidate must still show.
-#[derive(Clone, Copy)]
 pub(super) struct Goal {
     pub test: TestId,
     /// `None` for an optimization test's value.
@@ -34,12 +33,14 @@ pub(super) struct Goal {
     /// The sequence obeys the limits on value, delays and length, so the shrunk one must too, or a
     /// later run could not replay it.
     pub limited: bool,
+    /// The known ways to the failure. A candidate must lack a function of each.
+    pub avoided: Vec<FunctionSet>,
 }
 
 pub(super) struct ChainSubject<'a> {
-    context: &'a TriageContext,
+    context: &'a TriageContext<'a>,
     executor: &'a mut Executor,
-    goal: Goal,
+    goal: &'a Goal,
     /// Each executed step, with the position before it.
     path: Vec<(Position, Step)>,
     pub signatures: Signatures,
@@ -49,8 +50,9 @@ pub(super) struct ChainSubject<'a> {
 }
 
 impl<'a> ChainSubject<'a> {
-    pub fn new(context: &'a TriageContext, executor: &'a mut Executor, goal: Goal) -> Self {
-        executor.filter().focus(Some(goal.test), goal.signature);
+    pub fn new(context: &'a TriageContext, executor: &'a mut Executor, goal: &'a Goal) -> Self {
+        executor.filter().focus(Some(goal.test));
+        executor.filter().seek(goal.signature.map(|it| (goal.test, it)));
         Self {
             context,
             executor,
@@ -101,7 +103,11 @@ impl<'a> ChainSubject<'a> {
         }
         let steps = self.path.iter().map(|(_, step)| step);
         let limits = &harness.settings.calls;
-        if score != Score::Absent && self.goal.limited && !within_limits(limits, steps) {
+        let is_known = |way| FunctionSet::of(steps.clone()).contains(way);
+        if score != Score::Absent
+            && (self.goal.limited && !within_limits(limits, steps.clone())
+                || self.goal.avoided.iter().any(is_known))
+        {
             score = Score::Absent;
         }
         Ok((score, work))
@@ -199,7 +205,7 @@ impl Subject for ChainSubject<'_> {
     }
 
     fn known_addresses(&self) -> Vec<Address> {
-        self.context.known_addresses.clone()
+        self.context.constants.contracts.clone()
     }
 
     /// The call that first succeeded in each function, then later ones that added coverage.

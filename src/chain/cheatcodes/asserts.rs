@@ -9,6 +9,7 @@ use itertools::{Itertools, iproduct};
 use super::text::with_decimals;
 use super::verdicts::ASSERTION_FAILED;
 use super::{CheatResult, CheatcodeTable, Encoded, Pure};
+use crate::chain::margin::{Direction, Margin};
 
 static SCALARS: [DynSolType; 7] = [
     DynSolType::Uint(256),
@@ -79,6 +80,7 @@ fn add(table: &mut CheatcodeTable, name: &str, parameters: &[&str], assertion: A
         table.add_raw(Pure, signature, "()", move |cx, arguments| {
             let arguments = Encoded(arguments);
             if !well_formed(assertion.holds(arguments))? {
+                cx.tx.assertion_margin = assertion.margin(arguments);
                 cx.fail_assertion(well_formed(assertion.explain(arguments, message))?)?;
             }
             Ok(Bytes::new())
@@ -155,6 +157,28 @@ impl Assertion {
         let scaled = U512::from(distance) * U512::from(10_u64.pow(18));
         let share = scaled.checked_div(U512::from(right.abs_diff(self.rank(U256::ZERO))));
         Some(share.and_then(|share| U256::checked_from_limbs_slice(share.as_limbs())))
+    }
+
+    /// By how much a failed assertion on two numbers missed.
+    fn margin(self, arguments: Encoded<'_>) -> Option<Margin> {
+        if self.arrays || !SCALARS[..2].contains(self.scalar) {
+            return None;
+        }
+        let operands = [arguments.word(0)?, arguments.word(1)?];
+        let distance = self.rank(operands[0]).abs_diff(self.rank(operands[1]));
+        let (gap, direction) = match self.condition {
+            Condition::Compares(accepts, _) => {
+                let gap = distance.saturating_add(U256::from(!accepts(Ordering::Equal)));
+                match (accepts(Ordering::Less), accepts(Ordering::Greater)) {
+                    (false, true) => (gap, Direction::Short),
+                    (true, false) => (gap, Direction::Over),
+                    (false, false) => (gap, Direction::Off),
+                    (true, true) => return None,
+                }
+            }
+            _ => (distance, Direction::Off),
+        };
+        Some(Margin::new(gap, direction, operands))
     }
 
     /// The message in forge's form, which users' tools may look for.

@@ -38,6 +38,8 @@ pub struct TracedCall {
     pub is_inner: bool,
     /// The code reverted, and `expectRevert` made that a success.
     pub reverted_as_expected: bool,
+    /// The frame ran `SSTORE`.
+    pub stores: bool,
     /// The code ended in `SELFDESTRUCT`.
     pub destroyed: bool,
     /// The callee is a cheatcode or the console, and failed an assertion without reverting.
@@ -170,7 +172,7 @@ fn makes_entry(opcode: u8) -> bool {
 
 impl Inspector for CallTracer {
     fn wants_step(&self, opcode: u8) -> bool {
-        makes_entry(opcode) || matches!(opcode, op::JUMP | op::JUMPI)
+        makes_entry(opcode) || matches!(opcode, op::JUMP | op::JUMPI | op::SSTORE)
     }
 
     fn initialize_interp(&mut self, interpreter: &Interpreter, machine: &Machine) {
@@ -192,7 +194,10 @@ impl Inspector for CallTracer {
 
     fn step_end(&mut self, interpreter: &Interpreter, Stepped { pc, opcode, result }: Stepped) {
         let Some(frame) = self.frames.last_mut() else { return };
-        if result.is_err() || !makes_entry(opcode) {
+        if opcode == op::SSTORE {
+            self.builder.running().stores = true;
+        }
+        if result.is_err() || matches!(opcode, op::JUMP | op::JUMPI) {
             frame.end_block(pc, interpreter.bytecode.pc() as u32);
         }
         if let Err(result) = result {

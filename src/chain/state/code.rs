@@ -6,12 +6,15 @@ use std::sync::Arc;
 
 use alloy_primitives::map::{HashMap, U256Map};
 use alloy_primitives::{Address, Bytes, Selector, U256, keccak256};
+use itertools::Itertools;
 use revm::bytecode::Bytecode;
 
 use super::store::{AccountId, CellKind, CellStore};
 use super::tx::TxState;
+use crate::bytecode::{instructions, op};
 use crate::chain::observers::IdRegistry;
 use crate::chain::observers::probes::{ProbeMap, shape_of};
+use crate::chain::outcome::Site;
 use crate::compile::{CodeKind, Project, StorageLayout};
 
 /// An account with this code answers as its transaction's script says. The code itself never runs.
@@ -210,6 +213,20 @@ impl CodeTable {
             (number < 2 * shape.probes.branches).then_some((shape.hash, number))
         });
         names.next().expect("only shapes have edges")
+    }
+
+    pub fn comparison_sites(&self) -> Vec<(u32, Site)> {
+        let probed = self.codes.iter().filter(|it| it.shape.probes.is_probed());
+        let sites =
+            probed.unique_by(|it| it.shape.hash).flat_map(|Code { bytecode, shape, .. }| {
+                let others = instructions(bytecode.original_byte_slice())
+                    .filter(|it| it.opcode != op::JUMPI);
+                others.filter_map(|it| {
+                    let id = shape.first_comparison + shape.probes.at(it.pc)?;
+                    Some((id, Site { code: shape.hash, pc: it.pc as u32 }))
+                })
+            });
+        sites.collect()
     }
 
     /// The code that a `Code` cell names.

@@ -217,6 +217,7 @@ fn campaign(fuzzing: &Fuzzing, root: &Path) -> CampaignSettings {
         coverage: fuzzing.coverage_enabled,
         prune: fuzzing.prune_frequency > 0,
         corpus_dir: non_empty(&fuzzing.corpus_directory).map(|dir| resolve(root, dir)),
+        baseline: None,
         cluster: None,
     }
 }

@@ -4,7 +4,7 @@ use alloy_dyn_abi::{DynSolType, DynSolValue};
 use alloy_primitives::{Address, hex};
 use itertools::{Itertools, chain};
 
-use crate::report::trace::short_address;
+use crate::report::names::short_address;
 use crate::sequence::{Arguments, Call, Catalog, Entry, children};
 
 /// Longer argument lists are written as hex, or solc could run out of stack.

@@ -1,13 +1,17 @@
-//! Foundry tests that reproduce failures, for any dialect and without forge-std.
+//! Foundry tests that reproduce failures and optima, for any dialect.
 //!
-//! A test repeats the deployment step by step, so every contract gets the address that the sequence
-//! uses. The test makes low-level calls, so it needs none of the project's types.
+//! Where it can, a test inherits the harness and makes typed calls. Otherwise it stands alone: it
+//! repeats the deployment step by step, so every contract gets the address that the sequence uses,
+//! and makes low-level calls, so it needs neither forge-std nor the project's types.
 
 mod attacker;
 pub(super) mod literals;
 mod moved;
 mod profit;
+mod proof;
+mod rehearsal;
 mod script;
+mod typed;
 
 use std::collections::HashMap;
 use std::io::ErrorKind;
@@ -21,7 +25,7 @@ use self::moved::MovedContracts;
 use self::script::FoundryTest;
 use super::files::shown;
 use super::forge_needs::ForgeNeeds;
-use super::{ReplayContext, Report};
+use super::{FindingReport, ReplayContext, Report};
 use crate::chain::Chain;
 use crate::compile::reproducer_name;
 use crate::fs::{Mode, staged};
@@ -35,15 +39,17 @@ const NAME: &str = "\0";
 /// How the last line of a test's heading starts.
 const RUN_LINE: &str = "//   Run:";
 
-/// Writes a test for each failure.
+/// Writes a test for each failure and each optimum.
 pub(super) fn write(report: &Report<'_>, folder: &Path) -> Vec<Result<()>> {
     let Some(cx) = &report.replays else { return Vec::new() };
     let (mut outcomes, mut setups) = (Vec::new(), HashMap::new());
-    for test in report.tests.iter().filter(|test| test.result.status == Verdict::Failed) {
+    for test in &report.tests {
         let (harness, name) = (test.harness, &test.result.name);
-        let setup = setups.entry(Arc::as_ptr(&harness.setup));
-        let setup = *setup.or_insert_with(|| needs_of_deployment(cx, harness));
-        for (found, replay) in &test.failures {
+        let failures = test.failures.iter().filter(|_| test.result.status == Verdict::Failed);
+        let optimum = test.best.iter().filter(|_| test.test().rule == Rule::Maximize);
+        for FindingReport { found, replay, .. } in failures.chain(optimum.map(|it| &it.1)) {
+            let setup = setups.entry(Arc::as_ptr(&harness.setup));
+            let setup = *setup.or_insert_with(|| needs_of_deployment(cx, harness));
             if matches!(test.test().rule, Rule::Destruction | Rule::Custom) {
                 warn!("{name} gets no Foundry test, since forge cannot check it");
                 continue;
@@ -57,11 +63,13 @@ pub(super) fn write(report: &Report<'_>, folder: &Path) -> Vec<Result<()>> {
                 warn!("{name} gets no Foundry test, since forge lacks `prankHere`");
                 continue;
             }
-            let source = FoundryTest::new(test, found, replay, setup).source();
-            let saved = source.and_then(|source| {
-                let moved = MovedContracts::find(cx, harness, &found.sequence)?;
-                save(folder, name, &moved.rewrite(&source)?, test.largest_gain())
-            });
+            let standalone = || {
+                let source = FoundryTest::new(test, found, replay, setup).source()?;
+                MovedContracts::find(cx, harness, &found.sequence)?.rewrite(&source)
+            };
+            let source = proof::source(cx, test, found, replay)
+                .and_then(|it| it.map_or_else(standalone, Ok));
+            let saved = source.and_then(|source| save(folder, name, &source, test.largest_gain()));
             let saved = saved.map(|path| info!("Wrote a Foundry test to {}", shown(&path)));
             outcomes.push(saved.with_context(|| {
                 format!("cannot write a Foundry test for {name} in {}", folder.display())

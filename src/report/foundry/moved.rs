@@ -1,7 +1,10 @@
 //! The addresses that contracts get in a Foundry test, where those differ from medusa's.
 //!
+//! A test that inherits a Medusa or Echidna harness lies at forge's address, and creates its
+//! contracts from there.
+//!
 //! An isolated call raises its sender's nonce, and so moves the contracts that the sender creates
-//! later. A Foundry test calls `setUp` and the handlers from its own frame, so forge does not
+//! later. A standalone test calls `setUp` and the handlers from its own frame, so forge does not
 //! isolate the calls that those make.
 
 use std::collections::BTreeMap;
@@ -11,12 +14,12 @@ use anyhow::Result;
 use itertools::Itertools;
 use regex::{Captures, Regex};
 
-use crate::chain::{Chain, Transaction};
+use crate::chain::Chain;
 use crate::harness::Harness;
 use crate::report::ReplayContext;
-use crate::sequence::Step;
+use crate::sequence::{Call, Step};
 
-/// Each contract's address without isolation, by its address with isolation.
+/// Each contract's address in the test, by its address in the campaign.
 #[derive(Default)]
 pub(super) struct MovedContracts(BTreeMap<Address, Address>);
 
@@ -40,19 +43,29 @@ impl MovedContracts {
             for chain in [&mut isolated, &mut plain] {
                 chain.advance(step.delay().seconds, step.delay().blocks);
             }
-            let Some(call) = step.call() else { continue };
-            let transaction = harness.transaction(call);
-            isolated.call(&transaction)?;
-            let data = &hex::decode(moved.rewrite(&hex::encode(&call.data))?)?;
-            let [from, to] = [call.sender, call.target].map(|it| *moved.0.get(&it).unwrap_or(&it));
-            plain.call(&Transaction { from, to, data, ..transaction })?;
+            let (Step::Call(call), Step::Call(same)) = (step, moved.step(step)?) else { continue };
+            isolated.call(&harness.transaction(call))?;
+            plain.call(&harness.transaction(&same))?;
             moved.pair(&isolated, &plain);
         }
         Ok(moved)
     }
 
-    fn pair(&mut self, isolated: &Chain, plain: &Chain) {
-        let pairs = isolated.created().iter().copied().zip(plain.created().iter().copied());
+    pub fn address(&self, address: Address) -> Address {
+        *self.0.get(&address).unwrap_or(&address)
+    }
+
+    /// `step` with the test's addresses.
+    pub fn step(&self, step: &Step) -> Result<Step> {
+        let Step::Call(call) = step else { return Ok(step.clone()) };
+        let data = hex::decode(self.rewrite(&hex::encode(&call.data))?)?;
+        let [sender, target] = [call.sender, call.target].map(|it| self.address(it));
+        Ok(Step::Call(Call { sender, target, data, ..call.clone() }))
+    }
+
+    /// Pairs what the last transactions of the two chains created.
+    pub fn pair(&mut self, campaign: &Chain, test: &Chain) {
+        let pairs = campaign.created().iter().copied().zip(test.created().iter().copied());
         self.0.extend(pairs.filter(|(ours, theirs)| ours != theirs));
     }
 

@@ -359,7 +359,10 @@ impl<'a> FoundryTest<'a> {
         }
         self.body.push(format!("(bool ok, bytes memory output) = {send};"));
         self.body.push("if (!ok) _revert(output);".to_owned());
-        if function.outputs == [alloy_dyn_abi::DynSolType::Bool] {
+        if let Some((value, _)) = self.test.best.as_ref().filter(|_| test.rule == Rule::Maximize) {
+            let reached = says("reached its optimum");
+            self.body.push(format!("require(abi.decode(output, (int256)) < {value}, {reached});"));
+        } else if function.outputs == [alloy_dyn_abi::DynSolType::Bool] {
             self.body
                 .push(format!("require(abi.decode(output, (bool)), {});", says("returned false")));
         }

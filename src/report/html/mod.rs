@@ -3,6 +3,7 @@
 mod highlight;
 
 use std::cmp::Reverse;
+use std::path::Path;
 
 use anyhow::Result;
 use askama::Template;
@@ -16,9 +17,12 @@ use super::text::{badge, kind_name, replay_command, status_name};
 use super::{Report, TestReport};
 use crate::campaign::Results;
 use crate::chain::Hits;
+use crate::harness::DEPENDENCY_FOLDERS;
 use crate::locate::Place;
 use crate::stages::Stats;
 use crate::triage::Verdict;
+
+const TEST_FOLDERS: [&str; 5] = ["test", "tests", "script", "mocks", "fuzzing"];
 
 #[derive(Template)]
 #[template(path = "page.html", config = "src/report/html/askama.toml")]
@@ -30,15 +34,42 @@ struct HtmlPage<'a> {
     others: Vec<&'a TestReport<'a>>,
     /// The least successful first.
     functions: Vec<&'a FunctionReport<'a>>,
-    files: &'a [FileCoverage<'a>],
+    /// The project's own contracts, then its tests, then its dependencies.
+    files: &'a [&'a FileCoverage<'a>],
     tree: Vec<FileTreeNode<'a>>,
     plot: String,
+    /// The lines of the first of those groups.
     total: Ratio,
+}
+
+/// What a source file is to the project.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Origin {
+    Own,
+    Test,
+    Dependency,
+}
+
+impl Origin {
+    fn of(file: &FileCoverage<'_>) -> Self {
+        let path = &file.source.path;
+        let mut folders = path.split('/').rev().skip(1);
+        if DEPENDENCY_FOLDERS.iter().any(|it| Path::new(path).starts_with(it))
+            || path.starts_with(['@', '.', '/'])
+        {
+            Self::Dependency
+        } else if path.ends_with(".t.sol") || folders.any(|it| TEST_FOLDERS.contains(&it)) {
+            Self::Test
+        } else {
+            Self::Own
+        }
+    }
 }
 
 /// The file tree, flattened.
 enum FileTreeNode<'a> {
-    Folder(&'a str, Ratio),
+    /// A folder, and whether it starts open.
+    Folder(&'a str, Ratio, bool),
     /// A file, with its index in `files`.
     File(usize, &'a str, Ratio),
     EndOfFolder,
@@ -60,8 +91,13 @@ pub(super) fn render(report: &Report<'_>, files: &[FileCoverage<'_>]) -> Result<
     let tests = report.tests.iter().sorted_by_cached_key(order);
     let (notable, others) = tests.partition(|it| it.best.is_some() || it.is_failed_or_in_error());
     let by_success = |it: &&FunctionReport| (!it.never_succeeded(), Ratio::of_calls(it).percent());
-    let mut tree = Vec::new();
-    push_tree(&mut tree, files, 0, 0);
+    let files = &files.iter().sorted_by_key(|it| Origin::of(it)).collect_vec();
+    let groups = files.chunk_by(|a, b| Origin::of(a) == Origin::of(b)).collect_vec();
+    let (mut tree, mut first) = (Vec::new(), 0);
+    for group in &groups {
+        push_tree(&mut tree, group, first, 0, first == 0);
+        first += group.len();
+    }
     let page = HtmlPage {
         report,
         stats: report.results.stats(),
@@ -71,18 +107,19 @@ pub(super) fn render(report: &Report<'_>, files: &[FileCoverage<'_>]) -> Result<
         files,
         tree,
         plot: plot(report.results),
-        total: Ratio::of_lines(files),
+        total: Ratio::of_lines(groups.first().unwrap_or(&&files[..])),
     };
     Ok(page.render()?)
 }
 
 /// Appends the tree of `files`, which start at index `first` and share `prefix` bytes of their
-/// paths.
+/// paths. Only the folders of the leading group start open.
 fn push_tree<'a>(
     tree: &mut Vec<FileTreeNode<'a>>,
-    files: &'a [FileCoverage<'a>],
+    files: &[&'a FileCoverage<'a>],
     mut first: usize,
     prefix: usize,
+    is_leading: bool,
 ) {
     let folder = |file: &'a FileCoverage<'a>| {
         file.source.report_path[prefix..].split_once('/').map(|it| it.0)
@@ -93,8 +130,8 @@ fn push_tree<'a>(
         let count = name.map_or(1, |_| rest.iter().take_while(|file| folder(file) == name).count());
         let (group, ratio) = (&rest[..count], Ratio::of_lines(&rest[..count]));
         if let Some(name) = name {
-            tree.push(FileTreeNode::Folder(name, ratio));
-            push_tree(tree, group, first, prefix + name.len() + 1);
+            tree.push(FileTreeNode::Folder(name, ratio, is_leading && ratio.0 > 0));
+            push_tree(tree, group, first, prefix + name.len() + 1, is_leading);
             tree.push(FileTreeNode::EndOfFolder);
         } else {
             tree.push(FileTreeNode::File(first, &head.source.report_path[prefix..], ratio));
@@ -122,9 +159,10 @@ fn plot(results: &Results) -> String {
 }
 
 impl Ratio {
-    fn of_lines(files: &[FileCoverage<'_>]) -> Self {
-        let sum =
-            |count: fn(&FileCoverage<'_>) -> usize| files.iter().map(count).sum::<usize>() as u64;
+    fn of_lines(files: &[&FileCoverage<'_>]) -> Self {
+        let sum = |count: fn(&FileCoverage<'_>) -> usize| {
+            files.iter().copied().map(count).sum::<usize>() as u64
+        };
         Self(sum(|file| file.lines_hit()), sum(|file| file.lines.len()))
     }
 

@@ -55,7 +55,7 @@ fn only_a_sequence_that_really_ran_can_pass() {
         ("long.json --senders 0x20000", 6, "is not one of the senders"),
         ("costly.json", 6, "raise transactionGasLimit"),
         ("broken.json", 6, "not a valid sequence file"),
-        ("long.json --json-report long.json", 6, "would replace the sequence"),
+        ("long.json --json-report long.json", 6, "would replace long.json"),
     ] {
         expect(&run(folder, &format!("replay {arguments}")), exit, text);
     }
