@@ -25,7 +25,7 @@ mod state;
 pub use cache::WatchId;
 pub use cheatcodes::{
     CHEATCODE_ADDRESS, CONSOLE_ADDRESS, CREATE2_DEPLOYER, Encoded, Intervention,
-    cheatcode_signatures, console_line, describe_cheatcode, event_line,
+    cheatcode_signatures, console_line, describe_cheatcode, event_line, uses_cheatcodes,
 };
 pub(crate) use exec::ClosedFunctions;
 pub use exec::{CREATE2_DEPLOYER_CODE, CallbackRecord, InnerOutcome};

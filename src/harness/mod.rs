@@ -60,7 +60,7 @@ pub use unit_tests::{UnitTestSeed, UnitTests};
 pub use warning::{Warning, WarningKind};
 
 use self::roles::Role;
-use crate::chain::{Emitted, Image, Preimages};
+use crate::chain::{Emitted, Image, Preimages, uses_cheatcodes};
 use crate::config::Settings;
 use crate::sequence::FunctionId;
 
@@ -144,6 +144,14 @@ impl Harness {
         self.callables.iter().any(|it| it.function == function)
             || self.when_created.iter().flatten().any(|it| it.0 == function)
             || self.forwarding.may_call(function)
+    }
+
+    /// Whether the contract at `address` uses cheatcodes. Where a variable holds their address, only
+    /// the init code shows it.
+    pub(crate) fn uses_cheatcodes(&self, address: Address, code: &[u8]) -> bool {
+        let mut artifacts = self.deployed.iter().filter(|it| it.0 == address);
+        uses_cheatcodes(code)
+            || artifacts.any(|it| uses_cheatcodes(&self.build.project.artifacts[it.1].init.bytes))
     }
 
     /// The harness's name in saved sequences. Only projects with several harnesses need one.

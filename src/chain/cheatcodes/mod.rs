@@ -141,3 +141,10 @@ const FAMILIES: &[(&str, Declare)] = &[
     ("Tempo", tempo::declare),
     ("Without effect", utilities::declare_no_ops),
 ];
+
+/// Whether `code` holds the cheatcodes' address, as that of a harness or a handler does.
+pub fn uses_cheatcodes(code: &[u8]) -> bool {
+    // Without the optimizer, solc derives the address from this text at run time.
+    let marks = [&CHEATCODE_ADDRESS[..], b"hevm cheat code"];
+    marks.iter().any(|mark| code.windows(mark.len()).any(|it| it == *mark))
+}

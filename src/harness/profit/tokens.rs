@@ -207,11 +207,7 @@ impl<'a> InitialState<'a> {
         for &address in contracts.iter().filter(|_| contracts.len() > 1) {
             let is_test = suite == Some(address)
                 || self.artifacts_at(address).any(|it| build.function(it, "IS_TEST()").is_some());
-            // Without the optimizer, solc derives the address from this text at run time.
-            let code = self.chain.code(address);
-            let cheats = [&CHEATCODE_ADDRESS[..], b"hevm cheat code"]
-                .iter()
-                .any(|mark| code.windows(mark.len()).any(|it| it == *mark));
+            let cheats = self.harness.uses_cheatcodes(address, &self.chain.code(address));
             if is_test || cheats && !self.holds_any(address, tested)? {
                 own.push(address);
             }

@@ -69,6 +69,19 @@ contract Generous {
     }
 }
 
+/// A handler whose runtime code does not hold the cheatcodes' address.
+contract Stored {
+    Vm hevm = vm;
+    Bank bank = new Bank{value: msg.value}();
+
+    constructor() payable {}
+
+    function reward(address to) external {
+        hevm.deal(address(bank), 1 ether);
+        bank.reward(to, 1 ether);
+    }
+}
+
 contract FundedLeak is Leaky {
     constructor() payable {}
 
