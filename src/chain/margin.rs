@@ -2,6 +2,8 @@
 
 use alloy_primitives::U256;
 
+use crate::secrets;
+
 /// Numbers from this size on are taken for amounts of a token, and not for counts.
 const LEAST_AMOUNT: u64 = 1_000_000;
 
@@ -36,8 +38,9 @@ pub fn magnitude(word: U256) -> U256 {
 }
 
 impl Margin {
-    pub(crate) fn new(gap: U256, direction: Direction, operands: [U256; 2]) -> Self {
+    /// `None` if an operand is a secret, which the gap would give away.
+    pub(crate) fn new(gap: U256, direction: Direction, operands: [U256; 2]) -> Option<Self> {
         let is_amount = operands.into_iter().any(|it| magnitude(it) >= U256::from(LEAST_AMOUNT));
-        Self { gap, direction, is_amount }
+        (!operands.iter().any(secrets::taints)).then_some(Self { gap, direction, is_amount })
     }
 }

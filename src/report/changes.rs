@@ -16,6 +16,7 @@ use super::values::ValuePrinter;
 use crate::chain::{CellKind, Location, Preimages};
 use crate::executor::Executor;
 use crate::harness::{Harness, TestId, balance_query, returned_balance};
+use crate::secrets;
 use crate::sequence::Step;
 
 /// The most changes that are listed by default, and with `-vvv`.
@@ -117,8 +118,11 @@ impl Describer<'_> {
     fn describe(&mut self, (cell, old, new): Change) -> Vec<String> {
         let (harness, printer) = (self.executor.harness().clone(), self.printer);
         let account = printer.names.text(cell.address);
+        // A difference or a packed field would give a secret away.
+        let hidden = [old, new].iter().any(secrets::taints).then_some("a secret value changed");
+        let hide = |text: String| hidden.map_or(text, str::to_owned);
         if cell.kind == CellKind::Balance {
-            return vec![format!("{account}.balance: {}", difference_text(old, new))];
+            return vec![format!("{account}.balance: {}", hide(difference_text(old, new)))];
         }
         let path = SlotPath::new(cell.key, [self.hashes, &harness.preimages]);
         let artifacts = printer.names.artifacts_at(cell.address).iter();
@@ -127,7 +131,7 @@ impl Describer<'_> {
         let Some(fields) = layouts.map(|it| path.fields(it, printer)).find(|it| !it.is_empty())
         else {
             let name = self.name_without_layout(&cell, &path, new);
-            return vec![format!("{account}.{name}: {}", transition_text(old, new))];
+            return vec![format!("{account}.{name}: {}", hide(transition_text(old, new)))];
         };
         Vec::from_iter(fields.iter().filter_map(|field| {
             let values = [old, new].map(|word| field.value(word));
@@ -136,7 +140,7 @@ impl Describer<'_> {
                 [Some(old), Some(new)] => transition_text(old.0, new.0),
                 _ => values.iter().map(|it| printer.value(it)).join(" -> "),
             };
-            Some(format!("{account}.{}: {text}", field.path))
+            Some(format!("{account}.{}: {}", field.path, hide(text)))
         }))
     }
 
@@ -163,7 +167,7 @@ impl Describer<'_> {
 
 /// A number, or the start of a word that is most likely a hash.
 fn word_text(word: U256) -> String {
-    if word.bit_len() > 128 {
+    if word.bit_len() > 128 && !secrets::taints(&word) {
         format!("{}…", &B256::from(word).to_string()[..10])
     } else {
         number_text(word)
@@ -171,15 +175,11 @@ fn word_text(word: U256) -> String {
 }
 
 fn difference_text(old: U256, new: U256) -> String {
-    format!("{}{}", if new < old { '-' } else { '+' }, number_text(new.abs_diff(old)))
+    format!("{} {}", number_text(new.abs_diff(old)), if new < old { "less" } else { "more" })
 }
 
-/// Both values, or their difference where that is shorter than the new value.
+/// The old value, and the new one or the difference, whichever is shorter.
 fn transition_text(old: U256, new: U256) -> String {
-    let ([from, to], difference) = ([old, new].map(number_text), difference_text(old, new));
-    if difference.len() + 4 < to.len() {
-        format!("{from} {}", difference.replacen('-', "- ", 1).replacen('+', "+ ", 1))
-    } else {
-        format!("{from} -> {to}")
-    }
+    let shorter = std::cmp::min_by_key(number_text(new), difference_text(old, new), String::len);
+    format!("{} -> {shorter}", number_text(old))
 }

@@ -25,7 +25,9 @@ pub(super) fn number_text(number: U256) -> String {
     let significant = digits.trim_end_matches('0');
     let zeros = digits.len() - significant.len();
     match digits.len().checked_sub(18) {
-        _ if zeros < LEAST_ZEROS => secrets::redact(&digits).into_owned(),
+        _ if zeros < LEAST_ZEROS || secrets::taints(&number) => {
+            secrets::redact(&digits).into_owned()
+        }
         Some(whole @ 1..=MAX_WHOLE_DIGITS) if zeros >= 18 => format!("{}e18", &digits[..whole]),
         Some(whole @ 1..=MAX_WHOLE_DIGITS) => {
             format!("{}.{}e18", &digits[..whole], &significant[whole..])

@@ -19,6 +19,8 @@ use crate::sequence::Step;
 
 /// Words that are wider than this are tested for equality as addresses or hashes, not as numbers.
 const MAX_NUMBER_BITS: usize = 140;
+/// The most bytes from a comparison to its `JUMPI`: an `ISZERO` and the push of a target.
+const MAX_BRANCH_DISTANCE: u32 = 6;
 
 /// Runs sequences, and gives the margin of one failure.
 pub(super) struct Gauge<'a> {
@@ -49,7 +51,10 @@ impl<'a> Gauge<'a> {
         let source_maps = gauge.executor.factory().source_maps().cloned();
         if let Some((source_maps, place)) = source_maps.zip(place) {
             for (id, site) in gauge.executor.chain().comparison_sites() {
-                if let Some(direction) = direction_at(&source_maps, site, place) {
+                let by_source = direction_at(&source_maps, site, place);
+                if let Some(direction) =
+                    by_source.or_else(|| direction_before(signature.site, site, place))
+                {
                     gauge.executor.chain().observers().arm(id, true);
                     gauge.directions.insert(id, direction);
                 }
@@ -104,7 +109,7 @@ fn margin_of(comparison: &Comparison, direction: Direction) -> Option<Margin> {
         }
         _ => return None,
     };
-    Some(Margin::new(gap, direction, [left, right]))
+    Margin::new(gap, direction, [left, right])
 }
 
 /// Which way the comparison at `site` misses, if it can decide the failure at `place`.
@@ -130,11 +135,28 @@ fn direction_at(source_maps: &SourceMaps, site: Site, place: &Place) -> Option<D
             && (text.starts_with("return") || !source_maps.is_own(site))
     };
     let fails_if_true = condition_of.is_some() != text.starts_with('!');
-    decides.then_some(match (operator, fails_if_true) {
+    decides.then(|| direction_of(operator, fails_if_true))
+}
+
+/// Which way the comparison at `site` misses, if it feeds the failing `branch` of an `assert` or a
+/// `require`. The optimizer merges equal checks, and keeps the source of only one.
+fn direction_before(branch: Site, site: Site, place: &Place) -> Option<Direction> {
+    let feeds = site.code == branch.code
+        && (1..=MAX_BRANCH_DISTANCE).contains(&branch.pc.wrapping_sub(site.pc));
+    let is_check =
+        feeds && regex!(r#"^(assert|require)\s*\([^!&|"]*(,|;?$)"#).is_match(&place.statement);
+    Some(direction_of(
+        operator_of(place.statement.trim_end_matches(';')).filter(|_| is_check)?,
+        false,
+    ))
+}
+
+fn direction_of(operator: &str, fails_if_true: bool) -> Direction {
+    match (operator, fails_if_true) {
         (">" | ">=", false) | ("<" | "<=", true) => Direction::Short,
         ("<" | "<=", false) | (">" | ">=", true) => Direction::Over,
         _ => Direction::Off,
-    })
+    }
 }
 
 /// The outermost operator of `expression`, if that is a comparison.

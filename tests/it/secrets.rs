@@ -66,7 +66,7 @@ fn no_file_or_stream_holds_a_secret_and_no_failure_is_lost() {
     write(&root.join(".env"), format!("SIGNER={SIGNER}\n"));
     let fuzzed = run(
         root,
-        "fuzz --workers 1 --seed 5 --corpus-dir corpus --json-report report.json \
+        "fuzz -vvv --workers 1 --seed 5 --corpus-dir corpus --json-report report.json \
          --junit-report junit.xml --reproducer-dir reproducers",
     );
     let stdout = String::from_utf8_lossy(&fuzzed.stdout);
@@ -89,6 +89,7 @@ fn no_file_or_stream_holds_a_secret_and_no_failure_is_lost() {
         test("invariant_shows_everything()")["reason"],
         "assertion failed: [secret SIGNER] != [secret WORDS/m/44h/60h/0h/0/1]"
     );
+    assert!(test("invariant_shows_everything()")["gap"].is_null(), "a gap gives a key away");
     assert_eq!(
         test("testFuzz_reverts_with_the_url(uint256)")["reason"],
         "reverted: [secret ENDPOINT]"

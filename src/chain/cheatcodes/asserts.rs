@@ -178,7 +178,7 @@ impl Assertion {
             }
             _ => (distance, Direction::Off),
         };
-        Some(Margin::new(gap, direction, operands))
+        Margin::new(gap, direction, operands)
     }
 
     /// The message in forge's form, which users' tools may look for.

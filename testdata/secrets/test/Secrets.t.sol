@@ -81,7 +81,7 @@ contract Handler {
     }
 
     function open(uint256 guess) external {
-        if (guess == key) opened = true;
+        if (guess == key) (opened, last) = (true, bytes32(guess));
     }
 
     /// Only the dictionary can supply this argument.
