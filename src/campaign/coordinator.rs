@@ -162,7 +162,7 @@ impl Coordinator<'_> {
                 self.shared.triage.corpus.count(&steps);
                 self.archive.save(SequenceKind::Sequence, None, &steps);
             }
-            Message::Test(test, update) => self.save_and_announce(test, update),
+            Message::Test(test, update) => self.save_and_announce(test, *update),
             Message::Error(error) => self.fail(error),
             Message::ExchangeEnded => self.threads -= 1,
         }

@@ -38,7 +38,7 @@ pub(super) enum Message {
     WorkerCreated(usize),
     /// A fuzzed sequence added coverage.
     Found(Arc<Input>),
-    Test(TestId, Update),
+    Test(TestId, Box<Update>),
     /// The campaign cannot go on.
     Error(Error),
     WorkerDestroyed(usize, WorkerSummary),
@@ -90,9 +90,9 @@ impl<'a> Shared<'a> {
         // A receiver that has gone has nothing left to save or share.
         let registry = FailureRegistry::new(harness.clone(), move |test, update: Update| {
             if let Some(exchange) = &to_exchange {
-                drop(exchange.send(cluster::Note::Test(test, update.clone())));
+                drop(exchange.send(cluster::Note::Test(test, update.clone().into())));
             }
-            drop(to_coordinator.send(Message::Test(test, update)));
+            drop(to_coordinator.send(Message::Test(test, update.into())));
         });
         let value_hook = hooks.simpler_values.clone();
         let triage = TriageContext {

@@ -30,7 +30,7 @@ const LINGER: Duration = Duration::from_secs(10);
 /// What the campaign tells the exchange.
 pub enum Note {
     /// A test's result has changed.
-    Test(TestId, Update),
+    Test(TestId, Box<Update>),
     /// A worker has stopped fuzzing and shrinking.
     WorkerEnded,
 }
@@ -282,6 +282,7 @@ impl<'a> Exchange<'a> {
 
     fn take(&mut self, note: Note) {
         let Note::Test(test, update) = note else { return self.workers -= 1 };
+        let update = *update;
         let is_found = matches!(update, Update::Found(_));
         self.shrinking += isize::from(is_found) - isize::from(matches!(update, Update::Shrunk(_)));
         match update {

@@ -9,7 +9,7 @@ use super::{FindingReport, Report, TestReport};
 use crate::campaign::UnstartedTest;
 use crate::harness::{TestKind, Warning};
 use crate::secrets;
-use crate::sequence::{Step, step_json};
+use crate::sequence::{Step, message_text, step_json};
 use crate::triage::Verdict;
 
 const VERSION: u32 = 1;
@@ -140,7 +140,7 @@ fn failure(test: &TestReport<'_>, FindingReport { found, replay, .. }: &FindingR
     without_nulls(json!({
         "reason": found.reason,
         "location": replay.place.as_ref().map(ToString::to_string),
-        "statement": replay.place.as_ref().map(|it| &it.statement),
+        "statement": replay.place.as_ref().map(|it| message_text(&it.statement)),
         "known": found.known.then_some(true),
         "foundAtCall": found.found_at_call,
         "foundAtSeconds": found.found_at_seconds,

@@ -30,6 +30,7 @@ mod tests;
 use context::ShrinkContext;
 use minimize::Descent;
 use number::{Number, NumberField};
+pub use passes::callbacks::with_simpler_callbacks;
 use runner::Abort;
 pub use schedule::ShrinkStage;
 pub use shrinker::{ShrinkEnd, ShrinkOptions, ShrinkStatus, Shrinker};

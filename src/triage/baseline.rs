@@ -21,7 +21,7 @@ use crate::executor::Executor;
 use crate::harness::{Harness, TestId};
 use crate::locate::Place;
 use crate::providers::{FailureSignature, SequenceEnd};
-use crate::sequence::{Resolver, Step};
+use crate::sequence::{Resolver, Step, message_text};
 
 /// A failure to which the baseline lists this many ways has more than one run finds.
 const MANY_WAYS: usize = 3;
@@ -193,7 +193,8 @@ impl AcceptedFailures<'_> {
             it.test == test
                 && it.signature.is_none_or(|it| it == shrunk.signature)
                 && is_alike(&it.reported.reason, &shrunk.reason)
-                && statements.is_none_or(|(old, new)| bare(old) == bare(&new.statement))
+                && statements
+                    .is_none_or(|(old, new)| bare(old) == bare(&message_text(&new.statement)))
         }));
         let [needed, called] = [&shrunk.sequence[..], found].map(|it| names_of(harness, it));
         let same = alike.iter().filter(|it| {

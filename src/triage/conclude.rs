@@ -6,7 +6,7 @@ use super::gauge::Gauge;
 use super::registry::ShrinkJob;
 use super::ways::Effects;
 use super::widen::widen;
-use super::{Reproducer, Triage, UnconfirmedFailure, Worst};
+use super::{FunctionSet, Reproducer, Triage, UnconfirmedFailure, Worst};
 use crate::chain::Interrupted;
 use crate::executor::{Confirmation, Signatures, confirm, confirm_value};
 use crate::harness::{TestId, TestKind};
@@ -14,6 +14,7 @@ use crate::locate::Place;
 use crate::mutators::{Generator, Techniques};
 use crate::providers::{Cause, Failure, SequenceEnd};
 use crate::sequence::Step;
+use crate::shrink::with_simpler_callbacks;
 
 /// `None` in place of an interrupt, which may cost a detail of a failure but never the failure.
 fn or_interrupted<T>(result: Result<T>) -> Result<Option<T>> {
@@ -51,9 +52,21 @@ impl Triage<'_> {
             }
             Some(_) => found,
         };
-        if shrunk.way > 0 && or_interrupted(self.is_repeat(test, &shrunk))?.unwrap_or(true) {
-            registry.drop_way(test, &shrunk);
-            return self.examine_waiting(test, shrunk.found_at_call);
+        if shrunk.way > 0 {
+            let reported = registry.ways_to(test, shrunk.signature);
+            let functions = FunctionSet::of(&shrunk.sequence);
+            let calls = shrunk.found_at_call;
+            if let Some(longer) =
+                reported.iter().find(|it| FunctionSet::of(&it.sequence).contains(&functions))
+            {
+                self.describe(test, &mut shrunk, &input, &signatures)?;
+                registry.replace_way(test, longer, shrunk);
+                return self.examine_waiting(test, calls);
+            }
+            if or_interrupted(self.is_repeat(test, &shrunk, &reported))?.unwrap_or(true) {
+                registry.drop_way(test, &shrunk);
+                return self.examine_waiting(test, calls);
+            }
         }
         let described = self.describe(test, &mut shrunk, &input, &signatures);
         if self.context.harness().settings.campaign.stop_on_failure && !shrunk.known {
@@ -66,15 +79,29 @@ impl Triage<'_> {
 
     /// Whether a further way to a failure does what a reported one does. One whose shrinking was
     /// interrupted may well, and counts as a repeat.
-    fn is_repeat(&mut self, test: TestId, way: &Reproducer) -> Result<bool> {
+    fn is_repeat(
+        &mut self,
+        test: TestId,
+        way: &Reproducer,
+        reported: &[Reproducer],
+    ) -> Result<bool> {
         if self.context.phases.shrinking.is_cancelled() {
             return Ok(true);
         }
-        let reported = self.context.registry.sequences_of(test, way.signature);
         let executor = self.confirming()?;
+        // The attacker can make a known way's calls inside any callback, which is no new way.
+        for plainer in with_simpler_callbacks(&way.sequence) {
+            let functions = FunctionSet::of(&plainer);
+            if reported.iter().any(|it| functions.contains(&FunctionSet::of(&it.sequence)))
+                && let Confirmation::Confirmed(_) =
+                    confirm(executor, &failure_of(test, way), &plainer)?
+            {
+                return Ok(true);
+            }
+        }
         let effects = Effects::of(executor, &way.sequence)?;
         for known in reported {
-            if effects.repeats(&Effects::of(executor, &known)?) {
+            if effects.repeats(&Effects::of(executor, &known.sequence)?) {
                 return Ok(true);
             }
         }

@@ -29,7 +29,7 @@ pub enum Update {
     Found(Reproducer),
     /// This node has finished shrinking a failure.
     Shrunk(Reproducer),
-    /// This node has shrunk a further way to a known failure.
+    /// This node has shrunk a further way to a known failure, or a shorter form of one.
     OtherWay(Reproducer),
     /// Another node had a shorter sequence for a failure that this node has finished shrinking.
     Shortened(Reproducer),
@@ -185,14 +185,29 @@ impl FailureRegistry {
         (shrinking.is_empty() && !ways.waiting.is_empty()).then(|| ways.waiting.remove(0))
     }
 
-    /// The sequences that are reported for one failure.
-    pub(super) fn sequences_of(&self, test: TestId, signature: FailureSignature) -> Vec<Vec<Step>> {
+    /// The reported ways to one failure.
+    pub(super) fn ways_to(&self, test: TestId, signature: FailureSignature) -> Vec<Reproducer> {
         let failures = &self.rows.lock()[test.0].failures;
-        failures
-            .iter()
-            .filter(|it| it.signature == signature)
-            .map(|it| it.sequence.clone())
-            .collect()
+        failures.iter().filter(|it| it.signature == signature).cloned().collect()
+    }
+
+    /// Ends the shrinking of a further way whose functions are a part of the `longer` way's, and
+    /// reports it in that one's place.
+    pub(super) fn replace_way(&self, test: TestId, longer: &Reproducer, way: Reproducer) {
+        self.drop_way(test, &way);
+        let failures = &mut self.rows.lock()[test.0].failures;
+        let known = failures.iter_mut().find(|it| it.id() == longer.id());
+        if let Some(known) = known.filter(|it| self.is_no_longer(&way.sequence, it)) {
+            let Reproducer { way: number, found_at_call, found_at_seconds, .. } = *known;
+            *known = Reproducer {
+                way: number,
+                found_at_call,
+                found_at_seconds,
+                known: known.known,
+                ..way
+            };
+            (self.listener)(test, Update::OtherWay(known.clone()));
+        }
     }
 
     /// The reported way that `steps` are a form of. Where no further ways are sought, there is one.

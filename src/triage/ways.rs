@@ -3,13 +3,15 @@
 //! A rounding loss and a theft may break the same line. Each is a finding of its own, but two
 //! sequences that only prepare the same damage through different functions are one.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::iter::successors;
 
+use alloy_primitives::{Address, Selector};
 use anyhow::Result;
 use itertools::Itertools;
 
 use super::Reproducer;
-use crate::chain::{CellKind, Location};
+use crate::chain::{CHEATCODE_ADDRESS, CallKind, CellKind, Location};
 use crate::executor::Executor;
 use crate::harness::{Harness, Rule, Test, TestId};
 use crate::providers::FailureSignature;
@@ -121,28 +123,53 @@ pub(super) fn most_distinct_first(failures: Vec<Reproducer>) -> Vec<Reproducer> 
     ordered
 }
 
-/// The steps of a sequence that change the state, each with its function and the cells it changes.
+/// What a sequence does.
 pub(super) struct Effects {
     functions: FunctionSet,
+    /// What it calls of the contracts under test, through a handler or directly: the id of each
+    /// code's source map, the selector, and whether a contract under test is waiting for the call.
+    operations: HashSet<(Option<usize>, Option<Selector>, bool)>,
+    /// The steps that change the state, each with its function and the cells that it changes.
     steps: Vec<(FunctionId, HashSet<Location>)>,
 }
 
 impl Effects {
-    pub fn of(executor: &mut Executor, steps: &[Step]) -> Result<Self> {
-        let mut effects = Self { functions: FunctionSet::of(steps), steps: Vec::new() };
-        executor.reset();
+    /// Runs `steps` on a fresh executor like `template`.
+    pub fn of(template: &Executor, steps: &[Step]) -> Result<Self> {
+        let (functions, operations) = (FunctionSet::of(steps), HashSet::new());
+        let mut effects = Self { functions, operations, steps: Vec::new() };
+        let mut executor = template.factory().without_lines().start(template.token())?;
+        template.factory().source_maps().inspect(|&it| executor.chain().trace_calls(it.clone()));
+        let mut handlers = HashMap::new();
         executor.run(steps, |executor, index, execution| {
-            let writes = executor.chain().writes_since(execution.before);
-            let cells = writes.filter(|(at, old, new)| {
+            let (harness, chain) = (executor.harness().clone(), executor.chain());
+            let cells = chain.writes_since(execution.before).filter(|(at, old, new)| {
                 old != new && matches!(at.kind, CellKind::Storage | CellKind::Balance)
             });
             let cells = HashSet::from_iter(cells.map(|(at, ..)| at));
             let call = steps[index].call().filter(|_| !cells.is_empty());
             effects.steps.extend(call.map(|call| (call.function, cells)));
+            let trace = chain.take_trace();
+            let mut is_handler = |address| {
+                *handlers
+                    .entry(address)
+                    .or_insert_with(|| is_handler(&harness, address, &chain.code(address)))
+            };
+            for entry in &trace.entries {
+                let outer = successors(entry.parent, |&it| trace.entries[it].parent);
+                let mut callers = outer.filter_map(|it| trace.entries[it].call());
+                if let Some(call) = entry.call().filter(|it| it.kind == Some(CallKind::Call))
+                    && callers.next().is_none_or(|it| is_handler(it.address))
+                    && !is_handler(call.address)
+                    && call.address != CHEATCODE_ADDRESS
+                {
+                    let selector = call.input.first_chunk().map(Selector::from);
+                    let is_callback = callers.any(|it| !is_handler(it.address));
+                    effects.operations.insert((call.map_id, selector, is_callback));
+                }
+            }
             Ok(())
         })?;
-        executor.findings();
-        executor.chain().observers().clear();
         Ok(effects)
     }
 
@@ -150,12 +177,19 @@ impl Effects {
         self.functions.0.contains(&(function, false))
     }
 
-    /// Whether this way does what a `known` one does, through other functions: it re-enters alike,
-    /// ends in no new damage, and changes the cells that the functions which it lacks changed.
+    /// Whether this way does what a `known` one does, through other functions. It must re-enter
+    /// alike. Then it may call the same operations through other handlers. Or it may end in no new
+    /// damage, and change the cells that the functions which it lacks changed.
     pub fn repeats(&self, known: &Self) -> bool {
         let inner = |it: &Self| it.functions.0.iter().filter(|it| it.1).copied().collect_vec();
         let ends_apart = |a: &Self, b: &Self| a.steps.last().is_some_and(|it| !b.calls(it.0));
-        if inner(self) != inner(known) || ends_apart(self, known) && ends_apart(known, self) {
+        if inner(self) != inner(known) {
+            return false;
+        }
+        if !known.operations.is_empty() && self.operations.is_superset(&known.operations) {
+            return true;
+        }
+        if ends_apart(self, known) && ends_apart(known, self) {
             return false;
         }
         let (shared, lacking): (Vec<_>, Vec<_>) =
@@ -168,4 +202,11 @@ impl Effects {
             alike.len() >= unlike.len()
         })
     }
+}
+
+/// Whether the contract at `address` only passes calls on to those under test.
+fn is_handler(harness: &Harness, address: Address, code: &[u8]) -> bool {
+    let mut artifacts = harness.deployed.iter().filter(|it| it.0 == address);
+    harness.uses_cheatcodes(address, code)
+        || artifacts.any(|it| harness.build.function(it.1, "IS_TEST()").is_some())
 }

@@ -31,6 +31,17 @@ pub fn simplify(cx: &mut ShrinkContext, cursor: &mut PassCursor) -> Result<bool,
     Ok(true)
 }
 
+/// The sequences that differ from `steps` in one simpler form of what the attacker does.
+pub fn with_simpler_callbacks(steps: &[Step]) -> impl Iterator<Item = Vec<Step>> {
+    let calls = steps.iter().enumerate().filter_map(|(at, step)| Some((at, step.call()?)));
+    calls.filter(|(_, call)| !call.callbacks.is_empty()).flat_map(move |(at, call)| {
+        let forms = simpler_forms(call).into_iter();
+        forms.map(move |it| {
+            [&steps[..at], &as_steps(call, it).collect_vec(), &steps[at + 1..]].concat()
+        })
+    })
+}
+
 /// Steps that make `calls` in the place of `old`. The first gets its delay.
 fn as_steps(old: &Call, calls: Vec<Call>) -> impl Iterator<Item = Step> {
     let delays = std::iter::once(old.delay).chain(std::iter::repeat(Delay::default()));
