@@ -58,6 +58,11 @@ impl Chain {
         self.machine.shortcuts = on;
     }
 
+    /// From now on, transient storage outlasts each call, as among the calls of one Foundry test.
+    pub fn keep_transient_storage(&mut self) {
+        (self.machine.keeps_transient, self.machine.shortcuts) = (true, false);
+    }
+
     /// Makes the cheatcodes revert that would act outside the chain, as `ffi` and `createFork` do.
     pub fn enter_sandbox(&mut self) {
         self.machine.cheats.enter_sandbox();

@@ -80,12 +80,14 @@ impl Names {
     }
 
     /// The names in the present state of `chain`. The `variables` are those of the initial state,
-    /// since a handler may point one at another actor. The chain's inspector is replaced.
+    /// since a handler may point one at another actor. The chain's inspector is replaced, and it
+    /// stays in a sandbox, since contracts are probed.
     pub fn new(
         harness: &Harness,
         chain: &mut Chain,
         variables: BTreeMap<Address, AddressVariable>,
     ) -> Self {
+        chain.enter_sandbox();
         let (labels, mut this) = (chain.labels(), Self::default());
         this.add_roles(harness);
         let contracts = this.identify_contracts(harness, chain);

@@ -40,7 +40,7 @@ pub(super) struct TracedReplay {
     pub medusa_sequence: Lines,
     /// The balances and variables that the steps change.
     pub changes: Lines,
-    /// The index of the step that does the damage, where there is a choice.
+    /// The index of the step that does the damage.
     pub damage: Option<usize>,
     /// The traces, as verbose as the settings ask.
     pub traces: Lines,
@@ -206,9 +206,11 @@ impl ReplayContext {
                 replay.traces.append_section("[Execution Trace]", lines);
             }
         }
-        replay.damage = damage.filter(|_| steps.len() > 1 && cause.is_some());
+        replay.damage = damage.filter(|_| cause.is_some());
         let printer = ValuePrinter::new(&harness.build, &names);
-        let marked = replay.damage.filter(|_| test.is_some_and(|it| it.1.rule != Rule::Maximize));
+        let marked = replay
+            .damage
+            .filter(|_| steps.len() > 1 && test.is_some_and(|it| it.1.rule != Rule::Maximize));
         replay.sequence = readable_lines(harness, printer, steps, marked);
         if let Some(holdings) = &harness.holdings {
             replay.granted =

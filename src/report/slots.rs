@@ -117,10 +117,10 @@ impl<'a> Search<'a, '_> {
                     self.visit(Some(&it.type_id), member, slot, hops);
                 }
             }
-            (StorageEncoding::Inplace, _) if kind.base.is_some() => {
-                if slot.wrapping_sub(at.slot) < kind.slots() {
-                    self.visit_items(kind, at, slot, hops);
-                }
+            (StorageEncoding::Inplace, _)
+                if kind.base.is_some() && slot.wrapping_sub(at.slot) < kind.slots() =>
+            {
+                self.visit_items(kind, at, slot, hops);
             }
             (StorageEncoding::Inplace | StorageEncoding::Bytes, None) if at.slot == slot => {
                 self.found.push(Field { path: at.path, kind: Some(kind), offset: at.offset });

@@ -106,10 +106,8 @@ impl FindingReport {
         lines.append(&replay.lines(audience));
         lines.push(Tone::Bad, format!("Reason: {}", found.reason));
         lines.append(&replay.place_lines());
-        if let Some((margins, worst)) = self.margins().zip(worst.as_ref()) {
-            lines.push(Tone::Bad, format!("Margin: {margins}"));
-            lines.append_section("[Worst Case]", &worst.sequence);
-        }
+        self.margins().inspect(|it| lines.push(Tone::Bad, format!("Margin: {it}")));
+        worst.iter().for_each(|it| lines.append_section("[Worst Case]", &it.sequence));
         if found.known {
             lines.push(Tone::Warning, "Known: the baseline has this failure");
         }
@@ -117,10 +115,15 @@ impl FindingReport {
         lines
     }
 
-    /// Such as `smallest: 1 wei short; worst found: 1000e18 short`, if the margin was widened.
+    /// Such as `1 wei short`, or `smallest: 1 wei short; worst found: 1000e18 short`.
     pub(super) fn margins(&self) -> Option<String> {
-        let (least, worst) = (self.found.margin?, self.found.worst.as_ref()?.margin);
-        Some(format!("smallest: {}; worst found: {}", margin_text(&least), margin_text(&worst)))
+        let least = margin_text(self.found.margin.as_ref()?);
+        Some(match &self.found.worst {
+            Some(worst) => {
+                format!("smallest: {least}; worst found: {}", margin_text(&worst.margin))
+            }
+            None => least,
+        })
     }
 }
 

@@ -2,7 +2,7 @@
 
 use alloy_dyn_abi::{DynSolType, DynSolValue};
 use alloy_json_abi::Param;
-use alloy_primitives::{I256, U256};
+use alloy_primitives::{Address, I256, U256};
 use itertools::Itertools;
 use regex::regex;
 
@@ -80,6 +80,14 @@ impl<'a> ValuePrinter<'a> {
             },
             DynSolValue::Int(number, bits) => signed_text(*number, *bits),
             DynSolValue::FixedBytes(word, _) if word.is_zero() => "0".to_owned(),
+            // Sets, such as OpenZeppelin's, keep addresses as `bytes32`.
+            DynSolValue::FixedBytes(word, 32)
+                if word[..12] == [0; 12]
+                    && word[12..16] != [0; 4]
+                    && let Some(name) = self.names.get(Address::from_word(*word)) =>
+            {
+                format!("bytes32({name})")
+            }
             DynSolValue::Bytes(bytes) => self.calldata(bytes).unwrap_or_else(|| value_text(value)),
             DynSolValue::Tuple(fields) | DynSolValue::CustomStruct { tuple: fields, .. } => {
                 match param {

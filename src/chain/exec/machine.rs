@@ -56,6 +56,8 @@ pub(crate) struct Machine {
     pub call_cache: StaticCallCache,
     /// Whether the caches and native code may be used.
     pub shortcuts: bool,
+    /// Transient storage is not cleared after a transaction.
+    pub keeps_transient: bool,
     pub engine: Rc<dyn Engine>,
     pub inspector: Option<Box<AttachedInspector>>,
     pub settings: Arc<ChainSettings>,
@@ -92,6 +94,7 @@ impl Machine {
             keccak_cache: LazyCell::new(KeccakCache::new),
             call_cache: StaticCallCache::new(&gas_params, settings.memory_limit),
             shortcuts: true,
+            keeps_transient: false,
             engine: Rc::new(InterpreterEngine::default()),
             inspector: None,
             spec,

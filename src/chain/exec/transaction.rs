@@ -188,7 +188,11 @@ impl Machine {
                 self.store.apply_selfdestruct(address);
             }
             for index in 0..self.store.transient.len() {
-                self.store.write(self.store.transient[index], U256::ZERO);
+                let cell = self.store.transient[index];
+                if !(self.keeps_transient && self.store.location(cell).kind == CellKind::Transient)
+                {
+                    self.store.write(cell, U256::ZERO);
+                }
             }
             self.cheat_context().carry_over();
             self.cheat_context().commit_state();

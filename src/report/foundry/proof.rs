@@ -3,18 +3,20 @@
 use std::collections::BTreeSet;
 
 use alloy_dyn_abi::DynSolType;
-use alloy_primitives::{Address, U256};
+use alloy_primitives::{Address, Selector, U256};
 use anyhow::Result;
 use askama::Template;
 use itertools::Itertools;
+use regex::regex;
+use semver::Version;
 
 use super::NAME;
 use super::literals::string;
-use super::rehearsal::{Rehearsal, Sending};
+use super::rehearsal::{Rehearsal, Sending, has_unused_set_up};
 use super::typed::TypedCalls;
-use crate::chain::CHEATCODE_ADDRESS;
+use crate::chain::{CHEATCODE_ADDRESS, TracedCall};
 use crate::config::forge::CONFIG_FILE;
-use crate::harness::{Harness, Rule, TestKind};
+use crate::harness::{Harness, Rule, TestKind, error_message, panic_code};
 use crate::locate::source_maps::mentions;
 use crate::providers::Cause;
 use crate::report::names::address_variables;
@@ -22,8 +24,13 @@ use crate::report::numbers::{duration_expression, number_text};
 use crate::report::replay::TracedReplay;
 use crate::report::values::signed_text;
 use crate::report::{ReplayContext, TestReport};
+use crate::secrets;
 use crate::sequence::{Delay, Step};
 use crate::triage::Reproducer;
+
+const TRY: &str = "try this.makeTheCalls() {}";
+/// The first solc that can compile a proof, as the template's pragma says.
+const OLDEST_SOLC: Version = Version::new(0, 8, 5);
 
 #[derive(Template)]
 #[template(path = "proof.sol.txt", config = "src/report/foundry/askama.toml", escape = "none")]
@@ -39,7 +46,11 @@ struct ProofOfConcept<'a> {
     cheatcodes: BTreeSet<&'static str>,
     /// The optimizer takes `block.timestamp` for a constant, so a second wait must ask `vm`.
     waits_often: bool,
+    /// The test overrides a `setUp` that the campaign did not call.
+    hides_set_up: bool,
+    /// The statements that make the calls, and those that judge them.
     body: Vec<String>,
+    check: Vec<String>,
 }
 
 /// The source of the test. `None` where such a test could not show the failure.
@@ -50,15 +61,20 @@ pub(super) fn source(
     replay: &TracedReplay,
 ) -> Result<Option<String>> {
     let harness = &**test.harness;
+    // The test makes all calls in one transaction, and too deep for forge to isolate them.
+    let needs_transactions = harness.settings.chain.execution.isolate
+        && (replay.needs.creates || replay.uses_transient_storage);
     let is_plain = test.result.kind != TestKind::Profit
         && !matches!(found.signature.cause, Cause::Event | Cause::NoRevert | Cause::OutOfGas)
-        && !replay.uses_transient_storage
+        && !needs_transactions
         && harness.reentrant_senders.iter().all(|it| !replay.called.contains_key(it));
-    let Some(failing) = replay.failing_call.as_ref().filter(|_| is_plain && can_inherit(harness))
+    let Some(failing) =
+        replay.failing_call.as_ref().filter(|_| is_plain && can_inherit(cx, harness))
     else {
         return Ok(None);
     };
     let Some(mut rehearsal) = Rehearsal::new(cx, harness)? else { return Ok(None) };
+    rehearsal.chain.keep_transient_storage();
     let steps: Vec<_> = found.sequence.iter().map(|it| rehearsal.moved.step(it)).try_collect()?;
     let may_prank = !replay.needs.forbids_prank && !replay.needs.creates;
     let this = rehearsal.address;
@@ -87,7 +103,10 @@ pub(super) fn source(
     let target = rehearsal.moved.address(failing.address);
     let is_typed = calls.import(&parent.name, &project.sources[parent.source]).is_some()
         && steps.iter().all(|step| proof.add_step(&mut calls, step, sending).is_some())
-        && (!test.test().is_evaluated() || proof.add_check(&mut calls, target).is_some());
+        && match test.test().is_evaluated() {
+            true => proof.judge_state(&mut calls, target).is_some(),
+            false => proof.judge_call(failing).is_some(),
+        };
     let files = calls.imports.iter().map(|(name, path)| (*path, name)).into_group_map();
     proof.imports = files
         .into_iter()
@@ -98,19 +117,25 @@ pub(super) fn source(
 }
 
 /// Whether forge can build a contract that inherits the harness, and sets it up as the campaign did.
-fn can_inherit(harness: &Harness) -> bool {
+fn can_inherit(cx: &ReplayContext, harness: &Harness) -> bool {
     let (settings, build) = (&harness.settings, &harness.build);
     let [(_, artifact), ref others @ ..] = harness.targets[..] else { return false };
     let compiled = &build.project.artifacts[artifact];
     // Inline config does not pass to a derived contract.
     let is_search_key = |line: &str| line.contains(".invariant.") || line.contains(".fuzz.");
+    let can_be_overridden = || {
+        let declared = cx.source_maps.declaration(artifact, "setUp");
+        declared.is_some_and(|it| {
+            regex!(r"setUp\(\)\s+(public|external)\s+virtual\b").is_match(&it.text)
+        })
+    };
     let is_set_up_alike = settings.rules().has_suites
         || others.is_empty()
             && settings.chain.fork.is_none()
             && settings.root.join(CONFIG_FILE).is_file()
-            && build.function(artifact, "setUp()").is_none();
+            && (!has_unused_set_up(harness) || can_be_overridden());
     is_set_up_alike
-        && compiled.compiler.starts_with("0.8.")
+        && compiled.compiler.parse().is_ok_and(|it: Version| it >= OLDEST_SOLC)
         && compiled.inline_config.iter().all(|it| is_search_key(&it.line))
 }
 
@@ -134,7 +159,19 @@ impl<'a> ProofOfConcept<'a> {
             false => "cheats",
         };
         let (imports, cheatcodes, body) = Default::default();
-        Self { test, found, parent, imports, vm, cheatcodes, waits_often, body }
+        let hides_set_up = has_unused_set_up(harness);
+        Self {
+            test,
+            found,
+            parent,
+            imports,
+            vm,
+            cheatcodes,
+            waits_often,
+            hides_set_up,
+            check: Vec::new(),
+            body,
+        }
     }
 
     /// A call of the cheatcode that is `declared` so.
@@ -192,11 +229,47 @@ impl<'a> ProofOfConcept<'a> {
         Some(())
     }
 
+    /// Fails the test if the calls end as `failing` did. A fix may make one revert for another reason.
+    fn judge_call(&mut self, failing: &TracedCall) -> Option<()> {
+        let output = &failing.output;
+        let differs = |signature, argument: String| {
+            format!(
+                "keccak256(data) != keccak256(abi.encodeWithSignature(\"{signature}\", {argument}))"
+            )
+        };
+        let message =
+            error_message(output).filter(|_| self.found.signature.cause != Cause::Assertion);
+        let is_other = match (panic_code(output), message, output.first_chunk::<4>()) {
+            // forge itself checks the slot that a non-reverting assertion sets.
+            _ if failing.failure.is_none() => {
+                self.check.push(format!("{TRY} catch {{}}"));
+                return Some(());
+            }
+            _ if !secrets::find(output).is_empty() => return None,
+            (Some(code), ..) => differs("Panic(uint256)", code.to_string()),
+            (_, Some(message), _) => {
+                differs("Error(string)", string(str::from_utf8(message).ok()?))
+            }
+            (.., Some(selector)) => format!("bytes4(data) != {}", Selector::from(selector)),
+            // A halt and a bare revert look alike from outside.
+            _ => return None,
+        };
+        self.check.extend([
+            format!(
+                "{TRY} catch (bytes memory data) {{ // A fix may refuse a call in another way."
+            ),
+            format!("    require({is_other}, {});", string(&self.found.reason)),
+            "}".to_owned(),
+        ]);
+        Some(())
+    }
+
     /// Evaluates the test's function on the contract at `target`.
-    fn add_check(&mut self, calls: &mut TypedCalls, target: Address) -> Option<()> {
+    fn judge_state(&mut self, calls: &mut TypedCalls, target: Address) -> Option<()> {
         let function = &self.test.harness.build.catalog[self.test.test().function?];
         let call = calls.member(target, function)? + "()";
-        self.body.push(match (&self.test.best, &function.outputs[..]) {
+        self.check.push(format!("{TRY} catch {{ return; }} // A fix may refuse a call."));
+        self.check.push(match (&self.test.best, &function.outputs[..]) {
             (Some((value, ..)), [DynSolType::Int(256)])
                 if self.test.test().rule == Rule::Maximize =>
             {
@@ -206,7 +279,10 @@ impl<'a> ProofOfConcept<'a> {
                 )
             }
             _ if self.test.test().rule == Rule::Maximize => return None,
-            (_, [DynSolType::Bool]) => format!("require({call}, \"returned false\");"),
+            (_, [DynSolType::Bool]) => format!(
+                "require({call}, {});",
+                string(&format!("{} returned false", function.signature))
+            ),
             _ => call + ";",
         });
         Some(())

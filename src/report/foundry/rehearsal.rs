@@ -3,7 +3,7 @@
 //! Such a test is the harness: forge deploys it at an address of its own, and it sends the calls
 //! itself unless it pranks.
 
-use alloy_primitives::{Address, I256, U256};
+use alloy_primitives::{Address, I256, U256, keccak256};
 use anyhow::Result;
 
 use super::moved::MovedContracts;
@@ -15,6 +15,7 @@ use crate::sequence::{Call, Step};
 
 /// What forge gives a test contract.
 const TEST_BALANCE: U256 = U256::from_limbs([u64::MAX, u32::MAX as u64, 0, 0]);
+const SET_UP: &str = "setUp()";
 const FORGE_CHAIN_ID: u64 = 31337;
 
 /// Who a test's calls come from.
@@ -28,6 +29,18 @@ pub(super) enum Sending {
 impl Sending {
     /// The plainest first.
     pub const ALL: [Self; 3] = [Self::AsTest, Self::Pranked, Self::PrankedWithOrigin];
+}
+
+/// Whether `step` calls the harness's `setUp`, as forge would.
+fn calls_set_up(harness: &Harness, step: &SetupStep) -> bool {
+    matches!(step, SetupStep::Call { to, data, .. }
+        if *to == harness.targets[0].0 && data[..] == keccak256(SET_UP)[..4])
+}
+
+/// Whether the harness has a `setUp` that forge would call, and that its own tool does not.
+pub(super) fn has_unused_set_up(harness: &Harness) -> bool {
+    harness.build.function(harness.targets[0].1, SET_UP).is_some()
+        && !harness.setup.iter().any(|it| calls_set_up(harness, it))
 }
 
 pub(super) struct Rehearsal<'a> {
@@ -65,6 +78,14 @@ impl<'a> Rehearsal<'a> {
                         .apply(&mut chain, &forge)?
                         .is_some_and(|it| it.succeeded())
                     {
+                        return Ok(None);
+                    }
+                    moved.pair(&original, &chain);
+                }
+                SetupStep::Call { data, .. } if calls_set_up(harness, step) => {
+                    let call =
+                        SetupStep::Call { from: DEFAULT_CALLER, to: address, data: data.clone() };
+                    if !call.apply(&mut chain, &forge)?.is_some_and(|it| it.succeeded()) {
                         return Ok(None);
                     }
                     moved.pair(&original, &chain);
