@@ -402,10 +402,9 @@ fn traces_show_the_prank_on_what_fails_before_its_code_runs() {
         }"#;
     let folder = folder_with(&[("Maker.sol", source)]);
     let run = fuzz(folder.path(), "Maker.sol --target-contracts Maker --test-limit 3");
-    let pattern = regex::Regex::new(
-        r"\[(\w+)\] (?:Box\.constructor|\S+\.put).* \(addr=(\w+).*sender=(\w+)\)",
-    )
-    .unwrap();
+    let pattern =
+        regex::Regex::new(r"\[(\w+)\] (?:Box\.constructor.* at )?(0x\w+)(?:\.put.*)? from (\w+)")
+            .unwrap();
     let rows = pattern.captures_iter(&run.stdout).map(|row| row.extract().1);
     let rows: Vec<[&str; 3]> = rows.collect();
     let (first, sender) = (rows[0][1], "0xbeef");

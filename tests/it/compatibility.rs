@@ -39,5 +39,5 @@ fn echidnas_code_size_limits_only_what_contracts_create() {
 #[test]
 fn events_in_traces_show_labels() {
     let run = run("--contract Labelled");
-    assert!(run.stdout.contains("[event] Paid(Treasury [0xbeef], 3)"), "{}", run.stdout);
+    assert!(run.stdout.contains("[event] Paid(Treasury, 3)"), "{}", run.stdout);
 }

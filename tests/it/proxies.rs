@@ -32,7 +32,7 @@ fn suites_fail_through_each_kind_of_proxy_unless_they_filter_it() {
         let file = found.test(&format!("{suite}.invariant_whole()"))["file"].as_str().unwrap();
         assert_eq!(run(root, &format!("replay {file}")).exit, 7, "{suite}");
     }
-    let forged = forge(root).args(["test", "--match-path", "test/repro/*"]).output().unwrap();
+    let forged = forge(root).args(["test", "--match-test", "test_reproduce"]).output().unwrap();
     let printed = String::from_utf8_lossy(&forged.stdout);
     assert!(printed.contains("0 tests passed, 12 failed"), "{printed}");
 }

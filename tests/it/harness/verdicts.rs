@@ -96,7 +96,8 @@ fn a_muted_failure_hides_no_other_and_can_be_sought() {
     executor.filter().mute(failure.test, failure.signature);
     assert_eq!(failures(&mut executor, &["set 5"]), NONE);
     assert_eq!(failures(&mut executor, &["set 7"]).len(), 1);
-    executor.filter().focus(Some(failure.test), Some(failure.signature));
+    executor.filter().focus(Some(failure.test));
+    executor.filter().seek(Some((failure.test, failure.signature)));
     assert_eq!(run(&mut executor, &["set 5"]).1, [failure]);
     assert_eq!(failures(&mut executor, &["set 3"]), NONE);
 }

@@ -51,7 +51,11 @@ fn each_kind_of_callback_is_found_and_reproduced() {
     assert_eq!(audit["location"], format!("{SOURCE}:{}", marked(&source, "// at audit")[0]));
     assert_eq!(calls(audit["sequence"][0]["inner"].as_array().unwrap()), ["audit(49374)"]);
     assert_eq!(named(&report["tests"], "Bank.property")["sequence"][0]["value"], "1");
-    assert!(printed.contains("[call] Attacker.receive() (addr="), "{printed}");
+    assert!(printed.contains("[call] attacker.receive{value: 1}()"), "{printed}");
+    let others = |name| &named(&report["tests"], name)["otherFailures"];
+    for name in ["Shop.property", "Market.property", "Locks.property"] {
+        assert!(others(name).is_null(), "a call inside a callback is no other way: {printed}");
+    }
     let line = "2.1) Bank.leave()";
     assert!(printed.contains(line), "{printed}");
     assert!(read(root, "corpus/coverage/coverage_report.html").contains(line));

@@ -2,6 +2,7 @@
 
 mod attacker;
 mod coverage;
+mod findings;
 mod hostile;
 mod outputs;
 mod paths;
@@ -52,7 +53,7 @@ fn marked(source: &str, marker: &str) -> Vec<usize> {
 
 /// Whether each test that forge ran passed, with its name and its reason.
 fn forge_verdicts(root: &Path) -> Vec<(bool, String)> {
-    let arguments = ["test", "--json", "--match-path", "test/repro/*"];
+    let arguments = ["test", "--json", "--match-path", "test/repro/*", "--mt", "test_reproduce"];
     let output = crate::support::forge(root).args(arguments).output().unwrap();
     let printed = String::from_utf8_lossy(&output.stderr) + String::from_utf8_lossy(&output.stdout);
     let suites: Value = serde_json::from_slice(&output.stdout).expect(&printed);

@@ -57,10 +57,12 @@ fn a_failure_has_medusas_lines_a_trace_and_its_source_line() {
         "Test for method \"C.take(uint8)\" resulted in an assertion failure after the following call sequence:\n",
         "[Call Sequence]\n1) C.open()() (block=1, time=1, gas=12500000, gasprice=",
         "2) C.take(uint8)(10) (",
-        "value=0, sender=0x10000)\n[Execution Trace]\n => [call] C.take(uint8)(10) (",
-        "\n   => [call] Inner.take(uint256)(1) (addr=Pool [0x",
-        "\n     => [return (1)]\n   => [event] Took(1)\n",
-        "\n     => [revert (error: Over(9))]\n   => [panic: assertion failed]\n[Logs]\n > hello\n",
+        "value=0, sender=0x10000)\n[Execution Trace] of step 1\n => [call] C.open()\n",
+        "[Execution Trace]\n => [call] C.take(x: 10)\n",
+        "   => [call] Pool.take(x: 1) => [return (1)]\n   => [event] Took(1)\n",
+        " => [revert (error: Over(9))]\n   => [panic: assertion failed]\n[Logs]\n > hello\n",
+        "[Steps]\n1) C.open()  <- does the damage\n2) C.take(x: 10)\n",
+        "[State Changes]\n C.inner: 0x0 -> Pool\n",
         "Location: C.sol:19\n      19 | assert(false);\nReplay: medusa replay ",
         "1 function(s) never succeeded:\n  C.stuck()",
         "100% reverted: not the owner\n    at C.sol:23: require(msg.sender",
@@ -101,14 +103,11 @@ fn the_replay_command_repeats_the_flags_that_chose_the_project() {
 #[test]
 fn verbosity_decides_which_frames_show() {
     let least = run(&mut fuzz(project(0).path()), 7).stdout;
-    assert!(
-        least.contains("[panic: assertion failed]") && !least.contains("Inner.take"),
-        "{least}"
-    );
+    assert!(least.contains("[panic: assertion failed]") && !least.contains("Pool.take"), "{least}");
     let most = run(&mut fuzz(project(2).path()), 7).stdout;
     assert_in_order(
         &most,
-        &["[creation] Inner.constructor(4)", "[call] vm.label(Pool [0x", "Inner.take"],
+        &["[creation] Inner.constructor(4)", "[call] vm.label(Pool, ", "Pool.take"],
     );
 }
 

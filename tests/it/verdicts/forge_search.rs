@@ -167,7 +167,7 @@ fn time_that_reverted_calls_moved_is_shown_as_a_wait_and_ends_with_a_fix() {
     let wait = json!([{"timeDelay": 3 * 86_400, "blockDelay": 6}]);
     assert_eq!(found.test("Late.invariant_time()")["sequence"], wait);
     assert_eq!(found.calls("Early.invariant_time()"), ["go()"]);
-    let output = forge(project.path()).args(["test", "--mp", "test/repro/*"]).output().unwrap();
+    let output = forge(project.path()).args(["test", "--mt", "test_reproduce"]).output().unwrap();
     let printed = String::from_utf8_lossy(&output.stdout);
     assert!(
         printed.contains("0 tests passed, 2 failed") && !printed.contains("setUp"),
