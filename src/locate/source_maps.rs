@@ -36,7 +36,7 @@ pub struct Place {
     pub line: usize,
     /// Where the statement starts in the file, which tells apart two statements of one line.
     pub offset: usize,
-    /// The text of the line, without its indentation.
+    /// The text of the line, without its indentation, or of a call that the line only begins.
     pub text: String,
     /// The whole statement, on one line.
     pub statement: String,
@@ -49,7 +49,9 @@ impl Place {
         let span = source.statements.iter().find(|it| it.start == offset);
         let statement =
             span.map_or(text, |it| &source.text[it.clone()]).split_whitespace().join(" ");
-        Self { path: source.report_path.clone(), line, offset, text: text.to_owned(), statement }
+        let is_begun = text.ends_with('(') && statement.starts_with(text);
+        let text = if is_begun { statement.clone() } else { text.to_owned() };
+        Self { path: source.report_path.clone(), line, offset, text, statement }
     }
 }
 

@@ -72,7 +72,9 @@ contract Bank {
     }
 
     function check() external view {
-        assert(token.balanceOf(address(this)) >= owed);
+        assert(
+            token.balanceOf(address(this)) >= owed
+        );
     }
 }
 

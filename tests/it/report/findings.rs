@@ -62,6 +62,7 @@ fn one_cause_is_one_finding_with_its_worst_case_and_what_it_changed() {
         "[State Changes]\n Token.balanceOf[Bank]: 1000e18 -> 1 less\n",
         "\n Bank.positions[sender1].open: false -> true\n",
         "\n Bank.users[0]: 0x0 -> sender1\n",
+        " | assert( token.balanceOf(address(this)) >= owed )",
         "Margin: smallest: 1 wei short; worst found: 50e18 short\n[Worst Case]\n",
     ] {
         assert!(run.stdout.contains(part), "{part} is missing in\n{}", run.stdout);
