@@ -1,13 +1,11 @@
 //! The attacker's failures are shrunk and nested in reports, replay from their files, and fail under
 //! forge until the bugs are fixed.
 
-use std::collections::BTreeMap;
-use std::path::Path;
-
 use itertools::Itertools;
 use serde_json::Value;
+use std::collections::BTreeMap;
 
-use super::{forge_verdicts, fuzz, marked, named, read, read_json, run};
+use super::{assert_forge_verdicts, fuzz, marked, named, read, read_json, run};
 use crate::command::{calls, medusa};
 use crate::support::{copy_of, folder_with, solc, write};
 
@@ -21,11 +19,6 @@ fn outline(steps: &Value) -> String {
         format!("{name}{}", inner.unwrap_or_default())
     };
     steps.as_array().unwrap().iter().map(step).join(" ")
-}
-
-fn assert_forge_verdicts(root: &Path, count: usize, pass: bool) {
-    let verdicts = forge_verdicts(root);
-    assert!(verdicts.len() == count && verdicts.iter().all(|it| it.0 == pass), "{verdicts:#?}");
 }
 
 #[test]

@@ -62,3 +62,8 @@ fn forge_verdicts(root: &Path) -> Vec<(bool, String)> {
         (result["status"] == "Success", format!("{name}: {}", result["reason"]))
     }))
 }
+
+fn assert_forge_verdicts(root: &Path, count: usize, pass: bool) {
+    let verdicts = forge_verdicts(root);
+    assert!(verdicts.len() == count && verdicts.iter().all(|it| it.0 == pass), "{verdicts:#?}");
+}
