@@ -48,7 +48,7 @@ fn the_smallest_reproducer_and_the_largest_profit_are_reported() {
 
 #[test]
 fn what_the_deployer_the_fuzzer_or_a_handler_gives_is_no_profit() {
-    for contract in ["Bank", "Generous", "Stored", "Simulator", "Factory"] {
+    for contract in ["Bank", "Generous", "Stored", "Juggler", "Simulator", "Factory"] {
         let run = on_ether(contract);
         assert_eq!(run.exit, 0, "{contract}: {}{}", run.stdout, run.stderr);
     }

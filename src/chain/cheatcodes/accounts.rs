@@ -96,6 +96,7 @@ impl CheatContext<'_> {
     /// transaction, unless the account was also written to or, being a contract, called. `start` is
     /// the transaction's checkpoint.
     pub(crate) fn drop_untouched_writes(&mut self, start: Checkpoint) {
+        let end = self.store.checkpoint();
         while let Some(cell) = self.tx.cheat_writes.pop() {
             let store = &mut *self.store;
             let account = store.cell(cell).owner;
@@ -109,6 +110,9 @@ impl CheatContext<'_> {
             if !is_touched {
                 store.write(cell, store.original(cell));
             }
+        }
+        if self.cheats.records_interventions() {
+            self.note_cheatcode(end);
         }
     }
 }

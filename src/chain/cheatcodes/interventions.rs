@@ -3,13 +3,15 @@
 use std::sync::Arc;
 
 use alloy_primitives::{Address, Bytes, U256};
+use itertools::Itertools;
 use revm::interpreter::SharedMemory;
 
 use super::{CheatContext, Cheats};
 use crate::chain::inputs::{CallInputs, CallKind};
 use crate::chain::state::{CellKind, Checkpoint, Location};
 
-/// An act of the harness. It is listed even if a frame around it reverts later.
+/// An act of the harness. A call stays listed if a frame around it reverts, and a write only with
+/// the effect that it has after that revert.
 #[derive(Clone, Debug)]
 pub enum Intervention {
     /// A cheatcode wrote a balance, a storage slot or code.
@@ -35,14 +37,24 @@ impl Cheats {
 }
 
 impl CheatContext<'_> {
-    /// Records the writes of the cheatcode that began at `start`.
+    /// Records the writes since `start`, which were all made for cheatcodes.
     pub(crate) fn note_cheatcode(&mut self, start: Checkpoint) {
-        for &(cell, old) in self.store.journal_since(start) {
+        for &(cell, old) in self.store.journal_since(start).iter().unique_by(|it| it.0.0) {
             let (location, new) = (self.store.location(cell), self.store.peek(cell));
             if matches!(location.kind, CellKind::Balance | CellKind::Storage | CellKind::Code) {
                 self.cheats.per_tx.interventions.push(Intervention::Write { location, old, new });
             }
         }
+    }
+
+    /// After a revert, drops the writes behind the first `kept` interventions, and records those that
+    /// were made again since `start`. A dealt balance may now hold ether that the revert took back.
+    #[cold]
+    pub(crate) fn note_revert(&mut self, kept: usize, start: Checkpoint) {
+        let undone = |it: &mut Intervention| matches!(it, Intervention::Write { .. });
+        let listed = &mut self.cheats.per_tx.interventions;
+        listed.extract_if(kept.min(listed.len()).., undone).for_each(drop);
+        self.note_cheatcode(start);
     }
 
     /// Records a call that `maker` made with success, if it is an intervention. Static calls never

@@ -36,6 +36,7 @@ pub(crate) struct FrameCheckpoint {
     created: usize,
     destroyed: usize,
     unrevertible: usize,
+    interventions: usize,
     callbacks: usize,
 }
 
@@ -135,6 +136,7 @@ impl Machine {
             created: self.tx.created.len(),
             destroyed: self.tx.destroyed.len(),
             unrevertible: self.tx.unrevertible.len(),
+            interventions: self.cheats.interventions().len(),
             callbacks: self.callbacks.records.len(),
         }
     }
@@ -152,6 +154,9 @@ impl Machine {
         }
         for &(cell, value) in &self.tx.unrevertible[checkpoint.unrevertible..] {
             self.store.write(cell, value);
+        }
+        if self.cheats.records_interventions() {
+            self.cheat_context().note_revert(checkpoint.interventions, checkpoint.journal);
         }
     }
 

@@ -82,6 +82,23 @@ contract Stored {
     }
 }
 
+/// A revert takes a payment back, but not the `deal` that counted it in.
+contract Juggler {
+    constructor() payable {}
+
+    function attempt(address payable to) external {
+        require(msg.sender == address(this));
+        to.transfer(1 ether);
+        vm.deal(to, to.balance + 1);
+        vm.deal(to, to.balance + 1);
+        revert();
+    }
+
+    function juggle() external {
+        try this.attempt(payable(msg.sender)) {} catch {}
+    }
+}
+
 contract FundedLeak is Leaky {
     constructor() payable {}
 

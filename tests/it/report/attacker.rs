@@ -1,9 +1,10 @@
 //! The attacker's failures are shrunk and nested in reports, replay from their files, and fail under
 //! forge until the bugs are fixed.
 
+use std::collections::BTreeMap;
+
 use itertools::Itertools;
 use serde_json::Value;
-use std::collections::BTreeMap;
 
 use super::{assert_forge_verdicts, fuzz, marked, named, read, read_json, run};
 use crate::command::{calls, medusa};
