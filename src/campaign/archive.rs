@@ -39,7 +39,7 @@ pub(super) fn stale_failure(file: &Path, test: Option<&str>, cause: &str) -> War
         file.display()
     );
     let (message, test) = (escape_controls(&message), test.map(escape_controls));
-    Warning { kind: WarningKind::StaleFailure, message, test, function: None }
+    Warning { test, ..Warning::new(WarningKind::StaleFailure, message) }
 }
 
 impl<'a> Archive<'a> {

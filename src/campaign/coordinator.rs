@@ -9,7 +9,7 @@ use anyhow::{Error, Result, anyhow};
 
 use super::archive::Archive;
 use super::shared::{Campaign, Message, Shared, Work};
-use super::{Event, Progress, Results, SuiteResults, worker};
+use super::{Event, Observations, Progress, Results, SuiteResults, worker};
 use crate::cluster::{self, Server};
 use crate::corpus::{CorpusDirectory, SequenceKind};
 use crate::executor::ExecutorFactory;
@@ -32,7 +32,10 @@ struct Coordinator<'a> {
     functions: FunctionCounters,
     /// By test: whether any worker evaluated it.
     evaluated: Vec<bool>,
+    observations: Observations,
     growth: Vec<(f64, u64)>,
+    /// When the last new branch, failure or optimum was found.
+    last_find: Instant,
     errors: Vec<Error>,
     /// The workers, and the cluster's thread, that have not ended.
     threads: usize,
@@ -85,7 +88,9 @@ impl<'a> Campaign<'a> {
             archive,
             functions: FunctionCounters::new(&harness.build.catalog),
             evaluated: vec![false; harness.tests.len()],
+            observations: Observations::default(),
             growth: Vec::new(),
+            last_find: Instant::now(),
             errors: Vec::new(),
             threads: workers + usize::from(server.is_some()),
             emit,
@@ -139,12 +144,26 @@ impl Coordinator<'_> {
             let branches = shared.totals.stats().branches;
             if branches > self.growth.last().map_or(0, |&(_, known)| known) {
                 self.growth.push((shared.triage.started.elapsed().as_secs_f64(), branches));
+                self.last_find = Instant::now();
                 self.emit(Event::NewCoverage { branches });
             }
             if next_tick <= Instant::now() {
                 next_tick = Instant::now() + TICK;
                 self.emit(Event::Progress(&self.progress()));
+                self.stop_on_plateau();
             }
+        }
+    }
+
+    /// Ends a campaign that has found nothing for too long. Replaying a corpus does not count.
+    fn stop_on_plateau(&mut self) {
+        let Shared { campaign, triage, totals, .. } = self.shared;
+        let Some(plateau) = campaign.harness.settings.campaign.plateau else { return };
+        if triage.corpus.pending.load(Relaxed) > 0 || totals.stats().calls == 0 {
+            self.last_find = Instant::now();
+        } else if self.last_find.elapsed() >= plateau && !triage.phases.fuzzing.is_cancelled() {
+            tracing::info!("Stopping: no new branch or failure for {} s", plateau.as_secs());
+            triage.phases.fuzzing.cancel();
         }
     }
 
@@ -155,6 +174,7 @@ impl Coordinator<'_> {
                 self.threads -= 1;
                 self.functions.merge(summary.functions);
                 self.evaluated.iter_mut().zip(summary.evaluated).for_each(|(any, own)| *any |= own);
+                self.observations.merge(summary.observations);
                 self.emit(Event::WorkerDestroyed(index));
             }
             Message::Found(input) => {
@@ -169,6 +189,9 @@ impl Coordinator<'_> {
     }
 
     fn save_and_announce(&mut self, test: TestId, update: Update) {
+        if !matches!(update, Update::Shrunk(_) | Update::Shortened(_)) {
+            self.last_find = Instant::now();
+        }
         let (state, mut found) = match update {
             Update::Found(found) => (TestState::Large(0), found),
             Update::Shrunk(it) | Update::Shortened(it) | Update::OtherWay(it) => {
@@ -261,12 +284,13 @@ impl Coordinator<'_> {
             functions: std::mem::take(&mut self.functions).into_stats(&harness.build.catalog),
             corpus: triage.corpus.inputs().iter().map(|input| input.steps()).collect(),
             growth: std::mem::take(&mut self.growth),
+            observations: fuzzed.then(|| std::mem::take(&mut self.observations)),
         };
         self.emit(Event::SuiteStopped(&suite));
         self.archive.warnings(&suite.tests).for_each(|warning| results.warn(warning));
         if let Some(message) = harness.image.unknown_selectors() {
             let message = format!("{}: {message}", harness.name);
-            results.warn(Warning { kind: WarningKind::Limit, message, test: None, function: None });
+            results.warn(Warning::new(WarningKind::Limit, message));
         }
         results.edges.extend(self.shared.totals.edges.lock().iter());
         results.errors.append(&mut self.errors);

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use super::Observations;
 use crate::harness::{Harness, TestKind, Warning};
 use crate::sequence::Step;
 use crate::stages::{FunctionStats, Stats};
@@ -59,6 +60,8 @@ pub struct SuiteResults {
     pub corpus: Vec<Vec<Step>>,
     /// The seconds at which the number of branches rose, with that number.
     pub growth: Vec<(f64, u64)>,
+    /// `None` if saved sequences were only replayed or shrunk.
+    pub(crate) observations: Option<Observations>,
 }
 
 impl Results {

@@ -15,7 +15,7 @@ pub(super) fn remove_unusable(harness: &Harness, loaded: &mut LoadedCorpus) -> V
     let mut warn = |path: &Path, cause: String| {
         let message = format!("the seed {} is not run: ", escape_controls(&path.to_string_lossy()));
         let (kind, message) = (WarningKind::UnusableSeed, message + &cause);
-        warnings.push(Warning { kind, message, test: None, function: None });
+        warnings.push(Warning::new(kind, message));
     };
     for file in loaded.skipped.extract_if(.., |it| it.is_written()) {
         match file.cause {

@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Error, Result};
 
-use super::Stopper;
 use super::hooks::{Hooks, ValueHook};
+use super::{Observations, Stopper};
 use crate::cluster;
 use crate::corpus::{Input, SharedCorpus};
 use crate::executor::ExecutorFactory;
@@ -55,6 +55,7 @@ pub(super) struct WorkerSummary {
     pub functions: FunctionCounters,
     /// By test: whether the worker ever evaluated it.
     pub evaluated: Vec<bool>,
+    pub observations: Observations,
 }
 
 pub(super) struct Shared<'a> {

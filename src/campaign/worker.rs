@@ -8,7 +8,7 @@ use anyhow::{Error, Result};
 
 use super::hooks::Draft;
 use super::shared::{Campaign, Message, Shared, Work, WorkerSummary};
-use super::stall;
+use super::{Observations, stall};
 use crate::chain::Interrupted;
 use crate::cluster::Note;
 use crate::corpus::Corpus;
@@ -18,7 +18,8 @@ use crate::mutators::Generator;
 use crate::providers::SequenceEnd;
 use crate::sequence::Step;
 use crate::stages::{
-    AuditStage, CallBudget, Discoveries, FuzzState, LimitReached, RunOptions, Stages, WayStage,
+    AuditStage, CallBudget, Discoveries, EarlyStage, FuzzState, LimitReached, RunOptions, Stages,
+    WayStage,
 };
 use crate::triage::Triage;
 
@@ -47,8 +48,9 @@ struct Worker<'a> {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Origin {
     Fuzzed,
-    /// From disk or from another node.
-    Imported,
+    /// It was there before the campaign began.
+    Saved,
+    OtherNode,
     OtherWorker,
 }
 
@@ -110,6 +112,7 @@ impl<'a> Worker<'a> {
         // The sequence that was cut short may have found something.
         let passed_on = unless_interrupted(|| self.pass_on(Origin::Fuzzed));
         summary.evaluated = self.state.executor.evaluated().to_vec();
+        summary.observations = Observations::of(&mut self.state);
         summary.functions = std::mem::take(&mut self.state.functions);
         ended.and(passed_on)
     }
@@ -119,10 +122,7 @@ impl<'a> Worker<'a> {
         self.state.restart();
         self.state.finish(SequenceEnd::CutShort, RunOptions::FUZZ)?;
         self.pass_on(Origin::Fuzzed)?;
-        // Fuzzing before the whole corpus is in would find, and save, its coverage once more.
-        while self.catch_up()? > 0 && !self.is_done() {
-            std::thread::sleep(Duration::from_millis(1));
-        }
+        self.replay_saved()?;
         if shared.campaign.harness.callables.is_empty() {
             return self.only_wait();
         }
@@ -147,6 +147,31 @@ impl<'a> Worker<'a> {
                 self.triage.shrink_a_while(shared.totals.stats().calls)?;
             }
         }
+    }
+
+    /// Replays the saved failures, and then the saved corpus with fresh calls in between. Guided
+    /// fuzzing waits until every worker has done so.
+    fn replay_saved(&mut self) -> Result<()> {
+        let mut early = EarlyStage::default();
+        while let Some(end) = self.replay_import(Origin::Saved)? {
+            if end == SequenceEnd::CutShort && !self.is_done() {
+                early.perform(&mut self.state).and(self.pass_on(Origin::Fuzzed))?;
+            }
+        }
+        while self.catch_up()? > 0 && !self.is_done() {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        early.finish(&mut self.state).and(self.pass_on(Origin::Fuzzed))
+    }
+
+    /// Replays the next sequence from disk or from another node, if one waits. Returns its end.
+    fn replay_import(&mut self, origin: Origin) -> Result<Option<SequenceEnd>> {
+        let corpus = &self.shared.triage.corpus;
+        let Some((end, steps)) = corpus.next_import() else { return Ok(None) };
+        let replayed = self.state.run_whole(steps, end, RunOptions::REPLAY);
+        let passed_on = self.pass_on(origin);
+        corpus.pending.fetch_sub(1, Relaxed);
+        replayed.and(passed_on).map(|()| Some(end))
     }
 
     /// Runs the sequence hook's next sequence, or else a stage.
@@ -196,12 +221,7 @@ impl<'a> Worker<'a> {
     /// imports other workers are still replaying.
     fn catch_up(&mut self) -> Result<usize> {
         let corpus = &self.shared.triage.corpus;
-        while let Some((end, steps)) = corpus.next_import() {
-            let replayed = self.state.run_whole(steps, end, RunOptions::REPLAY);
-            let passed_on = self.pass_on(Origin::Imported);
-            corpus.pending.fetch_sub(1, Relaxed);
-            replayed.and(passed_on)?;
-        }
+        while self.replay_import(Origin::OtherNode)?.is_some() {}
         let pending = corpus.pending.load(Relaxed);
         while let Some((worker, testcase)) = corpus.next_find(&mut self.finds_seen) {
             if worker != self.index {
@@ -226,8 +246,11 @@ impl<'a> Worker<'a> {
     /// Hands the last sequence's discoveries to the other workers, the coordinator and the triage.
     fn pass_on(&mut self, origin: Origin) -> Result<()> {
         let (shared, registry) = (self.shared, &self.shared.triage.registry);
-        let Discoveries { failures, values, testcases } =
+        let Discoveries { mut failures, values, testcases } =
             std::mem::take(&mut self.state.discoveries);
+        if origin == Origin::Saved {
+            failures.iter_mut().for_each(|failure| failure.at_call = 0);
+        }
         if !testcases.is_empty() {
             let (edges, chain) =
                 (self.state.feedbacks.edges.take_new(), self.state.executor.chain());

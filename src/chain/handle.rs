@@ -14,7 +14,7 @@ use super::fork::{Remote, RpcQuery};
 use super::inputs::Transaction;
 use super::margin::Margin;
 use super::observers::{IdRegistry, Observers};
-use super::outcome::{Emitted, Outcome, Site, Wait};
+use super::outcome::{Emitted, FrameFailure, Outcome, Site, Wait};
 use super::state::{CellKind, CellStore, Checkpoint, CodeSource, Env, Location};
 use crate::config::ChainSettings;
 
@@ -99,10 +99,16 @@ impl Chain {
         }
         read_sets.invalidate(id);
         let outcome = machine.transact(transaction, TxMode::Query)?;
-        if !machine.tx.volatile {
-            read_sets.record(id, &mut machine.store);
+        match machine.tx.volatile {
+            true => read_sets.note_volatile(id),
+            false => read_sets.record(id, &mut machine.store),
         }
         Ok(Some(outcome))
+    }
+
+    /// Whether anything that a watched call read has ever changed between two of its queries.
+    pub(crate) fn has_varied(&self, id: WatchId) -> bool {
+        self.read_sets.has_varied(id)
     }
 
     /// Runs `transaction.data` as init code, at `address` or at the sender's next address, and
@@ -271,6 +277,12 @@ impl Chain {
     /// The events of the last transaction, those of reverted frames included.
     pub fn logs(&self) -> &[Emitted] {
         &self.machine.tx.logs
+    }
+
+    /// The last inner call or creation of the last transaction that failed, static calls aside.
+    #[inline]
+    pub(crate) fn inner_failure(&self) -> Option<&FrameFailure> {
+        self.machine.tx.inner_failure.as_ref()
     }
 
     /// The calls to the attacker in the last transaction that had a script, in order.

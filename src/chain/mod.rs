@@ -40,7 +40,7 @@ pub use inspectors::{ExprTrace, GuardKind, SymbolicCall, SymbolicData, SymbolicS
 pub use margin::{Direction, Margin, magnitude};
 pub use observers::probes::shape_of;
 pub use observers::{Comparison, IdRegistry, Relation};
-pub use outcome::{ASSUME_REVERT, Emitted, Interrupted, Outcome, Site, Status, Wait};
+pub use outcome::{ASSUME_REVERT, Emitted, FrameFailure, Interrupted, Outcome, Site, Status, Wait};
 pub use script::{ANSWER_GAS, Answer, Answers, InnerCall, MAX_ANSWERS, Script, usual_output};
 pub use snapshot::{Image, Snapshot};
 pub use state::{

@@ -63,6 +63,14 @@ pub struct Site {
     pub pc: u32,
 }
 
+/// How and where a frame failed.
+#[derive(Clone, Debug)]
+pub struct FrameFailure {
+    pub status: Status,
+    pub output: Bytes,
+    pub site: Site,
+}
+
 /// A failed `vm.assert*` or DSTest assertion.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct FailedAssertion {

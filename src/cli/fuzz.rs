@@ -90,6 +90,11 @@ pub(super) fn report_results(
     }
     let unwritten = report.write_all(&settings.output);
     let mut exit = Exit::of_results(results);
+    let warnings = report.warnings().count();
+    if settings.output.strict && warnings > 0 {
+        tracing::error!("--strict allows no warning, and the run has {warnings}");
+        exit = exit.max(Exit::Incomplete);
+    }
     for error in results.errors.iter().chain(&unwritten) {
         exit = exit.max(Exit::of_error(error));
         if let Some(trace) = report::deployment_trace(error) {

@@ -26,6 +26,8 @@ impl Overrides {
         campaign.cluster = flags.cluster.as_deref().map(values::cluster_url).transpose()?;
         campaign.baseline = flags.baseline.as_ref().map(|path| resolve(cwd, path));
         calls.weights.extend(flags.weights.iter().cloned());
+        campaign.plateau = flags.plateau.map_or(campaign.plateau, values::timeout);
+        output.strict |= flags.strict;
         chain.jit = !flags.no_jit;
         if flags.explore {
             (tests.properties, tests.assertions, tests.optimizations) = (false, false, false);

@@ -146,6 +146,12 @@ rules! {
             ["excludeFunctionSignatures", "filterFunctions", "excludeFunctionSignatures"],
         /// Limits the number of calls in a sequence.
         sequence_length: &'static str = ["callSequenceLength", "seqLen", "invariant.depth"],
+        /// Limits the seconds that pass before a call.
+        time_delay: &'static str =
+            ["blockTimestampDelayMax", "maxTimeDelay", "invariant.max_time_delay"],
+        /// Limits the blocks that pass before a call.
+        block_delay: &'static str =
+            ["blockNumberDelayMax", "maxBlockDelay", "invariant.max_block_delay"],
         /// Limits the gas of a fuzzed call.
         call_gas: &'static str = ["transactionGasLimit", "testMaxGas", "gas_limit"],
         /// Limits the gas of a property or optimization call.

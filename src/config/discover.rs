@@ -34,10 +34,11 @@ pub(super) fn config_file(target: &Path, cwd: &Path, flags: &ProjectFlags) -> Op
         .take_while(|dir| forge_root.as_ref().is_none_or(|root| dir.starts_with(root)))
         .flat_map(|dir| NAMES.map(|name| dir.join(name)))
         .find(|file| file.is_file());
-    let nearest = nearest.filter(|file| forge_root.is_none() || !pointer::is_pointer(file));
+    let pointer = nearest.clone().filter(|file| forge_root.is_some() && pointer::is_pointer(file));
+    let nearest = nearest.filter(|_| pointer.is_none());
     match forge_root {
         Some(root) if means_forge(&root, target, flags, nearest.as_deref()) => {
-            Some(root.join(forge::CONFIG_FILE))
+            Some(pointer.unwrap_or_else(|| root.join(forge::CONFIG_FILE)))
         }
         _ => nearest,
     }

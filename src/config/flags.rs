@@ -128,6 +128,9 @@ pub struct CampaignFlags {
     /// Stop after fuzzing this long; 0 is no limit
     #[arg(long, value_name = "SECONDS", value_parser = parse_u64)]
     pub timeout: Option<u64>,
+    /// Stop after this long without a new branch or a new failure; 0 is never
+    #[arg(long, value_name = "SECONDS", value_parser = parse_u64)]
+    pub plateau: Option<u64>,
     /// Stop after this many fuzzed calls; 0 is no limit
     #[arg(long, value_name = "N", value_parser = parse_u64)]
     pub test_limit: Option<u64>,
@@ -148,6 +151,9 @@ pub struct CampaignFlags {
     /// Accept the failures in this earlier JSON report, and fail only on new ones
     #[arg(long, value_name = "FILE")]
     pub baseline: Option<PathBuf>,
+    /// Exit with status 6 on any warning, such as a handler that never succeeded
+    #[arg(long)]
+    pub strict: bool,
     /// Check no tests and only gather coverage
     #[arg(long, conflicts_with_all = ["test_mode", "assertion_mode", "optimization_mode", "profit"])]
     pub explore: bool,

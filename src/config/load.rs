@@ -105,13 +105,12 @@ fn build(
     flags: &Overrides,
     find: impl FnOnce(&Path) -> Option<PathBuf>,
 ) -> Result<Settings> {
-    let project = &flags.project;
-    let typed_target = flags.target.as_ref().or(project.compilation_target.as_ref());
+    let typed_target = flags.target.as_ref().or(flags.project.compilation_target.as_ref());
     let target = typed_target.map_or(cwd.to_owned(), |target| resolve(cwd, target));
-    let file = match &project.config {
-        Some(file) => Some(pointer::follow(resolve(cwd, file))?),
-        None => find(&target).map(pointer::follow).transpose()?,
-    };
+    let file = flags.project.config.as_ref().map(|it| resolve(cwd, it)).or_else(|| find(&target));
+    let flags = &mut flags.clone();
+    let file = file.map(|file| pointer::follow(file, flags)).transpose()?;
+    let project = &flags.project;
     let in_file = |error: anyhow::Error| match &file {
         Some(file) => error.context(format!("cannot use {}", shown(file, cwd))),
         None => error,

@@ -428,6 +428,8 @@ pub struct CampaignSettings {
     pub seed: u64,
     /// Time spent fuzzing.
     pub timeout: Option<Duration>,
+    /// Stop after this long without a new branch or a new failure.
+    pub plateau: Option<Duration>,
     /// Fuzzed calls in all; 0 is no limit. In a Foundry project, unless `limit_is_total` is set,
     /// this is forge's `runs` times `depth`, and guided calls come on top.
     pub test_limit: u64,
@@ -500,4 +502,6 @@ pub struct OutputSettings {
     pub no_color: bool,
     /// Print no progress.
     pub quiet: bool,
+    /// A warning makes the run incomplete.
+    pub strict: bool,
 }

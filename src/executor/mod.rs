@@ -26,7 +26,7 @@ pub use self::signing::Signatures;
 pub use self::snapshot::{ExecutorSnapshot, Position};
 use crate::cancel::CancellationToken;
 use crate::chain::{Chain, Checkpoint, IdRegistry, Outcome};
-use crate::harness::{Callable, Harness, Proxy};
+use crate::harness::{Callable, Harness, Proxy, TestId};
 use crate::locate::SourceMaps;
 use crate::providers::{
     Context, CustomTest, Finding, FindingFilter, Providers, Running, SequenceEnd,
@@ -298,5 +298,10 @@ impl Executor {
     /// By test: whether this executor has ever evaluated it.
     pub fn evaluated(&self) -> &[bool] {
         &self.context.evaluated
+    }
+
+    /// The tests of states whose evaluations may have read different values.
+    pub fn varied_tests(&self) -> impl Iterator<Item = TestId> {
+        self.harness().tests().map(|(test, _)| test).filter(|test| self.context.varied[test.0])
     }
 }

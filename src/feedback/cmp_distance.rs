@@ -1,7 +1,7 @@
 //! Keeps the sequences that bring a comparison closer to the outcome that it has not had yet, as
 //! FuzzFactory's `cmp` domain does.
 
-use alloy_primitives::U256;
+use alloy_primitives::map::HashMap;
 
 use super::Feature;
 use crate::chain::{Comparison, Relation};
@@ -27,6 +27,8 @@ const UNSEEN: SiteHistory = SiteHistory { seen: 0, distance: u64::MAX, length: 0
 #[derive(Default)]
 pub struct CmpDistanceFeedback {
     sites: Vec<SiteHistory>,
+    /// By site: the execution that came closest. It seldom changes, and so is kept out of `sites`.
+    closest: HashMap<u32, Comparison>,
 }
 
 impl CmpDistanceFeedback {
@@ -51,10 +53,24 @@ impl CmpDistanceFeedback {
         if site.seen == BOTH {
             return;
         }
+        let is_first = site.seen == 0;
         site.seen |= 1 << u8::from(comparison.holds());
         if site.seen == BOTH {
             features.push(Feature::CmpDistance { site: comparison.site });
+        } else if is_first {
+            self.note_closest(comparison);
         }
+    }
+
+    #[cold]
+    fn note_closest(&mut self, comparison: &Comparison) {
+        let known = self.closest.entry(comparison.site).or_insert(*comparison);
+        *known = std::cmp::min_by_key(*known, *comparison, Comparison::gap);
+    }
+
+    /// The logged execution of a site whose operands were nearest, until the site was flipped.
+    pub fn closest(&self, site: u32) -> Option<Comparison> {
+        self.closest.get(&site).copied()
     }
 
     /// Notes an outcome and its distance. Returns whether to go on logging the site.
@@ -74,10 +90,12 @@ impl CmpDistanceFeedback {
         let first = site.distance == u64::MAX;
         let shorter = distance == site.distance && length < site.length * 3 / 4;
         if distance < site.distance || (shorter && distance < NEAR) {
-            (site.distance, site.length, site.idle) = (distance, length, 0);
+            (site.distance, site.length, site.idle) = (distance, length, 1);
             if !first {
                 features.push(Feature::CmpDistance { site: comparison.site });
             }
+            self.note_closest(comparison);
+            return true;
         }
         site.idle += 1;
         site.idle < PATIENCE
@@ -94,16 +112,14 @@ impl CmpDistanceFeedback {
 /// The gap between the operands: exact when near, else by its bit length.
 #[inline]
 fn distance(comparison: &Comparison) -> u64 {
-    let (left, right) = (comparison.left, comparison.right);
-    let gap: U256 = match comparison.relation {
-        Relation::Less => left.abs_diff(right),
-        _ => left.wrapping_sub(right).min(right.wrapping_sub(left)),
-    };
+    let gap = comparison.gap();
     u64::try_from(gap).ok().filter(|&gap| gap < NEAR).unwrap_or(NEAR + gap.bit_len() as u64 / 2)
 }
 
 #[cfg(test)]
 mod tests {
+    use alloy_primitives::U256;
+
     use super::*;
 
     #[test]

@@ -53,6 +53,7 @@ impl<'a> HarnessBuilder<'a> {
     pub fn new(plan: &'a Plan, deployment: &Deployment) -> Self {
         let harness = Harness {
             name: plan.name.clone(),
+            is_stateless: plan.is_stateless(),
             settings: plan.settings.clone(),
             build: plan.build.clone(),
             image: deployment.image.clone(),
@@ -136,7 +137,7 @@ impl<'a> HarnessBuilder<'a> {
             self.harness.skipped_tests.push(SkippedTest { name, kind, reason });
         }
         let kind = WarningKind::Limit;
-        self.harness.warnings.push(Warning { kind, message, test: None, function: Some(name) });
+        self.harness.warnings.push(Warning { function: Some(name), ..Warning::new(kind, message) });
     }
 
     /// Applies a function's test to `address`, or to contracts created later if that is `None`.

@@ -6,11 +6,8 @@ use std::path::Path;
 use itertools::Itertools;
 
 use super::roles::{self, Role};
-use super::{Build, foundry};
+use super::{Build, DEPENDENCY_FOLDERS, foundry};
 use crate::config::Settings;
-
-/// The folders into which package managers put other people's code.
-pub const DEPENDENCY_FOLDERS: [&str; 3] = ["lib", "node_modules", "dependencies"];
 
 /// The project's own contracts that need no constructor arguments, as indices of artifacts.
 #[derive(Debug, Default)]

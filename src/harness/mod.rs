@@ -20,6 +20,7 @@ mod genesis;
 mod hook;
 mod link;
 mod literals;
+mod origin;
 mod plan;
 mod pointers;
 mod profit;
@@ -44,11 +45,12 @@ pub use arguments::encode_arguments;
 pub use attacker::Attacker;
 pub use build::Build;
 pub use builder::NOTHING_TO_CALL;
-pub use candidates::{Candidates, DEPENDENCY_FOLDERS};
+pub use candidates::Candidates;
 pub use decode::{error_message, panic_code, string_argument};
 pub use deployer::{ChainSetup, Deployer};
 pub use foundry::fixture_key;
 pub(crate) use hook::{HookFailed, call_hook, catch_panic, unless_interrupted};
+pub use origin::{DEPENDENCY_FOLDERS, Origin};
 pub use plan::{Extensions, Plan, plan};
 pub use profit::{Asset, Holdings, balance_query, returned_balance};
 pub use proxies::{Forwarding, Prober, Proxy};
@@ -69,6 +71,8 @@ use crate::sequence::FunctionId;
 pub struct Harness {
     /// The name of the [`Plan`] that was deployed.
     pub name: String,
+    /// The campaign makes single calls to one `test*` function.
+    pub is_stateless: bool,
     /// The settings, with inline config applied.
     pub settings: Settings,
     /// The compiled project.

@@ -158,7 +158,8 @@ fn pointer(build: &Build, candidates: &Candidates, out: &Path) -> Result<Proposa
         true => format!("{:#}\n", json!({ POINTER_KEY: true })),
         false => format!(
             "# This project's tests are Foundry suites. medusa runs them as forge does, with the settings\n\
-             # under [invariant] and [fuzz] in foundry.toml, so this file takes no other key.\n\
+             # under [invariant] and [fuzz] in foundry.toml. Keys that have a flag can be added here, as in\n\
+             #   fuzzing: {{attacker: true, plateau: 60}}\n\
              # For a harness in Medusa's or Echidna's style: medusa init --force --contract NAME\n\
              {POINTER_KEY}: true\n"
         ),

@@ -18,11 +18,13 @@ use crate::harness::Build;
 /// Folders of test libraries. A failure is never placed at one of their lines.
 const TEST_LIBRARIES: [&str; 4] = ["forge-std/", "ds-test/", "chimera/", "fuzzlib/"];
 
+/// A pattern for the names of assertion helpers.
+pub const HELPER_NAMES: &str =
+    r"_?assert(?:Eq|NotEq|Neq|[GL]te?|[GL]e|True|False|WithMsg|Approx)\w*|t|n?eq|[gl]te?";
+
 /// The header of an assertion helper, which projects often keep a copy of.
 static ASSERTION_HELPER: LazyLock<Regex> = LazyLock::new(|| {
-    let names = "_?assert(?:Eq|NotEq|Neq|[GL]te?|[GL]e|True|False|WithMsg|Approx)\\w*";
-    let header =
-        format!(r"^function\s+(?:{names}|t|n?eq|[gl]te?)\s*\([^{{]*\b(?:internal|private)\b");
+    let header = format!(r"^function\s+(?:{HELPER_NAMES})\s*\([^{{]*\b(?:internal|private)\b");
     Regex::new(&header).expect("a valid pattern")
 });
 
@@ -72,6 +74,11 @@ pub fn program(map_id: usize) -> (usize, CodeKind) {
 pub fn is_test_library(source: &Source) -> bool {
     let folder = |name| source.path.starts_with(name) || source.path.contains(&format!("/{name}"));
     TEST_LIBRARIES.into_iter().any(folder)
+}
+
+/// Whether the text of a function defines a helper such as `assertEq` or `t`.
+pub fn is_assertion_helper(function: &str) -> bool {
+    ASSERTION_HELPER.is_match(function)
 }
 
 pub fn covers(outer: &Range<usize>, inner: &Range<usize>) -> bool {
@@ -224,7 +231,7 @@ pub fn ends_block(opcode: u8) -> bool {
 /// count.
 fn is_own(source: &Source, span: &Range<usize>, kind: CodeKind) -> bool {
     let is_specific = if let Some(function) = function_at(source, span) {
-        function.span != *span && !ASSERTION_HELPER.is_match(&source.text[function.span.clone()])
+        function.span != *span && !is_assertion_helper(&source.text[function.span.clone()])
     } else {
         let declaration =
             source.text[..span.start].rsplit([';', '{', '}']).next().unwrap_or_default();

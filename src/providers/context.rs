@@ -28,6 +28,8 @@ pub struct Context {
     pub(crate) findings: Vec<Finding>,
     /// By test: whether it was ever evaluated.
     pub(crate) evaluated: Vec<bool>,
+    /// By test: whether two of its evaluations may have read different values.
+    pub(crate) varied: Vec<bool>,
     pub(super) lines: Option<LineFinder>,
     /// The state before the call that is being judged.
     pub(crate) before_call: Checkpoint,
@@ -62,6 +64,7 @@ impl Context {
             findings: Vec::new(),
             // A test without a function judges every call, or is the library user's to run.
             evaluated: harness.tests.iter().map(|test| test.function.is_none()).collect(),
+            varied: vec![false; harness.tests.len()],
             lines: source_maps.map(|source_maps| LineFinder { source_maps, chain: None }),
             before_call: Checkpoint::default(),
             call_gas_limit: harness.settings.calls.gas_limit,

@@ -93,6 +93,7 @@ impl Provider for TestFunctions {
                 outcome = Some(context.chain.query(&call).with_context(running)?);
             }
             if let Some(outcome) = outcome {
+                context.varied[function.test.0] |= context.chain.has_varied(watch.id);
                 watch.reported = !watch.is_overwritten(&mut context.chain, &outcome)
                     && conclude(context, function, watch.address, &outcome);
             }
@@ -104,6 +105,7 @@ impl Provider for TestFunctions {
                     let call = context.test_call(instance.address, &function.selector[..]);
                     let running = || Running(context.harness.tests[function.test.0].name.clone());
                     let outcome = context.chain.query(&call).with_context(running)?;
+                    context.varied[function.test.0] = true;
                     conclude(context, function, instance.address, &outcome);
                 }
             }

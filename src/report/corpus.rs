@@ -136,13 +136,14 @@ impl ReachedSource {
             functions: Vec::new(),
             corpus: corpus.entries.iter().filter(|_| is_run).map(|it| it.0.steps.clone()).collect(),
             growth: Vec::new(),
+            observations: None,
         };
         let own = inventory.corpora.iter().map(|it| suite(it, true));
         let suites = own.chain(other.corpora.iter().map(|it| suite(it, false))).collect_vec();
         let mut reached = Self::default();
         let Some(SuiteResults { harness, .. }) = suites.first() else { return Ok(reached) };
         let cx = ReplayContext::new(&harness.build, ReplayLimits::default());
-        for file in coverage::measure(&cx, &suites, &harness.settings.output)? {
+        for file in coverage::measure(&cx, &suites, None, &harness.settings.output)? {
             let path = || file.source.report_path.clone();
             let lines = file.lines.iter().filter(|(_, hits)| hits.total() > 0);
             reached.lines.extend(lines.map(|(&line, _)| (path(), line)));

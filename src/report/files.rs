@@ -153,7 +153,7 @@ impl Report<'_> {
     /// Writes the revert and coverage reports. A run that deployed nothing keeps the previous
     /// files.
     fn write_coverage(&self, output: &OutputSettings, folder: &Path) -> Vec<Result<()>> {
-        let Some(cx) = &self.replays else { return Vec::new() };
+        let Some(cx) = &self.corpus_replays else { return Vec::new() };
         let mut outcomes = Vec::new();
         if output.revert_report {
             let path = folder.join(REVERTS);
@@ -163,7 +163,7 @@ impl Report<'_> {
         if output.coverage_formats.is_empty() {
             return outcomes;
         }
-        match coverage::measure(cx, &self.results.suites, output) {
+        match coverage::measure(cx, &self.results.suites, self.diagnosis.blocks.as_ref(), output) {
             Ok(files) => outcomes.extend(output.coverage_formats.iter().map(|format| {
                 let (what, name, content) = match format {
                     CoverageFormat::Lcov => ("LCOV", LCOV, lcov::render(&files)),

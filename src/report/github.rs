@@ -86,9 +86,9 @@ impl Report<'_> {
         let unstarted = self.results.unstarted.iter();
         let unstarted =
             unstarted.map(|it| escape_controls(&format!("{}: {}", it.name, it.reason))).join("\n");
-        let warnings = self.results.warnings.iter().map(|it| &it.message).join("\n");
-        let reverting = self.functions.iter().filter(|it| it.never_succeeded());
-        let reverting = reverting.map(|it| escape_controls(&self.function_name(it))).join("\n");
+        let warnings = self.warnings().map(|it| &it.message).join("\n");
+        let reverting =
+            self.never_succeeded().map(|it| escape_controls(&self.function_name(it))).join("\n");
         let fixed = self
             .fixed()
             .map(|(harness, it)| escape_controls(&self.fixed_text(harness, it)))

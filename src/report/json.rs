@@ -3,6 +3,7 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
+use super::diagnosis::Blocker;
 use super::numbers::margin_text;
 use super::text::{kind_name, status_name};
 use super::{FindingReport, Report, TestReport};
@@ -28,6 +29,7 @@ pub(super) fn render(report: &Report<'_>) -> Result<String> {
             "harness": it.harness.name,
             "calls": it.stats.calls,
             "reverts": it.stats.reverts,
+            "swallowed": it.stats.swallowed,
             "reasons": Value::from_iter(reasons),
         })
     });
@@ -54,7 +56,8 @@ pub(super) fn render(report: &Report<'_>) -> Result<String> {
         },
         "interrupted": results.interrupted,
         "errors": Value::from_iter(results.errors.iter().map(|error| format!("{error:#}"))),
-        "warnings": Value::from_iter(results.warnings.iter().map(warning)),
+        "warnings": Value::from_iter(report.warnings().map(warning)),
+        "blockers": Value::from_iter(report.diagnosis.blockers.iter().map(blocker)),
         "tests": Value::from_iter(report.tests.iter().map(test).chain(results.unstarted.iter().map(unstarted))),
         "fixed": Value::from_iter(fixed),
         "functions": Value::from_iter(functions),
@@ -80,8 +83,26 @@ fn without_nulls(mut object: Value) -> Value {
     object
 }
 
-fn warning(Warning { kind, message, test, function }: &Warning) -> Value {
-    without_nulls(json!({"kind": kind, "message": message, "test": test, "function": function}))
+fn warning(Warning { kind, message, test, function, location }: &Warning) -> Value {
+    without_nulls(json!({
+        "kind": kind,
+        "message": message,
+        "test": test,
+        "function": function,
+        "location": location,
+    }))
+}
+
+fn blocker(blocker: &Blocker) -> Value {
+    without_nulls(json!({
+        "location": blocker.place.to_string(),
+        "function": blocker.function,
+        "message": blocker.message(),
+        "statement": message_text(&blocker.place.statement),
+        "closest": blocker.closest,
+        "hiddenLines": blocker.own_lines,
+        "stops": blocker.stops,
+    }))
 }
 
 fn heading(name: &str, harness: &str, kind: TestKind, status: Verdict) -> Value {

@@ -38,6 +38,11 @@ impl Lines {
         self.0.push((tone, escape_controls(text.as_ref())));
     }
 
+    /// Like [`Self::push`], for a text whose control characters are escaped already.
+    pub fn push_escaped(&mut self, tone: Tone, text: String) {
+        self.0.push((tone, text));
+    }
+
     pub fn append(&mut self, other: &Self) {
         self.0.extend_from_slice(&other.0);
     }

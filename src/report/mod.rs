@@ -1,7 +1,7 @@
 //! Turns a run's [`Results`] into text, JSON, JUnit, Foundry tests, LCOV and HTML.
 //!
 //! [`Report::new`] replays each failure once with tracing on, and every format reads that replay.
-//! Coverage is measured by replaying the corpus, only if a coverage report is written.
+//! The corpus is replayed once too, to diagnose the harness and to measure coverage.
 //!
 //! - A replay that fails or is cancelled costs a trace or a location, and never changes a verdict.
 //! - Text from contracts and configs is escaped for each format, and secrets are redacted.
@@ -10,6 +10,7 @@
 mod changes;
 mod corpus;
 mod coverage;
+mod diagnosis;
 mod files;
 mod fold;
 mod forge_needs;
@@ -31,6 +32,7 @@ mod text;
 mod trace;
 mod values;
 mod waits;
+mod weaknesses;
 
 use std::sync::Arc;
 
@@ -39,6 +41,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 pub use self::corpus::{CorpusDiff, CorpusStats, Removal};
+use self::diagnosis::Diagnosis;
 pub use self::files::{check_paths, drop_unwritable_coverage, remove_previous};
 pub(crate) use self::foundry::literals::string as string_literal;
 pub use self::limits::{ReplayLimits, SLOW_CALL};
@@ -47,7 +50,7 @@ pub use self::replay::{deployment_trace, sequence_trace};
 use self::reverts::FunctionReport;
 pub use self::text::{ARROW, Audience, found_text, test_heading};
 use crate::campaign::Results;
-use crate::harness::{Harness, Rule, Test, TestId};
+use crate::harness::{Harness, Rule, Test, TestId, Warning};
 use crate::providers::{Cause, gain_text};
 use crate::triage::{FixedFailure, Reproducer, TestResult, Verdict};
 
@@ -56,8 +59,11 @@ pub struct Report<'a> {
     results: &'a Results,
     /// `None` if no harness was deployed. The suites of a run share their build.
     replays: Option<ReplayContext>,
+    /// The same, for the replays of whole corpora.
+    corpus_replays: Option<ReplayContext>,
     tests: Vec<TestReport<'a>>,
     functions: Vec<FunctionReport<'a>>,
+    diagnosis: Diagnosis,
 }
 
 struct TestReport<'a> {
@@ -86,8 +92,8 @@ impl FindingReport {
 }
 
 impl<'a> Report<'a> {
-    /// Replays the failures, the best values and the commonest reverts. Where a replay fails, the
-    /// report only lacks that location and trace.
+    /// Replays the failures, the best values and the corpus. Where a replay fails, the report only
+    /// lacks that location and trace.
     pub fn new(results: &'a Results) -> Self {
         Self::with_limits(results, ReplayLimits::default())
     }
@@ -108,7 +114,23 @@ impl<'a> Report<'a> {
             }
             functions = reverts::function_reports(cx, results);
         }
-        Self { results, replays, tests, functions }
+        let corpus_replays = replays.as_ref().map(ReplayContext::for_corpora);
+        let diagnosis = corpus_replays.as_ref().map(|cx| Diagnosis::new(cx, results));
+        let diagnosis = diagnosis.unwrap_or_default();
+        Self { results, replays, corpus_replays, tests, functions, diagnosis }
+    }
+
+    /// What weakened the run: [`Results::warnings`], and then what the harnesses left untested.
+    pub fn warnings(&self) -> impl Iterator<Item = &Warning> {
+        self.results.warnings.iter().chain(&self.diagnosis.warnings)
+    }
+
+    /// The functions of which no call went through, leaving out those that revert on purpose.
+    fn never_succeeded(&self) -> impl Iterator<Item = &FunctionReport<'a>> {
+        self.functions.iter().filter(|it| match self.diagnosis.stop_of(it) {
+            Some(stop) => !stop.is_deliberate,
+            None => it.never_succeeded(),
+        })
     }
 
     /// The baseline's failures that are gone, each with its harness.

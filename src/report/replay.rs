@@ -109,6 +109,13 @@ impl ReplayContext {
         Self { source_maps: SourceMaps::new(build), limits }
     }
 
+    /// The context for replaying corpora, whose time limit begins now and cancels no other replay.
+    pub fn for_corpora(&self) -> Self {
+        let limits = ReplayLimits { token: self.limits.token.child(), ..self.limits.clone() };
+        limits.coverage.inspect(|&limit| limits.token.cancel_after(limit));
+        Self { source_maps: self.source_maps.clone(), limits }
+    }
+
     /// An executor for replays. Custom tests are left out, since their providers are not at hand.
     pub fn executor(&self, harness: &Arc<Harness>) -> Result<Executor> {
         let mut harness = harness.clone();
@@ -136,6 +143,24 @@ impl ReplayContext {
             visit(&mut chain);
         }
         Ok(())
+    }
+
+    /// Runs `steps` from the initial state, and traces only the last. The chain's observers then
+    /// hold that step's comparisons.
+    pub fn trace_last(&self, executor: &mut Executor, steps: &[Step]) -> Result<CallTrace> {
+        let Some((last, before)) = steps.split_last() else { return Ok(CallTrace::default()) };
+        executor.reset();
+        executor.chain().observers().log_none();
+        self.limits.run(executor, before, |_, _, _| Ok(()))?;
+        executor.chain().observers().clear();
+        executor.chain().observers().log_all(true);
+        executor.chain().trace_calls(self.source_maps.clone());
+        let executed = self.limits.timed(|| executor.execute(last));
+        let trace = executor.chain().take_trace();
+        executor.chain().pause_inspector(true);
+        executor.chain().set_shortcuts(true);
+        executor.findings();
+        executed.map(|_| trace)
     }
 
     /// Traces `steps` and then `test`, and locates the failure if its `cause` is given. If the

@@ -76,17 +76,9 @@ pub(super) fn function_reports<'a>(
 
 /// The line at which the last step of `example` reverts.
 fn locate(cx: &ReplayContext, executor: &mut Executor, example: &[Step]) -> Option<Place> {
-    let (last, before) = example.split_last()?;
-    executor.reset();
-    cx.limits.run(executor, before, |_, _, _| Ok(())).ok()?;
-    executor.chain().trace_calls(cx.source_maps.clone());
-    let executed = cx.limits.timed(|| executor.execute(last));
-    let trace = executor.chain().take_trace();
-    executor.chain().pause_inspector(true);
-    executor.chain().set_shortcuts(true);
-    executor.findings();
-    executed.ok()?.outcome.filter(|outcome| !outcome.succeeded())?;
-    trace.entries.first().and_then(|_| blame::revert(&cx.source_maps, &trace, 0))
+    let trace = cx.trace_last(executor, example).ok()?;
+    trace.entries.first()?.call()?.failure?;
+    blame::revert(&cx.source_maps, &trace, 0)
 }
 
 /// A panic's text, an error's string or a custom error's name.

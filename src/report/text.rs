@@ -17,8 +17,6 @@ use crate::triage::{FixedFailure, Reproducer, Verdict};
 
 /// How Medusa starts each entry of its log. Scripts split the log at it.
 pub const ARROW: &str = "⇾ ";
-/// The most functions that the summary names as never having succeeded.
-const MAX_NEVER_SUCCEEDED: usize = 20;
 
 /// Who reads a text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -202,7 +200,7 @@ impl Report<'_> {
                 lines.push(Tone::Plain, "");
             }
         }
-        self.push_never_succeeded(&mut lines);
+        lines.append(&self.weaknesses());
         self.push_failures(&mut lines);
         self.push_fixed(&mut lines);
         let tone = if self.results.failed() { Tone::Bad } else { Tone::Heading };
@@ -227,28 +225,6 @@ impl Report<'_> {
             count => format!(", {count} of them only as the baseline did"),
         };
         format!("{passed} test(s) passed, {failed} test(s) failed{known}{others}")
-    }
-
-    fn push_never_succeeded(&self, lines: &mut Lines) {
-        let reverting = self.functions.iter().filter(|it| it.never_succeeded()).collect_vec();
-        if reverting.is_empty() {
-            return;
-        }
-        lines.push(Tone::Warning, format!("{} function(s) never succeeded:", reverting.len()));
-        for it in reverting.iter().take(MAX_NEVER_SUCCEEDED) {
-            let (name, calls) = (self.function_name(it), it.stats.calls);
-            lines.push(Tone::Plain, format!("  {name}, {calls} call(s)"));
-            let Some(reason) = it.reasons.first() else { continue };
-            let share = 100 * reason.count / calls;
-            lines.push(Tone::Faint, format!("    {share}% {}", reason.text));
-            if let Some(place) = &reason.place {
-                lines.push(Tone::Faint, format!("    at {place}: {}", place.text));
-            }
-        }
-        if let more @ 1.. = reverting.len().saturating_sub(MAX_NEVER_SUCCEEDED) {
-            lines.push(Tone::Plain, format!("  and {more} more, which the reports list"));
-        }
-        lines.push(Tone::Plain, "");
     }
 
     /// If there are several failures, lists them again in short, since long traces separate them.

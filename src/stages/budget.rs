@@ -175,6 +175,12 @@ impl CallBudget {
         self.allowed > 0
     }
 
+    /// Whether the workers have taken less than half of the limit, and this one may make a call.
+    pub(super) fn has_over_half_left(&mut self) -> bool {
+        let Totals { granted, grantable, .. } = &*self.totals;
+        granted.load(Relaxed) < grantable.load(Relaxed) / 2 && self.has_call()
+    }
+
     /// Takes one call from the limit.
     #[inline]
     pub(super) fn take_call(&mut self) -> Result<()> {

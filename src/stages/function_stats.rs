@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use alloy_primitives::Bytes;
 
-use crate::chain::{Outcome, Site, Status};
+use crate::chain::{FrameFailure, Outcome, Site, Status};
 use crate::corpus::SharedPrefix;
 use crate::harness::error_message;
 use crate::sequence::{Catalog, FunctionId, Step};
@@ -25,6 +25,12 @@ pub struct FunctionStats {
     pub reverts: u64,
     /// Why calls reverted, most frequent first.
     pub reasons: Vec<RevertStats>,
+    /// The calls that succeeded although a call inside them failed, as under `try`.
+    pub swallowed: u64,
+    /// Why those inner calls failed, most frequent first.
+    pub swallowed_reasons: Vec<RevertStats>,
+    /// Some call, fuzzed or replayed, changed the state.
+    pub changed_state: bool,
 }
 
 /// One reason for which a function reverted.
@@ -50,11 +56,11 @@ struct ReasonKey {
 }
 
 impl ReasonKey {
-    fn of(Outcome { site, status, output, .. }: &Outcome) -> Self {
+    fn new(site: Site, status: Status, output: &[u8]) -> Self {
         let mut error = [0; 12];
         let bytes = output.iter().take(4).chain(error_message(output).unwrap_or_default());
         error.iter_mut().zip(bytes).for_each(|(place, byte)| *place = *byte);
-        Self { site: *site, status: *status, error }
+        Self { site, status, error }
     }
 }
 
@@ -66,11 +72,52 @@ struct Reason {
     count: u64,
 }
 
+/// Failed calls, by their reasons.
+#[derive(Clone, Default)]
+struct Tally {
+    count: u64,
+    reasons: Vec<Reason>,
+}
+
+impl Tally {
+    #[inline]
+    fn add(&mut self, key: ReasonKey, output: &[u8], example: impl FnOnce() -> SharedPrefix) {
+        self.count += 1;
+        if let Some(known) = self.reasons.iter_mut().find(|it| it.key == key) {
+            known.count += 1;
+        } else if self.reasons.len() < MAX_REASONS {
+            let output = Bytes::copy_from_slice(&output[..output.len().min(MAX_OUTPUT)]);
+            self.reasons.push(Reason { key, output, example: example(), count: 1 });
+        }
+    }
+
+    fn merge(&mut self, other: Self) {
+        self.count += other.count;
+        for reason in other.reasons {
+            match self.reasons.iter_mut().find(|it| it.key == reason.key) {
+                Some(known) => known.count += reason.count,
+                None => self.reasons.push(reason),
+            }
+        }
+    }
+
+    fn into_stats(mut self) -> Vec<RevertStats> {
+        self.reasons.sort_by_key(|reason| Reverse(reason.count));
+        Vec::from_iter(self.reasons.into_iter().map(|reason| RevertStats {
+            count: reason.count,
+            status: reason.key.status,
+            output: reason.output,
+            example: reason.example.to_vec(),
+        }))
+    }
+}
+
 #[derive(Clone, Default)]
 struct FunctionRow {
     calls: u64,
-    reverts: u64,
-    reasons: Vec<Reason>,
+    changed_state: bool,
+    reverts: Tally,
+    swallowed: Tally,
 }
 
 #[derive(Clone, Default)]
@@ -86,54 +133,53 @@ impl FunctionCounters {
         Self { rows: vec![FunctionRow::default(); catalog.size()], discards: 0 }
     }
 
-    /// Counts a call. Returns whether it reverted for a new reason, which wants [`Self::add_reason`].
+    /// Counts a call, in which an `inner` one may have failed. `example` gives the sequence that
+    /// ends with the call, and is asked only for a new reason.
     #[inline]
-    pub fn count(&mut self, function: FunctionId, outcome: &Outcome) -> bool {
+    pub fn count(
+        &mut self,
+        function: FunctionId,
+        outcome: &Outcome,
+        inner: Option<&FrameFailure>,
+        example: impl FnOnce() -> SharedPrefix,
+    ) {
         let row = &mut self.rows[function.index()];
         row.calls += 1;
-        if outcome.succeeded() {
-            return false;
+        if !outcome.succeeded() {
+            self.discards += u64::from(outcome.discarded());
+            let Outcome { site, status, output, .. } = outcome;
+            row.reverts.add(ReasonKey::new(*site, *status, output), output, example);
+        } else if let Some(FrameFailure { site, status, output }) = inner {
+            row.swallowed.add(ReasonKey::new(*site, *status, output), output, example);
         }
-        row.reverts += 1;
-        self.discards += u64::from(outcome.discarded());
-        let key = ReasonKey::of(outcome);
-        let known = row.reasons.iter_mut().find(|it| it.key == key).map(|it| it.count += 1);
-        known.is_none() && row.reasons.len() < MAX_REASONS
     }
 
-    pub fn add_reason(&mut self, function: FunctionId, outcome: &Outcome, example: SharedPrefix) {
-        let output =
-            Bytes::copy_from_slice(&outcome.output[..outcome.output.len().min(MAX_OUTPUT)]);
-        let reason = Reason { key: ReasonKey::of(outcome), output, example, count: 1 };
-        self.rows[function.index()].reasons.push(reason);
+    #[inline]
+    pub fn note_change(&mut self, function: FunctionId) {
+        self.rows[function.index()].changed_state = true;
     }
 
     pub fn merge(&mut self, other: Self) {
         self.discards += other.discards;
         for (row, other) in self.rows.iter_mut().zip(other.rows) {
             row.calls += other.calls;
-            row.reverts += other.reverts;
-            for reason in other.reasons {
-                match row.reasons.iter_mut().find(|it| it.key == reason.key) {
-                    Some(known) => known.count += reason.count,
-                    None => row.reasons.push(reason),
-                }
-            }
+            row.changed_state |= other.changed_state;
+            row.reverts.merge(other.reverts);
+            row.swallowed.merge(other.swallowed);
         }
     }
 
     /// The functions that were called.
     pub fn into_stats(self, catalog: &Catalog) -> Vec<FunctionStats> {
         let rows = catalog.all().zip(self.rows).filter(|(_, row)| row.calls > 0);
-        Vec::from_iter(rows.map(|((function, _), FunctionRow { calls, reverts, mut reasons })| {
-            reasons.sort_by_key(|reason| Reverse(reason.count));
-            let reasons = reasons.into_iter().map(|reason| RevertStats {
-                count: reason.count,
-                status: reason.key.status,
-                output: reason.output,
-                example: reason.example.to_vec(),
-            });
-            FunctionStats { function, calls, reverts, reasons: reasons.collect() }
+        Vec::from_iter(rows.map(|((function, _), row)| FunctionStats {
+            function,
+            calls: row.calls,
+            reverts: row.reverts.count,
+            reasons: row.reverts.into_stats(),
+            swallowed: row.swallowed.count,
+            swallowed_reasons: row.swallowed.into_stats(),
+            changed_state: row.changed_state,
         }))
     }
 }
@@ -161,9 +207,7 @@ mod tests {
                 out_of_gas: false,
                 assertion: None,
             };
-            if counters.count(function, &outcome) {
-                counters.add_reason(function, &outcome, SharedPrefix::default());
-            }
+            counters.count(function, &outcome, None, SharedPrefix::default);
         }
         let reasons = &counters.into_stats(&catalog)[0].reasons;
         assert_eq!(Vec::from_iter(reasons.iter().map(|it| it.count)), [3, 2, 1]);

@@ -12,6 +12,7 @@ mod budget;
 mod cmplog;
 mod concolic;
 mod dry_run;
+mod early;
 pub mod full_run;
 mod function_stats;
 mod havoc;
@@ -37,6 +38,7 @@ use rand::RngExt;
 
 pub use self::audit::AuditStage;
 pub use self::budget::{CallBudget, LimitReached, Stats, Totals};
+pub use self::early::EarlyStage;
 use self::full_run::FullRunStage;
 pub use self::function_stats::{FunctionCounters, FunctionStats, RevertStats};
 use self::keys::KeyStage;

@@ -321,6 +321,37 @@ impl FuzzState {
         checked.map(|work| self.work += work)
     }
 
+    /// Makes a fuzzed call and checks the tests, but lets no feedback learn from it. Returns the
+    /// edges that it took and the feedbacks have not seen.
+    pub(super) fn push_unguided(&mut self, step: Step) -> Result<Vec<u32>> {
+        self.budget.take_call()?;
+        self.budget.begin_step();
+        self.log_comparisons(CmpLog::Off);
+        let gas_before = self.executor.chain().gas_executed();
+        let execution = self.executor.execute(&step)?;
+        if let Some((call, outcome)) = step.call().zip(execution.outcome.as_ref()) {
+            self.count(call, outcome);
+            if execution.changed && outcome.succeeded() {
+                self.functions.note_change(call.function);
+            }
+        }
+        let checked = self.executor.check();
+        self.collect_findings(Some(&step), gas_before, true);
+        let observers = self.executor.chain().observers();
+        let edges = observers.edges().map(|(edge, _)| edge);
+        let unseen = edges.filter(|&edge| !self.feedbacks.edges.is_covered(edge)).collect();
+        observers.clear();
+        self.sequence.tail.push(step);
+        self.sequence.snapshot = None;
+        self.work += execution.work() + checked?;
+        Ok(unseen)
+    }
+
+    /// The present sequence.
+    pub(super) fn steps(&mut self) -> SharedPrefix {
+        self.sequence.steps().clone()
+    }
+
     /// Checks the tests on the present state, and those that judge such an `end` of the sequence.
     pub fn finish(&mut self, end: SequenceEnd, options: RunOptions) -> Result<()> {
         self.log_comparisons(CmpLog::Off);
@@ -358,15 +389,18 @@ impl FuzzState {
     #[inline]
     fn count(&mut self, call: &Call, outcome: &Outcome) {
         self.budget.count_call(outcome);
-        if self.functions.count(call.function, outcome) {
-            let example = self.sequence.steps().extended(vec![Step::Call(call.clone())]);
-            self.functions.add_reason(call.function, outcome, example);
-        }
+        // The attacker's own calls may fail at will.
+        let inner = self.executor.chain().inner_failure().filter(|_| call.callbacks.is_empty());
+        let example = || self.sequence.steps().extended(vec![Step::Call(call.clone())]);
+        self.functions.count(call.function, outcome, inner, example);
     }
 
     /// Learns from what a successful call did, before the tests' calls replace that.
     #[inline]
     fn learn(&mut self, call: &Call, outcome: &Outcome, execution: &Execution) {
+        if execution.changed {
+            call.walk().for_each(|call| self.functions.note_change(call.function));
+        }
         let (chain, techniques, before) =
             (self.executor.chain(), self.generator.techniques, execution.before);
         let sequence = techniques.has(Technique::Magnitudes).then_some(self.sequence.number);

@@ -16,6 +16,8 @@ struct ReadSet {
     is_complete: bool,
     /// A cell in `reads` may have been written since, so the values must be compared.
     is_dirty: bool,
+    /// Some run of the call may have seen other values than the run before.
+    has_varied: bool,
 }
 
 /// The read set of each watched call.
@@ -45,6 +47,7 @@ impl ReadSets {
         let set = &mut self.0[id.0];
         if set.is_complete && set.is_dirty {
             set.is_dirty = set.reads.iter().any(|(cell, value)| store.cell(*cell).value != *value);
+            set.has_varied |= set.is_dirty;
         }
         set.is_complete && !set.is_dirty
     }
@@ -64,11 +67,22 @@ impl ReadSets {
         (set.is_complete, set.is_dirty) = (true, false);
     }
 
+    pub fn has_varied(&self, id: WatchId) -> bool {
+        self.0[id.0].has_varied
+    }
+
+    /// Notes that the call depends on more than cells, and so may vary at any time.
+    pub fn note_volatile(&mut self, id: WatchId) {
+        self.0[id.0].has_varied = true;
+    }
+
     pub fn invalidate(&mut self, id: WatchId) {
         self.0[id.0].is_complete = false;
     }
 
     pub fn invalidate_all(&mut self) {
-        self.0.fill_with(ReadSet::default);
+        for set in &mut self.0 {
+            *set = ReadSet { has_varied: set.has_varied, ..ReadSet::default() };
+        }
     }
 }

@@ -10,7 +10,7 @@ use revm::interpreter::{
 
 use super::instructions::INSTRUCTIONS;
 use super::machine::Machine;
-use crate::chain::outcome::{FrameResult, Status};
+use crate::chain::outcome::{FrameFailure, FrameResult, Status};
 use crate::chain::state::{AccountId, ActiveFrame, CodeId};
 
 /// The native stack that one frame may need, and the size of a new segment if less is left.
@@ -98,6 +98,10 @@ impl Machine {
         }
         let bubbled_up = result.is_revert() && exit.output == interpreter.return_data.0;
         exit.site = self.child_failure.filter(|_| bubbled_up).unwrap_or_else(|| self.site());
+        if self.active.depth > 1 && !interpreter.runtime_flag.is_static {
+            let (status, output, site) = (result.into(), exit.output.clone(), exit.site);
+            self.tx.inner_failure = Some(FrameFailure { status, output, site });
+        }
         if !result.is_revert() {
             self.tx.out_of_gas |= Status::from(result) == Status::OutOfGas;
             // revm's counter wraps when an opcode's static cost is more than what is left.

@@ -15,6 +15,9 @@ use crate::chain::outcome::{FrameResult, Status};
 /// Past this many bytes, a trace keeps only the calls that lead to its end.
 const MAX_BYTES: usize = 16 << 20;
 
+/// A frame that wants an account's code finds out within this many branches.
+const BRANCHES_TO_WANT_CODE: u8 = 6;
+
 /// A call or a creation.
 #[derive(Clone, Debug, Default)]
 pub struct TracedCall {
@@ -40,6 +43,8 @@ pub struct TracedCall {
     pub reverted_as_expected: bool,
     /// The frame ran `SSTORE`.
     pub stores: bool,
+    /// An account without code that the frame called, or took the code size of, just before it ended.
+    pub wanted_code: Option<Address>,
     /// The code ended in `SELFDESTRUCT`.
     pub destroyed: bool,
     /// The callee is a cheatcode or the console, and failed an assertion without reverting.
@@ -157,12 +162,17 @@ pub(super) struct CallTracer {
     frames: Vec<Backtracer>,
     /// For each open call to a builtin: the assertions that had failed without reverting before it.
     earlier_failures: Vec<Option<usize>>,
+    /// The operand of the running `EXTCODESIZE`.
+    sized: Address,
+    /// The last account that turned out to have no code, and the branches since.
+    codeless: Option<(Address, u8)>,
 }
 
 impl CallTracer {
     pub fn new(lookup: Arc<dyn SourceMapLookup>) -> Self {
-        let (builder, frames, earlier_failures) = Default::default();
-        Self { source_maps: SourceMapCache::new(lookup), builder, frames, earlier_failures }
+        let (builder, frames, earlier_failures, sized, codeless) = Default::default();
+        let source_maps = SourceMapCache::new(lookup);
+        Self { source_maps, builder, frames, earlier_failures, sized, codeless }
     }
 }
 
@@ -172,7 +182,7 @@ fn makes_entry(opcode: u8) -> bool {
 
 impl Inspector for CallTracer {
     fn wants_step(&self, opcode: u8) -> bool {
-        makes_entry(opcode) || matches!(opcode, op::JUMP | op::JUMPI | op::SSTORE)
+        makes_entry(opcode) || matches!(opcode, op::JUMP | op::JUMPI | op::SSTORE | op::EXTCODESIZE)
     }
 
     fn initialize_interp(&mut self, interpreter: &Interpreter, machine: &Machine) {
@@ -182,9 +192,13 @@ impl Inspector for CallTracer {
             call.address = interpreter.input.target_address;
         }
         self.frames.push(Backtracer::new(map));
+        self.codeless = None;
     }
 
     fn step(&mut self, interpreter: &Interpreter) {
+        if interpreter.bytecode.opcode() == op::EXTCODESIZE {
+            self.sized = Address::from_word(interpreter.stack.peek(0).unwrap_or_default().into());
+        }
         if makes_entry(interpreter.bytecode.opcode())
             && let Some(frame) = self.frames.last()
         {
@@ -194,8 +208,16 @@ impl Inspector for CallTracer {
 
     fn step_end(&mut self, interpreter: &Interpreter, Stepped { pc, opcode, result }: Stepped) {
         let Some(frame) = self.frames.last_mut() else { return };
-        if opcode == op::SSTORE {
-            self.builder.running().stores = true;
+        match opcode {
+            op::SSTORE => self.builder.running().stores = true,
+            op::EXTCODESIZE if interpreter.stack.peek(0).is_ok_and(|size| size.is_zero()) => {
+                self.codeless = Some((self.sized, 0));
+            }
+            op::JUMPI => {
+                let is_recent = |it: &(_, u8)| it.1 < BRANCHES_TO_WANT_CODE;
+                self.codeless = self.codeless.filter(is_recent).map(|(at, count)| (at, count + 1));
+            }
+            _ => {}
         }
         if result.is_err() || matches!(opcode, op::JUMP | op::JUMPI) {
             frame.end_block(pc, interpreter.bytecode.pc() as u32);
@@ -205,6 +227,7 @@ impl Inspector for CallTracer {
             (call.exit, call.last_own) = (frame.backtrace, frame.last_own);
             // `close` clears this flag unless the call succeeds all the same.
             call.reverted_as_expected = !result.is_ok();
+            call.wanted_code = self.codeless.take().map(|(address, _)| address);
             call.destroyed = result == InstructionResult::SelfDestruct;
             self.frames.pop();
         }
@@ -217,6 +240,10 @@ impl Inspector for CallTracer {
     fn call(&mut self, machine: &Machine, inputs: &CallInputs, calldata: &[u8]) {
         self.earlier_failures
             .push(machine.store.builtin(inputs.callee).map(|_| machine.cheats.quiet_failures()));
+        // A frame that begins for the callee's code takes this back.
+        let is_plain = machine.store.builtin(inputs.callee).is_none()
+            && !machine.has_attacker_code(inputs.callee);
+        self.codeless = is_plain.then(|| (machine.store.address(inputs.callee), 0));
         self.builder.open(TracedCall {
             kind: Some(inputs.kind),
             address: machine.store.address(inputs.callee),

@@ -42,6 +42,16 @@ impl Comparison {
         let is_equality = self.relation == Relation::Equal;
         std::hint::select_unpredictable(is_equality, difference.is_zero(), less)
     }
+
+    /// How far apart the operands are.
+    #[inline]
+    pub fn gap(&self) -> U256 {
+        let Self { left, right, .. } = *self;
+        match self.relation {
+            Relation::Less => left.abs_diff(right),
+            _ => left.wrapping_sub(right).min(right.wrapping_sub(left)),
+        }
+    }
 }
 
 #[cfg(test)]

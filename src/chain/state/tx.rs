@@ -8,7 +8,7 @@ use super::code::CodeId;
 use super::meter::GasMeter;
 use super::store::{AccountId, CellId};
 use crate::chain::margin::Margin;
-use crate::chain::outcome::{Emitted, FailedAssertion, Interrupted, Wait};
+use crate::chain::outcome::{Emitted, FailedAssertion, FrameFailure, Interrupted, Wait};
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct ActiveFrame {
@@ -60,6 +60,8 @@ pub(crate) struct TxState {
     pub volatile: bool,
     /// The last assertion to revert, with its revert data.
     pub assertion: Option<(FailedAssertion, Bytes)>,
+    /// The last frame below the top one that failed, unless it was static.
+    pub inner_failure: Option<FrameFailure>,
     /// The margin of the last `vm.assert*` of two numbers that failed.
     pub assertion_margin: Option<Margin>,
     /// An error that ends the whole run. Every open frame stops.
@@ -78,7 +80,7 @@ impl TxState {
         (self.meter, self.deploys_code) = (GasMeter::default(), false);
         (self.unfinished_work, self.interrupted_wait) = (None, None);
         (self.out_of_gas, self.volatile, self.assertion) = (false, false, None);
-        self.assertion_margin = None;
+        (self.assertion_margin, self.inner_failure) = (None, None);
     }
 
     #[inline]

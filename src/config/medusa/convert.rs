@@ -104,6 +104,7 @@ fn campaign(Settings { calls, tests, campaign, output, .. }: &Settings, keys: &m
     keys.attacker = calls.attacker;
     keys.profit = tests.profit.clone();
     keys.timeout = campaign.timeout.map_or(0, |timeout| timeout.as_secs());
+    keys.plateau = campaign.plateau.map_or(0, |plateau| plateau.as_secs());
     keys.test_limit = campaign.test_limit;
     keys.shrink_limit = campaign.shrink_limit;
     keys.call_sequence_length = calls.sequence_length as u64;
@@ -123,6 +124,7 @@ fn campaign(Settings { calls, tests, campaign, output, .. }: &Settings, keys: &m
 
 fn testing(Settings { calls, tests, campaign, output, .. }: &Settings, keys: &mut Testing) {
     keys.stop_on_failed_test = campaign.stop_on_failure;
+    keys.strict = output.strict;
     keys.stop_on_no_tests = campaign.stop_on_no_tests;
     keys.stop_on_failed_contract_matching = campaign.stop_on_unknown_code;
     keys.test_all_contracts = calls.deployed_contracts;

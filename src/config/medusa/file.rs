@@ -89,6 +89,8 @@ keys! {
         workers: Option<u64>,
         /// Seconds of fuzzing; 0 is no limit.
         timeout: u64,
+        /// Stop after this many seconds without a new branch or a new failure; 0 is never.
+        plateau: u64,
         /// Fuzzed calls in all; 0 is no limit.
         test_limit: u64,
         /// Candidates tried when shrinking a failure; 0 turns shrinking off.
@@ -128,6 +130,8 @@ keys! {
     Testing {
         /// Stop at the first failure.
         stop_on_failed_test: bool = true,
+        /// Any warning, such as a handler that never succeeded, gives exit status 6.
+        strict: bool,
         /// A harness without tests is an error, unless all three kinds of test are off.
         stop_on_no_tests: bool = true,
         /// Created code that matches no compiled contract is an error.

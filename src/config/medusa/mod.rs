@@ -58,6 +58,7 @@ pub(super) fn settings(file: &MedusaFile, root: &Path, flags: &ProjectFlags) -> 
             log_dir: path(&logging.log_directory),
             no_color: logging.no_color,
             quiet: false,
+            strict: fuzzing.testing.strict,
         },
         foundry: None,
     })
@@ -217,6 +218,7 @@ fn campaign(fuzzing: &Fuzzing, root: &Path) -> CampaignSettings {
         coverage: fuzzing.coverage_enabled,
         prune: fuzzing.prune_frequency > 0,
         corpus_dir: non_empty(&fuzzing.corpus_directory).map(|dir| resolve(root, dir)),
+        plateau: values::timeout(fuzzing.plateau),
         baseline: None,
         cluster: None,
     }

@@ -61,7 +61,7 @@ pub(super) fn choose(
             "{sender} sends no calls under --profit, since the set-up gives it a role or a claim in {}; to keep it, list it in --senders",
             name.map_or_else(|| knower.to_string(), String::clone)
         );
-        warnings.push(Warning { kind: WarningKind::Limit, message, test: None, function: None });
+        warnings.push(Warning::new(WarningKind::Limit, message));
     }
     Ok((kept, warnings))
 }

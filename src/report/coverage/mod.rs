@@ -15,13 +15,15 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use self::attribution::{MappedInstruction, map_instructions};
-use self::outline::SpanIndex;
+pub(super) use self::collect::{CorpusReplay, add_blocks};
+pub(super) use self::outline::SpanIndex;
 use super::ReplayContext;
+use super::diagnosis::is_diagnosed;
 use crate::campaign::SuiteResults;
-use crate::chain::Hits;
+use crate::chain::{BlockHits, Hits};
 use crate::compile::Source;
 use crate::config::OutputSettings;
-use crate::locate::source_maps::is_test_library;
+use crate::locate::source_maps::{SourceMaps, is_test_library};
 
 /// The coverage of one source file.
 pub(super) struct FileCoverage<'a> {
@@ -44,25 +46,74 @@ struct FileHits {
     branches: HashMap<usize, (Hits, [u64; 2])>,
 }
 
-/// Replays the suites, and maps what ran to the sources that `output` does not exclude, sorted by path.
+/// The hits of every source file.
+pub(super) struct SourceHits<'a> {
+    /// By source.
+    pub outlines: Vec<SpanIndex<'a>>,
+    files: Vec<FileHits>,
+}
+
+impl<'a> SourceHits<'a> {
+    /// Attributes `blocks` to the sources. The code of `also_known` source maps counts as unreached
+    /// if none of it ran.
+    pub fn new(
+        source_maps: &'a SourceMaps,
+        blocks: BlockHits,
+        also_known: impl Iterator<Item = usize>,
+    ) -> Self {
+        let sources = &source_maps.project().sources;
+        let outlines: Vec<_> = sources.iter().map(SpanIndex::new).collect();
+        let blocks = blocks.into_iter().map(|((map_id, block), hits)| (map_id, (block, hits)));
+        let mut blocks = blocks.into_group_map();
+        for map_id in also_known {
+            blocks.entry(map_id).or_default();
+        }
+        let maps = blocks
+            .par_iter()
+            .map(|(&map_id, blocks)| map_instructions(source_maps, &outlines, map_id, blocks));
+        let mut files: Vec<_> = sources.iter().map(|_| FileHits::default()).collect();
+        for mapped in maps.collect::<Vec<_>>() {
+            for (source, mapped) in mapped.into_iter().into_group_map_by(|it| it.location.source) {
+                files[source].add(&outlines[source], &mapped);
+            }
+        }
+        files.iter_mut().zip(&outlines).for_each(|(file, outline)| file.infer(outline));
+        Self { outlines, files }
+    }
+
+    /// Whether a statement ran; `None` if it has no instructions.
+    pub fn statement_ran(&self, source: usize, statement: usize) -> Option<bool> {
+        self.files[source].statements.get(&statement).map(|hits| hits.total() > 0)
+    }
+
+    /// Whether a function's body ran; `None` if it has no instructions.
+    pub fn function_ran(&self, source: usize, function: usize) -> Option<bool> {
+        self.files[source].functions.get(&function).map(|hits| hits.total() > 0)
+    }
+
+    /// How many of a branch's two sides were taken.
+    pub fn sides_taken(&self, source: usize, branch: usize) -> usize {
+        let sides = self.files[source].branches.get(&branch).map(|it| it.1);
+        sides.into_iter().flatten().filter(|&hits| hits > 0).count()
+    }
+}
+
+/// Replays the suites, and maps what ran to the sources that `output` does not exclude, sorted by
+/// path. `replayed` holds the blocks of the suites that the diagnosis has replayed already.
 pub(super) fn measure<'a>(
     cx: &'a ReplayContext,
     suites: &[SuiteResults],
+    replayed: Option<&BlockHits>,
     output: &OutputSettings,
 ) -> anyhow::Result<Vec<FileCoverage<'a>>> {
-    let sources = &cx.source_maps.project().sources;
-    let outlines: Vec<_> = sources.iter().map(SpanIndex::new).collect();
-    let counts = collect::blocks(cx, suites)?.into_iter();
-    let blocks = counts.map(|((map_id, block), hits)| (map_id, (block, hits))).into_group_map();
-    let maps = blocks
-        .par_iter()
-        .map(|(&map_id, blocks)| map_instructions(&cx.source_maps, &outlines, map_id, blocks));
-    let mut file_hits: Vec<_> = sources.iter().map(|_| FileHits::default()).collect();
-    for mapped in maps.collect::<Vec<_>>() {
-        for (source, mapped) in mapped.into_iter().into_group_map_by(|it| it.location.source) {
-            file_hits[source].add(&outlines[source], &mapped);
-        }
+    let others = suites.par_iter().filter(|it| replayed.is_none() || !is_diagnosed(it));
+    let others = others.map(|suite| Ok(CorpusReplay::new(cx, suite)?.blocks));
+    let (others, mut blocks) = (others.collect::<anyhow::Result<Vec<_>>>()?, BlockHits::default());
+    for more in collect::deployments(cx, suites)?.iter().chain(&others).chain(replayed) {
+        add_blocks(&mut blocks, more);
     }
+    let SourceHits { outlines, files: file_hits } =
+        SourceHits::new(&cx.source_maps, blocks, std::iter::empty());
     let shown = outlines.iter().zip(file_hits).filter(|(SpanIndex { source, .. }, _)| {
         !is_test_library(source)
             && !output.coverage_exclusions.is_match(&source.path)
@@ -135,9 +186,8 @@ impl FileHits {
 
     /// Converts to lines. An item without instructions counts as unreached if its function is.
     /// Otherwise the item was optimized away, and is left unmarked.
-    fn into_file<'a>(mut self, outline: &SpanIndex<'a>) -> FileCoverage<'a> {
+    fn into_file<'a>(self, outline: &SpanIndex<'a>) -> FileCoverage<'a> {
         let source = outline.source;
-        self.infer(outline);
         let function_hits = |index| self.functions.get(&index).copied().unwrap_or_default();
         let is_unreached =
             |span| outline.function(span).is_some_and(|it| function_hits(it).total() == 0);

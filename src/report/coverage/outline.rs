@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use crate::compile::Source;
 use crate::locate::source_maps::{bare_name, covers};
 
-pub(super) struct SpanIndex<'a> {
+pub(in crate::report) struct SpanIndex<'a> {
     pub source: &'a Source,
     tables: OnceLock<[Innermost; 3]>,
 }
@@ -69,7 +69,7 @@ impl<'a> SpanIndex<'a> {
     }
 
     /// The part of a branch that always runs: from its start to the end of its condition.
-    fn head(&self, branch: &Range<usize>) -> Range<usize> {
+    pub fn head(&self, branch: &Range<usize>) -> Range<usize> {
         let text = &self.source.text[branch.clone()];
         let second = |mark| text.match_indices(mark).nth(1).map(|(at, _)| branch.start + at);
         let end = match text.strip_prefix("for").map(str::trim_start) {

@@ -3,7 +3,7 @@
 mod highlight;
 
 use std::cmp::Reverse;
-use std::path::Path;
+use std::collections::{BTreeMap, HashMap};
 
 use anyhow::Result;
 use askama::Template;
@@ -17,12 +17,10 @@ use super::text::{badge, kind_name, replay_command, status_name};
 use super::{Report, TestReport};
 use crate::campaign::Results;
 use crate::chain::Hits;
-use crate::harness::DEPENDENCY_FOLDERS;
+use crate::harness::{Origin, Warning};
 use crate::locate::Place;
 use crate::stages::Stats;
 use crate::triage::Verdict;
-
-const TEST_FOLDERS: [&str; 5] = ["test", "tests", "script", "mocks", "fuzzing"];
 
 #[derive(Template)]
 #[template(path = "page.html", config = "src/report/html/askama.toml")]
@@ -42,30 +40,6 @@ struct HtmlPage<'a> {
     total: Ratio,
 }
 
-/// What a source file is to the project.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Origin {
-    Own,
-    Test,
-    Dependency,
-}
-
-impl Origin {
-    fn of(file: &FileCoverage<'_>) -> Self {
-        let path = &file.source.path;
-        let mut folders = path.split('/').rev().skip(1);
-        if DEPENDENCY_FOLDERS.iter().any(|it| Path::new(path).starts_with(it))
-            || path.starts_with(['@', '.', '/'])
-        {
-            Self::Dependency
-        } else if path.ends_with(".t.sol") || folders.any(|it| TEST_FOLDERS.contains(&it)) {
-            Self::Test
-        } else {
-            Self::Own
-        }
-    }
-}
-
 /// The file tree, flattened.
 enum FileTreeNode<'a> {
     /// A folder, and whether it starts open.
@@ -83,6 +57,8 @@ struct SourceLine<'a> {
     number: usize,
     class: &'static str,
     hits: Hits,
+    /// The rank of the guard that hides the line.
+    blocker: Option<usize>,
     pieces: Vec<Piece<'a>>,
 }
 
@@ -91,8 +67,9 @@ pub(super) fn render(report: &Report<'_>, files: &[FileCoverage<'_>]) -> Result<
     let tests = report.tests.iter().sorted_by_cached_key(order);
     let (notable, others) = tests.partition(|it| it.best.is_some() || it.is_failed_or_in_error());
     let by_success = |it: &&FunctionReport| (!it.never_succeeded(), Ratio::of_calls(it).percent());
-    let files = &files.iter().sorted_by_key(|it| Origin::of(it)).collect_vec();
-    let groups = files.chunk_by(|a, b| Origin::of(a) == Origin::of(b)).collect_vec();
+    let origin = |file: &FileCoverage| Origin::of(&file.source.path);
+    let files = &files.iter().sorted_by_key(|it| origin(it)).collect_vec();
+    let groups = files.chunk_by(|a, b| origin(a) == origin(b)).collect_vec();
     let (mut tree, mut first) = (Vec::new(), 0);
     for group in &groups {
         push_tree(&mut tree, group, first, 0, first == 0);
@@ -181,6 +158,14 @@ impl HtmlPage<'_> {
         indicatif::HumanCount(*number).to_string()
     }
 
+    fn has_weaknesses(&self) -> bool {
+        self.report.warnings().next().is_some() || !self.report.diagnosis.blockers.is_empty()
+    }
+
+    fn warnings(&self) -> BTreeMap<String, Vec<&Warning>> {
+        self.report.warnings().into_group_map_by(|it| it.kind.to_string()).into_iter().collect()
+    }
+
     fn tone(&self, tone: &Tone) -> String {
         format!("{tone:?}").to_lowercase()
     }
@@ -192,7 +177,20 @@ impl HtmlPage<'_> {
     }
 
     fn source(&self, file: &usize) -> Vec<SourceLine<'_>> {
-        let file = &self.files[*file];
+        let (file, mut ranks) = (&self.files[*file], HashMap::new());
+        let sources = self
+            .report
+            .results
+            .suites
+            .iter()
+            .take(1)
+            .flat_map(|it| &it.harness.build.project.sources);
+        let source = sources.take_while(|it| it.path != file.source.path).count();
+        for (rank, blocker) in (1..).zip(&self.report.diagnosis.blockers) {
+            for &(_, line) in blocker.lines.range((source, 0)..(source + 1, 0)) {
+                ranks.entry(line).or_insert(rank);
+            }
+        }
         Vec::from_iter((1..).zip(highlight::lines(&file.source.text)).map(|(number, pieces)| {
             let hits = file.lines.get(&number).copied();
             let class = match hits {
@@ -201,7 +199,8 @@ impl HtmlPage<'_> {
                 Some(Hits { succeeded: 0, .. }) => "reverted",
                 Some(_) => "hit",
             };
-            SourceLine { number, class, hits: hits.unwrap_or_default(), pieces }
+            let blocker = ranks.get(&number).copied().filter(|_| class == "miss");
+            SourceLine { number, class, hits: hits.unwrap_or_default(), blocker, pieces }
         }))
     }
 }
