@@ -30,6 +30,7 @@ mod fs;
 mod harness;
 mod init;
 mod locate;
+mod mutation;
 mod mutators;
 mod providers;
 mod report;

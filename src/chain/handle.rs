@@ -9,9 +9,10 @@ use anyhow::Result;
 
 use super::cache::{ReadSets, WatchId};
 use super::cheatcodes::Intervention;
-use super::exec::{AttachedInspector, CallbackRecord, InnerOutcome, Machine, TxMode};
+use super::exec::{AttachedInspector, CallbackRecord, InnerOutcome, Machine, Switches, TxMode};
 use super::fork::{Remote, RpcQuery};
 use super::inputs::Transaction;
+use super::jit::NativeCode;
 use super::margin::Margin;
 use super::observers::{IdRegistry, Observers};
 use super::outcome::{Emitted, FrameFailure, Outcome, Site, Wait};
@@ -30,6 +31,8 @@ pub struct Chain {
     pub(super) machine: Machine,
     pub(super) read_sets: ReadSets,
     pub(super) paused_inspector: Option<Box<AttachedInspector>>,
+    /// Where the images of this chain keep their native code.
+    pub(super) native_code: Arc<NativeCode>,
 }
 
 impl Chain {
@@ -50,7 +53,8 @@ impl Chain {
         for (field, value) in Env::fields_of(&block) {
             machine.store.write(field.cell(), value);
         }
-        Ok(Self { machine, read_sets: ReadSets::default(), paused_inspector: None })
+        let (read_sets, native_code) = Default::default();
+        Ok(Self { machine, read_sets, paused_inspector: None, native_code })
     }
 
     /// Turns the caches and native code on or off. They are on at first.
@@ -244,6 +248,16 @@ impl Chain {
     /// Fails if something that was read since the last call could not be fetched.
     pub fn check_fetches(&mut self) -> Result<()> {
         self.machine.take_fetch_error().map_or(Ok(()), Err)
+    }
+
+    /// Has the images of this chain share their native code with other images of the same build.
+    pub(crate) fn share_native_code(&mut self, code: Arc<NativeCode>) {
+        self.native_code = code;
+    }
+
+    /// Sets the switches of this chain, which has made no call yet, and of its images.
+    pub(crate) fn set_switches(&mut self, switches: Arc<Switches>) {
+        self.machine.switches = Some(switches);
     }
 
     /// Sets where cheatcodes get compiled contracts, here and on the chains of later images.

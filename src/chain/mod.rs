@@ -27,8 +27,8 @@ pub use cheatcodes::{
     CHEATCODE_ADDRESS, CONSOLE_ADDRESS, CREATE2_DEPLOYER, Encoded, Intervention,
     cheatcode_signatures, console_line, describe_cheatcode, event_line, uses_cheatcodes,
 };
-pub(crate) use exec::ClosedFunctions;
 pub use exec::{CREATE2_DEPLOYER_CODE, CallbackRecord, InnerOutcome};
+pub(crate) use exec::{ClosedFunctions, SwitchPosition, Switches};
 pub use handle::Chain;
 pub use inputs::{CallKind, MAX_GAS, Transaction};
 pub use inspectors::{
@@ -37,6 +37,7 @@ pub use inspectors::{
     TracedEvent,
 };
 pub use inspectors::{ExprTrace, GuardKind, SymbolicCall, SymbolicData, SymbolicStep};
+pub use jit::NativeCode;
 pub use margin::{Direction, Margin, magnitude};
 pub use observers::probes::shape_of;
 pub use observers::{Comparison, IdRegistry, Relation};

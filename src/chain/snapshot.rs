@@ -7,10 +7,10 @@ use std::sync::atomic::AtomicBool;
 use alloy_primitives::U256;
 
 use super::cheatcodes::{Artifacts, CheatState, UnknownSelectors};
-use super::exec::{ClosedFunctions, Machine};
+use super::exec::{ClosedFunctions, Machine, Switches};
 use super::fork::{FetchError, Remote};
 use super::handle::Chain;
-use super::jit::{Jit, JitCache};
+use super::jit::{Jit, JitCache, NativeCode};
 use super::state::{CellStore, Checkpoint, Env, Location, StateDiff};
 use crate::config::ChainSettings;
 
@@ -52,9 +52,11 @@ pub struct Image {
     /// A failed fetch that no call has reported yet, so that `state` may be wrong.
     fetch_error: Option<FetchError>,
     jit: Option<Arc<JitCache>>,
+    native_code: Arc<NativeCode>,
     artifacts: Artifacts,
     unknown_selectors: Arc<UnknownSelectors>,
     closed_functions: Option<Arc<ClosedFunctions>>,
+    switches: Option<Arc<Switches>>,
 }
 
 impl Image {
@@ -82,12 +84,19 @@ impl Image {
         machine.cheats.artifacts = self.artifacts.clone();
         machine.cheats.unknown_selectors = self.unknown_selectors.clone();
         machine.closed_functions = self.closed_functions.clone();
-        Chain { machine, read_sets: Default::default(), paused_inspector: None }
+        machine.switches = self.switches.clone();
+        let native_code = self.native_code.clone();
+        Chain { machine, read_sets: Default::default(), paused_inspector: None, native_code }
     }
 
     /// On the chains that start from now on, other contracts' calls to these functions revert.
     pub(crate) fn close(&mut self, functions: ClosedFunctions) {
         self.closed_functions = Some(Arc::new(functions));
+    }
+
+    /// Sets the switches of the chains that start from now on.
+    pub(crate) fn set_switches(&mut self, switches: Option<Arc<Switches>>) {
+        self.switches = switches;
     }
 
     /// A warning, if the deployment or a chain of this image called the cheatcode address with a
@@ -106,16 +115,19 @@ impl Chain {
     /// The present state, to start other chains from. This chain must come from [`Chain::new`] or
     /// [`Image::resume`].
     pub fn image(&self) -> Image {
-        let Machine { settings, spec, store, cheats, closed_functions, .. } = &self.machine;
+        let Machine { settings, spec, store, cheats, closed_functions, switches, .. } =
+            &self.machine;
         Image {
             settings: settings.clone(),
             state: self.snapshot_at(self.checkpoint()),
             remote: store.start_remote(),
             fetch_error: store.fork_db.as_ref().and_then(|db| db.error.clone()),
-            jit: settings.jit.then(|| Arc::new(JitCache::new(*spec))),
+            jit: settings.jit.then(|| self.native_code.cache(*spec)),
             artifacts: cheats.artifacts.clone(),
             unknown_selectors: cheats.unknown_selectors.clone(),
             closed_functions: closed_functions.clone(),
+            switches: switches.clone(),
+            native_code: self.native_code.clone(),
         }
     }
 

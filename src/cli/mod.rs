@@ -11,6 +11,7 @@ mod exit;
 mod fuzz;
 mod init;
 mod logging;
+mod mutate;
 mod progress;
 mod replay;
 mod shrink;
@@ -43,6 +44,8 @@ enum CliCommand {
     Replay(Box<replay::ReplayArgs>),
     /// Shrink a saved sequence further.
     Shrink(Box<shrink::ShrinkArgs>),
+    /// Plant bugs in the sources, and list those that the tests miss.
+    Mutate(Box<mutate::MutateArgs>),
     /// Inspect, compare and tidy corpus directories.
     #[command(subcommand)]
     Corpus(Box<corpus::CorpusCommand>),
@@ -77,6 +80,7 @@ pub fn main() -> ExitCode {
         CliCommand::Fuzz(arguments) => fuzz::run(*arguments, &log),
         CliCommand::Replay(arguments) => replay::run(*arguments, &log),
         CliCommand::Shrink(arguments) => shrink::run(*arguments, &log),
+        CliCommand::Mutate(arguments) => mutate::run(*arguments, &log),
         CliCommand::Init(arguments) => init::run(*arguments, &log),
         CliCommand::Corpus(command) => corpus::run(*command, &log),
         CliCommand::Cluster(command) => cluster::run(&command, &log),

@@ -1,7 +1,7 @@
 //! Shows a campaign on stderr: live on a terminal, as Medusa's periodic lines elsewhere.
 
 use std::io::{IsTerminal, Write};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use indicatif::{HumanCount, ProgressBar, ProgressDrawTarget, ProgressStyle};
 use itertools::Itertools;
@@ -57,15 +57,53 @@ enum DisplayMode {
     Live,
 }
 
-impl ProgressDisplay {
-    pub fn new(settings: &Settings) -> Self {
+impl DisplayMode {
+    fn of(settings: &Settings) -> Self {
         let OutputSettings { quiet, log_level, .. } = settings.output;
         let can_draw = std::io::stderr().is_terminal() && !ProgressDrawTarget::stderr().is_hidden();
-        let mode = match can_draw {
-            _ if quiet || log_level < tracing::Level::INFO => DisplayMode::Quiet,
-            true => DisplayMode::Live,
-            false => DisplayMode::Plain,
-        };
+        match can_draw {
+            _ if quiet || log_level < tracing::Level::INFO => Self::Quiet,
+            true => Self::Live,
+            false => Self::Plain,
+        }
+    }
+}
+
+/// Shows how much of a known amount of work is done. Dropping it clears the bar.
+pub(super) struct Counter {
+    mode: DisplayMode,
+    unit: &'static str,
+    last_line: Mutex<Instant>,
+}
+
+impl Counter {
+    pub fn new(settings: &Settings, unit: &'static str) -> Self {
+        Self { mode: DisplayMode::of(settings), unit, last_line: Mutex::new(Instant::now()) }
+    }
+
+    pub fn show(&self, done: usize, all: usize) {
+        let mut last_line = self.last_line.lock();
+        if self.mode == DisplayMode::Live {
+            let template = format!("{{pos}} of {{len}} {} {{wide_bar}} {{eta}}", self.unit);
+            let style = || ProgressStyle::with_template(&template).expect("a valid template");
+            let new = || ProgressBar::new(all as u64).with_style(style());
+            BAR.lock().get_or_insert_with(new).set_position(done as u64);
+        } else if last_line.elapsed() >= LINE_PERIOD || done == all {
+            *last_line = Instant::now();
+            tracing::info!("{ARROW}{done} of {all} {}", self.unit);
+        }
+    }
+}
+
+impl Drop for Counter {
+    fn drop(&mut self) {
+        clear_bar();
+    }
+}
+
+impl ProgressDisplay {
+    pub fn new(settings: &Settings) -> Self {
+        let mode = DisplayMode::of(settings);
         Self { mode, earlier: Progress::default(), rate: None, failures: 0, has_started: false }
     }
 

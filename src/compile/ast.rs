@@ -24,12 +24,21 @@ pub(super) struct ContractInfo {
     pub inline_config: Vec<InlineConfig>,
 }
 
+/// Runs `work` on a stack on which any syntax tree can be parsed, walked and dropped.
+pub(crate) fn with_deep_stack<T>(work: impl FnOnce() -> T) -> T {
+    stacker::grow(STACK_SIZE, work)
+}
+
+pub(crate) fn parse(ast: &RawValue) -> Result<Value> {
+    let mut parser = serde_json::Deserializer::from_str(ast.get());
+    parser.disable_recursion_limit();
+    Ok(Value::deserialize(&mut parser)?)
+}
+
 /// Fills in `source` from its syntax tree.
 pub(super) fn read(ast: &RawValue, source: &mut Source) -> Result<ContractInfos> {
-    stacker::grow(STACK_SIZE, || {
-        let mut parser = serde_json::Deserializer::from_str(ast.get());
-        parser.disable_recursion_limit();
-        let unit = Value::deserialize(&mut parser)?;
+    with_deep_stack(|| {
+        let unit = parse(ast)?;
         let is_legacy = unit["name"] == "SourceUnit";
         let unit = if is_legacy { legacy_ast::upgrade(&unit) } else { unit };
         literals::collect(&unit, source);
@@ -46,29 +55,29 @@ pub(super) fn read(ast: &RawValue, source: &mut Source) -> Result<ContractInfos>
     })
 }
 
-pub(super) fn text(value: &Value) -> &str {
+pub(crate) fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
-pub(super) fn kind(node: &Value) -> &str {
+pub(crate) fn kind(node: &Value) -> &str {
     text(&node["nodeType"])
 }
 
-pub(super) fn list(value: &Value) -> &[Value] {
+pub(crate) fn list(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
 /// The elements of a list, or the fields of a node.
-pub(super) fn children(value: &Value) -> impl Iterator<Item = &Value> {
+pub(crate) fn children(value: &Value) -> impl Iterator<Item = &Value> {
     list(value).iter().chain(value.as_object().into_iter().flat_map(|fields| fields.values()))
 }
 
 /// The name of the plain function that `node` calls.
-pub(super) fn callee(node: &Value) -> &str {
+pub(crate) fn callee(node: &Value) -> &str {
     text(&node["expression"]["name"])
 }
 
-fn span(node: &Value) -> Option<Range<usize>> {
+pub(crate) fn span(node: &Value) -> Option<Range<usize>> {
     let mut fields = text(&node["src"]).split(':').map(str::parse::<usize>);
     let (start, length) = (fields.next()?.ok()?, fields.next()?.ok()?);
     Some(start..start + length)
@@ -115,7 +124,7 @@ fn visit<'a>(node: &'a Value, mut contract: Option<&'a str>, source: &mut Source
     children(node).for_each(|child| visit(child, contract, source));
 }
 
-fn function_name(node: &Value) -> &str {
+pub(crate) fn function_name(node: &Value) -> &str {
     match (text(&node["name"]), node["kind"].as_str()) {
         ("", Some(kind)) => kind,
         ("", None) if node["isConstructor"] == true => "constructor",

@@ -6,9 +6,10 @@ use std::process::Command;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
+use clap::ValueEnum;
 use semver::Version;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tracing::info;
 
 use super::cache::{self, CacheEntry};
@@ -16,11 +17,12 @@ use super::imports::{ImportGraph, ImportResolver};
 use super::options::CompilerArgs;
 use super::outline::read_source;
 use super::pragma::Requirement;
-use super::selection::{is_source, is_vyper, is_yul};
+use super::selection::{is_solidity, is_source, is_vyper, is_yul};
+use super::solc::SolcProject;
 use super::toolchain::{Solc, svm_compilers};
 use super::vyper::{self, Vyper};
 use super::{Project, Source, forge_output, out_folder, reproducers, selection, solc, tool};
-use crate::config::{Settings, forge};
+use crate::config::{EvmVersion, Settings, forge};
 
 /// Overrides the project settings that would clean the user's folders, fail a build for warnings,
 /// or only cost time.
@@ -52,6 +54,11 @@ struct ForgeConfig {
     include_paths: Vec<PathBuf>,
     /// A version or a path.
     solc: Option<String>,
+    optimizer: Option<bool>,
+    optimizer_runs: Option<u64>,
+    #[serde(default)]
+    via_ir: bool,
+    evm_version: Option<String>,
     #[serde(default)]
     vyper: VyperConfig,
 }
@@ -104,19 +111,8 @@ pub(super) fn compile(
     root: &Path,
     target: &Path,
 ) -> Result<Project> {
-    let config_file = own_config(settings, root).unwrap_or_else(|| root.join(forge::CONFIG_FILE));
-    let mut json = forge::config(forge::command(root, &config_file)?)?;
-    let config =
-        ForgeConfig::deserialize(&json).context("cannot read `forge config`; update Foundry")?;
-    if let Value::Object(keys) = &mut json {
-        keys.retain(|key, _| key != "fuzz" && key != "invariant");
-    }
-
-    let own = [&config.src, &config.test, &config.script].map(|folder| root.join(folder));
-    let own = own.into_iter().chain((target != root && target.is_dir()).then(|| target.into()));
-    let libs: Vec<_> = config.libs.iter().map(|folder| root.join(folder)).collect();
-    let is_library = |path: &Path| libs.iter().any(|folder| folder == path);
-    let files = selection::source_files(root, own, |it| is_source(it) || is_yul(it), is_library);
+    let (config_file, json, config) = read_config(settings, root)?;
+    let files = config.own_files(root, target);
     if is_vyper(target) && !files.iter().any(|file| root.join(file) == target) {
         // forge looks for Vyper only if the project's own folders have Vyper sources.
         return vyper::compile(settings, options, target);
@@ -135,6 +131,52 @@ pub(super) fn compile(
         builder.update_out_folder().map_err(explain)?;
     }
     Ok(Project { remappings: builder.config.remappings, ..project })
+}
+
+/// The project's config file, and what forge makes of it but for the settings of fuzzing.
+fn read_config(settings: &Settings, root: &Path) -> Result<(PathBuf, Value, ForgeConfig)> {
+    let file = own_config(settings, root).unwrap_or_else(|| root.join(forge::CONFIG_FILE));
+    let mut json = forge::config(forge::command(root, &file)?)?;
+    let config =
+        ForgeConfig::deserialize(&json).context("cannot read `forge config`; update Foundry")?;
+    if let Value::Object(keys) = &mut json {
+        keys.retain(|key, _| key != "fuzz" && key != "invariant");
+    }
+    Ok((file, json, config))
+}
+
+impl ForgeConfig {
+    fn own_files(&self, root: &Path, target: &Path) -> Vec<String> {
+        let own = [&self.src, &self.test, &self.script].map(|folder| root.join(folder));
+        let own = own.into_iter().chain((target != root && target.is_dir()).then(|| target.into()));
+        let libs: Vec<_> = self.libs.iter().map(|folder| root.join(folder)).collect();
+        let is_library = |path: &Path| libs.iter().any(|folder| folder == path);
+        selection::source_files(root, own, |it| is_source(it) || is_yul(it), is_library)
+    }
+}
+
+/// The project's Solidity, for solc to compile with forge's settings and without forge.
+pub(super) fn solc_project(settings: &Settings, root: &Path, target: &Path) -> Result<SolcProject> {
+    let (_, _, config) = read_config(settings, root)?;
+    let mut files = config.own_files(root, target);
+    files.retain(|file| is_solidity(Path::new(file)));
+    let runs = config.optimizer_runs.unwrap_or(200);
+    let mut solc_settings =
+        json!({"optimizer": {"enabled": config.optimizer == Some(true), "runs": runs}});
+    if config.via_ir {
+        solc_settings["viaIR"] = json!(true);
+    }
+    let evm_version =
+        config.evm_version.as_ref().and_then(|it| EvmVersion::from_str(it, true).ok());
+    Ok(SolcProject {
+        root: root.to_owned(),
+        files,
+        solc: pinned_solc(settings, root, &config)?.map(|it| it.path),
+        remappings: config.remappings,
+        include_paths: config.include_paths,
+        solc_settings,
+        evm_version: evm_version.or(Some(settings.chain.evm_version)),
+    })
 }
 
 fn pinned_solc(settings: &Settings, root: &Path, config: &ForgeConfig) -> Result<Option<Solc>> {

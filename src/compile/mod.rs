@@ -6,7 +6,7 @@
 
 mod artifact;
 mod assemble;
-mod ast;
+pub(crate) mod ast;
 mod cache;
 mod crytic;
 mod declarations;
@@ -21,10 +21,12 @@ mod options;
 mod out_folder;
 mod outline;
 mod pragma;
+mod rebuild;
 mod report_paths;
 mod reproducers;
 mod selection;
 mod solc;
+mod solc_output;
 mod source_map;
 mod storage_layout;
 mod structs;
@@ -43,8 +45,11 @@ pub use cache::cache_dir;
 pub use declarations::Declarations;
 pub(crate) use find::narrow;
 pub(crate) use outline::without_comments;
+pub(crate) use rebuild::{Analysis, Rebuilder, SyntaxTree};
 pub(crate) use reproducers::reproducer_name;
 pub(crate) use selection::is_source;
+pub(crate) use solc::failure;
+pub(crate) use solc_output::CompileError;
 pub use source_map::{CodeKind, Jump, SourceLocation};
 pub use storage_layout::{StorageEncoding, StorageLayout, StorageType, StorageVariable};
 pub use structs::SourceStruct;
@@ -69,27 +74,43 @@ const OTHER_FRAMEWORKS: [&str; 12] = [
     "waffle.json",
 ];
 
+/// The tool that builds a target.
+enum Route {
+    Solc,
+    /// With the Foundry project's folder.
+    Forge(PathBuf),
+    Vyper,
+    CryticCompile,
+}
+
 /// Compiles the target of `settings`, or loads the result of an earlier run on the same input.
 pub fn compile(settings: &Settings) -> Result<Project> {
+    let (route, target, options) = route(settings)?;
+    match route {
+        Route::Solc => solc::compile(settings, &options, &target),
+        Route::Forge(root) => forge::compile(settings, &options, &root, &target),
+        Route::Vyper => vyper::compile(settings, &options, &target),
+        Route::CryticCompile => crytic::compile(settings, &target),
+    }
+}
+
+/// How to compile, the canonical target, and the compiler's arguments.
+fn route(settings: &Settings) -> Result<(Route, PathBuf, CompilerArgs)> {
     let target = dunce::canonicalize(&settings.compile.target).with_context(|| {
         format!("cannot open the compilation target {}", settings.compile.target.display())
     })?;
     let options = CompilerArgs::parse(&settings.compile.crytic_args, &settings.compile.solc_args)?;
     let framework =
         if settings.compile.solc_only { Some("solc") } else { options.framework.as_deref() };
-    let foundry_root = forge::project_root(settings, &target);
     let is_other = needs_crytic_compile(&target);
-    match (framework, foundry_root) {
-        (Some("solc"), _) => solc::compile(settings, &options, &target),
-        (None | Some("foundry"), Some(root)) if !is_other || root == target => {
-            forge::compile(settings, &options, &root, &target)
-        }
-        (None | Some("vyper"), _) if selection::is_vyper(&target) => {
-            vyper::compile(settings, &options, &target)
-        }
-        (None, _) if !is_other => solc::compile(settings, &options, &target),
-        _ => crytic::compile(settings, &target),
-    }
+    let route = match (framework, forge::project_root(settings, &target)) {
+        (Some("solc"), _) => Route::Solc,
+        (None | Some("foundry"), Some(root)) if !is_other || root == target => Route::Forge(root),
+        (None | Some("vyper"), _) if selection::is_vyper(&target) => Route::Vyper,
+        (None, _) if !is_other => Route::Solc,
+        _ => Route::CryticCompile,
+    };
+    Ok((route, target, options))
 }
 
 fn needs_crytic_compile(target: &Path) -> bool {

@@ -8,6 +8,7 @@ use anyhow::{Result, ensure};
 
 use super::decode::Signatures;
 use super::literals::MessageLiterals;
+use crate::chain::NativeCode;
 use crate::compile::Project;
 use crate::config::Settings;
 use crate::sequence::{Catalog, Entry, FunctionId};
@@ -19,6 +20,7 @@ pub struct Build {
     pub project: Project,
     /// The artifacts' functions.
     pub catalog: Arc<Catalog>,
+    pub(super) native_code: Arc<NativeCode>,
     signatures: OnceLock<Signatures>,
     by_entry: OnceLock<BTreeMap<Entry, FunctionId>>,
     literals: OnceLock<MessageLiterals>,
@@ -28,8 +30,8 @@ impl Build {
     /// Indexes `project`.
     pub fn new(project: Project) -> Self {
         let catalog = Arc::new(Catalog::new(&project.artifacts));
-        let (signatures, by_entry, literals) = Default::default();
-        Self { project, catalog, signatures, by_entry, literals }
+        let (native_code, signatures, by_entry, literals) = Default::default();
+        Self { project, catalog, native_code, signatures, by_entry, literals }
     }
 
     /// Compiles and indexes the project of `settings`.

@@ -10,7 +10,9 @@ use itertools::Itertools;
 use super::link;
 use super::watchdog::Watchdog;
 use super::{Build, Creation, DeployError, Seed, SetupStep, Signer};
-use crate::chain::{Chain, Emitted, Image, Libraries, Outcome, Preimages, Recording, Status};
+use crate::chain::{
+    Chain, Emitted, Image, Libraries, Outcome, Preimages, Recording, Status, Switches,
+};
 use crate::config::Settings;
 use crate::sequence::{Delay, Entry};
 
@@ -87,6 +89,10 @@ impl Deployer {
             steps: Vec::new(),
             watchdog,
         })
+    }
+
+    pub(crate) fn set_switches(&mut self, switches: Arc<Switches>) {
+        self.chain.set_switches(switches);
     }
 
     /// The settings of the run.

@@ -70,6 +70,7 @@ impl Build {
     ) -> Result<Chain> {
         let mut chain = Chain::new(&settings.chain, interrupt)?;
         chain.set_code_source(self.clone());
+        chain.share_native_code(self.native_code.clone());
         Ok(chain)
     }
 }

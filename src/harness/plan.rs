@@ -1,5 +1,6 @@
 //! The campaigns that a project asks for, and how each becomes a harness.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -83,6 +84,19 @@ impl Plan {
     /// The contracts under test, the suite, or the stateless test.
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    pub(crate) fn settings_mut(&mut self) -> &mut Settings {
+        &mut self.settings
+    }
+
+    /// Copies of `plans` that deploy anew, and share their deployments as the originals do.
+    pub(crate) fn undeployed(plans: &[Self]) -> Vec<Self> {
+        let mut fresh = HashMap::<_, SharedDeployment>::new();
+        Vec::from_iter(plans.iter().map(|plan| {
+            let deployment = fresh.entry(Arc::as_ptr(&plan.deployment)).or_default().clone();
+            Self { deployment, ..plan.clone() }
+        }))
     }
 
     /// The bare name of the Foundry suite in a plan's `name`.

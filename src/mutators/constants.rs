@@ -6,7 +6,7 @@ use alloy_primitives::{Address, Bytes, Function, U256, keccak256};
 use itertools::Itertools;
 
 use crate::bytecode::{Instruction, instructions, op};
-use crate::chain::{CHEATCODE_ADDRESS, CONSOLE_ADDRESS, CellKind};
+use crate::chain::{CHEATCODE_ADDRESS, CONSOLE_ADDRESS, CellKind, Switches};
 use crate::harness::Harness;
 use crate::secrets;
 
@@ -56,7 +56,7 @@ impl Constants {
             }
         }
         for words in [&mut operands, &mut stored] {
-            words.retain(|word| !secrets::taints(word));
+            words.retain(|word| !secrets::taints(word) && Switches::at(word).is_none());
         }
         let project = &harness.build.project;
         // A library holds no funds or roles, so its address is of no use as an argument.
@@ -68,6 +68,7 @@ impl Constants {
         }
         let usable = Self { hidden_libraries: libraries, ..Self::default() };
         let literals = project.sources.iter().flat_map(|source| &source.numbers);
+        let literals = literals.filter(|it| Switches::at(it).is_none());
         let literals = literals.map(|&number| number.min(number.wrapping_neg()));
         accounts.extend(operands.iter().chain(&stored).filter_map(as_address));
         contracts.retain(|address| usable.is_usable(*address));

@@ -36,16 +36,19 @@ pub fn check_paths(settings: &Settings) -> Result<()> {
     let coverage =
         output.coverage_dir.iter().cartesian_product(names).map(|(dir, name)| dir.join(name));
     let files = chain!(&output.json_report, &output.junit_report).cloned().chain(coverage);
-    let files = files.collect_vec();
+    check_files(&files.collect_vec())?;
+    output.reproducer_dir.iter().try_for_each(|dir| check_folder(dir).with_context(|| advice(dir)))
+}
+
+pub(super) fn check_files(files: &[PathBuf]) -> Result<()> {
     if let Some(twice) = files.iter().duplicates().next() {
         anyhow::bail!("two reports would go to {}; give each its own path", twice.display());
     }
-    let advice =
-        |path: &Path| format!("cannot write reports to {}; choose another path", path.display());
-    for file in &files {
-        check_file(file).with_context(|| advice(file))?;
-    }
-    output.reproducer_dir.iter().try_for_each(|dir| check_folder(dir).with_context(|| advice(dir)))
+    files.iter().try_for_each(|file| check_file(file).with_context(|| advice(file)))
+}
+
+fn advice(path: &Path) -> String {
+    format!("cannot write reports to {}; choose another path", path.display())
 }
 
 /// Removes an earlier run's JSON and JUnit reports, which would pass for this run's if it ended
@@ -121,7 +124,7 @@ fn replace(path: &Path, content: &str) -> Result<()> {
     Ok(write_atomically(&target, content.as_bytes(), Mode::Shared)?)
 }
 
-fn save(what: &str, path: &Path, content: Result<String>) -> Result<()> {
+pub(super) fn save(what: &str, path: &Path, content: Result<String>) -> Result<()> {
     let written = content.and_then(|content| replace(path, &content));
     written.with_context(|| format!("cannot write the {what} report to {}", path.display()))?;
     info!("{ARROW}{} report(s) saved to: {}", what.to_lowercase(), shown(path));

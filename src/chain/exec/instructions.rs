@@ -13,7 +13,7 @@ use revm::interpreter::{
 use super::machine::Machine;
 use super::metering::metered;
 use super::stepping::revert_with;
-use super::{call, create};
+use super::{Switches, call, create};
 use crate::chain::observers::{Comparison, Relation};
 use crate::chain::state::Env;
 
@@ -41,6 +41,7 @@ pub(crate) static INSTRUCTIONS: InstructionTable<EthInterpreter, Machine> = {
         SUB => |context| arithmetic::sub(log_operands(context, op::SUB)),
         MOD => |context| arithmetic::rem(log_operands(context, op::MOD)),
         KECCAK256 => keccak256,
+        CALLDATALOAD => calldataload,
         GAS => gas,
         SSTORE => |context| metered(context, op::SSTORE, effect::<{ op::SSTORE }>),
         TSTORE => effect::<{ op::TSTORE }>,
@@ -198,6 +199,17 @@ fn keccak256(context: OpcodeContext<'_>) -> InstructionExecResult {
         return Ok(());
     }
     system::keccak256(OpcodeContext { interpreter, host: machine })
+}
+
+fn calldataload(context: OpcodeContext<'_>) -> InstructionExecResult {
+    if context.host.switches.is_some()
+        && let Some(offset) = context.interpreter.stack.top()
+        && let Some(switch) = Switches::at(offset)
+    {
+        *offset = context.host.read_switch(switch);
+        return Ok(());
+    }
+    system::calldataload(context)
 }
 
 /// A result that depends on `GAS` cannot be cached, unless the gas is only forwarded to a call.

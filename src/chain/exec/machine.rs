@@ -17,6 +17,7 @@ use super::callbacks::Callbacks;
 use super::closed::ClosedFunctions;
 use super::engine::{Engine, InterpreterEngine};
 use super::inspector::AttachedInspector;
+use super::switches::Switches;
 use crate::chain::cache::{KeccakCache, StaticCallCache};
 use crate::chain::cheatcodes::{CHEATCODE_ADDRESS, CONSOLE_ADDRESS, Cheats};
 use crate::chain::observers::Observers;
@@ -76,6 +77,7 @@ pub(crate) struct Machine {
     /// The code of the history contract (EIP-2935), if the chain serves it.
     pub history_code: Option<CodeId>,
     pub closed_functions: Option<Arc<ClosedFunctions>>,
+    pub switches: Option<Arc<Switches>>,
 }
 
 impl Machine {
@@ -107,6 +109,7 @@ impl Machine {
             interrupt,
             history_code: None,
             closed_functions: None,
+            switches: None,
             settings,
         };
         let precompiles = Precompiles::new(PrecompileSpecId::from_spec_id(spec));

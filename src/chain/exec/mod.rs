@@ -24,6 +24,7 @@ mod limits;
 pub(super) mod machine;
 mod metering;
 mod stepping;
+mod switches;
 mod transaction;
 
 pub use callbacks::{CallbackRecord, InnerOutcome};
@@ -33,4 +34,5 @@ pub use factory::CREATE2_DEPLOYER_CODE;
 pub(super) use inspector::{AttachedInspector, Inspector, Stepped};
 pub(super) use instructions::{INSTRUCTIONS, OpcodeContext, is_call, relation_of};
 pub(super) use machine::Machine;
+pub(crate) use switches::{SwitchPosition, Switches};
 pub(super) use transaction::TxMode;

@@ -23,3 +23,4 @@ mod word;
 
 pub(super) use runtime::Jit;
 pub(super) use runtime::cache::JitCache;
+pub use runtime::cache::NativeCode;

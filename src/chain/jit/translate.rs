@@ -22,7 +22,7 @@ use super::runtime::frame::{GAS_RESERVE, JitFrame, STACK_RESERVE};
 use super::runtime::helpers::{self, BinaryHelper};
 use super::side_exit::{Resume, SideExit};
 use super::word::{Limb, Word, WordInfo};
-use crate::chain::exec::is_call;
+use crate::chain::exec::{Switches, is_call};
 use crate::chain::state::Env;
 
 /// The most instructions in a superblock.
@@ -199,7 +199,12 @@ impl Translator {
                 out.store_byte();
                 None
             }
-            op::CALLDATALOAD => Some(out.load_calldata()),
+            op::CALLDATALOAD => match out.top.peek(0).constant().as_ref().and_then(Switches::at) {
+                Some(switch) => {
+                    Some(read(out, helpers::read_switch as _, |out| out.number(switch as u64)))
+                }
+                None => Some(out.load_calldata()),
+            },
             op::KECCAK256 => {
                 let (len, helper) = match out.top.peek(1).small_constant() {
                     Some(32) => (32, helpers::hash::<1> as _),

@@ -16,7 +16,7 @@ use super::pragma::Requirement;
 use super::{cache, tool};
 
 /// A compiler that answers `--version` and `--standard-json`.
-#[derive(derive_more::Display)]
+#[derive(Clone, derive_more::Display)]
 #[display("solc {version} ({})", path.display())]
 pub(super) struct Solc {
     pub version: Version,

@@ -1,6 +1,7 @@
 //! The HTML report: one file, without scripts, that works offline.
 
 mod highlight;
+mod mutants;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
@@ -10,6 +11,7 @@ use askama::Template;
 use itertools::Itertools;
 
 use self::highlight::Piece;
+pub(super) use self::mutants::render_mutants;
 use super::coverage::FileCoverage;
 use super::lines::Tone;
 use super::reverts::{FunctionReport, TOP_REASONS};

@@ -1,4 +1,4 @@
-//! The native code that all chains of one image share.
+//! The native code that all chains of one build share.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicUsize, Ordering};
@@ -83,6 +83,23 @@ pub(in crate::chain) struct JitCache {
     bytes: AtomicUsize,
     /// The cache is full, or this computer cannot run native code.
     closed: AtomicBool,
+}
+
+/// The native code of one build's contracts, which its suites and their tests share.
+#[derive(Debug, Default)]
+pub struct NativeCode(Mutex<Vec<Arc<JitCache>>>);
+
+impl NativeCode {
+    /// The cache for a new image. One that has reached a limit is left to the images that have it.
+    pub(in crate::chain) fn cache(&self, spec: SpecId) -> Arc<JitCache> {
+        let mut caches = self.0.lock();
+        caches.retain(|it| {
+            !it.is_closed()
+                && it.codes.lock().instances.values().all(|&count| count < MAX_INSTANCES)
+        });
+        let known = caches.iter().find(|it| it.spec == spec).cloned();
+        known.unwrap_or_else(|| caches.push_mut(Arc::new(JitCache::new(spec))).clone())
+    }
 }
 
 impl JitCache {

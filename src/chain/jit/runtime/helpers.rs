@@ -105,6 +105,10 @@ pub extern "C" fn load_cell(frame: &mut JitFrame<'_>, out: usize, cell: usize) {
     frame.fetch_into(out, |frame| frame.machine.store.read(CellId(cell as u32)));
 }
 
+pub extern "C" fn read_switch(frame: &mut JitFrame<'_>, out: usize, switch: usize) {
+    frame.fetch_into(out, |frame| frame.machine.read_switch(switch));
+}
+
 /// `KECCAK256` of `WORDS` words of memory.
 ///
 /// # Safety

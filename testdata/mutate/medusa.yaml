@@ -1,0 +1,2 @@
+fuzzing:
+  targetContracts: [VaultHarness]
