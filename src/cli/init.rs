@@ -12,7 +12,7 @@ use super::Exit;
 use super::logging::Log;
 use crate::config::{self, ConfigError, DisplayFlags, Platform, ProjectFlags, Settings, relative};
 use crate::harness::Build;
-use crate::init::{self, NewFile};
+use crate::init::{self, NewFile, Scaffold};
 use crate::sequence::escape_controls;
 
 #[derive(Args)]
@@ -25,6 +25,9 @@ pub(super) struct InitArgs {
     /// Also write a harness with a handler for each function of this contract, and test that
     #[arg(long, value_name = "CONTRACT", conflicts_with = "contracts")]
     scaffold: Option<String>,
+    /// Start the harness from the state that this test contract sets up
+    #[arg(long, value_name = "CONTRACT", requires = "scaffold")]
+    from: Option<String>,
     /// Replace files that exist
     #[arg(long)]
     force: bool,
@@ -35,7 +38,7 @@ pub(super) struct InitArgs {
 }
 
 pub(super) fn run(arguments: InitArgs, log: &Log) -> Result<Exit> {
-    let InitArgs { platform, out, scaffold, force, project, display } = arguments;
+    let InitArgs { platform, out, scaffold, from, force, project, display } = arguments;
     log.apply_flags(&display);
     let cwd = std::env::current_dir()?;
     let out = config::resolve(&cwd, &out);
@@ -51,7 +54,8 @@ pub(super) fn run(arguments: InitArgs, log: &Log) -> Result<Exit> {
     if let Some(platform) = platform {
         settings.compile.solc_only = platform == Platform::Solc;
     }
-    let proposal = init::propose(settings, &out, scaffold.as_deref())?;
+    let scaffold = scaffold.as_deref().map(|contract| Scaffold { contract, from: from.as_deref() });
+    let proposal = init::propose(settings, &out, scaffold)?;
     proposal.harness.iter().try_for_each(|file| may_write(&file.path))?;
     let has_own_settings = proposal.schema.is_some();
     let schema = proposal.schema.filter(|file| may_write(&file.path).is_ok());

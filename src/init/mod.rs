@@ -4,8 +4,12 @@
 //! and a starter harness if one is wanted. The project may be compiled and deployed to find its
 //! harnesses, but the caller writes the files.
 
+mod deployment;
 mod handlers;
 mod scaffold;
+mod set_up;
+mod standards;
+mod types;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -16,12 +20,13 @@ use serde_json::{Value, json};
 use tracing::{info, warn};
 use walkdir::WalkDir;
 
+pub use self::scaffold::Scaffold;
 use crate::compile::is_source;
 use crate::config::{self, POINTER_KEY, Settings, Target, forge};
 use crate::harness::{self, Build, Candidates, DEPENDENCY_FOLDERS, Extensions};
 
 const SCHEMA_FILE: &str = "medusa.schema.json";
-const EXAMPLE: &str = include_str!("Example.sol");
+const EXAMPLE: &str = include_str!("solidity/Example.sol");
 
 /// A file to be written, at an absolute path.
 pub struct NewFile {
@@ -36,27 +41,29 @@ pub struct Proposal {
     pub config: String,
     /// The JSON Schema, if the config refers to one.
     pub schema: Option<NewFile>,
-    /// A new harness. The file is named after its contract.
-    pub harness: Option<NewFile>,
+    /// The files of a new harness. The first is named after its contract.
+    pub harness: Vec<NewFile>,
 }
 
 /// Generates a config for the absolute path `out`, from the `settings` of the config to convert or
-/// from the defaults. If `scaffold` names a contract, the config tests a new harness for that
-/// contract.
-pub fn propose(mut settings: Settings, out: &Path, scaffold: Option<&str>) -> Result<Proposal> {
+/// from the defaults. With `scaffold`, the config tests a new harness.
+pub fn propose(mut settings: Settings, out: &Path, scaffold: Option<Scaffold>) -> Result<Proposal> {
     let folder = out.parent().context("--out must name a file")?;
     let is_new = settings.config_file.is_none();
     let is_foundry = forge::project_root(&settings.compile.target).is_some();
     let mut proposal = Proposal::default();
-    if let Some(contract) = scaffold {
-        settings.deploy.targets = vec![Target::named(contract)];
+    if let Some(scaffold @ Scaffold { contract, from }) = scaffold {
+        settings.deploy.targets = [contract].into_iter().chain(from).map(Target::named).collect();
         let build = Build::compile(&settings)?;
-        proposal.harness = Some(scaffold::harness(&settings, &build, contract)?);
-        // The old config's function lists and prefixes describe the old harness.
+        proposal.harness = scaffold::files(&settings, &build, scaffold)?.into();
+        // The old config's function lists, prefixes and delays describe the old harness.
         let Settings { calls, tests, .. } = &mut settings;
+        let defaults = Settings::defaults(folder);
         (calls.allow, calls.deny, calls.weights) = Default::default();
-        tests.property_prefixes = Settings::defaults(folder).tests.property_prefixes;
-        (tests.properties, tests.assertions) = (true, true);
+        calls.max_time_delay = defaults.calls.max_time_delay;
+        calls.max_block_delay = defaults.calls.max_block_delay;
+        tests.property_prefixes = defaults.tests.property_prefixes;
+        (tests.properties, tests.assertions, calls.attacker) = (true, true, true);
         if scaffold::hides_assertions(&build, contract)? {
             info!(
                 "Before solc 0.8 a failed assert shows only in a direct call, so testAllContracts is on"
@@ -72,17 +79,17 @@ pub fn propose(mut settings: Settings, out: &Path, scaffold: Option<&str>) -> Re
                     return pointer(&build, &candidates, out);
                 }
                 if !choose_targets(&mut settings, &build, &candidates) && is_new {
-                    proposal.harness = Some(example(&settings, is_foundry));
+                    proposal.harness = vec![example(&settings, is_foundry)];
                 }
             }
             // Without a build it is unknown whether a new config would hide forge's suites.
             Some(Err(error)) if may_hide_suites => return Err(error),
             Some(Err(error)) => warn!("cannot look for harnesses: {error:#}"),
-            None if is_new => proposal.harness = Some(example(&settings, is_foundry)),
+            None if is_new => proposal.harness = vec![example(&settings, is_foundry)],
             None => {}
         }
     }
-    if let Some(file) = &proposal.harness {
+    if let Some(file) = proposal.harness.first() {
         let name = file.path.file_stem().unwrap_or_default().to_string_lossy();
         settings.deploy.targets = vec![Target::named(name)];
         let target = &mut settings.compile.target;

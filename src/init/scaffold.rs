@@ -3,46 +3,79 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use alloy_primitives::U256;
+use alloy_primitives::{Address, U256};
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
-use regex::Regex;
 use semver::Version;
 
-use super::NewFile;
-use super::handlers::{FORWARD, HandlerWriter};
-use crate::compile::{Project, Source, without_comments};
-use crate::config::{Settings, forge, relative};
+use super::handlers::{deserves_handler, handler};
+use super::set_up::{SetUp, set_up};
+use super::standards::{ERC20, standards_of};
+use super::types::Symbols;
+use super::{NewFile, deployment};
+use crate::config::{Settings, forge};
 use crate::harness::Build;
-use crate::report::string_literal;
-use crate::sequence::Function;
 
 /// The first solc with `call{value: …}`.
 const OLDEST: Version = Version::new(0, 6, 2);
 
-/// A harness with a handler for each function of `contract`.
-pub(super) fn harness(settings: &Settings, build: &Build, contract: &str) -> Result<NewFile> {
+/// What to write a harness for.
+#[derive(Clone, Copy)]
+pub struct Scaffold<'a> {
+    /// The contract under test.
+    pub contract: &'a str,
+    /// The test contract whose set-up deploys it. Without one, the harness deploys it.
+    pub from: Option<&'a str>,
+}
+
+/// A harness with a handler for each function of the contract, and the file that it builds on.
+pub(super) fn files(
+    settings: &Settings,
+    build: &Build,
+    scaffold: Scaffold,
+) -> Result<[NewFile; 2]> {
     let project = &build.project;
-    let index = project.find(contract).context("--scaffold")?;
+    let index = project.find(scaffold.contract).context("--scaffold")?;
+    let from = scaffold.from.map(|name| project.find(name).context("--from")).transpose()?;
     let artifact = &project.artifacts[index];
     let (contract, home) = (&artifact.name, &project.sources[artifact.source]);
     ensure!(
-        build.is_deployable(index),
+        build.is_deployable(index) || from.is_some() && !artifact.is_library,
         "{contract} is a library, an interface or abstract; name a contract that can be deployed"
     );
-    let version = Version::parse(&artifact.compiler).ok().filter(|it| *it >= OLDEST);
+    let compiler = &project.artifacts[from.unwrap_or(index)].compiler;
+    let version = Version::parse(compiler).ok().filter(|it| *it >= OLDEST);
     let Version { major, minor, patch, .. } = version.with_context(|| {
-        format!("--scaffold needs solc {OLDEST} or later, and {contract} has {}", artifact.compiler)
+        format!("--scaffold needs solc {OLDEST} or later, and {contract} has {compiler}")
     })?;
+    let name = format!("{contract}Harness");
+    let mut symbols = Symbols::default();
+    symbols.add(contract);
 
     let all = build.catalog.of_artifact(index).map(|(_, it)| it).collect_vec();
     let namesakes = all.iter().counts_by(|it| &it.name);
-    let functions = all.iter().filter(|it| !is_getter(project, it)).collect_vec();
-    ensure!(!functions.is_empty(), "{contract} has no function to call; name another contract");
-    let mut writer = HandlerWriter::default();
-    let handlers = functions.iter().map(|it| writer.handler(it, namesakes[&it.name] > 1)).join("");
-    let (locals, arguments) =
-        writer.constructor(artifact.abi.constructor().map_or(&[], |it| &it.inputs));
+    let is_initialized = deployment::initializer(&artifact.abi).is_some();
+    let handlers = all
+        .iter()
+        .filter(|it| deserves_handler(project, it) && !(is_initialized && it.name == "initialize"))
+        .map(|it| handler(it, namesakes[&it.name] > 1, &mut symbols))
+        .join("");
+    ensure!(!handlers.is_empty(), "{contract} has no function to call; name another contract");
+
+    let deployer = settings.tests.sender;
+    let set_up = match from {
+        Some(from) => {
+            symbols.add(&project.artifacts[from].name);
+            set_up(build, from, index, &name)?
+        }
+        None => SetUp {
+            contract: String::new(),
+            statements: deployment::statements(build, artifact, &literal(deployer), &mut symbols),
+        },
+    };
+    let senders = Settings::defaults(&settings.root).calls.senders;
+    let actors = [deployer].into_iter().chain(senders).unique();
+    let actors = actors.map(|it| format!("addActor({});", literal(it))).collect_vec();
 
     let target = &settings.compile.target;
     let root = target.ancestors().find(|root| root.join(&home.path).is_file());
@@ -52,27 +85,35 @@ pub(super) fn harness(settings: &Settings, build: &Build, contract: &str) -> Res
         Some(root) => root.join("test"),
         None => root.join(Path::new(&home.path).parent().unwrap_or(root)),
     };
-    writer.symbols.insert(contract.clone());
-    let name = format!("{contract}Harness");
-    let owner = match U256::from_be_slice(&settings.tests.sender[..]) {
-        short if short.bit_len() <= 128 => format!("{short:#x}"),
-        _ => settings.tests.sender.to_string(),
-    };
-    let text = format!(
-        include_str!("Harness.sol.txt"),
-        version = Version::new(major, minor, patch),
-        coder = if (major, minor) < (0, 8) { "pragma experimental ABIEncoderV2;\n" } else { "" },
-        visibility = if (major, minor) < (0, 7) { " public" } else { "" },
-        imports = imports(project, home, &writer.symbols, root, &folder)?,
-        forward = if writer.forwards { FORWARD } else { "" },
+    let header = format!(
+        "// SPDX-License-Identifier: UNLICENSED\npragma solidity ^{major}.{minor}.{patch};\n{}",
+        if (major, minor) < (0, 8) { "pragma experimental ABIEncoderV2;\n" } else { "" }
+    );
+    let standards = standards_of(&signatures(build, index));
+    let parents = ["Base"].into_iter().chain(standards.iter().map(|it| it.name));
+    let parents = parents.map(|it| format!("{name}{it}")).join(", ");
+    let imports = symbols.imports(project, home, root, &folder)?;
+    let harness = format!(
+        include_str!("solidity/Harness.sol.txt"),
+        header = header,
+        imports = format!("{imports}import \"./{name}Base.sol\";\n"),
+        set_up = set_up.contract,
         name = name,
+        parents = parents,
         contract = contract,
-        owner = owner,
-        locals = locals,
-        arguments = arguments,
+        visibility = if (major, minor) < (0, 7) { " public" } else { "" },
+        deployment = indented(&set_up.statements),
+        actors = indented(&actors),
         handlers = handlers,
     );
-    Ok(NewFile { path: folder.join(format!("{name}.sol")), text })
+    // Each harness has contracts of its own names, so that a project can have several.
+    let base =
+        [include_str!("solidity/Base.sol")].into_iter().chain(standards.iter().map(|it| it.source));
+    let base = format!("{header}\n{}", base.map(|it| it.replace("Harness", &name)).join("\n"));
+    Ok([
+        NewFile { path: folder.join(format!("{name}.sol")), text: harness },
+        NewFile { path: folder.join(format!("{name}Base.sol")), text: base },
+    ])
 }
 
 /// Whether a failed `assert` in `contract` would look like a plain revert to a handler. Before solc
@@ -82,54 +123,27 @@ pub(super) fn hides_assertions(build: &Build, contract: &str) -> Result<bool> {
     Ok(Version::parse(compiler)? < Version::new(0, 8, 0))
 }
 
-/// Whether a function is the getter of a public variable, which has no body in any source.
-fn is_getter(project: &Project, function: &Function) -> bool {
-    let mut bodies = project.sources.iter().flat_map(|source| &source.functions);
-    function.is_view() && !bodies.any(|it| it.name.rsplit('.').next() == Some(&function.name))
+/// The signatures of an artifact's functions.
+pub(super) fn signatures(build: &Build, artifact: usize) -> BTreeSet<&str> {
+    build.catalog.of_artifact(artifact).map(|(_, it)| &*it.signature).collect()
 }
 
-/// The imports of `symbols`. If several files declare a symbol, the nearest to `home` is taken.
-fn imports(
-    project: &Project,
-    home: &Source,
-    symbols: &BTreeSet<String>,
-    root: &Path,
-    folder: &Path,
-) -> Result<String> {
-    let nearness = |source: &&Source| {
-        let parts = source.path.split('/').zip(home.path.split('/'));
-        let shared_parts = parts.take_while(|(a, b)| a == b).count();
-        let file = source.path.rsplit('/').next().unwrap_or_default();
-        (source.path == home.path, home.text.contains(file), shared_parts)
-    };
-    let mut files = Vec::new();
-    for symbol in symbols {
-        let keyword = "contract|interface|library|struct|enum|type";
-        let declaration = Regex::new(&format!(r"\b({keyword})\s+{}[\s{{]", regex::escape(symbol)))?;
-        let sources = project.sources.iter().filter(|it| declaration.is_match(&it.text));
-        let source = sources.filter(|it| is_top_level(&it.text, &declaration)).max_by_key(nearness);
-        files.push((&source.unwrap_or(home).path, symbol));
-    }
-    let lines = files.into_iter().into_group_map().into_iter().sorted().map(|(file, symbols)| {
-        // A package is imported by the project's name for it; another path would give distinct
-        // types.
-        let path = match file.strip_prefix("node_modules/") {
-            Some(package) => package.to_owned(),
-            None if !root.join(file).is_file() => file.clone(),
-            None => match relative(&root.join(file), folder) {
-                above if above.starts_with("../") => above,
-                below => format!("./{below}"),
-            },
-        };
-        format!("import {{{}}} from {};\n", symbols.iter().join(", "), string_literal(&path))
-    });
-    Ok(lines.collect())
-}
-
-fn is_top_level(text: &str, declaration: &Regex) -> bool {
-    let code = without_comments(text);
-    declaration.find_iter(&code).any(|found| {
-        let before = &code[..found.start()];
-        before.matches('{').count() == before.matches('}').count()
+/// Whether the contract or interface called `name` is an ERC-20 token.
+pub(super) fn is_token_type(build: &Build, name: &str) -> bool {
+    build.project.artifacts.iter().filter(|it| it.name == name).any(|artifact| {
+        let has = |wanted: &&str| artifact.abi.functions().any(|it| it.signature() == *wanted);
+        // A project's own interface often lists only the functions that the project calls.
+        ERC20.iter().filter(|it| has(it)).count() >= 2 && artifact.abi.function("ownerOf").is_none()
     })
+}
+
+fn literal(address: Address) -> String {
+    match U256::from_be_slice(&address[..]) {
+        short if short.bit_len() <= 128 => format!("address({short:#x})"),
+        _ => address.to_string(),
+    }
+}
+
+fn indented(statements: &[String]) -> String {
+    statements.iter().map(|it| format!("        {it}\n")).join("")
 }

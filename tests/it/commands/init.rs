@@ -52,8 +52,11 @@ fn foundry_suites_keep_running() {
     expect(&fuzz(folder, "--contract Lenient"), 0, "[PASSED]");
     expect(&fuzz(folder, "--contract Lenient,Strcit"), 6, "there is no contract `Strcit`");
 
-    write(&folder.join("medusa.yaml"), "useFoundryConfig: true\nfuzzing: {timeout: 1}");
-    expect(&fuzz(folder, ""), 1, "must be the only key");
+    write(&folder.join("medusa.yaml"), "useFoundryConfig: true\nfuzzing: {testLimit: 7}");
+    assert_eq!(fuzz(folder, "--contract Lenient").report["stats"]["calls"], 7);
+    assert_eq!(fuzz(folder, "--contract Lenient --test-limit 9").report["stats"]["calls"], 9);
+    write(&folder.join("medusa.yaml"), "useFoundryConfig: true\nfuzzing: {maxCallValue: 1}");
+    expect(&fuzz(folder, ""), 1, "fuzzing.maxCallValue cannot stand beside");
 }
 
 #[test]
@@ -62,47 +65,4 @@ fn a_new_harness_runs_wherever_forge_looks_for_tests() {
     let project = folder_with(&[("foundry.toml", config)]);
     expect(&run(project.path(), "init"), 0, "Wrote medusa.yaml");
     expect(&fuzz(project.path(), "--test-limit 200"), 0, "[PASSED] Property Test");
-}
-
-#[test]
-fn a_scaffold_handles_every_type_and_finds_the_assertion() {
-    let project = copy_of("commands/types");
-    let folder = project.path();
-    expect(&run(folder, "init --scaffold Base"), 6, "name a contract that can be deployed");
-    let made = run(folder, "init --scaffold Market");
-    expect(&made, 0, "Wrote src/MarketHarness.sol");
-    assert!(!made.stderr.contains("warning"), "{}", made.stderr);
-
-    let fuzzed = fuzz(folder, "--test-limit 5000 --fail-fast=false");
-    assert!(Vec::from_iter(fuzzed.failed())[0].starts_with("MarketHarness.call_place("));
-    let functions = fuzzed.report["functions"].as_array().unwrap();
-    assert_eq!(functions.len(), 9);
-    assert!(functions.iter().all(|it| it["calls"] != it["reverts"]), "{}", fuzzed.stdout);
-}
-
-#[test]
-fn a_scaffold_runs_with_each_solc_that_it_supports() {
-    for (version, visibility) in [("0.6.2", "public"), ("0.7.6", "")] {
-        let source = format!(
-            "pragma solidity {version};
-            pragma experimental ABIEncoderV2;
-            contract Old {{
-                struct Order {{ uint8 size; bytes note; }}
-                enum Side {{ Buy, Sell }}
-                uint256 public n;
-                constructor(address payable owner, string memory name, uint8 cap) {visibility} {{}}
-                receive() external payable {{}}
-                fallback() external {{}}
-                function add(uint256 x) external payable {{ n += x; }}
-                function add(Side[] calldata sides) external {{ n += sides.length; }}
-                function place(Order memory order, Old other) public view {{ assert(order.size < 9); }}
-            }}"
-        );
-        let project = folder_with(&[("Old.sol", &source)]);
-        let made = run(project.path(), "init --scaffold Old");
-        expect(&made, 0, "Wrote OldHarness.sol");
-        assert!(!made.stderr.contains("warning"), "{}", made.stderr);
-        let fuzzed = fuzz(project.path(), "--test-limit 2000");
-        assert_eq!(Vec::from_iter(fuzzed.failed()), ["Old.place((uint8,bytes),address)"]);
-    }
 }

@@ -2,7 +2,9 @@
 
 mod corpus;
 mod init;
+mod mutate;
 mod replay;
+mod scaffold;
 mod urls;
 
 use std::collections::BTreeMap;
