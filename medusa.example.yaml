@@ -39,6 +39,8 @@ fuzzing:
   workers: null
   # Seconds of fuzzing; 0 is no limit.
   timeout: 0
+  # Stop after this many seconds without a new branch or a new failure; 0 is never.
+  plateau: 0
   # Fuzzed calls in all; 0 is no limit.
   testLimit: 0
   # Candidates tried when shrinking a failure; 0 turns shrinking off.
@@ -75,6 +77,8 @@ fuzzing:
   testing:
     # Stop at the first failure.
     stopOnFailedTest: true
+    # Any warning, such as a handler that never succeeded, gives exit status 6.
+    strict: false
     # A harness without tests is an error, unless all three kinds of test are off.
     stopOnNoTests: true
     # Created code that matches no compiled contract is an error.

@@ -36,7 +36,7 @@ pub(super) struct RevertReason {
 
 impl FunctionReport<'_> {
     pub fn never_succeeded(&self) -> bool {
-        self.stats.reverts == self.stats.calls
+        self.stats.never_succeeded()
     }
 }
 

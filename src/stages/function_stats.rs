@@ -29,8 +29,15 @@ pub struct FunctionStats {
     pub swallowed: u64,
     /// Why those inner calls failed, most frequent first.
     pub swallowed_reasons: Vec<RevertStats>,
-    /// Some call, fuzzed or replayed, changed the state.
+    /// Some call changed the state: a fuzzed or replayed one, or one in a callback.
     pub changed_state: bool,
+}
+
+impl FunctionStats {
+    /// Whether no call succeeded, not even in a callback.
+    pub fn never_succeeded(&self) -> bool {
+        self.reverts == self.calls && !self.changed_state
+    }
 }
 
 /// One reason for which a function reverted.

@@ -399,7 +399,11 @@ impl FuzzState {
     #[inline]
     fn learn(&mut self, call: &Call, outcome: &Outcome, execution: &Execution) {
         if execution.changed {
-            call.walk().for_each(|call| self.functions.note_change(call.function));
+            self.functions.note_change(call.function);
+            let writers = self.executor.chain().inner_outcomes().iter().filter(|it| it.wrote);
+            for inner in writers.filter_map(|it| call.walk().nth(it.number)) {
+                self.functions.note_change(inner.function);
+            }
         }
         let (chain, techniques, before) =
             (self.executor.chain(), self.generator.techniques, execution.before);

@@ -23,6 +23,8 @@ struct CaseExpectation {
     passed: Vec<String>,
     #[serde(default)]
     optimized: BTreeMap<String, String>,
+    /// The kinds of all warnings.
+    warnings: Option<BTreeSet<String>>,
 }
 
 /// What a shrunk sequence must look like.
@@ -87,6 +89,11 @@ fn check_group(group: &str) {
         for (test, value) in &expected.optimized {
             assert_eq!(run.test(test)["value"], **value, "{name}: {test}");
         }
+        if let Some(kinds) = &expected.warnings {
+            let warnings = run.report["warnings"].as_array().unwrap().iter();
+            let found = warnings.map(|it| it["kind"].as_str().unwrap().to_owned());
+            assert_eq!(&BTreeSet::from_iter(found), kinds, "{name}: {}", run.stdout);
+        }
         count += 1;
     }
     assert!(count > 0, "no case is in the group {group}");
@@ -101,4 +108,4 @@ macro_rules! groups {
     )*};
 }
 
-groups!(core abi soundness shrink cheatcodes search verdicts foundry reach attacker);
+groups!(core abi soundness shrink cheatcodes search verdicts foundry reach attacker insight);

@@ -67,6 +67,23 @@ fn the_reentrancy_is_found_as_told() {
 }
 
 #[test]
+fn the_audit_goes_as_told() {
+    let page = root().join("docs/audit.md");
+    let (source, command) = (blocks(&page, "solidity").remove(0), blocks(&page, "sh").remove(1));
+    let arguments = command.strip_prefix("medusa fuzz").unwrap();
+    let run = fuzz(folder_with(&[("Audit.sol", &source)]).path(), arguments);
+    let calls = run.calls("Audit.property_paysOnePercentADay()");
+    assert!(
+        calls.len() == 3 && calls[0].ends_with(",1)") && calls[2].starts_with("claim"),
+        "{calls:?}"
+    );
+
+    let fixed = source.replace("if (staked[msg.sender] == 0) since", "since");
+    let run = fuzz(folder_with(&[("Audit.sol", &fixed)]).path(), &format!("{arguments} --strict"));
+    assert_eq!(run.exit, 0, "{}", run.stdout);
+}
+
+#[test]
 fn the_readme_shows_the_examples_real_failure() {
     let folder = copy_of("../examples/vault");
     let run = fuzz(folder.path(), "--corpus-dir fresh");

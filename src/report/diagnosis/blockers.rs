@@ -10,13 +10,14 @@ use regex::regex;
 use super::examples::{Example, Examples, Revert};
 use super::frontier::{self, Frontier};
 use super::program::{Program, StatementId};
-use super::{FunctionStop, syntax};
+use super::{FunctionStop, syntax, unbroken_functions};
 use crate::campaign::SuiteResults;
 use crate::chain::{Comparison, Relation, Site};
 use crate::locate::source_maps::covers;
 use crate::locate::{Place, SourceMaps};
 use crate::report::numbers::{count_text, number_text};
 use crate::sequence::escape_controls;
+use crate::stages::FunctionStats;
 
 /// The most stopped functions that a message names.
 const MAX_NAMED: usize = 3;
@@ -30,6 +31,8 @@ pub(in crate::report) struct Blocker {
     pub ending: Option<String>,
     /// The comparison that came nearest to passing, such as `3 < 100`.
     pub closest: Option<String>,
+    /// A statement that never completed because of the guard, which other callers may pass.
+    pub caller: Option<Place>,
     /// The fuzzed functions that never got further.
     pub stops: BTreeSet<String>,
     /// How many unreached lines lie behind the guard, dependencies aside.
@@ -52,6 +55,7 @@ impl Blocker {
         [
             Some(format!("Hides {}; always {ending}", count_text(self.own_lines as u64, "line"))),
             self.closest.as_ref().map(|it| format!("Closest operands: {it}")),
+            self.caller.as_ref().map(|it| escape_controls(&format!("Called from {it}"))),
             (!stops.is_empty()).then(|| format!("Stops {stops}{more}")),
         ]
         .into_iter()
@@ -105,6 +109,9 @@ impl BlockerFinder<'_> {
                 blocker.ending.get_or_insert_with(|| "reverted".to_owned());
             }
             let stopped = matches!(frontier, Frontier::Stop(_)).then_some(&statement);
+            if stopped.is_some() && blocker.guard != Some(statement) {
+                blocker.caller.get_or_insert_with(|| program.place(statement));
+            }
             let called = hidden.iter().chain(stopped).flat_map(|it| program.callees(*it));
             blocker.hidden.extend(program.reachable(called, |it| !program.was_entered(it)));
             blocker.hidden.extend(hidden);
@@ -115,18 +122,15 @@ impl BlockerFinder<'_> {
     pub fn add_stopped_functions(&mut self) -> Vec<FunctionStop> {
         let (mut stops, examples) = (Vec::new(), self.examples);
         for (index, suite) in self.suites.iter().enumerate() {
-            for stats in suite.functions.iter().filter(|it| it.reverts + it.swallowed == it.calls) {
-                // A function that swallows a failure and still changes the state may be at work.
+            let is_stopped = |it: &&FunctionStats| {
+                it.never_succeeded() || it.swallowed > 0 && it.reverts + it.swallowed == it.calls
+            };
+            for stats in unbroken_functions(suite).filter(is_stopped) {
                 let is_own =
                     |it: &Example| it.suite == index && it.function.function == stats.function;
                 let Some((example, revert)) = examples.furthest(is_own) else { continue };
                 let function = &suite.harness.build.catalog[stats.function];
-                let expects_revert = example.is_swallowed
-                    && self
-                        .program
-                        .named(&function.name)
-                        .iter()
-                        .any(|it| syntax::expects_revert(self.program.definition_text(*it)));
+                let expects_revert = example.is_swallowed && self.expects_revert(&function.name);
                 let ends_on_purpose =
                     |it: &&Example| examples.revert(it).is_some_and(|it| self.is_deliberate(it));
                 let is_deliberate = expects_revert
@@ -153,6 +157,14 @@ impl BlockerFinder<'_> {
             }
         }
         stops
+    }
+
+    /// Whether the function `name`, or a helper of it in the harness, wants some call to fail.
+    fn expects_revert(&self, name: &str) -> bool {
+        let program = self.program;
+        let statements = super::harness_statements(program, self.suites, name);
+        let mut functions = statements.into_iter().filter_map(|it| program.function_of(it)).dedup();
+        functions.any(|it| syntax::expects_revert(program.definition_text(it)))
     }
 
     /// Whether a revert is the last statement of a function or modifier that has done its work by
@@ -194,6 +206,7 @@ impl BlockerFinder<'_> {
                 function: function.unwrap_or_else(|_| name.clone()),
                 ending: None,
                 closest: guard.and_then(|it| operands(source_maps, program, it, seen)),
+                caller: None,
                 stops: BTreeSet::new(),
                 own_lines: 0,
                 lines: BTreeSet::new(),

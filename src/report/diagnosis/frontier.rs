@@ -48,7 +48,14 @@ pub(super) fn find(program: &Program) -> BTreeMap<Frontier, Vec<StatementId>> {
             cause.into_iter().for_each(|cause| found.entry(cause).or_default().push(statement));
         }
     }
+    found.retain(|_, hidden| !hidden.iter().all(|it| is_error(program.text(*it))));
     found
+}
+
+fn is_error(statement: &str) -> bool {
+    syntax::always_reverts(statement)
+        || syntax::always_fails(statement)
+        || statement.starts_with("return false")
 }
 
 fn between<'a>(program: &Program<'a>, first: StatementId, second: StatementId) -> &'a str {
@@ -89,18 +96,12 @@ fn cause_of_arm(
         covers(branch, program.span(*it)) && (*it == statement || !follows_else())
     });
     let arm = Vec::from_iter(arm);
-    let is_error = |it: &StatementId| {
-        let text = program.text(*it);
-        syntax::always_reverts(text)
-            || syntax::always_fails(text)
-            || text.starts_with("return false")
-    };
     let only_leaves = arm.iter().all(|it| syntax::jumps(program.text(*it)));
     // The optimizer may have merged the code of an arm that did run.
     let did_run = arm.iter().any(|it| program.ran(*it) == Some(true))
         || arm.iter().all(|it| program.ran(*it).is_none())
         || !is_one_sided(program, condition, branch);
-    let is_harmless = arm.last().is_some_and(is_error)
+    let is_harmless = arm.last().is_some_and(|it| is_error(program.text(*it)))
         || only_leaves && syntax::reads_clock(&text[branch.clone()]) == [false; 2];
     Some((!did_run && !is_harmless).then_some(Frontier::Branch(condition)))
 }

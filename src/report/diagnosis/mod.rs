@@ -22,7 +22,7 @@ use rayon::prelude::*;
 pub(super) use self::blockers::Blocker;
 use self::blockers::BlockerFinder;
 use self::examples::Examples;
-use self::program::Program;
+use self::program::{Program, StatementId};
 use self::warnings::Evidence;
 use super::ReplayContext;
 use super::coverage::{CorpusReplay, SourceHits, add_blocks};
@@ -33,6 +33,8 @@ use crate::compile::Source;
 use crate::harness::{Harness, Origin, Warning, WarningKind};
 use crate::locate::Place;
 use crate::sequence::{FunctionId, escape_controls};
+use crate::stages::FunctionStats;
+use crate::triage::Verdict;
 
 #[derive(Default)]
 pub(super) struct Diagnosis {
@@ -67,6 +69,13 @@ pub(super) fn is_diagnosed(suite: &SuiteResults) -> bool {
     suite.observations.is_some() && !suite.harness.is_stateless && suite.stats.calls > 0
 }
 
+/// The called functions whose assertions held. One that fails them has tested something.
+fn unbroken_functions(suite: &SuiteResults) -> impl Iterator<Item = &FunctionStats> {
+    let failed = suite.tests.iter().filter(|it| it.status == Verdict::Failed);
+    let broken = failed.filter_map(|it| suite.harness.tests[it.test.0].function).collect_vec();
+    suite.functions.iter().filter(move |it| !broken.contains(&it.function))
+}
+
 /// Whether a source is a test, or lies in or below the folder of a contract under test.
 fn is_harness_source(suites: &[&SuiteResults], source: &Source) -> bool {
     let mut folders = suites.iter().flat_map(|suite| {
@@ -79,6 +88,12 @@ fn is_harness_source(suites: &[&SuiteResults], source: &Source) -> bool {
         Origin::Own => folders.any(|folder| Path::new(&source.path).starts_with(folder)),
         origin => origin == Origin::Test,
     }
+}
+
+/// The statements of the harness's functions called `name`, and of their helpers.
+fn harness_statements(program: &Program, suites: &[&SuiteResults], name: &str) -> Vec<StatementId> {
+    let declared = program.named(name).iter().copied();
+    program.reachable(declared, |it| is_harness_source(suites, program.source(it.source)))
 }
 
 impl Diagnosis {

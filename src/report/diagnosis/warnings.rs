@@ -4,7 +4,7 @@
 use itertools::Itertools;
 
 use super::program::{Program, StatementId};
-use super::{Blocker, FunctionStop, is_harness_source, syntax};
+use super::{Blocker, FunctionStop, is_harness_source, syntax, unbroken_functions};
 use crate::campaign::SuiteResults;
 use crate::harness::{Rule, Warning, WarningKind};
 use crate::locate::Place;
@@ -65,7 +65,7 @@ impl Evidence<'_> {
 
     fn idle_functions(&self, suite: &SuiteResults) -> Vec<Warning> {
         let catalog = &suite.harness.build.catalog;
-        let writers = suite.functions.iter().filter(|it| !catalog[it.function].is_view());
+        let writers = unbroken_functions(suite).filter(|it| !catalog[it.function].is_view());
         Vec::from_iter(writers.filter_map(|stats| {
             let name = catalog[stats.function].full_name();
             let subject = format!("{name}{}", self.in_suite(suite));
@@ -95,15 +95,12 @@ impl Evidence<'_> {
     /// Whether a function that changes nothing is there to assert, and has done so.
     fn only_checks(&self, suite: &SuiteResults, stats: &FunctionStats) -> bool {
         let program = self.program;
-        let declared =
-            program.named(&suite.harness.build.catalog[stats.function].name).iter().copied();
-        let own = program
-            .reachable(declared, |it| is_harness_source(self.suites, program.source(it.source)));
-        let was_checked = |it: &StatementId| match program.text(*it) {
-            text if syntax::always_fails(text) => {
-                !self.blockers.iter().any(|blocker| blocker.hidden.contains(it))
-            }
-            text => syntax::is_assertion(text) && program.ran(*it) != Some(false),
+        let name = &suite.harness.build.catalog[stats.function].name;
+        let own = super::harness_statements(program, self.suites, name);
+        // The optimizer merges equal assertions, so a blocker is better evidence than coverage.
+        let was_checked = |it: &StatementId| {
+            (syntax::always_fails(program.text(*it)) || syntax::is_assertion(program.text(*it)))
+                && !self.blockers.iter().any(|blocker| blocker.hidden.contains(it))
         };
         stats.reverts < stats.calls && own.iter().any(was_checked)
     }

@@ -2,6 +2,7 @@
 
 mod attacker;
 mod coverage;
+mod diagnosis;
 mod findings;
 mod hostile;
 mod outputs;
