@@ -65,6 +65,12 @@ pub enum StorageEncoding {
 }
 
 impl StorageLayout {
+    /// The names of the variables, and of the members of their structs.
+    pub(crate) fn labels(&self) -> impl Iterator<Item = &str> {
+        let members = self.types.iter().flat_map(BTreeMap::values).flat_map(|it| &it.members);
+        self.storage.iter().chain(members).map(|it| &*it.label)
+    }
+
     /// The type with this id.
     pub fn type_of(&self, id: &str) -> Option<&StorageType> {
         self.types.as_ref()?.get(id)

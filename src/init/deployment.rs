@@ -42,6 +42,13 @@ pub(super) fn statements(
             format!("target.initialize({});", of_initializer.join(", ")),
         ]);
     }
+    let takes_token = artifact.abi.functions().flat_map(|it| &it.inputs).any(|param| {
+        let contract = param.internal_type.as_ref().and_then(|it| it.as_contract());
+        contract.is_some_and(|it| is_token_type(build, it))
+    });
+    if takes_token && !lines.iter().any(|it| it.contains("newToken(")) {
+        lines.push("newToken(\"token\");".to_owned());
+    }
     lines
 }
 

@@ -10,7 +10,7 @@ use regex::regex;
 use super::examples::{Example, Examples, Revert};
 use super::frontier::{self, Frontier};
 use super::program::{Program, StatementId};
-use super::{FunctionStop, syntax, unbroken_functions};
+use super::{FunctionStop, causes, syntax, unbroken_functions};
 use crate::campaign::SuiteResults;
 use crate::chain::{Comparison, Relation, Site};
 use crate::locate::source_maps::covers;
@@ -37,7 +37,9 @@ pub(in crate::report) struct Blocker {
     pub stops: BTreeSet<String>,
     /// How many unreached lines lie behind the guard, dependencies aside.
     pub own_lines: usize,
-    /// All of those lines, each with its source.
+    /// How many more lie behind other guards, which read what those lines write.
+    pub indirect_lines: usize,
+    /// All of its own lines, each with its source.
     pub lines: BTreeSet<(usize, usize)>,
     pub(super) guard: Option<StatementId>,
     pub(super) hidden: BTreeSet<StatementId>,
@@ -54,6 +56,10 @@ impl Blocker {
         let stops = self.stops.iter().take(MAX_NAMED).join(", ");
         [
             Some(format!("Hides {}; always {ending}", count_text(self.own_lines as u64, "line"))),
+            (self.indirect_lines > 0).then(|| {
+                let lines = count_text(self.indirect_lines as u64, "line");
+                format!("May also hide {lines} behind guards that read what it would write")
+            }),
             self.closest.as_ref().map(|it| format!("Closest operands: {it}")),
             self.caller.as_ref().map(|it| escape_controls(&format!("Called from {it}"))),
             (!stops.is_empty()).then(|| format!("Stops {stops}{more}")),
@@ -209,6 +215,7 @@ impl BlockerFinder<'_> {
                 caller: None,
                 stops: BTreeSet::new(),
                 own_lines: 0,
+                indirect_lines: 0,
                 lines: BTreeSet::new(),
                 guard,
                 hidden: BTreeSet::new(),
@@ -252,7 +259,15 @@ impl BlockerFinder<'_> {
             blocker.own_lines =
                 blocker.lines.iter().filter(|it| !program.is_dependency(it.0)).count();
         }
-        blockers.sort_by_key(|it| Reverse((it.own_lines, it.stops.len(), it.lines.len())));
+        causes::count_indirect_lines(&self.source_maps.build.project, program, &mut blockers);
+        blockers.sort_by_key(|it| {
+            Reverse((
+                it.own_lines + it.indirect_lines,
+                it.stops.len(),
+                it.own_lines,
+                it.lines.len(),
+            ))
+        });
         blockers
     }
 }

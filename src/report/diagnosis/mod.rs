@@ -7,6 +7,7 @@
 //! estimates.
 
 mod blockers;
+mod causes;
 mod examples;
 mod frontier;
 mod program;

@@ -54,6 +54,30 @@ fn the_blocker_is_the_furthest_guard_and_not_the_commonest() {
 }
 
 #[test]
+fn a_cause_comes_before_its_larger_consequence() {
+    let run = fuzz_source(
+        "
+        contract Case {
+            uint256 held; uint256 a; uint256 b; uint256 c;
+            function leave() external {
+                if (held == 0) return;
+                a++;
+                b++;
+                c++;
+            }
+            function join() external {
+                require(block.gaslimit == 5);
+                held++;
+            }
+            function property_even() external view returns (bool) { return a == b; }
+        }",
+        "",
+    );
+    assert_eq!(field(&run, "blockers", "location"), ["Case.sol:11", "Case.sol:5"]);
+    assert!(field(&run, "blockers", "message")[0].contains("May also hide 3 lines"));
+}
+
+#[test]
 fn handlers_that_revert_on_purpose_or_only_assert_are_sound() {
     let run = fuzz_source(
         "contract Case {
