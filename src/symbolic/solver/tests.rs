@@ -38,6 +38,19 @@ fn parse(exprs: &mut Exprs, inputs: &[ExprId], text: &str) -> ExprId {
     stack[0]
 }
 
+/// Each squaring would double the length of the solver's numbers.
+#[test]
+fn repeated_squaring_stays_within_the_budget() {
+    let (rng, mut exprs) = (&mut Xoshiro256PlusPlus::seed_from_u64(0), Exprs::default());
+    let domain = Domain { max: U256::MAX, is_signed: false, choices: Vec::new() };
+    let input = exprs.input(domain, U256::MAX / U256::from(5));
+    let power = (0..40).fold(input, |it, _| exprs.binary(Op::Mul, it, it));
+    // No square is 2 modulo 4.
+    let is_two = exprs.binary_with(Op::Eq, power, U256::from(2));
+    let goal = !exprs.outcome(is_two);
+    assert!(!solve(&exprs, goal, &[], BUDGET, rng).keeps_path);
+}
+
 /// For how many seeds all `equations` are solved. `widths` are negative for signed inputs.
 fn solved(widths: &[i32], equations: &[&str]) -> u64 {
     let count = (0..SEEDS).filter(|&seed| {

@@ -11,6 +11,8 @@ use num_traits::{Signed, Zero};
 
 /// The most passes over the rows that [`System::narrow`] makes. Bounds may creep without end.
 const NARROWING_PASSES: usize = 6;
+/// Each round of Newton's method in a `mulDiv` would double the length of a form's numbers.
+const MAX_NUMBER_BITS: u64 = 768;
 
 pub fn integer(word: U256, is_signed: bool) -> BigInt {
     let bytes = word.to_le_bytes::<32>();
@@ -36,6 +38,16 @@ pub fn power_of_two(exponent: usize) -> BigInt {
 pub struct Form {
     pub terms: BTreeMap<usize, BigInt>,
     pub constant: BigInt,
+}
+
+impl Form {
+    /// A form that is congruent modulo `2^bits`, with no number of over `MAX_NUMBER_BITS`.
+    pub fn shortened(mut self, bits: usize) -> Self {
+        let numbers = self.terms.values_mut().chain([&mut self.constant]);
+        numbers.filter(|it| it.bits() > MAX_NUMBER_BITS).for_each(|it| *it %= power_of_two(bits));
+        self.terms.retain(|_, factor| !factor.is_zero());
+        self
+    }
 }
 
 impl From<BigInt> for Form {

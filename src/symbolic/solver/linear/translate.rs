@@ -213,7 +213,7 @@ impl<'a, R: Rng> Translator<'a, R> {
             Op::Xor => self.form(b, bits) - self.form(a, bits),
             Op::Mul => {
                 let (a, b) = (self.form(a, bits), self.form(b, bits));
-                self.product(a, b)
+                self.product(a, b).shortened(bits)
             }
             Op::Sar => {
                 let form = self.exact(a, true);
