@@ -38,7 +38,7 @@ use crate::compile::Rebuilder;
 use crate::config::Settings;
 
 /// The gas that is spent on one mutant that survives, at an effort of 1.
-const MUTANT_WORK: f64 = 1e9;
+const MUTANT_WORK: f64 = 3e9;
 
 /// What mutation testing found.
 pub struct MutationResults {

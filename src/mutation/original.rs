@@ -23,7 +23,7 @@ use crate::providers::SequenceEnd;
 use crate::sequence::{Step, fit_to_limits};
 
 /// The gas for fuzzing without mutants, as a multiple of one mutant's.
-const WORK_FACTOR: u64 = 30;
+const WORK_FACTOR: u64 = 15;
 /// A campaign of sequences gets this many times the gas of a stateless one.
 const STATEFUL_WEIGHT: u64 = 16;
 /// However many campaigns there are, each gets at least this part of the gas.
@@ -123,8 +123,7 @@ impl Original {
         search.corpus = Some(vec![Vec::new()]);
         search.replay(saved.iter(), u64::MAX)?;
         search.fuzz(search.spent().saturating_add(work))?;
-        let corpus = search.corpus.take().unwrap_or_default();
-        drop(search);
+        let corpus = search.into_corpus();
         campaign.survey(&corpus)?;
         Ok(ExploredCampaign { constants, corpus })
     }

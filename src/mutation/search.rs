@@ -4,6 +4,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
+use itertools::Itertools;
 
 use crate::corpus::Corpus;
 use crate::executor::{Confirmation, ExecutorFactory, confirm};
@@ -95,6 +96,16 @@ impl<'a> Search<'a> {
             self.take_discoveries()?;
         }
         Ok(())
+    }
+
+    /// The sequences that added coverage, and about as many of the other testcases. Those have larger
+    /// amounts and longer histories, without which many mutants change nothing.
+    pub fn into_corpus(mut self) -> Vec<Vec<Step>> {
+        let FuzzState { corpus, generator, .. } = &mut self.state;
+        let covering = self.corpus.unwrap_or_default();
+        let samples = (0..covering.len()).filter_map(|_| corpus.sample(generator.rng()));
+        let samples = samples.map(|it| it.input.steps()).collect_vec();
+        covering.into_iter().chain(samples).unique().collect()
     }
 
     fn take_discoveries(&mut self) -> Result<()> {

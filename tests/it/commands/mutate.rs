@@ -10,7 +10,7 @@ use crate::command::{FinishedRun, fuzz, run};
 use crate::support::{copy_of, folder_with, write};
 
 fn mutate(folder: &Path, arguments: &str) -> FinishedRun {
-    run(folder, &format!("mutate --seed 1 --effort 0.01 --json-report report.json {arguments}"))
+    run(folder, &format!("mutate --seed 1 --effort 0.004 --json-report report.json {arguments}"))
 }
 
 fn mutants(run: &FinishedRun) -> &[Value] {
