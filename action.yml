@@ -72,8 +72,10 @@ runs:
         ARGS: ${{ inputs.args }}
       run: |
         set -o noglob
+        coverage=(--coverage-dir "$CORPUS/coverage")
+        if [[ $ARGS == *--coverage-dir* ]]; then coverage=(); fi
         # shellcheck disable=SC2086 # ARGS is a list of words.
         "$RUNNER_TEMP/medusa/bin/medusa" fuzz ${CONFIG:+--config "$CONFIG"} \
-          --timeout "$TIMEOUT" --corpus-dir "$CORPUS" \
+          --timeout "$TIMEOUT" --corpus-dir "$CORPUS" "${coverage[@]}" \
           --json-report "$REPORTS/report.json" --junit-report "$REPORTS/junit.xml" \
           --reproducer-dir "$REPORTS/reproducers" $ARGS

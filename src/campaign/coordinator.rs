@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Error, Result, anyhow};
 
 use super::archive::Archive;
+use super::reuse::Reusable;
 use super::shared::{Campaign, Message, Shared, Work};
 use super::{Event, Observations, Progress, Results, SuiteResults, worker};
 use crate::cluster::{self, Server};
@@ -50,13 +51,13 @@ impl<'a> Campaign<'a> {
         directory: Option<CorpusDirectory>,
         server: Option<&Server>,
         instead: Option<&Work>,
+        reusable: &mut Reusable,
         emit: Emit<'_>,
         results: &mut Results,
     ) -> Result<()> {
         let harness = self.harness.clone();
         let workers = harness.settings.campaign.workers;
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(workers);
-        let pool = pool.thread_name(|index| format!("worker-{index}")).build()?;
+        let (constants, pool) = (reusable.constants(&harness), reusable.pool(workers)?);
         // Reading a large corpus takes none of the timeout.
         let mut archive = Archive::new(&harness, directory);
         let executors = ExecutorFactory::new(harness.clone(), &self.hooks.tests);
@@ -66,7 +67,7 @@ impl<'a> Campaign<'a> {
         archive.unusable_seeds.drain(..).for_each(|warning| results.warn(warning));
         let (messages, inbox) = mpsc::channel();
         let (exchange, notes) = server.map(|_| mpsc::channel()).unzip();
-        let shared = &Shared::new(self, accepted, messages, exchange);
+        let shared = &Shared::new(self, constants, accepted, messages, exchange);
         let corpus = &shared.triage.corpus;
         let coverage = saved.iter().filter(|(it, _)| it.kind == SequenceKind::Sequence);
         coverage.for_each(|(it, _)| corpus.count(&it.steps));

@@ -48,6 +48,50 @@ pub enum Event<'a> {
     Stopping(&'a Results),
 }
 
+/// A campaign's event, as another thread can be sent it.
+pub(super) enum OwnedEvent {
+    /// One that borrows nothing.
+    Plain(Event<'static>),
+    SuiteStarted(Arc<Harness>),
+    Progress(Box<Progress>),
+    TestChanged(Arc<Harness>, TestId, TestState, Option<Box<Reproducer>>),
+    SuiteStopped(Box<SuiteResults>),
+}
+
+impl OwnedEvent {
+    /// `None` for the events of the whole run.
+    pub fn of(event: Event<'_>) -> Option<Self> {
+        Some(match event {
+            Event::Starting { .. } | Event::Stopping(_) => return None,
+            Event::WorkerCreated(index) => Self::Plain(Event::WorkerCreated(index)),
+            Event::WorkerDestroyed(index) => Self::Plain(Event::WorkerDestroyed(index)),
+            Event::NewCoverage { branches } => Self::Plain(Event::NewCoverage { branches }),
+            Event::SuiteStarted(harness) => Self::SuiteStarted(harness.clone()),
+            Event::Progress(progress) => Self::Progress(progress.clone().into()),
+            Event::TestChanged { harness, test, state, reproducer } => {
+                let reproducer = reproducer.cloned().map(Box::new);
+                Self::TestChanged(harness.clone(), test, state.clone(), reproducer)
+            }
+            Event::SuiteStopped(suite) => Self::SuiteStopped(suite.clone().into()),
+        })
+    }
+
+    pub fn borrowed(&self) -> Event<'_> {
+        match self {
+            Self::Plain(event) => *event,
+            Self::SuiteStarted(harness) => Event::SuiteStarted(harness),
+            Self::Progress(progress) => Event::Progress(progress),
+            Self::TestChanged(harness, test, state, reproducer) => Event::TestChanged {
+                harness,
+                test: *test,
+                state,
+                reproducer: reproducer.as_deref(),
+            },
+            Self::SuiteStopped(suite) => Event::SuiteStopped(suite),
+        }
+    }
+}
+
 /// How far a campaign is.
 #[derive(Clone, Debug, Default)]
 pub struct Progress {

@@ -75,11 +75,7 @@ impl<'a> Fuzzer<'a> {
         let plans = self.plan(&build)?;
         let mut run = CampaignRun::start(self, server, baseline, plans.len());
         run.name_orphaned_failures(&plans, &build);
-        for plan in &plans {
-            if let Some(harness) = run.deploy(plan) {
-                run.fuzz(harness);
-            }
-        }
+        run.launch_all(&plans);
         Ok(run.finish())
     }
 

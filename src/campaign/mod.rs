@@ -2,19 +2,23 @@
 //!
 //! In: [`Settings`](crate::Settings), hooks and event subscribers. Out: [`Results`].
 //!
-//! A *run* has one *campaign* for each harness, and campaigns run in turn. Workers never touch the
-//! disk or call a subscriber: they send messages to the coordinator, which is the thread that called
-//! [`Fuzzer::run`]. An error or a panic in any thread ends the campaign, but keeps its findings.
+//! A *run* has one *campaign* for each harness. Short campaigns run several at once, and the others
+//! in turn. Workers never touch the disk or call a subscriber: they send messages to their campaign's
+//! coordinator. Subscribers are called on the thread that called [`Fuzzer::run`]. An error or a panic
+//! in any thread ends the campaign, but keeps its findings.
 
 mod archive;
 mod coordinator;
 mod events;
 mod fuzzer;
 mod hooks;
+mod launcher;
+mod limits;
 mod observations;
 mod playback;
 mod replay;
 mod results;
+mod reuse;
 mod run;
 mod seeds;
 mod shared;

@@ -199,7 +199,14 @@ impl Replayer {
             timeout: None,
         };
         let examine: &Work = &|shared, summary| played.examine(shared, summary);
-        campaign.run(None, None, Some(examine), &mut |_| Ok(()), results)?;
+        campaign.run(
+            None,
+            None,
+            Some(examine),
+            &mut Default::default(),
+            &mut |_| Ok(()),
+            results,
+        )?;
         if let Some(suite) = results.suites.last_mut() {
             suite.tests.retain(|test| test.status != Verdict::NotRun);
             suite.corpus = played.playbacks.iter().map(|it| it.steps.clone()).collect();

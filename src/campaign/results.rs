@@ -3,6 +3,8 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
+
 use super::Observations;
 use crate::harness::{Harness, TestKind, Warning};
 use crate::sequence::Step;
@@ -26,6 +28,10 @@ pub struct Results {
     pub interrupted: bool,
     /// The edges of all campaigns, which may share contracts.
     pub(super) edges: HashSet<(u64, u32)>,
+    /// By how many seconds the campaigns' times add up to more than the time that they took together.
+    pub(super) overlap: f64,
+    /// The warnings that the run and its [parts](Self::part) have logged.
+    pub(super) logged: Arc<Mutex<Vec<Warning>>>,
 }
 
 /// A test whose harness was skipped, not reached or not deployed, or that cannot be called.
@@ -67,7 +73,8 @@ pub struct SuiteResults {
 impl Results {
     /// The totals of all campaigns.
     pub fn stats(&self) -> Stats {
-        self.suites.iter().map(|suite| suite.stats).fold(Stats::default(), |sum, stats| Stats {
+        let start = Stats { seconds: 0.0 - self.overlap, ..Stats::default() };
+        self.suites.iter().map(|suite| suite.stats).fold(start, |sum, stats| Stats {
             calls: sum.calls + stats.calls,
             reverts: sum.reverts + stats.reverts,
             gas: sum.gas.saturating_add(stats.gas),
@@ -78,12 +85,41 @@ impl Results {
         })
     }
 
-    /// Logs a warning and lists it, unless an earlier campaign has.
+    /// Empty results for one campaign, to be [appended](Self::append) later.
+    pub(super) fn part(&self) -> Self {
+        Self { logged: self.logged.clone(), ..Self::default() }
+    }
+
+    pub(super) fn append(&mut self, part: Self) {
+        self.suites.extend(part.suites);
+        self.unstarted.extend(part.unstarted);
+        part.warnings.into_iter().for_each(|warning| self.warn(warning));
+        self.errors.extend(part.errors);
+        self.edges.extend(part.edges);
+    }
+
+    /// Lists a warning, and logs it unless another campaign has.
     pub(super) fn warn(&mut self, warning: Warning) {
-        if !self.warnings.contains(&warning) {
+        let mut logged = self.logged.lock();
+        if !logged.contains(&warning) {
             tracing::warn!("{}", warning.message);
+            logged.push(warning.clone());
+        }
+        if !self.warnings.contains(&warning) {
             self.warnings.push(warning);
         }
+    }
+
+    pub(super) fn list_unstarted(
+        &mut self,
+        harness: &str,
+        name: &str,
+        kind: TestKind,
+        status: Verdict,
+        reason: &str,
+    ) {
+        let [harness, name, reason] = [harness, name, reason].map(str::to_owned);
+        self.unstarted.push(UnstartedTest { harness, name, kind, status, reason });
     }
 
     /// The tests of all campaigns.

@@ -1,69 +1,82 @@
-//! One run: its campaigns in turn, the limits that they share, and the results so far.
+//! One run: which of its campaigns run at once, and the results so far.
+//!
+//! Campaigns that run at once each have a thread as their coordinator. The calling thread passes on
+//! their events one campaign after the other, so subscribers see the same order either way.
 
-use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::time::Instant;
 
 use anyhow::{Result, anyhow};
+use parking_lot::Mutex;
 
 use super::archive::stale_failure;
-use super::shared::Campaign;
-use super::{Event, Fuzzer, Results, Stopper, UnstartedTest};
-use crate::chain::Interrupted;
+use super::events::OwnedEvent;
+use super::launcher::{INTERRUPTED, Launcher, LeftOut};
+use super::limits::RunLimits;
+use super::reuse::Reusable;
+use super::{Event, Fuzzer, Results, Stopper};
 use crate::cluster::Server;
 use crate::compile::Declarations;
+use crate::config::Settings;
 use crate::corpus::CorpusDirectory;
-use crate::harness::{Build, Harness, HookFailed, Plan, TestKind, catch_panic};
+use crate::harness::{Build, Harness, Plan, catch_panic};
 use crate::triage::{Baseline, Verdict};
 
-const INTERRUPTED: &str = "the run was interrupted";
-/// The time that a campaign gets however many others wait, while a tenth of what is left covers it.
-const QUICK_CAMPAIGN: Duration = Duration::from_millis(100);
+/// Campaigns of sequences differ much in length, so they run at once only if each worker gets this
+/// many. Otherwise each has all workers in turn.
+const STATEFUL_PER_WORKER: usize = 3;
 
 pub(super) type Subscriber<'a> = Box<dyn FnMut(Event<'_>) -> Result<()> + 'a>;
 
 pub(super) struct CampaignRun<'a> {
-    fuzzer: Fuzzer<'a>,
-    server: Option<Server>,
-    baseline: Option<Baseline>,
-    directory: Option<CorpusDirectory>,
+    settings: Settings,
+    launcher: Launcher,
+    subscribers: Vec<Subscriber<'a>>,
+    reusable: Reusable,
     results: Results,
-    /// The campaigns that have not ended, the present one included.
+    /// The campaigns whose results are still to come.
     campaigns_left: usize,
-    /// How long a transaction of a set-up may take. A failed set-up uses some of this up, since
-    /// suites often share an endless `setUp` and must not each wait out the timeout.
-    set_up_timeout: Option<Duration>,
+}
+
+/// What a campaign on another thread tells the calling one.
+enum Note {
+    Event(OwnedEvent),
+    Ended(Result<(), LeftOut>, Results),
 }
 
 impl<'a> CampaignRun<'a> {
     pub fn start(
-        mut fuzzer: Fuzzer<'a>,
+        fuzzer: Fuzzer<'a>,
         server: Option<Server>,
         baseline: Option<Baseline>,
         campaigns: usize,
     ) -> Self {
-        let settings = &fuzzer.settings.campaign;
-        let mut results = Results { seed: settings.seed, ..Results::default() };
-        let (directory, set_up_timeout) =
-            (settings.corpus_dir.clone().map(CorpusDirectory::new), settings.timeout);
-        let starting =
-            emit(&mut fuzzer.subscribers, &fuzzer.stopper, Event::Starting { seed: results.seed });
+        let Fuzzer { settings, hooks, techniques, stopper, mut subscribers } = fuzzer;
+        let mut results = Results { seed: settings.campaign.seed, ..Results::default() };
+        let starting = emit(&mut subscribers, &stopper, Event::Starting { seed: results.seed });
         results.errors.extend(starting.err());
-        Self {
-            fuzzer,
+        let launcher = Launcher {
+            hooks,
+            techniques,
+            stopper,
             server,
             baseline,
-            directory,
-            results,
-            campaigns_left: campaigns,
-            set_up_timeout,
-        }
+            directory: settings.campaign.corpus_dir.clone().map(CorpusDirectory::new),
+            limits: RunLimits::new(campaigns).into(),
+            set_up_timeout: settings.campaign.timeout.into(),
+            reason_to_stop: Default::default(),
+        };
+        let reusable = Reusable::default();
+        Self { settings, launcher, subscribers, reusable, results, campaigns_left: campaigns }
     }
 
     /// Warns about the saved failures of Foundry suites and tests that the project no longer has.
     pub fn name_orphaned_failures(&mut self, plans: &[Plan], build: &Build) {
-        let settings = &self.fuzzer.settings;
+        let settings = &self.settings;
         let has_all_plans = settings.rules().has_suites && settings.tests.filter.admits_all();
-        let Some(directory) = self.directory.as_ref().filter(|_| has_all_plans) else { return };
+        let Some(directory) = self.launcher.directory.as_ref().filter(|_| has_all_plans) else {
+            return;
+        };
         let declarations = Declarations::new(settings);
         for (file, saved) in directory.unclaimed_failures(plans) {
             let name = saved.harness.unwrap_or_default();
@@ -74,36 +87,64 @@ impl<'a> CampaignRun<'a> {
         }
     }
 
-    /// The harness of the next campaign. If there is none, its tests are listed with the reason.
-    pub fn deploy(&mut self, plan: &Plan) -> Option<Harness> {
-        let (Fuzzer { hooks, stopper, .. }, began) = (&self.fuzzer, Instant::now());
-        if let Some(reason) = self.reason_to_stop() {
-            self.leave_out(plan, Verdict::NotRun, reason);
-            return None;
-        }
-        match plan.deploy(&stopper.first, self.set_up_timeout, &hooks.extensions()) {
-            Ok(Some(harness)) => return Some(harness),
-            Ok(None) => {
-                tracing::info!("{} is skipped", plan.name());
-                self.leave_out(plan, Verdict::NotRun, "it is skipped")
-            }
-            Err(error) if error.is::<Interrupted>() => {
-                self.leave_out(plan, Verdict::NotRun, INTERRUPTED)
-            }
-            Err(error) => {
-                self.set_up_timeout =
-                    self.set_up_timeout.map(|left| left.saturating_sub(began.elapsed()));
-                let reason = format!("{error:#}");
-                self.results.errors.push(error);
-                self.leave_out(plan, Verdict::Error, &reason)
+    /// Runs the campaigns of `plans`.
+    pub fn launch_all(&mut self, plans: &[Plan]) {
+        let workers = self.settings.campaign.workers;
+        let stateful = plans.iter().filter(|it| !it.is_stateless()).count();
+        let are_all_short = stateful >= STATEFUL_PER_WORKER * workers;
+        // The nodes of a cluster meet in a campaign only if they take the campaigns in one order.
+        let may_overlap = self.launcher.server.is_none() && workers > 1;
+        let is_short = |plan: &Plan| may_overlap && (are_all_short || plan.is_stateless());
+        for group in plans.chunk_by(|a, b| is_short(a) && is_short(b)) {
+            match group {
+                [plan] => self.launch(plan),
+                _ => self.launch_at_once(group, group.len().min(workers)),
             }
         }
-        None
     }
 
-    /// Lists the tests of a campaign that does not begin.
-    fn leave_out(&mut self, plan: &Plan, status: Verdict, reason: &str) {
+    fn launch(&mut self, plan: &Plan) {
+        let (mut part, Self { launcher, subscribers, reusable, .. }) =
+            (self.results.part(), &mut *self);
+        let mut emit = |event: Event<'_>| emit(subscribers, &launcher.stopper, event);
+        let launched = launcher.launch(plan, 1, reusable, &mut emit, &mut part);
+        self.add(plan, launched, part);
+    }
+
+    fn launch_at_once(&mut self, plans: &[Plan], threads: usize) {
+        let channel = |plan| {
+            let (sender, notes) = mpsc::channel();
+            ((plan, self.results.part(), sender), notes)
+        };
+        let (queue, notes): (Vec<_>, Vec<_>) = plans.iter().map(channel).unzip();
+        let (Self { launcher, subscribers, results, .. }, began) = (&mut *self, Instant::now());
+        let queue = Mutex::new(queue.into_iter());
+        let ended: Vec<_> = std::thread::scope(|scope| {
+            for _ in 0..threads {
+                scope.spawn(|| serve(launcher, threads as u32, || queue.lock().next()));
+            }
+            let mut pass_on = |event: Event<'_>| {
+                results.errors.extend(emit(subscribers, &launcher.stopper, event).err());
+            };
+            notes.iter().map_while(|notes| follow(notes, &mut pass_on)).collect()
+        });
+        let seconds: f64 = ended.iter().map(|(_, part)| part.stats().seconds).sum();
+        self.results.overlap += (seconds - began.elapsed().as_secs_f64()).max(0.0);
+        for (plan, (launched, part)) in plans.iter().zip(ended) {
+            self.add(plan, launched, part);
+        }
+    }
+
+    /// Takes in what came of a plan. The tests of a campaign that did not begin get the reason.
+    fn add(&mut self, plan: &Plan, launched: Result<(), LeftOut>, part: Results) {
         self.campaigns_left -= 1;
+        let (status, reason) = match launched {
+            Ok(()) => return self.results.append(part),
+            Err(LeftOut::NotRun(reason)) => (Verdict::NotRun, reason.to_owned()),
+            Err(LeftOut::Failed(error)) => {
+                (Verdict::Error, format!("{:#}", self.results.errors.push_mut(error)))
+            }
+        };
         // A run whose campaigns did not all begin must not seem to have passed.
         if reason == INTERRUPTED && self.results.errors.is_empty() {
             let (name, left) = (plan.name(), self.campaigns_left);
@@ -111,86 +152,21 @@ impl<'a> CampaignRun<'a> {
             self.results.errors.push(anyhow!("no call was made to {name}{others}: {INTERRUPTED}"));
         }
         for (name, kind) in plan.tests() {
-            self.list_unstarted(plan.name(), &name, kind, status, reason);
+            self.results.list_unstarted(plan.name(), &name, kind, status, &reason);
         }
     }
 
-    /// Why no further campaign begins, if that is so.
-    fn reason_to_stop(&self) -> Option<&'static str> {
-        if self.fuzzer.settings.campaign.stop_on_failure && self.results.failed() {
-            Some("the run stopped at the first failure")
-        } else if self.results.errors.iter().any(|error| error.is::<HookFailed>()) {
-            Some("a hook ended the run")
-        } else {
-            self.fuzzer.stopper.is_stopped().then_some(INTERRUPTED)
-        }
-    }
-
-    fn list_unstarted(
-        &mut self,
-        harness: &str,
-        name: &str,
-        kind: TestKind,
-        status: Verdict,
-        reason: &str,
-    ) {
-        let [harness, name, reason] = [harness, name, reason].map(str::to_owned);
-        self.results.unstarted.push(UnstartedTest { harness, name, kind, status, reason });
-    }
-
-    /// Runs the next campaign.
+    /// Runs the campaign of a harness that is deployed.
     pub fn fuzz(&mut self, harness: Harness) {
-        harness.warnings.iter().for_each(|warning| self.results.warn(warning.clone()));
-        for test in &harness.skipped_tests {
-            let reason = &test.reason;
-            self.list_unstarted(&harness.name, &test.name, test.kind, Verdict::NotRun, reason);
-        }
-        let ((call_limit, timeout), harness) = (self.limits_of(&harness), Arc::new(harness));
-        let Fuzzer { hooks, techniques, stopper, subscribers, .. } = &mut self.fuzzer;
-        let (techniques, baseline) = (*techniques, self.baseline.as_ref());
-        let campaign = Campaign {
-            harness: harness.clone(),
-            hooks,
-            techniques,
-            baseline,
-            stopper,
-            call_limit,
-            timeout,
-        };
-        let mut emit = |event: Event<'_>| emit(subscribers, stopper, event);
-        let (directory, server) = (self.directory.clone(), self.server.as_ref());
-        if let Err(error) = campaign.run(directory, server, None, &mut emit, &mut self.results) {
-            let reason = format!("{error:#}");
-            for test in harness.tests.iter().filter(|test| !test.latent) {
-                self.list_unstarted(&harness.name, &test.name, test.kind, Verdict::Error, &reason);
-            }
-            self.results.errors.push(error);
-        }
-        self.campaigns_left -= 1;
-    }
-
-    /// The call limit and the timeout of the next campaign. Of limits on the whole run, it gets an
-    /// even share of what is left.
-    fn limits_of(&self, harness: &Harness) -> (u64, Option<Duration>) {
-        let (settings, spent) = (&harness.settings.campaign, self.results.stats());
-        let call_limit = match settings.test_limit {
-            all @ 1.. if settings.limit_is_total => {
-                (all.saturating_sub(spent.calls) / self.campaigns_left as u64).max(1)
-            }
-            own => own,
-        };
-        let share = |all: Duration| {
-            let left = all.saturating_sub(Duration::from_secs_f64(spent.seconds));
-            // Most stateless tests need milliseconds, but some need more than an even share.
-            (left / self.campaigns_left as u32).max(QUICK_CAMPAIGN.min(left / 10))
-        };
-        let timeout =
-            if settings.timeout_is_total { settings.timeout.map(share) } else { settings.timeout };
-        (call_limit, timeout)
+        let (mut part, Self { launcher, subscribers, reusable, .. }) =
+            (self.results.part(), &mut *self);
+        let mut emit = |event: Event<'_>| emit(subscribers, &launcher.stopper, event);
+        launcher.fuzz(harness, 1, reusable, &mut emit, &mut part);
+        self.results.append(part);
     }
 
     pub fn finish(self) -> Results {
-        let Self { fuzzer: Fuzzer { mut subscribers, stopper, .. }, mut results, .. } = self;
+        let Self { launcher: Launcher { stopper, .. }, mut subscribers, mut results, .. } = self;
         results.interrupted = stopper.is_stopped();
         if results.suites.is_empty() && results.errors.is_empty() {
             results.errors.push(anyhow!("no call was made: every suite was skipped"));
@@ -198,6 +174,37 @@ impl<'a> CampaignRun<'a> {
         let stopping = emit(&mut subscribers, &stopper, Event::Stopping(&results));
         results.errors.extend(stopping.err());
         results
+    }
+}
+
+/// Runs the campaigns that `next` hands out, as one of `threads`.
+fn serve<'a>(
+    launcher: &Launcher,
+    threads: u32,
+    next: impl Fn() -> Option<(&'a Plan, Results, Sender<Note>)>,
+) {
+    let mut reusable = Reusable::default();
+    while let Some((plan, mut part, notes)) = next() {
+        // The receivers outlive these threads.
+        let mut emit = |event: Event<'_>| {
+            OwnedEvent::of(event).into_iter().for_each(|it| drop(notes.send(Note::Event(it))));
+            Ok(())
+        };
+        let launched = launcher.launch(plan, threads, &mut reusable, &mut emit, &mut part);
+        drop(notes.send(Note::Ended(launched, part)));
+    }
+}
+
+/// Passes on a campaign's events until it has ended. `None` if its thread panicked.
+fn follow(
+    notes: &Receiver<Note>,
+    pass_on: &mut impl FnMut(Event<'_>),
+) -> Option<(Result<(), LeftOut>, Results)> {
+    loop {
+        match notes.recv().ok()? {
+            Note::Event(event) => pass_on(event.borrowed()),
+            Note::Ended(launched, part) => return Some((launched, part)),
+        }
     }
 }
 

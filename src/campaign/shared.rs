@@ -77,12 +77,12 @@ impl<'a> Shared<'a> {
     /// Starts the campaign's clock.
     pub fn new(
         campaign: Campaign<'a>,
+        mut constants: Constants,
         accepted: Option<AcceptedFailures<'a>>,
         messages: Sender<Message>,
         exchange: Option<Sender<cluster::Note>>,
     ) -> Self {
         let Campaign { ref harness, hooks, .. } = campaign;
-        let mut constants = Constants::gather(harness);
         if !campaign.techniques.has(Technique::Dictionary) {
             let Constants { contracts, hidden_libraries, .. } = constants;
             constants = Constants { contracts, hidden_libraries, ..Constants::default() };

@@ -31,6 +31,8 @@ const FUZZING_PER_SHRINKING: u64 = 3;
 /// Once every test has failed, fuzzing ends when it has found nothing for as many calls as came
 /// before its last find, and for this many more.
 const FRUITLESS_CALLS: u64 = 20_000;
+/// Up to this limit on calls, code that each call runs once is not worth compiling.
+const SHORT_CAMPAIGN: u64 = 1024;
 
 struct Worker<'a> {
     index: usize,
@@ -85,8 +87,12 @@ impl<'a> Worker<'a> {
         let Campaign { harness, techniques, .. } = &shared.campaign;
         let settings = &harness.settings.campaign;
         let seed = settings.seed.wrapping_add((index as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15));
+        let mut executor = shared.triage.executors.start_worker(&shared.triage.phases.fuzzing)?;
+        if (1..=SHORT_CAMPAIGN).contains(&shared.campaign.call_limit) {
+            executor.chain().expect_short_life();
+        }
         let state = FuzzState::new(
-            shared.triage.executors.start_worker(&shared.triage.phases.fuzzing)?,
+            executor,
             Generator::new(harness.clone(), shared.triage.constants.clone(), *techniques, seed),
             Corpus::new((CORPUS_BYTES / settings.workers).max(MIN_CORPUS_BYTES), settings.prune),
             CallBudget::new(shared.totals.clone()),
@@ -264,7 +270,10 @@ impl<'a> Worker<'a> {
                     shared.send(Message::Found(new.testcase.input.clone()));
                 }
             }
-            self.stages.on_testcase(&mut self.state, &new);
+            match origin {
+                Origin::OtherWorker => self.stages.on_adopted(&mut self.state, &new),
+                _ => self.stages.on_testcase(&mut self.state, &new),
+            }
         }
         values
             .into_iter()

@@ -62,6 +62,11 @@ impl Chain {
         self.machine.shortcuts = on;
     }
 
+    /// Says that few transactions are to come, so that only loops and shared code are compiled.
+    pub(crate) fn expect_short_life(&mut self) {
+        self.machine.is_short_lived = true;
+    }
+
     /// From now on, transient storage outlasts each call, as among the calls of one Foundry test.
     pub fn keep_transient_storage(&mut self) {
         (self.machine.keeps_transient, self.machine.shortcuts) = (true, false);

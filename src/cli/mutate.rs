@@ -32,7 +32,7 @@ pub(super) struct MutateArgs {
     /// Write the results as JSON
     #[arg(long, value_name = "FILE")]
     json_report: Option<PathBuf>,
-    /// Where mutation_report.html goes [default: with the coverage reports]
+    /// Where mutation_report.html goes [default: coverage/ in the corpus folder]
     #[arg(long, value_name = "DIR")]
     coverage_dir: Option<PathBuf>,
     #[command(flatten)]
@@ -63,6 +63,8 @@ pub(super) fn run(arguments: MutateArgs, log: &Log) -> Result<Exit> {
     report::remove_previous(&overrides.reports, &paths)?;
     let mut settings = settings?;
     if overrides.reports.coverage_dir.is_none() {
+        let beside_corpus = settings.campaign.corpus_dir.as_ref().map(|it| it.join("coverage"));
+        settings.output.coverage_dir = settings.output.coverage_dir.or(beside_corpus);
         report::drop_unwritable_coverage(&mut settings.output);
     }
     MutationReport::check_paths(&settings.output)?;

@@ -181,7 +181,9 @@ fn complete(cwd: &Path, settings: &mut Settings) {
         (campaign.stop_on_no_tests, campaign.stop_when_all_failed) = (false, false);
     }
     let without_corpus = (*dialect == Dialect::Medusa).then(|| root.join("crytic-export"));
-    let parent = campaign.corpus_dir.clone().or(without_corpus);
+    // forge writes no coverage either, and replaying the corpus would slow a short run down.
+    let parent = campaign.corpus_dir.clone().filter(|_| *dialect != Dialect::Foundry);
+    let parent = parent.or(without_corpus);
     output.coverage_dir = output.coverage_dir.take().or(parent.map(|dir| dir.join("coverage")));
 }
 

@@ -163,9 +163,6 @@ impl CorpusDirectory {
     pub fn load(&self, resolver: &Resolver, harness: Option<&str>) -> LoadedCorpus {
         let (files, unlisted) = self.listing.get_or_init(|| self.files());
         let read = |listed: &ListedFile| {
-            if listed.is_foreign_to(harness) {
-                return Ok(None);
-            }
             let file = SequenceFile::read(&listed.path).map_err(|it| listed.skipped(None, it))?;
             listed.harness.get_or_init(|| file.harness().map(str::to_owned));
             if listed.is_foreign_to(harness) {
@@ -173,6 +170,7 @@ impl CorpusDirectory {
             }
             listed.resolve(&file, resolver).map(Some).map_err(|it| listed.skipped(file.test(), it))
         };
+        let files = files.iter().filter(|it| !it.is_foreign_to(harness)).collect_vec();
         let results = files.par_iter().filter_map(|listed| read(listed).transpose());
         let (entries, skipped) = results.collect::<Vec<_>>().into_iter().partition_result();
         LoadedCorpus { entries, skipped: [unlisted.clone(), skipped].concat() }
@@ -219,7 +217,9 @@ impl ListedFile {
     fn is_foreign_to(&self, harness: Option<&str>) -> bool {
         let named = self.harness.get().and_then(Option::as_deref);
         named.zip(harness).is_some_and(|(named, harness)| match self.kind {
-            SequenceKind::Sequence if !is_among_seeds(&self.path) => named != harness,
+            SequenceKind::Sequence if !(self.imported && is_among_seeds(&self.path)) => {
+                named != harness
+            }
             _ => !Plan::is_same_campaign(named, harness),
         })
     }

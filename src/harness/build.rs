@@ -1,14 +1,14 @@
 //! A compiled project, and the lookup tables that are derived from it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, OnceLock};
 
-use alloy_primitives::Address;
+use alloy_primitives::{Address, keccak256};
 use anyhow::{Result, ensure};
 
 use super::decode::Signatures;
 use super::literals::MessageLiterals;
-use crate::chain::NativeCode;
+use crate::chain::{NativeCode, Preimages, shape_of};
 use crate::compile::Project;
 use crate::config::Settings;
 use crate::sequence::{Catalog, Entry, FunctionId};
@@ -24,14 +24,26 @@ pub struct Build {
     signatures: OnceLock<Signatures>,
     by_entry: OnceLock<BTreeMap<Entry, FunctionId>>,
     literals: OnceLock<MessageLiterals>,
+    literal_hashes: OnceLock<Arc<Preimages>>,
+    by_shape: OnceLock<HashMap<u64, usize>>,
 }
 
 impl Build {
     /// Indexes `project`.
     pub fn new(project: Project) -> Self {
         let catalog = Arc::new(Catalog::new(&project.artifacts));
-        let (native_code, signatures, by_entry, literals) = Default::default();
-        Self { project, catalog, native_code, signatures, by_entry, literals }
+        let (native_code, signatures, by_entry, literals, literal_hashes, by_shape) =
+            Default::default();
+        Self {
+            project,
+            catalog,
+            native_code,
+            signatures,
+            by_entry,
+            literals,
+            literal_hashes,
+            by_shape,
+        }
     }
 
     /// Compiles and indexes the project of `settings`.
@@ -46,6 +58,22 @@ impl Build {
             return 0;
         }
         self.literals.get_or_init(|| MessageLiterals::new(&self.project.sources)).key(message)
+    }
+
+    /// The hashes of the sources' string literals, which the compiler computes.
+    pub(crate) fn literal_hashes(&self) -> &Arc<Preimages> {
+        self.literal_hashes.get_or_init(|| {
+            let mut hashes = Preimages::default();
+            let texts = self.project.sources.iter().flat_map(|source| &source.strings);
+            texts.for_each(|text| hashes.insert(keccak256(text).into(), text));
+            hashes.into()
+        })
+    }
+
+    /// The artifact whose runtime code has this [shape](shape_of).
+    pub(crate) fn artifact_of_shape(&self, shape: u64) -> Option<usize> {
+        let shapes = self.project.artifacts.iter().map(|it| shape_of(&it.runtime.bytes));
+        self.by_shape.get_or_init(|| shapes.zip(0..).collect()).get(&shape).copied()
     }
 
     /// The artifact of the runtime `code` that was created at `address`. Unknown code is an error

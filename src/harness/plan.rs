@@ -36,6 +36,8 @@ pub struct Plan {
     pub(super) build: Arc<Build>,
     pub(super) scope: Scope,
     pub(super) deployment: SharedDeployment,
+    /// Some plan that may share the deployment takes the set-up's calls as seeds.
+    pub(super) records_set_up: bool,
 }
 
 /// A deployment that is made once, for all plans of a suite whose chain settings are equal.
@@ -77,6 +79,7 @@ pub fn plan(settings: &Settings, build: &Arc<Build>) -> Result<Vec<Plan>> {
         build: build.clone(),
         scope: Scope::Configured(targets),
         deployment: SharedDeployment::default(),
+        records_set_up: true,
     }])
 }
 
@@ -215,8 +218,7 @@ impl Plan {
             DeploymentState::Made(deployment) => return Ok(deployment.clone()),
         }
         let mut deployer = Deployer::new(&self.settings, &self.build, watchdog.clone())?;
-        // A suite's invariants, which may share this deployment, come before its stateless tests.
-        deployer.recording.take_if(|_| self.is_stateless());
+        deployer.recording.take_if(|_| !self.records_set_up);
         let runs = self.set_up(&mut deployer, extensions)?;
         let deployment = if runs { Some(Arc::new(deployer.finish()?)) } else { None };
         *shared = DeploymentState::Made(deployment.clone());

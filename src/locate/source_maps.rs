@@ -9,7 +9,7 @@ use itertools::Itertools;
 use regex::Regex;
 
 use crate::bytecode::{instructions, op};
-use crate::chain::{self, PcInfo, Site, SourceMap, shape_of};
+use crate::chain::{self, PcInfo, Site, SourceMap};
 use crate::compile::{
     ArtifactCode, CodeKind, Jump, Project, Source, SourceFunction, SourceLocation,
 };
@@ -62,8 +62,6 @@ pub struct SourceMaps {
     pub build: Arc<Build>,
     pc_infos: Vec<OnceLock<Arc<[PcInfo]>>>,
     entries: Vec<OnceLock<HashMap<usize, usize>>>,
-    /// The artifact of each runtime code, by [`Site::code`].
-    by_shape: OnceLock<HashMap<u64, usize>>,
 }
 
 /// The artifact and program that a source map's id stands for.
@@ -129,7 +127,6 @@ impl SourceMaps {
             build: build.clone(),
             pc_infos: vec![OnceLock::new(); maps],
             entries: vec![OnceLock::new(); maps],
-            by_shape: OnceLock::new(),
         })
     }
 
@@ -154,10 +151,7 @@ impl SourceMaps {
     }
 
     fn map_id_of(&self, site: Site) -> Option<usize> {
-        let by_shape = self.by_shape.get_or_init(|| {
-            self.project().artifacts.iter().map(|it| shape_of(&it.runtime.bytes)).zip(0..).collect()
-        });
-        by_shape.get(&site.code).map(|artifact| 2 * artifact)
+        self.build.artifact_of_shape(site.code).map(|artifact| 2 * artifact)
     }
 
     fn pc_infos(&self, map_id: usize) -> &Arc<[PcInfo]> {

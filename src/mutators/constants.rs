@@ -14,7 +14,7 @@ const FORK_ADDRESSES: u8 = 16;
 
 /// The part of the dictionary that never changes, shared by all workers. The lists of words are
 /// ascending, so the words that fit a given width form a prefix.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Constants {
     /// Literals of the sources; negative ones by their magnitude.
     pub literals: Vec<U256>,

@@ -77,9 +77,14 @@ impl Stages {
 
     /// Tells the stages of a testcase that the corpus has gained.
     pub fn on_testcase(&mut self, state: &mut FuzzState, new: &NewTestcase) {
-        state.signing.enqueue(new);
+        self.on_adopted(state, new);
         self.solvers.enqueue(state, new);
         self.keys.iter_mut().for_each(|keys| keys.enqueue(new));
+    }
+
+    /// The same for another worker's testcase, whose guards and keys that worker sees to.
+    pub fn on_adopted(&mut self, state: &mut FuzzState, new: &NewTestcase) {
+        state.signing.enqueue(new);
         self.prerequisites.enqueue(new);
     }
 

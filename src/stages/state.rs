@@ -121,11 +121,13 @@ impl FuzzState {
     ) -> Self {
         let harness = executor.harness();
         let uses_hit_counts = generator.techniques.has(Technique::Counts);
+        // A stateless test has one function, and so one context.
+        let has_contexts = generator.techniques.has(Technique::Contexts) && !harness.is_stateless;
         let mut feedbacks = Feedbacks::new(harness.tests.len(), uses_hit_counts);
         feedbacks.gains =
             GainFeedback::new(harness).filter(|_| generator.techniques.has(Technique::Gains));
         Self {
-            feedbacks: feedbacks.with_contexts(generator.techniques.has(Technique::Contexts)),
+            feedbacks: feedbacks.with_contexts(has_contexts),
             signing: SigningStage::new(harness, generator.techniques),
             functions: FunctionCounters::new(&harness.build.catalog),
             executor,

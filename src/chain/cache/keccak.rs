@@ -1,5 +1,6 @@
 //! Caches `KECCAK256`, whose inputs are mostly the slots of mappings and arrays.
 
+use std::cell::Cell;
 use std::hash::BuildHasher;
 
 use alloy_primitives::{KECCAK256_EMPTY, U256, keccak256};
@@ -21,8 +22,27 @@ pub(crate) struct KeccakCache {
     records: Box<[(Vec<u8>, U256)]>,
 }
 
+type Tables = ([Box<[HashEntry]>; 2], Box<[(Vec<u8>, U256)]>);
+
+thread_local! {
+    /// The tables of the last cache that was dropped. Hashes hold on any chain, and filling new
+    /// tables takes as long as a short campaign's calls.
+    static SPARE: Cell<Option<Tables>> = const { Cell::new(None) };
+}
+
+impl Drop for KeccakCache {
+    fn drop(&mut self) {
+        let tables = (std::mem::take(&mut self.tables), std::mem::take(&mut self.records));
+        // A thread that is ending has no use for them.
+        let _ = SPARE.try_with(|spare| spare.set(Some(tables)));
+    }
+}
+
 impl KeccakCache {
     pub fn new() -> Self {
+        if let Some((tables, records)) = SPARE.take() {
+            return Self { tables, records };
+        }
         // Every entry starts with a correct hash, so none needs a flag for "empty".
         let table = |len, bits: u32| {
             let zeros = HashEntry { input: [[0; 4]; 2], hash: keccak256(&[0; 64][..len]).into() };

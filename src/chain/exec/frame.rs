@@ -8,7 +8,7 @@ use revm::interpreter::{
     SharedMemory,
 };
 
-use super::instructions::INSTRUCTIONS;
+use super::dispatch::step;
 use super::machine::Machine;
 use crate::chain::outcome::{FrameFailure, FrameResult, Status};
 use crate::chain::state::{AccountId, ActiveFrame, CodeId};
@@ -79,7 +79,7 @@ impl Machine {
         }
         let gas_table = self.gas_table;
         loop {
-            match interpreter.step(&INSTRUCTIONS, gas_table, self) {
+            match step(interpreter, gas_table, self) {
                 Ok(()) => {}
                 Err(InstructionResult::Suspend) => return self.step_through(interpreter),
                 Err(result) => return result,

@@ -21,7 +21,10 @@ pub(crate) type OpcodeContext<'a> = InstructionContext<'a, Machine, EthInterpret
 
 const UNPATCHED: InstructionTable<EthInterpreter, Machine> = instruction_table();
 
-pub(crate) static INSTRUCTIONS: InstructionTable<EthInterpreter, Machine> = {
+pub(crate) static INSTRUCTIONS: InstructionTable<EthInterpreter, Machine> = PATCHED;
+
+/// [`INSTRUCTIONS`] as a constant, whose entries the compiler can inline.
+pub(super) const PATCHED: InstructionTable<EthInterpreter, Machine> = {
     let mut table = UNPATCHED;
     macro_rules! patch {
         ($($opcode:ident => $function:expr,)*) => {
@@ -131,11 +134,13 @@ fn lookup<const OPCODE: u8>(context: OpcodeContext<'_>) -> InstructionExecResult
     UNPATCHED[OPCODE as usize].execute(context)
 }
 
+#[inline]
 fn jump(context: OpcodeContext<'_>) -> InstructionExecResult {
     context.host.check_interrupt(0)?;
     control::jump(context)
 }
 
+#[inline]
 fn jumpi(context: OpcodeContext<'_>) -> InstructionExecResult {
     let OpcodeContext { interpreter, host: machine } = context;
     machine.check_interrupt(0)?;

@@ -58,6 +58,8 @@ pub(crate) struct Machine {
     pub call_cache: StaticCallCache,
     /// Whether the caches and native code may be used.
     pub shortcuts: bool,
+    /// The chain will run too few transactions for most native code to pay back.
+    pub is_short_lived: bool,
     /// Transient storage is not cleared after a transaction.
     pub keeps_transient: bool,
     pub engine: Rc<dyn Engine>,
@@ -97,6 +99,7 @@ impl Machine {
             keccak_cache: LazyCell::new(KeccakCache::new),
             call_cache: StaticCallCache::new(&gas_params, settings.memory_limit),
             shortcuts: true,
+            is_short_lived: false,
             keeps_transient: false,
             engine: Rc::new(InterpreterEngine::default()),
             inspector: None,

@@ -9,6 +9,7 @@ mod callbacks;
 mod cheat_hooks;
 mod closed;
 mod create;
+mod dispatch;
 pub(super) mod engine;
 mod factory;
 mod frame;
@@ -29,6 +30,7 @@ mod transaction;
 
 pub use callbacks::{CallbackRecord, InnerOutcome};
 pub(crate) use closed::ClosedFunctions;
+pub(super) use dispatch::step;
 pub(super) use engine::Engine;
 pub use factory::CREATE2_DEPLOYER_CODE;
 pub(super) use inspector::{AttachedInspector, Inspector, Stepped};

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use alloy_primitives::map::{HashMap, U256Map};
+use alloy_primitives::map::{Entry, HashMap, U256Map};
 use alloy_primitives::{Address, Bytes, Selector, U256, keccak256};
 use itertools::Itertools;
 use revm::bytecode::Bytecode;
@@ -23,6 +23,9 @@ pub const ATTACKER_CODE: &[u8] = b"\0medusa attacker";
 /// The most pieces of init code that stay analysed, and the size of each.
 const MAX_CONSTRUCTORS: usize = 64;
 const MAX_CONSTRUCTOR_BYTES: usize = 256 << 10;
+
+/// A chain copies code that it has run this often, to keep off the other chains' reference count.
+const FRAMES_BEFORE_COPY: u32 = 1000;
 
 /// The address of each library that `Chain::link_library` was given, by the library's number.
 pub type Libraries = BTreeMap<usize, Address>;
@@ -77,6 +80,46 @@ pub(crate) struct Shape {
     pub first_comparison: u32,
 }
 
+/// A piece of code with what is known of it, which images and snapshots pass from chain to chain.
+#[derive(Debug, Default)]
+pub(crate) struct AnalysedCode {
+    hash: U256,
+    pub bytecode: Bytecode,
+    shape: OnceLock<u64>,
+    probes: OnceLock<FoundProbes>,
+}
+
+#[derive(Debug)]
+struct FoundProbes {
+    /// The shape whose ids the code takes.
+    owner: u64,
+    /// The code is not of the project's build.
+    is_foreign: bool,
+    map: ProbeMap,
+}
+
+impl AnalysedCode {
+    fn probes(&self, shape: u64, build: Option<&dyn CodeSource>) -> &FoundProbes {
+        let bytes = self.bytecode.original_byte_slice();
+        // Vyper appends immutables, which must not give each instance probes of its own.
+        let compiled = || {
+            let compiled = build?.runtime_code_like(bytes)?;
+            let (own, start) = (shape_of(compiled), bytes.get(..compiled.len())?);
+            let of_start = if start.len() == bytes.len() { shape } else { shape_of(start) };
+            (of_start == own).then_some((own, compiled, false))
+        };
+        self.probes.get_or_init(|| {
+            let (owner, code, is_foreign) = compiled().unwrap_or((shape, bytes, true));
+            FoundProbes { owner, is_foreign, map: ProbeMap::find(code) }
+        })
+    }
+}
+
+fn analyse(bytes: &[u8]) -> Bytecode {
+    let bytes = Bytes::copy_from_slice(bytes);
+    Bytecode::new_raw_checked(bytes.clone()).unwrap_or_else(|_| Bytecode::new_legacy(bytes))
+}
+
 #[derive(Default)]
 pub(crate) struct Code {
     /// The code's hash, as the `Code` cells hold it.
@@ -84,7 +127,9 @@ pub(crate) struct Code {
     pub bytecode: Bytecode,
     /// Empty until the code first runs, so that code that only holds data is never analysed.
     pub shape: Rc<Shape>,
-    has_run: bool,
+    /// The frames that have run the code, counted until it is copied.
+    frames: u32,
+    pub analysed: Arc<AnalysedCode>,
 }
 
 #[derive(Default)]
@@ -108,7 +153,7 @@ pub(crate) struct CodeTable {
 impl CodeTable {
     pub fn new() -> Self {
         let mut table = Self {
-            codes: vec![Code { has_run: true, ..Code::default() }],
+            codes: vec![Code { frames: u32::MAX, ..Code::default() }],
             ids: U256Map::from_iter([(U256::ZERO, CodeId(0))]),
             hashes: HashMap::from_iter([(Bytes::new(), U256::ZERO)]),
             ..Self::default()
@@ -138,64 +183,69 @@ impl CodeTable {
         known.or_insert_with(|| Bytecode::new_legacy(bytes.clone())).clone()
     }
 
-    pub fn add_hashed(&mut self, hash: U256, bytes: &[u8]) {
-        if self.ids.contains_key(&hash) {
-            return;
+    fn add_hashed(&mut self, hash: U256, bytes: &[u8]) {
+        if !self.ids.contains_key(&hash) {
+            let code = AnalysedCode { hash, bytecode: analyse(bytes), ..AnalysedCode::default() };
+            self.add_analysed(&code.into());
         }
-        // A private copy avoids contention between workers on a shared reference count.
-        let bytes = Bytes::copy_from_slice(bytes);
-        self.hashes.insert(bytes.clone(), hash);
-        let bytecode = Bytecode::new_raw_checked(bytes.clone())
-            .unwrap_or_else(|_| Bytecode::new_legacy(bytes));
-        self.ids.insert(hash, CodeId(self.codes.len() as u32));
-        let shape = self.codes[0].shape.clone();
-        self.codes.push(Code { hash, bytecode, shape, has_run: false });
+    }
+
+    pub fn add_analysed(&mut self, code: &Arc<AnalysedCode>) {
+        let Entry::Vacant(id) = self.ids.entry(code.hash) else { return };
+        id.insert(CodeId(self.codes.len() as u32));
+        self.hashes.insert(code.bytecode.original_bytes(), code.hash);
+        let (bytecode, shape) = (code.bytecode.clone(), self.codes[0].shape.clone());
+        self.codes.push(Code {
+            hash: code.hash,
+            bytecode,
+            shape,
+            frames: 0,
+            analysed: code.clone(),
+        });
     }
 
     /// The bytecode for a frame that is about to run, which gets its shape the first time.
     #[inline]
     pub fn prepare(&mut self, id: CodeId, build: Option<&dyn CodeSource>) -> Bytecode {
-        let bytecode = self[id].bytecode.clone();
-        if !self[id].has_run {
-            let shape = self.shape(bytecode.original_byte_slice(), build);
-            let code = &mut self.codes[id.0 as usize];
-            (code.shape, code.has_run) = (shape, true);
+        if self[id].frames <= FRAMES_BEFORE_COPY {
+            self.count_frame(id, build);
         }
-        bytecode
+        self[id].bytecode.clone()
     }
 
     #[cold]
-    fn shape(&mut self, bytes: &[u8], build: Option<&dyn CodeSource>) -> Rc<Shape> {
-        let hash = shape_of(bytes);
-        // Vyper appends immutables, which must not give each instance probes of its own.
-        let compiled = || {
-            let compiled = build?.runtime_code_like(bytes)?;
-            let own = shape_of(compiled);
-            (shape_of(bytes.get(..compiled.len())?) == own).then_some((own, compiled))
-        };
+    fn count_frame(&mut self, id: CodeId, build: Option<&dyn CodeSource>) {
+        let shape = (self[id].frames == 0).then(|| self.shape(&self[id].analysed.clone(), build));
+        let code = &mut self.codes[id.0 as usize];
+        if let Some(shape) = shape {
+            code.shape = shape;
+        } else if code.frames == FRAMES_BEFORE_COPY {
+            code.bytecode = analyse(code.bytecode.original_byte_slice());
+        }
+        code.frames += 1;
+    }
+
+    fn shape(&mut self, code: &AnalysedCode, build: Option<&dyn CodeSource>) -> Rc<Shape> {
+        let hash = *code.shape.get_or_init(|| shape_of(code.bytecode.original_byte_slice()));
         if let Some(shape) = self.shapes.get(&hash) {
             return shape.clone();
         }
-        let shape = match compiled() {
-            Some((own, compiled)) => self.add_shape(own, compiled, false),
-            None => self.add_shape(hash, bytes, true),
-        };
-        Rc::new(Shape { hash, ..shape.unwrap_or_default() })
+        Rc::new(Shape { hash, ..self.add_shape(code.probes(hash, build)).unwrap_or_default() })
     }
 
-    /// The shape of `code`, unless that is foreign and gets no probes.
-    fn add_shape(&mut self, hash: u64, code: &[u8], is_foreign: bool) -> Option<Shape> {
+    /// The shape that has `found` probes, unless that is foreign and gets none.
+    fn add_shape(&mut self, found: &FoundProbes) -> Option<Shape> {
+        let &FoundProbes { owner: hash, is_foreign, map: ref probes } = found;
         if let Some(shape) = self.shapes.get(&hash) {
             return Some(Shape::clone(shape));
         }
-        let probes = ProbeMap::find(code);
         if is_foreign && probes.branches.max(probes.comparisons) == 0 {
             return None;
         }
-        let (first_branch, first_comparison) = self.registry.assign(hash, &probes, is_foreign)?;
+        let (first_branch, first_comparison) = self.registry.assign(hash, probes, is_foreign)?;
         self.id_bound = self.id_bound.max(first_branch + probes.branches);
         self.id_bound = self.id_bound.max(first_comparison + probes.comparisons);
-        let shape = Shape { hash, probes, first_branch, first_comparison };
+        let shape = Shape { hash, probes: probes.clone(), first_branch, first_comparison };
         self.shapes.insert(hash, Rc::new(shape.clone()));
         Some(shape)
     }

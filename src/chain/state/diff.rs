@@ -1,8 +1,10 @@
 //! The cells in which a state differs from its chain's base state, in a form that any chain loads.
 
-use alloy_primitives::{Bytes, U256};
+use std::sync::Arc;
 
-use super::code::CodeTable;
+use alloy_primitives::U256;
+
+use super::code::{AnalysedCode, CodeTable};
 use super::fork_db::ForkId;
 use super::store::{CellId, CellKind, CellStore, Checkpoint, Env, Location};
 
@@ -11,8 +13,8 @@ pub(crate) struct StateDiff {
     pub cells: Box<[(Location, U256)]>,
     /// The index in `cells`, ascending, and the fork of each cell that is not on the default fork.
     forks: Vec<(usize, ForkId)>,
-    /// The hash and the bytes of the code that each `Code` cell names.
-    codes: Vec<(U256, Bytes)>,
+    /// The code that each `Code` cell names.
+    codes: Vec<Arc<AnalysedCode>>,
 }
 
 impl StateDiff {
@@ -38,7 +40,7 @@ impl StateDiff {
             }
             let (location, fork) = (store.location(cell), store.fork_of(cell));
             if location.kind == CellKind::Code {
-                diff.codes.push((value, codes[codes.find(&value)].bytecode.original_bytes()));
+                diff.codes.push(codes[codes.find(&value)].analysed.clone());
             }
             if fork != ForkId::default() {
                 diff.forks.push((cells.len(), fork));
@@ -50,7 +52,7 @@ impl StateDiff {
 
     /// Roughly the bytes that the diff keeps alive.
     pub fn size(&self) -> usize {
-        let code_bytes: usize = self.codes.iter().map(|(_, code)| code.len()).sum();
+        let code_bytes: usize = self.codes.iter().map(|code| code.bytecode.len()).sum();
         size_of_val(&*self.cells) + size_of_val(&*self.forks) + code_bytes
     }
 
@@ -61,9 +63,7 @@ impl StateDiff {
         codes: &mut CodeTable,
         mut visit: impl FnMut(&mut CellStore, CellId, U256),
     ) {
-        for (hash, code) in &self.codes {
-            codes.add_hashed(*hash, code);
-        }
+        self.codes.iter().for_each(|code| codes.add_analysed(code));
         if !self.forks.is_empty() && store.fork_db.is_none() {
             store.enable_forks(None);
         }

@@ -101,7 +101,7 @@ fn plans_of(
     let mut plan = |name: String, settings: Settings, scope| {
         let key = format!("{:?}", (&settings.chain, &settings.deploy, settings.calls.gas_price));
         let deployment = deployments.entry(key).or_default().clone();
-        Plan { name, settings, build: build.clone(), scope, deployment }
+        Plan { name, settings, build: build.clone(), scope, deployment, records_set_up: true }
     };
     let mut groups: Vec<(String, Settings, Vec<FunctionId>)> = Vec::new();
     let mut stateless = Vec::new();
@@ -132,6 +132,7 @@ fn plans_of(
         groups.push((String::new(), with_waits(suite_settings.clone()), Vec::new()));
     }
 
+    stateless.iter_mut().for_each(|plan| plan.records_set_up = !groups.is_empty());
     let (usual, is_split) = (campaign_key(&suite_settings), groups.len() > 1);
     let invariants = groups.into_iter().map(|(key, settings, invariants)| {
         let members = invariants.iter().map(|&id| &build.catalog[id].name).join(", ");

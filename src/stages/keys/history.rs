@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use alloy_primitives::map::{AddressMap, Entry, HashMap};
-use alloy_primitives::{Address, U256, keccak256};
+use alloy_primitives::{Address, U256};
 
 use crate::chain::{CellKind, HashTrace, HashUse, Location, Preimages};
 use crate::harness::Harness;
@@ -39,7 +39,7 @@ impl Entries {
 
 pub(super) struct KeyHistory {
     /// Of the sources' string literals, whose hashes the compiler computes.
-    literals: Preimages,
+    literals: Arc<Preimages>,
     deployment: Arc<Preimages>,
     deployed: Entries,
     sequence: Preimages,
@@ -51,10 +51,7 @@ pub(super) struct KeyHistory {
 
 impl KeyHistory {
     pub fn new(harness: &Harness) -> Self {
-        let (mut literals, mut deployed) = (Preimages::default(), Entries::default());
-        for text in harness.build.project.sources.iter().flat_map(|source| &source.strings) {
-            literals.insert(keccak256(text).into(), text);
-        }
+        let (literals, mut deployed) = (harness.build.literal_hashes().clone(), Entries::default());
         for (location, _) in harness.image.state().cells().iter().filter(|it| is_entry(it)) {
             if let Some((hash, _)) = harness.preimages.find(location.key) {
                 deployed.add(location, hash, None);

@@ -7,6 +7,7 @@ mod distinct;
 mod figures;
 mod forge_search;
 mod listing;
+mod parallel;
 mod saved;
 
 use std::path::Path;

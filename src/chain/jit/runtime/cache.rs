@@ -16,8 +16,8 @@ use crate::chain::observers::probes::{ProbeMap, executable};
 use crate::chain::state::Code;
 
 /// The heat at which a path is compiled. Compiling a path costs as much as interpreting it a few
-/// hundred times.
-const HOT: u32 = 1200;
+/// thousand times.
+const HOT: u32 = 19_200;
 /// The most bytes of native code and of its tables.
 const MAX_BYTES: usize = 128 << 20;
 /// The most instances of one contract, with different immutables, that are compiled.

@@ -37,14 +37,17 @@ use self::buffer::MemoryBuffer;
 use self::cache::{CompiledCode, EntryPoint, HotPath, JitCache};
 use super::side_exit::SideExit;
 use super::translate::MAX_LENGTH;
-use crate::chain::exec::{Engine, INSTRUCTIONS, Machine};
+use crate::chain::exec::{Engine, INSTRUCTIONS, Machine, step};
 
 /// The heat that an entry point gains when a frame begins or a superblock ends there. Each later
 /// `JUMPDEST` gains only one, so that a path is compiled from its head.
 const HEAD_HEAT: u32 = 4;
+/// A chain that will run for long adds this many times the heat. In a short campaign, most paths
+/// would be compiled just before their last run.
+const LONG_RUN_FACTOR: u32 = 16;
 /// Code gets its table of entry points after `hot / FRAMES_DIVISOR` frames, which spares code that
 /// seldom runs that table.
-const FRAMES_DIVISOR: u32 = 64;
+const FRAMES_DIVISOR: u32 = 1024;
 
 /// The engine of one chain with native code.
 pub(in crate::chain) struct Jit {
@@ -136,6 +139,7 @@ impl TieredFrame<'_> {
     #[inline]
     fn run(&mut self) -> Result<Infallible, InstructionResult> {
         let (cache, code, mut heat) = (&*self.jit.cache, self.code, HEAD_HEAT);
+        let factor = if self.machine.is_short_lived { 1 } else { LONG_RUN_FACTOR };
         loop {
             let (mut entry, mut side) = (code.roots.get(self.interpreter.bytecode.pc()), None);
             if entry.is_some_and(|root| !root.code().is_null()) {
@@ -144,7 +148,7 @@ impl TieredFrame<'_> {
                 heat = HEAD_HEAT;
             }
             match entry {
-                Some(entry) if cache.heat_up(entry, heat) => {
+                Some(entry) if cache.heat_up(entry, heat * factor) => {
                     let (pcs, result) = self.record_path();
                     // The path waits for a few more visits, so that others join its batch.
                     entry.heat.store(cache.hot - cache.hot / 8, Ordering::Relaxed);
@@ -163,7 +167,7 @@ impl TieredFrame<'_> {
         let (machine, interpreter) = (&mut *self.machine, &mut *self.interpreter);
         let gas_table = machine.gas_table;
         loop {
-            interpreter.step(&INSTRUCTIONS, gas_table, machine)?;
+            step(interpreter, gas_table, machine)?;
             if interpreter.bytecode.opcode() == op::JUMPDEST {
                 return Ok(());
             }
