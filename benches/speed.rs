@@ -7,11 +7,12 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use clap::{Parser, ValueEnum};
 
+use support::comparison::PeerComparison;
 use support::forge::Forge;
 use support::medusa::Limit;
 use support::project::{BenchProject, BenchTarget, Selection};
 use support::table::{Table, figure};
-use support::{Throughput, Tools, medusa, medusa_go, recon};
+use support::{Tools, medusa, medusa_go, recon};
 
 /// Runs projects under medusa and each given peer in turn.
 #[derive(Parser)]
@@ -45,13 +46,6 @@ enum SpeedPart {
     Workers,
     /// A start with the build cached
     Start,
-}
-
-/// The runs against one peer.
-struct PeerComparison {
-    peer: &'static str,
-    table: Table,
-    ratios: Vec<f64>,
 }
 
 struct SpeedResults {
@@ -180,44 +174,5 @@ impl SpeedFlags {
     ) -> Result<medusa::MedusaRun> {
         medusa::start(&self.tools, target)?;
         medusa::fuzz(&self.tools, target, limit, self.seed.into(), workers, None)
-    }
-}
-
-impl PeerComparison {
-    fn new(peer: &'static str) -> Self {
-        let header = "Project | Tool | Calls/CPU-s | Ratio | Mgas/CPU-s | Reverts | Peak MB";
-        Self { peer, table: Table::new(header), ratios: Vec::new() }
-    }
-
-    fn add(&mut self, project: &str, ours: &Throughput, theirs: &Throughput, notes: [String; 2]) {
-        let ratio = ours.calls_per_cpu_second() / theirs.calls_per_cpu_second();
-        self.ratios.push(ratio);
-        self.row(project, &format!("medusa{}", notes[0]), ours, format!("**{}**", figure(ratio)));
-        self.row("", &format!("{}{}", self.peer, notes[1]), theirs, String::new());
-    }
-
-    fn row(&mut self, project: &str, tool: &str, work: &Throughput, ratio: String) {
-        let rate = work.calls_per_cpu_second();
-        let gas = work.gas_per_call.map(|gas| figure(gas * rate / 1e6));
-        let reverts =
-            work.reverts.map(|it| format!("{:.0}%", 100.0 * it as f64 / work.calls as f64));
-        self.table.row([
-            project.to_owned(),
-            tool.to_owned(),
-            figure(rate),
-            ratio,
-            gas.unwrap_or_default(),
-            reverts.unwrap_or_default(),
-            figure(work.cost.peak_megabytes),
-        ]);
-    }
-
-    fn finish(mut self) -> Table {
-        if self.ratios.len() > 1 {
-            let logarithms: f64 = self.ratios.iter().map(|ratio| ratio.ln()).sum();
-            let mean = figure((logarithms / self.ratios.len() as f64).exp());
-            self.table.row(["Geometric mean", "", "", &format!("**{mean}**")].map(str::to_owned));
-        }
-        self.table
     }
 }

@@ -54,6 +54,7 @@ impl<'a> Forge<'a> {
                     path: Some(globset::escape(&file)),
                     contract: Some(format!("^{}$", regex::escape(&contract))),
                     test: Some(format!(r"^{}\b", regex::escape(test))),
+                    except: None,
                 }));
             }
         }
@@ -184,6 +185,43 @@ impl<'a> Forge<'a> {
         serde_json::from_slice(&output.stdout)
             .with_context(|| format!("`forge {}` printed no JSON:\n{stderr}", args.join(" ")))
     }
+}
+
+/// Runs the matching tests at the project's own settings, on one thread, after a run that compiles.
+pub fn whole_run(
+    tools: &Tools,
+    program: &Path,
+    root: &Path,
+    filters: &[String],
+    seed: u32,
+) -> Result<Throughput> {
+    let run = |variables: &[(&str, &str)]| {
+        let scratch = tempfile::tempdir()?;
+        let mut command = tools.command(program, root, scratch.path())?;
+        command.args(["test", "--threads=1", &format!("--fuzz-seed={seed}")]).args(filters);
+        command.env("FOUNDRY_TEST_FAILURES_FILE", scratch.path().join("test-failures"));
+        let ended = process::run(command.envs(variables.iter().copied()))?;
+        ensure_ran(&ended).map(|()| ended)
+    };
+    // Under a filter, forge would ask solc for the ABI of the other files at each start.
+    let scratch = tempfile::tempdir()?;
+    process::run(tools.command(program, root, scratch.path())?.arg("build"))?;
+    run(&[("FOUNDRY_FUZZ_RUNS", "1"), ("FOUNDRY_INVARIANT_RUNS", "1")])?;
+    let ended = run(&[])?;
+    // forge lists the failed tests a second time.
+    let results = ended.output.split("Failing tests:").next().unwrap_or_default();
+    let counts = Regex::new(r"\(runs: (\d+), (?:μ: (\d+)|calls: (\d+))")?;
+    let (mut calls, mut gas) = (0, Some(0));
+    for found in counts.captures_iter(results) {
+        let [runs, mean_gas, of_invariant] =
+            [1, 2, 3].map(|group| found.get(group).and_then(|it| it.as_str().parse::<u64>().ok()));
+        calls += of_invariant.or(runs).unwrap_or(0);
+        // forge gives no gas for an invariant's calls.
+        gas = gas.zip(runs.zip(mean_gas)).map(|(sum, (runs, mean))| sum + runs * mean);
+    }
+    ensure!(calls > 0, "forge made no call:\n{}", ended.tail());
+    let gas_per_call = gas.map(|gas| gas as f64 / calls as f64);
+    Ok(Throughput { calls, reverts: None, gas_per_call, cost: ended.cost })
 }
 
 fn ensure_ran(ended: &Finished) -> Result<()> {

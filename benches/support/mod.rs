@@ -1,5 +1,6 @@
 //! What the benchmarks share: project descriptions, measured runs of each tool, and tables.
 
+pub mod comparison;
 pub mod forge;
 pub mod medusa;
 pub mod medusa_go;

@@ -64,6 +64,8 @@ pub struct BenchSuite {
     pub path: Option<String>,
     pub contract: Option<String>,
     pub test: Option<String>,
+    /// The tests that an everyday run leaves out.
+    pub except: Option<String>,
 }
 
 /// A contract and its Echidna config.
@@ -124,6 +126,12 @@ impl BenchSuite {
             .into_iter()
             .filter_map(|(name, filter)| Some(format!("--match-{name}={}", filter.as_ref()?)))
             .collect()
+    }
+
+    /// The filters, without the tests that only one of the tools runs.
+    pub fn fuzzed_filters(&self) -> Vec<String> {
+        let except = self.except.as_ref().map(|it| format!("|{it}")).unwrap_or_default();
+        [self.filters(), vec![format!(r"--no-match-test=^testFail|^test.*\(\)${except}")]].concat()
     }
 
     /// The same tests, for medusa.
