@@ -87,8 +87,7 @@ fn add_as_flags(keys: Map<String, Value>, folder: &Path, flags: &mut Overrides) 
             "{other} cannot stand beside `{POINTER_KEY}`, since foundry.toml decides that; the keys \
              that can are {}",
             OWN_KEYS.join(", ")
-        ))
-        .into());
+        )));
     }
     let has = |key: &str| {
         given

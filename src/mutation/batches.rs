@@ -188,7 +188,10 @@ impl<'a> Batches<'a> {
         };
         let mut blamed = match source.blame(*offset) {
             Some(Blame::Mutant(mutant)) if error.is_in_source => {
-                return set.remove(&mutant).then(|| self.reject(mutant, error)).unwrap_or_default();
+                if set.remove(&mutant) {
+                    self.reject(mutant, error);
+                }
+                return;
             }
             _ if only_variants => return,
             Some(Blame::Mutant(mutant)) => vec![mutant],

@@ -53,7 +53,8 @@ pub(super) fn function_reports<'a>(
                 let function = &harness.build.catalog[stats.function];
                 let mut report = FunctionReport { harness, function, stats, reasons: Vec::new() };
                 // Without files to write, only the summary needs a location.
-                let has_files = harness.settings.output.coverage_dir.is_some();
+                let output = &harness.settings.output;
+                let has_files = output.coverage_dir.is_some() || output.json_report.is_some();
                 let located = if has_files { TOP_REASONS } else { report.never_succeeded().into() };
                 for (index, reason) in stats.reasons.iter().enumerate() {
                     let mut place = None;

@@ -66,6 +66,11 @@ impl FinishedRun {
         failed.map(|test| test["name"].as_str().unwrap()).collect()
     }
 
+    /// The number of warnings of this kind.
+    pub fn warnings(&self, kind: &str) -> usize {
+        self.report["warnings"].as_array().unwrap().iter().filter(|it| it["kind"] == kind).count()
+    }
+
     /// The calls of a test's sequence.
     pub fn calls(&self, name: &str) -> Vec<String> {
         calls(self.test(name)["sequence"].as_array().unwrap())

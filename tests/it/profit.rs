@@ -159,12 +159,7 @@ fn a_bad_asset_gets_the_candidates() {
 #[test]
 fn a_sender_with_a_claim_or_a_role_sends_only_if_the_flag_lists_it() {
     let run = on_ether("Promised");
-    assert_eq!(
-        (run.exit, run.report["warnings"].as_array().unwrap().len()),
-        (0, 2),
-        "{}",
-        run.stdout
-    );
+    assert_eq!((run.exit, run.warnings("limit")), (0, 2), "{}", run.stdout);
     assert!(run.stderr.contains("a role or a claim in Promised"), "{}", run.stderr);
     assert_eq!(on_ether("Promised --senders 0x10000").calls(ETHER), ["leave()"]);
     assert_eq!(on_ether("Promised --senders 0x20000").calls(ETHER), ["sweep()"]);

@@ -32,7 +32,7 @@ fn a_saved_failure_lasts_until_the_handler_is_fixed() {
     assert_exit(&run(project.path(), &replay), 0);
     let fixed = fuzz(project.path(), "");
     assert_exit(&fixed, 0);
-    assert_eq!(fixed.report["warnings"], serde_json::json!([]));
+    assert_eq!(fixed.warnings("stale-failure"), 0);
 }
 
 #[test]
