@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use alloy_dyn_abi::DynSolType;
 use alloy_primitives::{Address, Selector, U256};
+use alloy_sol_types::{Revert, SolError};
 use anyhow::Result;
 use askama::Template;
 use itertools::Itertools;
@@ -247,6 +248,10 @@ impl<'a> ProofOfConcept<'a> {
             }
             _ if !secrets::find(output).is_empty() => return None,
             (Some(code), ..) => differs("Panic(uint256)", code.to_string()),
+            // forge encodes an unmet expectation in several ways, so only `vm.assume` may refuse.
+            (_, Some(_), Some(selector)) if *selector != Revert::SELECTOR => {
+                "keccak256(data) == keccak256(\"FOUNDRY::ASSUME\")".to_owned()
+            }
             (_, Some(message), _) => {
                 differs("Error(string)", string(str::from_utf8(message).ok()?))
             }

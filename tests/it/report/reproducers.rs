@@ -139,6 +139,31 @@ fn a_reproducer_runs_under_the_campaigns_rules_whatever_the_solc() {
 }
 
 #[test]
+fn unmet_expectations_fail_under_forge() {
+    let source = "pragma solidity ^0.8.20;
+        interface Vm { function expectRevert(bytes calldata) external; function expectEmit() external; }
+        contract Door {
+            event Opened(uint8 key);
+            function lock(uint8 key) external pure { require(key == 7, 'locked'); }
+            function jam(uint8 key) external pure { revert(key == 7 ? 'jammed' : 'locked'); }
+            function open(uint8 key) external { emit Opened(key == 7 ? 8 : key); }
+        }
+        contract Suite {
+            Vm constant vm = Vm(0x7109709ECfa91a80626fF3989D68f67F5b1DD12D);
+            Door door = new Door();
+            event Opened(uint8 key);
+            function test_lock(uint8 key) public { vm.expectRevert('locked'); door.lock(key); }
+            function test_jam(uint8 key) public { vm.expectRevert('locked'); door.jam(key); }
+            function test_open(uint8 key) public { vm.expectEmit(); emit Opened(key); door.open(key); }
+        }";
+    let config = "[profile.default]\nsolc = '0.8.28'";
+    let project = folder_with(&[("foundry.toml", config), ("test/Suite.t.sol", source)]);
+    run(fuzz(project.path()).args(["--reproducer-dir", "test/repro"]), 7);
+    let verdicts = forge_verdicts(project.path());
+    assert!(verdicts.len() == 3 && verdicts.iter().all(|(passed, _)| !passed), "{verdicts:#?}");
+}
+
+#[test]
 fn a_call_that_reverts_leaves_no_warp_behind() {
     let source = "interface Vm { function warp(uint256) external; }
         contract C {
