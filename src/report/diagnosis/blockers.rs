@@ -250,6 +250,8 @@ impl BlockerFinder<'_> {
     /// All guards, those that hide the most first.
     pub fn finish(self) -> Vec<Blocker> {
         let (program, mut blockers) = (self.program, self.found.into_values().collect_vec());
+        // A call that ends at a failing assertion is a finding.
+        blockers.retain(|it| !it.guard.is_some_and(|it| syntax::always_fails(program.text(it))));
         for blocker in &mut blockers {
             let lines = blocker
                 .hidden

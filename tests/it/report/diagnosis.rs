@@ -101,11 +101,14 @@ fn a_failure_wins_over_a_strict_warning() {
     let run = fuzz_source(
         "contract Case {
             function idle() external { revert(); }
-            function canary() external { assert(false); }
+            uint256 n;
+            function fail() private pure { assert(false); }
+            function canary() external { fail(); n++; }
         }",
         "--strict --fail-fast=false",
     );
     assert_eq!((run.exit, field(&run, "warnings", "kind")), (7, vec!["idle-function"]));
+    assert_eq!(field(&run, "blockers", "function"), ["Case.idle()"]);
 }
 
 #[test]
