@@ -5,6 +5,7 @@ use regex::regex;
 
 use super::types::{Symbols, is_pointer, names};
 use crate::compile::{Project, without_comments};
+use crate::locate::source_maps::bare_name;
 use crate::sequence::{Entry, Function};
 
 /// Functions that would replace the code under test, or end every later call of the owner's.
@@ -17,7 +18,7 @@ pub(super) fn deserves_handler(project: &Project, function: &Function) -> bool {
     }
     project.sources.iter().any(|source| {
         let namesakes = source.functions.iter();
-        namesakes.filter(|it| it.name.rsplit('.').next() == Some(&function.name)).any(|it| {
+        namesakes.filter(|it| bare_name(it) == function.name).any(|it| {
             regex!(r"\bassert\s*\(").is_match(&without_comments(&source.text[it.span.clone()]))
         })
     })
